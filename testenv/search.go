@@ -1,0 +1,182 @@
+package testenv
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// SearchOptions choose a search server.
+type SearchOptions struct {
+	// Engine is "elasticsearch-8", "elasticsearch-9", "opensearch-2" or "opensearch-3". Empty means
+	// TIDEMARK_TEST_ENGINE, or else elasticsearch-8.
+	Engine string
+	// Settings are added to the node's settings file, and win over those set here.
+	Settings map[string]string
+}
+
+// Search is a one-node Elasticsearch or OpenSearch cluster.
+type Search struct {
+	server
+	url string
+}
+
+// StartSearch starts a new, empty cluster without security and waits until it can be written.
+func StartSearch(ctx context.Context, opts SearchOptions) (*Search, error) {
+	engine, err := findEngine(opts.Engine)
+	if err != nil {
+		return nil, err
+	}
+	java, home, err := engine.install(ctx)
+	if err != nil {
+		return nil, err
+	}
+	account, err := unprivileged()
+	if err != nil {
+		return nil, err
+	}
+	s := &Search{}
+	s.ready = s.ping
+	err = s.firstStart(ctx, engine.product+" "+engine.version, 2, func() error {
+		s.url, s.pidFile = "http://"+s.addr, s.path("tmp", "server.pid")
+		if err := s.layOut(engine, home, opts); err != nil {
+			return err
+		}
+		if account != nil {
+			// The account cannot enter root's home, so the JDK is linked in like the engine.
+			if err := cloneTree(java.root, s.path("java"), linkFile); err != nil {
+				return err
+			}
+			java.root = s.path("java")
+			if err := handOver(s.dir.path, account); err != nil {
+				return err
+			}
+		}
+		s.command = func() *exec.Cmd { return s.launcher(engine, java, account) }
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// URL is the address of the HTTP API, without a trailing slash.
+func (s *Search) URL() string { return s.url }
+
+// RepoPath is the folder named by path.repo, or "" if this process did not start the server. A
+// snapshot repository with a relative location lands in it.
+func (s *Search) RepoPath() string {
+	if s.dir == nil {
+		return ""
+	}
+	return s.path("repo")
+}
+
+// layOut gives the node a home of its own, since it writes there: links to the programs and a
+// copy of the settings.
+func (s *Search) layOut(engine engine, installed string, opts SearchOptions) error {
+	if err := cloneTree(installed, s.path("home"), linkFile); err != nil {
+		return err
+	}
+	for _, written := range []string{"config", "logs"} {
+		if err := os.RemoveAll(s.path("home", written)); err != nil {
+			return err
+		}
+	}
+	if err := cloneTree(filepath.Join(installed, "config"), s.path("home", "config"), copyFile); err != nil {
+		return err
+	}
+	for _, dir := range []string{"home/logs", "home/plugins", "data", "repo", "tmp"} {
+		if err := os.MkdirAll(s.path(dir), 0o755); err != nil {
+			return err
+		}
+	}
+	settings := map[string]string{
+		"cluster.name":   "testenv",
+		"node.name":      "testenv",
+		"discovery.type": "single-node",
+		"network.host":   "127.0.0.1",
+		"http.port":      s.ports[0].String(),
+		"transport.port": s.ports[1].String(),
+		"path.data":      s.path("data"),
+		"path.repo":      s.RepoPath(),
+		// A developer's nearly full disk must not block writes.
+		"cluster.routing.allocation.disk.threshold_enabled": "false",
+	}
+	if engine.product == elasticsearch {
+		settings["xpack.security.enabled"] = "false"
+	}
+	maps.Copy(settings, opts.Settings)
+	return writeSettings(s.path("home", "config", engine.product+".yml"), settings, func(key, value string) string {
+		return key + ": " + strconv.Quote(value)
+	})
+}
+
+func (s *Search) launcher(engine engine, java jdk, account *syscall.Credential) *exec.Cmd {
+	prefix := "ES"
+	if engine.product == openSearch {
+		prefix = "OPENSEARCH"
+	}
+	cmd := exec.Command(s.path("home", "bin", engine.product), "--pidfile", s.pidFile)
+	// Nothing is inherited: the user's own ES_PATH_CONF, say, would point at their own cluster.
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + s.dir.path,
+		"LC_ALL=C.UTF-8",
+		prefix + "_JAVA_HOME=" + java.javaHome(),
+		prefix + "_JAVA_OPTS=-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:-HeapDumpOnOutOfMemoryError",
+		prefix + "_TMPDIR=" + s.path("tmp"),
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: account}
+	return cmd
+}
+
+func attachSearch(ctx context.Context, target string) (*Search, error) {
+	parsed, err := url.Parse(target)
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return nil, fmt.Errorf("%s is not a URL: write it as http://host:port", EnvSearch)
+	}
+	addr := parsed.Host
+	if parsed.Port() == "" {
+		addr = net.JoinHostPort(parsed.Hostname(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
+	}
+	s := &Search{url: strings.TrimRight(target, "/")}
+	s.ready = s.ping
+	if err := s.attach(ctx, "the search engine", addr, EnvSearch); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// ping waits for yellow, so that after a restart every index can be read again.
+func (s *Search) ping(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url+"/_cluster/health?wait_for_status=yellow&timeout=3s", nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true // a kept connection would go stale at the next restart
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, 1024))
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("cluster health: %s: %s", response.Status, body)
+	}
+	return nil
+}

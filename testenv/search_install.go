@@ -1,0 +1,60 @@
+package testenv
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+const elasticsearch, openSearch = "elasticsearch", "opensearch"
+
+// engine is a pinned release. The product's name is also that of its script and its settings file.
+type engine struct {
+	product    string
+	version    string
+	oldestJava int
+}
+
+var engines = map[string]engine{
+	"elasticsearch-8": {elasticsearch, "8.19.21", 17},
+	"elasticsearch-9": {elasticsearch, "9.2.0", 21},
+	"opensearch-2":    {openSearch, "2.19.1", 17},
+	"opensearch-3":    {openSearch, "3.5.0", 21},
+}
+
+func findEngine(name string) (engine, error) {
+	name = cmp.Or(name, os.Getenv(EnvEngine), "elasticsearch-8")
+	found, ok := engines[name]
+	if !ok {
+		return engine{}, fmt.Errorf("unknown search engine %q: use elasticsearch-8, elasticsearch-9, opensearch-2 or opensearch-3", name)
+	}
+	return found, nil
+}
+
+// install returns the JDK to use and the engine's home folder.
+func (e engine) install(ctx context.Context) (java jdk, home string, err error) {
+	if java, err = findJava(ctx, e.oldestJava); err != nil {
+		return jdk{}, "", err
+	}
+	if e.product == openSearch {
+		// Its one dependency is a JDK, and we bring that.
+		prefix, err := condaPackage(ctx, openSearch, e.version, "--no-deps")
+		return java, filepath.Join(prefix, "libexec", openSearch), err
+	}
+	name := elasticsearch + "-" + e.version
+	dir, err := cached(ctx, name, func(dir string) error {
+		// Elastic publishes this build for testing plugins: the real server, with few modules.
+		artifact := "org.elasticsearch.distribution.integ-test-zip:elasticsearch:" + e.version + ":zip"
+		if err := runMaven(ctx, "copy", "-Dartifact="+artifact, "-DoutputDirectory="+dir); err != nil {
+			return err
+		}
+		archive := filepath.Join(dir, name+".zip")
+		if err := unzip(archive, name, filepath.Join(dir, "home")); err != nil {
+			return fmt.Errorf("unpack %s: %w", archive, err)
+		}
+		return os.Remove(archive)
+	})
+	return java, filepath.Join(dir, "home"), err
+}
