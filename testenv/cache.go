@@ -11,16 +11,30 @@ import (
 	"time"
 )
 
-// cached returns the named folder of the cache, which fill creates on first use. One process fills
-// it while others wait. It counts as there only once it is marked complete, so an interrupted install
-// starts over. A rename would not do: conda writes the final path into what it installs.
-func cached(ctx context.Context, name string, fill func(dir string) error) (string, error) {
+const completeMarker = ".complete"
+
+func cachePath(name string) (string, error) {
 	base, err := os.UserCacheDir()
 	if err != nil {
 		return "", fmt.Errorf("find the cache folder: %w; set HOME", err)
 	}
-	dir := filepath.Join(base, "tidemark", "testenv", name)
-	marker := filepath.Join(dir, ".complete")
+	return filepath.Join(base, "tidemark", "testenv", name), nil
+}
+
+func isCached(name string) bool {
+	dir, err := cachePath(name)
+	return err == nil && exists(filepath.Join(dir, completeMarker))
+}
+
+// cached returns the named folder of the cache, which fill creates on first use. One process fills
+// it while others wait. It counts as there only once it is marked complete, so an interrupted install
+// starts over. A rename would not do: conda writes the final path into what it installs.
+func cached(ctx context.Context, name string, fill func(dir string) error) (string, error) {
+	dir, err := cachePath(name)
+	if err != nil {
+		return "", err
+	}
+	marker := filepath.Join(dir, completeMarker)
 	if exists(marker) {
 		return dir, nil
 	}

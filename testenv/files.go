@@ -2,7 +2,10 @@ package testenv
 
 import (
 	"archive/zip"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -63,6 +66,22 @@ func linkFile(src, dst string) error {
 		return nil
 	}
 	return copyFile(src, dst)
+}
+
+func checkSHA256(path, want string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return err
+	}
+	if got := hex.EncodeToString(hash.Sum(nil)); got != want {
+		return fmt.Errorf("%s has SHA-256 %s, not %s: remove it from Maven's local repository and try again", filepath.Base(path), got, want)
+	}
+	return nil
 }
 
 // unzip unpacks the folder named top in the archive to dst.

@@ -77,7 +77,7 @@ func installKafka(ctx context.Context) (java jdk, classPath string, err error) {
 		if err := os.WriteFile(pom, kafkaPOM, 0o644); err != nil {
 			return err
 		}
-		return runMaven(ctx, "copy-dependencies", "--file", pom, "-Dkafka.version="+kafkaVersion,
+		return runMaven(ctx, "copy-dependencies", "--strict-checksums", "--file", pom, "-Dkafka.version="+kafkaVersion,
 			"-DincludeScope=runtime", "-DoutputDirectory="+filepath.Join(dir, "libs"))
 	})
 	return java, filepath.Join(dir, "libs", "*"), err

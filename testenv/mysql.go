@@ -16,7 +16,7 @@ import (
 type MySQLOptions struct {
 	// Version is "8.0", "8.4", "9" or "mariadb". Empty means TIDEMARK_TEST_MYSQL_VERSION, or else 8.4.
 	Version string
-	// GTID turns gtid_mode on. MariaDB has its own kind of GTID whatever this says.
+	// GTID sets gtid_mode on or off. MariaDB has its own kind of GTID whatever this says.
 	GTID bool
 	// ServerID is server_id. Zero means 1, as on a stock server.
 	ServerID uint32
@@ -86,6 +86,9 @@ func (m *MySQL) arguments(program mysqld, opts MySQLOptions) []string {
 		args = append(args, "--loose-mysqlx=OFF")
 		if opts.GTID {
 			args = append(args, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
+		} else {
+			// Stock on 8.0 and 8.4, but 9.6 has GTIDs on.
+			args = append(args, "--gtid-mode=OFF", "--enforce-gtid-consistency=OFF")
 		}
 	}
 	return append(args, opts.Args...)

@@ -15,13 +15,14 @@ type engine struct {
 	product    string
 	version    string
 	oldestJava int
+	sha256     string // of a zip, since not every one comes with a checksum; conda checks its own
 }
 
 var engines = map[string]engine{
-	"elasticsearch-8": {elasticsearch, "8.19.21", 17},
-	"elasticsearch-9": {elasticsearch, "9.2.0", 21},
-	"opensearch-2":    {openSearch, "2.19.1", 17},
-	"opensearch-3":    {openSearch, "3.5.0", 21},
+	"elasticsearch-8": {elasticsearch, "8.19.21", 17, "215d5f3dbf0609a149f6218a9e47b6ae2df34ebbff3c5754e35f15a5e5393c8a"},
+	"elasticsearch-9": {elasticsearch, "9.2.0", 21, "bf44938a0490ba2a303d39c9cb64b38963dd08c812ce93e10816e878585bcb6b"},
+	"opensearch-2":    {openSearch, "2.19.1", 17, ""},
+	"opensearch-3":    {openSearch, "3.5.0", 21, ""},
 }
 
 func findEngine(name string) (engine, error) {
@@ -51,6 +52,9 @@ func (e engine) install(ctx context.Context) (java jdk, home string, err error) 
 			return err
 		}
 		archive := filepath.Join(dir, name+".zip")
+		if err := checkSHA256(archive, e.sha256); err != nil {
+			return err
+		}
 		if err := unzip(archive, name, filepath.Join(dir, "home")); err != nil {
 			return fmt.Errorf("unpack %s: %w", archive, err)
 		}

@@ -20,11 +20,12 @@ var errNoMicromamba = errors.New("micromamba is not on PATH: install it (https:/
 
 // condaPackage installs one version of a conda-forge package and returns its prefix.
 func condaPackage(ctx context.Context, name, version string, flags ...string) (string, error) {
-	return cached(ctx, name+"-"+version, func(dir string) error {
-		micromamba, err := exec.LookPath("micromamba")
-		if err != nil {
-			return errNoMicromamba
-		}
+	entry := name + "-" + version
+	micromamba, err := exec.LookPath("micromamba")
+	if err != nil && !isCached(entry) {
+		return "", fmt.Errorf("install %s: %w", entry, errNoMicromamba)
+	}
+	return cached(ctx, entry, func(dir string) error {
 		// Two at once would race in micromamba's own package cache.
 		lock, err := awaitLock(ctx, filepath.Join(filepath.Dir(dir), "micromamba.lock"))
 		if err != nil {
@@ -75,7 +76,7 @@ func findJava(ctx context.Context, oldest int) (jdk, error) {
 // runMaven runs a goal of the dependency plugin. It prefers the user's own Maven, which knows
 // their proxy and certificates.
 func runMaven(ctx context.Context, goal string, args ...string) error {
-	args = append([]string{"--batch-mode", "--quiet", "--strict-checksums", mavenDependencyPlugin + ":" + goal}, args...)
+	args = append([]string{"--batch-mode", "--quiet", mavenDependencyPlugin + ":" + goal}, args...)
 	if mvn, err := exec.LookPath("mvn"); err == nil {
 		_, err = runTool(ctx, mvn, args...)
 		return err
