@@ -1,0 +1,152 @@
+package mysqlproxy
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	headerSize = 4 // three bytes of length and one of sequence
+	comQuery   = 0x03
+	markOK     = 0x00
+	markEOF    = 0xfe
+	markError  = 0xff
+)
+
+var errCut = errors.New("connection cut")
+
+// connection relays one client. The protocol is strictly request and reply, so the
+// first bytes from the server after a query are that query's answer.
+type connection struct {
+	proxy          *Proxy
+	client, server net.Conn
+	// onReply hands a caught query's rule to the side that will see its reply.
+	onReply chan armedRule
+}
+
+func (p *Proxy) serve(ctx context.Context, client net.Conn) error {
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
+	if err != nil {
+		return errors.Join(err, client.Close())
+	}
+	c := connection{proxy: p, client: client, server: server, onReply: make(chan armedRule, 1)}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.relayRequests(ctx) })
+	group.Go(func() error { return c.relayReplies(ctx) })
+	<-ctx.Done()
+	p.note(errors.Join(client.Close(), server.Close()))
+	return group.Wait()
+}
+
+func (c connection) relayRequests(ctx context.Context) error {
+	requests := bufio.NewReader(c.client)
+	for {
+		packet, err := readPacket(requests)
+		if err != nil {
+			return err
+		}
+		var rule armedRule
+		// Only a command has sequence number 0; the handshake's packets do not.
+		if len(packet) > headerSize && packet[3] == 0 && packet[headerSize] == comQuery {
+			rule = c.proxy.catch(queryText(packet))
+		}
+		destination := c.server
+		switch rule.Action {
+		case Hold:
+			if !rule.trap.Hold(ctx) {
+				return errCut
+			}
+		case Cut:
+			rule.trap.Spring()
+			return errCut
+		case Fail:
+			rule.trap.Spring()
+			destination, packet = c.client, interruptedPacket()
+		case HoldReply, CutReply:
+			c.onReply <- rule
+		}
+		if _, err := destination.Write(packet); err != nil {
+			return err
+		}
+	}
+}
+
+func (c connection) relayReplies(ctx context.Context) error {
+	replies := bufio.NewReaderSize(c.server, 64<<10)
+	for {
+		if _, err := replies.Peek(1); err != nil {
+			return err
+		}
+		select {
+		case rule := <-c.onReply:
+			if rule.Action == CutReply {
+				defer rule.trap.Spring()
+				return c.relayFirstRow(replies)
+			}
+			if !rule.trap.Hold(ctx) {
+				return errCut
+			}
+		default:
+		}
+		if _, err := io.CopyN(c.client, replies, int64(replies.Buffered())); err != nil {
+			return err
+		}
+	}
+}
+
+// relayFirstRow relays a result's column definitions and at most one row, and
+// never its end.
+func (c connection) relayFirstRow(replies *bufio.Reader) error {
+	packet, err := readPacket(replies)
+	if err != nil {
+		return err
+	}
+	if packet[headerSize] == markOK || packet[headerSize] == markError {
+		return errCut
+	}
+	partial := packet
+	// Past 250 columns the count takes more bytes, and the cut merely comes earlier.
+	for range int(packet[headerSize]) + 1 {
+		if packet, err = readPacket(replies); err != nil {
+			return err
+		}
+		if packet[headerSize] != markEOF {
+			partial = append(partial, packet...)
+		}
+	}
+	if _, err := c.client.Write(partial); err != nil {
+		return err
+	}
+	return errCut
+}
+
+// readPacket returns one packet with its header.
+func readPacket(r *bufio.Reader) ([]byte, error) {
+	header, err := r.Peek(headerSize)
+	if err != nil {
+		return nil, err
+	}
+	packet := make([]byte, headerSize+(int(header[0])|int(header[1])<<8|int(header[2])<<16))
+	_, err = io.ReadFull(r, packet)
+	return packet, err
+}
+
+func queryText(packet []byte) string {
+	text := packet[headerSize+1:]
+	// Clients that support query attributes put an empty list of them first.
+	if len(text) >= 2 && text[0] == 0 && text[1] == 1 {
+		text = text[2:]
+	}
+	return string(text)
+}
+
+// interruptedPacket is error 1317, which is what KILL QUERY produces.
+func interruptedPacket() []byte {
+	const payload = "\xff\x25\x05#70100Query execution was interrupted"
+	return append([]byte{byte(len(payload)), 0, 0, 1}, payload...)
+}
