@@ -1,0 +1,152 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// catchUp returns once all that was committed before the call is acknowledged,
+// or owed by a stored job.
+func (t *term) catchUp(ctx context.Context, hurried bool) error {
+	if err := Retry(ctx, t.Log, "find the end of the changes", func() error { return t.feed.CatchUp(ctx, hurried) }); err != nil {
+		return err
+	}
+	return t.dispatcher.confirm(ctx)
+}
+
+// settle returns once a read sees all that was logged before the call.
+func (t *term) settle(ctx context.Context) error {
+	return Retry(ctx, t.Log, "wait for earlier commits to become visible", func() error { return t.feed.Settle(ctx) })
+}
+
+// awaitOwed returns once the jobs that the indexes are owed now have ended.
+func (t *term) awaitOwed(ctx context.Context, indexes []string) error {
+	var last int
+	t.keeper.with(func(s *State) { last = s.LastJob })
+	for {
+		open := false
+		t.keeper.with(func(s *State) {
+			open = s.findJob(func(j *Job) bool {
+				return j.owed() && !j.ended() && j.number() <= last && slices.Contains(indexes, j.Generation)
+			}) != nil
+		})
+		if !open {
+			return nil
+		}
+		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+// land returns once every read that began before the call is searchable in the
+// indexes. It does not return nil if any of it may have been lost on the way.
+func (t *term) land(ctx context.Context, indexes []string) error {
+	if err := t.lanes.flush(ctx); err != nil {
+		return err
+	}
+	if t.publisher != nil {
+		if err := t.publisher.AwaitSinks(ctx); err != nil {
+			return err
+		}
+	}
+	return Retry(ctx, t.Log, "make the changes searchable", func() error {
+		// A sink reports a loss before it moves past it.
+		inbox, _, err := t.Store.LoadInbox(ctx)
+		if err != nil {
+			return err
+		}
+		if t.lossReported.Load() || slices.ContainsFunc(inbox.Requests, func(r Request) bool { return r.Action == askReconcile }) {
+			<-ctx.Done() // serving that report ends the term
+			return ctx.Err()
+		}
+		for _, index := range indexes {
+			if err := t.checkIndexes(ctx, t.target(index).generation.Alias); err != nil {
+				return err
+			}
+		}
+		return t.Cluster.Refresh(ctx, indexes)
+	})
+}
+
+// barrier returns once all that was committed before the call is searchable in
+// the indexes or listed as a failure.
+func (t *term) barrier(ctx context.Context, indexes ...string) error {
+	if err := t.catchUp(ctx, true); err != nil {
+		return err
+	}
+	if err := t.awaitOwed(ctx, indexes); err != nil {
+		return err
+	}
+	return t.land(ctx, indexes)
+}
+
+// wait serves a request to wait for the live generations.
+func (t *term) wait(ctx context.Context, request Request) error {
+	for {
+		indexes, restores := t.liveIndexes(request.Alias), t.keeper.restores.Load()
+		var err error
+		if !request.PublishedOnly {
+			err = t.barrier(ctx, indexes...)
+		} else if err = t.catchUp(ctx, true); err == nil {
+			err = t.awaitOwed(ctx, indexes)
+		}
+		if err != nil {
+			return err
+		}
+		// Saving proves that we still lead, and notices a restored state.
+		if err := t.keeper.save(ctx); err != nil {
+			return err
+		}
+		state := t.keeper.snapshot()
+		if slices.Equal(indexes, t.liveIndexes(request.Alias)) && t.keeper.restores.Load() == restores {
+			return t.shortcoming(&state, request.Alias)
+		}
+	}
+}
+
+func (t *term) liveIndexes(alias string) (indexes []string) {
+	t.keeper.with(func(s *State) {
+		for _, g := range s.Generations {
+			if g.Role == Live && (alias == "" || g.Alias == alias) && t.target(g.Index()) != nil {
+				indexes = append(indexes, g.Index())
+			}
+		}
+	})
+	return indexes
+}
+
+// shortcoming returns why a barrier does not vouch for some live generation.
+func (t *term) shortcoming(s *State, only string) error {
+	for _, alias := range t.node.Aliases() {
+		if only != "" && alias != only {
+			continue
+		}
+		g := s.withRole(alias, Live)
+		if g == nil {
+			return fmt.Errorf("%s is not served by Tidemark until `tidemark rebuild %s --adopt` has finished", alias, alias)
+		}
+		if err := g.incomplete(); err != nil {
+			return err
+		}
+		if t.target(g.Index()) == nil {
+			return replan("%s is to be followed again", g.Index())
+		}
+	}
+	return nil
+}
+
+// incomplete returns why the generation may lack changes that no job will bring.
+func (g Generation) incomplete() error {
+	switch {
+	case g.Paused != "":
+		return pausedError(g.Index() + " is paused: " + g.Paused)
+	case g.halted() != "":
+		return fmt.Errorf("%s is suspended: %s; restore what is missing, or change the definition and run `tidemark rebuild %s`", g.Index(), g.halted(), g.Alias)
+	case !g.Abandoned.IsZero():
+		return fmt.Errorf("%s may lack changes, because a job that it needed was cancelled; run `tidemark verify %s --repair`", g.Index(), g.Alias)
+	}
+	return nil
+}

@@ -1,0 +1,26 @@
+package pipeline
+
+// Severity says what a Finding means for a run.
+type Severity string
+
+// The severities.
+const (
+	// Passed: the check ran and found nothing wrong.
+	Passed Severity = "ok"
+	// Warning: Tidemark works, but is slower or recovers later than it could.
+	Warning Severity = "warning"
+	// Problem: Tidemark cannot do its job until this is fixed.
+	Problem Severity = "error"
+	// Unchecked: the check could not run.
+	Unchecked Severity = "unchecked"
+)
+
+// Finding is the result of one check of a server or the configuration.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	// Subject is what was checked, such as "mysql grants" or "indexes.products".
+	Subject string `json:"subject"`
+	Seen    string `json:"seen"`
+	// Fix is the statement or setting that mends it.
+	Fix string `json:"fix,omitempty"`
+}

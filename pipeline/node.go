@@ -1,0 +1,200 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// Node is one process's part in a pipeline.
+type Node struct {
+	options  *Options
+	id       string
+	counters Counters
+
+	posted    sync.Once
+	firstPost chan struct{}
+	// noticed holds what was logged already, so new terms do not repeat it.
+	noticed sync.Map
+}
+
+// Duties says which work a node takes on.
+type Duties struct {
+	// Capture stands for leader; Sink shares the writing of Kafka's events.
+	Capture, Sink bool
+	// ForgetPosition starts the feed at the server's present, and reconciles.
+	ForgetPosition bool
+}
+
+// NewNode returns a node that does nothing until it is asked to.
+func NewNode(options Options) *Node {
+	host, err := os.Hostname()
+	if err != nil {
+		host = "unnamed-host"
+	}
+	id := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6])
+	return &Node{options: &options, id: id, firstPost: make(chan struct{})}
+}
+
+// Counters returns the node's own counts.
+func (n *Node) Counters() *Counters { return &n.counters }
+
+// Run works until ctx ends, then drains, saves and returns nil. It waits out
+// every fault that can pass, and returns those that need an operator.
+func (n *Node) Run(ctx context.Context, duties Duties) error {
+	return n.run(ctx, duties, false)
+}
+
+// Assist runs work, which must Ask something, and leads the pipeline meanwhile
+// if nobody else does.
+func (n *Node) Assist(ctx context.Context, duties Duties, work func(context.Context) error) error {
+	workCtx, stopWork := context.WithCancel(ctx)
+	defer stopWork()
+	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopNode()
+	stopped := make(chan error, 1)
+	go func() {
+		defer stopWork()
+		// The request comes first: it may be what allows a leader to start.
+		if await(nodeCtx, n.firstPost) != nil {
+			stopped <- nil
+			return
+		}
+		stopped <- n.run(nodeCtx, duties, true)
+	}()
+	err := work(workCtx)
+	stopNode()
+	if nodeErr := <-stopped; nodeErr != nil && (err == nil || errors.Is(err, context.Canceled)) {
+		return nodeErr
+	}
+	return err
+}
+
+// run keeps the sinks going until the leader has drained. An assistant joins
+// the sinks only once it leads, so that it disturbs no running pipeline.
+func (n *Node) run(ctx context.Context, duties Duties, assisting bool) error {
+	duties.Sink = duties.Sink && n.options.Transport != nil
+	leaderCtx, stopLeader := context.WithCancel(ctx)
+	defer stopLeader()
+	sinkCtx, stopSinks := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopSinks()
+
+	var sinks sync.WaitGroup
+	var sinkErr, leaderErr error
+	startSinks := sync.OnceFunc(func() {
+		if duties.Sink {
+			sinks.Go(func() {
+				sinkErr = n.consume(sinkCtx)
+				stopLeader()
+			})
+		}
+	})
+	if !assisting {
+		startSinks()
+	}
+	if duties.Capture {
+		leaderErr = n.campaign(leaderCtx, duties, assisting, startSinks)
+	} else {
+		<-leaderCtx.Done()
+	}
+	stopSinks()
+	sinks.Wait()
+	return errors.Join(leaderErr, sinkErr)
+}
+
+func (n *Node) consume(ctx context.Context) error {
+	err := n.options.Transport.Consume(ctx, func() Sink {
+		return newApplier(n.options, &n.counters, storedView(n.options))
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// campaign leads whenever it can, one term after another.
+func (n *Node) campaign(ctx context.Context, duties Duties, assisting bool, elected func()) error {
+	log, pause := n.options.Log, newBackOff()
+	var last *keeper
+	for {
+		began := time.Now()
+		t, err := n.beginTerm(ctx, duties, assisting)
+		if err == nil {
+			last, duties.ForgetPosition = t.keeper, false
+			elected()
+			err = t.run(ctx)
+		}
+		if ctx.Err() != nil || needsOperator(err) {
+			if !needsOperator(err) {
+				err = nil
+			}
+			if last != nil {
+				err = errors.Join(err, last.finish(ctx, true))
+			}
+			return err
+		}
+		if t != nil {
+			if err := t.keeper.finish(ctx, false); err != nil {
+				log.Warn("cannot save before planning again", "error", err)
+			}
+		}
+		switch {
+		case errors.Is(err, ErrConflict):
+		case errors.Is(err, ErrReplan), errors.Is(err, watermark.ErrEpochSpent):
+			log.Info(err.Error())
+		default:
+			log.Warn("not leading just now; trying again", "error", err)
+		}
+		if time.Since(began) > time.Second {
+			pause.Reset()
+		}
+		select {
+		case <-time.After(pause.NextBackOff()):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *term, err error) {
+	o := n.options
+	state, stamp, err := awaitVacancy(ctx, o, n.id, quiet)
+	if err != nil {
+		return nil, err
+	}
+	if duties.ForgetPosition {
+		state.Checkpoint = Position{}
+	}
+	source, err := o.Database.Connect(ctx, state.Checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, source.Close())
+		}
+	}()
+	if err := o.Store.Prepare(ctx); err != nil {
+		return nil, err
+	}
+	clock, err := source.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keeper, err := takeLease(ctx, o, n.id, state, stamp, clock)
+	if err != nil {
+		return nil, err
+	}
+	return newTerm(n, keeper, source, duties.Sink), nil
+}
+
+func (n *Node) noticeOnce(message, alias string) {
+	if _, seen := n.noticed.LoadOrStore(alias+message, true); !seen {
+		n.options.Log.Warn(message, "index", alias)
+	}
+}

@@ -1,0 +1,135 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// Status is a pipeline as its stored state describes it. Its JSON form is the
+// output of `status --json`.
+type Status struct {
+	Name string `json:"name"`
+	// Leader is nil when nobody holds the lease.
+	Leader     *LeaderStatus    `json:"leader"`
+	Checkpoint CheckpointStatus `json:"checkpoint"`
+	// LagSeconds is the age of the oldest change that may not be in the index.
+	LagSeconds float64 `json:"lag_seconds"`
+	// SyncedTo is a time before which the feed's every change was applied.
+	SyncedTo     time.Time              `json:"synced_to,omitzero"`
+	Stalled      string                 `json:"stalled,omitempty"`
+	KafkaBacklog int64                  `json:"kafka_backlog"`
+	Indexes      map[string]IndexStatus `json:"indexes"`
+	Jobs         []JobStatus            `json:"jobs"`
+	Failures     int                    `json:"failures"`
+}
+
+// LeaderStatus describes the holder of the lease.
+type LeaderStatus struct {
+	ID        string          `json:"id"`
+	Epoch     watermark.Epoch `json:"epoch"`
+	Alive     bool            `json:"alive"`
+	RenewedAt time.Time       `json:"renewed_at"`
+}
+
+// CheckpointStatus is the position that a restart resumes from.
+type CheckpointStatus struct {
+	File    string `json:"file"`
+	Offset  uint64 `json:"offset"`
+	GTIDSet string `json:"gtid_set"`
+}
+
+// IndexStatus describes one alias.
+type IndexStatus struct {
+	Generations []GenerationStatus `json:"generations"`
+	// RebuildDue is set when the configured definition is not the live one.
+	RebuildDue bool `json:"rebuild_due"`
+}
+
+// GenerationStatus describes one generation.
+type GenerationStatus struct {
+	Number   int    `json:"number"`
+	Index    string `json:"index"`
+	State    Role   `json:"state"`
+	Failures int    `json:"failures"`
+	// Problem is why the generation may lack changes that no job will bring.
+	Problem string `json:"problem,omitempty"`
+}
+
+// JobStatus describes one job.
+type JobStatus struct {
+	ID         string            `json:"id"`
+	Kind       JobKind           `json:"kind"`
+	Index      string            `json:"index"`
+	Generation string            `json:"generation"`
+	State      JobState          `json:"state"`
+	Rows       int64             `json:"rows"`
+	Total      int64             `json:"total"`
+	Cursor     *watermark.Cursor `json:"cursor,omitempty"`
+	Cause      string            `json:"cause,omitempty"`
+	Waiting    string            `json:"waiting,omitempty"`
+	Outcome    string            `json:"outcome,omitempty"`
+	Report     Report            `json:"report,omitzero"`
+	Created    time.Time         `json:"created"`
+	Ended      time.Time         `json:"ended,omitzero"`
+}
+
+// Status returns the job as users see it.
+func (j Job) Status() JobStatus {
+	status := JobStatus{
+		ID: j.ID, Kind: j.Kind, Index: j.Alias, Generation: j.Generation, State: j.State, Rows: j.Rows, Total: j.Total,
+		Cause: j.Cause, Waiting: j.Waiting, Outcome: j.Outcome, Report: j.Report, Created: j.Created, Ended: j.Ended,
+	}
+	if j.Cursor.Phase != "" {
+		status.Cursor = &j.Cursor
+	}
+	return status
+}
+
+// Status reads the stored state, so it works with no process running.
+func (n *Node) Status(ctx context.Context) (Status, error) {
+	o := n.options
+	state, _, err := o.Store.LoadState(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	failures, err := o.Store.CountFailures(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{
+		Name:       o.Name,
+		Checkpoint: CheckpointStatus{File: state.Checkpoint.File, Offset: state.Checkpoint.Offset, GTIDSet: state.Checkpoint.GTIDs},
+		LagSeconds: state.Health.Lag.Seconds(), SyncedTo: state.Health.SyncedTo, KafkaBacklog: state.Health.Backlog,
+		Indexes: map[string]IndexStatus{}, Jobs: []JobStatus{},
+	}
+	if state.Lease.Owner != "" {
+		status.Leader = &LeaderStatus{ID: state.Lease.Owner, Epoch: state.Epoch, Alive: state.Lease.alive(), RenewedAt: state.Lease.RenewedAt}
+	}
+	if state.Lease.alive() {
+		status.Stalled = state.Health.Stalled
+	} else if state.Revision > 0 {
+		status.LagSeconds += time.Since(state.Lease.RenewedAt).Seconds()
+	}
+	for alias := range o.Indexes {
+		status.Indexes[alias] = IndexStatus{Generations: []GenerationStatus{}}
+	}
+	for _, g := range state.Generations {
+		generation := GenerationStatus{Number: g.Number, Index: g.Index(), State: g.Role, Failures: failures[g.Index()]}
+		if err := g.incomplete(); err != nil {
+			generation.Problem = err.Error()
+		}
+		index := status.Indexes[g.Alias]
+		index.Generations = append(index.Generations, generation)
+		if configured, listed := o.Indexes[g.Alias]; listed && g.Role == Live {
+			index.RebuildDue = !g.Definition.equal(configured)
+		}
+		status.Indexes[g.Alias] = index
+		status.Failures += generation.Failures
+	}
+	for _, job := range state.Jobs {
+		status.Jobs = append(status.Jobs, job.Status())
+	}
+	return status, nil
+}

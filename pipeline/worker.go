@@ -1,0 +1,160 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// pagesInFlight keeps every lane busy while the next page is being scanned.
+const pagesInFlight = 4
+
+// worker runs one job: it paces the job, hands its pages to the lanes, and
+// stores its progress as they are acknowledged.
+type worker struct {
+	*term
+	job    Job
+	target *target
+	// progress is what has been read, which is ahead of what is stored.
+	progress JobProgress
+	// ownRate is a limit for this job alone, or nil.
+	ownRate     *rate.Limiter
+	loadChecked time.Time
+
+	slots  chan struct{}
+	mu     sync.Mutex
+	ledger watermark.Ledger[JobProgress]
+}
+
+func newWorker(t *term, job Job) *worker {
+	return &worker{term: t, job: job, target: t.target(job.Generation), progress: job.JobProgress, slots: make(chan struct{}, pagesInFlight)}
+}
+
+func newRateLimit(rowsPerSecond, pageSize int) *rate.Limiter {
+	if rowsPerSecond <= 0 {
+		return nil
+	}
+	return rate.NewLimiter(rate.Limit(rowsPerSecond), pageSize)
+}
+
+func (w *worker) change(change func(*Job)) {
+	w.keeper.with(func(s *State) {
+		if job := s.job(w.job.ID); job != nil && !job.ended() {
+			change(job)
+		}
+	})
+}
+
+// begin closes the job to further triggers, and takes up those that joined it.
+func (w *worker) begin(total int64) {
+	w.change(func(job *Job) {
+		job.Started, job.Total = true, total
+		w.job = *job
+	})
+}
+
+// submit queues ids. Once they and all before them are acknowledged, the
+// present progress is stored.
+func (w *worker) submit(ctx context.Context, ids []string) error {
+	select {
+	case w.slots <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	w.mu.Lock()
+	ticket := w.ledger.Add(w.progress)
+	w.mu.Unlock()
+	r := newReceipt(func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, progress := range w.ledger.Acknowledge(ticket) {
+			w.change(func(job *Job) { job.JobProgress = progress })
+			<-w.slots
+		}
+	})
+	w.lanes.addPage(w.target, ids, w.job.fills(), r)
+	r.release()
+	return nil
+}
+
+// drain returns once every submitted page is acknowledged.
+func (w *worker) drain(ctx context.Context) error {
+	held := 0
+	defer func() {
+		for range held {
+			<-w.slots
+		}
+	}()
+	for ; held < pagesInFlight; held++ {
+		select {
+		case w.slots <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// finish returns once the job's work is searchable.
+func (w *worker) finish(ctx context.Context) error {
+	if err := w.drain(ctx); err != nil {
+		return err
+	}
+	return w.waiting("for its writes to become searchable", func() error { return w.barrier(ctx, w.target.index) })
+}
+
+// waiting shows why the job does not advance while wait runs.
+func (w *worker) waiting(why string, wait func() error) error {
+	w.change(func(job *Job) { job.Waiting = why })
+	defer w.change(func(job *Job) { job.Waiting = "" })
+	return wait()
+}
+
+// pace is called for each page, and holds the job back while it should yield.
+func (w *worker) pace(ctx context.Context, rows int) error {
+	for _, limit := range []*rate.Limiter{w.jobRate, w.ownRate} {
+		for left := rows; limit != nil && left > 0; left -= limit.Burst() {
+			why := fmt.Sprintf("held to %.0f rows a second", float64(limit.Limit()))
+			if err := w.waiting(why, func() error { return limit.WaitN(ctx, min(left, limit.Burst())) }); err != nil {
+				return err
+			}
+		}
+	}
+	for {
+		why, err := retryValue(ctx, w.Log, "measure the load", func() (string, error) { return w.reasonToYield(ctx) })
+		w.change(func(job *Job) { job.Waiting = why })
+		if err != nil || why == "" {
+			return err
+		}
+		if err := sleep(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) reasonToYield(ctx context.Context) (string, error) {
+	if time.Since(w.loadChecked) > time.Second {
+		if why, err := w.source.Busy(ctx); err != nil || why != "" {
+			w.change(func(job *Job) { job.Waiting = why })
+			if err == nil {
+				err = sleep(ctx, 500*time.Millisecond)
+			}
+			return why, err
+		}
+		w.loadChecked = time.Now()
+	}
+	if w.publisher == nil {
+		return "", nil
+	}
+	// With no sink at work there is no live change to keep the way clear for.
+	backlog, err := w.publisher.Backlog(ctx)
+	if err == nil && (backlog.Attended || w.localSink) && backlog.Events > int64(w.MaxJobBacklog) {
+		return fmt.Sprintf("the sinks lag by %d events", backlog.Events), nil
+	}
+	return "", err
+}

@@ -1,0 +1,41 @@
+// Package source is the MySQL side of a pipeline: it plans definitions against
+// the schema, builds documents, and says which of them have gone stale.
+package source
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"time"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// Options says where MySQL is and how to read it.
+type Options struct {
+	// Network is "tcp" or "unix".
+	Network, Address string
+	User, Password   string
+	// Database holds the tables whose names are not qualified.
+	Database string
+	// TLS is nil for a plain connection.
+	TLS *tls.Config
+	// TimeZone is the zone of DATETIME columns, as a name or an offset such as
+	// +08:00. Empty means the server's.
+	TimeZone string
+
+	// Poll finds changes by updated_at, every PollInterval, instead of in the
+	// binlog. What that cannot see waits for a reconcile, every ReconcileEvery.
+	Poll           bool
+	PollInterval   time.Duration
+	ReconcileEvery time.Duration
+	Windows        watermark.Windows
+	PageSize       int
+
+	// A document past either limit is a failure.
+	MaxDocumentBytes int
+	MaxArrayLength   int
+	// MaxThreadsRunning is the server load above which jobs wait; zero is no limit.
+	MaxThreadsRunning int
+
+	Log *slog.Logger
+}

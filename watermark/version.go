@@ -1,0 +1,68 @@
+// Package watermark holds Tidemark's decisions about order and progress. It
+// does no I/O, so every rule in it can be tested by enumeration.
+package watermark
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// Epoch numbers a leader's term. It counts tenths of a second since 2025, so a
+// leader that has lost its stored state still starts above its predecessors.
+type Epoch uint64
+
+// Version orders the writes of one document: an epoch in the high 35 bits and
+// a counter in the low 28.
+type Version uint64
+
+const (
+	counterBits = 28
+	// An edit made directly in the index adds one to a document's version.
+	// Counting in strides keeps our next write above a few such edits and
+	// makes their versions recognisable.
+	stride    = 8
+	epochTick = 100 * time.Millisecond
+	// MaxEpoch is the last epoch whose versions the index accepts.
+	MaxEpoch Epoch = 9_200_000_000_000_000_000>>counterBits - 1
+)
+
+var epochZero = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// ErrEpochSpent means that a leader must take a new epoch to go on writing.
+var ErrEpochSpent = errors.New("the epoch has no versions left")
+
+// NextEpoch returns an epoch above stored and not below the clock.
+func NextEpoch(stored Epoch, clock time.Time) Epoch {
+	return max(stored+1, Epoch(max(0, clock.Sub(epochZero)/epochTick)))
+}
+
+// First is lower than every version issued in e and above all earlier epochs.
+func (e Epoch) First() Version { return Version(e << counterBits) }
+
+// Epoch returns the epoch that v belongs to.
+func (v Version) Epoch() Epoch { return Epoch(v >> counterBits) }
+
+// IssuedBy reports whether a leader of epoch newest or earlier can have issued
+// v. Losing to any other version is a fault, not a duplicate.
+func (v Version) IssuedBy(newest Epoch) bool {
+	return v.Epoch() <= newest && v%stride == 0
+}
+
+// Stamper issues the rising versions of one epoch. It is safe for concurrent use.
+type Stamper struct {
+	epoch  Epoch
+	issued atomic.Uint64
+}
+
+// NewStamper starts the versions of epoch.
+func NewStamper(epoch Epoch) *Stamper { return &Stamper{epoch: epoch} }
+
+// Next returns a version above all that it returned before.
+func (s *Stamper) Next() (Version, error) {
+	counter := s.issued.Add(stride)
+	if counter >= 1<<counterBits {
+		return 0, ErrEpochSpent
+	}
+	return s.epoch.First() + Version(counter), nil
+}
