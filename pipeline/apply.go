@@ -21,25 +21,28 @@ const (
 type applier struct {
 	*Options
 	counters *Counters
-	// view returns the state as of epoch or later.
-	view func(ctx context.Context, epoch watermark.Epoch) (*State, error)
+	view     stateView
 	// failing holds, for each generation seen, the ids that have a failure.
 	failing map[string]map[string]struct{}
 }
 
+// stateView returns a state by which it is safe to drop events that it does not accept.
+type stateView func(ctx context.Context, events []Event) (*State, error)
+
 type documentKey struct{ index, id string }
 
-func newApplier(o *Options, counters *Counters, view func(context.Context, watermark.Epoch) (*State, error)) *applier {
+func newApplier(o *Options, counters *Counters, view stateView) *applier {
 	return &applier{Options: o, counters: counters, view: view, failing: map[string]map[string]struct{}{}}
 }
 
-// storedView reads the state from the store, when its copy is old or an event
-// comes from a newer epoch. Generations are only ever added with a new epoch.
-func storedView(o *Options) func(context.Context, watermark.Epoch) (*State, error) {
+// storedView keeps a copy of the stored state for a moment. It never lets the
+// copy drop an event: a leader adds generations after it has stored its epoch.
+func storedView(o *Options) stateView {
 	var state *State
 	var loaded time.Time
-	return func(ctx context.Context, epoch watermark.Epoch) (*State, error) {
-		if state != nil && epoch <= state.Epoch && time.Since(loaded) < stateMaxAge {
+	return func(ctx context.Context, events []Event) (*State, error) {
+		epoch := events[len(events)-1].Version.Epoch()
+		if state != nil && epoch <= state.Epoch && time.Since(loaded) < stateMaxAge && !slices.ContainsFunc(events, unwanted(o, state)) {
 			return state, nil
 		}
 		fresh, _, err := o.Store.LoadState(ctx)
@@ -64,17 +67,19 @@ func (a *applier) Apply(ctx context.Context, events []Event, stillOwner func(con
 	if len(events) == 0 {
 		return nil
 	}
-	newest := events[len(events)-1].Version.Epoch()
 	pending := latestOnly(events)
 	refusals := map[documentKey]int{}
 	var failed, mended []Failure
 	err := Retry(ctx, a.Log, "write to the index", func() error {
-		state, err := a.view(ctx, newest)
+		state, err := a.view(ctx, events)
 		if err != nil {
 			return err
 		}
-		if pending, err = a.wanted(ctx, state, pending); err != nil {
-			return err
+		pending = slices.DeleteFunc(pending, unwanted(a.Options, state))
+		for _, g := range state.Generations {
+			if err := a.loadFailing(ctx, g.Index()); err != nil {
+				return err
+			}
 		}
 		pending = slices.DeleteFunc(pending, func(e Event) bool {
 			if e.Op == Fail {
@@ -149,22 +154,14 @@ func latestOnly(events []Event) []Event {
 	return latest
 }
 
-// wanted drops the events that must not be written: a write would create a
+// unwanted matches the events that must not be written: a write would create a
 // retired index again, and what else is dropped is owed a reconcile.
-func (a *applier) wanted(ctx context.Context, state *State, events []Event) ([]Event, error) {
+func unwanted(o *Options, state *State) func(Event) bool {
 	current := map[string]bool{}
 	for _, g := range state.Generations {
-		if g.Paused != "" || a.Transport != nil && state.Transport.Topic != a.Transport.Topic() {
-			continue
-		}
-		current[g.Index()] = true
-		if err := a.loadFailing(ctx, g.Index()); err != nil {
-			return events, err
-		}
+		current[g.Index()] = g.Paused == "" && (o.Transport == nil || state.Transport.Topic == o.Transport.Topic())
 	}
-	return slices.DeleteFunc(events, func(e Event) bool {
-		return !current[e.Index] || e.Version.Epoch() < state.Transport.Since
-	}), nil
+	return func(e Event) bool { return !current[e.Index] || e.Version.Epoch() < state.Transport.Since }
 }
 
 func (a *applier) loadFailing(ctx context.Context, index string) error {

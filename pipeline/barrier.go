@@ -29,7 +29,7 @@ func (t *term) awaitOwed(ctx context.Context, indexes []string) error {
 		open := false
 		t.keeper.with(func(s *State) {
 			open = s.findJob(func(j *Job) bool {
-				return j.owed() && !j.ended() && j.number() <= last && slices.Contains(indexes, j.Generation)
+				return s.lacksUntil(j) && !j.ended() && j.number() <= last && slices.Contains(indexes, j.Generation)
 			}) != nil
 		})
 		if !open {
@@ -85,8 +85,17 @@ func (t *term) barrier(ctx context.Context, indexes ...string) error {
 
 // wait serves a request to wait for the live generations.
 func (t *term) wait(ctx context.Context, request Request) error {
+	aliases := request.Aliases
+	if request.Alias != "" {
+		aliases = []string{request.Alias}
+	}
+	for _, alias := range aliases {
+		if err := t.checkListed(alias); err != nil {
+			return err
+		}
+	}
 	for {
-		indexes, restores := t.liveIndexes(request.Alias), t.keeper.restores.Load()
+		indexes, restores := t.servingIndexes(request.Alias), t.keeper.restores.Load()
 		var err error
 		if !request.PublishedOnly {
 			err = t.barrier(ctx, indexes...)
@@ -101,16 +110,19 @@ func (t *term) wait(ctx context.Context, request Request) error {
 			return err
 		}
 		state := t.keeper.snapshot()
-		if slices.Equal(indexes, t.liveIndexes(request.Alias)) && t.keeper.restores.Load() == restores {
+		if slices.Equal(indexes, t.servingIndexes(request.Alias)) && t.keeper.restores.Load() == restores {
 			return t.shortcoming(&state, request.Alias)
 		}
 	}
 }
 
-func (t *term) liveIndexes(alias string) (indexes []string) {
+// servingIndexes returns the live generations and those about to take an alias.
+// A swap's own barrier may be older than a wait, which must hold after the swap.
+func (t *term) servingIndexes(alias string) (indexes []string) {
 	t.keeper.with(func(s *State) {
 		for _, g := range s.Generations {
-			if g.Role == Live && (alias == "" || g.Alias == alias) && t.target(g.Index()) != nil {
+			next := s.openJob(g.Index(), func(j *Job) bool { return j.Kind == JobRollback || j.Kind == JobRebuild && g.Filled }) != nil
+			if (g.Role == Live || next) && (alias == "" || g.Alias == alias) && t.target(g.Index()) != nil {
 				indexes = append(indexes, g.Index())
 			}
 		}

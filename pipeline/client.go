@@ -15,6 +15,9 @@ import (
 // the id of the job that it made, if any.
 func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err error) {
 	request.ID = rand.Text()
+	if request.Action == AskWait {
+		request.Aliases = n.Aliases()
+	}
 	defer func() {
 		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()

@@ -13,9 +13,11 @@ const (
 	// fencePatience is how long a fence may hold up reads before they go ahead
 	// without it, to be repeated when it passes.
 	fencePatience = 100 * time.Millisecond
-	// Past these, changes that wait for a fence are traded for a reconcile.
-	maxHeldIDs     = 200_000
-	maxHeldBatches = 10_000
+	// Past maxHeldIDs, changes that wait for a fence are traded for a reconcile.
+	maxHeldIDs = 200_000
+	// Past maxUnconfirmed batches the feed waits. The lanes' limits do not cover
+	// batches that touch no lane, or only lanes that are not stuck.
+	maxUnconfirmed = 10_000
 	// A lookup that touches more documents than inlineFanOut becomes a job.
 	inlineFanOut    = 2000
 	maxLookupValues = 500
@@ -26,6 +28,8 @@ const (
 type dispatcher struct {
 	*term
 	confirmations chan chan struct{}
+	// room signals that the ledger has shrunk.
+	room chan struct{}
 
 	// held are the batches that no fence has covered yet, oldest first.
 	held    []*batch
@@ -75,13 +79,19 @@ func (d *dispatcher) confirm(ctx context.Context) error {
 
 func (d *dispatcher) run(ctx context.Context) error {
 	for {
+		ready, confirmations := d.feed.Ready(), d.confirmations
+		var room chan struct{}
+		if d.full() {
+			ready, confirmations, room = nil, nil, d.room
+		}
 		var err error
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-d.feed.Ready():
+		case <-room:
+		case <-ready:
 			err = d.admit(ctx, &batch{Changes: d.feed.Take()})
-		case confirmed := <-d.confirmations:
+		case confirmed := <-confirmations:
 			err = d.admit(ctx, &batch{Changes: d.feed.Take(), confirmed: confirmed})
 		case result := <-d.oldest.outcome():
 			err = d.passed(ctx, d.oldest, result)
@@ -92,6 +102,12 @@ func (d *dispatcher) run(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (d *dispatcher) full() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.ledger.Len() >= maxUnconfirmed
 }
 
 func (d *dispatcher) admit(ctx context.Context, b *batch) error {
@@ -120,7 +136,7 @@ func (d *dispatcher) admit(ctx context.Context, b *batch) error {
 	if err := d.submit(ctx, b, newReceipt(func() {}), false); err != nil {
 		return err
 	}
-	if d.heldIDs > maxHeldIDs || len(d.held) > maxHeldBatches {
+	if d.heldIDs > maxHeldIDs {
 		d.giveUpHeld()
 	}
 	return nil
@@ -237,6 +253,7 @@ func (d *dispatcher) acknowledge(ticket watermark.Ticket) {
 	for _, b := range d.ledger.Acknowledge(ticket) {
 		d.keeper.with(func(s *State) { s.Checkpoint = b.Position })
 		d.confirmedBatches.Add(1)
+		nudge(d.room)
 		if b.confirmed != nil {
 			close(b.confirmed)
 		}

@@ -58,12 +58,36 @@ func (w *worker) startFollowing(ctx context.Context) error {
 	if err := w.catchUp(ctx, false); err != nil {
 		return err
 	}
+	if !w.job.Started {
+		if err := w.doubtUnlessEmpty(ctx); err != nil {
+			return err
+		}
+	}
 	w.begin(w.target.plan.Estimate())
 	if err := w.keeper.save(ctx); err != nil {
 		return err
 	}
 	w.target.following.Store(true)
 	return w.settle(ctx)
+}
+
+// doubtUnlessEmpty covers a state that was restored to before a fill that has
+// run. A scan deletes nothing, and the changes until now were not followed.
+func (w *worker) doubtUnlessEmpty(ctx context.Context) error {
+	count, err := retryValue(ctx, w.Log, "count the new index's documents", func() (int64, error) {
+		if err := w.Cluster.Refresh(ctx, []string{w.target.index}); err != nil {
+			return 0, err
+		}
+		return w.Cluster.Count(ctx, w.target.index)
+	})
+	if count > 0 {
+		w.changeJobs(func(s *State) {
+			if g := s.generation(w.target.index); g != nil {
+				s.addJob(*g, Job{Kind: JobReconcile, Cause: "the index held documents before it was filled"})
+			}
+		})
+	}
+	return err
 }
 
 func (w *worker) clock(ctx context.Context) (watermark.Clock, error) {

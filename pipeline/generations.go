@@ -43,25 +43,9 @@ func (t *term) prepareGenerations(ctx context.Context) error {
 	return nil
 }
 
-// align corrects the state where the cluster says otherwise.
+// align corrects the state where the cluster says otherwise. What exists comes
+// first: an old state may miss a live index that has been succeeded since.
 func (t *term) align(s *State, alias string, indexes []IndexInfo) {
-	for _, g := range slices.Clone(s.Generations) {
-		if g.Alias != alias || g.Identity == "" {
-			continue
-		}
-		switch found := findIndex(indexes, g.Index()); {
-		case found == nil || found.Definition == nil:
-			t.Log.Error("an index was deleted", "index", g.Index(), "was", g.Role)
-			s.retire(g.Index(), "its index was deleted")
-			if g.Role == Live && g.Suspended == "" {
-				s.addJob(s.addGeneration(alias, Live, g.Definition), Job{Kind: JobSnapshot, Cause: g.Index() + " was deleted"})
-			}
-		case found.Identity != g.Identity:
-			t.Log.Warn("an index was restored from a backup; reconciling", "index", g.Index())
-			s.generation(g.Index()).Identity = found.Identity
-			s.doubt(g.Index(), "the index was restored from a backup")
-		}
-	}
 	for _, index := range indexes {
 		number, numbered := generationNumber(alias, index.Name)
 		if !numbered {
@@ -81,6 +65,23 @@ func (t *term) align(s *State, alias string, indexes []IndexInfo) {
 			t.node.noticeOnce(index.Name+" is not in the stored state and gets no changes; delete it when you no longer need it", alias)
 		case index.HasAlias && known.Role != Live && !aliased(s.withRole(alias, Live), indexes):
 			s.promote(index.Name)
+		}
+	}
+	for _, g := range slices.Clone(s.Generations) {
+		if g.Alias != alias || g.Identity == "" {
+			continue
+		}
+		switch found := findIndex(indexes, g.Index()); {
+		case found == nil || found.Definition == nil:
+			t.Log.Error("an index was deleted", "index", g.Index(), "was", g.Role)
+			s.retire(g.Index(), "its index was deleted")
+			if g.Role == Live && g.Suspended == "" {
+				s.addJob(s.addGeneration(alias, Live, g.Definition), Job{Kind: JobSnapshot, Cause: g.Index() + " was deleted"})
+			}
+		case found.Identity != g.Identity:
+			t.Log.Warn("an index was restored from a backup; reconciling", "index", g.Index())
+			s.generation(g.Index()).Identity = found.Identity
+			s.doubt(g.Index(), "the index was restored from a backup")
 		}
 	}
 }

@@ -36,6 +36,9 @@ type Request struct {
 	Action Action `json:"action"`
 	// Alias narrows a wait, and names a job's index.
 	Alias string `json:"alias,omitempty"`
+	// Aliases are the asker's indexes, which a leader with an older
+	// configuration may lack. Ask fills them in for a wait.
+	Aliases []string `json:"aliases,omitempty"`
 	// PublishedOnly ends a wait when Kafka, not the index, has the changes.
 	PublishedOnly bool `json:"published_only,omitempty"`
 	// JobID names the job to pause, resume or cancel.

@@ -75,7 +75,7 @@ type JobProgress struct {
 	Cursor  watermark.Cursor `json:"cursor,omitzero"`
 	Listing ListCursor       `json:"listing,omitzero"`
 	History Position         `json:"history,omitzero"`
-	// Reconciling is set once a replay has had to fall back on a full pass.
+	// Reconciling is set once a replay or a fan-out has had to fall back on a full pass.
 	Reconciling bool   `json:"reconciling,omitempty"`
 	Report      Report `json:"report,omitzero"`
 }
@@ -92,6 +92,16 @@ func (j *Job) ended() bool { return j.State != JobRunning && j.State != JobPause
 // owed is whether the index lacks committed changes until the job is done.
 func (j *Job) owed() bool {
 	return slices.Contains([]JobKind{JobSnapshot, JobReconcile, JobFanOut, JobCascade}, j.Kind)
+}
+
+// lacksUntil is whether the job's generation lacks changes until it has ended.
+// That includes a rebuild whose index was given the alias before it was filled.
+func (s *State) lacksUntil(j *Job) bool {
+	if j.Kind != JobRebuild {
+		return j.owed()
+	}
+	g := s.generation(j.Generation)
+	return g != nil && !g.Filled
 }
 
 // number is the job's place in the order of creation.

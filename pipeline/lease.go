@@ -18,8 +18,8 @@ type keeper struct {
 	owner   string
 	epoch   watermark.Epoch
 
-	saving sync.Mutex // one save at a time, so revisions rise
-	saved  uint64     // the last revision known to be stored
+	saving chan struct{} // holds the one save in progress, so revisions rise
+	saved  uint64        // the last revision known to be stored
 
 	// restores counts the times that the stored state was found to have gone back.
 	restores atomic.Int64
@@ -92,7 +92,10 @@ func takeLease(ctx context.Context, o *Options, owner string, state State, stamp
 	if err := o.Store.SaveState(ctx, state, stamp); err != nil {
 		return nil, err
 	}
-	return &keeper{options: o, owner: owner, epoch: state.Epoch, state: state, saved: state.Revision, renewed: began}, nil
+	return &keeper{
+		options: o, owner: owner, epoch: state.Epoch, state: state,
+		saving: make(chan struct{}, 1), saved: state.Revision, renewed: began,
+	}, nil
 }
 
 // with runs use on the working state, which it must not keep.
@@ -116,8 +119,12 @@ func (k *keeper) save(ctx context.Context) error {
 // saveOnce reads before it writes: that settles whether a save whose answer
 // was lost went through, and notices a state that was deleted or restored.
 func (k *keeper) saveOnce(ctx context.Context, nextOwner string) error {
-	k.saving.Lock()
-	defer k.saving.Unlock()
+	select {
+	case k.saving <- struct{}{}:
+		defer func() { <-k.saving }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	ctx, cancel := context.WithTimeout(ctx, max(k.options.Lease/2, 2*time.Second))
 	defer cancel()
 	began := time.Now()

@@ -11,6 +11,22 @@ import (
 // A lookup's every page may sort all its matches, so its pages are long.
 const lookupPageSize = 20_000
 
+// followLookup is the fan-out job. A lookup that some row breaks would fail in
+// every term, so the job compares everything instead.
+func (w *worker) followLookup(ctx context.Context) error {
+	if !w.progress.Reconciling {
+		lookup := *w.job.Lookup
+		w.begin(0)
+		err := w.fanOut(ctx, lookup, &w.progress.Cursor)
+		if !is[*RowError](err) {
+			return err
+		}
+		w.change(func(job *Job) { job.Outcome = "compared everything, because a lookup failed: " + err.Error() })
+		w.progress = JobProgress{Reconciling: true}
+	}
+	return w.reconcile(ctx)
+}
+
 // fanOut submits every document that lookup touches, moving cursor as it goes.
 func (w *worker) fanOut(ctx context.Context, lookup Lookup, cursor *watermark.Cursor) error {
 	cursor.Phase = watermark.ByKey

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,8 +22,10 @@ func (t *term) serveInbox(ctx context.Context) error {
 	waits := newCrew(ctx)
 	defer waits.wg.Wait()
 	defer waits.stop(nil)
-	waiting := map[string]context.CancelFunc{}
+	waiting := map[string]*runningWait{}
 	for {
+		// A restored inbox can bring back a request that was answered.
+		maps.DeleteFunc(waiting, func(_ string, w *runningWait) bool { return w.ctx.Err() != nil })
 		inbox, err := retryValue(waits.ctx, t.Log, "read requests", func() (Inbox, error) {
 			inbox, _, err := t.Store.LoadInbox(waits.ctx)
 			return inbox, err
@@ -30,10 +33,9 @@ func (t *term) serveInbox(ctx context.Context) error {
 		if err != nil {
 			return errors.Join(context.Cause(waits.ctx), err)
 		}
-		for id, cancel := range waiting {
+		for id, w := range waiting {
 			if inbox.find(id) == nil {
-				cancel()
-				delete(waiting, id)
+				w.cancel()
 			}
 		}
 		for _, request := range inbox.Requests {
@@ -49,9 +51,16 @@ func (t *term) serveInbox(ctx context.Context) error {
 	}
 }
 
-func (t *term) startWait(waits *crew, request Request) context.CancelFunc {
+// runningWait is a wait being served. Its context ends when it does.
+type runningWait struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func (t *term) startWait(waits *crew, request Request) *runningWait {
 	ctx, cancel := context.WithCancel(waits.ctx)
 	waits.wg.Go(func() {
+		defer cancel()
 		err := t.wait(ctx, request)
 		if !endsTerm(err) && ctx.Err() == nil {
 			err = t.reply(ctx, request.ID, replyOf("", err))
@@ -60,7 +69,7 @@ func (t *term) startWait(waits *crew, request Request) context.CancelFunc {
 			waits.stop(err)
 		}
 	})
-	return cancel
+	return &runningWait{ctx, cancel}
 }
 
 // endsTerm is whether err is the leader's trouble, not a request's or a job's.
@@ -147,8 +156,11 @@ func (t *term) startJob(ctx context.Context, request Request) (id string, err er
 	if made := state.findJob(func(j *Job) bool { return j.Request == request.ID }); made != nil {
 		return made.ID, nil
 	}
-	if _, listed := t.Indexes[request.Alias]; !listed {
-		return "", Misconfigured("", "the running leader (%s) has no index %q in its configuration; restart it with this one", t.node.id, request.Alias)
+	if err := t.checkListed(request.Alias); err != nil {
+		return "", err
+	}
+	if request.Kind == JobReplay && request.Span == nil {
+		return "", Misconfigured("", "a replay needs a range of time")
 	}
 	if request.Kind == JobRebuild {
 		if err := t.checkRebuild(ctx, &state, request); err != nil {
@@ -163,6 +175,13 @@ func (t *term) startJob(ctx context.Context, request Request) (id string, err er
 		}
 	})
 	return id, err
+}
+
+func (t *term) checkListed(alias string) error {
+	if _, listed := t.Indexes[alias]; !listed {
+		return Misconfigured("", "the running leader (%s) has no index %q in its configuration; restart it with this one", t.node.id, alias)
+	}
+	return nil
 }
 
 func (t *term) checkRebuild(ctx context.Context, state *State, request Request) error {
@@ -268,7 +287,7 @@ func (s *State) abandon(job Job) {
 	case g == nil:
 	case job.Kind == JobRebuild && g.Role == Building:
 		s.retire(g.Index(), "its rebuild was cancelled")
-	case job.owed():
+	case s.lacksUntil(&job):
 		g.Abandoned = time.Now()
 	}
 }

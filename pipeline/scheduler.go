@@ -136,9 +136,7 @@ func (w *worker) work(ctx context.Context) error {
 	case JobRepair, JobVerify:
 		return w.audit(ctx)
 	case JobFanOut:
-		lookup := *w.job.Lookup
-		w.begin(0)
-		return w.fanOut(ctx, lookup, &w.progress.Cursor)
+		return w.followLookup(ctx)
 	case JobCascade:
 		return w.cascade(ctx)
 	case JobExpire:

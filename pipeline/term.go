@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"github.com/tidemark/tidemark/watermark"
 )
 
 const (
@@ -93,7 +91,7 @@ func (t *term) run(ctx context.Context) error {
 }
 
 func (t *term) work(ctx context.Context, core, intake *crew) {
-	t.dispatcher = &dispatcher{term: t, confirmations: make(chan chan struct{})}
+	t.dispatcher = &dispatcher{term: t, confirmations: make(chan chan struct{}), room: make(chan struct{}, 1)}
 	core.start(t.dispatcher.run)
 	for _, l := range t.lanes.all {
 		core.start(func(ctx context.Context) error { return t.lanes.run(ctx, l) })
@@ -156,7 +154,7 @@ func (t *term) prepare(ctx context.Context) error {
 
 // writeInProcess gives each lane a sink of its own.
 func (t *term) writeInProcess() func(context.Context, []Event) error {
-	view := func(context.Context, watermark.Epoch) (*State, error) {
+	view := func(context.Context, []Event) (*State, error) {
 		var state State
 		t.keeper.with(func(s *State) {
 			state.Transport = s.Transport

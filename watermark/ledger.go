@@ -39,6 +39,9 @@ func (l *Ledger[P]) Acknowledge(ticket Ticket) []P {
 	return confirmed
 }
 
+// Len is the number of positions that are not confirmed.
+func (l *Ledger[P]) Len() int { return len(l.entries) }
+
 // Oldest returns the earliest position that is not confirmed.
 func (l *Ledger[P]) Oldest() (position P, ok bool) {
 	if len(l.entries) == 0 {
