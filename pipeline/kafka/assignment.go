@@ -1,0 +1,182 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+const (
+	// commitSpacing lets many small batches share a commit.
+	commitSpacing = 10 * time.Millisecond
+	// lastCommitPatience is for the commit that spares the next owner a repeat.
+	lastCommitPatience = time.Second
+)
+
+// assignment is this process's partitions in one generation of the group.
+type assignment struct {
+	transport  *Transport
+	generation *kafkago.Generation
+	partitions []int
+	// stop ends all work on the partitions.
+	stop context.CancelCauseFunc
+
+	advanced chan struct{}
+	// committing keeps an older position from overtaking a newer one.
+	committing turn
+
+	mu sync.Mutex
+	// applied has, for each of partitions, nothing unapplied before it.
+	applied []position
+	// proved is when the latest accepted commit was begun.
+	proved time.Time
+}
+
+func newAssignment(t *Transport, generation *kafkago.Generation, stop context.CancelCauseFunc) *assignment {
+	a := &assignment{transport: t, generation: generation, stop: stop, advanced: make(chan struct{}, 1), committing: newTurn()}
+	for _, assigned := range generation.Assignments[t.Topic()] {
+		a.partitions = append(a.partitions, assigned.ID)
+	}
+	return a
+}
+
+// run returns once ctx has ended and all work has stopped.
+func (a *assignment) run(ctx context.Context, newSink func() pipeline.Sink) error {
+	t := a.transport
+	t.options.Log.Info("applying events from Kafka", "partitions", a.partitions)
+	if len(a.partitions) == 0 {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	err := t.retry(ctx, "read the sinks' offsets", func() (err error) {
+		a.applied, err = t.commits(ctx, a.partitions)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var tasks sync.WaitGroup
+	for i, partition := range a.partitions {
+		r, sink := newReader(t, partition, a.applied[i], len(a.partitions)), newSink()
+		tasks.Go(func() { r.run(ctx) })
+		tasks.Go(func() { a.stop(a.feed(ctx, i, r, sink)) })
+	}
+	a.stop(a.keepCommitting(ctx))
+	tasks.Wait()
+
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCommitPatience)
+	defer cancel()
+	if err := a.commit(last); err != nil {
+		t.options.Log.Info("the last offsets were not committed; the next owner may repeat some events", "cause", err)
+	}
+	return ctx.Err()
+}
+
+// feed hands one partition's batches to its sink. A position counts as applied
+// only once every gap before it is reported and every event written.
+func (a *assignment) feed(ctx context.Context, i int, r *reader, sink pipeline.Sink) error {
+	stillOwner := func(call context.Context) error {
+		if err := a.prove(call); err != nil {
+			return err
+		}
+		return ctx.Err()
+	}
+	for {
+		b, err := r.take(ctx)
+		if err != nil {
+			return err
+		}
+		if b.gap != "" {
+			if err := sink.ReportGap(ctx, b.gap); err != nil {
+				return err
+			}
+		}
+		if len(b.events) > 0 {
+			if err := sink.Apply(ctx, b.events, stillOwner); err != nil {
+				return err
+			}
+		}
+		a.mu.Lock()
+		a.applied[i] = b.end
+		a.mu.Unlock()
+		nudge(a.advanced)
+	}
+}
+
+// prove returns nil if the partitions are ours for half a session yet. The
+// proof is a commit, which the coordinator accepts only from a member of the
+// present generation and counts as a heartbeat. Client.Heartbeat would not do:
+// kafka-go reads its error code from the wrong bytes.
+func (a *assignment) prove(ctx context.Context) error {
+	for {
+		a.mu.Lock()
+		age := time.Since(a.proved)
+		a.mu.Unlock()
+		if age < a.transport.options.SessionTimeout/2 {
+			return nil
+		}
+		if err := a.commit(ctx); err != nil {
+			return fmt.Errorf("confirming that the Kafka partition is still ours: %w", err)
+		}
+	}
+}
+
+// keepCommitting commits when idle too. That keeps the proof fresh, and shows
+// the leader a position that Kafka dropped along with a deleted topic.
+func (a *assignment) keepCommitting(ctx context.Context) error {
+	t := a.transport
+	for {
+		if err := t.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx) }); err != nil {
+			return err
+		}
+		if err := pause(ctx, commitSpacing, nil); err != nil {
+			return err
+		}
+		if err := pause(ctx, t.options.SessionTimeout/3, a.advanced); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *assignment) commit(ctx context.Context) error {
+	if err := a.committing.take(ctx); err != nil {
+		return err
+	}
+	defer a.committing.release()
+	t, began := a.transport, time.Now()
+	offsets := make([]kafkago.OffsetCommit, len(a.partitions))
+	a.mu.Lock()
+	for i, at := range a.applied {
+		offsets[i] = kafkago.OffsetCommit{Partition: a.partitions[i], Offset: at.offset, Metadata: at.metadata()}
+	}
+	a.mu.Unlock()
+	res, err := t.client.OffsetCommit(ctx, &kafkago.OffsetCommitRequest{
+		GroupID: t.options.Group, GenerationID: int(a.generation.ID), MemberID: a.generation.MemberID,
+		Topics: map[string][]kafkago.OffsetCommit{t.Topic(): offsets},
+	})
+	if err != nil {
+		return err
+	}
+	answers := res.Topics[t.Topic()]
+	for _, answer := range answers {
+		if isAny(answer.Error, kafkago.IllegalGeneration, kafkago.UnknownMemberId, kafkago.RebalanceInProgress) {
+			a.stop(errRebalance)
+		}
+		if answer.Error != nil {
+			return answer.Error
+		}
+	}
+	if len(answers) != len(offsets) {
+		return errNoAnswer
+	}
+	a.mu.Lock()
+	a.proved = began
+	a.mu.Unlock()
+	t.committed.send()
+	return nil
+}

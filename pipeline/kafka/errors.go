@@ -1,0 +1,88 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"slices"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// settleTime is how long a new topic, leader or coordinator may take to be
+// ready before that is worth a warning.
+const settleTime = 3 * time.Second
+
+var errNoAnswer = errors.New("the broker's answer leaves out a partition")
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
+func is[T error](err error) bool {
+	_, ok := errors.AsType[T](err)
+	return ok
+}
+
+func needsOperator(err error) bool {
+	return is[*pipeline.ConfigError](err) || is[*pipeline.FatalError](err)
+}
+
+func unknownPartition(err error) bool {
+	return isAny(err, kafkago.UnknownTopicOrPartition, protocol.ErrNoTopic, protocol.ErrNoPartition)
+}
+
+func settling(err error) bool {
+	return unknownPartition(err) || isAny(err, protocol.ErrNoLeader, kafkago.LeaderNotAvailable, kafkago.NotLeaderForPartition,
+		kafkago.OffsetNotAvailable, kafkago.GroupLoadInProgress, kafkago.GroupCoordinatorNotAvailable,
+		kafkago.NotCoordinatorForGroup, kafkago.RebalanceInProgress)
+}
+
+// explain turns a refusal that waiting will not cure into a ConfigError.
+func (t *Transport) explain(err error) error {
+	o := t.options
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kafkago.TopicAuthorizationFailed):
+		return pipeline.Misconfigured("kafka", "access to topic %s is denied; capture needs Read and Write on it, and Create if it is missing; a sink needs Read", o.Topic)
+	case errors.Is(err, kafkago.GroupAuthorizationFailed):
+		return pipeline.Misconfigured("kafka", "access to group %s is denied; capture needs Describe on it, and a sink needs Read", o.Group)
+	case errors.Is(err, kafkago.InvalidSessionTimeout):
+		return pipeline.Misconfigured("kafka.session_timeout", "the broker refuses %s; keep between its group.min.session.timeout.ms and group.max.session.timeout.ms", o.SessionTimeout)
+	case errors.Is(err, kafkago.InconsistentGroupProtocol):
+		return pipeline.Misconfigured("kafka.group", "another program uses group %s; choose another name", o.Group)
+	case errors.Is(err, kafkago.InvalidRecord):
+		return pipeline.Misconfigured("kafka.topic", "topic %s refuses Tidemark's records (%v); it needs cleanup.policy=delete and no schema validation", o.Topic, err)
+	case t.admitted.Load():
+		// kafka-go also reports a connection cut in mid-login as a failed login.
+		return err
+	case errors.Is(err, kafkago.SASLAuthenticationFailed):
+		return pipeline.Misconfigured("kafka.sasl", "the broker refuses the login of %q; check the username, password and mechanism", o.SASL.Username)
+	case isAny(err, kafkago.UnsupportedSASLMechanism, kafkago.IllegalSASLState):
+		return pipeline.Misconfigured("kafka.sasl.mechanism", "this listener does not offer %s; see the broker's listeners and sasl.enabled.mechanisms", o.SASL.Mechanism)
+	case is[*tls.CertificateVerificationError](err):
+		return pipeline.Misconfigured("kafka.tls", "the broker's certificate is not trusted (%v); give its CA, and use a host name that it lists", err)
+	}
+	return err
+}
+
+// retry is pipeline.Retry, but quick and quiet while the cluster is settling.
+func (t *Transport) retry(ctx context.Context, what string, attempt func() error) error {
+	began := time.Now()
+	return pipeline.Retry(ctx, t.options.Log, what, func() error {
+		for {
+			err := attempt()
+			if !settling(err) || time.Since(began) > settleTime {
+				return t.explain(err)
+			}
+			if err := pause(ctx, 25*time.Millisecond, nil); err != nil {
+				return err
+			}
+		}
+	})
+}

@@ -1,0 +1,191 @@
+package kafka
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+const (
+	// format versions both the records and the metadata of offset commits.
+	format    = 1
+	headerKey = "tidemark"
+	// opMark starts an epoch in a partition. It has a body only if its leader
+	// found that earlier events were lost.
+	opMark pipeline.Op = "mark"
+)
+
+var errForeign = errors.New("not a Tidemark event")
+
+func markOf(epoch watermark.Epoch, loss string) pipeline.Event {
+	return pipeline.Event{Op: opMark, Version: epoch.First(), Body: []byte(loss)}
+}
+
+// size is roughly what an event takes in a batch, or in memory.
+func size(e pipeline.Event) int { return len(e.ID) + len(e.Body) + len(e.Index) + 64 }
+
+// encoder is a kafkago.RecordReader over events. It reuses one record, which
+// kafka-go writes out before it asks for the next.
+type encoder struct {
+	events     []pipeline.Event
+	next       int
+	id         []byte
+	key, value field
+	headers    [1]kafkago.Header
+	record     kafkago.Record
+}
+
+type field struct{ bytes.Reader }
+
+func (*field) Close() error { return nil }
+
+func (c *encoder) ReadRecord() (*kafkago.Record, error) {
+	if c.next == len(c.events) {
+		return nil, io.EOF
+	}
+	e := &c.events[c.next]
+	if c.next == 0 || !sameHeader(e, &c.events[c.next-1]) {
+		c.headers[0] = kafkago.Header{Key: headerKey, Value: appendHeader(c.headers[0].Value[:0], e)}
+	}
+	c.next++
+	c.record = kafkago.Record{Headers: c.headers[:]}
+	if e.Op != opMark {
+		c.id = append(c.id[:0], e.ID...)
+		c.key.Reset(c.id)
+		c.record.Key = &c.key
+	}
+	if len(e.Body) > 0 {
+		c.value.Reset(e.Body)
+		c.record.Value = &c.value
+	}
+	return &c.record, nil
+}
+
+func sameHeader(a, b *pipeline.Event) bool {
+	return a.Version == b.Version && a.Op == b.Op && a.Index == b.Index
+}
+
+func appendHeader(b []byte, e *pipeline.Event) []byte {
+	b = fmt.Appendf(b, "%d %s %d", format, e.Op, e.Version)
+	if e.Op == opMark {
+		return b
+	}
+	return append(append(b, ' '), e.Index...)
+}
+
+// decoder remembers the last header, which most records share with their neighbour.
+type decoder struct {
+	header []byte
+	parsed pipeline.Event
+}
+
+// decode returns errForeign for a record that Tidemark did not write, and a
+// FatalError for one that a later release wrote.
+func (d *decoder) decode(r *kafkago.Record) (pipeline.Event, error) {
+	var header []byte
+	for _, h := range r.Headers {
+		if h.Key == headerKey {
+			header = h.Value
+		}
+	}
+	if d.header == nil || !bytes.Equal(header, d.header) {
+		parsed, err := parseHeader(string(header))
+		if err != nil {
+			return pipeline.Event{}, err
+		}
+		d.header, d.parsed = bytes.Clone(header), parsed
+	}
+	e := d.parsed
+	id, err := readField(r.Key)
+	if err != nil {
+		return e, err
+	}
+	e.ID = string(id)
+	if e.Body, err = readField(r.Value); err != nil {
+		return e, err
+	}
+	if e.Op == pipeline.Put && e.Body == nil {
+		return pipeline.Event{}, errForeign
+	}
+	return e, nil
+}
+
+func readField(b kafkago.Bytes) ([]byte, error) {
+	if b == nil || b.Len() == 0 {
+		return nil, nil
+	}
+	return protocol.ReadAll(b)
+}
+
+// release returns a fetched record's buffers to kafka-go's pool.
+func release(r *kafkago.Record) {
+	for _, b := range [...]kafkago.Bytes{r.Key, r.Value} {
+		if b != nil {
+			_ = b.Close() // it only drops a reference
+		}
+	}
+}
+
+func parseHeader(header string) (pipeline.Event, error) {
+	rest, err := cutFormat(header)
+	if err != nil {
+		return pipeline.Event{}, err
+	}
+	op, rest, _ := strings.Cut(rest, " ")
+	number, index, _ := strings.Cut(rest, " ")
+	version, err := strconv.ParseUint(number, 10, 63)
+	e := pipeline.Event{Op: pipeline.Op(op), Index: index, Version: watermark.Version(version)}
+	document := e.Op == pipeline.Put || e.Op == pipeline.Delete || e.Op == pipeline.Fail
+	if err == nil && (document && index != "" || e.Op == opMark && index == "") {
+		return e, nil
+	}
+	return pipeline.Event{}, errForeign
+}
+
+func cutFormat(text string) (rest string, err error) {
+	first, rest, _ := strings.Cut(text, " ")
+	switch n, err := strconv.Atoi(first); {
+	case err != nil || n < format:
+		return "", errForeign
+	case n > format:
+		return "", &pipeline.FatalError{Err: fmt.Errorf("it has format %d, and this release of Tidemark reads only format %d; upgrade this process", n, format)}
+	}
+	return rest, nil
+}
+
+// position is how far a partition has been read. It is what a sink commits.
+type position struct {
+	// offset is that of the next record.
+	offset int64
+	// epoch is the newest one marked. Events of older ones are dropped.
+	epoch watermark.Epoch
+	// last is the version of the record before offset. Offsets alone cannot
+	// tell a recreated topic from the one that was read.
+	last watermark.Version
+}
+
+func (p position) metadata() string { return fmt.Sprintf("%d %d %d", format, p.epoch, p.last) }
+
+// parsePosition reads a commit. One that some tool made has no epoch, so it
+// vouches for nothing.
+func parsePosition(offset int64, metadata string) (position, error) {
+	bare := position{offset: max(offset, 0)}
+	rest, err := cutFormat(metadata)
+	if needsOperator(err) {
+		return bare, err
+	}
+	p := bare
+	if _, err := fmt.Sscanf(rest, "%d %d", &p.epoch, &p.last); err == nil {
+		return p, nil
+	}
+	return bare, nil
+}
