@@ -1,0 +1,241 @@
+package sink
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+const (
+	// maxBulkBytes bounds a request of several documents. A larger one goes alone.
+	maxBulkBytes = 8 << 20
+	// actionBytes is the length of an action line without its index and id.
+	actionBytes = 100
+)
+
+var bulkFilter = []string{"items.*.status", "items.*.error"}
+
+// Write implements pipeline.Cluster. After an error some events may have been
+// written; sending them again does no harm.
+func (c *Client) Write(ctx context.Context, events []pipeline.Event) ([]pipeline.Rejection, error) {
+	return c.write(ctx, esapi.BulkRequest{}, events)
+}
+
+// bulk is one call's events on their way to the cluster.
+type bulk struct {
+	*Client
+	request    esapi.BulkRequest
+	events     []pipeline.Event
+	rejections []pipeline.Rejection
+}
+
+// write sends events with the options that request has.
+func (c *Client) write(ctx context.Context, request esapi.BulkRequest, events []pipeline.Event) ([]pipeline.Rejection, error) {
+	request.Timeout, request.FilterPath = c.serverWait(), bulkFilter
+	b := bulk{Client: c, request: request, events: events}
+	items, size := make([]int, 0, len(events)), 0
+	for i := range events {
+		e := &events[i]
+		if e.Op != pipeline.Put && e.Op != pipeline.Delete {
+			return nil, &pipeline.FatalError{Err: fmt.Errorf("an event for %s has the operation %q, which is not a write", e.Index, e.Op)}
+		}
+		if problem := eventProblem(e); problem != "" {
+			// No document has such an id, so a delete has nothing left to do.
+			if e.Op == pipeline.Put {
+				b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Reason: problem})
+			}
+			continue
+		}
+		if size+encodedSize(e) > maxBulkBytes {
+			if err := b.send(ctx, items); err != nil {
+				return nil, err
+			}
+			items, size = items[:0], 0
+		}
+		items, size = append(items, i), size+encodedSize(e)
+	}
+	if err := b.send(ctx, items); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(b.rejections, func(x, y pipeline.Rejection) int { return cmp.Compare(x.Item, y.Item) })
+	return b.rejections, nil
+}
+
+func eventProblem(e *pipeline.Event) string {
+	if e.Op == pipeline.Put && len(bytes.TrimSpace(e.Body)) == 0 {
+		return "the document is empty"
+	}
+	return idProblem(e.ID)
+}
+
+func encodedSize(e *pipeline.Event) int { return actionBytes + len(e.Index) + len(e.ID) + len(e.Body) }
+
+// send writes the events at items, halving the request while it is too large.
+func (b *bulk) send(ctx context.Context, items []int) error {
+	if len(items) == 0 {
+		return nil
+	}
+	err := b.post(ctx, items)
+	switch {
+	case !hasStatus(err, http.StatusRequestEntityTooLarge):
+		return err
+	case len(items) == 1:
+		b.rejections = append(b.rejections, pipeline.Rejection{Item: items[0], Verdict: pipeline.Refused, Reason: fmt.Sprintf(
+			"the document of %d bytes is too large for http.max_content_length or for a proxy: %v", len(b.events[items[0]].Body), err)})
+		return nil
+	}
+	if err := b.send(ctx, items[:len(items)/2]); err != nil {
+		return err
+	}
+	return b.send(ctx, items[len(items)/2:])
+}
+
+type bulkBuffers struct {
+	request []byte
+	answer  bytes.Buffer
+	reply   bulkReply
+}
+
+var bufferPool = sync.Pool{New: func() any { return new(bulkBuffers) }}
+
+func (b *bulk) post(ctx context.Context, items []int) error {
+	buffers := bufferPool.Get().(*bulkBuffers)
+	index := b.events[items[0]].Index
+	buffers.request = appendBulk(buffers.request[:0], index, b.events, items)
+	buffers.answer.Reset()
+	request := b.request
+	request.Index, request.Body = url.PathEscape(index), bytes.NewReader(buffers.request)
+	if err := b.exchange(ctx, request, &buffers.answer); err != nil {
+		return err
+	}
+	if err := b.judge(buffers.answer.Bytes(), &buffers.reply, items); err != nil {
+		return err
+	}
+	// Only an answer to every item proves that net/http is done with the body.
+	if cap(buffers.request) <= 2*maxBulkBytes {
+		bufferPool.Put(buffers)
+	}
+	return nil
+}
+
+// appendBulk appends the body of a request to index's _bulk endpoint.
+func appendBulk(out []byte, index string, events []pipeline.Event, items []int) []byte {
+	size := 0
+	for _, i := range items {
+		size += encodedSize(&events[i])
+	}
+	out = slices.Grow(out, size)
+	for _, i := range items {
+		e := &events[i]
+		if e.Op == pipeline.Delete {
+			out = append(out, `{"delete":{"_id":`...)
+		} else {
+			out = append(out, `{"index":{"_id":`...)
+		}
+		out = appendQuoted(out, e.ID)
+		if e.Index != index {
+			out = appendQuoted(append(out, `,"_index":`...), e.Index)
+		}
+		out = strconv.AppendUint(append(out, `,"version":`...), uint64(e.Version), 10)
+		out = append(out, `,"version_type":"external_gte"}}`+"\n"...)
+		if e.Op == pipeline.Put {
+			out = appendLine(out, e.Body)
+		}
+	}
+	return out
+}
+
+// appendLine keeps a document on one line. In JSON a raw newline is only ever
+// white space, but here it would start the next action.
+func appendLine(out, document []byte) []byte {
+	for {
+		line, rest, more := bytes.Cut(document, []byte{'\n'})
+		if out = append(out, line...); !more {
+			return append(out, '\n')
+		}
+		out, document = append(out, ' '), rest
+	}
+}
+
+type bulkReply struct {
+	Items []struct {
+		Index  itemResult `json:"index"`
+		Delete itemResult `json:"delete"`
+	} `json:"items"`
+}
+
+type itemResult struct {
+	Status int    `json:"status"`
+	Error  *cause `json:"error"`
+}
+
+// judge adds a rejection for each item that the answer does not show as done.
+func (b *bulk) judge(answer []byte, reply *bulkReply, items []int) error {
+	// Decoding keeps what it does not overwrite, such as an earlier success.
+	clear(reply.Items[:cap(reply.Items)])
+	reply.Items = reply.Items[:0]
+	if err := b.decode(answer, reply); err != nil {
+		return err
+	}
+	if len(reply.Items) != len(items) {
+		return fmt.Errorf("the cluster answered %d of %d writes", len(reply.Items), len(items))
+	}
+	for n, i := range items {
+		result, deleting := reply.Items[n].Index, b.events[i].Op == pipeline.Delete
+		if deleting {
+			result = reply.Items[n].Delete
+		}
+		switch {
+		case result.Status == 0:
+			return fmt.Errorf("the cluster's answer has no status for write %d of %d", n+1, len(items))
+		case !result.succeeded(deleting):
+			b.rejections = append(b.rejections, result.rejection(i))
+		}
+	}
+	return nil
+}
+
+// succeeded tells a missing document from a missing index by the error: both are 404.
+func (r itemResult) succeeded(deleting bool) bool {
+	return r.Error == nil && (r.Status == http.StatusOK || r.Status == http.StatusCreated || deleting && r.Status == http.StatusNotFound)
+}
+
+func (r itemResult) rejection(item int) pipeline.Rejection {
+	rejection := pipeline.Rejection{Item: item, Verdict: pipeline.TryAgain, Reason: shorten(r.Error.String(), maxReasonBytes)}
+	switch {
+	case r.Error == nil:
+		rejection.Reason = "status " + strconv.Itoa(r.Status) + " with no reason"
+	case r.Status == http.StatusConflict:
+		// Without the winner's version, nobody can tell that losing was right.
+		if current, ok := currentVersion(r.Error.Reason); ok {
+			rejection.Verdict, rejection.Current = pipeline.Superseded, current
+		}
+	case r.Status == http.StatusRequestEntityTooLarge || r.Error.blamesRequest(r.Status):
+		rejection.Verdict = pipeline.Refused
+	}
+	return rejection
+}
+
+// currentVersion reads the last mention, because the reason starts with the user's id.
+func currentVersion(reason string) (watermark.Version, bool) {
+	const marker = "current version ["
+	at := strings.LastIndex(reason, marker)
+	if at < 0 {
+		return 0, false
+	}
+	digits, _, _ := strings.Cut(reason[at+len(marker):], "]")
+	version, err := strconv.ParseUint(digits, 10, 63)
+	return watermark.Version(version), err == nil
+}

@@ -1,0 +1,223 @@
+package sink
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+const (
+	checkTimeout = 5 * time.Second
+	// checksAtOnce is how many indexes are checked side by side.
+	checksAtOnce = 8
+)
+
+func finding(severity pipeline.Severity, subject, seen, fix string) pipeline.Finding {
+	return pipeline.Finding{Severity: severity, Subject: subject, Seen: seen, Fix: fix}
+}
+
+// Check tests the connection, the user's privileges, and each index's name,
+// settings and mappings. It changes nothing on the cluster. fields holds each
+// alias's fields; an alias without any has its mappings left unchecked.
+func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definition, fields map[string][]pipeline.Field) []pipeline.Finding {
+	connection, stateErr := c.checkConnection(ctx)
+	findings := []pipeline.Finding{connection}
+	if connection.Severity != pipeline.Passed {
+		return findings
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	aliases := slices.Sorted(maps.Keys(indexes))
+	findings = append(findings, c.checkPrivileges(ctx, aliases)...)
+
+	var state pipeline.State
+	if stateErr == nil {
+		state, _, stateErr = c.LoadState(ctx)
+	}
+	switch subject := "elasticsearch state index"; {
+	case stateErr == nil:
+		findings = append(findings, finding(pipeline.Passed, subject, c.stateIndex()+" is this pipeline's", ""))
+	case hasCause(stateErr, indexNotFound):
+		findings = append(findings, finding(pipeline.Passed, subject, c.stateIndex()+" is free", ""))
+	default:
+		findings = append(findings, c.findingOf(subject, stateErr, "set another name in the configuration"))
+	}
+
+	results := make([][]pipeline.Finding, len(aliases))
+	slots := make(chan struct{}, checksAtOnce)
+	var checks sync.WaitGroup
+	for i, alias := range aliases {
+		slots <- struct{}{}
+		checks.Go(func() {
+			defer func() { <-slots }()
+			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias]))
+		})
+	}
+	checks.Wait()
+	return append(findings, slices.Concat(results...)...)
+}
+
+// checkConnection asks for the state index, which any user of ours may see, and
+// also returns what it learned of that.
+func (c *Client) checkConnection(ctx context.Context) (_ pipeline.Finding, err error) {
+	const subject = "elasticsearch connection"
+	for range c.hosts { // each attempt goes to the next node
+		attempt, cancel := context.WithTimeout(ctx, checkTimeout/time.Duration(len(c.hosts)))
+		_, err = c.stateOutline(attempt)
+		cancel()
+		if err == nil || needsOperator(err) || hasCause(err, indexNotFound) || hasStatus(err, http.StatusForbidden) {
+			return finding(pipeline.Passed, subject, c.address()+" answers", ""), err
+		}
+	}
+	fix := "check that the cluster is up, and the scheme, host, port and path in elasticsearch.url"
+	if hasStatus(err, http.StatusUnauthorized) {
+		fix = "give a valid username and password, or an API key, under elasticsearch"
+	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		fix = "give the CA that signed the cluster's certificate in the TLS settings, and use a host name that the certificate lists"
+	}
+	return finding(pipeline.Problem, subject, err.Error(), fix), err
+}
+
+func needsOperator(err error) bool {
+	_, misconfigured := errors.AsType[*pipeline.ConfigError](err)
+	_, fatal := errors.AsType[*pipeline.FatalError](err)
+	return misconfigured || fatal
+}
+
+// findingOf tells a check that failed from one that could not run. fix is for a
+// mistake in the configuration.
+func (c *Client) findingOf(subject string, err error, fix string) pipeline.Finding {
+	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
+		return finding(pipeline.Problem, subject, mistake.Problem, fix)
+	}
+	switch {
+	case needsOperator(err):
+		return finding(pipeline.Problem, subject, err.Error(), "run the release of Tidemark that last wrote the index, or delete the index")
+	case hasStatus(err, http.StatusForbidden):
+		return finding(pipeline.Problem, subject, err.Error(), c.grantAdvice())
+	}
+	return finding(pipeline.Unchecked, subject, err.Error(), "run the check again once the cluster is healthy")
+}
+
+func (c *Client) grantAdvice() string {
+	return "grant the cluster privilege monitor, and the index privileges manage, read and write on " +
+		c.stateIndex() + "* and, for each index, on NAME and NAME-*"
+}
+
+func (c *Client) checkPrivileges(ctx context.Context, aliases []string) []pipeline.Finding {
+	const subject = "elasticsearch privileges"
+	names := []string{c.stateIndex(), c.stateAlias()}
+	for _, alias := range aliases {
+		if nameProblem(alias) == "" {
+			names = append(names, alias, pipeline.Generation{Alias: alias, Number: 1}.Index())
+		}
+	}
+	var reply struct {
+		Cluster map[string]bool
+		Index   map[string]map[string]bool
+	}
+	body, err := jsonBody(struct {
+		Cluster []string              `json:"cluster"`
+		Index   []map[string][]string `json:"index"`
+	}{[]string{"monitor"}, []map[string][]string{{"names": names, "privileges": {"manage", "read", "write"}}}})
+	if err == nil {
+		err = c.call(ctx, esapi.SecurityHasPrivilegesRequest{Body: body}, &reply)
+	}
+	// Only Elasticsearch with security on has this API.
+	if _, answered := errors.AsType[*statusError](err); answered && c.credentials.authorization == "" {
+		return nil
+	} else if err != nil {
+		return []pipeline.Finding{finding(pipeline.Unchecked, subject, "the cluster does not list the user's privileges: "+err.Error(), c.grantAdvice())}
+	}
+	var lacking []string
+	for _, name := range names {
+		missing := slices.DeleteFunc([]string{"manage", "read", "write"}, func(privilege string) bool { return reply.Index[name][privilege] })
+		if len(missing) > 0 {
+			lacking = append(lacking, strings.Join(missing, ", ")+" on "+name)
+		}
+	}
+	result := finding(pipeline.Passed, subject, "the user has all that is needed", "")
+	if len(lacking) > 0 {
+		result = finding(pipeline.Problem, subject, "the user lacks "+strings.Join(lacking, "; "), c.grantAdvice())
+	} else if !reply.Cluster["monitor"] {
+		result = finding(pipeline.Warning, subject, "a rebuild cannot wait for replicas before it moves the alias", "grant the cluster privilege monitor")
+	}
+	return []pipeline.Finding{result}
+}
+
+// checkName finds strangers that hold the alias or a generation's name. They are
+// only a warning once the pipeline has an index there, as when it is adopting.
+func (c *Client) checkName(ctx context.Context, alias string, state *pipeline.State) []pipeline.Finding {
+	subject := "indexes." + alias
+	indexes, err := c.Describe(ctx, alias)
+	if err != nil {
+		return []pipeline.Finding{c.findingOf(subject, err, "choose another name")}
+	}
+	severity := pipeline.Problem
+	if slices.ContainsFunc(state.Generations, func(g pipeline.Generation) bool { return g.Alias == alias }) ||
+		slices.ContainsFunc(indexes, func(index pipeline.IndexInfo) bool { return index.Definition != nil }) {
+		severity = pipeline.Warning
+	}
+	var findings []pipeline.Finding
+	for _, index := range indexes {
+		// A write to a deleted generation creates it again without its mark.
+		known := slices.Contains(state.Retired, index.Name) ||
+			slices.ContainsFunc(state.Generations, func(g pipeline.Generation) bool { return g.Index() == index.Name })
+		switch {
+		case index.Definition != nil || known:
+		case index.Name == alias || index.HasAlias:
+			findings = append(findings, finding(severity, subject,
+				fmt.Sprintf("the name is taken by index %q, which this pipeline did not create", index.Name),
+				"choose another name, or take it over with `tidemark rebuild "+alias+" --adopt`"))
+		default:
+			findings = append(findings, finding(severity, subject,
+				fmt.Sprintf("index %q is named like a generation, but this pipeline did not create it", index.Name),
+				"choose another name, or delete that index"))
+		}
+	}
+	if findings == nil {
+		return []pipeline.Finding{finding(pipeline.Passed, subject, "no other index holds the name", "")}
+	}
+	return findings
+}
+
+func (c *Client) checkDefinition(ctx context.Context, alias string, definition pipeline.Definition, fields []pipeline.Field) pipeline.Finding {
+	subject := configKey(alias, "mappings")
+	var trimsSource bool
+	err := c.offer(alias, definition, fields, func(b blueprint) error {
+		source := string(b.Mappings.parameters["_source"])
+		trimsSource = strings.Contains(source, `"excludes"`) || strings.Contains(source, `"includes"`)
+		if len(fields) == 0 {
+			b.Mappings = mapping{} // the user's part alone need not be valid
+		}
+		return c.rehearse(ctx, b)
+	})
+	err = blameDefinition(err, alias, definition)
+	mistake, misconfigured := errors.AsType[*pipeline.ConfigError](err)
+	switch {
+	case misconfigured:
+		return finding(pipeline.Problem, mistake.Key, mistake.Problem, "correct "+mistake.Key+" in the configuration")
+	case hasStatus(err, http.StatusForbidden):
+		return finding(pipeline.Unchecked, subject, "the user may not try out settings and mappings; they are checked when the index is created",
+			"to check them beforehand, grant the cluster privilege manage_index_templates")
+	case err != nil:
+		return c.findingOf(subject, err, "")
+	case len(fields) == 0:
+		return finding(pipeline.Unchecked, subject, "the table's columns are not known", "mend what is reported about MySQL and the table, then check again")
+	case trimsSource:
+		return finding(pipeline.Warning, subject, "_source leaves out fields, so every comparison finds every document stale",
+			"remove _source from the mappings, and leave columns out with `exclude`")
+	}
+	return finding(pipeline.Passed, subject, "the cluster accepts the settings and mappings", "")
+}

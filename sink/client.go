@@ -1,0 +1,170 @@
+// Package sink is Tidemark's side of Elasticsearch and OpenSearch: bulk writes,
+// mappings, generations behind an alias, and the pipeline's state index.
+package sink
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/elastic/elastic-transport-go/v8/elastictransport"
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// Options says where the cluster is and how to sign in to it.
+type Options struct {
+	// Name is the pipeline's. It names the state index and marks the indexes
+	// that the pipeline may write and delete.
+	Name string
+	// URLs are nodes of one cluster, used in turn. CloudID takes their place.
+	URLs     []string
+	CloudID  string
+	Username string
+	Password string
+	// APIKey is the encoded key, or "id:key".
+	APIKey string
+	TLS    *tls.Config
+	// RequestTimeout bounds each request. Zero means a minute.
+	RequestTimeout time.Duration
+	Log            *slog.Logger
+}
+
+// Client implements pipeline.Cluster and pipeline.Store. It retries nothing
+// that waiting would cure, and is safe for concurrent use.
+type Client struct {
+	name        string
+	hosts       []string
+	credentials credentials
+	timeout     time.Duration
+	log         *slog.Logger
+	connections *http.Transport
+	transport   *elastictransport.Client
+}
+
+var (
+	_ pipeline.Cluster = (*Client)(nil)
+	_ pipeline.Store   = (*Client)(nil)
+)
+
+// New checks the options and returns a client. It makes no request.
+func New(o Options) (*Client, error) {
+	if problem := nameProblem(statePrefix + o.Name); o.Name == "" || problem != "" {
+		return nil, pipeline.Misconfigured("name", "%q cannot name the state index: %s", o.Name, cmp.Or(problem, "it is empty"))
+	}
+	if o.RequestTimeout < 0 {
+		return nil, pipeline.Misconfigured("elasticsearch", "the request timeout is negative")
+	}
+	urls, err := nodeURLs(o)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{name: o.Name, timeout: cmp.Or(o.RequestTimeout, time.Minute), log: cmp.Or(o.Log, slog.Default())}
+	if c.credentials, err = chooseCredentials(o, urls); err != nil {
+		return nil, err
+	}
+	for _, u := range urls {
+		u.User = nil
+		c.hosts = append(c.hosts, u.Host)
+	}
+	c.connections = &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:     o.TLS.Clone(),
+		TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: 64,
+		// Below the minute after which load balancers commonly drop a connection.
+		IdleConnTimeout:    50 * time.Second,
+		DisableCompression: true,
+	}
+	c.transport, err = elastictransport.NewClient(
+		elastictransport.WithURLs(urls...),
+		elastictransport.WithTransport(c.connections),
+		elastictransport.WithHeader(c.credentials.header()),
+		elastictransport.WithUserAgent("tidemark"),
+		elastictransport.WithDisableRetry(),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("set up the search client: %w", err)
+	}
+	return c, nil
+}
+
+// Close releases the client's connections. Later calls fail.
+func (c *Client) Close() {
+	if err := c.transport.Close(context.Background()); err != nil {
+		c.log.Debug("closing the search client", "error", err)
+	}
+	c.connections.CloseIdleConnections()
+}
+
+// serverWait is how long the cluster may wait for shards or its master. It is
+// short of the request timeout, so that we hear the reason.
+func (c *Client) serverWait() time.Duration { return min(c.timeout/2, 20*time.Second) }
+
+// call sends one request and decodes the answer into reply. Any status but 2xx
+// is a *statusError.
+func (c *Client) call(ctx context.Context, request esapi.Request, reply any) error {
+	var body bytes.Buffer
+	if err := c.exchange(ctx, request, &body); err != nil {
+		return err
+	}
+	return c.decode(body.Bytes(), reply)
+}
+
+func (c *Client) exchange(ctx context.Context, request esapi.Request, body *bytes.Buffer) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	response, err := request.Do(ctx, c.transport)
+	if err != nil {
+		return fmt.Errorf("no answer from %s: %w", c.address(), err)
+	}
+	defer response.Body.Close()
+	_, err = body.ReadFrom(response.Body)
+	if response.StatusCode/100 != 2 {
+		return c.newStatusError(response.StatusCode, body.Bytes())
+	}
+	if err != nil {
+		return fmt.Errorf("the answer from %s broke off: %w", c.address(), err)
+	}
+	return nil
+}
+
+func (c *Client) decode(body []byte, reply any) error {
+	if err := json.Unmarshal(body, reply); err != nil {
+		return fmt.Errorf("the answer from %s is not a search engine's: %w", c.address(), err)
+	}
+	return nil
+}
+
+// change sends a request that alters the cluster's metadata, and succeeds only
+// once every node has applied it.
+func (c *Client) change(ctx context.Context, request esapi.Request) error {
+	var reply struct{ Acknowledged, Errors bool }
+	if err := c.call(ctx, request, &reply); err != nil {
+		return err
+	}
+	if !reply.Acknowledged || reply.Errors {
+		return errUnacknowledged
+	}
+	return nil
+}
+
+func (c *Client) address() string { return strings.Join(c.hosts, " or ") }
+
+func jsonBody(value any) (*bytes.Reader, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("encode the request: %w", err)
+	}
+	return bytes.NewReader(encoded), nil
+}

@@ -1,0 +1,189 @@
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+const (
+	// storedFormat numbers all that this package stores: marks and state documents.
+	storedFormat = 1
+	// markKey is our key in an index's _meta. The others are the user's.
+	markKey      = "tidemark"
+	unsignedLong = "unsigned_long"
+)
+
+// mark says whose an index is. The JSON inside it is kept as strings, because
+// the engine reorders and retypes what it finds in _meta.
+type mark struct {
+	Format   int    `json:"format"`
+	Pipeline string `json:"pipeline"`
+	// Definition built the index. The state index has none.
+	Definition string `json:"definition,omitempty"`
+	// AfterLoading holds the settings that were set aside for a fast load.
+	AfterLoading string `json:"after_loading,omitempty"`
+}
+
+// markOf returns nil unless this pipeline created the index.
+func (c *Client) markOf(index string, meta object) (*mark, error) {
+	var head struct {
+		Format   int
+		Pipeline string
+	}
+	if readable := json.Unmarshal(meta[markKey], &head) == nil; !readable || head.Pipeline != c.name || head.Format < 1 {
+		return nil, nil
+	}
+	if head.Format > storedFormat {
+		return nil, newerFormat("index "+index, head.Format)
+	}
+	var m mark
+	if err := json.Unmarshal(meta[markKey], &m); err != nil {
+		return nil, damagedMark(index, err)
+	}
+	return &m, nil
+}
+
+func damagedMark(index string, err error) error {
+	return &pipeline.FatalError{Err: fmt.Errorf("_meta.%s of index %s is damaged; restore it, or delete the index to have it built again: %w", markKey, index, err)}
+}
+
+// marked returns the JSON of meta with m added.
+func (m mark) marked(meta object) (_ json.RawMessage, err error) {
+	if meta == nil {
+		meta = object{}
+	}
+	if meta[markKey], err = json.Marshal(m); err != nil {
+		return nil, err
+	}
+	return json.Marshal(meta)
+}
+
+// blueprint is the body that creates an index.
+type blueprint struct {
+	Settings object  `json:"settings"`
+	Mappings mapping `json:"mappings"`
+	Aliases  object  `json:"aliases,omitempty"`
+}
+
+// configKey names part of an index's configuration. The alias may be unknown.
+func configKey(alias, part string) string {
+	if alias == "" {
+		return part
+	}
+	return "indexes." + alias + "." + part
+}
+
+func (c *Client) blueprint(alias string, definition pipeline.Definition, fields []pipeline.Field, unsigned string) (blueprint, error) {
+	settings, err := flatSettings(definition.Settings)
+	if err != nil {
+		return blueprint{}, pipeline.Misconfigured(configKey(alias, "settings"), "%v", err)
+	}
+	if _, set := settings[gcDeletes]; !set {
+		settings[gcDeletes] = c.deleteMemory()
+	}
+	user, meta, err := userMapping(alias, definition)
+	if err != nil {
+		return blueprint{}, err
+	}
+	stored, err := json.Marshal(definition)
+	if err != nil {
+		return blueprint{}, wrap(err, "encode the definition")
+	}
+	merged := overlay(deriveMapping(fields, unsigned), user)
+	merged.parameters["_meta"], err = mark{Format: storedFormat, Pipeline: c.name, Definition: string(stored)}.marked(meta)
+	return blueprint{Settings: settings, Mappings: merged}, err
+}
+
+func userMapping(alias string, definition pipeline.Definition) (user mapping, meta object, err error) {
+	key := configKey(alias, "mappings")
+	if len(definition.Mappings) == 0 {
+		return user, nil, nil
+	}
+	var root struct {
+		Meta   object `json:"_meta"`
+		Source object `json:"_source"`
+	}
+	switch {
+	case json.Unmarshal(definition.Mappings, &user) != nil || json.Unmarshal(definition.Mappings, &root) != nil:
+		err = pipeline.Misconfigured(key, "it and each field in it must be an object, as in {properties: {title: {type: text}}}")
+	case root.Meta[markKey] != nil:
+		err = pipeline.Misconfigured(key, "_meta.%s is where Tidemark marks its indexes; use another key", markKey)
+	case root.Source.text("enabled") == "false":
+		err = pipeline.Misconfigured(key, "_source is disabled, but Tidemark reads it to compare the index with MySQL; remove that setting")
+	}
+	return user, root.Meta, err
+}
+
+// offer has try put the index's blueprint to the engine. If that lacks
+// unsigned_long it tries keyword, the other type that matches all 64 bits exactly.
+func (c *Client) offer(alias string, definition pipeline.Definition, fields []pipeline.Field, try func(blueprint) error) error {
+	attempt := func(unsigned string) error {
+		b, err := c.blueprint(alias, definition, fields, unsigned)
+		if err != nil {
+			return err
+		}
+		return try(b)
+	}
+	err := attempt(unsignedLong)
+	if refused := refusal(err); refused != nil && hasUnsigned(fields) && strings.Contains(refused.cause.String(), "["+unsignedLong+"]") {
+		return attempt("keyword")
+	}
+	return err
+}
+
+func hasUnsigned(fields []pipeline.Field) bool {
+	return slices.ContainsFunc(fields, func(f pipeline.Field) bool { return f.Kind == pipeline.FieldUnsigned || hasUnsigned(f.Fields) })
+}
+
+// blameDefinition turns the engine's refusal of a blueprint into a ConfigError.
+func blameDefinition(err error, alias string, definition pipeline.Definition) error {
+	refused := refusal(err)
+	if refused == nil {
+		return err
+	}
+	reason := strings.ToLower(refused.cause.String())
+	part := "settings"
+	if len(definition.Settings) == 0 || !strings.Contains(reason, "setting [") &&
+		(strings.Contains(reason, "mapper") || strings.Contains(reason, "mapping") || strings.Contains(reason, "limit of ")) {
+		part = "mappings"
+	}
+	return pipeline.Misconfigured(configKey(alias, part), "the cluster refuses the %s: %s", part, refused.text)
+}
+
+// rehearse has the engine validate a blueprint as a template that it does not store.
+func (c *Client) rehearse(ctx context.Context, b blueprint) error {
+	body, err := jsonBody(struct {
+		Patterns []string  `json:"index_patterns"`
+		Priority int       `json:"priority"`
+		Template blueprint `json:"template"`
+	}{[]string{"tidemark-rehearsal"}, 1_987_654_321, b}) // a priority shared with a stored template is an error
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, esapi.IndicesSimulateTemplateRequest{Body: body}, &struct{}{})
+}
+
+// Mapping returns the mapping that Create would send. It asks the cluster only
+// when a field needs unsigned_long, and takes that type for granted if the user
+// is not allowed to ask.
+func (c *Client) Mapping(ctx context.Context, definition pipeline.Definition, fields []pipeline.Field) (json.RawMessage, error) {
+	var chosen mapping
+	err := c.offer("", definition, fields, func(b blueprint) error {
+		if chosen = b.Mappings; !hasUnsigned(fields) {
+			return nil
+		}
+		return c.rehearse(ctx, b)
+	})
+	if err != nil && !hasStatus(err, http.StatusForbidden) {
+		return nil, blameDefinition(err, "", definition)
+	}
+	return json.Marshal(chosen)
+}

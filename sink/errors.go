@@ -1,0 +1,147 @@
+package sink
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// The engine's error types that change what we do.
+const (
+	indexNotFound   = "index_not_found_exception"
+	indexExists     = "resource_already_exists_exception"
+	versionConflict = "version_conflict_engine_exception"
+)
+
+const maxReasonBytes = 2000
+
+var errUnacknowledged = errors.New("the cluster did not confirm the change")
+
+// cause is the engine's account of an error, for a request or one item of it.
+type cause struct {
+	Type     string `json:"type"`
+	Reason   string `json:"reason"`
+	CausedBy *cause `json:"caused_by"`
+}
+
+func (c *cause) is(errorType string) bool { return c != nil && c.Type == errorType }
+
+// String gives the chain of causes, without those that only repeat another.
+func (c *cause) String() string {
+	text := ""
+	for ; c != nil; c = c.CausedBy {
+		switch {
+		case text == "":
+			text = c.Type + ": " + c.Reason
+		case !strings.Contains(text, c.Reason):
+			text += "; caused by " + c.Type + ": " + c.Reason
+		}
+	}
+	return text
+}
+
+// blamesRequest reports whether an error is the fault of what was sent. The
+// engine also answers 400 to some states of the cluster that pass.
+func (c *cause) blamesRequest(status int) bool {
+	if c == nil || status != http.StatusBadRequest {
+		return false
+	}
+	for ; c != nil; c = c.CausedBy {
+		switch c.Type {
+		case "index_closed_exception", "cluster_block_exception", "circuit_breaking_exception",
+			"snapshot_in_progress_exception", "task_cancelled_exception", "security_exception", indexNotFound:
+			return false
+		}
+		if strings.Contains(c.Reason, "this action would add [") { // the cluster's limit on shards
+			return false
+		}
+	}
+	return true
+}
+
+// statusError is an answer other than 2xx.
+type statusError struct {
+	status int
+	// cause is nil when the answer is not an engine's error, as from a proxy.
+	cause *cause
+	body  []byte
+	// text is safe to print.
+	text string
+}
+
+func (c *Client) newStatusError(status int, body []byte) *statusError {
+	e := &statusError{status: status, body: body}
+	text := strings.Join(strings.Fields(c.credentials.redact(string(body))), " ")
+	var reply struct{ Error *cause }
+	if json.Unmarshal(body, &reply) == nil && reply.Error != nil && reply.Error.Type != "" {
+		e.cause, text = reply.Error, c.credentials.redact(reply.Error.String())
+	}
+	e.text = shorten(text, maxReasonBytes)
+	return e
+}
+
+func (e *statusError) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("the cluster answered %d %s: %s", e.status, http.StatusText(e.status), e.text), ": ")
+}
+
+func hasStatus(err error, status int) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && e.status == status
+}
+
+func hasCause(err error, errorType string) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && e.cause.is(errorType)
+}
+
+// refusal returns err if the engine will never accept the request, or else nil.
+func refusal(err error) *statusError {
+	if e, ok := errors.AsType[*statusError](err); ok && e.cause.blamesRequest(e.status) {
+		return e
+	}
+	return nil
+}
+
+func wrap(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err)
+}
+
+func newerFormat(what string, format int) error {
+	return &pipeline.FatalError{Err: fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade Tidemark", what, format, storedFormat)}
+}
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// shardReport says how many shards took part in an answer.
+type shardReport struct {
+	Total, Successful, Failed int
+	Failures                  []struct{ Reason *cause }
+}
+
+// complete fails unless every shard answered.
+func (r shardReport) complete() error {
+	if r.Total > 0 && r.Successful == r.Total && r.Failed == 0 {
+		return nil
+	}
+	return r.shortfall()
+}
+
+func (r shardReport) shortfall() error {
+	text := fmt.Sprintf("only %d of %d shards answered", r.Successful, r.Total)
+	if len(r.Failures) > 0 {
+		text += ": " + r.Failures[0].Reason.String()
+	}
+	return errors.New(text)
+}

@@ -1,0 +1,82 @@
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+type document struct {
+	ID string `json:"_id"`
+	// Found is nil only when there is an error.
+	Found    *bool
+	Error    *cause
+	Version  watermark.Version `json:"_version"`
+	Term     int               `json:"_primary_term"`
+	Sequence int               `json:"_seq_no"`
+	Source   json.RawMessage   `json:"_source"`
+}
+
+// Fetch implements pipeline.Cluster.
+func (c *Client) Fetch(ctx context.Context, index string, ids []string) ([]pipeline.Stored, error) {
+	possible := make([]string, 0, len(ids))
+	for _, id := range ids {
+		if idProblem(id) == "" {
+			possible = append(possible, id)
+		}
+	}
+	documents, err := c.get(ctx, index, possible)
+	if err != nil {
+		return nil, wrap(err, "read from %s", index)
+	}
+	stored := make([]pipeline.Stored, len(ids))
+	for i, id := range ids {
+		if idProblem(id) != "" {
+			continue
+		}
+		if d := documents[0]; *d.Found {
+			stored[i] = pipeline.Stored{Body: d.Source, Version: d.Version}
+		}
+		documents = documents[1:]
+	}
+	return stored, nil
+}
+
+// get returns one document for each id, in order, refreshed or not.
+func (c *Client) get(ctx context.Context, index string, ids []string) ([]document, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	body, err := jsonBody(map[string][]string{"ids": ids})
+	if err != nil {
+		return nil, err
+	}
+	// No filter_path: the engine would parse each _source and round its numbers.
+	var reply struct{ Docs []document }
+	if err := c.call(ctx, esapi.MgetRequest{Index: url.PathEscape(index), Body: body, Realtime: new(true)}, &reply); err != nil {
+		return nil, err
+	}
+	if len(reply.Docs) != len(ids) {
+		return nil, fmt.Errorf("the cluster answered for %d of %d documents", len(reply.Docs), len(ids))
+	}
+	for i, d := range reply.Docs {
+		switch {
+		case d.Error.is(indexNotFound):
+			return nil, &statusError{status: http.StatusNotFound, cause: d.Error, text: d.Error.String()}
+		case d.Error != nil:
+			return nil, fmt.Errorf("document %q: %s", ids[i], d.Error)
+		case d.ID != ids[i] || d.Found == nil:
+			return nil, fmt.Errorf("the cluster's answer does not say whether document %q exists", ids[i])
+		case *d.Found && len(d.Source) == 0:
+			return nil, fmt.Errorf("document %q has no _source; remove the index template that disables it, then rebuild", ids[i])
+		}
+	}
+	return reply.Docs, nil
+}

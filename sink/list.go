@@ -1,0 +1,169 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// The engine's defaults for index.max_result_window and index.max_terms_count.
+const (
+	defaultResultWindow = 10_000
+	defaultTermsCount   = 65_536
+)
+
+// List implements pipeline.Cluster. A page may be short or empty before the end.
+//
+// It walks each shard down its sequence numbers, which every copy of the shard
+// shares, so the cursor needs nothing kept open and outlives any restart.
+// Downwards, because a document that is written again gets a higher number: a
+// walk upwards would meet the writes that it caused itself, and might never end.
+//
+// So a document that stays untouched from the last Refresh to the end of the
+// listing comes exactly once, whichever copies answer and whenever else they
+// refresh. One that is written meanwhile may be left out.
+func (c *Client) List(ctx context.Context, index string, filter pipeline.Filter, cursor pipeline.ListCursor, limit int) ([]string, pipeline.ListCursor, error) {
+	ids, next, err := c.list(ctx, index, filter, cursor, limit)
+	if err != nil {
+		return nil, cursor, wrap(err, "list %s", index)
+	}
+	return ids, next, nil
+}
+
+func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter, cursor pipeline.ListCursor, limit int) ([]string, pipeline.ListCursor, error) {
+	if cursor.Done || filter.Holders != nil && len(filter.Holders.Values) == 0 {
+		return nil, pipeline.ListCursor{Done: true}, nil
+	}
+	settings, err := c.actualSettings(ctx, index)
+	if err != nil {
+		return nil, cursor, err
+	}
+	shards := settings.number("index.number_of_shards", 0)
+	if shards == 0 {
+		return nil, cursor, fmt.Errorf("the cluster does not say how many shards %s has", index)
+	}
+	if cursor.Shard >= shards {
+		cursor = pipeline.ListCursor{} // it belongs to an index that has since been replaced
+	}
+	conditions, err := c.conditions(ctx, index, filter, settings)
+	if err != nil {
+		return nil, cursor, err
+	}
+	limit = max(1, min(limit, settings.number("index.max_result_window", defaultResultWindow)))
+	hits, err := c.nextHits(ctx, index, conditions, cursor, limit)
+	if refused := refusal(err); refused != nil && filter.Holders != nil {
+		err = fmt.Errorf("%w: %s", pipeline.ErrNotSearchable, refused.text)
+	}
+	if err != nil {
+		return nil, cursor, err
+	}
+	ids := make([]string, len(hits))
+	for i, h := range hits {
+		ids[i] = h.ID
+	}
+	if len(hits) < limit {
+		return ids, pipeline.ListCursor{Shard: cursor.Shard + 1, Done: cursor.Shard+1 == shards}, nil
+	}
+	last, err := strconv.ParseInt(string(hits[len(hits)-1].Sort[0]), 10, 64)
+	// Sequence is one above the last number listed, so that zero can mean the top.
+	return ids, pipeline.ListCursor{Shard: cursor.Shard, Sequence: last + 1}, err
+}
+
+// nextHits looks just below the cursor first, and further down only if that
+// does not fill the page. Otherwise every page would sort the rest of the shard.
+func (c *Client) nextHits(ctx context.Context, index string, conditions []query, cursor pipeline.ListCursor, limit int) ([]hit, error) {
+	const widening = 8
+	below := cursor.Sequence - 1
+	for span := int64(limit) * widening; ; span *= widening {
+		all := slices.Clone(conditions)
+		if cursor.Sequence > 0 {
+			all = append(all, query{Range: map[string]object{"_seq_no": {
+				"gte": strconv.AppendInt(nil, max(0, below-span), 10),
+				"lt":  strconv.AppendInt(nil, below, 10),
+			}}})
+		}
+		reply, err := c.search(ctx, index, fmt.Sprintf("_shards:%d", cursor.Shard), searchBody{
+			Query: &query{Bool: &boolQuery{Filter: all}}, Size: limit, Sort: []map[string]string{{"_seq_no": "desc"}},
+		})
+		if err != nil || len(reply.Hits.Hits) >= limit || span >= below {
+			return reply.Hits.Hits, err
+		}
+	}
+}
+
+func (c *Client) conditions(ctx context.Context, index string, filter pipeline.Filter, settings object) ([]query, error) {
+	var conditions []query
+	if filter.ExpiredField != "" {
+		conditions = append(conditions, expired(filter.ExpiredField))
+	}
+	if filter.Holders == nil {
+		return conditions, nil
+	}
+	actual, err := c.actualMapping(ctx, index)
+	if err != nil {
+		return nil, err
+	}
+	holding, err := holdersQuery(actual, settings, *filter.Holders)
+	return append(conditions, holding), err
+}
+
+// holdersQuery returns ErrNotSearchable unless the query finds every holder.
+func holdersQuery(actual mapping, settings object, holders pipeline.Holders) (query, error) {
+	path := strings.Join(holders.Field, ".")
+	var nested []string
+	field := actual
+	for depth, name := range holders.Field {
+		if field.disabled() {
+			return query{}, fmt.Errorf("%w: %s is inside an object that is not indexed", pipeline.ErrNotSearchable, path)
+		}
+		if field, _ = field.child(name); field.kind() == "nested" {
+			nested = append(nested, strings.Join(holders.Field[:depth+1], "."))
+		}
+	}
+	if problem := matchProblem(field, settings); problem != "" {
+		return query{}, fmt.Errorf("%w: %s %s", pipeline.ErrNotSearchable, path, problem)
+	}
+	holding := query{Bool: &boolQuery{}}
+	for values := range slices.Chunk(holders.Values, settings.number("index.max_terms_count", defaultTermsCount)) {
+		holding.Bool.Should = append(holding.Bool.Should, query{Terms: map[string][]string{path: values}})
+	}
+	for _, outer := range slices.Backward(nested) {
+		holding = query{Nested: &nestedQuery{Path: outer, Query: holding}}
+	}
+	return holding, nil
+}
+
+// matchProblem says why a search of field may miss an integer that it holds.
+func matchProblem(field mapping, settings object) string {
+	const longestInteger = len("-9223372036854775808")
+	if field.parameters.text("index") == "false" {
+		return "is not indexed"
+	}
+	switch kind := field.kind(); kind {
+	case "":
+		return "is not mapped"
+	case "keyword":
+		if field.parameters.number("ignore_above", settings.number("index.mapping.ignore_above", longestInteger)) < longestInteger {
+			return "leaves out long values"
+		}
+	case "long", unsignedLong, "integer", "short", "byte":
+		if field.parameters.text("ignore_malformed") == "true" || settings.text("index.mapping.ignore_malformed") == "true" {
+			return "leaves out values that do not fit"
+		}
+	default:
+		return "has the type " + kind + ", which does not match integers exactly"
+	}
+	return ""
+}
+
+// number returns a positive parameter, or else fallback.
+func (o object) number(key string, fallback int) int {
+	if n, err := strconv.Atoi(o.text(key)); err == nil && n > 0 {
+		return n
+	}
+	return fallback
+}

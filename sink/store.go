@@ -1,0 +1,175 @@
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+const (
+	statePrefix = "tidemark-"
+	stateID     = "state"
+	inboxID     = "inbox"
+)
+
+func (c *Client) stateIndex() string { return statePrefix + c.name }
+
+// stateAlias takes every write to the state index, with require_alias. The alias
+// goes when the index does, so no write can bring the index back without its
+// mapping, or reach a stranger's index of that name.
+func (c *Client) stateAlias() string { return c.stateIndex() + "@write" }
+
+// record is a document of the state index.
+type record[T any] struct {
+	Format int `json:"format"`
+	// Generation and Key find and order failures.
+	Generation string `json:"generation,omitempty"`
+	Key        string `json:"key,omitempty"`
+	Value      T      `json:"value"`
+}
+
+func decodeRecord[T any](c *Client, id string, source json.RawMessage) (value T, err error) {
+	var r record[json.RawMessage]
+	what := fmt.Sprintf("document %q in %s", id, c.stateIndex())
+	err = json.Unmarshal(source, &r)
+	switch {
+	case r.Format > storedFormat:
+		return value, newerFormat(what, r.Format)
+	case err != nil || r.Format < 1:
+		return value, c.foreignState()
+	}
+	if err := json.Unmarshal(r.Value, &value); err != nil {
+		return value, &pipeline.FatalError{Err: fmt.Errorf("%s is damaged; delete that index, and Tidemark will reconcile: %w", what, err)}
+	}
+	return value, nil
+}
+
+func (c *Client) foreignState() error {
+	return pipeline.Misconfigured("name", "the pipeline would keep its state in %q, which exists and is not Tidemark's; "+
+		"choose another name or delete that index", c.stateIndex())
+}
+
+// Prepare implements pipeline.Store.
+func (c *Client) Prepare(ctx context.Context) error {
+	index, err := c.stateOutline(ctx)
+	if hasCause(err, indexNotFound) {
+		if err = c.createStateIndex(ctx); !hasCause(err, indexExists) {
+			if refused := refusal(err); refused != nil {
+				return pipeline.Misconfigured("name", "the cluster refuses the state index %s: %s", c.stateIndex(), refused.text)
+			}
+			return wrap(err, "create %s", c.stateIndex())
+		}
+		index, err = c.stateOutline(ctx)
+	}
+	if _, aliased := index.Aliases[c.stateAlias()]; err != nil || aliased {
+		return err
+	}
+	// A restore may leave aliases out.
+	return wrap(c.updateAliases(ctx, []aliasAction{{Add: &aliasTarget{Index: c.stateIndex(), Alias: c.stateAlias()}}}), "add alias %s", c.stateAlias())
+}
+
+// stateOutline fails unless the state index exists and is ours.
+func (c *Client) stateOutline(ctx context.Context) (outline, error) {
+	found, err := c.outlines(ctx, c.stateIndex())
+	if err != nil {
+		return outline{}, wrap(err, "look up %s", c.stateIndex())
+	}
+	if len(found) == 0 {
+		return outline{}, fmt.Errorf("look up %s: the answer from %s is empty", c.stateIndex(), c.address())
+	}
+	index := found[c.stateIndex()]
+	m, err := c.markOf(c.stateIndex(), index.Mappings.Meta)
+	if err == nil && (m == nil || m.Definition != "") {
+		err = c.foreignState()
+	}
+	return index, err
+}
+
+func (c *Client) createStateIndex(ctx context.Context) error {
+	meta, err := mark{Format: storedFormat, Pipeline: c.name}.marked(nil)
+	if err != nil {
+		return err
+	}
+	return c.createIndex(ctx, c.stateIndex(), blueprint{
+		Settings: object{
+			"index.number_of_shards":     quoted("1"),
+			"index.auto_expand_replicas": quoted("0-1"),
+			"index.translog.durability":  quoted("request"), // whatever a template says
+			gcDeletes:                    c.deleteMemory(),
+		},
+		Mappings: mapping{
+			parameters: object{"dynamic": quoted("false"), "_meta": meta},
+			properties: map[string]mapping{"generation": ofType("keyword"), "key": ofType("keyword"), "value": opaqueMapping()},
+		},
+		Aliases: object{c.stateAlias(): json.RawMessage("{}")},
+	})
+}
+
+// LoadState implements pipeline.Store.
+func (c *Client) LoadState(ctx context.Context) (pipeline.State, pipeline.Stamp, error) {
+	return load[pipeline.State](ctx, c, stateID)
+}
+
+// SaveState implements pipeline.Store.
+func (c *Client) SaveState(ctx context.Context, state pipeline.State, loaded pipeline.Stamp) error {
+	return save(ctx, c, stateID, state, loaded)
+}
+
+// LoadInbox implements pipeline.Store.
+func (c *Client) LoadInbox(ctx context.Context) (pipeline.Inbox, pipeline.Stamp, error) {
+	return load[pipeline.Inbox](ctx, c, inboxID)
+}
+
+// SaveInbox implements pipeline.Store.
+func (c *Client) SaveInbox(ctx context.Context, inbox pipeline.Inbox, loaded pipeline.Stamp) error {
+	return save(ctx, c, inboxID, inbox, loaded)
+}
+
+func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipeline.Stamp, err error) {
+	documents, err := c.get(ctx, c.stateIndex(), []string{id})
+	switch {
+	case hasCause(err, indexNotFound):
+		return value, stamp, nil
+	case err != nil || !*documents[0].Found:
+		return value, stamp, wrap(err, "read %s", c.stateIndex())
+	case documents[0].Term < 1: // terms start at 1, so a real stamp is never zero
+		return value, stamp, fmt.Errorf("read %s: the answer has no primary term for %q", c.stateIndex(), id)
+	}
+	value, err = decodeRecord[T](c, id, documents[0].Source)
+	return value, pipeline.Stamp{Term: documents[0].Term, Sequence: documents[0].Sequence}, err
+}
+
+func save[T any](ctx context.Context, c *Client, id string, value T, loaded pipeline.Stamp) error {
+	request := esapi.IndexRequest{Index: url.PathEscape(c.stateAlias()), DocumentID: id, RequireAlias: new(true), Timeout: c.serverWait()}
+	if loaded == (pipeline.Stamp{}) {
+		request.OpType = "create"
+	} else {
+		request.IfPrimaryTerm, request.IfSeqNo = &loaded.Term, &loaded.Sequence
+	}
+	var reply struct{ Result string }
+	put := func() (err error) {
+		if request.Body, err = jsonBody(record[T]{Format: storedFormat, Value: value}); err != nil {
+			return err
+		}
+		return c.call(ctx, request, &reply)
+	}
+	err := put()
+	if hasCause(err, indexNotFound) {
+		if err := c.Prepare(ctx); err != nil {
+			return err
+		}
+		err = put()
+	}
+	switch {
+	case hasCause(err, versionConflict):
+		err = pipeline.ErrConflict
+	case err == nil && reply.Result != "created" && reply.Result != "updated":
+		err = errUnacknowledged
+	}
+	return wrap(err, "save the %s in %s", id, c.stateIndex())
+}
