@@ -1,0 +1,159 @@
+// Package config reads tidemark.yaml. It accepts the forms in which people
+// write such a file, and reports every mistake as a [pipeline.ConfigError]
+// that gives the line and shows no secret.
+package config
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// Config is a checked configuration with its defaults filled in.
+type Config struct {
+	Name          string
+	MySQL         MySQL
+	Elasticsearch Elasticsearch
+	// Kafka is nil when events stay in the process.
+	Kafka   *Kafka
+	HTTP    HTTP
+	Log     Log
+	Tuning  pipeline.Tuning
+	Indexes map[string]pipeline.Definition
+	// Notices name what was written but has no effect.
+	Notices []string
+}
+
+// MySQL says where the database is and how to read it.
+type MySQL struct {
+	// Network is "tcp" or "unix".
+	Network, Address string
+	Username         string
+	Password         Secret
+	Database         string
+	TLS              *tls.Config
+	// TimeZone is the zone of DATETIME columns; nil means the server's.
+	TimeZone *time.Location
+
+	Poll                            bool
+	PollInterval, ReconcileInterval time.Duration
+	MaxThreadsRunning               int
+	MaxDocumentBytes                int
+	MaxArrayLength                  int
+}
+
+// Elasticsearch says where the cluster is. Its URLs hold no credentials.
+type Elasticsearch struct {
+	URLs             []string
+	CloudID          string
+	Username         string
+	Password, APIKey Secret
+	TLS              *tls.Config
+	RequestTimeout   time.Duration
+}
+
+// Kafka says where the brokers are.
+type Kafka struct {
+	Brokers      []string
+	Topic, Group string
+	Partitions   int
+	// ReplicationFactor is zero for the brokers' default.
+	ReplicationFactor int
+	SessionTimeout    time.Duration
+	TLS               *tls.Config
+	SASL              SASL
+}
+
+// SASL is a Kafka login. Mechanism is empty when there is none.
+type SASL struct {
+	Mechanism, Username string
+	Password            Secret
+}
+
+// HTTP configures the pages that `tidemark run` serves.
+type HTTP struct {
+	// Listen is empty when nothing is served.
+	Listen string
+	// Chosen is set when Listen is the user's choice and not the default.
+	Chosen bool
+	Token  Secret
+}
+
+// Log configures the command's log.
+type Log struct {
+	JSON  bool
+	Level slog.Level
+}
+
+// Secret is text that does not show when it is printed, logged or marshalled.
+// Convert it to a string to use it.
+type Secret string
+
+const hidden = "[hidden]"
+
+func (Secret) String() string { return hidden }
+
+// GoString hides the secret from %#v.
+func (Secret) GoString() string { return hidden }
+
+// MarshalText hides the secret from encoders.
+func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
+
+// Load reads a configuration file. Paths in it are relative to its folder.
+func Load(path string) (*Config, error) {
+	data, err := readFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, pipeline.Misconfigured("", "there is no configuration file %s; name one with -c FILE", path)
+	} else if err != nil {
+		return nil, pipeline.Misconfigured("", "cannot read the configuration %s: %v", path, err)
+	}
+	return parse(data, &file{name: path, dir: filepath.Dir(path)})
+}
+
+// Parse reads a configuration from memory. Paths in it are relative to the
+// working directory.
+func Parse(data []byte) (*Config, error) {
+	return parse(data, &file{name: "configuration", dir: "."})
+}
+
+func parse(data []byte, f *file) (*Config, error) {
+	root := f.parse(data)
+	if err := f.err(); err != nil {
+		return nil, err
+	}
+	config := readConfig(root.section())
+	if err := f.err(); err != nil {
+		return nil, err
+	}
+	config.Notices = f.notices
+	return config, nil
+}
+
+const maxFileBytes = 1 << 20
+
+var errTooLarge = errors.New("it is larger than 1 MiB")
+
+// readFile leaves the path out of its errors: a secret may stand in its place.
+func readFile(path string) (data []byte, err error) {
+	defer func() {
+		if withPath, ok := errors.AsType[*fs.PathError](err); ok {
+			err = withPath.Err
+		}
+	}()
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if data, err = io.ReadAll(io.LimitReader(f, maxFileBytes+1)); len(data) > maxFileBytes {
+		return nil, errTooLarge
+	}
+	return data, err
+}

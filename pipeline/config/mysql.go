@@ -1,0 +1,184 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+const mysqlExample = "mysql://user:${MYSQL_PASSWORD}@host:3306/database"
+
+// mysqlTarget is what a URL or a DSN says.
+type mysqlTarget struct {
+	network, address, database string
+	login                      *url.Userinfo
+	// parameters has folded names.
+	parameters map[string]string
+}
+
+func readMySQL(s *section) MySQL {
+	defer s.close()
+	address := s.get("url")
+	target, err := parseMySQL(address)
+	if err != nil {
+		address.fail("%v; write it like %s", err, mysqlExample)
+	}
+	m := MySQL{Network: target.network, Address: target.address, Database: target.database}
+	if m.Username, m.Password = s.login(target.login); m.Username == "" {
+		address.fail("it names no user; write it like %s, or set mysql.username", mysqlExample)
+	}
+	m.Poll = s.get("mode").choice("binlog", "poll") == "poll"
+	if zone := s.get("time_zone"); zone.text() != "" {
+		var known bool
+		if m.TimeZone, known = ParseZone(zone.text()); !known {
+			zone.fail("%q is not a time zone; give a name such as Asia/Shanghai, or an offset such as +08:00", zone.written)
+		}
+	}
+	m.TLS = readTLS(s.get("tls"), target.verification(address))
+	if m.TLS != nil && m.TLS.ServerName == "" {
+		m.TLS.ServerName = "localhost"
+		if host, _, err := net.SplitHostPort(m.Address); err == nil {
+			m.TLS.ServerName = host
+		}
+	}
+	target.noticeUnused(address)
+	return m
+}
+
+var goDSN = regexp.MustCompile(`(^|@)(tcp[46]?|unix)\(.*\)/|@/[^@]*$`)
+
+func parseMySQL(v *value) (mysqlTarget, error) {
+	text := v.urlText()
+	switch scheme := withScheme.FindString(text); {
+	case text == "":
+		return mysqlTarget{}, errors.New("missing")
+	case !goDSN.MatchString(text):
+	case !isMySQLScheme(scheme):
+		return parseDSN(v.text())
+	case strings.Contains(text, ")/"):
+		return parseDSN(v.text()[len(scheme):])
+	}
+	u, err := parseURL(text)
+	if err != nil {
+		return mysqlTarget{}, err
+	}
+	if u.Scheme != "" && !isMySQLScheme(u.Scheme+"://") {
+		return mysqlTarget{}, errors.New("its scheme is not mysql:// or jdbc:mysql://")
+	}
+	t := mysqlTarget{network: "tcp", database: strings.Trim(u.Path, "/"), parameters: parseParameters(u.RawQuery)}
+	password, _ := u.User.Password()
+	t.login = url.UserPassword(cmp.Or(t.take("user"), u.User.Username()), cmp.Or(t.take("password"), password))
+	if socket := cmp.Or(t.take("socket"), t.take("unixsocket")); socket != "" {
+		t.network, t.address = "unix", socket
+	} else if t.address, err = hostPort(u, "3306"); err != nil {
+		return t, err
+	}
+	return t, t.check()
+}
+
+// A scheme may name a driver too, as in mysql+pymysql://.
+var mysqlScheme = regexp.MustCompile(`(?i)^(jdbc:)?(mysql2?|mariadb)(\+\w+)?://$`)
+
+func isMySQLScheme(scheme string) bool { return mysqlScheme.MatchString(scheme) }
+
+func parseDSN(text string) (mysqlTarget, error) {
+	// The driver would look up TLS names and zones that only the application has.
+	query := ""
+	database := max(0, strings.LastIndex(text, ")/"), strings.LastIndex(text, "@/"))
+	if mark := strings.Index(text[database:], "?"); mark >= 0 {
+		text, query = text[:database+mark], text[database+mark+1:]
+	}
+	dsn, err := mysql.ParseDSN(text)
+	if err != nil {
+		return mysqlTarget{}, errors.New("cannot read it as a Go DSN")
+	}
+	t := mysqlTarget{
+		network: dsn.Net, address: dsn.Addr, database: dsn.DBName,
+		login: url.UserPassword(dsn.User, dsn.Passwd), parameters: parseParameters(query),
+	}
+	if t.network != "unix" {
+		t.network = "tcp"
+		if t.address, err = hostPort(&url.URL{Host: dsn.Addr}, "3306"); err != nil {
+			return t, err
+		}
+	}
+	return t, t.check()
+}
+
+func (t mysqlTarget) check() error {
+	if t.database == "" {
+		return errors.New("it names no database")
+	}
+	return nil
+}
+
+func parseParameters(query string) map[string]string {
+	parameters := map[string]string{}
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, text, has := strings.Cut(pair, "="); has {
+			parameters[fold(name)] = unescape(text)
+		}
+	}
+	return parameters
+}
+
+func (t mysqlTarget) take(name string) string {
+	defer delete(t.parameters, name)
+	return t.parameters[name]
+}
+
+// verification returns what the drivers' parameters ask of TLS, or "" for no TLS.
+func (t mysqlTarget) verification(v *value) string {
+	mode := fold(cmp.Or(t.take("sslmode"), t.take("tls"), t.take("ssl")))
+	use, _ := parseBool(t.take("usessl"))
+	require, _ := parseBool(t.take("requiressl"))
+	if verify, _ := parseBool(t.take("verifyservercertificate")); mode == "" && (use || require) {
+		if mode = "required"; verify {
+			mode = "verifyca"
+		}
+	}
+	switch mode {
+	case "", "false", "0", "disabled", "disable":
+		return ""
+	case "preferred":
+		v.file.notices = append(v.file.notices, v.path+" only prefers TLS, which does not turn it on; mysql.tls does")
+		return ""
+	case "required", "require", "skipverify", "trust":
+		return verifyNone
+	case "verifyca":
+		return verifyCA
+	case "true", "1", "verifyidentity", "verifyfull":
+		return verifyFull
+	}
+	v.fail("its TLS mode is not known; take it out and configure mysql.tls")
+	return ""
+}
+
+// Parameters that only tune an application's driver, and mean nothing here.
+var driverParameters = []string{
+	"allowmultiqueries", "allownativepasswords", "allowpublickeyretrieval", "autoreconnect", "characterencoding",
+	"charset", "collation", "interpolateparams", "multistatements", "parsetime", "rewritebatchedstatements", "useunicode",
+}
+
+func (t mysqlTarget) noticeUnused(v *value) {
+	for _, name := range slices.Sorted(maps.Keys(t.parameters)) {
+		notice := fmt.Sprintf("the parameter %s of %s is ignored", name, v.path)
+		switch {
+		case slices.Contains(driverParameters, name):
+			continue
+		case strings.HasPrefix(name, "ssl") || strings.Contains(name, "certificate"):
+			v.fail("its parameter %s is not supported; take it out and configure mysql.tls", name)
+		case name == "loc" || strings.HasSuffix(name, "timezone"):
+			notice += "; mysql.time_zone sets the zone of DATETIME columns"
+		}
+		v.file.notices = append(v.file.notices, notice)
+	}
+}

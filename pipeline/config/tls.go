@@ -1,0 +1,94 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+)
+
+// How much of a server's certificate is checked.
+const (
+	verifyFull = "full"
+	verifyCA   = "ca" // the chain, but not the host's name
+	verifyNone = "none"
+)
+
+// readTLS returns nil for a plain connection. inURL is the verification that
+// the server's URL asks for, or "" if it asks for no TLS.
+func readTLS(v *value, inURL string) *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	verify := verifyFull
+	switch {
+	case v.kind == mapping:
+		s := v.section()
+		defer s.close()
+		config.ServerName = s.get("server_name").text()
+		config.RootCAs = readAuthorities(s.get("ca_file"))
+		config.Certificates = readCertificate(s.get("cert_file"), s.get("key_file"))
+		// Whoever names a CA wants it checked, however lax the URL is.
+		if config.RootCAs != nil && inURL == verifyNone {
+			inURL = verifyCA
+		}
+		verify = cmp.Or(inURL, verifyFull)
+		if chosen := s.get("verify"); chosen.text() != "" {
+			verify = chosen.choice(verifyFull, verifyCA, verifyNone)
+		}
+	case v.flag():
+	case inURL == "":
+		return nil
+	case v.text() != "":
+		v.fail("the URL asks for TLS, and this turns it off; keep one of them")
+	default:
+		verify = inURL
+	}
+	config.InsecureSkipVerify = verify != verifyFull
+	if verify == verifyCA {
+		config.VerifyConnection = verifyChain(config.RootCAs)
+	}
+	return config
+}
+
+func readAuthorities(v *value) *x509.CertPool {
+	pem := v.contents()
+	if pem == nil {
+		return nil
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		v.fail("the file holds no certificate in PEM form")
+	}
+	return pool
+}
+
+func readCertificate(certificate, key *value) []tls.Certificate {
+	if certificate.text() == "" && key.text() == "" {
+		return nil
+	}
+	certificate.required("the certificate that goes with key_file")
+	key.required("the key that goes with cert_file")
+	certificatePEM, keyPEM := certificate.contents(), key.contents()
+	if certificatePEM == nil || keyPEM == nil {
+		return nil
+	}
+	pair, err := tls.X509KeyPair(certificatePEM, keyPEM)
+	if err != nil {
+		certificate.fail("cannot use it with key_file (%v); both must be PEM, and the key unencrypted", err)
+	}
+	return []tls.Certificate{pair}
+}
+
+// verifyChain suits the certificates that MySQL makes for itself, which name no host.
+func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		if len(state.PeerCertificates) == 0 {
+			return errors.New("the server sent no certificate")
+		}
+		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, certificate := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(certificate)
+		}
+		_, err := state.PeerCertificates[0].Verify(options)
+		return err
+	}
+}
