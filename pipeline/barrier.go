@@ -41,6 +41,21 @@ func (t *term) awaitOwed(ctx context.Context, indexes []string) error {
 	}
 }
 
+// publishAll returns once all that was committed before the call is published.
+// It goes round twice: scans and lookups miss a row that a later commit has
+// moved, and leave it to that commit.
+func (t *term) publishAll(ctx context.Context, indexes []string) error {
+	for range 2 {
+		if err := t.catchUp(ctx, true); err != nil {
+			return err
+		}
+		if err := t.awaitOwed(ctx, indexes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // land returns once every read that began before the call is searchable in the
 // indexes. It does not return nil if any of it may have been lost on the way.
 func (t *term) land(ctx context.Context, indexes []string) error {
@@ -74,10 +89,7 @@ func (t *term) land(ctx context.Context, indexes []string) error {
 // barrier returns once all that was committed before the call is searchable in
 // the indexes or listed as a failure.
 func (t *term) barrier(ctx context.Context, indexes ...string) error {
-	if err := t.catchUp(ctx, true); err != nil {
-		return err
-	}
-	if err := t.awaitOwed(ctx, indexes); err != nil {
+	if err := t.publishAll(ctx, indexes); err != nil {
 		return err
 	}
 	return t.land(ctx, indexes)
@@ -97,10 +109,10 @@ func (t *term) wait(ctx context.Context, request Request) error {
 	for {
 		indexes, restores := t.servingIndexes(request.Alias), t.keeper.restores.Load()
 		var err error
-		if !request.PublishedOnly {
+		if request.PublishedOnly {
+			err = t.publishAll(ctx, indexes)
+		} else {
 			err = t.barrier(ctx, indexes...)
-		} else if err = t.catchUp(ctx, true); err == nil {
-			err = t.awaitOwed(ctx, indexes)
 		}
 		if err != nil {
 			return err
