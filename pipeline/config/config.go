@@ -64,7 +64,7 @@ type Kafka struct {
 	Brokers      []string
 	Topic, Group string
 	Partitions   int
-	// ReplicationFactor is zero for the brokers' default.
+	// ReplicationFactor is zero for three, or as many as there are brokers.
 	ReplicationFactor int
 	SessionTimeout    time.Duration
 	TLS               *tls.Config

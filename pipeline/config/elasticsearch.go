@@ -15,7 +15,7 @@ func readElasticsearch(s *section) Elasticsearch {
 		CloudID:        s.get("cloud_id").text(),
 		APIKey:         s.secret("api_key"),
 		TLS:            readTLS(s.get("tls"), ""),
-		RequestTimeout: s.get("request_timeout").duration(30*time.Second, time.Second, 5*time.Minute),
+		RequestTimeout: s.get("request_timeout").duration(time.Minute, time.Second, 5*time.Minute),
 	}
 	var login *url.Userinfo
 	for _, item := range address.items() {

@@ -32,13 +32,13 @@ func readIndexes(v *value, pipelineName string) map[string]pipeline.Definition {
 
 var generationName = regexp.MustCompile(`^(.+)-\d{6}$`)
 
-// The engines allow 255 bytes, and a generation's number takes seven.
-const maxIndexNameBytes = 248
+// The engines allow 255 bytes, and a generation's number needs some of them.
+const maxIndexNameBytes = 240
 
 func indexNameProblem(name string) string {
 	switch {
 	case name == "" || len(name) > maxIndexNameBytes:
-		return "must have 1 to 248 bytes"
+		return "must have 1 to 240 bytes"
 	case strings.ContainsAny(name, `\/*?"<>|,#:`) || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }):
 		return `cannot have spaces or any of \ / * ? " < > | , # :`
 	case strings.Contains(name, "${"):

@@ -21,7 +21,7 @@ func (c *Config) readKafka(s *section) {
 		Group:             s.get("group").textOr("tidemark-" + c.Name),
 		Partitions:        s.get("partitions").integer(4, 1, 1024),
 		ReplicationFactor: s.get("replication_factor").integer(0, 0, 32),
-		SessionTimeout:    s.get("session_timeout").duration(10*time.Second, time.Second, 5*time.Minute),
+		SessionTimeout:    s.get("session_timeout").duration(6*time.Second, time.Second, 5*time.Minute),
 		TLS:               readTLS(s.get("tls"), ""),
 		SASL:              readSASL(s.get("sasl").section()),
 	}

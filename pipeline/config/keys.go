@@ -80,6 +80,9 @@ func readHTTP(s *section) HTTP {
 	defer s.close()
 	listen := s.get("listen")
 	h := HTTP{Listen: listen.textOr(defaultListen), Chosen: listen.text() != "", Token: s.secret("token")}
+	if token := s.get("token"); token.given() && h.Token == "" && !strings.HasSuffix(token.written, ":-}") {
+		token.fail("the token is empty, which would let everyone in; leave the key out if that is meant")
+	}
 	if on, isFlag := parseBool(h.Listen); isFlag && !on {
 		h.Listen = ""
 		return h

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"math/big"
 	"path/filepath"
 	"regexp"
@@ -189,13 +190,13 @@ func (v *value) size(fallback, least, most int) int {
 	if text == "" {
 		return fallback
 	}
-	bytes, ok := parseSize(text)
+	count, ok := parseSize(text)
 	if !ok {
 		v.fail("%q is not a size; write it like 8MiB, 500KB or 1048576", v.written)
-	} else if bytes < int64(least) || bytes > int64(most) {
+	} else if count < int64(least) || count > int64(most) {
 		v.fail("%s is out of range; it must be from %d to %d bytes", v.written, least, most)
 	}
-	return int(bytes)
+	return int(count)
 }
 
 // contents reads the file that the value names.
@@ -210,7 +211,7 @@ func (v *value) contents() []byte {
 	data, err := readFile(path)
 	if err != nil {
 		v.fail("cannot read the file that it names: %v; a relative path starts in the configuration's folder", err)
-	} else if len(data) == 0 {
+	} else if len(bytes.TrimSpace(data)) == 0 {
 		v.fail("the file that it names is empty")
 	}
 	return data
