@@ -3,13 +3,20 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/segmentio/kafka-go"
 
 	"github.com/tidemark/tidemark/testenv/internal/product"
 	"github.com/tidemark/tidemark/testenv/internal/searchproxy"
+)
+
+var (
+	markHeader  = regexp.MustCompile(`^1 mark \d+$`)
+	eventHeader = regexp.MustCompile(`^1 (put|delete) \d+ \S+items-000001$`)
 )
 
 func TestEventsAreKeyedByDocumentAndCompressed(t *testing.T) {
@@ -25,27 +32,31 @@ func TestEventsAreKeyedByDocumentAndCompressed(t *testing.T) {
 		r.wait()
 		r.equal("items", itemsOracle)
 
-		// A topic also carries control records, whose keys are not documents' ids.
-		live, scanned := map[string][]record{}, map[string][]record{}
-		for i, byKey := range []map[string][]record{live, scanned} {
-			for _, rec := range r.readTopic(r.topics()[i]) {
+		byKey, marked := map[string][]record{}, map[int]bool{}
+		for _, rec := range r.readTopic(r.pipeline()) {
+			switch {
+			case markHeader.MatchString(rec.header):
+				marked[rec.partition] = true
+			case !eventHeader.MatchString(rec.header) || !marked[rec.partition]:
+				r.failf("want an event's header, after its partition's mark: %+v", rec)
+			default:
 				byKey[rec.key] = append(byKey[rec.key], rec)
 			}
 		}
 		for id := 1; id <= rows; id++ {
-			key := strconv.Itoa(id)
-			if len(scanned[key]) == 0 || len(live[key]) == 0 {
-				r.failf("key %s has %d scanned and %d live records, want some of each", key, len(scanned[key]), len(live[key]))
+			records := byKey[strconv.Itoa(id)]
+			if len(records) < 2 {
+				r.failf("key %d has %d records, want the scan's and the update's", id, len(records))
 			}
-			for _, rec := range append(scanned[key], live[key]...) {
-				if rec.partition != scanned[key][0].partition || !rec.compressed {
-					r.failf("want every record of key %s compressed and in partition %d: %+v", key, scanned[key][0].partition, rec)
+			for _, rec := range records {
+				if rec.partition != records[0].partition || !rec.compressed {
+					r.failf("want every record of key %d compressed and in partition %d: %+v", id, records[0].partition, rec)
 				}
 			}
-			r.must(sameJSON(fmt.Appendf(nil, `{"id":%d,"name":"old"}`, id), json.RawMessage(scanned[key][0].value)))
+			r.must(sameJSON(fmt.Appendf(nil, `{"id":%d,"name":"old"}`, id), json.RawMessage(records[0].value)))
 		}
-		if last := live["7"][len(live["7"])-1]; last.value != "" {
-			r.failf("the last record of a deleted document is %q, want no value", last.value)
+		if last := byKey["7"][len(byKey["7"])-1]; last.value != "" || !strings.HasPrefix(last.header, "1 delete ") {
+			r.failf("the last record of a deleted document is %+v, want a delete with no value", last)
 		}
 	})
 }

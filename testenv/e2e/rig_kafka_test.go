@@ -19,21 +19,18 @@ func (r *rig) useKafka() {
 	r.broker = broker.Addr()
 	client := r.kafkaClient()
 	r.atEnd(func(ctx context.Context) error {
-		res, err := client.DeleteTopics(ctx, &kafka.DeleteTopicsRequest{Topics: r.topics()})
+		res, err := client.DeleteTopics(ctx, &kafka.DeleteTopicsRequest{Topics: []string{r.pipeline()}})
 		if err != nil {
 			return err
 		}
 		for _, err := range res.Errors {
 			if err != nil && !errors.Is(err, kafka.UnknownTopicOrPartition) {
-				return fmt.Errorf("delete topics: %w", err)
+				return fmt.Errorf("delete the topic: %w", err)
 			}
 		}
 		return nil
 	})
 }
-
-// topics returns the topic of live changes and that of scans.
-func (r *rig) topics() []string { return []string{r.pipeline(), r.pipeline() + "-jobs"} }
 
 // kafkaClient has connections of its own, so it holds no stale list of topics.
 func (r *rig) kafkaClient() *kafka.Client {
@@ -46,6 +43,8 @@ func (r *rig) kafkaClient() *kafka.Client {
 type record struct {
 	partition  int
 	key, value string
+	// header is the value of the header named tidemark.
+	header     string
 	compressed bool
 }
 
@@ -91,7 +90,13 @@ func (r *rig) unpack(partition int, fetched kafka.RecordReader) []record {
 			key, keyErr := protocol.ReadAll(next.Key)
 			value, valueErr := protocol.ReadAll(next.Value)
 			r.must(errors.Join(keyErr, valueErr))
-			records = append(records, record{partition, string(key), string(value), isBatch && batch.Attributes.Compression() != 0})
+			rec := record{partition: partition, key: string(key), value: string(value), compressed: isBatch && batch.Attributes.Compression() != 0}
+			for _, header := range next.Headers {
+				if header.Key == "tidemark" {
+					rec.header = string(header.Value)
+				}
+			}
+			records = append(records, rec)
 		}
 	}
 	return records
