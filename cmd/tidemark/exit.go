@@ -1,0 +1,32 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+	// exitIncomplete: the command ran, but differences or failed documents remain.
+	exitIncomplete = 3
+)
+
+var errDifferences = errors.New("the index differs from MySQL")
+
+func exitStatus(err error) int {
+	_, misconfigured := errors.AsType[*pipeline.ConfigError](err)
+	switch {
+	case err == nil:
+		return exitDone
+	case misconfigured:
+		return exitUsage
+	case errors.Is(err, pipeline.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments), errors.Is(err, errDifferences):
+		return exitIncomplete
+	default:
+		return exitFailed
+	}
+}

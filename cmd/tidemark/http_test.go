@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/pipeline/config"
+)
+
+type fixedView struct {
+	status pipeline.Status
+	err    error
+}
+
+func (v *fixedView) Aliases() []string                               { return []string{"items"} }
+func (v *fixedView) Status(context.Context) (pipeline.Status, error) { return v.status, v.err }
+
+func healthy() *fixedView {
+	return &fixedView{status: pipeline.Status{
+		Name: "shop", Leader: &pipeline.LeaderStatus{Alive: true},
+		Indexes: map[string]pipeline.IndexStatus{"items": {Generations: []pipeline.GenerationStatus{{State: pipeline.Live}}}},
+	}}
+}
+
+// handlerFor's waits end as the name of their index says.
+func handlerFor(view pipelineView, token config.Secret) http.Handler {
+	wait := func(ctx context.Context, index string) error {
+		if index == "slow" {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		return map[string]error{"unknown": misuse("no index"), "failing": tidemark.ErrFailedDocuments, "suspended": errors.New("suspended")}[index]
+	}
+	return (&endpoints{node: view, wait: wait, token: token, stallAfter: time.Minute, log: slog.Default()}).handler()
+}
+
+func answers(t *testing.T, handler http.Handler, request, token string, code int, text string) {
+	t.Helper()
+	method, target, _ := strings.Cut(request, " ")
+	r, w := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
+	if token != "" {
+		r.Header.Set("Authorization", "Bearer "+token)
+	}
+	handler.ServeHTTP(w, r)
+	if w.Code != code || !strings.Contains(w.Body.String(), text) {
+		t.Errorf("%s: got %d %s, want %d with %q", request, w.Code, w.Body, code, text)
+	}
+}
+
+func TestProbes(t *testing.T) {
+	for _, c := range []struct {
+		change            func(*fixedView)
+		reason            string
+		health, later, up int
+	}{
+		{func(*fixedView) {}, "", 200, 200, 200},
+		{func(v *fixedView) { v.status.Stalled = "writing" }, "stalled at writing", 503, 503, 503},
+		{func(v *fixedView) { v.status.Leader.Alive = false }, "no process leads", 200, 503, 503},
+		{func(v *fixedView) { v.err = errors.New("refused") }, "refused", 200, 503, 503},
+		{func(v *fixedView) { v.status.Jobs = []pipeline.JobStatus{snapshotAt(1)} }, "the snapshot of items", 200, 200, 503},
+		{func(v *fixedView) { v.status.Indexes["items"].Generations[0].Problem = "paused" }, "paused", 200, 200, 503},
+		{func(v *fixedView) { v.status.Indexes = nil }, "no live generation", 200, 200, 503},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			view := healthy()
+			c.change(view)
+			handler := handlerFor(view, "")
+			answers(t, handler, "GET /readyz", "", c.up, c.reason)
+			answers(t, handler, "GET /healthz", "", c.health, "")
+			time.Sleep(time.Minute)
+			answers(t, handler, "GET /healthz", "", c.later, "")
+			*view = *healthy()
+			answers(t, handler, "GET /healthz", "", 200, "")
+		})
+	}
+}
+
+func TestToken(t *testing.T) {
+	view := healthy()
+	view.status.Stalled = "writing"
+	handler := handlerFor(view, "sesame")
+	for _, request := range []string{"GET /v1/status", "GET /v1/wait"} {
+		answers(t, handler, request, "", 401, "Bearer")
+		answers(t, handler, request, "sesam", 401, "Bearer")
+	}
+	answers(t, handler, "GET /v1/status", "sesame", 200, `"name": "shop"`)
+	answers(t, handler, "POST /v1/status", "sesame", 405, "")
+	answers(t, handler, "GET /readyz", "", 503, "{\n  \"ok\": false\n}")
+	answers(t, handler, "GET /readyz", "sesame", 503, "stalled")
+}
+
+func TestHTTPWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := handlerFor(healthy(), "")
+		answers(t, handler, "GET /v1/wait?timeout=soon", "", 400, "not a duration")
+		answers(t, handler, "GET /v1/wait?index=unknown", "", 400, "no index")
+		answers(t, handler, "GET /v1/wait?index=failing", "", 409, "failed documents")
+		answers(t, handler, "GET /v1/wait?index=suspended", "", 503, "suspended")
+		for range maxHTTPWaits {
+			go answers(t, handler, "GET /v1/wait?index=slow&timeout=5s", "", 504, "not synced within 5s")
+		}
+		synctest.Wait()
+		answers(t, handler, "GET /v1/wait", "", 429, "open already")
+		time.Sleep(6 * time.Second)
+		answers(t, handler, "GET /v1/wait", "", 200, `"ok": true`)
+	})
+}
+
+func TestATakenAddressIsAnErrorOnlyIfChosen(t *testing.T) {
+	taken := httptest.NewServer(http.NotFoundHandler())
+	defer taken.Close()
+	var log strings.Builder
+	for _, chosen := range []bool{true, false} {
+		listener, err := listen(config.HTTP{Listen: taken.Listener.Addr().String(), Chosen: chosen}, slog.New(slog.NewTextHandler(&log, nil)))
+		if warned := strings.Contains(log.String(), "without HTTP"); listener != nil || (err != nil) != chosen || warned == chosen {
+			t.Errorf("chosen %v: listener %v, error %v, log %q", chosen, listener, err, &log)
+		}
+	}
+}

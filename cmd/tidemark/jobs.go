@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+func (a *app) jobsCommand() *cobra.Command {
+	var asJSON, wait bool
+	list := &cobra.Command{
+		Use:     "list",
+		Short:   "List the open jobs and the latest that ended",
+		Example: "  tidemark jobs list\n  tidemark jobs list --json",
+		Args:    cobra.NoArgs,
+		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
+			status, err := a.readStatus(ctx)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(a.stdout, map[string][]pipeline.JobStatus{"jobs": status.Jobs})
+			}
+			return a.printJobs(status.Jobs)
+		}),
+	}
+	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	resume := a.controlCommand(pipeline.AskResume, "Let a paused job go on", "resumed", &wait)
+	resume.Example += "\n  tidemark jobs resume 7 --wait    # also for a job whose command was interrupted"
+	resume.Flags().BoolVar(&wait, "wait", false, "show the job's progress until it ends, and do its work if no process leads")
+	command := &cobra.Command{
+		Use:     "jobs",
+		Short:   "List, pause, resume or cancel long work",
+		Example: "  tidemark jobs list\n  tidemark jobs pause 7",
+		Args:    cobra.NoArgs,
+		RunE:    needsSubcommand,
+	}
+	command.AddCommand(list, resume,
+		a.controlCommand(pipeline.AskPause, "Stop a job where it is, until it is resumed", "paused", new(false)),
+		a.controlCommand(pipeline.AskCancel, "End a job for good", "cancelled", new(false)))
+	return command
+}
+
+func (a *app) controlCommand(action pipeline.Action, short, done string, wait *bool) *cobra.Command {
+	return &cobra.Command{
+		Use:     string(action) + " ID",
+		Short:   short,
+		Example: fmt.Sprintf("  tidemark jobs %s 7", action),
+		Args:    oneArgument("an ID from `tidemark jobs list`"),
+		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
+			if *wait {
+				return a.finishJob(ctx, pipeline.Request{Action: action, JobID: args[0]})
+			}
+			if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch); err != nil {
+				return err
+			}
+			if err := a.pipeline.Node().Control(ctx, action, args[0]); err != nil {
+				return err
+			}
+			fmt.Fprintf(a.stdout, "job %s %s\n", args[0], done)
+			return nil
+		}),
+	}
+}
+
+func (a *app) printJobs(jobs []pipeline.JobStatus) error {
+	if len(jobs) == 0 {
+		fmt.Fprintln(a.stdout, "no jobs")
+		return nil
+	}
+	t := newTable(a.stdout)
+	t.row("JOB", "KIND", "GENERATION", "STATE", "ROWS", "CREATED", "NOTE")
+	for _, job := range jobs {
+		t.row(job.ID, string(job.Kind), job.Generation, string(job.State), rowsOf(job), ago(job.Created), cmp.Or(whyWaiting(job), job.Outcome, job.Cause))
+	}
+	return t.Flush()
+}

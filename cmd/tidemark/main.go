@@ -1,0 +1,42 @@
+// Command tidemark keeps Elasticsearch indexes equal to what MySQL says.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+)
+
+func main() {
+	keepSmall()
+	os.Exit(execute(untilSignal(), os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// keepSmall lets the collector rest while the heap is small, and work harder
+// near a soft limit. Go's own variables override both.
+func keepSmall() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(96 << 20)
+	}
+}
+
+// untilSignal ends its context at the first signal, and the process at the second.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		fmt.Fprintln(os.Stderr, "\ntidemark: stopped at once; the next run resumes from the last saved position")
+		os.Exit(exitFailed)
+	}()
+	return ctx
+}

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+const (
+	redrawInterval = 200 * time.Millisecond
+	rateWindow     = 15 * time.Second
+	// A job is logged often at first, when someone is likely to be watching.
+	firstLogAfter, longestLogGap = 2 * time.Second, 30 * time.Second
+	barWidth                     = 20
+	// Below this many columns the bar gives its room to the figures.
+	columnsForBar = 100
+)
+
+// progress shows open jobs: as a bar on a terminal, and as log lines otherwise.
+type progress struct {
+	console *console
+	log     *slog.Logger
+	bar     bool
+	meters  map[string]*meter
+	drawn   time.Time
+}
+
+func (a *app) newProgress() *progress {
+	return &progress{console: a.stderr, log: a.log, bar: a.stderr.columns != nil && !a.config.Log.JSON, meters: map[string]*meter{}}
+}
+
+// showJobs shows the progress of the pipeline's jobs until stop is called.
+func (a *app) showJobs(ctx context.Context) (stop func()) {
+	p := a.newProgress()
+	stopPolling := every(ctx, time.Second, func(ctx context.Context) {
+		status, err := a.pipeline.Node().Status(ctx)
+		if err != nil {
+			// The pipeline warns of the same fault.
+			a.log.Debug("cannot read the jobs' progress", "error", err)
+			return
+		}
+		p.show(time.Now(), status.Jobs...)
+	})
+	return func() {
+		stopPolling()
+		p.clear()
+	}
+}
+
+// every calls tick at intervals. Once stop has returned, tick is not running.
+func every(ctx context.Context, interval time.Duration, tick func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-time.After(interval):
+				tick(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-stopped
+	}
+}
+
+func (p *progress) showJob(job pipeline.Job) { p.show(time.Now(), job.Status()) }
+
+func (p *progress) clear() { p.console.draw("") }
+
+func (p *progress) show(now time.Time, all ...pipeline.JobStatus) {
+	jobs := slices.DeleteFunc(slices.Clone(all), func(job pipeline.JobStatus) bool { return !open(job) })
+	maps.DeleteFunc(p.meters, func(id string, _ *meter) bool {
+		return !slices.ContainsFunc(jobs, func(job pipeline.JobStatus) bool { return job.ID == id })
+	})
+	for _, job := range jobs {
+		m := p.meters[job.ID]
+		if m == nil {
+			m = &meter{logAt: now.Add(firstLogAfter), logGap: firstLogAfter}
+			p.meters[job.ID] = m
+		}
+		m.record(now, job.Rows)
+		if !p.bar && !now.Before(m.logAt) {
+			m.logGap = min(2*m.logGap, longestLogGap)
+			m.logAt = now.Add(m.logGap)
+			p.logJob(job, m.rate(now))
+		}
+	}
+	switch {
+	case len(jobs) == 0:
+		p.clear()
+	case p.bar && now.Sub(p.drawn) >= redrawInterval:
+		// There is one line, so it goes to a job that is moving.
+		job := jobs[max(0, slices.IndexFunc(jobs, func(job pipeline.JobStatus) bool { return p.meters[job.ID].rate(now) > 0 }))]
+		line := progressLine(job, p.meters[job.ID].rate(now), p.console.columns() >= columnsForBar)
+		if len(jobs) > 1 {
+			line += fmt.Sprintf("  (+%d more)", len(jobs)-1)
+		}
+		p.console.draw(line)
+		p.drawn = now
+	}
+}
+
+func (p *progress) logJob(job pipeline.JobStatus, rate float64) {
+	attrs := []slog.Attr{
+		slog.String("kind", string(job.Kind)), slog.String("index", job.Index), slog.Int64("rows", job.Rows),
+		slog.Int64("rows_per_second", int64(math.Ceil(rate))),
+	}
+	if job.Total > 0 {
+		attrs = append(attrs, slog.Int64("total", job.Total))
+	}
+	if left, known := timeLeft(job, rate); known {
+		attrs = append(attrs, slog.String("left", left.String()))
+	}
+	if why := whyWaiting(job); why != "" {
+		attrs = append(attrs, slog.String("note", why))
+	}
+	if job.ID != "" {
+		attrs = append(attrs, slog.String("job", job.ID))
+	}
+	p.log.LogAttrs(context.Background(), slog.LevelInfo, "progress", attrs...)
+}
+
+func progressLine(job pipeline.JobStatus, rate float64, withBar bool) string {
+	parts := []string{string(job.Kind) + " " + job.Index}
+	if job.Total > 0 {
+		// The total is an estimate, so only the job's end means 100%.
+		percent := int(min(99, 100*job.Rows/job.Total))
+		share := fmt.Sprintf("%d%%", percent)
+		if filled := percent * barWidth / 100; withBar {
+			share = "[" + strings.Repeat("=", filled) + ">" + strings.Repeat(" ", barWidth-filled-1) + "] " + share
+		}
+		parts = append(parts, share)
+	}
+	parts = append(parts, grouped(job.Rows)+" rows")
+	if rate > 0 {
+		parts = append(parts, grouped(int64(math.Ceil(rate)))+" rows/s")
+	}
+	if left, known := timeLeft(job, rate); known {
+		parts = append(parts, left.String()+" left")
+	}
+	if why := whyWaiting(job); why != "" {
+		parts = append(parts, printable(why))
+	}
+	return strings.Join(parts, "  ")
+}
+
+func timeLeft(job pipeline.JobStatus, rate float64) (_ time.Duration, known bool) {
+	if rate <= 0 || job.Total <= job.Rows || job.State != pipeline.JobRunning {
+		return 0, false
+	}
+	seconds := math.Ceil(float64(job.Total-job.Rows) / rate)
+	return time.Duration(min(seconds, math.MaxInt32)) * time.Second, true
+}
+
+func whyWaiting(job pipeline.JobStatus) string {
+	switch {
+	case job.State == pipeline.JobPaused:
+		return "paused until `tidemark jobs resume " + job.ID + "`"
+	case job.Waiting != "":
+		return "waiting: " + job.Waiting
+	}
+	return ""
+}
+
+// meter measures a job's recent rate.
+type meter struct {
+	// samples holds the times at which the count changed, oldest first.
+	samples []sample
+	logAt   time.Time
+	logGap  time.Duration
+}
+
+type sample struct {
+	at   time.Time
+	rows int64
+}
+
+func (m *meter) record(now time.Time, rows int64) {
+	last := len(m.samples) - 1
+	if last >= 0 && rows < m.samples[last].rows {
+		m.samples, last = nil, -1 // the job has started another pass
+	}
+	if last < 0 || rows > m.samples[last].rows {
+		m.samples = append(m.samples, sample{now, rows})
+	}
+	for len(m.samples) > 1 && now.Sub(m.samples[1].at) >= rateWindow {
+		m.samples = m.samples[1:]
+	}
+}
+
+// rate falls to zero once the count has stood still for the whole window.
+func (m *meter) rate(now time.Time) float64 {
+	first, last := m.samples[0], m.samples[len(m.samples)-1]
+	if !now.After(first.at) {
+		return 0
+	}
+	return float64(last.rows-first.rows) / now.Sub(first.at).Seconds()
+}

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/pipeline/config"
+)
+
+// app is what the commands share. The last three fields are set by withPipeline.
+type app struct {
+	configPath string
+	stdout     io.Writer
+	stderr     *console
+	// began tells a command's own errors from cobra's, which are all about usage.
+	began bool
+
+	config   *config.Config
+	log      *slog.Logger
+	pipeline *tidemark.Pipeline
+}
+
+// execute runs one command line and returns its exit status.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: newConsole(stderr)}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(a.stderr)
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitDone
+	case !a.began:
+		fmt.Fprintf(a.stderr, "tidemark: %s\nSee `%s --help`.\n", strings.TrimSpace(err.Error()), command.CommandPath())
+		return exitUsage
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		err = errors.New("interrupted before it was done")
+	}
+	if a.log != nil && a.config.Log.JSON {
+		a.log.Error(err.Error(), "exit_status", exitStatus(err))
+	} else {
+		fmt.Fprintf(a.stderr, "tidemark: %s\n", strings.ReplaceAll(err.Error(), "\n", "\n  "))
+	}
+	return exitStatus(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tidemark",
+		Short: "Keep Elasticsearch indexes equal to what MySQL says",
+		Long: `Tidemark keeps Elasticsearch indexes equal to what MySQL says.
+
+Exit status: 0 done; 1 failed; 2 wrong usage or configuration; 3 ran, but
+differences or failed documents remain.`,
+		Example: `  tidemark run
+  tidemark -c shop.yaml status`,
+		RunE:          needsSubcommand,
+		Version:       releaseVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("tidemark {{.Version}}\n")
+	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "tidemark.yaml", "the configuration `FILE`")
+	root.AddCommand(
+		a.runCommand(), a.waitCommand(), a.statusCommand(), a.rebuildCommand(), a.rollbackCommand(),
+		a.replayCommand(), a.verifyCommand(), a.failuresCommand(), a.jobsCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+func needsSubcommand(command *cobra.Command, _ []string) error {
+	var names []string
+	for _, sub := range command.Commands() {
+		if sub.IsAvailableCommand() {
+			names = append(names, sub.Name())
+		}
+	}
+	return fmt.Errorf("name a command: %s", strings.Join(names, ", "))
+}
+
+// oneArgument is cobra.ExactArgs(1) with a message that says what is wanted.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one argument, %s, and got %d", command.Name(), what, len(args))
+		}
+		return nil
+	}
+}
+
+// withPipeline loads the configuration and lends its pipeline to run.
+func (a *app) withPipeline(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) (err error) {
+		a.began = true
+		if a.config, err = config.Load(a.configPath); err != nil {
+			return err
+		}
+		options := &slog.HandlerOptions{Level: a.config.Log.Level}
+		a.log = slog.New(slog.NewTextHandler(a.stderr, options))
+		if a.config.Log.JSON {
+			a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
+		}
+		if a.pipeline, err = tidemark.New(a.config, a.log); err != nil {
+			return err
+		}
+		defer a.pipeline.Close()
+		return run(command.Context(), args)
+	}
+}
+
+// chosenIndexes returns the index that args name, or all of them if they name none.
+func (a *app) chosenIndexes(args []string) ([]string, error) {
+	if len(args) == 0 {
+		return a.pipeline.Node().Aliases(), nil
+	}
+	_, err := a.pipeline.Node().Definition(args[0])
+	return args, err
+}
+
+func (a *app) completeIndex(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	// A broken configuration completes nothing; the command will say why.
+	if c, err := config.Load(a.configPath); err == nil && len(args) == 0 {
+		for name := range c.Indexes {
+			names = append(names, name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// readStatus reads the stored state for a command that needs nothing else.
+func (a *app) readStatus(ctx context.Context) (pipeline.Status, error) {
+	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch); err != nil {
+		return pipeline.Status{}, err
+	}
+	return a.pipeline.Node().Status(ctx)
+}
+
+func misuse(format string, args ...any) error { return pipeline.Misconfigured("", format, args...) }

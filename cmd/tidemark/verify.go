@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// verification is the output of `verify --json`.
+type verification struct {
+	Indexes map[string]verifiedIndex `json:"indexes"`
+}
+
+type verifiedIndex struct {
+	pipeline.Report
+	// Repaired says that the differences were found and then written again.
+	Repaired bool `json:"repaired"`
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var repair, asJSON bool
+	command := &cobra.Command{
+		Use:   "verify [INDEX]",
+		Short: "List missing, stale and orphaned documents",
+		Long: `Compare the content of every document with MySQL, in both directions, and
+exit with status 3 if any differ. While a leader runs, changes on their way are
+not counted.`,
+		Example: `  tidemark verify
+  tidemark verify products --repair
+  tidemark verify --json | jq .indexes.products.stale`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeIndex,
+		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
+			indexes, err := a.chosenIndexes(args)
+			if err != nil {
+				return err
+			}
+			return a.verify(ctx, indexes, repair, asJSON)
+		}),
+	}
+	command.Flags().BoolVar(&repair, "repair", false, "write the wrong documents again")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) verify(ctx context.Context, indexes []string, repair, asJSON bool) error {
+	result := verification{Indexes: map[string]verifiedIndex{}}
+	var remaining []error
+	for _, index := range indexes {
+		report, err := a.compare(ctx, index, repair)
+		if err != nil {
+			return err
+		}
+		result.Indexes[index] = verifiedIndex{Report: report, Repaired: repair && report.Differences() > 0}
+		if !asJSON {
+			if err := a.printReport(index, result.Indexes[index]); err != nil {
+				return err
+			}
+		}
+		if repair {
+			remaining = append(remaining, a.pipeline.CheckFailures(ctx, index))
+		} else if report.Differences() > 0 {
+			remaining = append(remaining, fmt.Errorf("%w; mend it with `tidemark verify %s --repair`", errDifferences, index))
+		}
+	}
+	if asJSON {
+		if err := printJSON(a.stdout, result); err != nil {
+			return err
+		}
+	}
+	return errors.Join(remaining...)
+}
+
+func (a *app) compare(ctx context.Context, index string, repair bool) (pipeline.Report, error) {
+	if repair {
+		job, err := a.runJob(ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRepair, Alias: index})
+		return job.Report, err
+	}
+	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL); err != nil {
+		return pipeline.Report{}, err
+	}
+	p := a.newProgress()
+	defer p.clear()
+	return a.pipeline.Node().Verify(ctx, index, p.showJob)
+}
+
+func (a *app) printReport(index string, report verifiedIndex) error {
+	ending := ""
+	if report.Repaired {
+		ending = "; repaired"
+	}
+	fmt.Fprintf(a.stdout, "%s: %s checked, %s missing, %s stale, %s orphaned%s\n", index,
+		grouped(report.Checked), grouped(report.Missing), grouped(report.Stale), grouped(report.Orphaned), ending)
+	t := newTable(a.stdout)
+	for _, sample := range report.Samples {
+		t.row("", string(sample.Kind), sample.ID, strings.TrimSpace(strings.Join(sample.Fields, ", ")+" "+sample.Reason))
+	}
+	if more := report.Differences() - int64(len(report.Samples)); more > 0 {
+		fmt.Fprintf(t, "  and %s more\n", grouped(more))
+	}
+	return t.Flush()
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/pipeline/config"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var timeout string
+	command := &cobra.Command{
+		Use:   "wait [INDEX]",
+		Short: "Return when all earlier commits are searchable",
+		Long: `Return when a running pipeline has made searchable all that was committed
+before the call. With no leader it waits for one; "run --once" does the work itself.`,
+		Example: `  tidemark wait
+  tidemark wait products --timeout 30s`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeIndex,
+		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
+			limit, ok := config.ParseDuration(timeout)
+			if !ok || limit < 0 {
+				return misuse("--timeout %q is not a duration; write it like 30s or 5m", timeout)
+			}
+			if _, err := a.chosenIndexes(args); err != nil {
+				return err
+			}
+			return a.wait(ctx, append(args, "")[0], limit)
+		}),
+	}
+	command.Flags().StringVar(&timeout, "timeout", "0", "fail after this `DURATION`; 0 waits without end")
+	return command
+}
+
+func (a *app) wait(ctx context.Context, index string, timeout time.Duration) error {
+	limited := ctx
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	if err := a.pipeline.Reach(limited, tidemark.Elasticsearch); err != nil {
+		return err
+	}
+	stop := every(limited, 5*time.Second, func(ctx context.Context) {
+		if why := holdUp(ctx, a.pipeline.Node()); ctx.Err() == nil {
+			a.log.Info("still waiting: " + why)
+		}
+	})
+	err := a.pipeline.Wait(limited, index)
+	stop()
+	if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
+		return fmt.Errorf("not synced within %s: %s", timeout, holdUp(ctx, a.pipeline.Node()))
+	}
+	return err
+}
+
+// holdUp says what a wait is most likely waiting for.
+func holdUp(ctx context.Context, node pipelineView) string {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	status, err := node.Status(ctx)
+	if err != nil {
+		return "cannot read the pipeline's state: " + err.Error()
+	}
+	if why := unready(status, node.Aliases()); why != "" {
+		return why
+	}
+	for _, job := range status.Jobs {
+		if open(job) && (job.Kind == pipeline.JobReconcile || job.Kind == pipeline.JobFanOut || job.Kind == pipeline.JobCascade) {
+			return describeOpenJob(job)
+		}
+	}
+	return fmt.Sprintf("the lag is %.1fs, with %s events in Kafka", status.LagSeconds, grouped(status.KafkaBacklog))
+}

@@ -1,0 +1,29 @@
+package tidemark_test
+
+import (
+	"context"
+	"log"
+	"os"
+	"os/signal"
+
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/pipeline/config"
+)
+
+func Example() {
+	c, err := config.Load("tidemark.yaml")
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := tidemark.New(c, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer p.Close()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	if err := p.Run(ctx, tidemark.RunOptions{}); err != nil {
+		log.Print(err)
+	}
+}

@@ -1,0 +1,114 @@
+package tidemark
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// Server is one of the servers of a pipeline.
+type Server string
+
+// The servers.
+const (
+	MySQL         Server = "MySQL"
+	Elasticsearch Server = "Elasticsearch"
+	Kafka         Server = "Kafka"
+)
+
+// patience is how long a server may be away before a task with an end gives up.
+const patience = 10 * time.Second
+
+// Reach returns an error for each of the servers that does not answer within
+// ten seconds. It passes over Kafka when the pipeline has none.
+func (p *Pipeline) Reach(ctx context.Context, servers ...Server) error {
+	errs := make([]error, len(servers))
+	var probes sync.WaitGroup
+	for i, server := range servers {
+		probes.Go(func() {
+			err := insist(ctx, func(ctx context.Context) error { return p.probe(ctx, server) })
+			if err != nil {
+				errs[i] = fmt.Errorf("cannot use %s%s: %w", server, p.place(server), err)
+			}
+		})
+	}
+	probes.Wait()
+	return errors.Join(errs...)
+}
+
+func (p *Pipeline) probe(ctx context.Context, server Server) error {
+	switch server {
+	case MySQL:
+		source, err := p.database.Connect(ctx, pipeline.Position{})
+		if err != nil {
+			return err
+		}
+		return source.Close()
+	case Elasticsearch:
+		_, _, err := p.cluster.LoadState(ctx)
+		return err
+	case Kafka:
+		if p.transport == nil {
+			return nil
+		}
+		return connectionProblem(p.transport.Check(ctx))
+	}
+	return pipeline.Misconfigured("", "it is not one of a pipeline's servers")
+}
+
+// connectionProblem reads Kafka's first finding, which is about the connection.
+func connectionProblem(findings []pipeline.Finding) error {
+	switch connection := findings[0]; {
+	case connection.Severity != pipeline.Problem:
+		return nil
+	case connection.Fix == "":
+		return errors.New(connection.Seen)
+	default:
+		return fmt.Errorf("%s; %s", connection.Seen, connection.Fix)
+	}
+}
+
+func (p *Pipeline) place(server Server) string {
+	switch c := p.config; {
+	case server == MySQL:
+		return " at " + c.MySQL.Address + " (mysql.url)"
+	case server == Kafka:
+		return " (kafka.brokers)"
+	case server == Elasticsearch && c.Elasticsearch.CloudID == "":
+		return " at " + strings.Join(c.Elasticsearch.URLs, ", ") + " (elasticsearch.url)"
+	}
+	return ""
+}
+
+// insist repeats attempt for as long as patience lasts. Unlike pipeline.Retry,
+// it returns the server's own error when the time is up.
+func insist(ctx context.Context, attempt func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var last error
+	for {
+		err := attempt(limited)
+		_, misconfigured := errors.AsType[*pipeline.ConfigError](err)
+		_, fatal := errors.AsType[*pipeline.FatalError](err)
+		if err == nil || misconfigured || fatal {
+			return err
+		}
+		if limited.Err() == nil {
+			last = err
+		}
+		select {
+		case <-time.After(250 * time.Millisecond):
+		case <-limited.Done():
+			if ctx.Err() != nil {
+				return errors.Join(last, ctx.Err())
+			}
+			return fmt.Errorf("gave up after %s: %w", patience, cmp.Or(last, errors.New("no answer")))
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package tidemark
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// Role is the part of the work that a process takes on.
+type Role string
+
+// The roles. Capture and Sink need Kafka between them.
+const (
+	// All does everything. The zero Role means the same.
+	All Role = "all"
+	// Capture reads MySQL and publishes to Kafka.
+	Capture Role = "capture"
+	// Sink writes Kafka's events to the indexes.
+	Sink Role = "sink"
+)
+
+// RunOptions says how to run. The zero value does everything, from the stored position.
+type RunOptions struct {
+	Role Role
+	// ForgetPosition follows MySQL from its present instead, and reconciles.
+	ForgetPosition bool
+}
+
+// ErrFailedDocuments means that the work is done, except for documents that are
+// listed as failures.
+var ErrFailedDocuments = errors.New("failed documents remain")
+
+// Run snapshots what is new and follows changes until ctx ends; then it drains,
+// saves and returns nil. It waits for servers that are down, and returns only
+// the faults that need an operator.
+func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
+	duties, err := p.duties(options)
+	if err != nil {
+		return err
+	}
+	return p.node.Run(ctx, duties)
+}
+
+// RunOnce returns when all that was committed before the call is searchable,
+// or with the role Capture, in Kafka. It does the work unless another process
+// leads. It fails if a server cannot be reached at its start.
+func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
+	duties, err := p.duties(options)
+	if err != nil {
+		return err
+	}
+	if !duties.Capture {
+		return pipeline.Misconfigured("", "the role sink cannot run once, because only the leader knows where the changes end; run the sink and use `tidemark wait`")
+	}
+	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
+		return err
+	}
+	err = p.node.Assist(ctx, duties, func(ctx context.Context) error {
+		_, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, PublishedOnly: !duties.Sink})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return p.CheckFailures(ctx, "")
+}
+
+// Wait returns when the leader, in this process or another, has made searchable
+// all that was committed before the call. An empty index means every index.
+func (p *Pipeline) Wait(ctx context.Context, index string) error {
+	if index != "" {
+		if _, err := p.node.Definition(index); err != nil {
+			return err
+		}
+	}
+	if _, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, Alias: index}); err != nil {
+		return err
+	}
+	return p.CheckFailures(ctx, index)
+}
+
+// RunJob has the leader take up the request, leading if nobody else does, and
+// reports the job's progress until it ends. The job is stored, so it outlives
+// ctx. The result's ID is empty if it is not known to have started.
+func (p *Pipeline) RunJob(ctx context.Context, request pipeline.Request, progress func(pipeline.Job)) (pipeline.Job, error) {
+	var job pipeline.Job
+	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
+		return job, err
+	}
+	err := p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true}, func(ctx context.Context) error {
+		id, err := p.node.Ask(ctx, request)
+		if err != nil {
+			return err
+		}
+		if job.ID = id; id == "" {
+			job.ID = request.JobID
+		}
+		_, err = p.node.Watch(ctx, job.ID, func(seen pipeline.Job) {
+			if job = seen; progress != nil {
+				progress(seen)
+			}
+		})
+		return err
+	})
+	switch {
+	case err != nil:
+		return job, err
+	case job.State == pipeline.JobCancelled:
+		return job, fmt.Errorf("job %s, the %s of %s, was cancelled", job.ID, job.Kind, job.Alias)
+	case job.State != pipeline.JobDone:
+		return job, fmt.Errorf("job %s, the %s of %s, failed: %s", job.ID, job.Kind, job.Alias, job.Outcome)
+	}
+	return job, nil
+}
+
+// CheckFailures returns ErrFailedDocuments if what applications search lacks
+// documents that could not be written. An empty index means every index.
+func (p *Pipeline) CheckFailures(ctx context.Context, index string) error {
+	var status pipeline.Status
+	err := insist(ctx, func(ctx context.Context) (err error) {
+		status, err = p.node.Status(ctx)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("count the failed documents: %w", err)
+	}
+	failed := 0
+	for _, alias := range p.node.Aliases() {
+		for _, g := range status.Indexes[alias].Generations {
+			if g.State == pipeline.Live && (index == "" || index == alias) {
+				failed += g.Failures
+			}
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%w: %d; see `tidemark failures list`", ErrFailedDocuments, failed)
+	}
+	return nil
+}
+
+func (p *Pipeline) duties(options RunOptions) (pipeline.Duties, error) {
+	duties := pipeline.Duties{Capture: options.Role != Sink, Sink: options.Role != Capture, ForgetPosition: options.ForgetPosition}
+	switch role := options.Role; {
+	case role == "" || role == All:
+	case role != Capture && role != Sink:
+		return duties, pipeline.Misconfigured("", "there is no role %q; the roles are all, capture and sink", role)
+	case p.transport == nil:
+		return duties, pipeline.Misconfigured("kafka", "the role %s needs Kafka between the processes; set kafka.brokers, or run with the role all", role)
+	case role == Sink && options.ForgetPosition:
+		return duties, pipeline.Misconfigured("", "the role sink has no position to forget; do that with the role capture or all")
+	}
+	return duties, nil
+}

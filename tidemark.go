@@ -1,0 +1,97 @@
+// Package tidemark runs a pipeline that keeps Elasticsearch indexes equal to
+// MySQL, inside a Go program. The tidemark command is built on it.
+package tidemark
+
+import (
+	"log/slog"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/pipeline/config"
+	"github.com/tidemark/tidemark/pipeline/kafka"
+	"github.com/tidemark/tidemark/sink"
+	"github.com/tidemark/tidemark/source"
+)
+
+// Pipeline is one process's handle on a configured pipeline. Other processes
+// may run the same pipeline: one leads, and the rest stand by or ask it for things.
+type Pipeline struct {
+	config    *config.Config
+	node      *pipeline.Node
+	database  *source.Database
+	cluster   *sink.Client
+	transport *kafka.Transport // nil without Kafka
+}
+
+// New prepares a pipeline without connecting to anything. A nil log means slog's default.
+func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
+	if log == nil {
+		log = slog.Default()
+	}
+	for _, notice := range c.Notices {
+		log.Warn(notice)
+	}
+	p := &Pipeline{config: c}
+	var err error
+	if p.database, err = source.New(sourceOptions(c, log)); err != nil {
+		return nil, err
+	}
+	if p.cluster, err = sink.New(sinkOptions(c, log)); err != nil {
+		return nil, err
+	}
+	options := pipeline.Options{
+		Name: c.Name, Indexes: c.Indexes, Tuning: c.Tuning,
+		Database: p.database, Cluster: p.cluster, Store: p.cluster, Log: log,
+	}
+	if c.Kafka != nil {
+		if p.transport, err = kafka.New(kafkaOptions(c.Kafka, log)); err != nil {
+			p.cluster.Close()
+			return nil, err
+		}
+		options.Transport = p.transport
+	}
+	p.node = pipeline.NewNode(options)
+	return p, nil
+}
+
+// Node gives access to the status, jobs, failures and verification.
+func (p *Pipeline) Node() *pipeline.Node { return p.node }
+
+// Close frees the connections. Call it after the other methods have returned.
+func (p *Pipeline) Close() {
+	p.cluster.Close()
+	if p.transport != nil {
+		p.transport.Close()
+	}
+}
+
+func sourceOptions(c *config.Config, log *slog.Logger) source.Options {
+	m := c.MySQL
+	options := source.Options{
+		Network: m.Network, Address: m.Address, User: m.Username, Password: string(m.Password), Database: m.Database, TLS: m.TLS,
+		Poll: m.Poll, PollInterval: m.PollInterval, ReconcileEvery: m.ReconcileInterval,
+		Windows: c.Tuning.Windows, PageSize: c.Tuning.PageSize,
+		MaxDocumentBytes: m.MaxDocumentBytes, MaxArrayLength: m.MaxArrayLength, MaxThreadsRunning: m.MaxThreadsRunning,
+		Log: log,
+	}
+	if m.TimeZone != nil {
+		options.TimeZone = m.TimeZone.String()
+	}
+	return options
+}
+
+func sinkOptions(c *config.Config, log *slog.Logger) sink.Options {
+	e := c.Elasticsearch
+	return sink.Options{
+		Name: c.Name, URLs: e.URLs, CloudID: e.CloudID,
+		Username: e.Username, Password: string(e.Password), APIKey: string(e.APIKey),
+		TLS: e.TLS, RequestTimeout: e.RequestTimeout, Log: log,
+	}
+}
+
+func kafkaOptions(k *config.Kafka, log *slog.Logger) kafka.Options {
+	return kafka.Options{
+		Brokers: k.Brokers, Topic: k.Topic, Group: k.Group, Partitions: k.Partitions, ReplicationFactor: k.ReplicationFactor,
+		SASL: kafka.SASL{Mechanism: k.SASL.Mechanism, Username: k.SASL.Username, Password: string(k.SASL.Password)},
+		TLS:  k.TLS, SessionTimeout: k.SessionTimeout, Log: log,
+	}
+}
