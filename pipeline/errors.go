@@ -48,6 +48,15 @@ func (e *ConfigError) Error() string {
 	return e.Key + ": " + e.Problem
 }
 
+// EpochBehindError is the ErrEventsLost of a leader whose events the sinks drop,
+// because they have seen a later epoch. The next term starts above that one.
+type EpochBehindError struct{ Seen watermark.Epoch }
+
+func (e *EpochBehindError) Error() string {
+	return fmt.Sprintf("the sinks have seen epoch %d and drop the events of earlier ones", e.Seen)
+}
+func (e *EpochBehindError) Unwrap() error { return ErrEventsLost }
+
 // FatalError is a fault that waiting will not cure.
 type FatalError struct{ Err error }
 

@@ -81,8 +81,13 @@ func (t *term) run(ctx context.Context) error {
 	cause := context.Cause(intake.ctx)
 	core.stop(cause)
 	core.wg.Wait()
-	if errors.Is(cause, ErrEventsLost) || errors.Is(context.Cause(core.ctx), ErrEventsLost) {
-		t.keeper.with(func(s *State) { s.doubtAll(ErrEventsLost.Error()) })
+	if causes := errors.Join(cause, context.Cause(core.ctx)); errors.Is(causes, ErrEventsLost) {
+		t.keeper.with(func(s *State) {
+			if behind, ok := errors.AsType[*EpochBehindError](causes); ok {
+				s.Floor = max(s.Floor, behind.Seen)
+			}
+			s.doubtAll(ErrEventsLost.Error())
+		})
 	}
 	if err := t.source.Close(); err != nil {
 		t.Log.Warn("closing the connections to MySQL", "error", err)

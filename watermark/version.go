@@ -23,6 +23,9 @@ const (
 	// makes their versions recognisable.
 	stride    = 8
 	epochTick = 100 * time.Millisecond
+	// Quick terms can lead the clock by smallLead; a foreign version, by any amount.
+	smallLead  = 100
+	clockCycle = 1 << 12
 	// MaxEpoch is the last epoch whose versions the index accepts.
 	MaxEpoch Epoch = 9_200_000_000_000_000_000>>counterBits - 1
 )
@@ -34,7 +37,13 @@ var ErrEpochSpent = errors.New("the epoch has no versions left")
 
 // NextEpoch returns an epoch above stored and not below the clock.
 func NextEpoch(stored Epoch, clock time.Time) Epoch {
-	return max(stored+1, Epoch(max(0, clock.Sub(epochZero)/epochTick)))
+	next, now := stored+1, Epoch(max(0, clock.Sub(epochZero)/epochTick))
+	if next <= now+smallLead {
+		return max(next, now)
+	}
+	// Far ahead of the clock, counting by ones would repeat an epoch once the
+	// state is restored. Keeping the clock's low bits makes that unlikely.
+	return next + (now-next)%clockCycle
 }
 
 // First is lower than every version issued in e and above all earlier epochs.
