@@ -1,0 +1,460 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+var (
+	seedCount = flag.Uint64("seeds", 300, "how many seeds to simulate")
+	onlySeed  = flag.Uint64("seed", 0, "simulate just this seed, and log what the processes do")
+)
+
+const (
+	rowCount = 24
+	// patience is how long a pipeline with no faults may take over anything.
+	patience = 3 * time.Minute
+)
+
+// onFakeClock runs a test in a world of its own.
+func onFakeClock(t *testing.T, seed uint64, test func(*world)) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC))) // epochs count from 2025
+		w := newWorld(t, seed)
+		defer w.shutDown()
+		test(w)
+	})
+}
+
+func TestSimulation(t *testing.T) {
+	first, last := uint64(1), *seedCount
+	if *onlySeed != 0 {
+		first, last = *onlySeed, *onlySeed
+	}
+	for seed := first; seed <= last; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			onFakeClock(t, seed, func(w *world) {
+				w.verbose = *onlySeed != 0
+				(&scenario{world: w, dice: rand.New(rand.NewPCG(seed, 0))}).run()
+			})
+		})
+	}
+}
+
+// scenario is the writer, the operator and the bad luck of one seed.
+type scenario struct {
+	*world
+	dice   *rand.Rand
+	client *process
+	ctx    context.Context
+	// askers are the operator's commands in flight.
+	askers sync.WaitGroup
+	flaws  bool
+	// upset is set once a leader may have been absent, and abandoned once a job was cancelled.
+	upset, abandoned bool
+}
+
+// An action runs under the world's lock.
+type action struct {
+	name string
+	do   func(*scenario)
+}
+
+var writes = []action{
+	{"write", (*scenario).write},
+	{"rename", func(s *scenario) { s.renameBrand(s.dice.IntN(3), s.hidden()) }},
+	{"cascade", (*scenario).cascade},
+	{"touch", (*scenario).touch},
+	{"statement", func(s *scenario) {
+		s.scramble()
+		s.commit(commit{stale: pipeline.Stale{Doubt: "a statement"}}, s.hidden())
+	}},
+}
+
+var faults = []action{
+	{"kill", func(s *scenario) { s.replace((*process).kill) }},
+	{"terminate", func(s *scenario) { s.replace((*process).terminate) }},
+	{"freeze", func(s *scenario) { s.victim().freeze(s.within(2 * lease)) }},
+	{"outage", func(s *scenario) {
+		s.upset, s.downUntil[s.dice.IntN(int(serverCount))] = true, time.Now().Add(s.within(2*lease))
+	}},
+	{"alter table", (*scenario).alterTable},
+	{"purge the binlog", func(s *scenario) { s.table.purged = s.table.visible }},
+	{"rebalance", func(s *scenario) { s.rebalance() }},
+	{"retention", func(s *scenario) {
+		for i := range s.topic.partitions {
+			s.topic.partitions[i].start = len(s.topic.partitions[i].records)
+		}
+	}},
+	{"recreate the topic", func(s *scenario) {
+		s.topic.incarnation++
+		clear(s.topic.partitions)
+		s.rebalance()
+	}},
+	{"add or remove Kafka", (*scenario).switchTransport},
+	{"delete the state", func(s *scenario) {
+		s.damage++
+		s.store.restore(store{failures: map[documentKey]pipeline.Failure{}})
+	}},
+	{"back up the state", func(s *scenario) {
+		backup := s.store.backUp()
+		s.restoreLater("the state", func() { s.store.restore(backup) })
+	}},
+	{"delete an index", func(s *scenario) { s.damage++; s.cluster.drop(s.someIndex()) }},
+	{"back up an index", (*scenario).backUpIndex},
+	{"raise a version", (*scenario).raiseVersion},
+	{"rebuild", (*scenario).rebuild},
+	{"rebuild", (*scenario).rebuild},
+	{"rollback", func(s *scenario) { s.askJob(pipeline.Request{Kind: pipeline.JobRollback}) }},
+	{"replay", func(s *scenario) {
+		s.askJob(pipeline.Request{Kind: pipeline.JobReplay, Span: &pipeline.Span{From: time.Now().Add(-s.within(5 * time.Second)), To: time.Now()}})
+	}},
+	{"repair", func(s *scenario) { s.askJob(pipeline.Request{Kind: pipeline.JobRepair}) }},
+	{"retry", func(s *scenario) { s.askJob(pipeline.Request{Kind: pipeline.JobRetry}) }},
+	{"verify", (*scenario).verify},
+	{"pause", func(s *scenario) { s.control(pipeline.AskPause) }},
+	{"resume", func(s *scenario) { s.control(pipeline.AskResume) }},
+	{"cancel", func(s *scenario) { s.abandoned = true; s.control(pipeline.AskCancel) }},
+}
+
+// some keeps a few actions. With all of them in every run, the reconcile that
+// one fault causes would hide what another has lost.
+func (s *scenario) some(actions []action, share float64) []action {
+	return slices.DeleteFunc(slices.Clone(actions), func(action) bool { return s.dice.Float64() > share })
+}
+
+func (s *scenario) run() {
+	var cancel context.CancelFunc
+	s.ctx, cancel = context.WithCancel(context.Background())
+	defer s.askers.Wait()
+	defer cancel()
+	s.locked(s.setUp)
+	writes, faults := append(s.some(writes, 0.4), writes[0], writes[0]), s.some(faults, 0.2)
+	for range 60 {
+		time.Sleep(s.within([]time.Duration{20 * time.Millisecond, 500 * time.Millisecond}[s.dice.IntN(2)]))
+		s.locked(func() {
+			switch roll := s.dice.IntN(10); {
+			case roll < 2 && len(faults) > 0:
+				fault := faults[s.dice.IntN(len(faults))]
+				s.note("%s", fault.name)
+				fault.do(s)
+			case roll < 4:
+				s.askers.Go(func() { _ = s.wait(s.ctx, s.client) }) // it may be refused; success is what is checked
+			default:
+				writes[s.dice.IntN(len(writes))].do(s)
+			}
+		})
+	}
+	s.calmDown()
+	cancel()
+	s.askers.Wait()
+	s.converge()
+}
+
+func (s *scenario) setUp() {
+	s.useKafka, s.flaws, s.table.byTime = s.dice.IntN(2) == 0, s.dice.IntN(3) == 0, s.dice.IntN(4) > 0
+	s.flakiness = []float64{0, 0.02, 0.1}[s.dice.IntN(3)]
+	s.table.lookupsFail = s.dice.IntN(10) == 0
+	s.tuning.Lanes = 1 + s.dice.IntN(3)
+	s.tuning.MaxRowsPerSecond = []int{0, 0, 15}[s.dice.IntN(3)]
+	s.tuning.MaxFailures = []int{1000, 1000, 2}[s.dice.IntN(3)]
+	s.tuning.KeepPrevious = []time.Duration{time.Hour, 2 * time.Second}[s.dice.IntN(2)]
+	s.note("kafka %v, flakiness %v, %+v", s.useKafka, s.flakiness, s.tuning)
+	for i := range rowCount {
+		s.table.set(fmt.Sprintf("%02d", i), s.newRow())
+	}
+	s.commit(commit{stale: pipeline.Stale{IDs: s.table.ids()}}, 0)
+	s.client = s.connect("client")
+	for range 1 + s.dice.IntN(3) {
+		s.start()
+	}
+}
+
+// calmDown lets the faults that are under way run out.
+func (s *scenario) calmDown() {
+	time.Sleep(2 * lease)
+	s.locked(func() { s.flakiness = 0; s.note("the faults are over") })
+}
+
+// converge does only what an error tells the operator to do, then compares.
+func (s *scenario) converge() {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for {
+		err := s.finishJobs(ctx)
+		if err == nil {
+			err = s.wait(ctx, s.client)
+		}
+		var state pipeline.State
+		s.locked(func() { state = s.store.state })
+		remedy := pipeline.Request{Action: pipeline.AskJob, Alias: alias}
+		switch {
+		case ctx.Err() != nil:
+			s.locked(func() {
+				s.violate("the pipeline hangs, with these jobs and requests:\n%+v\n%+v", unfinished(state), s.store.inbox)
+			})
+			return
+		case err == nil && len(unfinished(state)) > 0:
+			continue
+		case err == nil:
+			s.locked(s.checkEnd)
+			return
+		case errors.Is(err, pipeline.ErrPaused):
+			s.locked(s.mendRows)
+			remedy.Kind = pipeline.JobRetry
+		case s.abandoned && strings.Contains(err.Error(), "--repair"):
+			remedy.Kind = pipeline.JobRepair
+		default:
+			s.locked(func() { s.violate("the last wait failed: %v", err) })
+			return
+		}
+		_, err = s.client.node.Ask(ctx, remedy)
+		s.locked(func() { s.note("asked to %s: %v", remedy.Kind, err) })
+	}
+}
+
+// unfinished returns the open jobs, but not those that a paused generation is owed.
+func unfinished(state pipeline.State) []pipeline.Job {
+	return slices.DeleteFunc(slices.Clone(state.Jobs), func(job pipeline.Job) bool {
+		paused := func(g pipeline.Generation) bool { return g.Index() == job.Generation && g.Paused != "" }
+		return !job.Ended.IsZero() || slices.ContainsFunc(state.Generations, paused)
+	})
+}
+
+// finishJobs resumes the paused jobs and waits for all that can run.
+func (s *scenario) finishJobs(ctx context.Context) error {
+	for {
+		var jobs []pipeline.Job
+		s.locked(func() { jobs = unfinished(s.store.state) })
+		if len(jobs) == 0 {
+			return nil
+		}
+		for _, job := range jobs {
+			if job.State == pipeline.JobPaused {
+				err := s.client.node.Control(ctx, pipeline.AskResume, job.ID)
+				s.locked(func() { s.note("resumed job %s: %v", job.ID, err) })
+			}
+		}
+		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *scenario) checkEnd() {
+	s.checkEqual(s.cluster.aliased)
+	for _, job := range s.store.state.Jobs {
+		if job.Kind == pipeline.JobRepair && s.damage == 0 && !s.abandoned {
+			s.checkNoAlarm(job.Report)
+		}
+	}
+}
+
+func (s *scenario) checkNoAlarm(report pipeline.Report) {
+	for _, sample := range report.Samples {
+		if !slices.ContainsFunc(s.table.history[sample.ID], func(r row) bool { return r.Flaw != sound }) {
+			s.violate("a comparison raised a false alarm: %+v", sample)
+		}
+	}
+}
+
+// wait asks for a barrier and, if told that it was passed, holds the alias to it.
+func (w *world) wait(ctx context.Context, client *process) error {
+	var committed, damage int
+	w.locked(func() { committed, damage = w.table.visible, w.damage })
+	asked := time.Since(w.began)
+	_, err := client.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait})
+	w.locked(func() {
+		w.note("the wait asked at %.4f for commit %d returns %v", asked.Seconds(), committed, err)
+		if err == nil && damage == w.damage {
+			w.vouched = max(w.vouched, committed)
+			w.checkSearchable(committed, "after a wait")
+		}
+	})
+	return err
+}
+
+func (s *scenario) within(limit time.Duration) time.Duration {
+	return time.Duration(s.dice.Int64N(int64(limit)))
+}
+
+// hidden is how long a commit is in the feed before reads see it.
+func (s *scenario) hidden() time.Duration {
+	if s.dice.IntN(15) == 0 {
+		return s.within(2 * time.Second)
+	}
+	return s.within(30 * time.Millisecond)
+}
+
+func (s *scenario) someID() string { return fmt.Sprintf("%02d", s.dice.IntN(rowCount)) }
+
+func (s *scenario) someTime() string {
+	now := time.Now()
+	return []string{stamp(now), stamp(now), stamp(now.Add(-time.Hour)), stamp(now.Add(time.Hour)), "0000-00-00 00:00:00", ""}[s.dice.IntN(6)]
+}
+
+func (s *scenario) newRow() row {
+	r := row{exists: s.dice.IntN(4) > 0, Brand: s.dice.IntN(3), Tag: 1 + s.dice.IntN(3), updatedAt: s.someTime()}
+	if s.flaws && s.dice.IntN(5) == 0 {
+		r.Flaw = flaw(s.dice.IntN(int(flawCount)))
+	}
+	return r
+}
+
+func (s *scenario) write() { s.put(s.someID(), s.newRow(), s.hidden()) }
+
+func (s *scenario) touch() {
+	id := s.someID()
+	r := s.table.latest(id)
+	r.since, r.updatedAt = len(s.table.log)+1, s.someTime()
+	s.table.history[id] = append(s.table.history[id], r)
+	s.commit(commit{touched: []string{id}}, s.hidden())
+}
+
+func (s *scenario) cascade() {
+	tag := 1 + s.dice.IntN(3)
+	for _, id := range s.table.ids() {
+		if r := s.table.latest(id); r.exists && r.Tag == tag {
+			r.Tag = 0
+			s.table.set(id, r)
+		}
+	}
+	s.commit(commit{stale: pipeline.Stale{Holders: []pipeline.Holders{{Field: []string{"Tag"}, Values: []string{strconv.Itoa(tag)}}}}}, s.hidden())
+}
+
+// scramble changes rows without naming them in the log.
+func (s *scenario) scramble() {
+	for _, i := range s.dice.Perm(rowCount)[:4] {
+		s.table.set(fmt.Sprintf("%02d", i), s.newRow())
+	}
+}
+
+func (s *scenario) mendRows() {
+	for _, id := range s.table.ids() {
+		if r := s.table.latest(id); r.Flaw != sound {
+			r.Flaw = sound
+			s.put(id, r, 0)
+		}
+	}
+}
+
+func (s *scenario) alterTable() {
+	s.scramble()
+	s.commit(commit{}, 0)
+	s.table.visible = len(s.table.log)
+	s.table.shape++
+}
+
+func (s *scenario) alive() []*process {
+	return slices.DeleteFunc(slices.Clone(s.processes), func(p *process) bool { return p.stopping })
+}
+
+func (s *scenario) victim() *process {
+	s.upset = true
+	alive := s.alive()
+	return alive[s.dice.IntN(len(alive))]
+}
+
+func (s *scenario) replace(end func(*process)) {
+	victim := s.victim()
+	s.note("%s ends", victim.name)
+	end(victim)
+	s.start()
+}
+
+func (s *scenario) switchTransport() {
+	s.upset, s.useKafka = true, !s.useKafka
+	for _, p := range s.alive() {
+		p.kill()
+		s.start()
+	}
+}
+
+func (s *scenario) someIndex() string {
+	names, roll := slices.Sorted(maps.Keys(s.cluster.indexes)), s.dice.Int()
+	if len(names) == 0 {
+		return ""
+	}
+	return names[roll%len(names)]
+}
+
+func (s *scenario) restoreLater(what string, restore func()) {
+	s.after(lease+s.within(lease), func() {
+		s.note("%s is restored", what)
+		s.damage++
+		restore()
+	})
+}
+
+func (s *scenario) backUpIndex() {
+	name := s.someIndex()
+	if s.cluster.indexes[name] == nil {
+		return
+	}
+	backup := *s.cluster.indexes[name]
+	backup.documents = maps.Clone(backup.documents)
+	s.restoreLater(name, func() {
+		s.cluster.identity++
+		backup.identity = s.cluster.identity
+		s.cluster.indexes[name] = &backup
+	})
+}
+
+// raiseVersion is another tool writing a document with a version of its own.
+func (s *scenario) raiseVersion() {
+	id := s.someID()
+	if in := s.cluster.indexes[s.someIndex()]; in != nil && in.documents[id].body != nil {
+		d := in.documents[id]
+		d.version = max(d.version, watermark.NextEpoch(0, time.Now().Add(time.Hour)).First()+1)
+		in.documents[id] = d
+	}
+}
+
+func (s *scenario) rebuild() {
+	s.askJob(pipeline.Request{Kind: pipeline.JobRebuild, Definition: new(definition()), Force: s.dice.IntN(2) == 0})
+}
+
+func (s *scenario) askJob(request pipeline.Request) {
+	request.Action, request.Alias = pipeline.AskJob, alias
+	s.askers.Go(func() {
+		id, err := s.client.node.Ask(s.ctx, request)
+		s.locked(func() { s.note("%s is job %q: %v", request.Kind, id, err) })
+	})
+}
+
+func (s *scenario) control(action pipeline.Action) {
+	id := strconv.Itoa(s.store.state.LastJob + 1 - s.dice.IntN(3))
+	s.askers.Go(func() {
+		err := s.client.node.Control(s.ctx, action, id)
+		s.locked(func() { s.note("%s job %s: %v", action, id, err) })
+	})
+}
+
+// verify promises no false alarm only while a leader serves a complete index.
+func (s *scenario) verify() {
+	led := s.store.state.Lease.Owner != ""
+	s.askers.Go(func() {
+		report, err := s.client.node.Verify(s.ctx, alias, func(pipeline.Job) {})
+		s.locked(func() {
+			s.note("verify finds %d differences: %v", report.Differences(), err)
+			if err == nil && led && !s.upset && !s.abandoned && s.damage == 0 && s.tuning.MaxFailures > rowCount {
+				s.checkNoAlarm(report)
+			}
+		})
+	})
+}
