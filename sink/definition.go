@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -168,8 +169,15 @@ func (c *Client) rehearse(ctx context.Context, b blueprint) error {
 	if err != nil {
 		return err
 	}
-	return c.call(ctx, esapi.IndicesSimulateTemplateRequest{Body: body}, &struct{}{})
+	err = c.call(ctx, esapi.IndicesSimulateTemplateRequest{Body: body}, &struct{}{})
+	if refused := refusal(err); refused != nil {
+		refused.text = aboutTemplate.ReplaceAllString(refused.text, "$1$2")
+	}
+	return err
 }
+
+// aboutTemplate matches the talk of a template, which the user never wrote, around the cause.
+var aboutTemplate = regexp.MustCompile(`^.*\[simulate_template_[^\]]*\](?:[^;]*; caused by (.*)| invalid, cause \[(.*)\])$`)
 
 // Mapping returns the mapping that Create would send. It asks the cluster only
 // when a field needs unsigned_long, and takes that type for granted if the user

@@ -154,6 +154,10 @@ func (c *Client) CountFailures(ctx context.Context) (map[string]int, error) {
 	if err != nil {
 		return nil, err
 	}
+	counts := map[string]int{}
+	if missing := reply.Shards.Total == 0; missing {
+		return counts, nil
+	}
 	var found struct {
 		Generations struct {
 			Buckets []struct {
@@ -162,12 +166,9 @@ func (c *Client) CountFailures(ctx context.Context) (map[string]int, error) {
 			}
 		}
 	}
-	if reply.Aggregations != nil {
-		if err := c.decode(reply.Aggregations, &found); err != nil {
-			return nil, err
-		}
+	if err := c.decode(reply.Aggregations, &found); err != nil {
+		return nil, wrap(err, "count the failures in %s", c.stateIndex())
 	}
-	counts := map[string]int{}
 	for _, bucket := range found.Generations.Buckets {
 		counts[bucket.Key] = bucket.Count
 	}

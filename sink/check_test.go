@@ -1,0 +1,49 @@
+package sink
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// troubles lists the findings that did not pass. Each must name its fix.
+func troubles(t *testing.T, findings []pipeline.Finding) string {
+	t.Helper()
+	var list []string
+	for _, f := range findings {
+		if f.Severity == pipeline.Passed {
+			continue
+		}
+		if t.Log(f); f.Seen == "" || f.Fix == "" {
+			t.Errorf("an incomplete finding: %+v", f)
+		}
+		list = append(list, string(f.Severity)+" "+f.Subject)
+	}
+	return strings.Join(list, "; ")
+}
+
+func check(t *testing.T, c *Client, alias string) []pipeline.Finding {
+	return c.Check(t.Context(), map[string]pipeline.Definition{alias: definition("", "")},
+		map[string][]pipeline.Field{alias: {field("id", pipeline.FieldUnsigned)}})
+}
+
+func TestCheckFindsStrangersAndChangesNothing(t *testing.T) {
+	r := newRig(t)
+	equal(t, troubles(t, check(t, r.Client, r.alias)), "")
+	equal(t, r.http("GET", "/*"+r.name+"*", ""), "{}")
+	equal(t, troubles(t, check(t, r.Client, "Two,*")), "error indexes.Two,*")
+
+	for index, body := range map[string]string{"": "", "_old": `{"aliases":{"` + r.alias + `":{}}}`, "-000001": ""} {
+		r.http("PUT", "/"+r.alias+index, body)
+		equal(t, troubles(t, check(t, r.Client, r.alias)), "error indexes."+r.alias)
+		r.http("DELETE", "/"+r.alias+index, "")
+	}
+
+	// Neither an index that a late write brought back nor an adoption may stop a run.
+	must(t, r.SaveState(r.ctx, pipeline.State{Generations: []pipeline.Generation{r.generation(1, "", "")}}, pipeline.Stamp{}))
+	r.store(put(r.alias+"-000001", "1", 8, "{}"))
+	equal(t, troubles(t, check(t, r.Client, r.alias)), "")
+	r.http("PUT", "/"+r.alias, "")
+	equal(t, troubles(t, check(t, r.Client, r.alias)), "warning indexes."+r.alias)
+}

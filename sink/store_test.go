@@ -1,0 +1,168 @@
+package sink
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+func conflict(t *testing.T, err error) {
+	t.Helper()
+	if !errors.Is(err, pipeline.ErrConflict) {
+		t.Fatalf("got %v, want ErrConflict", err)
+	}
+}
+
+func (r *rig) failures(index string) (all []pipeline.Failure) {
+	r.t.Helper()
+	must(r.t, r.Failures(r.ctx, index, func(page []pipeline.Failure) error {
+		all = append(all, page...)
+		return nil
+	}))
+	return all
+}
+
+func (r *rig) counts() map[string]int {
+	r.t.Helper()
+	counts, err := r.CountFailures(r.ctx)
+	must(r.t, err)
+	return counts
+}
+
+func failure(index, id string, version watermark.Version) []pipeline.Failure {
+	return []pipeline.Failure{{Index: index, ID: id, Version: version, Reason: "because", Time: time.Unix(1e9, 0).UTC()}}
+}
+
+func TestStateAndInboxAreCompareAndSet(t *testing.T) {
+	r := newRig(t)
+	var starts errgroup.Group
+	for range 3 {
+		starts.Go(func() error { return r.Prepare(r.ctx) })
+	}
+	must(t, starts.Wait())
+	equal(t, r.settings(r.stateIndex(), "number_of_shards", "auto_expand_replicas"), "1,0-1")
+
+	want := pipeline.State{Revision: 1<<63 + 1, LastNumbers: map[string]int{"": 1, "a.b": 2, "a": 3}}
+	must(t, r.SaveState(r.ctx, want, pipeline.Stamp{}))
+	conflict(t, r.SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}))
+	got, first, err := r.LoadState(r.ctx)
+	must(t, err)
+	equal(t, got, want)
+	must(t, r.SaveState(r.ctx, pipeline.State{Revision: 2}, first))
+	conflict(t, r.SaveState(r.ctx, pipeline.State{Revision: 3}, first))
+
+	_, stamp, err := r.LoadInbox(r.ctx)
+	must(t, err)
+	equal(t, stamp, pipeline.Stamp{})
+	posted := pipeline.Inbox{Requests: []pipeline.Request{{ID: "1", Action: pipeline.AskWait}}}
+	must(t, r.SaveInbox(r.ctx, posted, stamp))
+	conflict(t, r.SaveInbox(r.ctx, pipeline.Inbox{}, stamp))
+	inbox, _, err := r.LoadInbox(r.ctx)
+	must(t, err)
+	equal(t, inbox, posted)
+	equal(t, r.counts(), map[string]int{})
+}
+
+func TestDeletedStateIndexComesBackWhole(t *testing.T) {
+	r := newRig(t)
+	must(t, r.SaveState(r.ctx, pipeline.State{Revision: 1}, pipeline.Stamp{}))
+	_, old, err := r.LoadState(r.ctx)
+	must(t, err)
+	r.http("DELETE", "/"+r.stateIndex(), "")
+
+	state, stamp, err := r.LoadState(r.ctx)
+	must(t, err)
+	equal(t, state, pipeline.State{})
+	equal(t, stamp, pipeline.Stamp{})
+	equal(t, r.failures("i"), nil)
+	equal(t, r.counts(), map[string]int{})
+	must(t, r.ClearFailures(r.ctx, failure("i", "1", 8)))
+	equal(t, r.http("GET", "/"+r.stateIndex()+"*", ""), "{}")
+
+	conflict(t, r.SaveState(r.ctx, pipeline.State{Revision: 2}, old))
+	must(t, r.Prepare(r.ctx))
+	for _, lost := range []string{"", "/_alias/" + r.stateAlias()} {
+		r.http("DELETE", "/"+r.stateIndex()+lost, "")
+		must(t, r.RecordFailures(r.ctx, failure("Two-Words", "1", 8)))
+		equal(t, r.counts(), map[string]int{"Two-Words": 1})
+	}
+}
+
+func TestForeignStateIndexIsNeverWritten(t *testing.T) {
+	r := newRig(t)
+	r.http("PUT", "/"+r.stateIndex()+"/_doc/state?refresh=true", `{"generation":"theirs"}`)
+	_, _, err := r.LoadState(r.ctx)
+	misconfigured(t, err, "name", r.stateIndex())
+	_, err = r.CountFailures(r.ctx)
+	misconfigured(t, err, "name")
+	misconfigured(t, r.Prepare(r.ctx), "name")
+	misconfigured(t, r.SaveInbox(r.ctx, pipeline.Inbox{}, pipeline.Stamp{}), "name")
+	misconfigured(t, r.RecordFailures(r.ctx, failure("i", "1", 8)), "name")
+	equal(t, troubles(t, r.Check(r.ctx, nil, nil)), "error elasticsearch state index")
+	must(t, r.Refresh(r.ctx, []string{r.stateIndex()}))
+	contains(t, r.http("GET", "/"+r.stateIndex()+"*/_count", ""), `"count":1,`)
+}
+
+func TestNewerFormatsAreRefused(t *testing.T) {
+	r := newRig(t)
+	must(t, r.Prepare(r.ctx))
+	r.http("PUT", "/"+r.stateIndex()+"/_doc/state?refresh=true", `{"format":2,"generation":"i","key":"k","value":[]}`)
+	_, _, err := r.LoadState(r.ctx)
+	fatal(t, err, "format 2", "upgrade")
+	fatal(t, r.Failures(r.ctx, "i", func([]pipeline.Failure) error { return nil }), "format 2")
+	r.http("PUT", "/"+r.stateIndex()+"/_mapping", `{"_meta":{"tidemark":{"format":3,"pipeline":"`+r.name+`"}}}`)
+	fatal(t, r.Prepare(r.ctx), "format 3")
+}
+
+func TestUnreachableStateIsNotMissingState(t *testing.T) {
+	r := newRig(t)
+	r.http("PUT", "/"+r.stateIndex()+"?wait_for_active_shards=0", `{"settings":{"routing.allocation.require._name":"no such node"}}`)
+	for _, c := range []*Client{r.Client, fake(t, always(404, "<html>no such page")), fake(t, always(200, "{}"))} {
+		_, _, err := c.LoadState(r.ctx)
+		temporary(t, err)
+		_, err = c.CountFailures(r.ctx)
+		temporary(t, err)
+	}
+	temporary(t, fake(t, always(200, "{}")).SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}))
+}
+
+func TestFailuresYieldOnlyToEqualOrHigherVersions(t *testing.T) {
+	r := newRig(t)
+	for _, id := range []string{"1", "", "\xff", strings.Repeat("long", 700)} {
+		must(t, r.RecordFailures(r.ctx, failure("i", id, 1<<62+16)))
+		must(t, r.RecordFailures(r.ctx, failure("i", id, 1<<62+8)))
+		must(t, r.ClearFailures(r.ctx, failure("i", id, 1<<62+8)))
+		equal(t, r.failures("i"), failure("i", id, 1<<62+16))
+		must(t, r.ClearFailures(r.ctx, slices.Repeat(r.failures("i"), 2)))
+		must(t, r.RecordFailures(r.ctx, failure("i", id, 1<<62+8)))
+		equal(t, r.counts(), map[string]int{})
+		must(t, r.RecordFailures(r.ctx, failure("i", id, 1<<62+24)))
+		equal(t, r.counts(), map[string]int{"i": 1})
+		must(t, r.ClearFailures(r.ctx, failure("i", id, 1<<62+32)))
+		equal(t, r.failures("i"), nil)
+	}
+}
+
+func TestFailuresCanBeClearedWhileTheyAreVisited(t *testing.T) {
+	r := newRig(t)
+	all := failure("other", "0", 8)
+	all[0].Reason = strings.Repeat("字", 5000)
+	const many = 2*failuresPage + 1
+	for i := range many {
+		all = append(all, failure("i", strconv.Itoa(i), 8)...)
+	}
+	must(t, r.RecordFailures(r.ctx, all))
+	equal(t, r.counts(), map[string]int{"i": many, "other": 1})
+	equal(t, len(r.failures("i")), many)
+	must(t, r.Failures(r.ctx, "i", func(page []pipeline.Failure) error { return r.ClearFailures(r.ctx, page) }))
+	equal(t, r.counts(), map[string]int{"other": 1})
+	equal(t, r.failures("other")[0].Reason, strings.Repeat("字", maxReasonBytes/3)+"…")
+}
