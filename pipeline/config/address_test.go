@@ -119,8 +119,8 @@ func TestMistakesShowNoSecret(t *testing.T) {
 		"kafka: {brokers: u:hunter2@b}":                        "under kafka.sasl",
 		"lanes: ${PW}":                                         `"${PW}" is not a whole number`,
 	} {
-		if err := refused(t, complete(text), want); err != nil && strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%q shows the secret: %v", text, err)
+		if message := refused(t, complete(text), want); strings.Contains(message, "hunter2") {
+			t.Errorf("%q shows the secret: %s", text, message)
 		}
 	}
 }

@@ -227,6 +227,9 @@ func TestMistakes(t *testing.T) {
 		{"lanes: ${1}", "a variable is written ${NAME}"},
 		{"kafka:\n  brokers: [${BROKER}]", "put a value with a variable in quotes"},
 		{"scan:\n\tpage_size: 1", "line 2 is indented with a tab"},
+		{"```yaml", "line 1 is a Markdown fence"},
+		{"lanes:\u00a01", "line 1 has a no-break"},
+		{"{\n\t// why\n\t\"lanes\": 1}", "line 2 is a comment"},
 		{"lanes: 0", "must be from 1 to 64"},
 		{"lanes: 99999999999999999999", "out of range"},
 		{"lanes: [1]", "expected a single value"},
@@ -277,19 +280,19 @@ func TestMistakes(t *testing.T) {
 	refused(t, "- a", "expected keys with values")
 }
 
-func refused(t *testing.T, text, want string) error {
+func refused(t *testing.T, text, want string) (message string) {
 	t.Helper()
 	_, err := Parse([]byte(text))
 	if _, ok := errors.AsType[*pipeline.ConfigError](err); !ok || !strings.Contains(err.Error(), want) {
 		t.Errorf("%.80q\n got %v\nwant a ConfigError with %q", text, err, want)
 	}
-	return err
+	return fmt.Sprint(err)
 }
 
 func TestMistakesAreReportedTogetherInOrder(t *testing.T) {
-	err := refused(t, complete("stall_after: x\nlanes: x\nlease: x"), "")
+	message := refused(t, complete("stall_after: x\nlanes: x\nlease: x"), "")
 	var keys []string
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(message) {
 		keys = append(keys, line[:strings.Index(line, ":")])
 	}
 	same(t, keys, []string{"stall_after", "lanes", "lease"})

@@ -121,10 +121,20 @@ func (f *file) parseYAML(text string) (found *yaml.Node) {
 
 var (
 	syntaxError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
-	tabIndent       = regexp.MustCompile(`(?m)^ *\t\s*\S`)
 	variableInFlow  = regexp.MustCompile(`(?m)(^|[\s:])[\[{][^"'\n]*\$\{`)
 	unquotedPointer = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
 )
+
+// slips are causes of syntax errors that the parser's own message does not reveal.
+var slips = []struct {
+	pattern *regexp.Regexp
+	hint    string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence, which must go"},
+	{regexp.MustCompile(`(?m)^[ \t]*(//|/\*)`), "is a comment, which must start with #"},
+	{regexp.MustCompile(`(?m)(^ *|:)[\x{a0}\x{3000}]`), "has a no-break or wide space where a plain one belongs"},
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s"{}\[\]]`), "is indented with a tab, and YAML needs spaces"},
+}
 
 func (f *file) failSyntax(text string, err error) {
 	line, problem := 0, err.Error()
@@ -138,8 +148,12 @@ func (f *file) failSyntax(text string, err error) {
 		line, problem = lineAt(strings.Index(text, "*"+anchor[1])), "an alias names no anchor; quote a value that starts with *"
 	} else if at := variableInFlow.FindStringIndex(text); at != nil && strings.Contains(problem, "expected ','") {
 		line, problem = lineAt(at[1]), `inside [ ] or { }, put a value with a variable in quotes: "${NAME}"`
-	} else if at := tabIndent.FindStringIndex(text); at != nil {
-		problem += fmt.Sprintf("; line %d is indented with a tab, and YAML needs spaces", lineAt(at[0]))
+	}
+	for _, slip := range slips {
+		if at := slip.pattern.FindStringIndex(text); at != nil {
+			problem += fmt.Sprintf("; line %d %s", lineAt(at[0]), slip.hint)
+			break
+		}
 	}
 	f.fail(line, "", "not valid YAML or JSON: %s", problem)
 }
