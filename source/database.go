@@ -1,0 +1,98 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// Database implements pipeline.Database.
+type Database struct {
+	options Options
+
+	mu        sync.Mutex
+	connected bool
+	// executed is the last GTID set seen. Documents were read from a state that
+	// new, though the checkpoint may be older.
+	executed string
+}
+
+// New returns a Database that has not connected yet.
+func New(options Options) (*Database, error) {
+	if options.Address == "" {
+		return nil, pipeline.Misconfigured("mysql.url", "it is missing; write mysql://USER:PASSWORD@HOST:3306/DATABASE")
+	}
+	return &Database{options: options}, nil
+}
+
+// Connect implements pipeline.Database.
+func (d *Database) Connect(ctx context.Context, last pipeline.Position) (pipeline.Source, error) {
+	s, err := d.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.refuseIfBehind(ctx, s.Server, last); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (d *Database) open(ctx context.Context) (*server, error) {
+	o := d.options
+	pinned, err := conn.Open(ctx, conn.Config{Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS})
+	d.mu.Lock()
+	// Once the account has worked, a refusal may be a new server that is not ready.
+	mistaken := !d.connected && (conn.Denied(err) || conn.Is(err, mysql.ER_BAD_DB_ERROR))
+	d.connected = d.connected || err == nil
+	d.mu.Unlock()
+	if mistaken {
+		return nil, pipeline.Misconfigured("mysql.url", "%v; check the user, the password and the database's name", err)
+	} else if err != nil {
+		return nil, err
+	}
+	zone, err := plan.LoadZone(ctx, pinned, o.TimeZone)
+	if err != nil {
+		return nil, errors.Join(err, pinned.Close())
+	}
+	return &server{database: d, Setting: plan.Setting{
+		Server: pinned, Catalog: schema.NewCatalog(pinned), Zone: zone, Polled: o.Poll,
+		MaxDocumentBytes: o.MaxDocumentBytes, MaxArrayLength: o.MaxArrayLength,
+	}}, nil
+}
+
+func (d *Database) sawGTIDs(executed string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.executed = executed
+}
+
+// refuseIfBehind keeps documents from going back to a lagging replica's state.
+func (d *Database) refuseIfBehind(ctx context.Context, server *conn.Server, last pipeline.Position) error {
+	if last.Server == "" || last.Server == server.Identity || !last.UsesGTIDs {
+		return nil
+	}
+	has, err := binlog.Executed(ctx, server)
+	if err != nil || has == nil {
+		return err
+	}
+	d.mu.Lock()
+	executed := d.executed
+	d.mu.Unlock()
+	for _, text := range []string{last.GTIDs, executed} {
+		needed, err := binlog.ParseGTIDs(server, text)
+		if err != nil || !has.Contains(needed) {
+			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index reflects %s; "+
+				"waiting for it to catch up (if it never will, start once with `tidemark run --forget-position`)", server.Address, has, text))
+		}
+	}
+	return nil
+}

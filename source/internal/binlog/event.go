@@ -1,0 +1,248 @@
+package binlog
+
+import (
+	"bytes"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// Kind is what an Event tells.
+type Kind int
+
+// The kinds. Begin and End enclose every change.
+const (
+	// FileStart comes first for each file, also one that is entered midway.
+	FileStart Kind = iota
+	// EarlierGTIDs gives, in Text, the GTIDs of all earlier files.
+	EarlierGTIDs
+	// Between moves the position outside a transaction.
+	Between
+	Begin
+	// XAStart says that the transaction's changes may not be committed at its End.
+	XAStart
+	RowChanges
+	// Statement is DDL, or a change that was logged as SQL.
+	Statement
+	// Incident says that changes are missing from the log, or cannot be understood.
+	Incident
+	// XAPrepare, XACommit and XARollback name the transaction in Text.
+	XAPrepare
+	XACommit
+	XARollback
+	End
+)
+
+// Event is one step through the log.
+type Event struct {
+	Kind Kind
+	// At is just after the event.
+	At watermark.Coordinates
+	// Time is when the file was created, the transaction committed, or the statement began.
+	Time time.Time
+	// GTID is a Begin's, and zero for an anonymous transaction.
+	GTID GTID
+	Rows Rows
+	// Text is a Statement's SQL; Database is its session's default.
+	Text, Database string
+}
+
+const mariaDBPreparedXA = 64
+
+// translator turns the library's events into ours.
+type translator struct {
+	visit func(*Event) error
+	// stopped is the error that visit returned.
+	stopped error
+	// byGTID is set when the server may skip transactions, and say so in heartbeats.
+	byGTID bool
+	event  Event
+	// rowData queues what keepRows left undecoded: a compressed transaction is
+	// parsed whole before its first event is handled.
+	rowData [][]byte
+
+	inside bool
+	// open is set once the transaction is known to end in a commit of its own.
+	open bool
+	xid  string
+}
+
+func (t *translator) keepRows(e *replication.RowsEvent, data []byte) error {
+	at, err := e.DecodeHeader(data)
+	t.rowData = append(t.rowData, data[at:])
+	return err
+}
+
+// HandleEvent implements replication.EventHandler.
+func (t *translator) HandleEvent(e *replication.BinlogEvent) error {
+	t.advance(e)
+	if payload, ok := e.Event.(*replication.TransactionPayloadEvent); ok {
+		for _, inner := range payload.Events {
+			t.translate(inner)
+		}
+	} else {
+		t.translate(e)
+	}
+	if len(t.rowData) > 0 {
+		t.rowData = nil
+	}
+	return t.stopped
+}
+
+func (t *translator) advance(e *replication.BinlogEvent) {
+	at, end := &t.event.At, uint64(e.Header.LogPos)
+	switch event := e.Event.(type) {
+	case *replication.RotateEvent:
+		*at = watermark.Coordinates{File: string(event.NextLogName), Offset: event.Position}
+	case *replication.HeartbeatEvent:
+		if event.Version == 2 {
+			end = event.Offset
+		}
+		if t.byGTID && !t.inside && event.Filename == at.File {
+			at.Offset = max(at.Offset, end)
+		}
+	case *replication.FormatDescriptionEvent, *replication.PreviousGTIDsEvent, *replication.MariadbGTIDListEvent:
+		// These may be sent from the file's start though we asked for its middle.
+		at.Offset = max(at.Offset, end)
+	default:
+		if end != 0 {
+			*at = at.Advance(e.Header.LogPos)
+		}
+	}
+}
+
+func (t *translator) emit(kind Kind) {
+	if t.event.Kind = kind; t.stopped == nil {
+		t.stopped = t.visit(&t.event)
+	}
+}
+
+func (t *translator) emitText(kind Kind, text string) {
+	t.event.Text = text
+	t.emit(kind)
+}
+
+func (t *translator) begin(gtid GTID) {
+	t.inside, t.open, t.event.GTID = true, false, gtid
+	t.emit(Begin)
+}
+
+func (t *translator) end() {
+	t.inside, t.open = false, false
+	t.emit(End)
+}
+
+func (t *translator) beginMySQL(e *replication.GTIDEvent) {
+	if micros := e.ImmediateCommitTimestamp; micros != 0 && micros < math.MaxInt64 {
+		t.event.Time = time.UnixMicro(int64(micros))
+	}
+	t.begin(GTID{mysql: e})
+}
+
+func (t *translator) translate(e *replication.BinlogEvent) {
+	t.event.Time = time.Unix(int64(e.Header.Timestamp), 0)
+	switch event := e.Event.(type) {
+	case *replication.RowsEvent:
+		t.event.Rows = Rows{event: event, eventType: e.Header.EventType, data: t.rowData[0]}
+		t.rowData = t.rowData[1:]
+		t.emit(RowChanges)
+	case *replication.XIDEvent:
+		t.end()
+	case *replication.GTIDEvent:
+		t.beginMySQL(event)
+	case *replication.GtidTaggedLogEvent:
+		t.beginMySQL(&event.GTIDEvent)
+	case *replication.MariadbGTIDEvent:
+		t.begin(GTID{mariaDB: &event.GTID})
+		if t.open = !event.IsStandalone(); event.Flags&mariaDBPreparedXA != 0 {
+			t.emit(XAStart)
+		}
+	case *replication.QueryEvent:
+		t.query(event)
+	case *replication.FormatDescriptionEvent:
+		t.inside, t.open = false, false // a crash may have cut the last file short
+		t.emit(FileStart)
+	case *replication.PreviousGTIDsEvent:
+		t.emitText(EarlierGTIDs, event.GTIDSets)
+	case *replication.ExecuteLoadQueryEvent:
+		t.emitText(Incident, "a LOAD DATA was logged as a statement")
+	case *replication.RotateEvent, *replication.TableMapEvent:
+	case *replication.GenericEvent:
+		t.generic(e.Header, event.Data)
+	default:
+		if !t.inside && t.event.At.File != "" {
+			t.emit(Between)
+		}
+	}
+}
+
+func (t *translator) query(e *replication.QueryEvent) {
+	if !t.inside {
+		t.begin(GTID{})
+	}
+	if bytes.Equal(e.Query, []byte("BEGIN")) {
+		t.open = true
+		return
+	}
+	sql := string(e.Query)
+	verb, xid, _ := strings.Cut(strings.TrimPrefix(sql, "XA "), " ")
+	switch xa := strings.HasPrefix(sql, "XA "); {
+	case sql == "COMMIT" || sql == "ROLLBACK":
+		t.open = false
+	case xa && verb == "START":
+		t.open = true
+		t.emit(XAStart)
+	case xa && verb == "END":
+		t.xid = xid
+	case xa && verb == "COMMIT":
+		t.open = false
+		t.emitText(XACommit, xid)
+	case xa && verb == "ROLLBACK":
+		t.open = false
+		t.emitText(XARollback, xid)
+	default:
+		t.event.Database = string(e.Schema)
+		t.emitText(Statement, sql)
+		t.open = t.open || strings.HasPrefix(sql, "CREATE TABLE") && strings.HasSuffix(sql, "START TRANSACTION")
+	}
+	if !t.open {
+		t.end()
+	}
+}
+
+func (t *translator) generic(header *replication.EventHeader, data []byte) {
+	switch header.EventType {
+	case replication.XA_PREPARE_LOG_EVENT:
+		if onePhase := len(data) > 0 && data[0] != 0; !onePhase {
+			t.emitText(XAPrepare, t.xid)
+		}
+		t.end()
+		return
+	case replication.INCIDENT_EVENT:
+		t.incident("the server logged an incident: changes are missing from its binlog")
+		return
+	case replication.STOP_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.APPEND_BLOCK_EVENT,
+		replication.DELETE_FILE_EVENT, replication.IGNORABLE_EVENT, replication.TRANSACTION_CONTEXT_EVENT,
+		replication.VIEW_CHANGE_EVENT, replication.MARIADB_START_ENCRYPTION_EVENT:
+	default:
+		if header.Flags&replication.LOG_EVENT_IGNORABLE_F == 0 {
+			t.incident("the binlog holds an event of a type that this release does not know")
+		}
+	}
+	if !t.inside {
+		t.emit(Between)
+	}
+}
+
+func (t *translator) incident(reason string) {
+	if !t.inside {
+		t.begin(GTID{})
+	}
+	if t.emitText(Incident, reason); !t.open {
+		t.end()
+	}
+}

@@ -1,0 +1,84 @@
+package conn
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"slices"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// Error numbers that go-mysql has no name for.
+const (
+	errWrongValue      = 1525
+	errGTIDModeOff     = 3062
+	errLockNoWait      = 3572
+	errFirstRegexp     = 3684
+	errLastRegexp      = 3700
+	errCannotConvert   = 3854
+	errFirstJSONFormat = 3140
+	errLastJSONFormat  = 3158
+)
+
+// Is reports whether MySQL answered with one of the error numbers.
+func Is(err error, numbers ...uint16) bool {
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains(numbers, answer.Number)
+}
+
+// Denied reports whether the account was refused, or lacks a privilege.
+func Denied(err error) bool {
+	return Is(err, gomysql.ER_ACCESS_DENIED_ERROR, gomysql.ER_DBACCESS_DENIED_ERROR, gomysql.ER_TABLEACCESS_DENIED_ERROR,
+		gomysql.ER_COLUMNACCESS_DENIED_ERROR, gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, gomysql.ER_PROCACCESS_DENIED_ERROR)
+}
+
+// Locked reports whether a locking read gave way to a writer.
+func Locked(err error) bool {
+	return Is(err, gomysql.ER_LOCK_WAIT_TIMEOUT, gomysql.ER_LOCK_DEADLOCK, errLockNoWait)
+}
+
+// Rejected returns MySQL's words if it found fault with a statement's text,
+// which trying again cannot cure.
+func Rejected(err error) (string, bool) {
+	answer, ok := errors.AsType[*mysql.MySQLError](err)
+	if !ok {
+		return "", false
+	}
+	class := string(answer.SQLState[:2])
+	return answer.Message, class == "42" || class == "21" || class == "23" || aboutData(answer) ||
+		Is(err, gomysql.ER_CANT_AGGREGATE_2COLLATIONS, gomysql.ER_CANT_AGGREGATE_3COLLATIONS,
+			gomysql.ER_CANT_AGGREGATE_NCOLLATIONS, gomysql.ER_UNKNOWN_COLLATION, gomysql.ER_INVALID_GROUP_FUNC_USE)
+}
+
+func aboutData(answer *mysql.MySQLError) bool {
+	number := answer.Number
+	return string(answer.SQLState[:2]) == "22" ||
+		number >= errFirstRegexp && number <= errLastRegexp || number >= errFirstJSONFormat && number <= errLastJSONFormat ||
+		Is(answer, errWrongValue, errCannotConvert, gomysql.ER_OUT_OF_SORTMEMORY, gomysql.ER_INVALID_CHARACTER_STRING,
+			gomysql.ER_TRUNCATED_WRONG_VALUE_FOR_FIELD, gomysql.ER_WRONG_VALUE_FOR_TYPE, gomysql.ER_WRONG_ARGUMENTS, gomysql.ER_REGEXP_ERROR)
+}
+
+// classify says what the pipeline should do about err. Whatever it does not
+// know is tried again.
+func classify(err error) error {
+	if errors.Is(err, mysql.ErrPktTooLarge) || Is(err, gomysql.ER_NET_PACKET_TOO_LARGE) {
+		return fmt.Errorf("%w: %w", pipeline.ErrBatchTooLarge, err)
+	}
+	if Is(err, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_KEY_DOES_NOT_EXITS, errGTIDModeOff) {
+		return fmt.Errorf("%w: %w", pipeline.ErrReplan, err)
+	}
+	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok && aboutData(answer) {
+		return &pipeline.RowError{Err: err}
+	}
+	return err
+}
+
+// discard keeps a connection from going back to the pool.
+func discard(c *sql.Conn) {
+	_ = c.Raw(func(any) error { return driver.ErrBadConn }) // it returns that same error
+}

@@ -1,0 +1,171 @@
+// Package conn holds connections to one MySQL server, and to no other.
+package conn
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	poolSize    = 16
+)
+
+// Config is how to reach the server.
+type Config struct {
+	Network, Address string
+	User, Password   string
+	Database         string
+	TLS              *tls.Config
+}
+
+// Server is the server that answered when it was opened. A connection that
+// reaches another fails with pipeline.ErrReplan.
+type Server struct {
+	Config
+	// Identity survives a restart, and differs between a primary and its replicas.
+	Identity string
+	Version  string
+	MariaDB  bool
+	// FoldsNames is whether table names are compared without regard to case.
+	FoldsNames bool
+
+	fingerprint string
+	db          *sql.DB
+}
+
+// Open connects and pins the server.
+func Open(ctx context.Context, config Config) (*Server, error) {
+	settings := mysql.NewConfig()
+	settings.Net, settings.Addr, settings.DBName = config.Network, config.Address, config.Database
+	settings.User, settings.Passwd, settings.TLS = config.User, config.Password, config.TLS
+	settings.Timeout, settings.WriteTimeout = dialTimeout, queryTimeout
+	settings.Logger = &mysql.NopLogger{} // it logs only what it also returns
+	if err := settings.Apply(mysql.TinyInt1IsBool(false)); err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(settings)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Config: config}
+	if err := s.identify(ctx, connector); err != nil {
+		return nil, fmt.Errorf("connecting to MySQL at %s: %w", config.Address, err)
+	}
+	s.db = sql.OpenDB(pinned{connector, s})
+	s.db.SetMaxIdleConns(poolSize)
+	s.db.SetConnMaxIdleTime(time.Minute)
+	return s, nil
+}
+
+// Close ends every connection.
+func (s *Server) Close() error { return s.db.Close() }
+
+func (s *Server) identify(ctx context.Context, connector driver.Connector) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	defer cancel()
+	c, err := connector.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.Close()) }()
+	if s.Version, err = ask(ctx, c, "SELECT VERSION()"); err != nil {
+		return err
+	}
+	s.MariaDB = strings.Contains(s.Version, "MariaDB")
+	folding, err := ask(ctx, c, "SELECT CONCAT(@@lower_case_table_names)")
+	if err != nil {
+		return err
+	}
+	s.FoldsNames = folding != "0"
+	s.fingerprint, err = ask(ctx, c, s.FingerprintQuery())
+	s.Identity, _, _ = strings.Cut(s.fingerprint, " ")
+	return err
+}
+
+// FingerprintQuery selects the one value that CheckFingerprint wants.
+func (s *Server) FingerprintQuery() string {
+	uuid := "@@server_uuid"
+	if s.MariaDB {
+		uuid = "'mariadb'"
+	}
+	return "SELECT CONCAT(" + uuid + ", '/', @@server_id, ' ', @@hostname, ':', @@port)"
+}
+
+// CheckFingerprint returns pipeline.ErrReplan if a connection reached another server.
+func (s *Server) CheckFingerprint(fingerprint string) error {
+	if fingerprint != s.fingerprint {
+		return fmt.Errorf("%w: %s now leads to server %s, not %s", pipeline.ErrReplan, s.Address, fingerprint, s.fingerprint)
+	}
+	return nil
+}
+
+// sessionSettings undo whatever the server's defaults could do to a result.
+func (s *Server) sessionSettings() string {
+	settings := "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, " +
+		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, sql_quote_show_create = 1, " +
+		"innodb_lock_wait_timeout = 1"
+	if s.MariaDB {
+		return settings + ", in_predicate_conversion_threshold = 0"
+	}
+	// A row to be sorted must fit in the buffer, which is allocated as it fills.
+	return settings + ", sort_buffer_size = 16777216"
+}
+
+type pinned struct {
+	driver.Connector
+	server *Server
+}
+
+func (p pinned) Connect(ctx context.Context) (driver.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	defer cancel()
+	c, err := p.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.prepare(ctx, c); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (p pinned) prepare(ctx context.Context, c driver.Conn) error {
+	fingerprint, err := ask(ctx, c, p.server.FingerprintQuery())
+	if err != nil {
+		return err
+	}
+	if err := p.server.CheckFingerprint(fingerprint); err != nil {
+		return err
+	}
+	for _, statement := range []string{p.server.sessionSettings(), "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"} {
+		if _, err := c.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ask returns the one string that query selects.
+func ask(ctx context.Context, c driver.Conn, query string) (_ string, err error) {
+	rows, err := c.(driver.QueryerContext).QueryContext(ctx, query, nil)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	row := make([]driver.Value, 1)
+	if err := rows.Next(row); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s", row[0]), nil
+}

@@ -1,0 +1,152 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pingcap/tidb/pkg/parser"
+	"github.com/pingcap/tidb/pkg/parser/ast"
+	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's own representation of literals
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// sqlUse is the place in a query where a user's SQL goes.
+type sqlUse int
+
+const (
+	asCondition sqlUse = iota
+	asValue
+	asOrder
+)
+
+var (
+	clockFunctions = strings.Fields(`now sysdate curdate curtime current_date current_time current_timestamp
+		localtime localtimestamp utc_date utc_time utc_timestamp`)
+	unstableFunctions = strings.Fields(`rand uuid uuid_short sys_guid random_bytes connection_id last_insert_id row_count found_rows
+		user current_user session_user system_user current_role database schema version sleep benchmark load_file
+		get_lock release_lock release_all_locks is_free_lock is_used_lock nextval lastval setval rownum
+		master_pos_wait source_pos_wait master_gtid_wait wait_for_executed_gtid_set ps_current_thread_id`)
+)
+
+// enclosed keeps SQL one operand, even if it ends in a comment.
+func enclosed(sql string) string {
+	if strings.Contains(sql, "#") || strings.Contains(sql, "--") {
+		sql += "\n"
+	}
+	return "(" + sql + ")"
+}
+
+// checkSQL accepts SQL whose value only a change to its own row can change,
+// since nothing else would tell us. It marks and returns the columns it reads.
+func (p *Plan) checkSQL(ctx context.Context, s *step, key, sql string, use sqlUse) (schema.Key, error) {
+	var found references
+	if err := found.collect(sql, use); err != nil {
+		return nil, pipeline.Misconfigured(key, "%v", err)
+	}
+	var columns schema.Key
+	for _, name := range found.columns {
+		c, err := s.column(key, name)
+		if err != nil {
+			return nil, err
+		}
+		columns = append(columns, c)
+	}
+	for _, name := range found.functions {
+		stored, err := conn.Rows(ctx, p.Server, "SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' "+
+			"AND ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = "+conn.Text(name))
+		if err != nil {
+			return nil, err
+		}
+		if len(stored) > 0 {
+			return nil, pipeline.Misconfigured(key, "%v", storedFunction(name))
+		}
+	}
+	clause := " WHERE FALSE AND " + enclosed(sql)
+	if use == asOrder {
+		clause = " WHERE FALSE ORDER BY " + sql + "\n"
+	}
+	if _, err := p.Server.ResultTypes(ctx, "SELECT 1 FROM "+s.from()+clause); err != nil {
+		return nil, blame(key, err)
+	}
+	s.use(columns...)
+	return columns, nil
+}
+
+// references is what an expression reads.
+type references struct {
+	columns, functions []string
+	problem            error
+}
+
+func (r *references) collect(sql string, use sqlUse) error {
+	if strings.Contains(sql, "/*!") || strings.Contains(sql, "/*M!") {
+		return errors.New("it has a comment that MySQL would execute; write that part out")
+	}
+	// Text that parses in both places cannot close a bracket of ours or add a clause.
+	bare, embedded := "SELECT 1 FROM t WHERE "+sql, "SELECT "+enclosed(sql)
+	if use == asOrder {
+		bare = "SELECT 1 FROM t ORDER BY " + sql
+		embedded = "SELECT GROUP_CONCAT(1 ORDER BY " + sql + "\n)"
+	}
+	statement, err := parser.New().ParseOneStmt(bare, "", "")
+	if err == nil {
+		_, err = parser.New().ParseOneStmt(embedded, "", "")
+	}
+	if err != nil {
+		return fmt.Errorf("it is not one SQL expression (%s); if MySQL accepts it, put it in a generated column", strings.TrimSpace(err.Error()))
+	}
+	statement.Accept(r)
+	return r.problem
+}
+
+// Enter implements ast.Visitor.
+func (r *references) Enter(node ast.Node) (ast.Node, bool) {
+	const unseen = "can change with no change to the row, and the index would silently go stale"
+	switch n := node.(type) {
+	case *ast.ColumnName:
+		r.columns = append(r.columns, n.Name.O)
+	case *ast.SubqueryExpr:
+		r.problem = errors.New("a subquery " + unseen + "; use include to bring in other tables")
+	case *ast.VariableExpr, ast.ParamMarkerExpr:
+		r.problem = errors.New("a variable " + unseen + "; write its value out")
+	case *ast.AggregateFuncExpr, *ast.WindowFuncExpr, *ast.MatchAgainst:
+		r.problem = errors.New("a function of several rows " + unseen + "; use include to bring in other rows")
+	case *ast.PositionExpr:
+		r.problem = errors.New("it orders by a column's number; use the column's name")
+	case *ast.FuncCallExpr:
+		switch name := n.FnName.L; {
+		case slices.Contains(clockFunctions, name) || name == "unix_timestamp" && len(n.Args) == 0:
+			r.problem = fmt.Errorf("%s() %s; use expires_at to hide documents at a time, or compare with the time in your search", strings.ToUpper(name), unseen)
+		case slices.Contains(unstableFunctions, name):
+			r.problem = fmt.Errorf("%s() %s; store its value in a column (for time see expires_at, for other tables include)", strings.ToUpper(name), unseen)
+		case n.Schema.L != "":
+			r.problem = storedFunction(name)
+		case !slices.Contains(r.functions, name):
+			r.functions = append(r.functions, name)
+		}
+	}
+	return node, r.problem != nil
+}
+
+// Leave implements ast.Visitor.
+func (r *references) Leave(node ast.Node) (ast.Node, bool) { return node, r.problem == nil }
+
+func storedFunction(name string) error {
+	return fmt.Errorf("%s is a stored function, which may read tables that are not followed; write its expression out, or use include", name)
+}
+
+// generatedFrom returns at least the columns that c is generated from.
+func generatedFrom(t *schema.Table, c *schema.Column) (sources schema.Key) {
+	for _, other := range t.Columns {
+		if strings.Contains(strings.ToLower(c.Generation), strings.ToLower(conn.Identifier(other.Name))) {
+			sources = append(sources, other)
+		}
+	}
+	return sources
+}

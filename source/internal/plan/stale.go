@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// StaleSet gathers effects on several plans, counting each value once. The zero
+// value is empty.
+type StaleSet struct {
+	plans []gathered
+	size  int
+}
+
+type gathered struct {
+	values map[*Effect]map[string]struct{}
+	doubt  string
+}
+
+func (s *StaleSet) of(plan int) *gathered {
+	for len(s.plans) <= plan {
+		s.plans = append(s.plans, gathered{values: map[*Effect]map[string]struct{}{}})
+	}
+	return &s.plans[plan]
+}
+
+// Add notes a spelled value of the effect's columns.
+func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
+	g := s.of(plan)
+	values := g.values[effect]
+	if values == nil {
+		values = map[string]struct{}{}
+		g.values[effect] = values
+	}
+	if _, known := values[string(value)]; !known {
+		values[string(value)] = struct{}{}
+		s.size++
+	}
+}
+
+// Doubt notes that documents of the plan changed which cannot be named.
+func (s *StaleSet) Doubt(plan int, cause string) {
+	g := s.of(plan)
+	g.doubt = cmp.Or(g.doubt, cause)
+}
+
+// Merge adds all of other.
+func (s *StaleSet) Merge(other *StaleSet) {
+	for plan, g := range other.plans {
+		s.Doubt(plan, g.doubt)
+		for effect, values := range g.values {
+			for value := range values {
+				s.Add(plan, effect, []byte(value))
+			}
+		}
+	}
+}
+
+// Forget trades every value for a doubt, to free their memory.
+func (s *StaleSet) Forget(cause string) {
+	for plan, g := range s.plans {
+		if len(g.values) > 0 {
+			clear(g.values)
+			s.Doubt(plan, cause)
+		}
+	}
+	s.size = 0
+}
+
+// Size is the number of values.
+func (s *StaleSet) Size() int { return s.size }
+
+// Empty reports whether there is neither a value nor a doubt.
+func (s *StaleSet) Empty() bool { return len(s.plans) == 0 }
+
+// Take empties the set, and returns nothing or an entry for each of so many plans.
+func (s *StaleSet) Take(plans int) []pipeline.Stale {
+	if s.Empty() {
+		return nil
+	}
+	taken := make([]pipeline.Stale, plans)
+	for plan, g := range s.plans {
+		stale := &taken[plan]
+		stale.Doubt = g.doubt
+		for effect, set := range g.values {
+			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
+			switch {
+			case effect.Lookup != nil:
+				stale.Lookups = append(stale.Lookups, pipeline.Lookup{Step: effect.Lookup.Step, Columns: effect.Lookup.Columns, Values: values})
+			case effect.Holders != nil:
+				stale.Holders = append(stale.Holders, pipeline.Holders{Field: effect.Holders.Field, Values: values})
+			default:
+				stale.IDs = append(stale.IDs, values...)
+			}
+		}
+	}
+	*s = StaleSet{}
+	return taken
+}
+
+// Doubted reports whether there is a doubt about any plan.
+func (s *StaleSet) Doubted() bool {
+	return slices.ContainsFunc(s.plans, func(g gathered) bool { return g.doubt != "" })
+}

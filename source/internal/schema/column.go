@@ -1,0 +1,109 @@
+package schema
+
+import (
+	"strings"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+)
+
+// Kind groups the column types that are read alike.
+type Kind int
+
+// The kinds.
+const (
+	// Other is a type that MySQL shows as text but stores in its own way.
+	Other Kind = iota
+	Integer
+	Bit
+	Year
+	Decimal
+	Float
+	Double
+	Text
+	Enum
+	Set
+	Binary
+	Timestamp
+	Datetime
+	Date
+	Time
+	JSON
+	Point
+	Geometry
+)
+
+var kinds = map[string]Kind{
+	"tinyint": Integer, "smallint": Integer, "mediumint": Integer, "int": Integer, "bigint": Integer,
+	"bit": Bit, "year": Year, "decimal": Decimal, "float": Float, "double": Double,
+	"char": Text, "varchar": Text, "tinytext": Text, "text": Text, "mediumtext": Text, "longtext": Text,
+	"enum": Enum, "set": Set, "json": JSON,
+	"binary": Binary, "varbinary": Binary, "tinyblob": Binary, "blob": Binary, "mediumblob": Binary, "longblob": Binary, "vector": Binary,
+	"timestamp": Timestamp, "datetime": Datetime, "date": Date, "time": Time,
+	"point": Point, "geometry": Geometry, "linestring": Geometry, "polygon": Geometry, "multipoint": Geometry,
+	"multilinestring": Geometry, "multipolygon": Geometry, "geomcollection": Geometry, "geometrycollection": Geometry,
+}
+
+// Column is a table's column, or the result of an expression.
+type Column struct {
+	Name string
+	Kind Kind
+	// Type is the full type, such as "int unsigned"; BaseType its first word.
+	Type, BaseType     string
+	Unsigned, Nullable bool
+	Invisible          bool
+	// Generation is the expression of a generated column.
+	Generation         string
+	Charset, Collation string
+	// Length is in characters, or in bytes for Binary.
+	Length int64
+	// Labels are an Enum's values, in order.
+	Labels []string
+}
+
+// Typed returns a column of a type as the server or the driver names it.
+func Typed(name, fullType string) *Column {
+	c := &Column{Name: name, Type: fullType}
+	base := strings.TrimPrefix(fullType, "unsigned ")
+	if end := strings.IndexAny(base, "( "); end >= 0 {
+		base = base[:end]
+	}
+	c.BaseType, c.Kind = base, kinds[base]
+	c.Unsigned = c.Kind == Bit || c.Kind == Integer && strings.Contains(fullType, "unsigned")
+	if c.Kind == Enum {
+		c.Labels = parseLabels(fullType)
+	}
+	return c
+}
+
+// parseLabels reads the quoted labels of a type.
+func parseLabels(fullType string) (labels []string) {
+	var label []byte
+	quoted := false
+	for i := 0; i < len(fullType); i++ {
+		b, next := fullType[i], byte(0)
+		if i+1 < len(fullType) {
+			next = fullType[i+1]
+		}
+		switch {
+		case !quoted:
+			quoted = b == '\''
+		case b == '\'' && next != '\'':
+			labels, label, quoted = append(labels, string(label)), nil, false
+		case b == '\'' || b == '\\':
+			if escaped := strings.IndexByte("0nr", next); escaped >= 0 {
+				next = "\x00\n\r"[escaped]
+			}
+			label = append(label, next)
+			i++
+		default:
+			label = append(label, b)
+		}
+	}
+	return labels
+}
+
+// Of returns the column's name in SQL, qualified by a table's quoted alias.
+func (c *Column) Of(alias string) string { return alias + "." + conn.Identifier(c.Name) }
+
+// Unicode reports whether the column's bytes are UTF-8.
+func (c *Column) Unicode() bool { return strings.HasPrefix(c.Charset, "utf8") }

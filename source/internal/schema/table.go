@@ -1,0 +1,116 @@
+// Package schema describes MySQL tables, and spells their keys.
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+)
+
+// Name is a table's full name.
+type Name struct{ Database, Table string }
+
+func (n Name) String() string { return n.Database + "." + n.Table }
+
+// SQL returns the quoted name.
+func (n Name) SQL() string { return conn.Identifier(n.Database) + "." + conn.Identifier(n.Table) }
+
+// Folded returns the name as a server that ignores case compares it.
+func (n Name) Folded() Name { return Name{strings.ToLower(n.Database), strings.ToLower(n.Table)} }
+
+// Table is a table as it was when it was loaded.
+type Table struct {
+	Name Name
+	// Missing is why the table could not be loaded. It then has no columns.
+	Missing     string
+	Columns     []*Column
+	Key         Key
+	Indexes     []Index
+	ForeignKeys []ForeignKey
+	// Transactional tables have row locks, and commits that become visible late.
+	Transactional bool
+	// HiddenColumns is whether an index adds columns that only the binlog shows.
+	HiddenColumns bool
+	Estimate      int64
+
+	definition string
+}
+
+// Index is a B-tree index that queries can use.
+type Index struct {
+	Name   string
+	Unique bool
+	// Columns ends before the first part that is an expression.
+	Columns []*Column
+	// Ordered is whether every part is a whole column, ascending.
+	Ordered bool
+}
+
+// Action is what a foreign key does to the rows that refer to a changed one.
+type Action int
+
+// The actions.
+const (
+	Nothing Action = iota
+	Cascade
+	SetNull
+)
+
+// ForeignKey makes Columns refer to Referenced, which are Parent's.
+type ForeignKey struct {
+	Name               string
+	Columns            Key
+	Parent             Name
+	Referenced         []string
+	OnDelete, OnUpdate Action
+}
+
+// Column returns the named column, or nil.
+func (t *Table) Column(name string) *Column {
+	for _, c := range t.Columns {
+		if strings.EqualFold(c.Name, name) {
+			return c
+		}
+	}
+	return nil
+}
+
+// Lookup returns the named columns, or nil unless the table has them all.
+func (t *Table) Lookup(names []string) Key {
+	key := make(Key, len(names))
+	for i, name := range names {
+		if key[i] = t.Column(name); key[i] == nil {
+			return nil
+		}
+	}
+	return key
+}
+
+// Unique reports whether at most one row can have given values in columns.
+func (t *Table) Unique(columns Key) bool {
+	return slices.ContainsFunc(t.Indexes, func(index Index) bool {
+		return index.Unique && !slices.ContainsFunc(index.Columns, func(c *Column) bool { return !slices.Contains(columns, c) })
+	})
+}
+
+// Indexed reports whether some index starts with one of columns.
+func (t *Table) Indexed(columns Key) bool {
+	return slices.ContainsFunc(t.Indexes, func(index Index) bool { return slices.Contains(columns, index.Columns[0]) })
+}
+
+// OrderedBy returns an index that is in (column, primary key) order, or "".
+func (t *Table) OrderedBy(column *Column) string {
+	rest := slices.DeleteFunc(slices.Clone(t.Key), func(c *Column) bool { return c == column })
+	for _, index := range t.Indexes {
+		if !index.Ordered || index.Columns[0] != column {
+			continue
+		}
+		// InnoDB ends every index with the primary key.
+		named := index.Columns[1:]
+		if n := min(len(named), len(rest)); slices.Equal(named[:n], rest[:n]) && (t.Transactional || n == len(rest)) {
+			return index.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,183 @@
+package tail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+const (
+	// With this many keys untaken, the log waits.
+	maxPending = 20_000
+	// A transaction's keys are offered before its end once there are this many.
+	offerAt = 2000
+)
+
+// Feed implements pipeline.Feed.
+type Feed struct {
+	*Tail
+	plans        []*plan.Plan
+	ready, taken chan struct{}
+	probes       probeQueue
+
+	mu      sync.Mutex
+	reader  *reader
+	waiters []waiter
+	// lost replaces the reader's position once the log has become unreadable.
+	lost *pipeline.Position
+}
+
+type waiter struct {
+	at      watermark.Coordinates
+	reached chan struct{}
+}
+
+// Follow prepares to read on from a position.
+func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
+	from, gap, err := t.resume(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	r, err := t.newReader(plans, from)
+	if err != nil {
+		return nil, err
+	}
+	// The catalog was loaded before this place and is the same after it.
+	if r.planned, _, err = t.binlog.Head(ctx); err != nil {
+		return nil, err
+	}
+	if err := t.catalog.Check(ctx); err != nil {
+		return nil, err
+	}
+	f := &Feed{Tail: t, plans: plans, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+	if t.probing {
+		r.probed = func(p probe) { f.probes.add(p, t.ordered) }
+	}
+	if gap != "" {
+		r.doubtAll(gap)
+		nudge(f.ready)
+	}
+	return f, nil
+}
+
+func nudge(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// Run implements pipeline.Feed.
+func (f *Feed) Run(ctx context.Context) error {
+	f.mu.Lock()
+	start := f.reader.start()
+	f.mu.Unlock()
+	err := binlog.Stream(ctx, f.server, start, func(e *binlog.Event) error {
+		full, err := f.handle(ctx, e)
+		for ; full && err == nil; full = f.full() {
+			select {
+			case <-f.taken:
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+		return err
+	})
+	if !errors.Is(err, binlog.ErrUnreadable) {
+		return err
+	}
+	now, presentErr := f.present(ctx)
+	if presentErr != nil {
+		return presentErr
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.lost, f.reader.xa = &now, nil
+	f.reader.doubtAll(err.Error())
+	return fmt.Errorf("%w: %w", pipeline.ErrReplan, err)
+}
+
+func (f *Feed) handle(ctx context.Context, e *binlog.Event) (full bool, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r := f.reader
+	err = r.handle(ctx, e)
+	if !r.stale.Empty() && (!r.inside || r.stale.Size() >= offerAt) {
+		nudge(f.ready)
+	}
+	if !r.inside && len(f.waiters) > 0 {
+		f.wake()
+	}
+	return r.stale.Size() >= maxPending, err
+}
+
+func (f *Feed) full() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.reader.stale.Size() >= maxPending
+}
+
+func (f *Feed) wake() {
+	f.waiters = slices.DeleteFunc(f.waiters, func(w waiter) bool {
+		if f.reader.reached.Before(w.at) {
+			return false
+		}
+		close(w.reached)
+		return true
+	})
+}
+
+// Ready implements pipeline.Feed.
+func (f *Feed) Ready() <-chan struct{} { return f.ready }
+
+// Take implements pipeline.Feed.
+func (f *Feed) Take() pipeline.Changes {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer nudge(f.taken)
+	changes := f.reader.take()
+	if f.lost != nil {
+		changes.Position = *f.lost
+	}
+	if len(changes.Stale) > 0 && f.lost == nil {
+		changes.Fence = f.fence()
+	}
+	return changes
+}
+
+// CatchUp implements pipeline.Feed.
+func (f *Feed) CatchUp(ctx context.Context, _ bool) error {
+	f.mu.Lock()
+	reached := f.reader.reached
+	f.mu.Unlock()
+	head, executed, err := f.binlog.Head(ctx)
+	if errors.Is(err, binlog.ErrNoLog) || err == nil && head.Before(reached) {
+		return fmt.Errorf("%w: the binlog was reset or turned off", pipeline.ErrReplan)
+	} else if err != nil {
+		return err
+	}
+	if f.usesGTIDs {
+		f.sawGTIDs(executed)
+	}
+	w := waiter{at: head, reached: make(chan struct{})}
+	f.mu.Lock()
+	f.waiters = append(f.waiters, w)
+	f.wake()
+	f.mu.Unlock()
+	select {
+	case <-w.reached:
+		return nil
+	case <-ctx.Done():
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.waiters = slices.DeleteFunc(f.waiters, func(other waiter) bool { return other == w })
+		return ctx.Err()
+	}
+}

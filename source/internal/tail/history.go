@@ -1,0 +1,80 @@
+package tail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// History visits the changes of a past time. It reads on to the log's end,
+// because only that shows whether the columns were then as they are now.
+func (t *Tail) History(ctx context.Context, p *plan.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
+	gap := func(cause string) error { return visit(pipeline.Changes{Stale: []pipeline.Stale{{Doubt: cause}}}) }
+	head, _, err := t.binlog.Head(ctx)
+	if err != nil {
+		return err
+	}
+	if from.Server != t.server.Identity || from.File == "" {
+		file, oldest, err := t.fileAt(ctx, span.From)
+		if err != nil {
+			return err
+		}
+		if file == "" {
+			return gap("the binlog reaches back only to " + oldest.UTC().Format(time.RFC3339))
+		}
+		from = pipeline.Position{Server: t.server.Identity, Coordinates: watermark.Coordinates{File: file, Offset: binlog.FirstOffset}}
+	}
+	r, err := t.newReader([]*plan.Plan{p}, from)
+	if err != nil {
+		return err
+	}
+	r.span = &span
+	err = binlog.Stream(ctx, t.server, r.start(), func(e *binlog.Event) error {
+		if err := r.handle(ctx, e); err != nil {
+			return err
+		}
+		done := !r.reached.Before(head)
+		if done || r.stale.Size() >= offerAt || r.stale.Doubted() {
+			if err := visit(r.take()); err != nil {
+				return err
+			}
+		}
+		if done {
+			return errReached
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, errReached):
+		return nil
+	case errors.Is(err, binlog.ErrUnreadable):
+		return gap(err.Error())
+	default:
+		return err
+	}
+}
+
+// fileAt returns the last file that was begun before a time, or else when the
+// oldest was begun.
+func (t *Tail) fileAt(ctx context.Context, at time.Time) (file string, oldest time.Time, err error) {
+	files, err := t.binlog.Files(ctx)
+	for err == nil && len(files) > 0 {
+		middle := len(files) / 2
+		if oldest, err = t.binlog.Created(ctx, files[middle]); err != nil {
+			return "", oldest, fmt.Errorf("opening %s: %w", files[middle], err)
+		}
+		// Its time is cut to the second.
+		if oldest.Add(time.Second).After(at) {
+			files = files[:middle]
+		} else {
+			file, files = files[middle], files[middle+1:]
+		}
+	}
+	return file, oldest, err
+}

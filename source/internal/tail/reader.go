@@ -1,0 +1,292 @@
+package tail
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/ddl"
+	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// reader turns events into stale keys, and knows where to resume.
+type reader struct {
+	*Tail
+	plans  int
+	tables map[schema.Name]*table
+	// span, if set, limits the reader to the changes of a past time.
+	span *pipeline.Span
+	// planned is a place in the log at which the catalog is known to be right.
+	// The reader is current once it has got there. Zero means never.
+	planned watermark.Coordinates
+	current bool
+
+	// boundary is the end of the last whole transaction, with gtids in place of its GTIDs.
+	boundary pipeline.Position
+	gtids    *binlog.GTIDSet
+	// reached is boundary too, but goes on past the 4 GiB at which reading can start.
+	reached watermark.Coordinates
+
+	stale plan.StaleSet
+	// committed is the commit time of the first change in stale.
+	committed time.Time
+	// latest is the probe for the last transaction that made something stale.
+	latest   probe
+	probed   func(probe)
+	prepared []*prepared
+
+	transaction
+	walker  binlog.Walker
+	merged  binlog.Image
+	values  conn.Row
+	spelled []byte
+}
+
+// transaction is the one being read.
+type transaction struct {
+	inside     bool
+	gtid       binlog.GTID
+	commitTime time.Time
+	// at is the end of its latest event.
+	at watermark.Coordinates
+	// xa is set if it may end prepared, not committed.
+	xa *prepared
+	// altered is a followed table whose definition it changed.
+	altered *table
+}
+
+func (t *Tail) newReader(plans []*plan.Plan, from pipeline.Position) (*reader, error) {
+	r := &reader{Tail: t, plans: len(plans), tables: map[schema.Name]*table{}, boundary: from, probed: func(probe) {}}
+	for i, p := range plans {
+		for _, w := range p.Watches() {
+			if r.tables[w.Table.Name] == nil {
+				r.tables[w.Table.Name] = &table{Table: w.Table}
+			}
+			followed := r.tables[w.Table.Name]
+			followed.watches = append(followed.watches, watch{Watch: w, plan: i, scanning: p.Scanning})
+		}
+	}
+	for _, followed := range r.tables {
+		followed.setLayout(from.Layouts[followed.Name.SQL()])
+	}
+	r.publishLayouts()
+	var err error
+	r.gtids, err = binlog.ParseGTIDs(t.server, from.GTIDs)
+	return r, err
+}
+
+func (r *reader) start() binlog.Start {
+	return binlog.Start{Coordinates: r.boundary.Coordinates, GTIDs: r.gtids}
+}
+
+func (r *reader) publishLayouts() {
+	r.boundary.Layouts = map[string][]string{}
+	for t := range maps.Values(r.tables) {
+		if t.known {
+			r.boundary.Layouts[t.Name.SQL()] = t.layout
+		}
+	}
+}
+
+func (r *reader) lastBoundary() pipeline.Position {
+	position := r.boundary
+	position.GTIDs = r.gtids.String()
+	return position
+}
+
+func (r *reader) take() pipeline.Changes {
+	changes := pipeline.Changes{Stale: r.stale.Take(r.plans), Position: r.resumePosition(), Committed: r.committed}
+	r.committed = time.Time{}
+	return changes
+}
+
+// gathering returns where the present transaction's effects go.
+func (r *reader) gathering() *plan.StaleSet {
+	if r.xa != nil {
+		return &r.xa.stale
+	}
+	if r.committed.IsZero() {
+		r.committed = r.commitTime
+	}
+	return &r.stale
+}
+
+func (r *reader) setProbe(p probe) {
+	if r.xa != nil {
+		r.xa.probe = p // its locks are held until it commits
+		return
+	}
+	r.latest = p
+	r.probed(p)
+}
+
+func (r *reader) doubtAll(cause string) {
+	for plan := range r.plans {
+		r.gathering().Doubt(plan, cause)
+	}
+}
+
+func (r *reader) doubtWatchers(t *table, cause string) {
+	for _, w := range t.watches {
+		r.gathering().Doubt(w.plan, cause)
+	}
+}
+
+// doubtTable is for a change whose rows are not known, so that none can be probed.
+func (r *reader) doubtTable(t *table, cause string) {
+	r.doubtWatchers(t, cause)
+	r.setProbe(probe{table: t})
+}
+
+// wanted reports whether a statement that began at a time belongs to the span.
+// The log's times are whole seconds.
+func (r *reader) wanted(began time.Time) bool {
+	return r.span == nil || r.xa != nil ||
+		r.notBeforeSpan() && (!began.After(r.span.To) || !r.commitTime.After(r.span.To.Add(time.Second)))
+}
+
+func (r *reader) notBeforeSpan() bool {
+	return r.span == nil || !r.commitTime.Before(r.span.From.Add(-time.Second))
+}
+
+func (r *reader) handle(ctx context.Context, e *binlog.Event) error {
+	r.at = e.At
+	switch e.Kind {
+	case binlog.RowChanges:
+		if t := r.tableOf(&e.Rows); t != nil && r.wanted(e.Time) {
+			defer r.limitPrepared()
+			return r.readRows(ctx, t, &e.Rows)
+		}
+	case binlog.Begin:
+		r.transaction = transaction{inside: true, gtid: e.GTID, commitTime: e.Time, at: e.At}
+	case binlog.End:
+		return r.end(e.At)
+	case binlog.Between:
+		r.pass(e.At)
+	case binlog.FileStart:
+		return r.startFile(e)
+	case binlog.EarlierGTIDs:
+		if err := r.gtids.Merge(e.Text); err != nil {
+			return err
+		}
+		r.boundary.UsesGTIDs = r.usesGTIDs
+		r.pass(e.At)
+	case binlog.Statement:
+		r.readStatement(e)
+	case binlog.Incident:
+		if r.wanted(e.Time) {
+			r.doubtAll(e.Text)
+			r.setProbe(probe{table: anyTable})
+		}
+	default:
+		r.readXA(e)
+	}
+	return nil
+}
+
+func (r *reader) startFile(e *binlog.Event) error {
+	created := uint32(e.Time.Unix())
+	if was := r.boundary; was.File == e.At.File && was.FileCreated != 0 && was.FileCreated != created {
+		return fmt.Errorf("%w: %s is not the file of that name that was being read", binlog.ErrUnreadable, was.File)
+	}
+	r.transaction, r.boundary.FileCreated = transaction{}, created
+	r.pass(e.At)
+	return nil
+}
+
+func (r *reader) end(at watermark.Coordinates) error {
+	if r.xa != nil { // it committed in one phase
+		r.commit(r.xa)
+	}
+	if r.gtid.Anonymous() {
+		r.boundary.UsesGTIDs = false
+	} else {
+		r.gtids.Add(r.gtid)
+	}
+	altered := r.altered
+	if r.transaction = (transaction{at: at}); altered != nil {
+		r.publishLayouts()
+	}
+	if altered != nil && r.current {
+		// reached stays behind, so no barrier passes on the old plan.
+		r.setBoundary(at)
+		return fmt.Errorf("%w: table %s was altered", pipeline.ErrReplan, altered.Name)
+	}
+	r.pass(at)
+	return nil
+}
+
+func (r *reader) setBoundary(at watermark.Coordinates) {
+	if at.Offset <= math.MaxUint32 {
+		r.boundary.Coordinates = at
+	}
+}
+
+// pass moves to a place between two transactions.
+func (r *reader) pass(at watermark.Coordinates) {
+	r.setBoundary(at)
+	r.reached = at
+	if r.current || r.planned.File == "" || at.Before(r.planned) {
+		return
+	}
+	r.current = true
+	for t := range maps.Values(r.tables) {
+		if t.known && !slices.Equal(t.layout, t.currentLayout()) {
+			r.doubtWatchers(t, fmt.Sprintf("the columns of %s changed in a way that the binlog does not explain", t.Name))
+		}
+		t.setLayout(t.currentLayout())
+	}
+	r.publishLayouts()
+}
+
+func (r *reader) readStatement(e *binlog.Event) {
+	statement := ddl.New(e.Text, e.Database, r.server.FoldsNames)
+	for t := range maps.Values(r.tables) {
+		impact := statement.Impact(t.Name)
+		// The statement's text stays out of the cause: it may hold users' data.
+		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
+		if impact.Rows && r.wanted(e.Time) {
+			r.doubtWatchers(t, cause)
+			if statement.ChangesRows() {
+				r.setProbe(probe{table: anyTable})
+			}
+		}
+		if !impact.Schema {
+			continue
+		}
+		// DDL waits for the table's transactions, and so for all before them.
+		if r.latest.table == t {
+			r.latest = probe{table: noTable}
+		}
+		if r.notBeforeSpan() {
+			r.alter(t, impact)
+		}
+	}
+}
+
+func (r *reader) alter(t *table, impact ddl.Impact) {
+	r.altered = t
+	cause := fmt.Sprintf("the columns of %s changed", t.Name)
+	for _, w := range t.watches {
+		guessedWrong := !t.known && (impact.Rows || len(impact.Columns) > 0)
+		if guessedWrong || w.needs(impact.Columns) {
+			r.gathering().Doubt(w.plan, cause)
+		}
+	}
+	if impact.DropsForeignKey && !r.current {
+		r.doubtWatchers(t, fmt.Sprintf("a foreign key of %s, since dropped, may have cascaded", t.Name))
+	}
+	if t.known {
+		if t.setLayout(impact.Apply(t.layout)); !t.known {
+			r.doubtWatchers(t, cause)
+		}
+	}
+}

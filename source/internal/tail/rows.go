@@ -1,0 +1,170 @@
+package tail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// serverError is a query's failure while a row was being read. Unlike a row that
+// cannot be decoded, that passes.
+type serverError struct{ error }
+
+func (e serverError) Unwrap() error { return e.error }
+
+func (r *reader) tableOf(rows *binlog.Rows) *table {
+	database, name := rows.Table()
+	if r.server.FoldsNames {
+		return r.tables[schema.Name{Database: string(database), Table: string(name)}.Folded()]
+	}
+	return r.tables[schema.Name{Database: string(database), Table: string(name)}]
+}
+
+// readRows gathers the effects of a run of changes, and a probe for the last
+// row that had one.
+func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) error {
+	if !t.fits(rows.Width()) {
+		r.doubtTable(t, fmt.Sprintf("%s was logged with %d columns, not %d", t.Name, rows.Width(), len(t.layout)))
+		if r.current {
+			return r.catalog.Check(ctx)
+		}
+		return nil
+	}
+	touched := false
+	var last binlog.Image
+	err := r.walker.Walk(rows, func(before, after binlog.Image) error {
+		// A minimal image leaves out what did not change.
+		now := after
+		if before != nil && after != nil {
+			now = r.merge(before, after)
+		}
+		if last = now; now == nil {
+			last = before
+		}
+		for i := range t.watches {
+			w := &t.watches[i]
+			if !w.concerns(before, after) {
+				continue
+			}
+			touched = true
+			if before != nil && (after == nil || len(w.new) == 0 || changed(before, after, w.old[0].positions...)) {
+				if err := r.note(ctx, w.plan, w.old, rows, before); err != nil {
+					return err
+				}
+			}
+			if now != nil {
+				if err := r.note(ctx, w.plan, w.new, rows, now); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	if err == nil && touched {
+		err = r.noteProbe(ctx, t, rows, last)
+	}
+	if _, passes := errors.AsType[serverError](err); err != nil && !passes {
+		r.doubtTable(t, fmt.Sprintf("a change to %s cannot be decoded: %v", t.Name, err))
+		return nil
+	}
+	return err
+}
+
+func (r *reader) merge(before, after binlog.Image) binlog.Image {
+	if !slices.ContainsFunc(after, func(c binlog.Cell) bool { return !c.Present }) {
+		return after
+	}
+	r.merged = append(r.merged[:0], after...)
+	for i, cell := range after {
+		if !cell.Present {
+			r.merged[i] = before[i]
+		}
+	}
+	return r.merged
+}
+
+// note gathers the first of the effects whose columns the image has.
+func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *binlog.Rows, image binlog.Image) error {
+	for _, e := range effects {
+		if e.Doubt != "" {
+			r.gathering().Doubt(plan, e.Doubt)
+			return nil
+		}
+		if !e.in(image) {
+			continue
+		}
+		value, ok, err := r.spell(ctx, e.columns, rows, image)
+		if ok {
+			r.gathering().Add(plan, e.Effect, value)
+		}
+		return err
+	}
+	return nil
+}
+
+func (r *reader) noteProbe(ctx context.Context, t *table, rows *binlog.Rows, row binlog.Image) error {
+	found := probe{table: t}
+	if r.probing && len(t.rowKey.key) > 0 && t.rowKey.in(row) {
+		value, ok, err := r.spell(ctx, t.rowKey, rows, row)
+		if err != nil {
+			return err
+		}
+		if ok {
+			found.columns, found.key = t.rowKey.key, string(value)
+		}
+	}
+	// Other engines hold a table lock until the change is logged and visible.
+	if t.Transactional || t.Missing != "" {
+		r.setProbe(found)
+	}
+	return nil
+}
+
+// spell returns the columns' values as a key, valid until the next call.
+func (r *reader) spell(ctx context.Context, c columns, rows *binlog.Rows, image binlog.Image) (_ []byte, ok bool, err error) {
+	for len(r.values) < len(c.key) {
+		r.values = append(r.values, []byte{})
+	}
+	for i, column := range c.key {
+		cell := image[c.positions[i]]
+		if cell.Null {
+			return nil, false, nil
+		}
+		if r.values[i], err = rows.AppendValue(r.values[i][:0], c.positions[i], cell.Data, column); err != nil {
+			return nil, false, err
+		}
+		if column.Kind == schema.Text && !column.Unicode() && !sameInUTF8(column.Charset, r.values[i]) {
+			if r.values[i], err = convert(ctx, r.server, column, r.values[i]); err != nil {
+				return nil, false, err
+			}
+		}
+	}
+	r.spelled, ok = c.key.Spell(r.spelled[:0], r.values)
+	return r.spelled, ok, nil
+}
+
+func sameInUTF8(charset string, text []byte) bool {
+	switch charset {
+	case "ucs2", "utf16", "utf16le", "utf32", "swe7":
+		return false
+	}
+	return !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf })
+}
+
+// convert asks the server, whose tables differ in places from everyone else's.
+func convert(ctx context.Context, server *conn.Server, c *schema.Column, text []byte) ([]byte, error) {
+	row, err := server.Row(ctx, "SELECT "+c.Spelling(fmt.Sprintf("_%s X'%x'", c.Charset, text)))
+	if _, aboutData := errors.AsType[*pipeline.RowError](err); aboutData {
+		return text, err
+	} else if err != nil {
+		return text, serverError{err}
+	}
+	return append(text[:0], row[0]...), nil
+}

@@ -1,0 +1,125 @@
+package tail
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// table is a followed table at the reader's position, which may be far behind
+// the schema that the plans were made from.
+type table struct {
+	*schema.Table
+	watches []watch
+	// layout is the columns' names in the order of the row images. Unless it is
+	// known, it is the catalog's, and any DDL further on proves that guess wrong.
+	layout []string
+	known  bool
+	// rowKey finds a changed row again, to probe it.
+	rowKey columns
+}
+
+// watch is a plan's Watch with its columns found in the layout.
+type watch struct {
+	*plan.Watch
+	plan     int
+	scanning func() bool
+	updates  []int
+	cursor   int
+	old, new []effect
+}
+
+type effect struct {
+	*plan.Effect
+	columns
+}
+
+// columns are a key and its positions in the layout, -1 for one that is not there.
+type columns struct {
+	key       schema.Key
+	positions []int
+}
+
+func (t *table) currentLayout() []string { return schema.Key(t.Columns).Names() }
+
+// setLayout takes nil for a layout that is not known.
+func (t *table) setLayout(layout []string) {
+	if t.layout, t.known = layout, layout != nil; !t.known {
+		t.layout = t.currentLayout()
+	}
+	t.rowKey = t.find(t.Key)
+	if len(t.Key) == 0 && t.Missing == "" {
+		t.rowKey = t.find(t.watches[0].Old[0].Columns)
+	}
+	for i := range t.watches {
+		w := &t.watches[i]
+		w.updates = slices.DeleteFunc(t.find(w.Updates).positions, func(at int) bool { return at < 0 })
+		w.cursor, w.old, w.new = -1, t.findEffects(w.Old), t.findEffects(w.New)
+		if w.Cursor != nil {
+			w.cursor = t.find(schema.Key{w.Cursor}).positions[0]
+		}
+	}
+}
+
+func (t *table) find(key schema.Key) columns {
+	found := columns{key: key}
+	for _, c := range key {
+		found.positions = append(found.positions, slices.IndexFunc(t.layout, func(name string) bool { return strings.EqualFold(name, c.Name) }))
+	}
+	return found
+}
+
+func (t *table) findEffects(effects []*plan.Effect) (found []effect) {
+	for _, e := range effects {
+		found = append(found, effect{e, t.find(e.Columns)})
+	}
+	return found
+}
+
+func (t *table) fits(width int) bool {
+	return width == len(t.layout) || width > len(t.layout) && t.HiddenColumns || t.Missing != ""
+}
+
+// in reports whether the image has all the columns.
+func (c columns) in(image binlog.Image) bool {
+	return !slices.ContainsFunc(c.positions, func(at int) bool { return at < 0 || !image[at].Present })
+}
+
+// changed reports whether an update may have changed one of the positions.
+func changed(before, after binlog.Image, positions ...int) bool {
+	for _, at := range positions {
+		if at < 0 || !after[at].Present {
+			continue
+		}
+		if a, b := &before[at], &after[at]; !a.Present || a.Null != b.Null || !bytes.Equal(a.Data, b.Data) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *watch) concerns(before, after binlog.Image) bool {
+	switch {
+	case before == nil:
+		return w.Inserts
+	case after == nil:
+		return w.Deletes
+	default:
+		return w.AnyUpdate || changed(before, after, w.updates...) || changed(before, after, w.cursor) && w.scanning()
+	}
+}
+
+// needs reports whether the watch depends on one of the named columns.
+func (w *watch) needs(names []string) bool {
+	needed := slices.Clone(w.Updates)
+	for _, e := range slices.Concat(w.Old, w.New) {
+		needed = append(needed, e.Columns...)
+	}
+	return slices.ContainsFunc(needed, func(c *schema.Column) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, c.Name) })
+	})
+}

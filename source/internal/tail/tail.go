@@ -1,0 +1,102 @@
+// Package tail follows the binlog for a set of plans. docs/architecture.md gives
+// the reasons for its fences and for the way it tracks columns.
+package tail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// Tail is one server's binlog.
+type Tail struct {
+	server  *conn.Server
+	catalog *schema.Catalog
+	binlog  *binlog.Log
+	log     *slog.Logger
+	// sawGTIDs is told what the server has executed, whenever that is read.
+	sawGTIDs func(string)
+
+	usesGTIDs bool
+	// probing is set where only a row's lock shows that its commit is under way.
+	probing bool
+	// ordered is whether commits become visible in the order of the log.
+	ordered bool
+}
+
+// Open checks that the server's log has every change.
+func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log *slog.Logger, sawGTIDs func(string)) (*Tail, error) {
+	t := &Tail{server: server, catalog: catalog, log: log, sawGTIDs: sawGTIDs}
+	var err error
+	t.binlog, err = binlog.OpenLog(ctx, server)
+	switch {
+	case errors.Is(err, binlog.ErrNoLog):
+		return nil, pipeline.Misconfigured("mysql.mode", "the server's binary log is off; start it with --log-bin, or set this to poll")
+	case conn.Denied(err):
+		return nil, pipeline.Misconfigured("mysql.mode", "user %q may not read the binlog; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* to it, or set this to poll", server.User)
+	case err != nil:
+		return nil, err
+	}
+	variables, err := server.Variables(ctx, "gtid_mode", "binlog_order_commits")
+	if err != nil {
+		return nil, err
+	}
+	t.usesGTIDs = server.MariaDB || variables["gtid_mode"] == "ON"
+	t.probing, t.ordered = !t.usesGTIDs, variables["binlog_order_commits"] != "OFF"
+	return t, nil
+}
+
+// present returns a position to start from. What is logged before it is visible
+// already, or on a server without GTIDs, once Feed.Settle has returned.
+func (t *Tail) present(ctx context.Context) (position pipeline.Position, err error) {
+	position = pipeline.Position{Server: t.server.Identity, UsesGTIDs: t.usesGTIDs}
+	switch {
+	case t.server.MariaDB:
+		if position.Coordinates, err = t.binlog.Visible(ctx); err != nil {
+			return position, err
+		}
+		row, err := t.server.Row(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d)", conn.Text(position.File), position.Offset))
+		if err == nil {
+			position.GTIDs = row[0]
+		}
+		return position, err
+	case t.usesGTIDs:
+		_, position.GTIDs, err = t.binlog.Head(ctx)
+	default:
+		position.Coordinates, _, err = t.binlog.Head(ctx)
+	}
+	return position, err
+}
+
+// resume returns where to read on after from, and why changes before that place
+// may be missed, if they may.
+func (t *Tail) resume(ctx context.Context, from pipeline.Position) (_ pipeline.Position, gap string, err error) {
+	head, _, err := t.binlog.Head(ctx)
+	if err != nil {
+		return from, "", err
+	}
+	switch same := from.Server == t.server.Identity; {
+	case from.Server == "":
+	case same && from.File != "" && head.Before(from.Coordinates):
+		gap = "the binlog ends before the stored position: it was reset, or the server was restored"
+	case same && from.File != "":
+		return from, "", nil
+	case from.UsesGTIDs && t.usesGTIDs:
+		if !same {
+			t.log.Info("the server has changed; resuming by GTID", "was", from.Server, "now", t.server.Identity)
+		}
+		return pipeline.Position{Server: t.server.Identity, UsesGTIDs: true, GTIDs: from.GTIDs, Layouts: from.Layouts}, "", nil
+	case same:
+		gap = "changes were not being read from the binlog"
+	default:
+		gap = "the server has changed, and without GTIDs a position in one binlog means nothing in another"
+	}
+	from, err = t.present(ctx)
+	return from, gap, err
+}
