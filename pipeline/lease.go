@@ -34,7 +34,8 @@ type keeper struct {
 
 // awaitVacancy returns the state once its lease is free, expired or our own.
 // Expiry is judged on our own clock, by the state not changing.
-func awaitVacancy(ctx context.Context, o *Options, owner string, quiet bool) (State, Stamp, error) {
+func (n *Node) awaitVacancy(ctx context.Context, quiet bool) (State, Stamp, error) {
+	o := n.options
 	var (
 		watched   Stamp
 		since     time.Time
@@ -52,13 +53,14 @@ func awaitVacancy(ctx context.Context, o *Options, owner string, quiet bool) (St
 		if err != nil {
 			return state, stamp, err
 		}
+		n.newestEpoch = max(n.newestEpoch, state.Epoch)
 		// The leader could not renew while the store was down either.
 		if stamp != watched || failed {
 			watched, since = stamp, time.Now()
 		}
 		lease, unchanged := state.Lease, time.Since(since)
 		longDead := !lease.alive() && unchanged > 2*renewalInterval(lease.Duration)
-		if lease.Owner == "" || lease.Owner == owner || unchanged > lease.Duration || longDead {
+		if lease.Owner == "" || lease.Owner == n.id || unchanged > lease.Duration || longDead {
 			return state, stamp, nil
 		}
 		if announced != lease.Owner && !quiet {

@@ -17,6 +17,8 @@ type Node struct {
 	options  *Options
 	id       string
 	counters Counters
+	// newestEpoch is the highest that the campaign has seen stored.
+	newestEpoch watermark.Epoch
 
 	posted    sync.Once
 	firstPost chan struct{}
@@ -163,9 +165,14 @@ func (n *Node) campaign(ctx context.Context, duties Duties, assisting bool, elec
 
 func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *term, err error) {
 	o := n.options
-	state, stamp, err := awaitVacancy(ctx, o, n.id, quiet)
+	state, stamp, err := n.awaitVacancy(ctx, quiet)
 	if err != nil {
 		return nil, err
+	}
+	if state.Epoch < n.newestEpoch {
+		// Resuming at its checkpoint would not bring back the failures that sinks listed since.
+		state.Floor = max(state.Floor, n.newestEpoch)
+		state.doubtAll("the state index was restored from a backup")
 	}
 	if duties.ForgetPosition {
 		state.Checkpoint = Position{}
@@ -190,6 +197,7 @@ func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *ter
 	if err != nil {
 		return nil, err
 	}
+	n.newestEpoch = keeper.epoch
 	return newTerm(n, keeper, source, duties.Sink), nil
 }
 

@@ -219,3 +219,22 @@ func TestSinkReadsTheStateBeforeTheLeaderAddsAGeneration(t *testing.T) {
 		}
 	})
 }
+
+func TestStateRestoredToBeforeASinkListedAFailure(t *testing.T) {
+	tell(t, func(s *story) {
+		s.useKafka = true
+		s.lead()
+		var backup store
+		s.before("Write", func() {
+			time.Sleep(2 * time.Second) // the checkpoint passes the row
+			s.locked(func() { backup = s.store.backUp() })
+		})
+		s.set("a", row{exists: true, Flaw: refusedByIndex})
+		s.must(s.wait(s.ctx, s.client))
+		s.stopLeader()
+		s.lead()
+		s.locked(func() { s.store.restore(backup) })
+		s.must(s.wait(s.ctx, s.client))
+		s.locked(func() { s.checkEqual(s.cluster.aliased) })
+	})
+}
