@@ -33,9 +33,10 @@ func (p *Pipeline) Reach(ctx context.Context, servers ...Server) error {
 	for i, server := range servers {
 		probes.Go(func() {
 			err := insist(ctx, func(ctx context.Context) error { return p.probe(ctx, server) })
-			if err != nil {
-				errs[i] = fmt.Errorf("cannot use %s%s: %w", server, p.place(server), err)
+			if _, namesItsKey := errors.AsType[*pipeline.ConfigError](err); err != nil && !namesItsKey {
+				err = fmt.Errorf("cannot use %s%s: %w", server, p.place(server), err)
 			}
+			errs[i] = err
 		})
 	}
 	probes.Wait()
@@ -59,7 +60,7 @@ func (p *Pipeline) probe(ctx context.Context, server Server) error {
 		}
 		return connectionProblem(p.transport.Check(ctx))
 	}
-	return pipeline.Misconfigured("", "it is not one of a pipeline's servers")
+	return pipeline.Misconfigured("", "%q is not one of a pipeline's servers", server)
 }
 
 // connectionProblem reads Kafka's first finding, which is about the connection.

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -26,6 +27,10 @@ func keepSmall() {
 	}
 }
 
+// Wrappers such as timeout(1) signal both the process and its group. Within this
+// time, another signal is taken for the same one.
+const signalEcho = 100 * time.Millisecond
+
 // untilSignal ends its context at the first signal, and the process at the second.
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
@@ -34,7 +39,9 @@ func untilSignal() context.Context {
 	go func() {
 		<-signals
 		cancel()
-		<-signals
+		for first := time.Now(); time.Since(first) < signalEcho; {
+			<-signals
+		}
 		fmt.Fprintln(os.Stderr, "\ntidemark: stopped at once; the next run resumes from the last saved position")
 		os.Exit(exitFailed)
 	}()
