@@ -107,7 +107,7 @@ func (t *term) wait(ctx context.Context, request Request) error {
 		}
 	}
 	for {
-		indexes, restores := t.servingIndexes(request.Alias), t.keeper.restores.Load()
+		indexes, restores, mended := t.servingIndexes(request.Alias), t.keeper.restores.Load(), t.mended.Load()
 		var err error
 		if request.PublishedOnly {
 			err = t.publishAll(ctx, indexes)
@@ -122,7 +122,7 @@ func (t *term) wait(ctx context.Context, request Request) error {
 			return err
 		}
 		state := t.keeper.snapshot()
-		if slices.Equal(indexes, t.servingIndexes(request.Alias)) && t.keeper.restores.Load() == restores {
+		if slices.Equal(indexes, t.servingIndexes(request.Alias)) && t.keeper.restores.Load() == restores && t.mended.Load() == mended {
 			return t.shortcoming(&state, request.Alias)
 		}
 	}

@@ -68,13 +68,17 @@ func (t *term) align(s *State, alias string, indexes []IndexInfo) {
 		}
 	}
 	for _, g := range slices.Clone(s.Generations) {
-		if g.Alias != alias || g.Identity == "" {
+		if g.Alias != alias {
 			continue
 		}
 		switch found := findIndex(indexes, g.Index()); {
+		case g.Identity == "" && (found == nil || found.Definition != nil): // yet to be created
 		case found == nil || found.Definition == nil:
-			t.Log.Error("an index was deleted", "index", g.Index(), "was", g.Role)
-			s.retire(g.Index(), "its index was deleted")
+			t.Log.Error("an index was deleted or replaced", "index", g.Index(), "was", g.Role)
+			s.retire(g.Index(), "its index was deleted or replaced")
+			if g.Identity == "" {
+				s.spare(g.Index()) // it may never have been ours
+			}
 			if g.Role == Live && g.Suspended == "" {
 				s.addJob(s.addGeneration(alias, Live, g.Definition), Job{Kind: JobSnapshot, Cause: g.Index() + " was deleted"})
 			}
@@ -209,7 +213,7 @@ func (t *term) createIndex(ctx context.Context, g Generation, plan Plan) (identi
 func (t *term) dropUnborn(g Generation, cause error) error {
 	t.keeper.with(func(s *State) {
 		s.retire(g.Index(), cause.Error())
-		s.Retired = slices.DeleteFunc(s.Retired, func(index string) bool { return index == g.Index() })
+		s.spare(g.Index())
 		if s.LastNumbers[g.Alias] == g.Number {
 			s.LastNumbers[g.Alias]--
 		}

@@ -121,9 +121,7 @@ func (t *term) deleteGeneration(ctx context.Context, index string) error {
 		return err
 	}
 	t.Log.Info("retired index deleted", "index", index)
-	t.keeper.with(func(s *State) {
-		s.Retired = slices.DeleteFunc(s.Retired, func(name string) bool { return name == index })
-	})
+	t.keeper.with(func(s *State) { s.spare(index) })
 	return nil
 }
 

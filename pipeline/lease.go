@@ -38,7 +38,7 @@ func (n *Node) awaitVacancy(ctx context.Context, quiet bool) (State, Stamp, erro
 	o := n.options
 	var (
 		watched   Stamp
-		since     time.Time
+		since     = time.Now()
 		announced string
 	)
 	for {
@@ -60,10 +60,12 @@ func (n *Node) awaitVacancy(ctx context.Context, quiet bool) (State, Stamp, erro
 		}
 		lease, unchanged := state.Lease, time.Since(since)
 		longDead := !lease.alive() && unchanged > 2*renewalInterval(lease.Duration)
-		if lease.Owner == "" || lease.Owner == n.id || unchanged > lease.Duration || longDead {
+		// The leader of a state that was lost writes on until stillOwner asks again.
+		lostLeader := state.Epoch < n.newestEpoch && unchanged < o.Lease/2
+		if !lostLeader && (lease.Owner == "" || lease.Owner == n.id || unchanged > lease.Duration || longDead) {
 			return state, stamp, nil
 		}
-		if announced != lease.Owner && !quiet {
+		if announced != lease.Owner && !quiet && !lostLeader {
 			announced = lease.Owner
 			o.Log.Info("standing by: another process holds the lease", "leader", lease.Owner)
 		}

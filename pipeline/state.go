@@ -167,6 +167,11 @@ func (s *State) retire(index, reason string) {
 	}
 }
 
+// spare takes an index off the list of those to delete.
+func (s *State) spare(index string) {
+	s.Retired = slices.DeleteFunc(s.Retired, func(name string) bool { return name == index })
+}
+
 // promote makes index the live generation of its alias.
 func (s *State) promote(index string) {
 	alias := s.generation(index).Alias

@@ -38,6 +38,9 @@ type term struct {
 	jobRate     *rate.Limiter
 	// lossReported is set before a sink's report leaves the inbox.
 	lossReported atomic.Bool
+	// mended counts the times that a generation stopped being Abandoned. A
+	// barrier that began earlier did not cover the pass that mended it.
+	mended atomic.Int64
 }
 
 func newTerm(n *Node, k *keeper, source Source, localSink bool) *term {

@@ -58,8 +58,9 @@ func (w *worker) compareAll(ctx context.Context, recheck, mend bool) error {
 	}
 	w.changeGeneration(func(g *Generation) {
 		g.Compared = time.Now()
-		if mend && w.job.Created.After(g.Abandoned) {
+		if mend && !g.Abandoned.IsZero() && w.job.Created.After(g.Abandoned) {
 			g.Abandoned = time.Time{}
+			w.mended.Add(1)
 		}
 	})
 	return nil
