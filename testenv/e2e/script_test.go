@@ -80,6 +80,8 @@ var commands = map[string]command{
 	"search":    {(*script).checkSearch, 1, many, needsBody},
 	"once":      {(*script).checkOnce, 2, 2, noBody},
 	"writes":    {(*script).checkWrites, 3, 3, noBody},
+	"touched":   {(*script).checkTouched, 1, many, noBody},
+	"ran":       {(*script).checkRan, 1, many, noBody},
 	"stdout":    {(*script).checkStdout, 1, 2, noBody},
 	"stderr":    {(*script).checkStderr, 1, 2, noBody},
 	"json":      {(*script).checkJSON, 2, 2, noBody},
@@ -94,12 +96,16 @@ type script struct {
 	oracles    map[string]string
 	// stdout and stderr are from the last command, stopped process or HTTP response.
 	stdout, stderr string
+	// What touched and ran have reported: writes by index and id, the last job by kind.
+	seenWrites map[[2]string]int
+	seenJobs   map[string]int
 }
 
 func runScript(r *rig, path string, steps []step) {
 	s := &script{
 		rig: r, sessions: map[string]*sql.Conn{}, processes: map[string]*daemon{},
 		namedTraps: map[string]*trap.Trap{}, oracles: map[string]string{},
+		seenWrites: map[[2]string]int{}, seenJobs: map[string]int{},
 	}
 	for _, st := range steps {
 		r.where = fmt.Sprintf("%s:%d: %s: ", path, st.line, st.name)
