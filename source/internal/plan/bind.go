@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -21,6 +22,18 @@ type mapping struct {
 	Properties map[string]mapping `json:"properties"`
 }
 
+// child returns a field's mapping, with what "name.inner" says of the fields inside it.
+func (m mapping) child(name string) mapping {
+	child := mapping{Type: m.Properties[name].Type, Properties: map[string]mapping{}}
+	maps.Copy(child.Properties, m.Properties[name].Properties)
+	for path, field := range m.Properties {
+		if inner, ok := strings.CutPrefix(path, name+"."); ok {
+			child.Properties[inner] = field
+		}
+	}
+	return child
+}
+
 func parseMapping(text json.RawMessage) (m mapping, err error) {
 	if len(text) > 0 {
 		err = json.Unmarshal(text, &m)
@@ -29,6 +42,10 @@ func parseMapping(text json.RawMessage) (m mapping, err error) {
 }
 
 func (p *Plan) addStep(ctx context.Context, s *step, tableName string) (_ *step, err error) {
+	// Lookups name a step by its path.
+	if slices.ContainsFunc(p.steps, func(other *step) bool { return other.path == s.path }) {
+		return nil, pipeline.Misconfigured(s.key, "the document already has a field %q; rename one of the two", s.path)
+	}
 	key := s.key + ".table"
 	name := schema.ParseName(tableName, p.Server.Database)
 	if name.Database == "" {
@@ -73,12 +90,12 @@ func (p *Plan) bind(ctx context.Context, s *step, selection pipeline.Selection, 
 		s.where, s.filtering = enclosed(selection.Where), s.withSources(s.filtering, columns)
 	}
 	for _, name := range slices.Sorted(maps.Keys(selection.Computed)) {
-		if err := p.bindComputed(ctx, s, name, selection.Computed[name], m.Properties[name]); err != nil {
+		if err := p.bindComputed(ctx, s, name, selection.Computed[name], m.child(name)); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(selection.Include)) {
-		if err := p.bindInclude(ctx, s, name, selection.Include[name], m.Properties[name]); err != nil {
+		if err := p.bindInclude(ctx, s, name, selection.Include[name], m.child(name)); err != nil {
 			return err
 		}
 	}
@@ -111,7 +128,7 @@ func (p *Plan) bindColumns(s *step, selection pipeline.Selection, m mapping) err
 			return err
 		}
 		s.use(c)
-		s.fields = append(s.fields, newField(name, c, c.Of(s.alias), m.Properties[name].Type, p.Zone))
+		s.fields = append(s.fields, newField(name, c, c.Of(s.alias), m.child(name).Type, p.Zone))
 	}
 	return nil
 }
@@ -153,7 +170,7 @@ func (p *Plan) bindComputed(ctx context.Context, s *step, name string, computed 
 		mapped = m.Type
 	}
 	f := newField(name, schema.Typed(name, types[0]), enclosed(computed.SQL), mapped, zone)
-	f.indexType = computed.Type
+	f.indexType, f.reads = computed.Type, columns
 	s.fields = append(s.fields, f)
 	return nil
 }
@@ -240,6 +257,9 @@ func (p *Plan) bindJoin(s *step, join map[string]string) error {
 	s.parent.joined = append(s.parent.joined, s)
 	s.use(s.join...)
 	s.parent.use(s.parentJoin...)
+	for _, c := range s.join {
+		s.filtering = s.withSources(s.filtering, generatedFrom(s.table, c))
+	}
 	p.noticeUnindexed(key, s.table, s.join, "building documents")
 	p.noticeUnindexed(key, s.parent.table, s.parentJoin, "a change to "+s.table.Name.Table)
 	return nil
@@ -287,7 +307,7 @@ func family(c *schema.Column) schema.Kind {
 	}
 }
 
-func (p *Plan) bindExpiry(name string) error {
+func (p *Plan) bindExpiry(name string, m mapping) error {
 	if name == "" {
 		return nil
 	}
@@ -298,6 +318,10 @@ func (p *Plan) bindExpiry(name string) error {
 	if p.expiry.kind() != pipeline.FieldDate {
 		return pipeline.Misconfigured(key, "%s has type %s; name a TIMESTAMP, DATETIME or DATE, or compute one with FROM_UNIXTIME", name, p.expiry.column.Type)
 	}
+	if mapped := cmp.Or(m.child(name).Type, p.expiry.indexType, "date"); mapped != "date" && mapped != "date_nanos" {
+		return pipeline.Misconfigured(key, "%s is mapped as %s, which the alias cannot compare with the time; map it as date", name, mapped)
+	}
+	p.root.filtering = p.root.withSources(p.root.filtering, append(schema.Key{p.expiry.column}, p.expiry.reads...))
 	return nil
 }
 

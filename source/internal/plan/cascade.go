@@ -37,9 +37,9 @@ func (p *Plan) watchCascade(ctx context.Context, s *step, fk schema.ForeignKey) 
 		w.Updates, w.AnyUpdate = referenced, referenced == nil
 	}
 	// What happens to the parent's rows unlogged is traced by the step that shows them.
-	var traced schema.Key
+	var traced *Effect
 	if below := s.shownBy(fk.Columns); below != nil && below.table == parent && slices.Equal(below.join, referenced) {
-		traced = referenced
+		traced = s.heldByCascade(fk.Columns, referenced, fk.OnDelete == schema.SetNull)
 	}
 	if !updates {
 		referenced = nil
@@ -52,26 +52,46 @@ func (p *Plan) cascadeWatch(s *step, fk schema.ForeignKey, parent *schema.Table,
 	p.watches = append(p.watches, w)
 	referenced := parent.Lookup(fk.Referenced)
 	if referenced == nil || referenced.Unspellable() != nil {
-		p.notice(s.key, "GRANT SELECT ON "+parent.Name.SQL(),
-			"foreign key %s cascades from %s, which cannot be read: each update or delete there costs a reconcile, and cascades into it go unseen", fk.Name, parent.Name)
+		p.noticeUnreadable(s, fk)
 		return w
 	}
 	// An ENUM's label may differ between the two tables, though its number is the same.
 	alike := !slices.ContainsFunc(referenced, func(c *schema.Column) bool { return c.Kind == schema.Enum })
-	held := s.held(fk.Columns, referenced)
+	held := s.heldByCascade(fk.Columns, referenced, nulls)
 	switch {
 	case alike && s.parent != nil && slices.Equal(s.join, fk.Columns):
 		w.Old = slices.Insert(w.Old, 0, s.byJoin(referenced))
 		w.New = w.Old
-	// A NULL can make a row pass a filter, and no document holds that row yet.
-	case held != nil && (!nulls || !overlap(fk.Columns, s.filtering)):
+	case s.parent == nil && fk.Columns.Integers() && slices.Equal(s.table.Key, fk.Columns):
+		w.Old = slices.Insert(w.Old, 0, &Effect{Columns: referenced})
+		w.New = w.Old
+	case held != nil:
 		w.New = slices.Concat([]*Effect{s.byColumns(fk.Columns, referenced)}, w.Old)
 		w.Old = slices.Insert(w.Old, 0, held)
+		// A minimal image names a row by its key alone. If the row takes a value that
+		// cascades before we look it up, neither MySQL nor that value leads to its documents.
+		if s.parent != nil && fk.OnDelete == schema.Cascade {
+			p.watches = append(p.watches, &Watch{Table: s.table, Updates: fk.Columns, Old: s.ownWatch().Old})
+		}
 	default:
 		p.notice(s.key, "to spare that, keep an integer foreign key in the document and out of where",
 			"each time foreign key %s cascades from %s, the whole index is reconciled", fk.Name, parent.Name)
 	}
 	return w
+}
+
+// heldByCascade is held, unless a NULL in columns can bring a row into a
+// document: none holds that row yet.
+func (s *step) heldByCascade(columns, source schema.Key, nulls bool) *Effect {
+	if nulls && overlap(columns, s.filtering) {
+		return nil
+	}
+	return s.held(columns, source)
+}
+
+func (p *Plan) noticeUnreadable(s *step, fk schema.ForeignKey) {
+	p.notice(s.key, "GRANT SELECT ON "+fk.Parent.SQL(),
+		"foreign key %s cascades from %s, which cannot be read: each update or delete there costs a reconcile, and cascades into it go unseen", fk.Name, fk.Parent)
 }
 
 // origin is the changes to a table that cascade towards a step.
@@ -83,14 +103,21 @@ type origin struct {
 
 // watchAncestors doubts whenever a cascade reaches the step through rows that
 // were not logged either. If traced is set, another step follows the origin's
-// rows, unless it needs those very columns to find its documents.
-func (p *Plan) watchAncestors(ctx context.Context, s *step, o origin, traced schema.Key, visited map[string]bool) error {
+// rows, unless it needs the very columns that traced finds their holders by.
+func (p *Plan) watchAncestors(ctx context.Context, s *step, o origin, traced *Effect, visited map[string]bool) error {
 	for _, fk := range o.table.ForeignKeys {
 		changes := overlap(fk.Columns, o.updates)
 		deletes := fk.OnDelete == schema.Cascade && o.deletes || fk.OnDelete == schema.SetNull && changes
 		updates := fk.OnUpdate != schema.Nothing && changes
 		visit := fmt.Sprint(o.table.Name, fk.Name, deletes, updates)
-		if !deletes && !updates || visited[visit] || traced != nil && !overlap(fk.Columns, traced) {
+		if !deletes && !updates || visited[visit] {
+			continue
+		}
+		if traced != nil && !overlap(fk.Columns, traced.Columns) {
+			// That step goes by the value that documents show. A row that takes another
+			// may be gone, and the step's rows with it, before a lookup can find them.
+			unknown := &Effect{Doubt: "a change to " + o.table.Name.String() + " was logged without its key"}
+			p.watches = append(p.watches, &Watch{Table: o.table, Updates: fk.Columns, Old: []*Effect{traced, unknown}})
 			continue
 		}
 		visited[visit] = true
@@ -108,6 +135,9 @@ func (p *Plan) watchAncestors(ctx context.Context, s *step, o origin, traced sch
 		})
 		p.notice(s.key, "that is right but slow, so keep such changes rare",
 			"foreign keys cascade from %s through %s; each time, the whole index is reconciled", parent.Name, o.table.Name)
+		if parent.Missing != "" {
+			p.noticeUnreadable(s, fk)
+		}
 		if err := p.watchAncestors(ctx, s, above, nil, visited); err != nil {
 			return err
 		}

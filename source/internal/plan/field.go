@@ -23,7 +23,9 @@ type field struct {
 	// label is the name in JSON, with its colon.
 	label []byte
 	// column gives the type; for a computed field it belongs to no table.
-	column    *schema.Column
+	column *schema.Column
+	// reads are the columns that a computed field is made from.
+	reads     schema.Key
 	selected  string
 	indexType string
 	boolean   bool

@@ -86,7 +86,7 @@ func New(ctx context.Context, setting Setting, alias string, definition pipeline
 	if err := p.bindCursors(definition.UpdatedAt); err != nil {
 		return nil, err
 	}
-	if err := p.bindExpiry(definition.ExpiresAt); err != nil {
+	if err := p.bindExpiry(definition.ExpiresAt, mapping); err != nil {
 		return nil, err
 	}
 	if err := p.tryQueries(ctx); err != nil {

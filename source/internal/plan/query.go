@@ -66,8 +66,14 @@ func (s *step) selected() string {
 	return ", " + strings.Join(list, ", ")
 }
 
+// mayRepeat is whether two links can lead from one owner to one row. Links that
+// differ as text may still be equal in the collation of the join.
 func (s *step) mayRepeat() bool {
-	return s.parent != nil && s.parent.link && !s.parent.table.Unique(slices.Concat(s.parent.join, s.parentJoin))
+	link := s.parent
+	if link == nil || !link.link {
+		return false
+	}
+	return !link.joinsIntegers() || !s.joinsIntegers() || !link.table.Unique(slices.Concat(link.join, s.parentJoin))
 }
 
 // parentOperands returns the parent's side of the join. Where collations

@@ -105,7 +105,7 @@ func (b *batch) fetch(ctx context.Context, s *step, references []string, groups 
 		spelled, _ = reference.Spell(spelled[:0], cells)
 		// A collation may return a row under another spelling than was asked for.
 		g := groups[string(spelled)]
-		if g == nil || !s.many && len(g.rows) > 0 {
+		if g == nil || g.tooMany || !s.many && len(g.rows) > 0 {
 			return nil
 		}
 		if mayRepeat {

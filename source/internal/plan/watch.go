@@ -117,12 +117,17 @@ func (s *step) pathOf(c *schema.Column) []string {
 // in every document that a row with a value there makes a difference to.
 func (s *step) shownBy(columns schema.Key) *step {
 	for _, below := range s.joined {
-		if slices.Equal(below.parentJoin, columns) && !below.link && below.single() && below.where == "" {
-			return below
-		}
-		if slices.Equal(below.parentJoin, columns) && s.link {
+		if slices.Equal(below.parentJoin, columns) && (s.link || below.alwaysShown()) {
 			return below
 		}
 	}
 	return nil
+}
+
+// alwaysShown is whether each parent row with a value to join on shows one row
+// of the step. Only a foreign key says that the row exists.
+func (s *step) alwaysShown() bool {
+	return !s.link && s.single() && s.where == "" && slices.ContainsFunc(s.parent.table.ForeignKeys, func(fk schema.ForeignKey) bool {
+		return fk.Parent == s.table.Name && samePairs(s.parentJoin, s.join, fk.Columns, s.table.Lookup(fk.Referenced))
+	})
 }
