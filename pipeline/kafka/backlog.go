@@ -94,7 +94,7 @@ func (p *publisher) poll(ctx context.Context) error {
 	for i, part := range p.partitions {
 		switch commit := commits[i]; {
 		case commit.epoch > p.epoch:
-			return p.lose(fmt.Sprintf("the sinks are at epoch %d and drop the events of this leader's epoch %d; if that goes on, change kafka.topic", commit.epoch, p.epoch))
+			return p.fail(&pipeline.EpochBehindError{Seen: commit.epoch})
 		case commit.epoch == p.epoch || commit.offset <= part.mark:
 			p.mu.Lock()
 			part.applied = max(part.applied, commit.offset)

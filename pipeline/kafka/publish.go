@@ -68,10 +68,14 @@ func (p *publisher) ends() []int64 {
 }
 
 func (p *publisher) lose(reason string) error {
+	return p.fail(fmt.Errorf("%w: %s", pipeline.ErrEventsLost, reason))
+}
+
+func (p *publisher) fail(loss error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lost == nil {
-		p.lost = fmt.Errorf("%w: %s", pipeline.ErrEventsLost, reason)
+		p.lost = loss
 	}
 	return p.lost
 }
