@@ -155,6 +155,9 @@ func (t *term) prepareGeneration(ctx context.Context, g Generation) error {
 		if err == nil && g.Identity == "" {
 			g.Identity, err = t.createIndex(ctx, g, plan)
 		}
+		if err == nil && g.Paused == "" && g.Shape != plan.Shape() {
+			err = t.Cluster.AddFields(ctx, g, plan.Fields())
+		}
 	}
 	switch misfit := is[*ConfigError](err); {
 	case misfit && g.Identity == "":
@@ -169,11 +172,6 @@ func (t *term) prepareGeneration(ctx context.Context, g Generation) error {
 	if g.halted() != "" {
 		t.halt(g)
 		return nil
-	}
-	if g.Shape != plan.Shape() {
-		if err := t.Cluster.AddFields(ctx, g, plan.Fields()); err != nil {
-			return err
-		}
 	}
 	if g.Role == Live {
 		if err := t.ensureAlias(ctx, g); err != nil {

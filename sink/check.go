@@ -181,9 +181,9 @@ func (c *Client) checkName(ctx context.Context, alias string, state *pipeline.St
 				fmt.Sprintf("the name is taken by index %q, which this pipeline did not create", index.Name),
 				"choose another name, or take it over with `tidemark rebuild "+alias+" --adopt`"))
 		default:
-			findings = append(findings, finding(severity, subject,
-				fmt.Sprintf("index %q is named like a generation, but this pipeline did not create it", index.Name),
-				"choose another name, or delete that index"))
+			findings = append(findings, finding(pipeline.Warning, subject,
+				fmt.Sprintf("index %q is named like a generation, but this pipeline did not create it, so its number is skipped", index.Name),
+				"delete that index if you no longer need it"))
 		}
 	}
 	if findings == nil {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/tidemark/tidemark/testenv/internal/product"
@@ -54,8 +55,8 @@ func TestLeaseKeepsOutASecondProcess(t *testing.T) {
 
 		second := r.start("run")
 		r.until(func() error {
-			if second.Log() == "" {
-				return fmt.Errorf("%s has logged nothing yet", second)
+			if !strings.Contains(second.Log(), "standing by") {
+				return fmt.Errorf("%s is not standing by yet", second)
 			}
 			return nil
 		})
