@@ -1,5 +1,5 @@
 // Command demo starts real servers, keeps a generated shop's search index in sync
-// with its MySQL table, and shows that searches follow the changes.
+// with its MySQL tables, and shows that searches follow the changes.
 package main
 
 import (

@@ -87,7 +87,7 @@ http:
   listen: off
 indexes:
   products: %s
-`, s.mysql.Addr(), s.search.URL(), s.kafka.Addr(), shop.FlatIndex)
+`, s.mysql.Addr(), s.search.URL(), s.kafka.Addr(), shop.JoinedIndex)
 	if err := os.WriteFile(s.configPath(), []byte(config), 0o600); err != nil {
 		return err
 	}
@@ -103,9 +103,9 @@ func (s *stage) invite() {
 	heading("Yours to play with; Ctrl-C cleans up")
 	client := "mysql -h " + strings.Replace(s.mysql.Addr(), ":", " -P ", 1)
 	fmt.Printf(`In another terminal, with any MySQL client:
-  %s -u root shop -e "UPDATE products SET title = 'Flying Carpet' WHERE id = 7"
+  %s -u root shop -e "UPDATE brands SET name = 'Flying Carpets' WHERE id = 7"
   %[2]s -c %[3]s wait
-  curl '%[4]s/products/_search?q=title:carpet&pretty'
+  curl '%[4]s/products/_search?q=brand.name:carpets&pretty'
   %[2]s -c %[3]s status
 `, client, s.cli.Binary, s.configPath(), s.search.URL())
 }

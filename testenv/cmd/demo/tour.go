@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/testenv/internal/oracle"
@@ -14,26 +16,32 @@ import (
 // minProducts leaves room for the rows that the tour names.
 const minProducts = 100
 
-// scene is a change in MySQL and the search that shows it. No generated title has
-// the word searched for, so the hits are known and the demo checks itself.
+// scene is a change in MySQL and the search that shows it. Nothing generated has
+// the words searched for, so the hits are known and the demo checks itself.
 type scene struct {
-	title, statement string
-	hits             int
+	title, statements string
+	field, word       string
+	hits              int
 }
 
-const searchWord = "samovar"
-
 var scenes = []scene{
-	{"Rename three products", "UPDATE products SET title = CONCAT('Brass Samovar no. ', id) WHERE id IN (1, 2, 3)", 3},
-	{"Change a price", "UPDATE products SET price = 4.99 WHERE id = 2", 3},
-	{"Add a product", `INSERT INTO products (id, sku, title, description, category_id, price, stock, status, attributes)
-       VALUES (0, 'SKU-NEW', 'Travel Samovar', 'Tea for two.', 1, 59.00, 8, 'active', '{}')`, 4},
-	{"Delete two", "DELETE FROM products WHERE id IN (1, 3)", 2},
+	{"Give three products a new title, brand and category", `INSERT INTO brands (id, name, country) VALUES (900, 'Tula', 'PT');
+INSERT INTO categories (id, name) VALUES (900, 'Tea');
+UPDATE products SET title = CONCAT('Brass Samovar no. ', id), brand_id = 900, category_id = 900 WHERE id IN (1, 2, 3)`, "title", "samovar", 3},
+	{"Rename the brand", "UPDATE brands SET name = 'Teahouse' WHERE id = 900", "brand.name", "teahouse", 3},
+	{"Rename the category", "UPDATE categories SET name = 'Brewing' WHERE id = 900", "category.name", "brewing", 3},
+	{"Add a variant", "INSERT INTO variants (id, product_id, position, size, stock) VALUES (0, 1, 9, 'Giant', 2)", "variants.size", "giant", 1},
+	{"Move it to another product", "UPDATE variants SET product_id = 2 WHERE id = 0", "variants.size", "giant", 1},
+	{"Tag two products", `INSERT INTO tags (id, name) VALUES (900, 'heirloom');
+INSERT INTO product_tags (product_id, tag_id) VALUES (2, 900), (3, 900)`, "tags.name", "heirloom", 2},
+	{"Delete the tag: its links go by a cascade, which the binlog does not show", "DELETE FROM tags WHERE id = 900", "tags.name", "heirloom", 0},
+	{"Delete a product, and the brand of the others", `DELETE FROM products WHERE id = 1;
+DELETE FROM brands WHERE id = 900`, "title", "samovar", 2},
 }
 
 func (s *stage) tour(ctx context.Context, products int) error {
-	heading("Generating a catalogue of %d products", products)
-	catalogue := shop.Catalogue{Products: products, Seed: 1}
+	heading("Generating a catalogue of %d products, with brands, categories, variants and tags", products)
+	catalogue := shop.Catalogue{Products: products, Seed: 1, Joined: true}
 	if err := catalogue.Load(ctx, s.db); err != nil {
 		return err
 	}
@@ -43,9 +51,6 @@ func (s *stage) tour(ctx context.Context, products int) error {
 		return err
 	}
 	if err := s.wait(ctx); err != nil {
-		return err
-	}
-	if err := s.showSearch(ctx, 0); err != nil {
 		return err
 	}
 	for _, scene := range scenes {
@@ -65,7 +70,7 @@ func (s *stage) tour(ctx context.Context, products int) error {
 	if err := s.wait(ctx); err != nil {
 		return err
 	}
-	report, err := oracle.Compare(ctx, s.db, shop.FlatOracle, s.engine, "products")
+	report, err := oracle.Compare(ctx, s.db, shop.JoinedOracle, s.engine, "products")
 	if err := errors.Join(err, report.Err()); err != nil {
 		return err
 	}
@@ -78,14 +83,16 @@ func (s *stage) tour(ctx context.Context, products int) error {
 
 func (s *stage) play(ctx context.Context, scene scene) error {
 	heading("%s", scene.title)
-	fmt.Printf("mysql> %s;\n", scene.statement)
-	if _, err := s.db.ExecContext(ctx, scene.statement); err != nil {
-		return err
+	for statement := range strings.SplitSeq(scene.statements, ";\n") {
+		fmt.Printf("mysql> %s;\n", statement)
+		if _, err := s.db.ExecContext(ctx, statement); err != nil {
+			return err
+		}
 	}
 	if err := s.wait(ctx); err != nil {
 		return err
 	}
-	return s.showSearch(ctx, scene.hits)
+	return s.showSearch(ctx, scene)
 }
 
 func (s *stage) wait(ctx context.Context) error {
@@ -107,28 +114,44 @@ func (s *stage) wait(ctx context.Context) error {
 	return nil
 }
 
-func (s *stage) showSearch(ctx context.Context, want int) error {
+func (s *stage) showSearch(ctx context.Context, scene scene) error {
 	total, err := s.engine.Count(ctx, "products")
 	if err != nil {
 		return err
 	}
-	hits, err := s.engine.Search(ctx, "products", `{"query":{"match":{"title":"`+searchWord+`"}},"sort":["price"]}`)
+	hits, err := s.engine.Search(ctx, "products", fmt.Sprintf(`{"query":{"match":{%q:%q}},"sort":["id"]}`, scene.field, scene.word))
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Search for %q, cheapest first: %d of %d products\n", searchWord, len(hits), total)
+	fmt.Printf("Search for %s:%s finds %d of %d products\n", scene.field, scene.word, len(hits), total)
 	for _, hit := range hits {
-		var found struct {
-			Title string
-			Price json.Number
-		}
+		var found document
 		if err := json.Unmarshal(hit.Source, &found); err != nil {
 			return err
 		}
-		fmt.Printf("  #%-3s %-22s %7s\n", hit.ID, found.Title, found.Price)
+		fmt.Printf("  #%s %s\n", hit.ID, found)
 	}
-	if len(hits) != want {
-		return fmt.Errorf("the search found %d products, want %d", len(hits), want)
+	if len(hits) != scene.hits {
+		return fmt.Errorf("the search found %d products, want %d", len(hits), scene.hits)
 	}
 	return nil
+}
+
+// document is the part of a product that the tour shows.
+type document struct {
+	Title           string
+	Brand, Category struct{ Name string }
+	Variants        []struct{ Size string }
+	Tags            []struct{ Name string }
+}
+
+func (d document) String() string {
+	var sizes, tags []string
+	for _, variant := range d.Variants {
+		sizes = append(sizes, variant.Size)
+	}
+	for _, tag := range d.Tags {
+		tags = append(tags, tag.Name)
+	}
+	return fmt.Sprintf("%s | brand %s | category %s | sizes %v | tags %v", d.Title, cmp.Or(d.Brand.Name, "none"), d.Category.Name, sizes, tags)
 }
