@@ -76,10 +76,12 @@ func (p *Plan) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *wate
 		condition += " AND " + key.Beyond(alias, after, false)
 	}
 	query := "SELECT /* tidemark:lookup */ " + strings.Join(key.Select(alias), ", ") + " FROM " + tables + " WHERE " + condition
-	if depth > 0 {
-		query += " GROUP BY " + key.Order(alias, false)
-	}
+	// Without a cursor the feed is waiting. Ids may then repeat, since MySQL would
+	// read every match to group them, whatever the limit.
 	if cursor != nil {
+		if depth > 0 {
+			query += " GROUP BY " + key.Order(alias, false)
+		}
 		query += " ORDER BY " + key.Order(alias, false)
 	}
 	return p.selectKeys(ctx, query+" LIMIT "+strconv.Itoa(limit))
