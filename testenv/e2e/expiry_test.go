@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+)
+
+func TestExpiry(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{})
+	found := func(want ...string) error {
+		hits, err := r.engine.Search(r.ctx, r.alias("coupons"), `{"sort":["id"]}`)
+		var ids []string
+		for _, hit := range hits {
+			ids = append(ids, hit.ID)
+		}
+		if err == nil && !slices.Equal(ids, want) {
+			return fmt.Errorf("a search finds %q, want %q", ids, want)
+		}
+		// The engine may cache a count, and no write clears that while Tidemark is down.
+		count, countErr := r.engine.Count(r.ctx, r.alias("coupons"))
+		if err = errors.Join(err, countErr); err == nil && count != len(want) {
+			err = fmt.Errorf("the count is %d, want %d", count, len(want))
+		}
+		return err
+	}
+	get := func(id string, want int) error {
+		status, body, err := r.engine.Do(r.ctx, http.MethodGet, "/"+r.alias("coupons")+"/_doc/"+id, nil)
+		if err == nil && status != want {
+			err = fmt.Errorf("GET of %s: status %d, want %d: %s", id, status, want, body)
+		}
+		return err
+	}
+	const config = "expiry: {interval: %s}\nindexes: {coupons: {table: coupons, expires_at: ends}}"
+	r.exec(`CREATE TABLE coupons (id INT PRIMARY KEY, ends DATETIME(3));
+		INSERT INTO coupons VALUES (1, NULL), (2, '2999-01-01'), (3, '2999-01-01'), (4, '2999-01-01'), (5, '2020-01-01')`)
+	r.configuref(config, "1h")
+	d := r.start("run")
+	r.wait()
+	r.must(found("1", "2", "3", "4"))
+	r.must(get("5", http.StatusNotFound))
+
+	// On a slow machine the time may pass before the rows are read. They are then
+	// deleted, which would prove nothing about the alias, so try with longer.
+	for seconds := 2; ; seconds *= 2 {
+		r.exec(fmt.Sprintf("UPDATE coupons SET ends = NOW(3) + INTERVAL %d SECOND WHERE id IN (3, 4)", seconds))
+		r.wait()
+		if found("1", "2", "3", "4") == nil {
+			break
+		}
+	}
+	d.stop()
+	r.until(func() error { return found("1", "2") })
+	r.must(get("3", http.StatusOK))
+
+	r.configuref(config, "1s")
+	r.start("run")
+	r.until(func() error { return get("3", http.StatusNotFound) })
+	r.until(func() error { return get("4", http.StatusNotFound) })
+	r.must(get("1", http.StatusOK))
+
+	r.exec("UPDATE coupons SET ends = '2999-01-01' WHERE id IN (3, 5)")
+	r.wait()
+	r.must(found("1", "2", "3", "5"))
+	r.tidemark("verify")
+}
