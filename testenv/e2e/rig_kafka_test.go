@@ -13,7 +13,11 @@ import (
 	"github.com/tidemark/tidemark/testenv"
 )
 
-func (r *rig) useKafka() {
+func (r *rig) useKafka(s setup) {
+	if s.ownBroker != nil {
+		r.broker = s.ownBroker.Addr() // its topics go with it
+		return
+	}
 	broker, err := testenv.SharedKafka(r.Context())
 	r.must(err)
 	r.broker = broker.Addr()

@@ -28,6 +28,9 @@ type setup struct {
 	kafka, gtid bool
 	// server is for a case that must have MySQL to itself.
 	server *testenv.MySQL
+	// ownEngine and ownBroker are for cases that stop those servers.
+	ownEngine *testenv.Search
+	ownBroker *testenv.Kafka
 	// direct leaves the proxies out, for loads too large to record.
 	direct bool
 	// limit turns a hang into a failure. The default is far above what a case needs.
@@ -84,7 +87,7 @@ func newRig(t *testing.T, s setup) *rig {
 	r.useMySQL(s)
 	r.useSearch(s)
 	if s.kafka {
-		r.useKafka()
+		r.useKafka(s)
 	}
 	// Not t.Context, which ends before the clean-ups that stop the processes.
 	limited, cancel := context.WithTimeout(context.Background(), cmp.Or(s.limit, 2*time.Minute))
@@ -150,7 +153,10 @@ func (r *rig) dropDatabases(ctx context.Context, admin *sql.DB) error {
 }
 
 func (r *rig) useSearch(s setup) {
-	server, err := testenv.SharedSearch(r.Context())
+	server, err := s.ownEngine, error(nil)
+	if server == nil {
+		server, err = testenv.SharedSearch(r.Context())
+	}
 	r.must(err)
 	r.engine, r.searchURL = search.Client{URL: server.URL()}, server.URL()
 	r.atEnd(func(ctx context.Context) error { return r.engine.DeleteIndexes(ctx, "*"+r.id+"*") })
