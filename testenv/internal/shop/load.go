@@ -51,7 +51,8 @@ func (c Catalogue) Load(ctx context.Context, db *sql.DB) (err error) {
 			return err
 		}
 	}
-	return nil
+	// With the statistics of empty tables, the oracle's subqueries scan them whole.
+	return run([]string{"ANALYZE TABLE products, brands, categories, variants, tags, product_tags"})
 }
 
 func (g generator) lookups() []string {
