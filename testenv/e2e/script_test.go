@@ -68,6 +68,7 @@ var commands = map[string]command{
 	"stop":     {(*script).stopProcess, 0, 1, noBody},
 	"kill":     {(*script).killProcess, 0, 1, noBody},
 	"wait":     {(*script).barrier, 0, 0, noBody},
+	"logs":     {(*script).awaitLog, 2, 2, noBody},
 
 	"trap":    {(*script).armTrap, 3, many, noBody},
 	"await":   {(*script).awaitTrap, 1, 2, noBody},
