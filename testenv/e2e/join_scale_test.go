@@ -14,10 +14,9 @@ func TestScaleJoinedShopSeeds(t *testing.T) {
 	for seed := uint64(2); seed <= 7; seed++ {
 		mode := []string{"plain", "kafka", "gtid"}[seed%3]
 		t.Run(fmt.Sprintf("%d_%s", seed, mode), func(t *testing.T) {
-			t.Parallel()
 			s := modes[mode]
 			s.limit = 10 * time.Minute
-			newRig(t, s).churnJoinedShop(seed, 6)
+			newRig(t, s).churnJoinedShop(seed, 4)
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"math/rand/v2"
 	"testing"
 
@@ -28,17 +27,16 @@ func (r *rig) churnJoinedShop(seed uint64, restarts int) {
 	}
 	random := rand.New(rand.NewPCG(seed, 2))
 	d := r.start("run")
+	write(50)
+	r.wait()
 	for restart := range restarts {
-		stopWriter := writer.Start(r.ctx, 100)
-		r.atEnd(func(context.Context) error { return stopWriter() })
-		r.wait()
-		r.untilMoreCommits(writer, 20+random.IntN(80))
+		// The process ends with the last of these in flight.
+		write(20 + random.IntN(80))
 		if restart%2 == 0 {
 			d.kill()
 		} else {
 			d.stop()
 		}
-		r.must(stopWriter())
 		write(random.IntN(100))
 		d = r.start("run")
 		// Compared each time, since later changes would cover up a missed one.

@@ -92,7 +92,7 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 		{"include: {b: {table: brands}}", `include.b.join: .*write \{column of brands: column of products\}`},
 		{"include: {b: {table: brands, join: {brand_id: id}}}", `include.b.join: .*no column "brand_id"; it has: id, code`},
 		{"include: {b: {table: brands, join: {id: ends}}}", `include.b.join: .*cannot be joined.*one type`},
-		{"include: {b: {" + brand + ", columns: [nmae]}}", `include.b.columns: .*"nmae"; it has`},
+		{"include: {b: {" + brand + ", columns: [title]}}", `include.b.columns: .*"title"; it has`},
 		{"include: {b: {" + brand + ", where: price > 1}}", `include.b.where: .*"price"; it has`},
 		{"include: {b: {" + brand + ", where: products.id > 1}}", `include.b.where: MySQL refuses`},
 		{"include: {b: {" + brand + ", through: {table: lnks, join: {product_id: id}}}}", `include.b.through.table: .*lnks`},
