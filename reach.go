@@ -58,21 +58,9 @@ func (p *Pipeline) probe(ctx context.Context, server Server) error {
 		if p.transport == nil {
 			return nil
 		}
-		return connectionProblem(p.transport.Check(ctx))
+		return p.transport.Ping(ctx)
 	}
 	return pipeline.Misconfigured("", "%q is not one of a pipeline's servers", server)
-}
-
-// connectionProblem reads Kafka's first finding, which is about the connection.
-func connectionProblem(findings []pipeline.Finding) error {
-	switch connection := findings[0]; {
-	case connection.Severity != pipeline.Problem:
-		return nil
-	case connection.Fix == "":
-		return errors.New(connection.Seen)
-	default:
-		return fmt.Errorf("%s; %s", connection.Seen, connection.Fix)
-	}
 }
 
 func (p *Pipeline) place(server Server) string {

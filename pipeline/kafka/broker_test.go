@@ -207,6 +207,7 @@ func testLogins(r *rig, secure secureListener) {
 	}
 	refused("a wrong password", open(as("plain", "capture", password+"x")), "kafka.sasl")
 	refused("a wrong password", as("scram-sha-256", "sink", password+"x").Consume(r.ctx, nil), "kafka.sasl")
+	refused("a wrong password", as("plain", "capture", password+"x").Ping(r.ctx), "kafka.sasl")
 	refused("no grants", open(as("plain", "capture", password)), "access to topic")
 	r.options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
 	refused("an unknown certificate", open(r.transport()), "kafka.tls")

@@ -22,6 +22,20 @@ const (
 	ampleMessageBytes   = 1_000_000
 )
 
+const connectionFix = "start the broker, or correct kafka.brokers; if its listener wants TLS or a login, set kafka.tls or kafka.sasl"
+
+// Ping asks a broker for the topic, which need not exist. A refusal that
+// waiting will not cure is a *pipeline.ConfigError.
+func (t *Transport) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	_, err := t.freshLayout(ctx)
+	if err = t.explain(err); err == nil || needsOperator(err) {
+		return err
+	}
+	return fmt.Errorf("%s: %w; %s", strings.Join(t.options.Brokers, ", "), err, connectionFix)
+}
+
 // Check tests the connection and the topic's settings. It changes nothing.
 func (t *Transport) Check(ctx context.Context) []pipeline.Finding {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
@@ -35,7 +49,7 @@ func (t *Transport) Check(ctx context.Context) []pipeline.Finding {
 	if err = t.explain(err); err != nil {
 		connection.Seen = fmt.Sprintf("%s: %v", brokers, err)
 		if !needsOperator(err) {
-			connection.Fix = "start the broker, or correct kafka.brokers; if its listener wants TLS or a login, set kafka.tls or kafka.sasl"
+			connection.Fix = connectionFix
 		}
 		return []pipeline.Finding{connection}
 	}
