@@ -23,7 +23,9 @@ type applier struct {
 	counters *Counters
 	view     stateView
 	// failing holds, for each generation seen, the ids that have a failure.
+	// It is read again in each epoch, since a restore may have changed the list.
 	failing map[string]map[string]struct{}
+	epoch   watermark.Epoch
 }
 
 // stateView returns a state by which it is safe to drop events that it does not accept.
@@ -66,6 +68,10 @@ func storedView(o *Options) stateView {
 func (a *applier) Apply(ctx context.Context, events []Event, stillOwner func(context.Context) error) error {
 	if len(events) == 0 {
 		return nil
+	}
+	if epoch := events[len(events)-1].Version.Epoch(); epoch != a.epoch {
+		a.epoch = epoch
+		clear(a.failing)
 	}
 	pending := latestOnly(events)
 	refusals := map[documentKey]int{}

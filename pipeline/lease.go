@@ -171,6 +171,10 @@ func (k *keeper) renew(ctx context.Context) error {
 		if err := k.save(ctx); err != nil {
 			return err
 		}
+		if k.restores.Load() > 0 {
+			// A new epoch has the sinks read the list of failures again.
+			return replan("the state index was restored from a backup")
+		}
 	}
 }
 
