@@ -212,7 +212,11 @@ func (w *worker) checkSwap(ctx context.Context, state *State) error {
 		has, err = w.Cluster.Count(ctx, w.target.index)
 		return err
 	})
-	refused := fmt.Sprintf("the alias was not moved; if that is expected, run `tidemark rebuild %s --force`", w.job.Alias)
+	flags := "--force"
+	if w.job.Adopt {
+		flags = "--adopt --force"
+	}
+	refused := fmt.Sprintf("the alias was not moved; if that is expected, run `tidemark rebuild %s %s`", w.job.Alias, flags)
 	switch index := w.target.index; {
 	case err != nil:
 		return err

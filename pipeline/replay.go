@@ -52,10 +52,13 @@ func (w *worker) replay(ctx context.Context) error {
 
 func (w *worker) replayKeys(ctx context.Context) error {
 	plan, cursor := w.target.plan, &w.progress.Cursor
-	if err := w.catchUp(ctx, true); err != nil {
-		return err
-	}
-	if err := w.land(ctx, []string{w.target.index}); err != nil {
+	err := w.waiting("for earlier changes to land", func() error {
+		if err := w.catchUp(ctx, true); err != nil {
+			return err
+		}
+		return w.land(ctx, []string{w.target.index})
+	})
+	if err != nil {
 		return err
 	}
 	// The log goes first: if it has a gap, the reconcile makes the scan needless.

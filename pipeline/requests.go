@@ -210,8 +210,8 @@ func (s *State) generationFor(request Request, job *Job) (Generation, error) {
 		if other := s.findJob(func(j *Job) bool {
 			return j.Alias == alias && !j.ended() && (j.Kind == JobRebuild || j.Kind == JobRollback)
 		}); other != nil {
-			return Generation{}, Misconfigured("", "a %s of %s is already %s as job %s; wait for it, or stop it with `tidemark jobs cancel %s`",
-				other.Kind, alias, other.State, other.ID, other.ID)
+			return Generation{}, Misconfigured("", "a %s of %s is already %s as job %s; see it through with `tidemark jobs resume %[4]s --wait`, "+
+				"which does the work if nobody leads, or stop it with `tidemark jobs cancel %[4]s`", other.Kind, alias, other.State, other.ID)
 		}
 	}
 	switch request.Kind {
@@ -245,6 +245,7 @@ func (s *State) generationToBuild(request Request, job *Job) Generation {
 	if left := s.withRole(request.Alias, Building); left != nil {
 		if request.Force && left.Filled && left.incomplete() == nil && left.Definition.equal(*request.Definition) {
 			job.Started, job.Cursor.Phase, left.Superseded = true, watermark.Finished, time.Time{}
+			job.Outcome = "an earlier rebuild had filled it"
 			return *left
 		}
 		s.retire(left.Index(), "a new rebuild took its place")

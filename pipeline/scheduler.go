@@ -70,7 +70,9 @@ func (t *term) admitJobs(active map[string]context.CancelFunc) (admitted []Job) 
 			}
 			place := seat{job.Generation, job.Kind}
 			filling := s.openJob(job.Generation, func(j *Job) bool { return j.fills() && j.Cursor.Phase != watermark.Finished })
-			switch {
+			switch g := s.generation(job.Generation); {
+			case g != nil && g.Identity == "":
+				job.Waiting = "for its index to be created"
 			case t.target(job.Generation) == nil:
 				job.Waiting = "its generation is not being followed"
 			case taken[place] != "":

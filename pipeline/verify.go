@@ -71,15 +71,19 @@ func (w *worker) compareAll(ctx context.Context, recheck, mend bool) error {
 func (n *Node) Verify(ctx context.Context, alias string, progress func(Job)) (Report, error) {
 	o := n.options
 	job := Job{Kind: JobVerify, Alias: alias, State: JobRunning}
-	err := n.withLive(ctx, alias, func(_ Source, t *target, state State) error {
+	err := n.withLive(ctx, alias, func(source Source, t *target, state State) error {
 		job.Total = t.plan.Estimate()
 		limit := newRateLimit(o.MaxRowsPerSecond, o.PageSize)
 		c := comparison{
 			Options: o, target: t, progress: &job.JobProgress,
 			found: func(context.Context, []string) error { return nil },
 			pace: func(ctx context.Context, rows int) error {
-				if progress(job); limit == nil {
-					return nil
+				err := yieldWhileBusy(ctx, o, source, func(why string) {
+					job.Waiting = why
+					progress(job)
+				})
+				if err != nil || limit == nil {
+					return err
 				}
 				return limit.WaitN(ctx, rows)
 			},

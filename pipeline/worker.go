@@ -125,36 +125,41 @@ func (w *worker) pace(ctx context.Context, rows int) error {
 			}
 		}
 	}
-	for {
-		why, err := retryValue(ctx, w.Log, "measure the load", func() (string, error) { return w.reasonToYield(ctx) })
-		w.change(func(job *Job) { job.Waiting = why })
-		if err != nil || why == "" {
-			return err
-		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
-			return err
-		}
-	}
-}
-
-func (w *worker) reasonToYield(ctx context.Context) (string, error) {
+	show := func(why string) { w.change(func(job *Job) { job.Waiting = why }) }
 	if time.Since(w.loadChecked) > time.Second {
-		if why, err := w.source.Busy(ctx); err != nil || why != "" {
-			w.change(func(job *Job) { job.Waiting = why })
-			if err == nil {
-				err = sleep(ctx, 500*time.Millisecond)
-			}
-			return why, err
+		if err := yieldWhileBusy(ctx, w.Options, w.source, show); err != nil {
+			return err
 		}
 		w.loadChecked = time.Now()
 	}
 	if w.publisher == nil {
-		return "", nil
+		return nil
 	}
+	return yield(ctx, w.Options, 20*time.Millisecond, w.sinksLag, show)
+}
+
+func (w *worker) sinksLag(ctx context.Context) (string, error) {
 	// With no sink at work there is no live change to keep the way clear for.
 	backlog, err := w.publisher.Backlog(ctx)
 	if err == nil && (backlog.Attended || w.localSink) && backlog.Events > int64(w.MaxJobBacklog) {
 		return fmt.Sprintf("the sinks lag by %d events", backlog.Events), nil
 	}
 	return "", err
+}
+
+func yieldWhileBusy(ctx context.Context, o *Options, source Source, show func(why string)) error {
+	return yield(ctx, o, 500*time.Millisecond, source.Busy, show)
+}
+
+// yield asks at intervals until there is no reason to wait, and shows each answer.
+func yield(ctx context.Context, o *Options, interval time.Duration, reason func(context.Context) (string, error), show func(why string)) error {
+	for {
+		why, err := retryValue(ctx, o.Log, "measure the load", func() (string, error) { return reason(ctx) })
+		if show(why); err != nil || why == "" {
+			return err
+		}
+		if err := sleep(ctx, interval); err != nil {
+			return err
+		}
+	}
 }

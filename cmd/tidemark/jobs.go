@@ -54,7 +54,7 @@ func (a *app) controlCommand(action pipeline.Action, short, done string, wait *b
 		Args:    oneArgument("an ID from `tidemark jobs list`"),
 		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
 			if *wait {
-				return a.finishJob(ctx, pipeline.Request{Action: action, JobID: args[0]})
+				return a.followJob(ctx, args[0])
 			}
 			if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch); err != nil {
 				return err
@@ -66,6 +66,22 @@ func (a *app) controlCommand(action pipeline.Action, short, done string, wait *b
 			return nil
 		}),
 	}
+}
+
+// followJob resumes a job and sees it through. One that got done while nobody
+// watched is a success too.
+func (a *app) followJob(ctx context.Context, id string) error {
+	status, err := a.readStatus(ctx)
+	if err != nil {
+		return err
+	}
+	for _, job := range status.Jobs {
+		if job.ID == id && job.State == pipeline.JobDone {
+			fmt.Fprintf(a.stdout, "job %s, the %s of %s, was done %s\n", id, job.Kind, job.Index, ago(job.Ended))
+			return a.pipeline.CheckFailures(ctx, job.Index)
+		}
+	}
+	return a.finishJob(ctx, pipeline.Request{Action: pipeline.AskResume, JobID: id})
 }
 
 func (a *app) printJobs(jobs []pipeline.JobStatus) error {

@@ -47,6 +47,9 @@ func (a *app) wait(ctx context.Context, index string, timeout time.Duration) err
 		defer cancel()
 	}
 	if err := a.pipeline.Reach(limited, tidemark.Elasticsearch); err != nil {
+		if errors.Is(limited.Err(), context.DeadlineExceeded) {
+			return fmt.Errorf("not synced within %s: %w", timeout, err)
+		}
 		return err
 	}
 	stop := every(limited, 5*time.Second, func(ctx context.Context) {
