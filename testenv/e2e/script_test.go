@@ -110,6 +110,10 @@ func runScript(r *rig, path string, steps []step) {
 	}
 	for _, st := range steps {
 		r.where = fmt.Sprintf("%s:%d: %s: ", path, st.line, st.name)
+		st, applies := r.unguard(st)
+		if !applies {
+			continue
+		}
 		c := lookUp(s, "command", commands, st.name)
 		switch {
 		case len(st.args) < c.minArgs || len(st.args) > c.maxArgs:
