@@ -173,7 +173,9 @@ func TestKafkaIsRemovedAndAddedWithEventsOutstanding(t *testing.T) {
 
 		// The topic still holds the put of item 1, which nobody has applied.
 		r.configure(itemsIndex)
-		r.start("run")
+		r.start("run", "--role", "capture")
+		r.untilPublished("20", "unconfirmed")
+		r.start("run", "--role", "sink")
 		r.wait()
 		r.equal("items", itemsOracle)
 		r.sentInOrder("items", "1")
