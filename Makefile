@@ -1,7 +1,10 @@
 # Runs a command with MySQL, Kafka and a search engine up. See docs/testing.md.
 WITH_SERVERS := go run ./testenv/cmd/testenv exec --
 
-.PHONY: build test demo scale lint
+FUZZTIME ?= 30s
+SEEDS ?= 5000
+
+.PHONY: build test demo scale chaos chaos-mutants matrix fuzz simulate lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/tidemark ./cmd/tidemark
@@ -15,6 +18,29 @@ demo:
 
 scale:
 	$(WITH_SERVERS) go test -count=1 -timeout 60m -v -tags scale -run Scale $(ARGS) ./testenv/e2e
+
+# The chaos runs start their own servers.
+chaos:
+	go test -count=1 -timeout 0 -v -tags chaos -run FullRun ./testenv/chaos $(ARGS)
+
+chaos-mutants:
+	go test -count=1 -timeout 30m -v -tags chaos -run Mutants ./testenv/chaos $(ARGS)
+
+matrix:
+	ROWS='$(ROWS)' testenv/matrix.sh $(ARGS)
+
+# go test fuzzes one target at a time.
+fuzz:
+	@set -e; for package in $$(go list ./source/... ./pipeline/kafka); do \
+		listed=$$(go test -list '^Fuzz' $$package) || { echo "$$listed"; exit 1; }; \
+		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
+			echo "== $$target in $$package"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+simulate:
+	go test -count=1 -timeout 0 -run '^TestSimulation$$' ./pipeline/internal/simulation -seeds $(SEEDS) $(ARGS)
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
