@@ -48,6 +48,12 @@ func (w *Walker) Walk(r *Rows, visit func(before, after Image) error) (err error
 			return err
 		}
 	}
+	// One unknown type, even if it is NULL here, shifts the sizes of the columns after it.
+	for i, columnType := range e.Table.ColumnType {
+		if _, _, err := sizeOf(columnType, e.Table.ColumnMeta[i]); err != nil {
+			return err
+		}
+	}
 	if cap(w.before) < r.Width() {
 		w.before, w.after = make(Image, r.Width()), make(Image, r.Width())
 	}

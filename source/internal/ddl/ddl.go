@@ -73,12 +73,11 @@ func (s *Statement) ChangesRows() bool {
 // Impact returns what the statement may have done to a table.
 func (s *Statement) Impact(table schema.Name) Impact {
 	switch {
-	case s.harmless:
+	case s.harmless || !strings.EqualFold(s.database, table.Database) && !s.mentions(table.Database):
 		return Impact{}
 	case s.ChangesRows():
 		// A trigger, a view or a function may lead from any table to this one.
-		near := strings.EqualFold(s.database, table.Database) || s.mentions(table.Database)
-		return Impact{Rows: near, Schema: s.verb == "SET" && s.mentions(table.Table)}
+		return Impact{Rows: true, Schema: s.verb == "SET" && s.mentions(table.Table)}
 	case !s.mentions(table.Table) && !s.mentions(table.Database):
 		return Impact{}
 	}

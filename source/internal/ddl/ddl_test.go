@@ -76,7 +76,10 @@ func TestCaseMattersOnlyWhereTheServerSaysSo(t *testing.T) {
 }
 
 func TestStatementInAnotherDatabaseCountsOnlyIfItNamesOurs(t *testing.T) {
-	for sql, want := range map[string]bool{"UPDATE beat SET n = 1": false, "UPDATE `Shop`.items SET a = 1": true} {
+	for sql, want := range map[string]bool{
+		"UPDATE beat SET n = 1": false, "UPDATE `Shop`.items SET a = 1": true,
+		"ALTER TABLE items ADD SYSTEM VERSIONING": false, "ALTER TABLE shop.items ADD SYSTEM VERSIONING": true,
+	} {
 		if got := New(sql, "tools", false).Impact(items).Rows; got != want {
 			t.Errorf("%s: rows changed is %t", sql, got)
 		}

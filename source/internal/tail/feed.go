@@ -49,6 +49,9 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 	if err != nil {
 		return nil, err
 	}
+	if err := t.refuseOmissions(ctx, r.tables); err != nil {
+		return nil, err
+	}
 	// The catalog was loaded before this place and is the same after it.
 	if r.planned, _, err = t.binlog.Head(ctx); err != nil {
 		return nil, err
@@ -57,9 +60,7 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 		return nil, err
 	}
 	f := &Feed{Tail: t, plans: plans, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
-	if t.probing {
-		r.probed = func(p probe) { f.probes.add(p, t.ordered) }
-	}
+	r.probed = func(p probe) { f.probes.add(p, t.ordered) }
 	if gap != "" {
 		r.doubtAll(gap)
 		nudge(f.ready)

@@ -19,8 +19,13 @@ func (f *Feed) fence() func(context.Context) error {
 	r := f.reader
 	switch {
 	case f.server.MariaDB:
-		at := r.at
-		return func(ctx context.Context) error { return f.awaitSnapshot(ctx, at) }
+		at, queued := r.at, f.probes.upToNow()
+		return func(ctx context.Context) error {
+			if err := f.awaitSnapshot(ctx, at); err != nil {
+				return err
+			}
+			return f.awaitProbes(ctx, queued)
+		}
 	case f.usesGTIDs:
 		gtids := r.gtids
 		if r.inside && !r.gtid.Anonymous() {
@@ -70,6 +75,8 @@ type probe struct {
 	table   *table
 	columns schema.Key
 	key     string
+	// xa commits may reach the engine after they are logged, and out of turn.
+	xa bool
 }
 
 var (
@@ -113,8 +120,8 @@ func (q *probeQueue) add(p probe, ordered bool) {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if ordered {
-		q.waiting = q.waiting[:0]
+	if ordered && !p.xa {
+		q.waiting = slices.DeleteFunc(q.waiting, func(earlier *probe) bool { return !earlier.xa })
 	}
 	q.waiting = append(q.waiting, &p)
 }

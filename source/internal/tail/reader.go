@@ -48,6 +48,9 @@ type reader struct {
 	merged  binlog.Image
 	values  conn.Row
 	spelled []byte
+	// noted are the columns of the last effect of a run of rows, and notedValue their value.
+	noted      schema.Key
+	notedValue []byte
 }
 
 // transaction is the one being read.
@@ -197,7 +200,7 @@ func (r *reader) startFile(e *binlog.Event) error {
 	if was := r.boundary; was.File == e.At.File && was.FileCreated != 0 && was.FileCreated != created {
 		return fmt.Errorf("%w: %s is not the file of that name that was being read", binlog.ErrUnreadable, was.File)
 	}
-	r.transaction, r.boundary.FileCreated = transaction{}, created
+	r.transaction, r.boundary.FileCreated = transaction{at: e.At}, created
 	r.pass(e.At)
 	return nil
 }
@@ -215,7 +218,8 @@ func (r *reader) end(at watermark.Coordinates) error {
 	if r.transaction = (transaction{at: at}); altered != nil {
 		r.publishLayouts()
 	}
-	if altered != nil && r.current {
+	// Reading by GTID can skip the planned place, so being current is not the test.
+	if altered != nil && r.planned.File != "" && r.planned.Before(at) {
 		// reached stays behind, so no barrier passes on the old plan.
 		r.setBoundary(at)
 		return fmt.Errorf("%w: table %s was altered", pipeline.ErrReplan, altered.Name)

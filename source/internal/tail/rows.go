@@ -38,6 +38,7 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		return nil
 	}
 	touched := false
+	r.noted = nil
 	var last binlog.Image
 	err := r.walker.Walk(rows, func(before, after binlog.Image) error {
 		// A minimal image leaves out what did not change.
@@ -103,6 +104,7 @@ func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *bin
 		value, ok, err := r.spell(ctx, e.columns, rows, image)
 		if ok {
 			r.gathering().Add(plan, e.Effect, value)
+			r.noted, r.notedValue = e.key, append(r.notedValue[:0], value...)
 		}
 		return err
 	}
@@ -111,7 +113,12 @@ func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *bin
 
 func (r *reader) noteProbe(ctx context.Context, t *table, rows *binlog.Rows, row binlog.Image) error {
 	found := probe{table: t}
-	if r.probing && len(t.rowKey.key) > 0 && t.rowKey.in(row) {
+	switch {
+	case !r.probing && (r.xa == nil || !r.server.MariaDB): // another fence serves
+	case len(t.Key) == 0:
+		// The last row's own join key may be NULL, which finds nothing.
+		found.columns, found.key = r.noted, string(r.notedValue)
+	case t.rowKey.in(row):
 		value, ok, err := r.spell(ctx, t.rowKey, rows, row)
 		if err != nil {
 			return err

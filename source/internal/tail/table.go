@@ -19,7 +19,7 @@ type table struct {
 	// known, it is the catalog's, and any DDL further on proves that guess wrong.
 	layout []string
 	known  bool
-	// rowKey finds a changed row again, to probe it.
+	// rowKey is the primary key, if there is one.
 	rowKey columns
 }
 
@@ -52,9 +52,6 @@ func (t *table) setLayout(layout []string) {
 		t.layout = t.currentLayout()
 	}
 	t.rowKey = t.find(t.Key)
-	if len(t.Key) == 0 && t.Missing == "" {
-		t.rowKey = t.find(t.watches[0].Old[0].Columns)
-	}
 	for i := range t.watches {
 		w := &t.watches[i]
 		w.updates = slices.DeleteFunc(t.find(w.Updates).positions, func(at int) bool { return at < 0 })

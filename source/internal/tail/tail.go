@@ -30,7 +30,7 @@ type Tail struct {
 	ordered bool
 }
 
-// Open checks that the server's log has every change.
+// Open checks that the server has a log which the account may read.
 func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log *slog.Logger, sawGTIDs func(string)) (*Tail, error) {
 	t := &Tail{server: server, catalog: catalog, log: log, sawGTIDs: sawGTIDs}
 	var err error
@@ -50,6 +50,19 @@ func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log
 	t.usesGTIDs = server.MariaDB || variables["gtid_mode"] == "ON"
 	t.probing, t.ordered = !t.usesGTIDs, variables["binlog_order_commits"] != "OFF"
 	return t, nil
+}
+
+// refuseOmissions keeps a log that lacks changes from passing for a quiet one.
+func (t *Tail) refuseOmissions(ctx context.Context, tables map[schema.Name]*table) error {
+	var databases []string
+	for name := range tables {
+		databases = append(databases, name.Database)
+	}
+	omission, err := t.binlog.Omission(ctx, databases)
+	if omission != "" {
+		return pipeline.Misconfigured("mysql.url", "%s", omission)
+	}
+	return err
 }
 
 // present returns a position to start from. What is logged before it is visible

@@ -61,6 +61,7 @@ func (r *reader) commit(p *prepared) {
 	}
 	r.gathering().Merge(&p.stale)
 	if p.probe.table != nil {
+		p.probe.xa = true
 		r.setProbe(p.probe)
 	}
 }
