@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"testing"
 
 	"github.com/tidemark/tidemark/testenv"
@@ -77,25 +78,22 @@ func TestCommitHeldBySemiSync(t *testing.T) {
 
 func semiSyncServer(t *testing.T, gtid bool) *testenv.MySQL {
 	t.Helper()
-	server, err := testenv.StartMySQL(t.Context(), testenv.MySQLOptions{GTID: gtid, Args: []string{
+	// MySQL has a plugin, and MariaDB has it built in. Each passes over the other's options.
+	return privateMySQL(t, testenv.MySQLOptions{GTID: gtid, Args: []string{
 		"--plugin-load-add=semisync_source.so", "--loose-rpl-semi-sync-source-timeout=3600000",
+		"--loose-rpl-semi-sync-master-timeout=3600000", "--loose-rpl-semi-sync-master-wait-point=AFTER_SYNC",
 	}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := server.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return server
 }
 
 // holdCommit returns once statement is in the binlog and waiting to commit.
 func (r *rig) holdCommit(statement string) (release func()) {
 	r.Helper()
-	const switchOff = "SET GLOBAL rpl_semi_sync_source_enabled = OFF"
-	r.exec("SET GLOBAL rpl_semi_sync_source_enabled = ON")
+	set := "SET GLOBAL rpl_semi_sync_source_enabled = "
+	if r.serverIs("mariadb") {
+		set = "SET GLOBAL rpl_semi_sync_master_enabled = "
+	}
+	switchOff := set + "OFF"
+	r.exec(set + "ON")
 	r.atEnd(func(ctx context.Context) error {
 		_, err := r.db.ExecContext(ctx, switchOff)
 		return err
@@ -119,11 +117,19 @@ func (r *rig) holdCommit(statement string) (release func()) {
 	}
 }
 
+var snapshotPositionQuery = regexp.MustCompile(`SHOW STATUS LIKE 'binlog.*snapshot`)
+
 // untilFencedOr waits until MySQL shows someone blocked behind the held commit, or
 // until the product has gone ahead without it. Either way the race has been run.
 func (r *rig) untilFencedOr(wentAhead func() error) {
 	r.Helper()
+	// MariaDB's fence blocks nowhere: it asks again and again.
+	polls := func() int { return len(r.mysqlProxy.Queries(snapshotPositionQuery)) }
+	before := polls()
 	r.until(func() error {
+		if polls() > before+10 {
+			return nil
+		}
 		var name string
 		var lockWaits int
 		err := r.db.QueryRowContext(r.ctx, "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'").Scan(&name, &lockWaits)

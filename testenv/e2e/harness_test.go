@@ -122,7 +122,7 @@ func TestHarnessMySQLProxyBreaksOnlyTheChosenQuery(t *testing.T) {
 func TestHarnessShopFollowsItsSeed(t *testing.T) {
 	t.Parallel()
 	// What MySQL stamps with the time of day is no part of the seed.
-	const digest = `SELECT SUM(CRC32(CONCAT(id, JSON_REMOVE(doc, '$.updated_at')))) FROM (` + shop.JoinedOracle + `) AS o (id, doc)`
+	const digest = `WITH o (id, doc) AS (` + shop.JoinedOracle + `) SELECT SUM(CRC32(CONCAT(id, JSON_REMOVE(doc, '$.updated_at')))) FROM o`
 	generate := func(seed uint64) (loaded, changed []byte) {
 		r := newRig(t, setup{})
 		read := func() (sum []byte) {
