@@ -209,7 +209,10 @@ func (w *world) connect(database string) (*sql.DB, error) {
 		return nil, err
 	}
 	db := sql.OpenDB(connector)
-	w.atEnd(db.Close)
+	w.atEnd(func() error {
+		db.SetMaxIdleConns(0) // one from before a restart cannot be closed cleanly
+		return db.Close()
+	})
 	return db, nil
 }
 
