@@ -47,7 +47,8 @@ func Stream(ctx context.Context, server *conn.Server, start Start, visit func(*E
 		// A second reader with the same id would be thrown out by MariaDB.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),
 		Flavor:   flavor(server), Host: server.Address, User: server.User, Password: server.Password, TLSConfig: server.TLS,
-		HeartbeatPeriod: heartbeatPeriod, DisableRetrySync: true, DiscardGTIDSet: true, VerifyChecksum: true, EventCacheCount: 1, PayloadDecoderConcurrency: 1,
+		HeartbeatPeriod: heartbeatPeriod, ReadTimeout: silenceLimit,
+		DisableRetrySync: true, DiscardGTIDSet: true, VerifyChecksum: true, EventCacheCount: 1, PayloadDecoderConcurrency: 1,
 		Logger:                         slog.New(slog.DiscardHandler), // it logs only what it also returns
 		Dialer:                         dialOnce(ctx, server),
 		Option:                         func(c *client.Conn) error { return prepare(server, c) },
@@ -96,23 +97,11 @@ func dialOnce(stream context.Context, server *conn.Server) client.Dialer {
 			return nil, net.ErrClosed
 		}
 		c, err := (&net.Dialer{}).DialContext(ctx, server.Network, server.Address)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			context.AfterFunc(stream, func() { _ = c.Close() }) // the library closes it too
 		}
-		context.AfterFunc(stream, func() { _ = c.Close() }) // the library closes it too
-		return impatient{c}, nil
+		return c, err
 	}
-}
-
-// impatient times only the server's silence. The library's own timeout also counts
-// the time that an event is being handled, so a slow index would end the stream.
-type impatient struct{ net.Conn }
-
-func (c impatient) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
 }
 
 func prepare(server *conn.Server, c *client.Conn) error {
