@@ -27,13 +27,14 @@ func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err erro
 	}()
 	for pause := 5 * time.Millisecond; ; pause = min(pause*5/4, 200*time.Millisecond) {
 		var reply *Reply
+		posting := false
 		// Posting again covers an inbox that was deleted or restored meanwhile.
 		err := changeInbox(ctx, n.options, func(inbox *Inbox) bool {
 			if posted := inbox.find(request.ID); posted != nil {
 				reply = posted.Reply
 				return false
 			}
-			inbox.Requests = append(inbox.Requests, request)
+			inbox.Requests, posting = append(inbox.Requests, request), true
 			return true
 		})
 		if err != nil {
@@ -41,6 +42,9 @@ func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err erro
 		}
 		if reply != nil {
 			return reply.JobID, reply.err()
+		}
+		if posting {
+			nudge(n.asked)
 		}
 		n.posted.Do(func() { close(n.firstPost) })
 		if err := sleep(ctx, pause); err != nil {

@@ -22,6 +22,8 @@ type Node struct {
 
 	posted    sync.Once
 	firstPost chan struct{}
+	// asked tells a leader in this process of a request at once.
+	asked chan struct{}
 	// noticed holds what was logged already, so new terms do not repeat it.
 	noticed sync.Map
 }
@@ -41,7 +43,7 @@ func NewNode(options Options) *Node {
 		host = "unnamed-host"
 	}
 	id := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6])
-	return &Node{options: &options, id: id, firstPost: make(chan struct{})}
+	return &Node{options: &options, id: id, firstPost: make(chan struct{}), asked: make(chan struct{}, 1)}
 }
 
 // Counters returns the node's own counts.

@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	inboxInterval = 50 * time.Millisecond
+	// The inbox is read often only while requests are coming, to spare an idle cluster.
+	inboxBusyInterval = 30 * time.Millisecond
+	inboxIdleInterval = 200 * time.Millisecond
 	// A reply that nobody has collected by then has lost its asker.
 	replyLifetime = 5 * time.Minute
 )
@@ -23,7 +25,7 @@ func (t *term) serveInbox(ctx context.Context) error {
 	defer waits.wg.Wait()
 	defer waits.stop(nil)
 	waiting := map[string]*runningWait{}
-	for {
+	for interval := inboxBusyInterval; ; interval = min(interval*9/8, inboxIdleInterval) {
 		// A restored inbox can bring back a request that was answered.
 		maps.DeleteFunc(waiting, func(_ string, w *runningWait) bool { return w.ctx.Err() != nil })
 		inbox, err := retryValue(waits.ctx, t.Log, "read requests", func() (Inbox, error) {
@@ -40,12 +42,15 @@ func (t *term) serveInbox(ctx context.Context) error {
 		}
 		for _, request := range inbox.Requests {
 			if request.Reply == nil && request.Action == AskWait && waiting[request.ID] == nil {
-				waiting[request.ID] = t.startWait(waits, request)
+				waiting[request.ID], interval = t.startWait(waits, request), inboxBusyInterval
 			} else if err := t.serve(ctx, request); err != nil {
 				return err
 			}
 		}
-		if sleep(waits.ctx, inboxInterval) != nil {
+		select {
+		case <-time.After(interval):
+		case <-t.node.asked:
+		case <-waits.ctx.Done():
 			return context.Cause(waits.ctx)
 		}
 	}
