@@ -11,10 +11,10 @@ build:
 
 # -count=1, because Go's test cache cannot see the servers or the binary that the tests build.
 test:
-	$(WITH_SERVERS) go test -count=1 -timeout 15m $(ARGS) ./...
+	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 15m $(ARGS) ./...
 
 demo:
-	go run ./testenv/cmd/demo $(ARGS)
+	TIDEMARK_TEST_QUICK_JVM=1 go run ./testenv/cmd/demo $(ARGS)
 
 scale:
 	$(WITH_SERVERS) go test -count=1 -timeout 60m -v -tags scale -run Scale $(ARGS) ./testenv/e2e
@@ -27,7 +27,7 @@ chaos-mutants:
 	go test -count=1 -timeout 30m -v -tags chaos -run Mutants ./testenv/chaos $(ARGS)
 
 matrix:
-	ROWS='$(ROWS)' testenv/matrix.sh $(ARGS)
+	TIDEMARK_TEST_QUICK_JVM=1 ROWS='$(ROWS)' testenv/matrix.sh $(ARGS)
 
 # go test fuzzes one target at a time.
 fuzz:

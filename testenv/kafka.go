@@ -49,7 +49,7 @@ func StartKafka(ctx context.Context, opts KafkaOptions) (*Kafka, error) {
 			return err
 		}
 		k.command = func() *exec.Cmd {
-			return exec.Command(java.java(), "-Xms128m", "-Xmx512m", "-XX:+ExitOnOutOfMemoryError",
+			return exec.Command(java.java(), "-Xms128m", "-Xmx512m", "-XX:+ExitOnOutOfMemoryError", compilerOption(),
 				"-Djava.net.preferIPv4Stack=true",
 				"-Djava.io.tmpdir="+k.dir.path, // compression libraries unpack themselves there
 				"-Dorg.slf4j.simpleLogger.showDateTime=true",

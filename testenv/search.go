@@ -135,7 +135,7 @@ func (s *Search) launcher(engine engine, java jdk, account *syscall.Credential) 
 		"HOME=" + s.dir.path,
 		"LC_ALL=C.UTF-8",
 		prefix + "_JAVA_HOME=" + java.javaHome(),
-		prefix + "_JAVA_OPTS=-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:-HeapDumpOnOutOfMemoryError",
+		prefix + "_JAVA_OPTS=-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:-HeapDumpOnOutOfMemoryError " + compilerOption(),
 		prefix + "_TMPDIR=" + s.path("tmp"),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: account}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -93,4 +94,13 @@ func runMaven(ctx context.Context, goal string, args ...string) error {
 	}
 	_, err = runTool(ctx, "env", append([]string{"JAVA_HOME=" + java.javaHome(), filepath.Join(prefix, "bin", "mvn")}, args...)...)
 	return err
+}
+
+// compilerOption leaves Java's optimising compiler out of short runs, in which
+// it would take a whole core and never earn it back.
+func compilerOption() string {
+	if os.Getenv("TIDEMARK_TEST_QUICK_JVM") != "" {
+		return "-XX:TieredStopAtLevel=1"
+	}
+	return "-XX:+TieredCompilation"
 }
