@@ -58,7 +58,7 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 		return err
 	}
 	err = p.node.Assist(ctx, duties, func(ctx context.Context) error {
-		_, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, PublishedOnly: !duties.Sink})
+		_, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, PublishedOnly: !duties.Sink, Reconcile: p.config.MySQL.Poll})
 		return err
 	})
 	if err != nil {
@@ -68,14 +68,22 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 }
 
 // Wait returns when the leader, in this process or another, has made searchable
-// all that was committed before the call. An empty index means every index.
-func (p *Pipeline) Wait(ctx context.Context, index string) error {
+// all that was committed before the call. An empty index means every index. In
+// poll mode that leaves out what polling cannot see, such as hard deletes.
+func (p *Pipeline) Wait(ctx context.Context, index string) error { return p.wait(ctx, index, false) }
+
+// Reconcile is Wait with a comparison of every document, so it leaves nothing out.
+func (p *Pipeline) Reconcile(ctx context.Context, index string) error {
+	return p.wait(ctx, index, true)
+}
+
+func (p *Pipeline) wait(ctx context.Context, index string, reconcile bool) error {
 	if index != "" {
 		if _, err := p.node.Definition(index); err != nil {
 			return err
 		}
 	}
-	if _, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, Alias: index}); err != nil {
+	if _, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, Alias: index, Reconcile: reconcile}); err != nil {
 		return err
 	}
 	return p.CheckFailures(ctx, index)

@@ -108,6 +108,9 @@ func (t *term) wait(ctx context.Context, request Request) error {
 	}
 	for {
 		indexes, restores, mended := t.servingIndexes(request.Alias), t.keeper.restores.Load(), t.mended.Load()
+		if request.Reconcile {
+			t.changeJobs(func(s *State) { s.owePasses(indexes, request.LastJob) })
+		}
 		var err error
 		if request.PublishedOnly {
 			err = t.publishAll(ctx, indexes)

@@ -18,6 +18,13 @@ func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err erro
 	if request.Action == AskWait {
 		request.Aliases = n.Aliases()
 	}
+	if request.Reconcile {
+		state, err := n.state(ctx)
+		if err != nil {
+			return "", err
+		}
+		request.LastJob = state.LastJob
+	}
 	defer func() {
 		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()

@@ -44,7 +44,7 @@ func (w *worker) fill(ctx context.Context) error {
 	if err := w.drain(ctx); err != nil {
 		return err
 	}
-	if err := w.catchUp(ctx, false); err != nil {
+	if err := w.catchUp(ctx, true); err != nil {
 		return err
 	}
 	plan.SetScanning(false)
@@ -55,7 +55,7 @@ func (w *worker) fill(ctx context.Context) error {
 // startFollowing returns once every change is either visible to the scan or
 // certain to come through the feed.
 func (w *worker) startFollowing(ctx context.Context) error {
-	if err := w.catchUp(ctx, false); err != nil {
+	if err := w.catchUp(ctx, true); err != nil {
 		return err
 	}
 	if !w.job.Started {
@@ -161,6 +161,9 @@ func (w *worker) rollback(ctx context.Context) error {
 
 // swap gives the alias to the job's generation once that is complete.
 func (w *worker) swap(ctx context.Context, guarded bool) error {
+	if w.Polled { // or documents that the live generation has lost would return
+		w.changeJobs(func(s *State) { s.doubt(w.target.index, "polling cannot see deletes") })
+	}
 	if err := w.finish(ctx); err != nil {
 		return err
 	}

@@ -41,6 +41,10 @@ type Request struct {
 	Aliases []string `json:"aliases,omitempty"`
 	// PublishedOnly ends a wait when Kafka, not the index, has the changes.
 	PublishedOnly bool `json:"published_only,omitempty"`
+	// Reconcile makes a wait compare everything. A full pass with a number above
+	// LastJob, which Ask fills in, began after the request and will do.
+	Reconcile bool `json:"reconcile,omitempty"`
+	LastJob   int  `json:"last_job,omitempty"`
 	// JobID names the job to pause, resume or cancel.
 	JobID string `json:"job_id,omitempty"`
 

@@ -177,6 +177,18 @@ func (s *State) doubt(index, cause string) bool {
 	return true
 }
 
+// owePasses owes each index a reconcile, unless it has had a full pass since a job.
+func (s *State) owePasses(indexes []string, since int) {
+	for _, index := range indexes {
+		pass := s.findJob(func(j *Job) bool {
+			return j.Generation == index && j.number() > since && (j.Kind == JobReconcile || j.fills()) && (!j.ended() || j.State == JobDone)
+		})
+		if pass == nil {
+			s.doubt(index, "asked for")
+		}
+	}
+}
+
 func (s *State) doubtAll(cause string) {
 	for _, g := range s.Generations {
 		s.doubt(g.Index(), cause)

@@ -48,4 +48,6 @@ type Tuning struct {
 	VerifyEvery         time.Duration
 	VerifyRepairs       bool
 	VerifyRowsPerSecond int
+	// Polled is set when the feed cannot see deletes.
+	Polled bool
 }

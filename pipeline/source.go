@@ -118,6 +118,8 @@ type Stale struct {
 	Holders []Holders
 	// Doubt is why documents that cannot be named may have changed.
 	Doubt string
+	// Repeats counts the changes that were found again, and left out.
+	Repeats int
 }
 
 // Lookup names rows of an included table. MySQL knows which documents use them.
@@ -149,6 +151,23 @@ type Position struct {
 	// Layouts holds each followed table's column names as of this position.
 	// It is shared between positions: replace it, never change it.
 	Layouts map[string][]string `json:"layouts,omitempty"`
+	// Poll is set instead of the binlog's fields in poll mode.
+	Poll *PollPosition `json:"poll,omitempty"`
+}
+
+// PollPosition is the last finished round of polling, and the one under way, if any.
+type PollPosition struct {
+	watermark.Polled
+	Round *PollRound `json:"round,omitempty"`
+}
+
+// PollRound is a round that has read the tables before Table, and that one up
+// to After. Signature says which list of tables that counts in.
+type PollRound struct {
+	watermark.Round
+	Signature string         `json:"signature"`
+	Table     int            `json:"table"`
+	After     *watermark.Row `json:"after,omitempty"`
 }
 
 func (c Changes) size() int {

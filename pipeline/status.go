@@ -38,6 +38,8 @@ type CheckpointStatus struct {
 	File    string `json:"file"`
 	Offset  uint64 `json:"offset"`
 	GTIDSet string `json:"gtid_set"`
+	// PolledThrough is the safe watermark in poll mode, on MySQL's clock.
+	PolledThrough time.Time `json:"polled_through,omitzero"`
 }
 
 // IndexStatus describes one alias.
@@ -103,6 +105,9 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		Checkpoint: CheckpointStatus{File: state.Checkpoint.File, Offset: state.Checkpoint.Offset, GTIDSet: state.Checkpoint.GTIDs},
 		LagSeconds: state.Health.Lag.Seconds(), SyncedTo: state.Health.SyncedTo, KafkaBacklog: state.Health.Backlog,
 		Indexes: map[string]IndexStatus{}, Jobs: []JobStatus{},
+	}
+	if poll := state.Checkpoint.Poll; poll != nil {
+		status.Checkpoint.PolledThrough = poll.Through
 	}
 	if state.Lease.Owner != "" {
 		status.Leader = &LeaderStatus{ID: state.Lease.Owner, Epoch: state.Epoch, Alive: state.Lease.alive(), RenewedAt: state.Lease.RenewedAt}

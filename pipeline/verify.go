@@ -12,7 +12,7 @@ import (
 func (w *worker) reconcile(ctx context.Context) error {
 	w.begin(w.target.plan.Estimate())
 	err := w.waiting("for earlier changes to land", func() error {
-		if err := w.catchUp(ctx, false); err != nil {
+		if err := w.catchUp(ctx, true); err != nil {
 			return err
 		}
 		if err := w.settle(ctx); err != nil {

@@ -18,6 +18,8 @@ import (
 // Database implements pipeline.Database.
 type Database struct {
 	options Options
+	// announced keeps poll mode's limits from being logged in every term.
+	announced sync.Once
 
 	mu        sync.Mutex
 	connected bool

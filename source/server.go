@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/poll"
 	"github.com/tidemark/tidemark/source/internal/tail"
 )
 
@@ -39,7 +40,7 @@ func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pip
 		own[i] = p.(*plan.Plan)
 	}
 	if s.Polled {
-		return nil, pipeline.Misconfigured("mysql.mode", "this release has no poll mode; use binlog")
+		return s.poll(ctx, from, own)
 	}
 	t, err := s.openTail(ctx)
 	if err != nil {
@@ -52,7 +53,31 @@ func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pip
 	return feed, nil
 }
 
+func (s *server) poll(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
+	o := s.database.options
+	_, seesWriters, err := plan.ReadClock(ctx, s.Server)
+	if err != nil {
+		return nil, err
+	}
+	s.database.announced.Do(func() {
+		o.Log.Info("polling: hard deletes, moved children and rows whose updated_at stays the same wait for the next reconcile",
+			"poll_interval", o.PollInterval, "reconcile_interval", o.ReconcileEvery)
+		if !seesWriters {
+			o.Log.Warn("open transactions cannot be seen, so a commit later than the overlap waits for the next reconcile; GRANT PROCESS ON *.* to avoid that",
+				"overlap", o.Windows.Overlap)
+		}
+	})
+	feed, err := poll.Follow(ctx, s.Setting, poll.Pace{Interval: o.PollInterval, Windows: o.Windows, PageSize: o.PageSize}, o.Log, from, plans)
+	if err != nil {
+		return nil, err
+	}
+	return feed, nil
+}
+
 func (s *server) History(ctx context.Context, p pipeline.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
+	if s.Polled {
+		return visit(pipeline.Changes{Stale: []pipeline.Stale{{Doubt: "in poll mode there is no binlog to say what was deleted"}}})
+	}
 	t, err := s.openTail(ctx)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,6 +45,9 @@ func (a *app) printStatus(status pipeline.Status) error {
 	t.row("Leader", describeLeader(status.Leader))
 	if c := status.Checkpoint; c.File != "" {
 		t.row("Position", fmt.Sprintf("%s:%d", c.File, c.Offset))
+	}
+	if through := status.Checkpoint.PolledThrough; !through.IsZero() {
+		t.row("Polled through", through.Format(time.RFC3339))
 	}
 	if gtids := status.Checkpoint.GTIDSet; gtids != "" {
 		t.row("GTIDs", strings.ReplaceAll(gtids, "\n", ""))

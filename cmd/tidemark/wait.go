@@ -15,6 +15,7 @@ import (
 
 func (a *app) waitCommand() *cobra.Command {
 	var timeout string
+	var reconcile bool
 	command := &cobra.Command{
 		Use:   "wait [INDEX]",
 		Short: "Return when all earlier commits are searchable",
@@ -32,14 +33,21 @@ before the call. With no leader it waits for one; "run --once" does the work its
 			if _, err := a.chosenIndexes(args); err != nil {
 				return err
 			}
-			return a.wait(ctx, append(args, "")[0], limit)
+			return a.wait(ctx, append(args, "")[0], limit, reconcile)
 		}),
 	}
 	command.Flags().StringVar(&timeout, "timeout", "0", "fail after this `DURATION`; 0 waits without end")
+	command.Flags().BoolVar(&reconcile, "reconcile", false, "also compare every document; in poll mode, that finds hard deletes")
 	return command
 }
 
-func (a *app) wait(ctx context.Context, index string, timeout time.Duration) error {
+func (a *app) wait(ctx context.Context, index string, timeout time.Duration, reconcile bool) error {
+	wait := a.pipeline.Wait
+	if reconcile {
+		wait = a.pipeline.Reconcile
+	} else if a.config.MySQL.Poll {
+		a.log.Info("poll mode: hard deletes, moved children and rows whose updated_at stays the same are covered only with --reconcile")
+	}
 	limited := ctx
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -57,7 +65,7 @@ func (a *app) wait(ctx context.Context, index string, timeout time.Duration) err
 			a.log.Info("still waiting: " + why)
 		}
 	})
-	err := a.pipeline.Wait(limited, index)
+	err := wait(limited, index)
 	stop()
 	if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
 		return fmt.Errorf("not synced within %s: %s", timeout, holdUp(ctx, a.pipeline.Node()))

@@ -37,7 +37,21 @@ func readConfig(root *section) *Config {
 	c.Tuning.Lease = root.get("lease").duration(10*time.Second, time.Second, 5*time.Minute)
 	c.Tuning.Lanes = root.get("lanes").integer(4, 1, 64)
 	c.Tuning.StallAfter = root.get("stall_after").duration(time.Minute, time.Second, day)
+	if c.MySQL.Poll {
+		c.tuneForPolling()
+	}
 	return c
+}
+
+// tuneForPolling schedules the repair that finds what polling cannot see, and
+// keeps the wait for the next round from counting as a stall.
+func (c *Config) tuneForPolling() {
+	t := &c.Tuning
+	if t.VerifyEvery == 0 || t.VerifyEvery > c.MySQL.ReconcileInterval {
+		t.VerifyEvery = c.MySQL.ReconcileInterval
+	}
+	t.Polled, t.VerifyRepairs = true, true
+	t.StallAfter += c.MySQL.PollInterval + t.Windows.Margin
 }
 
 func (c *Config) readScan(s *section) {

@@ -33,6 +33,7 @@ type Plan struct {
 	steps    []*step
 	expiry   *field
 	watches  []*Watch
+	polls    []*Poll
 	notices  []pipeline.Finding
 	scanning atomic.Bool
 }
@@ -91,6 +92,9 @@ func New(ctx context.Context, setting Setting, alias string, definition pipeline
 	}
 	if err := p.tryQueries(ctx); err != nil {
 		return nil, err
+	}
+	if p.Polled {
+		return p, p.addPolls()
 	}
 	return p, p.addWatches(ctx)
 }

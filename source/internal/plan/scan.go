@@ -40,6 +40,7 @@ func (p *Plan) bindCursors(configured string) error {
 		}
 	}
 	switch s.scanner = p.newScanner(s, column); {
+	case p.Polled: // its needs are greater
 	case s.scanner.column == nil:
 		p.notice(key, "name a TIMESTAMP or DATETIME column there if it has one", "%s has no updated_at time, so it is scanned by primary key", s.table.Name)
 	case s.scanner.index == "":

@@ -16,8 +16,9 @@ type StaleSet struct {
 }
 
 type gathered struct {
-	values map[*Effect]map[string]struct{}
-	doubt  string
+	values  map[*Effect]map[string]struct{}
+	doubt   string
+	repeats int
 }
 
 func (s *StaleSet) of(plan int) *gathered {
@@ -46,6 +47,9 @@ func (s *StaleSet) Doubt(plan int, cause string) {
 	g := s.of(plan)
 	g.doubt = cmp.Or(g.doubt, cause)
 }
+
+// Repeat counts a change that was found before.
+func (s *StaleSet) Repeat(plan int) { s.of(plan).repeats++ }
 
 // Merge adds all of other.
 func (s *StaleSet) Merge(other *StaleSet) {
@@ -84,7 +88,7 @@ func (s *StaleSet) Take(plans int) []pipeline.Stale {
 	taken := make([]pipeline.Stale, plans)
 	for plan, g := range s.plans {
 		stale := &taken[plan]
-		stale.Doubt = g.doubt
+		stale.Doubt, stale.Repeats = g.doubt, g.repeats
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
 			switch {

@@ -40,9 +40,6 @@ func (p *Plan) addWatches(ctx context.Context) error {
 	for _, s := range p.steps {
 		p.watches = append(p.watches, s.ownWatch())
 	}
-	if p.Polled {
-		return nil
-	}
 	for _, s := range p.steps {
 		for _, foreignKey := range s.table.ForeignKeys {
 			if err := p.watchCascade(ctx, s, foreignKey); err != nil {

@@ -1,0 +1,185 @@
+// Package poll finds changes by their updated_at, for a user who may only
+// select. It cannot see a deleted row, or a row whose time stays the same.
+package poll
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// With this many keys untaken, a round waits.
+const maxPending = 20_000
+
+// Pace is how often and how far back to look.
+type Pace struct {
+	Interval time.Duration
+	Windows  watermark.Windows
+	PageSize int
+}
+
+// Feed implements pipeline.Feed.
+type Feed struct {
+	Pace
+	setting plan.Setting
+	log     *slog.Logger
+	plans   int
+	polls   []*table
+	// signature changes when a stored place in polls would mean another.
+	signature           string
+	ready, taken, hurry chan struct{}
+
+	mu       sync.Mutex
+	stale    plan.StaleSet
+	position pipeline.PollPosition
+	waiters  []*waiter
+}
+
+type table struct {
+	*plan.Poll
+	plan int
+	seen seen
+}
+
+// waiter wants the changes made before a time on the database's clock.
+type waiter struct {
+	before  time.Time
+	hurried bool
+	// admitted is set once a round has begun after the waiter came.
+	admitted bool
+	done     chan struct{}
+}
+
+// Follow prepares to poll on from a position.
+func Follow(ctx context.Context, setting plan.Setting, pace Pace, log *slog.Logger, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
+	f := &Feed{
+		Pace: pace, setting: setting, log: log, plans: len(plans),
+		ready: make(chan struct{}, 1), taken: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
+	}
+	names := sha256.New()
+	for i, p := range plans {
+		for _, poll := range p.Polls() {
+			f.polls = append(f.polls, &table{Poll: poll, plan: i, seen: seen{rows: map[uint64]state{}}})
+			fmt.Fprintln(names, poll.Name)
+		}
+	}
+	f.signature = fmt.Sprintf("%x", names.Sum(nil)[:8])
+	if from.Poll != nil && from.Server == setting.Server.Identity {
+		f.position = *from.Poll
+		return f, nil
+	}
+	clock, _, err := plan.ReadClock(ctx, setting.Server)
+	if err != nil {
+		return nil, err
+	}
+	f.position.Polled = pace.Windows.FirstPoll(clock, time.Now())
+	for i := 0; from.Server != "" && i < len(plans); i++ {
+		f.stale.Doubt(i, "the server has changed, or was not being polled")
+		nudge(f.ready)
+	}
+	return f, nil
+}
+
+func nudge(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// Run implements pipeline.Feed.
+func (f *Feed) Run(ctx context.Context) error {
+	if begun := f.position.Round; begun != nil {
+		at := place{}
+		if begun.Signature == f.signature {
+			at = place{begun.Table, begun.After}
+		}
+		if err := f.finish(ctx, begun.Round, at, false); err != nil {
+			return err
+		}
+	}
+	for {
+		if err := f.round(ctx); err != nil {
+			return err
+		}
+		select {
+		case <-time.After(f.Interval):
+		case <-f.hurry:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// admit reports whether anyone is in a hurry.
+func (f *Feed) admit() (hurried bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	select {
+	case <-f.hurry:
+	default:
+	}
+	for _, w := range f.waiters {
+		w.admitted, hurried = true, hurried || w.hurried
+	}
+	return hurried
+}
+
+// release answers the waiters whom a finished round has covered.
+func (f *Feed) release(round watermark.Round, hurried bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.waiters = slices.DeleteFunc(f.waiters, func(w *waiter) bool {
+		covered := w.admitted && (hurried || round.To.After(w.before))
+		if covered {
+			close(w.done)
+		}
+		return covered
+	})
+}
+
+// Ready implements pipeline.Feed.
+func (f *Feed) Ready() <-chan struct{} { return f.ready }
+
+// Take implements pipeline.Feed. There is no fence: a poll sees only what is visible.
+func (f *Feed) Take() pipeline.Changes {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer nudge(f.taken)
+	position := f.position
+	return pipeline.Changes{Stale: f.stale.Take(f.plans), Position: pipeline.Position{Server: f.setting.Server.Identity, Poll: &position}}
+}
+
+// CatchUp implements pipeline.Feed.
+func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
+	now, err := f.setting.Server.Now(ctx)
+	if err != nil {
+		return err
+	}
+	w := &waiter{before: now, hurried: hurried, done: make(chan struct{})}
+	f.mu.Lock()
+	if f.waiters = append(f.waiters, w); hurried {
+		nudge(f.hurry)
+	}
+	f.mu.Unlock()
+	select {
+	case <-w.done:
+		return nil
+	case <-ctx.Done():
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.waiters = slices.DeleteFunc(f.waiters, func(other *waiter) bool { return other == w })
+		return ctx.Err()
+	}
+}
+
+// Settle implements pipeline.Feed. No log runs ahead of the tables.
+func (f *Feed) Settle(context.Context) error { return nil }

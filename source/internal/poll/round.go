@@ -1,0 +1,171 @@
+package poll
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// place is how far a round has got: all polls before one, and that one up to a row.
+type place struct {
+	table int
+	after *watermark.Row
+}
+
+// sighting is a row as a page returned it.
+type sighting struct {
+	key, fingerprint uint64
+	time             time.Time
+	value            []byte
+}
+
+func (f *Feed) round(ctx context.Context) error {
+	hurried := f.admit()
+	var clock watermark.Clock
+	err := pipeline.Retry(ctx, f.log, "read MySQL's clock", func() (err error) {
+		if err := f.setting.Catalog.Check(ctx); err != nil {
+			return err
+		}
+		clock, _, err = plan.ReadClock(ctx, f.setting.Server)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	round := f.Windows.NextRound(f.position.Polled, clock, time.Now(), hurried)
+	if err := f.finish(ctx, round, place{}, hurried); err != nil {
+		return err
+	}
+	f.release(round, hurried)
+	return nil
+}
+
+// finish reads a round from a place to its end.
+func (f *Feed) finish(ctx context.Context, round watermark.Round, from place, hurried bool) error {
+	for i := from.table; i < len(f.polls); i++ {
+		t := f.polls[i]
+		var cursor watermark.Cursor
+		err := pipeline.Retry(ctx, f.log, "read MySQL's clock", func() (err error) {
+			cursor, err = t.Window(ctx, round.From, round.To)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if t.seen.forgetBefore(cursor.From); i == from.table {
+			cursor.After = from.after
+		}
+		if err := f.read(ctx, round, i, cursor, hurried); err != nil {
+			return err
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.position = pipeline.PollPosition{Polled: round.Next}
+	return nil
+}
+
+// read pages through one poll's window.
+//
+// A row stamped with the present second can change, be read into a document, and
+// change back, and then look as it did. So it is not remembered. To spare it a
+// second write, a hurried round waits once for that second to end.
+func (f *Feed) read(ctx context.Context, round watermark.Round, index int, cursor watermark.Cursor, mayWait bool) error {
+	t, now := f.polls[index], round.Next.Clock
+	for {
+		var open time.Time
+		var rows []sighting
+		var last watermark.Row
+		err := pipeline.Retry(ctx, f.log, "poll for changes", func() (err error) {
+			if open, err = t.Open(ctx, now); err != nil {
+				return err
+			}
+			rows = rows[:0]
+			return t.Page(ctx, cursor, f.PageSize, func(row plan.PolledRow) {
+				// An impossible date reads as the zero time, and is soon forgotten.
+				at, _ := time.Parse(conn.TimeLayout, row.Time)
+				s := sighting{time: at}
+				s.key, s.fingerprint = t.seen.fingerprint(row)
+				if last = row.Row; row.Value != nil {
+					s.value = append([]byte{}, row.Value...)
+				}
+				rows = append(rows, s)
+			})
+		})
+		if err != nil {
+			return err
+		}
+		if mayWait && len(rows) > 0 && rows[len(rows)-1].time.Equal(open) {
+			mayWait = false
+			if now, err = f.awaitNextSecond(ctx, now); err != nil {
+				return err
+			}
+			continue
+		}
+		if len(rows) > 0 {
+			cursor.After = &last
+		}
+		if err := f.gather(ctx, t, rows, open, &pipeline.PollRound{Round: round, Signature: f.signature, Table: index, After: cursor.After}); err != nil {
+			return err
+		}
+		if len(rows) < f.PageSize {
+			return nil
+		}
+	}
+}
+
+func (f *Feed) awaitNextSecond(ctx context.Context, after time.Time) (now time.Time, err error) {
+	err = pipeline.Retry(ctx, f.log, "read MySQL's clock", func() (err error) {
+		now, err = f.setting.Server.Now(ctx)
+		return err
+	})
+	next := after.Truncate(time.Second).Add(time.Second)
+	if err != nil || !now.Before(next) || now.Before(after) {
+		return now, err
+	}
+	select {
+	case <-time.After(next.Sub(now)):
+		return next, nil
+	case <-ctx.Done():
+		return now, ctx.Err()
+	}
+}
+
+// gather offers the rows that are new, together with the place after them.
+func (f *Feed) gather(ctx context.Context, t *table, rows []sighting, open time.Time, reached *pipeline.PollRound) error {
+	room := maxRemembered + len(t.seen.rows)
+	for _, other := range f.polls {
+		room -= len(other.seen.rows)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, row := range rows {
+		now := state{row.fingerprint, row.time.Unix()}
+		if t.seen.rows[row.key] == now {
+			f.stale.Repeat(t.plan)
+			continue
+		}
+		if delete(t.seen.rows, row.key); row.time.Before(open) && len(t.seen.rows) < room {
+			t.seen.rows[row.key] = now
+		}
+		if row.value != nil {
+			f.stale.Add(t.plan, t.Effect, row.value)
+		}
+	}
+	if f.position.Round = reached; !f.stale.Empty() {
+		nudge(f.ready)
+	}
+	for f.stale.Size() >= maxPending && ctx.Err() == nil {
+		f.mu.Unlock()
+		select {
+		case <-f.taken:
+		case <-ctx.Done():
+		}
+		f.mu.Lock()
+	}
+	return ctx.Err()
+}
