@@ -13,7 +13,17 @@ import (
 
 func main() {
 	keepSmall()
-	os.Exit(execute(untilSignal(), os.Args[1:], os.Stdout, os.Stderr))
+	stopProfile, err := startProfile()
+	status := exitFailed
+	if err == nil {
+		status = execute(untilSignal(), os.Args[1:], os.Stdout, os.Stderr)
+		err = stopProfile()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "tidemark: TIDEMARK_CPU_PROFILE:", err)
+		status = exitFailed
+	}
+	os.Exit(status)
 }
 
 // keepSmall lets the collector rest while the heap is small, and work harder

@@ -106,3 +106,22 @@ func FuzzWalk(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkWalk100Updates(b *testing.B) {
+	types := []byte{mysql.MYSQL_TYPE_LONGLONG, mysql.MYSQL_TYPE_VARCHAR, mysql.MYSQL_TYPE_BLOB, mysql.MYSQL_TYPE_LONG, mysql.MYSQL_TYPE_TIMESTAMP2}
+	image := slices.Concat([]byte{0}, make([]byte, 8), []byte{30}, make([]byte, 30), []byte{250, 0}, make([]byte, 250+4+4))
+	rows := rowsOf(types, []uint16{0, 200, 2, 0, 0}, []byte{31}, []byte{31}, slices.Repeat(image, 200))
+	id := schema.Typed("id", "bigint")
+	var walker Walker
+	var key []byte
+	b.ReportAllocs()
+	for b.Loop() {
+		err := walker.Walk(rows, func(_, after Image) (err error) {
+			key, err = rows.AppendValue(key[:0], 0, after[0].Data, id)
+			return err
+		})
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+}
