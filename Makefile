@@ -4,7 +4,7 @@ WITH_SERVERS := go run ./testenv/cmd/testenv exec --
 FUZZTIME ?= 30s
 SEEDS ?= 5000
 
-.PHONY: build test demo scale chaos chaos-mutants matrix fuzz simulate lint
+.PHONY: build test demo scale bench chaos chaos-mutants matrix fuzz simulate lint
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/tidemark ./cmd/tidemark
@@ -18,6 +18,10 @@ demo:
 
 scale:
 	$(WITH_SERVERS) go test -count=1 -timeout 60m -v -tags scale -run Scale $(ARGS) ./testenv/e2e
+
+# See testenv/bench/README.md. ARGS=-list names the scenarios.
+bench:
+	go run -tags bench ./testenv/bench $(ARGS)
 
 # The chaos runs start their own servers.
 chaos:

@@ -1,0 +1,202 @@
+//go:build bench && linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// pacedConnections is enough that a slow commit does not hold up the next.
+	pacedConnections   = 16
+	unpacedConnections = 4
+	warmUpCommits      = 200
+)
+
+// follower is a running contender that keeps an index up to date.
+type follower struct {
+	// index is empty if nobody follows.
+	index     string
+	processes []*child
+	// await returns when so many more commits are searchable.
+	await func(ctx context.Context, commits int) error
+	// finish checks the index after commits to the products 1 to changed.
+	finish func(ctx context.Context, changed int) error
+}
+
+type followFunc func(ctx context.Context, turn *scope, paced bool) (follower, error)
+
+func nobody(context.Context, *scope, bool) (follower, error) {
+	nothing := func(context.Context, int) error { return nil }
+	return follower{await: nothing, finish: nothing}, nil
+}
+
+func (b *bench) tidemarkFollows(ctx context.Context, turn *scope, _ bool) (follower, error) {
+	p, err := b.standing(ctx, &b.flat)
+	if err != nil {
+		return follower{}, err
+	}
+	_, err = p.rewind(ctx, nil)
+	if err := errors.Join(err, p.configure(turn, throughKafka)); err != nil {
+		return follower{}, err
+	}
+	process, err := p.start(turn, "run")
+	if err != nil {
+		return follower{}, err
+	}
+	return follower{
+		index: p.name, processes: []*child{process},
+		await: func(ctx context.Context, _ int) error { return p.wait(ctx, process) },
+		finish: func(ctx context.Context, changed int) error {
+			return errors.Join(process.stop(ctx), p.requireNoReconcile(ctx), p.check(ctx, turn, throughKafka, changed))
+		},
+	}, p.wait(ctx, process)
+}
+
+func (b *bench) debeziumFollows(p profile) followFunc {
+	return func(ctx context.Context, turn *scope, paced bool) (follower, error) {
+		now, err := b.position(ctx)
+		if err != nil {
+			return follower{}, err
+		}
+		var extra map[string]string
+		if paced {
+			extra = forLatency
+		}
+		c, err := b.newConnector(ctx, turn, p, b.shop, &now, extra)
+		if err != nil {
+			return follower{}, err
+		}
+		sink, err := b.startBulkLoop(ctx, turn, c)
+		if err != nil {
+			return follower{}, err
+		}
+		events := 0
+		return follower{
+			index: sink.index, processes: []*child{c.child},
+			await: func(ctx context.Context, commits int) error {
+				events += commits
+				return sink.awaitSearchable(ctx, events)
+			},
+			finish: func(ctx context.Context, changed int) error {
+				return b.checkIndex(ctx, b.shop, flatIndex, sink.index, changed, changed)
+			},
+		}, c.start(ctx)
+	}
+}
+
+// writer commits single-row updates to the products 1, 2, 3 and so on, round the table.
+type writer struct {
+	data *dataset
+	// rate is in commits a second. Zero is as fast as MySQL goes.
+	rate int
+	// committed, if set, hears of each commit by its number from 0.
+	committed func(n int)
+}
+
+// run commits until it has made limit commits or stop is closed, and returns how many it made.
+func (w writer) run(ctx context.Context, limit int, stop <-chan struct{}) (int, error) {
+	connections := pacedConnections
+	if w.rate == 0 {
+		connections = unpacedConnections
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	start := time.Now()
+	for range connections {
+		group.Go(func() error {
+			for {
+				select {
+				case <-stop:
+					return nil
+				default:
+				}
+				n := int(next.Add(1) - 1)
+				if n >= limit {
+					return nil
+				}
+				if w.rate > 0 {
+					if err := pause(ctx, time.Until(start.Add(time.Duration(n)*time.Second/time.Duration(w.rate)))); err != nil {
+						return err
+					}
+				}
+				id := 1 + n%w.data.rows
+				if err := w.data.update(ctx, id, id); err != nil {
+					return err
+				}
+				if w.committed != nil {
+					w.committed(n)
+				}
+			}
+		})
+	}
+	err := group.Wait()
+	return min(int(next.Load()), limit), err
+}
+
+// follow starts a follower and sees a few commits through it.
+func (b *bench) follow(ctx context.Context, turn *scope, start followFunc, rate int) (follower, error) {
+	f, err := start(ctx, turn, rate > 0)
+	if err != nil {
+		return f, err
+	}
+	if _, err := (writer{data: b.shop, rate: 1000}).run(ctx, warmUpCommits, nil); err != nil {
+		return f, err
+	}
+	return f, f.await(ctx, warmUpCommits)
+}
+
+// timeWriter measures w for -seconds, or until during ends.
+func (b *bench) timeWriter(ctx, during context.Context, w writer, f follower) (sample, error) {
+	m, err := b.startMeter(ctx, f.processes...)
+	if err != nil {
+		return sample{}, err
+	}
+	during, cancel := context.WithTimeout(during, time.Duration(b.Seconds)*time.Second)
+	defer cancel()
+	limit := w.rate * b.Seconds
+	if w.rate == 0 {
+		limit = math.MaxInt
+	}
+	commits, err := w.run(ctx, limit, during.Done())
+	if err != nil {
+		return sample{}, err
+	}
+	s, err := m.stop(ctx, commits)
+	if s.rate() < 0.95*float64(w.rate) {
+		s.Caveat = fmt.Sprintf("the writer reached only %.0f commits/s", s.rate())
+	}
+	return s, err
+}
+
+// write measures the writer itself, beside a follower.
+func (b *bench) write(rate int, start followFunc) turnFunc {
+	return func(ctx context.Context, turn *scope) (sample, error) {
+		f, err := b.follow(ctx, turn, start, rate)
+		if err := errors.Join(err, b.settle(ctx)); err != nil {
+			return sample{}, err
+		}
+		s, err := b.timeWriter(ctx, ctx, writer{data: b.shop, rate: rate}, f)
+		if err != nil {
+			return s, err
+		}
+		stopped := time.Now()
+		if err := f.await(ctx, s.Rows); err != nil {
+			return s, err
+		}
+		if f.index != "" {
+			s.Detail = fmt.Sprintf("searchable %.1f s after the last commit", time.Since(stopped).Seconds())
+		}
+		return s, f.finish(ctx, b.changedBy(s.Rows))
+	}
+}
+
+// changedBy is how many products a turn of so many commits has changed.
+func (b *bench) changedBy(commits int) int { return min(max(commits, warmUpCommits), b.Rows) }
