@@ -1,13 +1,17 @@
 # Runs a command with MySQL, Kafka and a search engine up. See docs/testing.md.
 WITH_SERVERS := go run ./testenv/cmd/testenv exec --
 
+# Tests run the binary as it ships, and share its build cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
 FUZZTIME ?= 30s
 SEEDS ?= 5000
 
 .PHONY: build test demo scale bench chaos chaos-mutants matrix fuzz simulate lint
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/tidemark ./cmd/tidemark
+	go build -o bin/tidemark ./cmd/tidemark
 
 # -count=1, because Go's test cache cannot see the servers or the binary that the tests build.
 test:
