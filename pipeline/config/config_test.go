@@ -115,7 +115,7 @@ verify: {interval: 21h, repair: yes, max_rows_per_second: 22}`))
 	same(t, c.HTTP, HTTP{Listen: "127.0.0.1:81", Chosen: true, Token: "t"})
 	same(t, c.Log, Log{JSON: true, Level: slog.LevelWarn})
 	same(t, c.Tuning, pipeline.Tuning{
-		Lease: 3 * time.Second, Lanes: 5, StallAfter: 7 * time.Second, MaxJobBacklog: 12, PageSize: 13,
+		Lease: 3 * time.Second, Lanes: 5, StallAfter: 7*time.Second + c.MySQL.PollInterval, Polled: true, MaxJobBacklog: 12, PageSize: 13,
 		Windows: watermark.Windows{Overlap: 14 * time.Second}, MaxRowsPerSecond: 15, ScanByKey: true, MaxFailures: 18,
 		KeepPrevious: 7 * day, ExpireEvery: 19 * time.Second, ExpireRowsPerSecond: 20,
 		VerifyEvery: 21 * time.Hour, VerifyRepairs: true, VerifyRowsPerSecond: 22,
