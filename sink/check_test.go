@@ -34,10 +34,14 @@ func TestCheckFindsStrangersAndChangesNothing(t *testing.T) {
 	equal(t, r.http("GET", "/*"+r.name+"*", ""), "{}")
 	equal(t, troubles(t, check(t, r.Client, "Two,*")), "error indexes.Two,*")
 
-	for index, body := range map[string]string{"": "", "_old": `{"aliases":{"` + r.alias + `":{}}}`, "-000001": ""} {
-		r.http("PUT", "/"+r.alias+index, body)
-		equal(t, troubles(t, check(t, r.Client, r.alias)), "error indexes."+r.alias)
-		r.http("DELETE", "/"+r.alias+index, "")
+	for _, stranger := range []struct{ suffix, body, severity string }{
+		{"", "", "error"},
+		{"_old", `{"aliases":{"` + r.alias + `":{}}}`, "error"},
+		{"-000001", "", "warning"}, // its number is skipped
+	} {
+		r.http("PUT", "/"+r.alias+stranger.suffix, stranger.body)
+		equal(t, troubles(t, check(t, r.Client, r.alias)), stranger.severity+" indexes."+r.alias)
+		r.http("DELETE", "/"+r.alias+stranger.suffix, "")
 	}
 
 	// Neither an index that a late write brought back nor an adoption may stop a run.
