@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -66,4 +67,37 @@ func TestExpiry(t *testing.T) {
 	r.wait()
 	r.must(found("1", "2", "3", "5"))
 	r.tidemark("verify")
+}
+
+func TestExpiredDocumentsAreRemovedAtTheConfiguredRate(t *testing.T) {
+	t.Parallel()
+	const expired = 500
+	r := newRig(t, setup{})
+	r.exec("CREATE TABLE coupons (id INT PRIMARY KEY, ends DATETIME); INSERT INTO coupons VALUES (0, NULL)")
+	const config = "scan: {page_size: 10}\nexpiry: {interval: 1s, max_rows_per_second: %d}\nindexes: {coupons: {table: coupons, expires_at: ends}}"
+	r.configuref(config, 2)
+	r.tidemark("run", "--once")
+	var bulk strings.Builder
+	for id := 1; id <= expired; id++ {
+		fmt.Fprintf(&bulk, "{\"index\": {\"_id\": \"%d\"}}\n{\"ends\": \"2020-01-01T00:00:00Z\"}\n", id)
+	}
+	generation := r.alias("coupons") + "-000001"
+	r.engineSays(`"errors":false`, "POST", "/"+generation+"/_bulk?refresh=true", bulk.String())
+
+	d := r.start("run")
+	job := r.untilJob("expire", func(job listedJob) bool { return job.Rows > 0 && job.Waiting == "held to 2 rows a second" })
+	if job.Rows >= expired {
+		r.failf("all %d documents went before the limit took hold", job.Rows)
+	}
+	d.stop()
+
+	r.configuref(config, 100_000)
+	r.start("run")
+	r.until(func() error {
+		count, err := r.engine.Count(r.ctx, generation)
+		if err == nil && count != 1 {
+			err = fmt.Errorf("the index holds %d documents, want just the one that never expires", count)
+		}
+		return err
+	})
 }
