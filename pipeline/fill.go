@@ -68,6 +68,7 @@ func (w *worker) startFollowing(ctx context.Context) error {
 		return err
 	}
 	w.target.following.Store(true)
+	nudge(w.jobsChanged)
 	return w.settle(ctx)
 }
 
@@ -179,6 +180,11 @@ func (w *worker) swap(ctx context.Context, guarded bool) error {
 		if err := w.checkSwap(ctx, &state); err != nil {
 			return err
 		}
+	}
+	swapping := false
+	w.change(func(job *Job) { job.Swapping, swapping = true, true })
+	if !swapping {
+		return nil // it was cancelled
 	}
 	err := Retry(ctx, w.Log, "move the alias", func() error {
 		if err := w.keeper.save(ctx); err != nil { // a deposed leader must not move it

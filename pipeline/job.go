@@ -58,6 +58,9 @@ type Job struct {
 	// Started is set before the job first looks at anything. Until then it
 	// will see every change, so new triggers may join it.
 	Started bool `json:"started,omitempty"`
+	// Swapping is set before the alias is moved. That request may land even if
+	// it is given up, so from then on the generation must stay.
+	Swapping bool `json:"swapping,omitempty"`
 	// Total estimates the final Rows; zero is unknown.
 	Total int64 `json:"total"`
 	JobProgress

@@ -129,6 +129,9 @@ func (n *Node) campaign(ctx context.Context, duties Duties, assisting bool, elec
 	for {
 		began := time.Now()
 		t, err := n.beginTerm(ctx, duties, assisting)
+		if errors.Is(err, errSlowLease) {
+			continue
+		}
 		if err == nil {
 			last, duties.ForgetPosition = t.keeper, false
 			elected()
@@ -165,6 +168,12 @@ func (n *Node) campaign(ctx context.Context, duties Duties, assisting bool, elec
 	}
 }
 
+// While a slow claim of the lease is on its way, another process can lead with
+// the same epoch and then lose its state. So the claimant takes a second epoch.
+const promptLease = 100 * time.Millisecond
+
+var errSlowLease = errors.New("the lease took long to claim")
+
 func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *term, err error) {
 	o := n.options
 	state, stamp, err := n.awaitVacancy(ctx, quiet)
@@ -191,6 +200,7 @@ func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *ter
 	if err := o.Store.Prepare(ctx); err != nil {
 		return nil, err
 	}
+	asked := time.Now()
 	clock, err := source.Now(ctx)
 	if err != nil {
 		return nil, err
@@ -200,6 +210,9 @@ func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *ter
 		return nil, err
 	}
 	n.newestEpoch = keeper.epoch
+	if state.Lease.Owner != n.id && time.Since(asked) > promptLease {
+		return nil, errSlowLease
+	}
 	return newTerm(n, keeper, source, duties.Sink), nil
 }
 

@@ -278,6 +278,8 @@ func (s *State) control(action Action, id string) error {
 		job.State, job.Waiting = JobPaused, ""
 	case action == AskResume:
 		job.State = JobRunning
+	case action == AskCancel && job.Swapping:
+		return Misconfigured("", "it is too late to cancel job %s, which is moving the alias; let it end, then run `tidemark rollback %s`", id, job.Alias)
 	case action == AskCancel:
 		job.end(JobCancelled, "")
 		s.abandon(*job)

@@ -77,7 +77,8 @@ func (t *term) admitJobs(active map[string]context.CancelFunc) (admitted []Job) 
 				job.Waiting = "its generation is not being followed"
 			case taken[place] != "":
 				job.Waiting = "behind job " + taken[place]
-			case job.Kind == JobReconcile && filling != nil:
+			// What a job wrote before the fill follows changes could outlive its row.
+			case filling != nil && (job.Kind == JobReconcile || !job.fills() && !t.target(job.Generation).following.Load()):
 				job.Waiting = "behind job " + filling.ID
 			default:
 				job.Waiting, taken[place] = "", job.ID

@@ -238,3 +238,61 @@ func TestStateRestoredToBeforeASinkListedAFailure(t *testing.T) {
 		s.locked(func() { s.checkEqual(s.cluster.aliased) })
 	})
 }
+
+func TestReplayAskedForBeforeTheFillFollowsChanges(t *testing.T) {
+	tell(t, func(s *story) {
+		s.before("Count", func() {
+			s.tasks.Go(func() {
+				span := &pipeline.Span{From: time.Now().Add(-time.Hour), To: time.Now()}
+				if _, err := s.client.node.Ask(s.ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobReplay, Alias: alias, Span: span}); err != nil {
+					s.t.Error(err)
+				}
+			})
+			s.before("Write", func() {
+				s.set("a", row{})
+				time.Sleep(2 * time.Second) // it lands after the fill has found the index empty
+			})
+			time.Sleep(time.Second)
+		})
+		s.lead()
+		s.must(s.wait(s.ctx, s.client))
+	})
+}
+
+func TestCancelWhileTheAliasMoves(t *testing.T) {
+	tell(t, func(s *story) {
+		s.lead()
+		s.before("PointAlias", func() {
+			err := s.client.node.Control(s.ctx, pipeline.AskCancel, "2")
+			if err == nil || !strings.Contains(err.Error(), "too late") {
+				s.t.Errorf("cancelling returned %v", err)
+			}
+		})
+		s.rebuild(definition())
+	})
+}
+
+func TestLeaseThatLandsOnAStateLostMeanwhile(t *testing.T) {
+	tell(t, func(s *story) {
+		var lost watermark.Epoch
+		s.before("SaveState", func() {
+			s.locked(func() { s.leader = s.start() })
+			s.must(s.wait(s.ctx, s.client))
+			s.stopLeader()
+			s.locked(func() {
+				lost = s.store.state.Epoch
+				s.store.restore(store{failures: map[documentKey]pipeline.Failure{}})
+				s.broadcast()
+			})
+		})
+		s.locked(func() { s.start() })
+		s.must(s.until(s.ctx, func() bool { return lost != 0 }))
+		s.set("a", row{exists: true, Brand: 2})
+		s.must(s.wait(s.ctx, s.client))
+		s.locked(func() {
+			if s.store.state.Epoch <= lost {
+				s.t.Errorf("epoch %d follows epoch %d", s.store.state.Epoch, lost)
+			}
+		})
+	})
+}

@@ -240,8 +240,12 @@ func unfinished(state pipeline.State) []pipeline.Job {
 func (s *scenario) finishJobs(ctx context.Context) error {
 	for {
 		var jobs []pipeline.Job
-		s.locked(func() { jobs = unfinished(s.store.state) })
-		if len(jobs) == 0 {
+		var pausing bool
+		s.locked(func() {
+			jobs = unfinished(s.store.state)
+			pausing = slices.ContainsFunc(s.store.inbox.Requests, func(r pipeline.Request) bool { return r.Action == pipeline.AskPause && r.Reply == nil })
+		})
+		if len(jobs) == 0 && !pausing {
 			return nil
 		}
 		for _, job := range jobs {
