@@ -53,7 +53,9 @@ func (n *Node) awaitVacancy(ctx context.Context, quiet bool) (State, Stamp, erro
 		if err != nil {
 			return state, stamp, err
 		}
-		n.newestEpoch = max(n.newestEpoch, state.Epoch)
+		if state.Epoch != n.newestEpoch {
+			n.wentBack, n.newestEpoch = state.Epoch < n.newestEpoch, max(n.newestEpoch, state.Epoch)
+		}
 		// The leader could not renew while the store was down either.
 		if stamp != watched || failed {
 			watched, since = stamp, time.Now()

@@ -19,6 +19,8 @@ type Node struct {
 	counters Counters
 	// newestEpoch is the highest that the campaign has seen stored.
 	newestEpoch watermark.Epoch
+	// wentBack is set from a sight of an older state until there is a newer epoch.
+	wentBack bool
 
 	posted    sync.Once
 	firstPost chan struct{}
@@ -180,7 +182,7 @@ func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *ter
 	if err != nil {
 		return nil, err
 	}
-	if state.Epoch < n.newestEpoch {
+	if n.wentBack {
 		// Resuming at its checkpoint would not bring back the failures that sinks listed since.
 		state.Floor = max(state.Floor, n.newestEpoch)
 		state.doubtAll("the state index was restored from a backup")
@@ -209,7 +211,7 @@ func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *ter
 	if err != nil {
 		return nil, err
 	}
-	n.newestEpoch = keeper.epoch
+	n.newestEpoch, n.wentBack = keeper.epoch, false
 	if state.Lease.Owner != n.id && time.Since(asked) > promptLease {
 		return nil, errSlowLease
 	}

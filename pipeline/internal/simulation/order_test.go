@@ -296,3 +296,25 @@ func TestLeaseThatLandsOnAStateLostMeanwhile(t *testing.T) {
 		})
 	})
 }
+
+func TestStateLostAndThenRestoredInTheSameEpoch(t *testing.T) {
+	tell(t, func(s *story) {
+		s.useKafka = true
+		s.lead()
+		var backup store
+		s.before("Write", func() {
+			time.Sleep(2 * time.Second) // the checkpoint passes the row
+			s.locked(func() { backup = s.store.backUp() })
+		})
+		s.set("a", row{exists: true, Flaw: refusedByIndex})
+		s.must(s.wait(s.ctx, s.client))
+		restored := make(chan struct{})
+		s.before("Connect", func() {
+			s.locked(func() { s.store.restore(backup) })
+			close(restored)
+		})
+		s.locked(func() { s.store.restore(store{}) })
+		<-restored
+		s.must(s.wait(s.ctx, s.client))
+	})
+}
