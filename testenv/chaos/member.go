@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -61,7 +62,10 @@ func (m *member) crash(ctx context.Context, d dice) error {
 }
 
 func (m *member) restart(ctx context.Context, _ dice) error {
-	if err := m.process.Stop(ctx); err != nil {
+	err := m.process.Stop(ctx)
+	// Another fault may have the engine down, and a process that cannot save exits with 1.
+	unsaved := ctx.Err() == nil && strings.Contains(m.process.Log(), "tidemark: saving the final position")
+	if err != nil && !unsaved {
 		return fmt.Errorf("%s: %w", m.name, err)
 	}
 	return m.start(ctx)
