@@ -46,7 +46,7 @@ func (r *rig) fullPasses() (jobs []string) {
 // renameItem makes a change that no earlier one looks like.
 func (r *rig) renameItem(id int) {
 	r.Helper()
-	r.exec(fmt.Sprintf("UPDATE items SET name = MD5(name) WHERE id = %d", id))
+	r.exec(fmt.Sprintf("UPDATE items SET name = LEFT(SHA2(name, 256), 32) WHERE id = %d", id))
 }
 
 // execAlone runs statements on a connection that nothing uses afterwards.
@@ -122,7 +122,7 @@ func TestBinlogLostOrInterrupted(t *testing.T) {
 		r.wait()
 		whileStopped(func() { r.exec("XA COMMIT 'c'") })()
 	})
-	const outgrow = "UPDATE items SET name = MD5(name) WHERE id > 10;"
+	const outgrow = "UPDATE items SET name = LEFT(SHA2(name, 256), 32) WHERE id > 10;"
 	r.survives("reset to a longer file of the same name", aReconcile, whileStopped(func() {
 		r.renameItem(8)
 		r.resetBinlog("")

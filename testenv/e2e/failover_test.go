@@ -35,9 +35,9 @@ func TestFailover(t *testing.T) {
 		if r.serverIs("mariadb") {
 			session = fmt.Sprintf("SET gtid_domain_id = 7, gtid_seq_no = %d", number)
 		}
-		r.must(r.execAlone(primary, session+"; UPDATE items SET name = MD5(name) WHERE id = 1"))
+		r.must(r.execAlone(primary, session+"; UPDATE items SET name = LEFT(SHA2(name, 256), 32) WHERE id = 1"))
 		if r.serverIs("mysql8.4") {
-			r.must(r.execAlone(primary, "SET gtid_next = 'AUTOMATIC:batch'; UPDATE items SET name = MD5(name) WHERE id = 2"))
+			r.must(r.execAlone(primary, "SET gtid_next = 'AUTOMATIC:batch'; UPDATE items SET name = LEFT(SHA2(name, 256), 32) WHERE id = 2"))
 		}
 		r.exec("FLUSH BINARY LOGS")
 	}
