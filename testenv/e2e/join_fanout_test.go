@@ -29,7 +29,9 @@ indexes:
 	queries := func(pattern string) int { return len(r.mysqlProxy.Queries(regexp.MustCompile(pattern))) }
 	batches := queries("tidemark:read.* FROM \\S+`items` .* IN \\(")
 	includes := queries("tidemark:read \\*/ `brands`.`id`, `brands`.`name` FROM \\S+ AS `brands` WHERE .* IN \\(")
-	if views := queries("WITH CONSISTENT SNAPSHOT"); batches == 0 || batches > items/20 || includes != batches || views != batches {
+	// MariaDB's fence takes snapshots of its own.
+	views := queries("WITH CONSISTENT SNAPSHOT")
+	if batches == 0 || batches > items/20 || includes != batches || views < batches || views > batches && r.serverIs("mysql") {
 		r.failf("%d documents took %d batches, %d queries of the include and %d snapshots", items, batches, includes, views)
 	}
 

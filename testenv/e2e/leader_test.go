@@ -112,11 +112,14 @@ func TestCheckpointHoldsGTIDsWhereTheServerHasThem(t *testing.T) {
 		r.wait()
 		r.exec("DELETE FROM items WHERE id = 1")
 		var executed string
-		r.must(r.db.QueryRowContext(r.ctx, "SELECT @@gtid_executed").Scan(&executed))
+		ask, covers := "SELECT @@gtid_executed", "SELECT GTID_SUBSET('%s', '%s')"
+		if r.serverIs("mariadb") {
+			ask, covers = "SELECT @@gtid_binlog_pos", "SELECT SUBSTRING_INDEX('%s', '-', -1) + 0 <= SUBSTRING_INDEX('%s', '-', -1) + 0"
+		}
+		r.must(r.db.QueryRowContext(r.ctx, ask).Scan(&executed))
 		r.wait()
 		d.stop()
 		saved := r.status().Checkpoint.GTIDSet
-		r.must(r.holds(fmt.Sprintf("the checkpoint %q does not cover %q", saved, executed),
-			fmt.Sprintf("SELECT GTID_SUBSET('%s', '%s')", executed, saved)))
+		r.must(r.holds(fmt.Sprintf("the checkpoint %q does not cover %q", saved, executed), fmt.Sprintf(covers, executed, saved)))
 	})
 }
