@@ -8,13 +8,17 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidemark/tidemark/watermark"
 )
 
 const (
 	// maxRead is the most documents that a lane reads at once.
-	maxRead = 1000
+	maxRead = 2000
+	// Batches that were cut for their size grow back only to this many bytes.
+	// Trying larger ones would waste a read each time.
+	roomyBatch = 1 << 20
 	// A lane that holds this much live work makes the feed wait.
 	maxLiveIDs      = 16_000
 	maxLiveReceipts = 2048
@@ -65,9 +69,13 @@ type lanes struct {
 	all     []*lane
 	stamper *watermark.Stamper
 	publish func(context.Context, []Event) error
+	// swamped is nil in process, where a slow index holds the lanes back itself.
+	swamped func(context.Context) bool
 	log     *slog.Logger
 	// published counts batches, as a sign of life.
 	published atomic.Int64
+	// lastLive is when live ids were last queued, or nil.
+	lastLive atomic.Pointer[time.Time]
 }
 
 type lane struct {
@@ -113,6 +121,9 @@ func (ls *lanes) split(ids []string) [][]string {
 
 // addLive queues ids ahead of all jobs, waiting for room. One goroutine calls it.
 func (ls *lanes) addLive(ctx context.Context, t *target, ids []string, r *receipt) error {
+	if len(ids) > 0 {
+		ls.lastLive.Store(new(time.Now()))
+	}
 	for slot, share := range ls.split(ids) {
 		l := ls.all[slot]
 		for len(share) > 0 && !l.offer(t, share, r) {
@@ -181,6 +192,9 @@ func (ls *lanes) addPage(t *target, ids []string, filling bool, r *receipt) {
 // changes wait for one batch at most, and cannot starve the jobs.
 func (ls *lanes) run(ctx context.Context, l *lane) error {
 	for {
+		if err := ls.linger(ctx, l); err != nil {
+			return err
+		}
 		live, receipts := l.takeLive()
 		for t, set := range live {
 			if err := ls.sync(ctx, t, slices.Collect(maps.Keys(set)), false); err != nil {
@@ -262,10 +276,17 @@ func (t *target) read(ctx context.Context, log *slog.Logger, ids []string, visit
 	for len(ids) > 0 {
 		limit := t.readLimit.Load()
 		batch := ids[:min(len(ids), int(limit))]
-		if err := t.bisect(ctx, log, batch, visit); err != nil {
+		size := 0
+		err := t.bisect(ctx, log, batch, func(ids []string, documents []Document) error {
+			for _, document := range documents {
+				size += len(document.Body)
+			}
+			return visit(ids, documents)
+		})
+		if err != nil {
 			return err
 		}
-		if len(batch) == int(limit) {
+		if len(batch) == int(limit) && size < roomyBatch {
 			t.readLimit.CompareAndSwap(limit, min(maxRead, limit+limit/16+1))
 		}
 		ids = ids[len(batch):]

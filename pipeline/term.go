@@ -146,6 +146,9 @@ func (t *term) prepare(ctx context.Context) error {
 		})
 	}
 	t.lanes = newLanes(t.Lanes, t.keeper.epoch, publish, t.Log)
+	if t.publisher != nil {
+		t.lanes.swamped = t.sinksSwamped
+	}
 	plans := make([]Plan, len(t.targets))
 	for i, target := range t.targets {
 		plans[i] = target.plan

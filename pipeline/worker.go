@@ -11,8 +11,15 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// pagesInFlight keeps every lane busy while the next page is being scanned.
-const pagesInFlight = 4
+// pagesInFlight keeps every lane busy while the next page is being scanned. In
+// process, a lane joins the pages that wait for it into one bulk request, and the
+// index takes large ones faster. With Kafka the sinks do that.
+func (t *term) pagesInFlight() int {
+	if t.publisher == nil {
+		return 10
+	}
+	return 4
+}
 
 // worker runs one job: it paces the job, hands its pages to the lanes, and
 // stores its progress as they are acknowledged.
@@ -32,7 +39,7 @@ type worker struct {
 }
 
 func newWorker(t *term, job Job) *worker {
-	return &worker{term: t, job: job, target: t.target(job.Generation), progress: job.JobProgress, slots: make(chan struct{}, pagesInFlight)}
+	return &worker{term: t, job: job, target: t.target(job.Generation), progress: job.JobProgress, slots: make(chan struct{}, t.pagesInFlight())}
 }
 
 func newRateLimit(rowsPerSecond, pageSize int) *rate.Limiter {
@@ -90,7 +97,7 @@ func (w *worker) drain(ctx context.Context) error {
 			<-w.slots
 		}
 	}()
-	for ; held < pagesInFlight; held++ {
+	for ; held < cap(w.slots); held++ {
 		select {
 		case w.slots <- struct{}{}:
 		case <-ctx.Done():
@@ -139,9 +146,14 @@ func (w *worker) pace(ctx context.Context, rows int) error {
 }
 
 func (w *worker) sinksLag(ctx context.Context) (string, error) {
+	// A long queue fills the sinks' requests, but live changes wait behind it.
+	limit := int64(w.MaxJobBacklog)
+	if last := w.lanes.lastLive.Load(); last != nil && time.Since(*last) < 10*time.Second {
+		limit /= 3
+	}
 	// With no sink at work there is no live change to keep the way clear for.
 	backlog, err := w.publisher.Backlog(ctx)
-	if err == nil && (backlog.Attended || w.localSink) && backlog.Events > int64(w.MaxJobBacklog) {
+	if err == nil && (backlog.Attended || w.localSink) && backlog.Events > limit {
 		return fmt.Sprintf("the sinks lag by %d events", backlog.Events), nil
 	}
 	return "", err

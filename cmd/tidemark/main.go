@@ -9,10 +9,16 @@ import (
 	"runtime/debug"
 	"syscall"
 	"time"
+
+	"github.com/segmentio/kafka-go/compress"
+	"github.com/segmentio/kafka-go/compress/snappy"
 )
 
 func main() {
 	keepSmall()
+	// kafka-go's default level costs a sixth of a snapshot's CPU. The setting is
+	// the whole process's, so it is not the library's to make.
+	compress.SnappyCodec.Compression = snappy.FasterCompression
 	stopProfile, err := startProfile()
 	status := exitFailed
 	if err == nil {

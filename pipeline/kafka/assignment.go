@@ -12,8 +12,11 @@ import (
 )
 
 const (
-	// commitSpacing lets many small batches share a commit.
-	commitSpacing = 10 * time.Millisecond
+	// Spacing lets many small batches share a commit. Commits follow each other
+	// closely only while events come in bulk, when a job may be waiting for them.
+	commitSpacing     = 100 * time.Millisecond
+	bulkCommitSpacing = 10 * time.Millisecond
+	bulkEvents        = 250
 	// lastCommitPatience is for the commit that spares the next owner a repeat.
 	lastCommitPatience = time.Second
 )
@@ -26,7 +29,8 @@ type assignment struct {
 	// stop ends all work on the partitions.
 	stop context.CancelCauseFunc
 
-	advanced chan struct{}
+	// advanced signals any progress, and leapt a batch of bulkEvents or more.
+	advanced, leapt chan struct{}
 	// committing keeps an older position from overtaking a newer one.
 	committing turn
 
@@ -38,7 +42,10 @@ type assignment struct {
 }
 
 func newAssignment(t *Transport, generation *kafkago.Generation, stop context.CancelCauseFunc) *assignment {
-	a := &assignment{transport: t, generation: generation, stop: stop, advanced: make(chan struct{}, 1), committing: newTurn()}
+	a := &assignment{
+		transport: t, generation: generation, stop: stop,
+		advanced: make(chan struct{}, 1), leapt: make(chan struct{}, 1), committing: newTurn(),
+	}
 	for _, assigned := range generation.Assignments[t.Topic()] {
 		a.partitions = append(a.partitions, assigned.ID)
 	}
@@ -104,7 +111,9 @@ func (a *assignment) feed(ctx context.Context, i int, r *reader, sink pipeline.S
 		a.mu.Lock()
 		a.applied[i] = b.end
 		a.mu.Unlock()
-		nudge(a.advanced)
+		if nudge(a.advanced); len(b.events) >= bulkEvents {
+			nudge(a.leapt)
+		}
 	}
 }
 
@@ -134,7 +143,10 @@ func (a *assignment) keepCommitting(ctx context.Context) error {
 		if err := t.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx) }); err != nil {
 			return err
 		}
-		if err := pause(ctx, commitSpacing, nil); err != nil {
+		if err := pause(ctx, bulkCommitSpacing, nil); err != nil {
+			return err
+		}
+		if err := pause(ctx, commitSpacing-bulkCommitSpacing, a.leapt); err != nil {
 			return err
 		}
 		if err := pause(ctx, t.options.SessionTimeout/3, a.advanced); err != nil {

@@ -318,3 +318,28 @@ func TestStateLostAndThenRestoredInTheSameEpoch(t *testing.T) {
 		s.must(s.wait(s.ctx, s.client))
 	})
 }
+
+func TestHotRowCoalescesWhileTheSinksAreFarBehind(t *testing.T) {
+	tell(t, func(s *story) {
+		const commits, bound = 1000, 100
+		s.useKafka = true
+		s.lead()
+		released := make(chan struct{})
+		s.before("Write", func() { <-released })
+		for i := range commits {
+			time.Sleep(20 * time.Millisecond)
+			s.set("a", row{exists: true, Brand: i})
+		}
+		s.locked(func() {
+			records := 0
+			for _, p := range s.topic.partitions {
+				records += len(p.records)
+			}
+			if s.trace = nil; records > bound {
+				s.t.Errorf("%d commits to one row became %d records", commits, records)
+			}
+		})
+		close(released)
+		s.must(s.wait(s.ctx, s.client))
+	})
+}
