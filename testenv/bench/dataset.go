@@ -39,6 +39,10 @@ func (b *bench) prepare(ctx context.Context, joined bool) (err error) {
 			return err
 		}
 	}
+	// Without GTIDs a first load starts by reading the current file, whatever filled it.
+	if err := execute(ctx, b.admin, "FLUSH BINARY LOGS"); err != nil {
+		return err
+	}
 	progress("warming the servers")
 	_, err = b.turn(ctx, trial{run: func(ctx context.Context, turn *scope) (sample, error) {
 		return b.newPipeline(turn, b.small, flatIndex).load(ctx, turn, throughKafka)

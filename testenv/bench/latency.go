@@ -159,7 +159,7 @@ func (b *bench) latencyInRebuild(rate int) turnFunc {
 		if err != nil {
 			return sample{}, err
 		}
-		if err := leader.awaitLog(ctx, "kind=rebuild"); err != nil {
+		if err := p.awaitRebuiltRows(ctx, leader); err != nil {
 			return sample{}, errors.Join(err, rebuild.alive())
 		}
 		during, ended := context.WithCancel(ctx)
@@ -180,6 +180,21 @@ func (b *bench) latencyInRebuild(rate int) turnFunc {
 		}
 		return s, f.finish(ctx, b.changedBy(s.Rows))
 	}
+}
+
+func (p *pipeline) awaitRebuiltRows(ctx context.Context, leader *child) error {
+	if err := leader.awaitLog(ctx, "kind=rebuild"); err != nil {
+		return err
+	}
+	return until(ctx, func() (bool, error) {
+		status, err := p.cli.Status(ctx)
+		for _, job := range slices.Backward(status.Jobs) {
+			if job.Kind == "rebuild" {
+				return job.Rows > 0 || job.State != "running", err
+			}
+		}
+		return false, err
+	})
 }
 
 // endRebuild cancels the rebuild unless it has succeeded, and says how far it got.

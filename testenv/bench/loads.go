@@ -40,13 +40,23 @@ func (b *bench) standing(ctx context.Context, of *subject) (p *pipeline, err err
 	return of.standing, err
 }
 
-func (b *bench) loadLarge(ctx context.Context, turn *scope) (s sample, err error) {
-	if b.large == nil {
-		if b.large, err = b.loadDataset(ctx, b.ScaleRows, false); err != nil {
-			return s, err
-		}
+func (b *bench) loadByKey(kind indexKind, way route) turnFunc {
+	return func(ctx context.Context, turn *scope) (sample, error) {
+		p := b.newPipeline(turn, b.shop, kind)
+		p.byKey = true
+		return p.load(ctx, turn, way)
 	}
-	return b.newPipeline(turn, b.large, flatIndex).load(ctx, turn, inProcess)
+}
+
+func (b *bench) loadLarge(way route) turnFunc {
+	return func(ctx context.Context, turn *scope) (s sample, err error) {
+		if b.large == nil {
+			if b.large, err = b.loadDataset(ctx, b.ScaleRows, false); err != nil {
+				return s, err
+			}
+		}
+		return b.newPipeline(turn, b.large, flatIndex).load(ctx, turn, way)
+	}
 }
 
 func (b *bench) snapshotToKafka(ctx context.Context, turn *scope) (sample, error) {

@@ -38,6 +38,8 @@ type pipeline struct {
 	index indexKind
 	cli   product.Command
 	topic string
+	// byKey sets scan.order to primary_key.
+	byKey bool
 }
 
 func (b *bench) newPipeline(in *scope, data *dataset, index indexKind) *pipeline {
@@ -63,6 +65,9 @@ func (p *pipeline) configure(turn *scope, way route) error {
 		"http":          document{"listen": "off"},
 		"rebuild":       document{"keep_previous": "1s"}, // or a rebuild would double the writes of later turns
 		"indexes":       document{p.name: definition},
+	}
+	if p.byKey {
+		config["scan"] = document{"order": "primary_key"}
 	}
 	p.cli.Env = []string{passwordEnv + "=" + login.Passwd}
 	extra, err := p.b.extraConfig()

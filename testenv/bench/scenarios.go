@@ -69,13 +69,16 @@ func scenarios(o options) []scenario {
 	live := func(work string, m metric) comparison {
 		return comparison{work: work, metric: m, ours: "latency-1000/ours", reference: "latency-1000/tuned", baseline: "latency-1000/alone"}
 	}
+	inBothOrders := func(name, work, ours, reference string, t *target) scenario {
+		return of(name, versus(work, rowRate, ours, reference, t), versus(work+", by primary key", rowRate, ours+"-by-key", reference, t))
+	}
 	rows := count(o.Rows)
 	catchUp, scale := "Catch-up of "+rows+" updates to ", count(o.ScaleRows)+" rows against "+rows
 	return []scenario{
-		of("load", versus("First load of "+rows+" flat rows, in process", rowRate, "load/ours", "load/ceiling", atLeast(0.75))),
-		of("load-kafka", versus("First load of "+rows+" flat rows, through Kafka", rowRate, "load/ours-kafka", "load/ceiling", atLeast(0.65))),
-		of("load-joined", versus("First load of "+rows+" joined documents", rowRate, "joined/ours", "joined/ceiling", atLeast(0.6))),
-		of("snapshot", versus("MySQL to Kafka, snapshot of "+rows+" rows", rowRate, "snapshot/ours", "snapshot/tuned", atLeast(3))),
+		inBothOrders("load", "First load of "+rows+" flat rows, in process", "load/ours", "load/ceiling", atLeast(0.75)),
+		inBothOrders("load-kafka", "First load of "+rows+" flat rows, through Kafka", "load/ours-kafka", "load/ceiling", atLeast(0.65)),
+		inBothOrders("load-joined", "First load of "+rows+" joined documents", "joined/ours", "joined/ceiling", atLeast(0.6)),
+		inBothOrders("snapshot", "MySQL to Kafka, snapshot of "+rows+" rows", "snapshot/ours", "snapshot/tuned", atLeast(3)),
 		of("backlog", versus("MySQL to Kafka, backlog of "+rows+" updates", rowRate, "backlog/ours-capture", "backlog/tuned-capture", atLeast(3))),
 		of("debezium-defaults",
 			versus("MySQL to Kafka, snapshot of "+rows+" rows", rowRate, "snapshot/ours", "snapshot/default", nil),
@@ -96,6 +99,10 @@ func scenarios(o options) []scenario {
 		of("memory",
 			versus("Peak memory, flat load in process", peakMemory, "load/ours", "", atMost(128)),
 			versus("Peak memory, flat load through Kafka", peakMemory, "load/ours-kafka", "", atMost(128))),
+		of("scale-capture",
+			versus(scale+" to Kafka, peak memory", peakMemory, "snapshot/ours-large", "snapshot/ours", atMost(1.1)),
+			versus(scale+" to Kafka, own CPU a row", cpuPerRow, "snapshot/ours-large", "snapshot/ours", atMost(1.2)),
+			versus(scale+" to Kafka, elapsed time a row", timePerRow, "snapshot/ours-large", "snapshot/ours", nil)),
 		of("scale",
 			versus(scale+", peak memory", peakMemory, "load/ours-large", "load/ours", atMost(1.1)),
 			versus(scale+", own CPU a row", cpuPerRow, "load/ours-large", "load/ours", atMost(1.2)),
