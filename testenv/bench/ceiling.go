@@ -15,13 +15,14 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// ceilingSample is how many documents each shape of request is tried with.
-const ceilingSample = 20_000
+// ceilingSample is how many documents each shape of request is tried with. With
+// a second's worth, noise picks the shape, and a slow one flatters us.
+const ceilingSample = 150_000
 
 // shape is the documents in a bulk request, and the requests in flight.
 type shape struct{ size, concurrency int }
 
-var shapes = []shape{{500, 2}, {500, 4}, {500, 8}, {2000, 2}, {2000, 4}, {2000, 8}, {5000, 2}, {5000, 4}}
+var shapes = []shape{{500, 4}, {2000, 2}, {2000, 4}, {5000, 2}, {5000, 4}, {10_000, 2}}
 
 type storedDocument struct {
 	ID      string          `json:"_id"`
