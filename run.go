@@ -33,11 +33,14 @@ type RunOptions struct {
 var ErrFailedDocuments = errors.New("failed documents remain")
 
 // Run snapshots what is new and follows changes until ctx ends; then it drains,
-// saves and returns nil. It waits for servers that are down, and returns only
-// the faults that need an operator.
+// saves and returns nil. It starts with the checks of Check, waits for servers
+// that are down, and returns only the faults that need an operator.
 func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
 	duties, err := p.duties(options)
 	if err != nil {
+		return err
+	}
+	if err := p.checkAtStart(ctx, duties); err != nil || ctx.Err() != nil {
 		return err
 	}
 	return p.node.Run(ctx, duties)
@@ -55,6 +58,9 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 		return pipeline.Misconfigured("", "the role sink cannot run once, because only the leader knows where the changes end; run the sink and use `tidemark wait`")
 	}
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
+		return err
+	}
+	if err := p.checkAtStart(ctx, duties); err != nil {
 		return err
 	}
 	err = p.node.Assist(ctx, duties, func(ctx context.Context) error {

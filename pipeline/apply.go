@@ -20,7 +20,7 @@ const (
 // so it can know which of them are listed as failures without asking each time.
 type applier struct {
 	*Options
-	counters *Counters
+	counters *counters
 	view     stateView
 	// failing holds, for each generation seen, the ids that have a failure.
 	// It is read again in each epoch, since a restore may have changed the list.
@@ -33,8 +33,8 @@ type stateView func(ctx context.Context, events []Event) (*State, error)
 
 type documentKey struct{ index, id string }
 
-func newApplier(o *Options, counters *Counters, view stateView) *applier {
-	return &applier{Options: o, counters: counters, view: view, failing: map[string]map[string]struct{}{}}
+func newApplier(o *Options, c *counters, view stateView) *applier {
+	return &applier{Options: o, counters: c, view: view, failing: map[string]map[string]struct{}{}}
 }
 
 // storedView keeps a copy of the stored state for a moment. It never lets the
@@ -124,7 +124,7 @@ func (a *applier) Apply(ctx context.Context, events []Event, stillOwner func(con
 			}
 			switch {
 			case rejection.Verdict == Superseded:
-				tally.of(e.Index).Duplicates.Add(1)
+				tally.of(e.Index).duplicates.Add(1)
 			case refusals[key] >= refusalTries:
 				failed = append(failed, failureOf(e, rejection.Reason))
 			default:
@@ -240,7 +240,7 @@ func (a *applier) updateFailures(ctx context.Context, failed, mended []Failure) 
 			"count", len(failed), "index", first.Index, "id", first.ID, "reason", first.Reason)
 		for _, failure := range failed {
 			a.failing[failure.Index][failure.ID] = struct{}{}
-			a.counters.of(failure.Index).Failed.Add(1)
+			a.counters.of(failure.Index).failed.Add(1)
 		}
 	}
 	if len(mended) == 0 {

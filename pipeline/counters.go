@@ -1,59 +1,72 @@
 package pipeline
 
 import (
-	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
 
-// Counters count what this process has done since it started.
-type Counters struct {
+// Activity is what one process has done for an alias since it started.
+type Activity struct {
+	Written, Deleted, Duplicates, Failed int64
+	// PageSize is the number of documents in the latest page of a job.
+	PageSize int64
+}
+
+// Activity returns the node's own counts, by alias.
+func (n *Node) Activity() map[string]Activity {
+	all := map[string]Activity{}
+	for _, alias := range n.Aliases() {
+		c := n.counters.ofAlias(alias)
+		all[alias] = Activity{c.written.Load(), c.deleted.Load(), c.duplicates.Load(), c.failed.Load(), c.pageSize.Load()}
+	}
+	return all
+}
+
+type counters struct {
 	mu      sync.Mutex
-	indexes map[string]*IndexCounters
+	aliases map[string]*aliasCounters
 }
 
-// IndexCounters are the counts for one generation.
-type IndexCounters struct {
-	Written, Deleted, Duplicates, Failed atomic.Int64
+type aliasCounters struct {
+	written, deleted, duplicates, failed, pageSize atomic.Int64
 }
 
-// All returns the counters by the name of the generation's index.
-func (c *Counters) All() map[string]*IndexCounters {
+// of returns the counters that a generation shares with the others of its alias.
+func (c *counters) of(index string) *aliasCounters {
+	return c.ofAlias(index[:max(0, strings.LastIndexByte(index, '-'))])
+}
+
+func (c *counters) ofAlias(alias string) *aliasCounters {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return maps.Clone(c.indexes)
+	if c.aliases == nil {
+		c.aliases = map[string]*aliasCounters{}
+	}
+	if c.aliases[alias] == nil {
+		c.aliases[alias] = &aliasCounters{}
+	}
+	return c.aliases[alias]
 }
 
-func (c *Counters) of(index string) *IndexCounters {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.indexes == nil {
-		c.indexes = map[string]*IndexCounters{}
-	}
-	if c.indexes[index] == nil {
-		c.indexes[index] = &IndexCounters{}
-	}
-	return c.indexes[index]
-}
-
-func (c *IndexCounters) count(op Op) {
+func (c *aliasCounters) count(op Op) {
 	if op == Delete {
-		c.Deleted.Add(1)
+		c.deleted.Add(1)
 	} else {
-		c.Written.Add(1)
+		c.written.Add(1)
 	}
 }
 
 // tally spares a run of events for one index the lock.
 type tally struct {
-	all   *Counters
+	all   *counters
 	index string
-	last  *IndexCounters
+	last  *aliasCounters
 }
 
-func (c *Counters) tally() *tally { return &tally{all: c} }
+func (c *counters) tally() *tally { return &tally{all: c} }
 
-func (t *tally) of(index string) *IndexCounters {
+func (t *tally) of(index string) *aliasCounters {
 	if t.last == nil || t.index != index {
 		t.index, t.last = index, t.all.of(index)
 	}

@@ -208,7 +208,7 @@ func (d *dispatcher) submit(ctx context.Context, b *batch, r *receipt, fenced bo
 			continue
 		}
 		if stale.Repeats > 0 {
-			d.node.counters.of(t.index).Duplicates.Add(int64(stale.Repeats))
+			d.node.counters.of(t.index).duplicates.Add(int64(stale.Repeats))
 		}
 		if err := d.lanes.addLive(ctx, t, stale.IDs, r); err != nil {
 			return err

@@ -1,5 +1,7 @@
 package pipeline
 
+import "strings"
+
 // Severity says what a Finding means for a run.
 type Severity string
 
@@ -23,4 +25,15 @@ type Finding struct {
 	Seen    string `json:"seen"`
 	// Fix is the statement or setting that mends it.
 	Fix string `json:"fix,omitempty"`
+}
+
+func (f Finding) String() string { return strings.TrimSuffix(f.Subject+": "+f.Seen+"; "+f.Fix, "; ") }
+
+// Finding parts the mistake's cause from its fix, which follows a semicolon.
+func (e *ConfigError) Finding() Finding {
+	seen, fix, _ := strings.Cut(e.Problem, "; ")
+	if quotesMySQL := strings.HasPrefix(seen, "MySQL refuses"); fix == "" || quotesMySQL || strings.HasPrefix(fix, "it has:") {
+		seen, fix = e.Problem, "correct "+e.Key+" in the configuration"
+	}
+	return Finding{Severity: Problem, Subject: e.Key, Seen: seen, Fix: fix}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -182,7 +183,7 @@ func (t *term) prepareGeneration(ctx context.Context, g Generation) error {
 		}
 	}
 	for _, notice := range plan.Notices() {
-		t.node.noticeOnce(notice, g.Alias)
+		t.node.Announce(ctx, slog.LevelWarn, notice)
 	}
 	t.follow(g, plan)
 	return nil

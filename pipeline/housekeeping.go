@@ -28,6 +28,7 @@ func (t *term) keepHouse(ctx context.Context) error {
 	every(time.Second, "count the failures", t.pauseFailing)
 	every(time.Second, "delete retired indexes", t.retireOld)
 	every(time.Second, "schedule comparisons", t.scheduleVerify)
+	every(time.Minute, "ask how long the binlog is kept", t.noteRetention)
 	every(t.ExpireEvery, "look for expired documents", t.scheduleExpiry)
 	// The binlog announces most schema changes. Asking finds the others, and
 	// the return of what a suspended generation lacks.

@@ -73,7 +73,8 @@ type lanes struct {
 	swamped func(context.Context) bool
 	log     *slog.Logger
 	// published counts batches, as a sign of life.
-	published atomic.Int64
+	published       atomic.Int64
+	publishedEvents atomic.Int64
 	// lastLive is when live ids were last queued, or nil.
 	lastLive atomic.Pointer[time.Time]
 }
@@ -267,7 +268,11 @@ func (ls *lanes) sync(ctx context.Context, t *target, ids []string, filling bool
 			events = append(events, event)
 		}
 		defer ls.published.Add(1)
-		return ls.publish(ctx, events)
+		if err := ls.publish(ctx, events); err != nil {
+			return err
+		}
+		ls.publishedEvents.Add(int64(len(events)))
+		return nil
 	})
 }
 

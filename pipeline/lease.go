@@ -83,6 +83,9 @@ func renewalInterval(lease time.Duration) time.Duration { return min(time.Second
 func takeLease(ctx context.Context, o *Options, owner string, state State, stamp Stamp, clock time.Time) (*keeper, error) {
 	state.Epoch = watermark.NextEpoch(max(state.Epoch, state.Floor), clock)
 	state.Revision++
+	if state.Lease.Owner != owner {
+		state.Health.takeOver()
+	}
 	state.Lease = Lease{Owner: owner, RenewedAt: time.Now(), Duration: o.Lease}
 	topic := ""
 	if o.Transport != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -16,7 +17,7 @@ import (
 type Node struct {
 	options  *Options
 	id       string
-	counters Counters
+	counters counters
 	// newestEpoch is the highest that the campaign has seen stored.
 	newestEpoch watermark.Epoch
 	// wentBack is set from a sight of an older state until there is a newer epoch.
@@ -48,8 +49,8 @@ func NewNode(options Options) *Node {
 	return &Node{options: &options, id: id, firstPost: make(chan struct{}), asked: make(chan struct{}, 1)}
 }
 
-// Counters returns the node's own counts.
-func (n *Node) Counters() *Counters { return &n.counters }
+// ID is the node's name in the lease.
+func (n *Node) ID() string { return n.id }
 
 // Run works until ctx ends, then drains, saves and returns nil. It waits out
 // every fault that can pass, and returns those that need an operator.
@@ -216,6 +217,13 @@ func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *ter
 		return nil, errSlowLease
 	}
 	return newTerm(n, keeper, source, duties.Sink), nil
+}
+
+// Announce logs a finding, unless the node has logged it before.
+func (n *Node) Announce(ctx context.Context, level slog.Level, f Finding) {
+	if _, seen := n.noticed.LoadOrStore(f.String(), true); !seen {
+		n.options.Log.Log(ctx, level, f.String())
+	}
 }
 
 func (n *Node) noticeOnce(message, alias string) {

@@ -30,6 +30,8 @@ type Source interface {
 	History(ctx context.Context, plan Plan, span Span, from Position, visit func(Changes) error) error
 	// CheckSchema returns ErrReplan if a table that was planned for has changed.
 	CheckSchema(ctx context.Context) error
+	// Retention is how long the changes can be read again; zero is no known limit.
+	Retention(ctx context.Context) (time.Duration, error)
 	// Busy returns why background work should wait, or "".
 	Busy(ctx context.Context) (string, error)
 	Close() error
@@ -41,7 +43,7 @@ type Plan interface {
 	Shape() string
 	Fields() []Field
 	// Notices are what the user should know about the plan, each with its fix.
-	Notices() []string
+	Notices() []Finding
 	// Read returns one document for each id, in order, from one consistent view.
 	Read(ctx context.Context, ids []string) ([]Document, error)
 	// Absent returns the ids that no matching row has.

@@ -53,17 +53,6 @@ type TransportState struct {
 	Ends []int64 `json:"ends,omitempty"`
 }
 
-// Health is the leader's latest view of its own progress.
-type Health struct {
-	// SyncedTo is a time before which every change was applied.
-	SyncedTo time.Time `json:"synced_to,omitzero"`
-	// Lag is the age of the oldest change that was not applied yet.
-	Lag     time.Duration `json:"lag_ns"`
-	Backlog int64         `json:"backlog"`
-	// Stalled says which stage has work and does not advance.
-	Stalled string `json:"stalled,omitempty"`
-}
-
 // Role is what a generation is for.
 type Role string
 
@@ -102,6 +91,20 @@ type Generation struct {
 	Superseded time.Time `json:"superseded,omitzero"`
 	// Compared is when the index was last filled or compared in full.
 	Compared time.Time `json:"compared,omitzero"`
+	// SyncedTo is a time before which the index has every change.
+	SyncedTo time.Time `json:"synced_to,omitzero"`
+	// Drift is what the leader's last verify or repair found.
+	Drift Drift `json:"drift,omitzero"`
+}
+
+// Drift counts the documents that were wrong though no change was on its way.
+type Drift struct {
+	Found    time.Time `json:"found"`
+	Missing  int64     `json:"missing"`
+	Stale    int64     `json:"stale"`
+	Orphaned int64     `json:"orphaned"`
+	// Remaining is how many of them no repair or reconcile has rewritten.
+	Remaining int64 `json:"remaining"`
 }
 
 // Index returns the name of the generation's own index.

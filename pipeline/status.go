@@ -17,12 +17,14 @@ type Status struct {
 	// LagSeconds is the age of the oldest change that may not be in the index.
 	LagSeconds float64 `json:"lag_seconds"`
 	// SyncedTo is a time before which the feed's every change was applied.
-	SyncedTo     time.Time              `json:"synced_to,omitzero"`
-	Stalled      string                 `json:"stalled,omitempty"`
-	KafkaBacklog int64                  `json:"kafka_backlog"`
-	Indexes      map[string]IndexStatus `json:"indexes"`
-	Jobs         []JobStatus            `json:"jobs"`
-	Failures     int                    `json:"failures"`
+	SyncedTo     time.Time `json:"synced_to,omitzero"`
+	Stalled      string    `json:"stalled,omitempty"`
+	KafkaBacklog int64     `json:"kafka_backlog"`
+	// EventsPublished counts the documents that the leader has sent on in its epoch.
+	EventsPublished int64                  `json:"events_published"`
+	Indexes         map[string]IndexStatus `json:"indexes"`
+	Jobs            []JobStatus            `json:"jobs"`
+	Failures        int                    `json:"failures"`
 }
 
 // LeaderStatus describes the holder of the lease.
@@ -40,6 +42,10 @@ type CheckpointStatus struct {
 	GTIDSet string `json:"gtid_set"`
 	// PolledThrough is the safe watermark in poll mode, on MySQL's clock.
 	PolledThrough time.Time `json:"polled_through,omitzero"`
+	// ReadTo is a time before which every commit was read.
+	ReadTo time.Time `json:"read_to,omitzero"`
+	// PurgedAt is the earliest that MySQL will expire the binlog at this position.
+	PurgedAt time.Time `json:"purged_at,omitzero"`
 }
 
 // IndexStatus describes one alias.
@@ -47,6 +53,11 @@ type IndexStatus struct {
 	Generations []GenerationStatus `json:"generations"`
 	// RebuildDue is set when the configured definition is not the live one.
 	RebuildDue bool `json:"rebuild_due"`
+	// The rest describes the live generation. Its lag also counts the jobs that it
+	// is owed, and the time for which it has been paused or suspended.
+	LagSeconds float64   `json:"lag_seconds"`
+	SyncedTo   time.Time `json:"synced_to,omitzero"`
+	Drift      Drift     `json:"drift,omitzero"`
 }
 
 // GenerationStatus describes one generation.
@@ -100,25 +111,28 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	health, led := state.Health, state.Lease.alive()
+	lag := health.lag(led)
 	status := Status{
 		Name:       o.Name,
-		Checkpoint: CheckpointStatus{File: state.Checkpoint.File, Offset: state.Checkpoint.Offset, GTIDSet: state.Checkpoint.GTIDs},
-		LagSeconds: state.Health.Lag.Seconds(), SyncedTo: state.Health.SyncedTo, KafkaBacklog: state.Health.Backlog,
+		Checkpoint: CheckpointStatus{File: state.Checkpoint.File, Offset: state.Checkpoint.Offset, GTIDSet: state.Checkpoint.GTIDs, ReadTo: health.ReadTo},
+		LagSeconds: lag.Seconds(), SyncedTo: health.SyncedTo, KafkaBacklog: health.Backlog, EventsPublished: health.Published,
 		Indexes: map[string]IndexStatus{}, Jobs: []JobStatus{},
+	}
+	if health.Retention > 0 && !health.ReadTo.IsZero() {
+		status.Checkpoint.PurgedAt = health.ReadTo.Add(health.Retention)
 	}
 	if poll := state.Checkpoint.Poll; poll != nil {
 		status.Checkpoint.PolledThrough = poll.Through
 	}
 	if state.Lease.Owner != "" {
-		status.Leader = &LeaderStatus{ID: state.Lease.Owner, Epoch: state.Epoch, Alive: state.Lease.alive(), RenewedAt: state.Lease.RenewedAt}
+		status.Leader = &LeaderStatus{ID: state.Lease.Owner, Epoch: state.Epoch, Alive: led, RenewedAt: state.Lease.RenewedAt}
 	}
-	if state.Lease.alive() {
-		status.Stalled = state.Health.Stalled
-	} else if state.Revision > 0 {
-		status.LagSeconds += time.Since(state.Lease.RenewedAt).Seconds()
+	if led {
+		status.Stalled = health.stalled(o.StallAfter)
 	}
 	for alias := range o.Indexes {
-		status.Indexes[alias] = IndexStatus{Generations: []GenerationStatus{}}
+		status.Indexes[alias] = IndexStatus{Generations: []GenerationStatus{}, LagSeconds: lag.Seconds()}
 	}
 	for _, g := range state.Generations {
 		generation := GenerationStatus{Number: g.Number, Index: g.Index(), State: g.Role, Failures: failures[g.Index()]}
@@ -129,6 +143,8 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		index.Generations = append(index.Generations, generation)
 		if configured, listed := o.Indexes[g.Alias]; listed && g.Role == Live {
 			index.RebuildDue = !g.Definition.equal(configured)
+			index.LagSeconds, index.SyncedTo, index.Drift = state.lagOf(g, lag).Seconds(), g.SyncedTo, g.Drift
+			status.LagSeconds = max(status.LagSeconds, index.LagSeconds)
 		}
 		status.Indexes[g.Alias] = index
 		status.Failures += generation.Failures

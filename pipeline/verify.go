@@ -58,6 +58,12 @@ func (w *worker) compareAll(ctx context.Context, recheck, mend bool) error {
 	}
 	w.changeGeneration(func(g *Generation) {
 		g.Compared = time.Now()
+		if r := w.progress.Report; recheck {
+			g.Drift = Drift{Found: g.Compared, Missing: r.Missing, Stale: r.Stale, Orphaned: r.Orphaned, Remaining: r.Differences()}
+		}
+		if mend {
+			g.Drift.Remaining = 0
+		}
 		if mend && !g.Abandoned.IsZero() && w.job.Created.After(g.Abandoned) {
 			g.Abandoned = time.Time{}
 			w.mended.Add(1)

@@ -84,6 +84,9 @@ func (w *worker) submit(ctx context.Context, ids []string) error {
 			<-w.slots
 		}
 	})
+	if len(ids) > 0 {
+		w.node.counters.of(w.target.index).pageSize.Store(int64(len(ids)))
+	}
 	w.lanes.addPage(w.target, ids, w.job.fills(), r)
 	r.release()
 	return nil

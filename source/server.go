@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/poll"
 	"github.com/tidemark/tidemark/source/internal/tail"
@@ -21,6 +22,13 @@ type server struct {
 func (s *server) Now(ctx context.Context) (time.Time, error) { return s.Server.Now(ctx) }
 func (s *server) CheckSchema(ctx context.Context) error      { return s.Catalog.Check(ctx) }
 func (s *server) Close() error                               { return s.Server.Close() }
+
+func (s *server) Retention(ctx context.Context) (time.Duration, error) {
+	if s.Polled {
+		return 0, nil
+	}
+	return binlog.Retention(ctx, s.Server)
+}
 
 func (s *server) Plan(ctx context.Context, alias string, definition pipeline.Definition) (pipeline.Plan, error) {
 	p, err := plan.New(ctx, s.Setting, alias, definition)
@@ -55,17 +63,9 @@ func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pip
 
 func (s *server) poll(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
 	o := s.database.options
-	_, seesWriters, err := plan.ReadClock(ctx, s.Server)
-	if err != nil {
-		return nil, err
-	}
 	s.database.announced.Do(func() {
 		o.Log.Info("polling: hard deletes, moved children and rows whose updated_at stays the same wait for the next reconcile",
 			"poll_interval", o.PollInterval, "reconcile_interval", o.ReconcileEvery)
-		if !seesWriters {
-			o.Log.Warn("open transactions cannot be seen, so a commit later than the overlap waits for the next reconcile; GRANT PROCESS ON *.* to avoid that",
-				"overlap", o.Windows.Overlap)
-		}
 	})
 	feed, err := poll.Follow(ctx, s.Setting, poll.Pace{Interval: o.PollInterval, Windows: o.Windows, PageSize: o.PageSize}, o.Log, from, plans)
 	if err != nil {

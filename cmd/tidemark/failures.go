@@ -55,6 +55,10 @@ type listedFailure struct {
 	Time       time.Time `json:"time"`
 }
 
+func listed(alias string, f pipeline.Failure) listedFailure {
+	return listedFailure{Index: alias, Generation: f.Index, ID: f.ID, Reason: f.Reason, Time: f.Time}
+}
+
 // listFailures prints as it reads, since there may be very many.
 func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) error {
 	if _, err := a.chosenIndexes(args); err != nil {
@@ -75,7 +79,7 @@ func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) erro
 			fmt.Fprintf(out, "%s  %s  %s  %s\n", f.Time.UTC().Format(time.RFC3339), f.Index, printable(f.ID), printable(f.Reason))
 			return nil
 		}
-		entry, err := json.Marshal(listedFailure{Index: alias, Generation: f.Index, ID: f.ID, Reason: f.Reason, Time: f.Time})
+		entry, err := json.Marshal(listed(alias, f))
 		if count > 1 {
 			fmt.Fprint(out, ",")
 		}

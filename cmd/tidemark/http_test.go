@@ -24,6 +24,26 @@ type fixedView struct {
 func (v *fixedView) Aliases() []string                               { return []string{"items"} }
 func (v *fixedView) Status(context.Context) (pipeline.Status, error) { return v.status, v.err }
 
+func (v *fixedView) ID() string { return "me" }
+
+func (v *fixedView) Activity() map[string]pipeline.Activity {
+	return map[string]pipeline.Activity{"items": {Written: 7}}
+}
+
+func (v *fixedView) Failures(_ context.Context, visit func(string, pipeline.Failure) error) error {
+	for { // there is no end to them
+		if err := visit("items", pipeline.Failure{ID: "1", Reason: "cannot parse " + rowContent}); err != nil {
+			return err
+		}
+	}
+}
+
+func (v *fixedView) Inspect(context.Context, string, string) (pipeline.Inspection, error) {
+	return pipeline.Inspection{Fields: []pipeline.InspectedField{{MySQL: rowContent}}}, nil
+}
+
+const rowContent = "Brass Samovar"
+
 func healthy() *fixedView {
 	return &fixedView{status: pipeline.Status{
 		Name: "shop", Leader: &pipeline.LeaderStatus{Alive: true},
@@ -32,7 +52,7 @@ func healthy() *fixedView {
 }
 
 // handlerFor's waits end as the name of their index says.
-func handlerFor(view pipelineView, token config.Secret) http.Handler {
+func handlerFor(view servedNode, token config.Secret) http.Handler {
 	wait := func(ctx context.Context, index string) error {
 		if index == "slow" {
 			<-ctx.Done()
@@ -40,7 +60,7 @@ func handlerFor(view pipelineView, token config.Secret) http.Handler {
 		}
 		return map[string]error{"unknown": misuse("no index"), "failing": tidemark.ErrFailedDocuments, "suspended": errors.New("suspended")}[index]
 	}
-	return (&endpoints{node: view, wait: wait, token: token, stallAfter: time.Minute, log: slog.Default()}).handler()
+	return (&endpoints{node: view, name: "shop", wait: wait, token: token, stallAfter: time.Minute, log: slog.Default()}).handler()
 }
 
 func answers(t *testing.T, handler http.Handler, request, token string, code int, text string) {

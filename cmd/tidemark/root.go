@@ -61,7 +61,9 @@ func (a *app) rootCommand() *cobra.Command {
 
 Exit status: 0 done; 1 failed; 2 wrong usage or configuration; 3 ran, but
 differences or failed documents remain.`,
-		Example: `  tidemark run
+		Example: `  tidemark init --mysql mysql://search@127.0.0.1:3306/shop --table products > tidemark.yaml
+  tidemark check
+  tidemark run
   tidemark -c shop.yaml status`,
 		RunE:          needsSubcommand,
 		Version:       releaseVersion(),
@@ -71,6 +73,7 @@ differences or failed documents remain.`,
 	root.SetVersionTemplate("tidemark {{.Version}}\n")
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "tidemark.yaml", "the configuration `FILE`")
 	root.AddCommand(
+		a.initCommand(), a.checkCommand(), a.previewCommand(),
 		a.runCommand(), a.waitCommand(), a.statusCommand(), a.rebuildCommand(), a.rollbackCommand(),
 		a.replayCommand(), a.verifyCommand(), a.failuresCommand(), a.jobsCommand(), a.versionCommand(),
 	)
@@ -104,17 +107,22 @@ func (a *app) withPipeline(run func(ctx context.Context, args []string) error) f
 		if a.config, err = config.Load(a.configPath); err != nil {
 			return err
 		}
-		options := &slog.HandlerOptions{Level: a.config.Log.Level}
-		a.log = slog.New(slog.NewTextHandler(a.stderr, options))
-		if a.config.Log.JSON {
-			a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
-		}
-		if a.pipeline, err = tidemark.New(a.config, a.log); err != nil {
+		if err := a.openPipeline(); err != nil {
 			return err
 		}
 		defer a.pipeline.Close()
 		return run(command.Context(), args)
 	}
+}
+
+func (a *app) openPipeline() (err error) {
+	options := &slog.HandlerOptions{Level: a.config.Log.Level}
+	a.log = slog.New(slog.NewTextHandler(a.stderr, options))
+	if a.config.Log.JSON {
+		a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
+	}
+	a.pipeline, err = tidemark.New(a.config, a.log)
+	return err
 }
 
 // chosenIndexes returns the index that args name, or all of them if they name none.

@@ -165,6 +165,8 @@ func (s *source) Plan(ctx context.Context, _ string, _ pipeline.Definition) (pip
 	return &plan{source: s}, s.query(ctx, "Plan", nothing)
 }
 
+func (s *source) Retention(context.Context) (time.Duration, error) { return 0, nil }
+
 func (s *source) CheckSchema(ctx context.Context) error { return s.query(ctx, "CheckSchema", nothing) }
 func (s *source) Close() error                          { return nil }
 
@@ -210,12 +212,12 @@ type plan struct {
 	scanning bool
 }
 
-func (p *plan) Shape() string            { return fmt.Sprint("shape ", p.shape) }
-func (p *plan) Fields() []pipeline.Field { return nil }
-func (p *plan) Notices() []string        { return nil }
-func (p *plan) ScansByTime() bool        { return p.table.byTime }
-func (p *plan) Estimate() int64          { return 0 }
-func (p *plan) SetScanning(on bool)      { p.locked(func() { p.scanning = on }) }
+func (p *plan) Shape() string               { return fmt.Sprint("shape ", p.shape) }
+func (p *plan) Fields() []pipeline.Field    { return nil }
+func (p *plan) Notices() []pipeline.Finding { return nil }
+func (p *plan) ScansByTime() bool           { return p.table.byTime }
+func (p *plan) Estimate() int64             { return 0 }
+func (p *plan) SetScanning(on bool)         { p.locked(func() { p.scanning = on }) }
 
 func (p *plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, error) {
 	documents := make([]pipeline.Document, len(ids))

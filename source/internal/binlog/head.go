@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -105,4 +106,28 @@ func (l *Log) Created(ctx context.Context, file string) (created time.Time, err 
 		err = nil
 	}
 	return created, err
+}
+
+// TryReading opens the newest file, which takes a privilege of its own.
+func (l *Log) TryReading(ctx context.Context) error {
+	head, _, err := l.Head(ctx)
+	if err == nil {
+		_, err = l.Created(ctx, head.File)
+	}
+	return err
+}
+
+// Retention returns how long the server keeps a file after its last write, or
+// zero if it purges none by itself.
+func Retention(ctx context.Context, server *conn.Server) (time.Duration, error) {
+	variables, err := server.Variables(ctx, "binlog_expire_logs_auto_purge", "binlog_expire_logs_seconds", "expire_logs_days")
+	if err != nil || variables["binlog_expire_logs_auto_purge"] == "OFF" {
+		return 0, err
+	}
+	seconds, err := strconv.ParseFloat(cmp.Or(variables["binlog_expire_logs_seconds"], "0"), 64)
+	if err != nil || seconds > 0 {
+		return time.Duration(seconds) * time.Second, err
+	}
+	days, err := strconv.ParseFloat(cmp.Or(variables["expire_logs_days"], "0"), 64)
+	return time.Duration(days * float64(24*time.Hour)), err
 }

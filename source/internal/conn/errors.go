@@ -27,6 +27,9 @@ const (
 
 // Is reports whether MySQL answered with one of the error numbers.
 func Is(err error, numbers ...uint16) bool {
+	if ofStream, ok := errors.AsType[*gomysql.MyError](err); ok {
+		return slices.Contains(numbers, ofStream.Code)
+	}
 	answer, ok := errors.AsType[*mysql.MySQLError](err)
 	return ok && slices.Contains(numbers, answer.Number)
 }

@@ -79,23 +79,23 @@ func (s *step) column(key, name string) (*schema.Column, error) {
 }
 
 func (p *Plan) bind(ctx context.Context, s *step, selection pipeline.Selection, m mapping) error {
-	if err := p.bindColumns(s, selection, m); err != nil {
+	if err := p.tolerate(p.bindColumns(s, selection, m)); err != nil {
 		return err
 	}
 	if selection.Where != "" {
 		columns, err := p.checkSQL(ctx, s, s.key+".where", selection.Where, asCondition)
-		if err != nil {
+		if err := p.tolerate(err); err != nil {
 			return err
 		}
 		s.where, s.filtering = enclosed(selection.Where), s.withSources(s.filtering, columns)
 	}
 	for _, name := range slices.Sorted(maps.Keys(selection.Computed)) {
-		if err := p.bindComputed(ctx, s, name, selection.Computed[name], m.child(name)); err != nil {
+		if err := p.tolerate(p.bindComputed(ctx, s, name, selection.Computed[name], m.child(name))); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(selection.Include)) {
-		if err := p.bindInclude(ctx, s, name, selection.Include[name], m.child(name)); err != nil {
+		if err := p.tolerate(p.bindInclude(ctx, s, name, selection.Include[name], m.child(name))); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -35,6 +36,7 @@ type Plan struct {
 	watches  []*Watch
 	polls    []*Poll
 	notices  []pipeline.Finding
+	mistakes []*pipeline.ConfigError
 	scanning atomic.Bool
 }
 
@@ -74,29 +76,44 @@ type step struct {
 // key that does not fit.
 func New(ctx context.Context, setting Setting, alias string, definition pipeline.Definition) (*Plan, error) {
 	p := &Plan{Setting: setting}
+	if err := p.tolerate(p.build(ctx, alias, definition)); err != nil {
+		return nil, err
+	}
+	var mistakes []error
+	for _, mistake := range p.mistakes {
+		mistakes = append(mistakes, mistake)
+	}
+	if mistakes != nil {
+		return nil, errors.Join(mistakes...)
+	}
+	return p, nil
+}
+
+func (p *Plan) build(ctx context.Context, alias string, definition pipeline.Definition) error {
 	mapping, err := parseMapping(definition.Mappings)
 	if err != nil {
-		return nil, pipeline.Misconfigured("indexes."+alias+".mappings", "it is not a mapping: %v", err)
+		return pipeline.Misconfigured("indexes."+alias+".mappings", "it is not a mapping: %v", err)
 	}
 	if p.root, err = p.addStep(ctx, &step{key: "indexes." + alias}, definition.Table); err != nil {
-		return nil, err
+		return err
 	}
 	if err := p.bind(ctx, p.root, definition.Selection, mapping); err != nil {
-		return nil, err
+		return err
 	}
-	if err := p.bindCursors(definition.UpdatedAt); err != nil {
-		return nil, err
+	// What follows needs all the fields and steps.
+	if err := p.bindCursors(definition.UpdatedAt); err != nil || p.mistakes != nil {
+		return err
 	}
 	if err := p.bindExpiry(definition.ExpiresAt, mapping); err != nil {
-		return nil, err
+		return err
 	}
 	if err := p.tryQueries(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	if p.Polled {
-		return p, p.addPolls()
+		return p.addPolls()
 	}
-	return p, p.addWatches(ctx)
+	return p.addWatches(ctx)
 }
 
 func (p *Plan) notice(key, fix, format string, args ...any) {
@@ -106,16 +123,8 @@ func (p *Plan) notice(key, fix, format string, args ...any) {
 	}
 }
 
-// Findings are the plan's warnings.
-func (p *Plan) Findings() []pipeline.Finding { return p.notices }
-
 // Notices implements pipeline.Plan.
-func (p *Plan) Notices() (notices []string) {
-	for _, finding := range p.notices {
-		notices = append(notices, finding.Subject+": "+finding.Seen+"; "+finding.Fix)
-	}
-	return notices
-}
+func (p *Plan) Notices() []pipeline.Finding { return p.notices }
 
 // Shape implements pipeline.Plan. It is stored: a release that computes it
 // otherwise costs every index one reconcile.

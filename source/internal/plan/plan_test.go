@@ -135,7 +135,9 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 	} {
 		p, err := planOf(t, setting, "table: products, "+c.keys)
 		must(t, err)
-		if !slices.ContainsFunc(p.Notices(), regexp.MustCompile(`^indexes\.i\.`+c.want).MatchString) {
+		if !slices.ContainsFunc(p.Notices(), func(f pipeline.Finding) bool {
+			return regexp.MustCompile(`^indexes\.i\.` + c.want).MatchString(f.String())
+		}) {
 			t.Errorf("%s\n got %q\nwant %s", c.keys, p.Notices(), c.want)
 		}
 	}
@@ -197,7 +199,7 @@ func TestCostOfCascades(t *testing.T) {
 		if got := costOfDelete(p, c.deleted); got != c.want {
 			t.Errorf("%s: a delete from %s costs %s, want %s", c.keys, c.deleted, got, c.want)
 		}
-		if warned := strings.Contains(strings.Join(p.Notices(), "\n"), c.deleted); c.want == "reconcile" && !warned {
+		if warned := strings.Contains(fmt.Sprint(p.Notices()), c.deleted); c.want == "reconcile" && !warned {
 			t.Errorf("%s: no warning names %s: %q", c.keys, c.deleted, p.Notices())
 		}
 	}

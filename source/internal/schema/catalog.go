@@ -52,6 +52,42 @@ func (c *Catalog) Table(ctx context.Context, name Name) (*Table, error) {
 	return t, nil
 }
 
+// Databases returns those that hold the tables loaded so far.
+func (c *Catalog) Databases() (names []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, t := range c.tables {
+		if t.Missing == "" && !slices.Contains(names, name.Database) {
+			names = append(names, name.Database)
+		}
+	}
+	return names
+}
+
+// Referring returns the tables of parent's database that may have a foreign key to it.
+func (c *Catalog) Referring(ctx context.Context, parent Name) (tables []*Table, _ error) {
+	rows, err := conn.Rows(ctx, c.server, "SHOW TABLES FROM "+conn.Identifier(parent.Database))
+	if err != nil {
+		return nil, err
+	}
+	reference := strings.ToLower("REFERENCES " + conn.Identifier(parent.Table))
+	for _, row := range rows {
+		name := Name{parent.Database, row[0]}
+		definition, _, err := c.showCreate(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if strings.Contains(strings.ToLower(definition), reference) {
+			t, err := c.Table(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			tables = append(tables, t)
+		}
+	}
+	return tables, nil
+}
+
 // Check returns pipeline.ErrReplan if a table has changed since it was loaded.
 // It waits for DDL that is logged but not yet committed.
 func (c *Catalog) Check(ctx context.Context) error {
@@ -107,6 +143,7 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 		column := Typed(row[0], row[1])
 		column.Nullable, column.Invisible, column.Generation = row[2] == "YES", strings.Contains(row[3], "INVISIBLE"), row[4]
 		column.Charset, column.Collation, column.Length = row[5], row[6], number(row[7])
+		column.AutoUpdates = strings.Contains(strings.ToLower(row[3]), "on update")
 		// MariaDB's JSON is text with this constraint.
 		if column.Kind == Text && strings.Contains(t.definition, "CHECK (json_valid("+conn.Identifier(column.Name)+"))") {
 			column.Kind = JSON

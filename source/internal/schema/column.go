@@ -51,6 +51,8 @@ type Column struct {
 	Type, BaseType     string
 	Unsigned, Nullable bool
 	Invisible          bool
+	// AutoUpdates is whether the column has ON UPDATE CURRENT_TIMESTAMP.
+	AutoUpdates bool
 	// Generation is the expression of a generated column.
 	Generation         string
 	Charset, Collation string

@@ -1,0 +1,61 @@
+package tidemark
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// checkLimit keeps a silent MySQL, or a table under DDL, from holding up a start.
+const checkLimit = 30 * time.Second
+
+// Check tests the servers, their settings, the privileges and the definitions,
+// and returns every finding. It changes nothing.
+func (p *Pipeline) Check(ctx context.Context) []pipeline.Finding { return p.check(ctx, true) }
+
+func (p *Pipeline) check(ctx context.Context, usesMySQL bool) []pipeline.Finding {
+	var ofMySQL, ofKafka []pipeline.Finding
+	var kafka sync.WaitGroup
+	if p.transport != nil {
+		kafka.Go(func() { ofKafka = p.transport.Check(ctx) })
+	}
+	var fields map[string][]pipeline.Field
+	if usesMySQL {
+		limited, cancel := context.WithTimeout(ctx, checkLimit)
+		ofMySQL, fields = p.database.Check(limited, p.config.Indexes)
+		cancel()
+	}
+	ofCluster := p.cluster.Check(ctx, p.config.Indexes, fields)
+	kafka.Wait()
+	return slices.Concat(ofMySQL, ofKafka, ofCluster)
+}
+
+// checkAtStart logs the findings, and returns the problems that only a check
+// can see. The run itself judges the others: it waits for a server that is
+// down, and serves an index by its stored definition whatever the file says.
+func (p *Pipeline) checkAtStart(ctx context.Context, duties pipeline.Duties) error {
+	var problems []error
+	for _, f := range p.check(ctx, duties.Capture) {
+		if ctx.Err() != nil {
+			return nil
+		}
+		level := slog.LevelDebug
+		switch ofIndex := strings.HasPrefix(f.Subject, "indexes."); {
+		case f.Severity == pipeline.Warning:
+			level = slog.LevelWarn
+		case f.Severity != pipeline.Problem:
+		case ofIndex, strings.HasSuffix(f.Subject, " connection"), strings.HasSuffix(f.Subject, " state index"):
+			level = slog.LevelError
+		default:
+			problems = append(problems, pipeline.Misconfigured(f.Subject, "%s", strings.TrimSuffix(f.Seen+"; "+f.Fix, "; ")))
+		}
+		p.node.Announce(ctx, level, f)
+	}
+	return errors.Join(problems...)
+}

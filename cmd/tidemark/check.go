@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Test the configuration, privileges, server settings and indexes",
+		Long: `Test the configuration, privileges, server settings and indexes, and report
+every finding with its fix. Nothing is changed. The exit status is 2 if there
+is an error; warnings alone give 0.`,
+		Example: `  tidemark check
+  tidemark check --json | jq '.findings[] | select(.severity != "ok")'`,
+		Args: cobra.NoArgs,
+		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
+			findings := a.pipeline.Check(ctx)
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if err := a.printFindings(findings, asJSON); err != nil {
+				return err
+			}
+			count := map[pipeline.Severity]int{}
+			for _, f := range findings {
+				count[f.Severity]++
+			}
+			summary := fmt.Sprintf("errors: %d, warnings: %d, unchecked: %d", count[pipeline.Problem], count[pipeline.Warning], count[pipeline.Unchecked])
+			if count[pipeline.Problem] > 0 {
+				return misuse("not ready to run; %s", summary)
+			}
+			if !asJSON {
+				fmt.Fprintln(a.stdout, "\nready to run; "+summary)
+			}
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) printFindings(findings []pipeline.Finding, asJSON bool) error {
+	if asJSON {
+		return printJSON(a.stdout, struct {
+			Findings []pipeline.Finding `json:"findings"`
+		}{findings})
+	}
+	t := newTable(a.stdout)
+	for _, f := range findings {
+		if t.row(string(f.Severity), f.Subject+": "+f.Seen); f.Fix != "" {
+			t.row("", "fix: "+f.Fix)
+		}
+	}
+	return t.Flush()
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+func (e *endpoints) metricsHandler() http.Handler {
+	registry := prometheus.NewRegistry()
+	prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": e.name}, registry).MustRegister(
+		collector{e}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+// collector reads the state at each scrape, so no value outlives its subject.
+type collector struct{ *endpoints }
+
+// Describe names nothing, because which metrics exist depends on the state.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+// emitter sends metrics with a set of labels.
+type emitter struct {
+	to            chan<- prometheus.Metric
+	names, values []string
+}
+
+func (m emitter) with(name, value string) emitter {
+	return emitter{m.to, append(slices.Clone(m.names), name), append(slices.Clone(m.values), value)}
+}
+
+func (m emitter) emit(kind prometheus.ValueType, name, help string, value float64) {
+	description := prometheus.NewDesc("tidemark_"+name, help, m.names, nil)
+	metric, err := prometheus.NewConstMetric(description, kind, value, m.values...)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(description, err)
+	}
+	m.to <- metric
+}
+
+func (m emitter) gauge(name, help string, value float64) {
+	m.emit(prometheus.GaugeValue, name, help, value)
+}
+
+func (m emitter) counter(name, help string, value int64) {
+	m.emit(prometheus.CounterValue, name, help, float64(value))
+}
+
+func (m emitter) flag(name, help string, set bool) {
+	m.gauge(name, help, map[bool]float64{true: 1}[set])
+}
+
+// instant writes the zero time as 0.
+func (m emitter) instant(name, help string, t time.Time) {
+	m.gauge(name, help, float64(max(t.UnixMilli(), 0))/1000)
+}
+
+func (c collector) Collect(to chan<- prometheus.Metric) {
+	m := emitter{to: to}
+	status, err := c.monitor.status(context.Background())
+	var unknownFor time.Duration
+	if err != nil {
+		// An outage of the cluster is when the lag matters most.
+		status, unknownFor = c.monitor.lastKnown()
+	}
+	m.with("version", releaseVersion()).gauge("build_info", "Always 1.", 1)
+	m.flag("state_readable", "Whether the state index could be read. If not, the last known values are given, and the lag rises.", err == nil)
+	m.flag("leader", "Whether this process leads.", leads(status) && status.Leader.ID == c.node.ID())
+	if c.kafka {
+		m.gauge("kafka_lag_events", "Events in Kafka that the sinks have not applied.", float64(status.KafkaBacklog))
+	}
+	if purged := status.Checkpoint.PurgedAt; !purged.IsZero() {
+		m.gauge("binlog_time_left_seconds", "The least time before MySQL expires the binlog that a restart needs.", time.Until(purged).Seconds())
+	}
+	abandoned := !leads(status) && status.LagSeconds > c.stallAfter.Seconds()
+	for alias, activity := range c.node.Activity() {
+		m, index := m.with("index", alias), status.Indexes[alias]
+		m.gauge("lag_seconds", "The age of the oldest commit that may not be in the index.", index.LagSeconds+unknownFor.Seconds())
+		m.flag("stalled", "Whether nothing has advanced, or led, for stall_after.", status.Stalled != "" || abandoned || unknownFor > c.stallAfter)
+		m.activity(activity)
+		m.liveGeneration(index)
+		m.jobs(status, alias)
+	}
+}
+
+func (m emitter) activity(a pipeline.Activity) {
+	const processed = "Documents that this process has written or deleted."
+	m.with("op", "put").counter("processed_total", processed, a.Written)
+	m.with("op", "delete").counter("processed_total", processed, a.Deleted)
+	m.counter("duplicate_total", "Changes that this process skipped, because it had seen them or the index had a newer version.", a.Duplicates)
+	m.counter("failed_total", "Documents that this process has listed as failures.", a.Failed)
+	m.gauge("page_size", "Documents in the latest page of a job that this process ran.", float64(a.PageSize))
+}
+
+func (m emitter) liveGeneration(index pipeline.IndexStatus) {
+	var live pipeline.GenerationStatus
+	for _, g := range index.Generations {
+		if g.State == pipeline.Live {
+			live = g
+		}
+	}
+	m.instant("last_success_timestamp_seconds", "A time before which every commit is in the index or listed as a failure.", index.SyncedTo)
+	m.flag("suspended", "Whether the index lacks changes until an operator acts.", live.Problem != "")
+	m.gauge("failed_documents", "Documents that are listed as failures now.", float64(live.Failures))
+	if d := index.Drift; !d.Found.IsZero() {
+		for kind, count := range map[pipeline.DifferenceKind]int64{pipeline.Missing: d.Missing, pipeline.Outdated: d.Stale, pipeline.Orphaned: d.Orphaned} {
+			m.with("kind", string(kind)).gauge("drift_found_documents", "Wrong documents found by the last verify or repair job.", float64(count))
+		}
+		m.gauge("drift_remaining_documents", "Those of them that no repair or reconcile has rewritten.", float64(d.Remaining))
+	}
+}
+
+// jobs also gives the cursor, which is the feed's while no job scans.
+func (m emitter) jobs(status pipeline.Status, alias string) {
+	cursorTime, cursorID := status.Checkpoint.ReadTo, 0.0
+	for _, job := range status.Jobs {
+		if job.Index != alias || !open(job) {
+			continue
+		}
+		m := m.with("job_id", job.ID).with("kind", string(job.Kind))
+		m.gauge("job_rows", "Rows that an open job has done.", float64(job.Rows))
+		m.gauge("job_estimated_rows", "Rows that it is expected to do; 0 is unknown.", float64(job.Total))
+		m.flag("job_paused", "Whether it is paused.", job.State == pipeline.JobPaused)
+		if job.Cursor == nil || job.Cursor.After == nil {
+			continue
+		}
+		if at, err := time.Parse(time.DateTime, job.Cursor.After.Time); err == nil {
+			cursorTime = at
+		}
+		if id, err := strconv.ParseInt(job.Cursor.After.Key, 10, 64); err == nil {
+			cursorID = float64(id)
+		}
+	}
+	m.instant("cursor_timestamp_seconds", "The updated_at that a scan has reached, or else the time to which changes were read.", cursorTime)
+	m.gauge("cursor_id", "The key that a scan has reached, if it is an integer; otherwise 0.", cursorID)
+}

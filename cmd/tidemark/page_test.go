@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/pipeline/config"
+)
+
+func TestRowContentsNeedLoopbackOrTheToken(t *testing.T) {
+	const here, afar = "127.0.0.1:5000", "192.0.2.1:5000"
+	view := healthy()
+	view.status.Jobs = []pipeline.JobStatus{{Report: pipeline.Report{Samples: []pipeline.Difference{{Reason: rowContent}}}}}
+	for name, c := range map[string]struct {
+		token              config.Secret
+		from, host, header string
+		shown              bool
+	}{
+		"loopback":                    {"", here, "127.0.0.1:7878", "", true},
+		"localhost":                   {"", "[::1]:5000", "localhost", "", true},
+		"another host":                {"", afar, "127.0.0.1:7878", "", false},
+		"a name pointed at loopback":  {"", here, "example.test:7878", "", false},
+		"a proxy on loopback":         {"", here, "127.0.0.1:7878", "X-Forwarded-For: 192.0.2.1", false},
+		"another host with the token": {"sesame", afar, "example.test", "Authorization: Bearer sesame", true},
+		"loopback without the token":  {"sesame", here, "127.0.0.1:7878", "", false},
+	} {
+		for _, path := range []string{"/v1/document?index=items&id=1", "/v1/failures", "/v1/status"} {
+			r, w := httptest.NewRequest("GET", path, nil), httptest.NewRecorder()
+			r.RemoteAddr, r.Host = c.from, c.host
+			if name, value, has := strings.Cut(c.header, ": "); has {
+				r.Header.Set(name, value)
+			}
+			handlerFor(view, c.token).ServeHTTP(w, r)
+			if shown := strings.Contains(w.Body.String(), rowContent); shown != c.shown {
+				t.Errorf("%s, %s: shown is %t: %d %.200s", name, path, shown, w.Code, w.Body)
+			}
+		}
+	}
+}
+
+func TestOnlyThePageItselfNeedsNoToken(t *testing.T) {
+	handler := handlerFor(healthy(), "sesame")
+	for _, path := range []string{"/", "/page.js", "/page.css"} {
+		answers(t, handler, "GET "+path, "", 200, "")
+	}
+	for _, path := range []string{"/metrics", "/v1/history", "/v1/failures", "/v1/document?id=1"} {
+		answers(t, handler, "GET "+path, "", 401, "")
+		answers(t, handler, "GET "+path, "sesame", 200, "")
+		answers(t, handler, "POST "+path, "sesame", 405, "")
+	}
+}
+
+func TestLagRisesWhileTheStateCannotBeRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const labels = `{index="items",pipeline="shop"} `
+		view := healthy()
+		handler := handlerFor(view, "")
+		answers(t, handler, "GET /metrics", "", 200, "tidemark_lag_seconds"+labels+"0\n")
+		answers(t, handler, "GET /metrics", "", 200, "tidemark_stalled"+labels+"0\n")
+		view.err = errors.New("refused")
+		time.Sleep(90 * time.Second)
+		answers(t, handler, "GET /metrics", "", 200, "tidemark_lag_seconds"+labels+"90\n")
+		answers(t, handler, "GET /metrics", "", 200, "tidemark_stalled"+labels+"1\n")
+		answers(t, handler, "GET /metrics", "", 200, `tidemark_state_readable{pipeline="shop"} 0`)
+	})
+}
+
+func TestHistoryIsBoundedAndSurvivesANewLeader(t *testing.T) {
+	view := healthy()
+	e := &endpoints{node: view, log: slog.Default()}
+	e.handler()
+	rateAfter := func(leader pipeline.LeaderStatus, published int64) float64 {
+		view.status.Leader, view.status.EventsPublished = &leader, published
+		e.monitor.sample(t.Context())
+		samples := e.monitor.history()
+		return *samples[len(samples)-1].EventsPerSecond
+	}
+	for range 2 * samplesKept {
+		rateAfter(pipeline.LeaderStatus{Epoch: 1, RenewedAt: time.Unix(10, 0)}, 100)
+	}
+	steady := rateAfter(pipeline.LeaderStatus{Epoch: 1, RenewedAt: time.Unix(12, 0)}, 300)
+	afresh := rateAfter(pipeline.LeaderStatus{Epoch: 2, RenewedAt: time.Unix(14, 0)}, 900)
+	if kept := len(e.monitor.history()); steady != 100 || afresh != 0 || kept != samplesKept {
+		t.Errorf("rates %v and %v, and %d samples", steady, afresh, kept)
+	}
+}

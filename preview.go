@@ -1,0 +1,32 @@
+package tidemark
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// Preview is a document as the configured definition would build it.
+type Preview struct {
+	pipeline.Document
+	// Queries read it. An include's has FALSE in place of its parents' keys.
+	Queries []string
+	// Mapping is what a new generation would get.
+	Mapping json.RawMessage
+}
+
+// Preview builds one document and writes nothing. It needs only MySQL, unless
+// explain is set, which fills in Queries and Mapping.
+func (p *Pipeline) Preview(ctx context.Context, index, id string, explain bool) (Preview, error) {
+	definition, err := p.node.Definition(index)
+	if err != nil {
+		return Preview{}, err
+	}
+	document, fields, queries, err := p.database.Preview(ctx, index, definition, id)
+	if err != nil || !explain {
+		return Preview{Document: document}, err
+	}
+	mapping, err := p.cluster.Mapping(ctx, definition, fields)
+	return Preview{document, queries, mapping}, err
+}

@@ -1,0 +1,108 @@
+package tidemark
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"hash/crc32"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tidemark/tidemark/pipeline/config"
+)
+
+// Propose reads the schema around a table and returns a commented configuration
+// for it, with this pipeline's servers. Passwords are written as variables.
+func (p *Pipeline) Propose(ctx context.Context, table string) (string, error) {
+	definition, obstacle, poll, err := p.database.Propose(ctx, table)
+	if err != nil {
+		return "", err
+	}
+	m, index := p.config.MySQL, indexName(table)
+	lines := []string{
+		"# Next: tidemark check, tidemark preview " + index + " ID, tidemark run",
+		"name: " + config.Quote(pipelineName(m.Database, index)) + "  # names the state index and the topic",
+		"mysql:",
+		"  url: " + mysqlURL(m),
+	}
+	if m.TLS != nil {
+		lines = append(lines, "  tls: {verify: "+verification(m.TLS)+"}")
+	}
+	if obstacle != nil {
+		lines = append(lines, "  # The binlog cannot be followed: "+obstacle.Seen+".", "  # To mend that: "+strings.TrimSuffix(obstacle.Fix, "; or set mysql.mode to poll"))
+	}
+	if poll {
+		lines = append(lines, "  mode: poll  # finds changes by their time; hard deletes wait for the hourly reconcile")
+	}
+	lines = append(lines, clusterLines(p.config.Elasticsearch)...)
+	lines = append(lines,
+		"# kafka: {brokers: [127.0.0.1:9092]}  # without it, everything runs in one process",
+		"indexes:",
+		"  "+config.QuoteKey(index)+":  # the alias that applications search")
+	for _, line := range definition {
+		lines = append(lines, "    "+line)
+	}
+	return strings.Join(lines, "\n") + "\n", nil
+}
+
+var (
+	notInIndexName    = regexp.MustCompile(`[^\pL\pN_.$-]+`)
+	notInPipelineName = regexp.MustCompile(`[^a-z0-9_.-]+`)
+	qualifier         = regexp.MustCompile("^(`[^`]+`|[^.`]+)\\.")
+)
+
+func indexName(table string) string {
+	table = strings.ToLower(strings.Trim(qualifier.ReplaceAllString(table, ""), "`"))
+	return cmp.Or(strings.TrimLeft(notInIndexName.ReplaceAllString(table, "_"), "_.-"), "documents")
+}
+
+// pipelineName is different for each table, since two pipelines of one name are one.
+func pipelineName(database, index string) string {
+	whole := strings.ToLower(database) + "-" + index
+	name := strings.TrimLeft(notInPipelineName.ReplaceAllString(whole, ""), "_.-")
+	if name != whole {
+		name += fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(whole)))
+	}
+	return name
+}
+
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+func mysqlURL(m config.MySQL) string {
+	password := "${MYSQL_PASSWORD}"
+	if m.Password == "" {
+		password = "${MYSQL_PASSWORD:-}"
+	}
+	login := "mysql://" + escape(m.Username) + ":" + password + "@"
+	if m.Network == "unix" {
+		return login + "localhost/" + escape(m.Database) + "?socket=" + escape(m.Address)
+	}
+	return login + m.Address + "/" + escape(m.Database)
+}
+
+func verification(c *tls.Config) string {
+	switch {
+	case !c.InsecureSkipVerify:
+		return "full"
+	case c.VerifyConnection != nil:
+		return "ca"
+	}
+	return "none"
+}
+
+func clusterLines(e config.Elasticsearch) []string {
+	lines := []string{"elasticsearch:", "  url: " + strings.Join(e.URLs, ",")}
+	if e.CloudID != "" {
+		lines[1] = "  cloud_id: " + strconv.Quote(e.CloudID)
+	}
+	if e.Username != "" {
+		lines = append(lines, "  username: "+config.Quote(e.Username), "  password: ${ELASTICSEARCH_PASSWORD}")
+	}
+	if e.APIKey != "" {
+		lines = append(lines, "  api_key: ${ELASTICSEARCH_API_KEY}")
+	}
+	return lines
+}

@@ -1,0 +1,171 @@
+package source
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/plan"
+)
+
+// An outage longer than the binlog's retention costs a reconcile.
+const ampleRetention = 24 * time.Hour
+
+func finding(severity pipeline.Severity, subject, seen, fix string) pipeline.Finding {
+	return pipeline.Finding{Severity: severity, Subject: subject, Seen: seen, Fix: fix}
+}
+
+func unchecked(subject string, err error) pipeline.Finding {
+	return finding(pipeline.Unchecked, subject, err.Error(), "run the check again once MySQL is healthy")
+}
+
+// Check tests the connection, the grants, the binlog and each definition. It
+// also returns the fields of the definitions that fit the schema.
+func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Definition) ([]pipeline.Finding, map[string][]pipeline.Field) {
+	const subject = "mysql connection"
+	s, err := d.open(ctx)
+	if err != nil {
+		return []pipeline.Finding{connectionFinding(subject, err)}, nil
+	}
+	defer s.Close()
+	findings := []pipeline.Finding{finding(pipeline.Passed, subject, fmt.Sprintf("%s answers; version %s", s.Server.Address, s.Server.Version), "")}
+	var ofIndexes []pipeline.Finding
+	fields := map[string][]pipeline.Field{}
+	for _, alias := range slices.Sorted(maps.Keys(indexes)) {
+		found, own, err := plan.Check(ctx, s.Setting, alias, indexes[alias])
+		if err != nil {
+			found = append(found, unchecked("indexes."+alias, err))
+		}
+		ofIndexes, fields[alias] = append(ofIndexes, found...), own
+	}
+	if s.Polled {
+		findings = append(findings, s.checkProcessGrant(ctx))
+	} else {
+		findings = append(findings, s.checkBinlog(ctx)...)
+	}
+	return append(findings, ofIndexes...), fields
+}
+
+func connectionFinding(subject string, err error) pipeline.Finding {
+	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
+		found := mistake.Finding()
+		found.Subject, found.Seen = subject, mistake.Key+": "+found.Seen
+		return found
+	}
+	fix := "check that the server is up, and the host and port in mysql.url; if it wants TLS or a client certificate, set mysql.tls"
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || strings.Contains(err.Error(), "x509: ") {
+		fix = "give the CA that signed the server's certificate as mysql.tls.ca_file; if the certificate names no host, set mysql.tls.verify to ca"
+	}
+	return finding(pipeline.Problem, subject, err.Error(), fix)
+}
+
+// grant returns the statement that gives the account privileges on the whole server.
+func (s *server) grant(ctx context.Context, privileges string) (string, error) {
+	row, err := s.Server.Row(ctx, "SELECT CURRENT_USER()")
+	if err != nil {
+		return "", err
+	}
+	at := strings.LastIndex(row[0], "@")
+	return fmt.Sprintf("GRANT %s ON *.* TO %s@%s", privileges, conn.Identifier(row[0][:max(at, 0)]), conn.Identifier(row[0][at+1:])), nil
+}
+
+func (s *server) checkProcessGrant(ctx context.Context) pipeline.Finding {
+	const subject = "mysql grants"
+	grant, err := s.grant(ctx, "PROCESS")
+	if err != nil {
+		return unchecked(subject, err)
+	}
+	switch _, seesWriters, err := plan.ReadClock(ctx, s.Server); {
+	case err != nil:
+		return unchecked(subject, err)
+	case !seesWriters:
+		return finding(pipeline.Warning, subject, "open transactions cannot be seen, so a commit later than scan.overlap waits for the next reconcile", grant)
+	}
+	return finding(pipeline.Passed, subject, "the user can see open transactions", "")
+}
+
+func (s *server) checkBinlog(ctx context.Context) []pipeline.Finding {
+	const subject, orPoll = "mysql binlog", "; or set mysql.mode to poll"
+	variables, err := s.Server.Variables(ctx, "log_bin", "binlog_format", "binlog_row_image", "gtid_mode")
+	if err != nil {
+		return []pipeline.Finding{unchecked(subject, err)}
+	}
+	grant, err := s.grant(ctx, "REPLICATION SLAVE, REPLICATION CLIENT")
+	if err != nil {
+		return []pipeline.Finding{unchecked(subject, err)}
+	}
+	var findings []pipeline.Finding
+	log, err := binlog.OpenLog(ctx, s.Server)
+	listable := err == nil
+	if listable {
+		err = log.TryReading(ctx)
+	}
+	switch {
+	case conn.Denied(err):
+		findings = append(findings, finding(pipeline.Problem, "mysql grants", fmt.Sprintf("user %q may not read the binlog", s.Server.User), grant+orPoll))
+	case err == nil:
+		findings = append(findings, finding(pipeline.Passed, "mysql grants", "the user can read the binlog", ""))
+	case !errors.Is(err, binlog.ErrNoLog):
+		findings = append(findings, unchecked("mysql grants", err))
+	}
+	if variables["log_bin"] != "ON" {
+		return append(findings, finding(pipeline.Problem, subject, "the server's binary log is off", "start it with --log-bin"+orPoll))
+	}
+	findings = append(findings, s.judgeFormat(variables), s.checkRetention(ctx))
+	if !listable {
+		return findings
+	}
+	const logging = "mysql logging"
+	switch omission, err := log.Omission(ctx, s.Catalog.Databases()); {
+	case err != nil:
+		return append(findings, unchecked(logging, err))
+	case omission != "":
+		seen, fix, _ := strings.Cut(omission, "; ")
+		return append(findings, finding(pipeline.Problem, logging, seen, fix))
+	}
+	return append(findings, finding(pipeline.Passed, logging, "no filter or replica setting keeps changes out of the binlog", ""))
+}
+
+// persist returns the statement that sets a variable.
+func (s *server) persist(assignment string) string {
+	if s.Server.MariaDB {
+		return "SET GLOBAL " + assignment + ", and put that in the server's option file"
+	}
+	return "SET PERSIST " + assignment
+}
+
+func (s *server) judgeFormat(variables map[string]string) pipeline.Finding {
+	const subject = "mysql binlog"
+	if format := variables["binlog_format"]; format != "ROW" {
+		return finding(pipeline.Warning, subject, "binlog_format is "+format+", so each change that is logged as a statement costs a full reconcile",
+			s.persist("binlog_format = 'ROW'"))
+	}
+	seen := "binlog_format is ROW, with " + variables["binlog_row_image"] + " images"
+	if !s.Server.MariaDB && variables["gtid_mode"] != "ON" {
+		seen += "; without GTIDs, a failover costs a reconcile"
+	}
+	return finding(pipeline.Passed, subject, seen, "")
+}
+
+func (s *server) checkRetention(ctx context.Context) pipeline.Finding {
+	const subject = "mysql retention"
+	switch retention, err := binlog.Retention(ctx, s.Server); {
+	case err != nil:
+		return unchecked(subject, err)
+	case retention == 0:
+		return finding(pipeline.Passed, subject, "the server does not expire its binlog; a hosting service may", "")
+	case retention < ampleRetention:
+		return finding(pipeline.Warning, subject, fmt.Sprintf("the binlog is kept for %s, and a longer outage costs a full reconcile", retention),
+			s.persist("binlog_expire_logs_seconds = 604800"))
+	default:
+		return finding(pipeline.Passed, subject, fmt.Sprintf("the binlog is kept for %.3g days", retention.Hours()/24), "")
+	}
+}

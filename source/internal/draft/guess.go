@@ -1,0 +1,101 @@
+package draft
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+var (
+	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	secret    = regexp.MustCompile(`passw(or)?d|passphrase|token(s|_|$)|` +
+		`(^|_)(pass|pwd|secret|salt|t?otp|credential|cvv|cvc|ssn|(api|private|access|auth|license)_?key|card_?number|recovery_?code)s?(_|\d|$)`)
+	changeTime = regexp.MustCompile(`^(last_|gmt_|date_)?(updated?|modified|modify|changed)(_at|_on|_time|_date)?$|^[mu]time$`)
+	softDelete = regexp.MustCompile(`^(is_)?(deleted?|del|removed)(_at|_on|_time|_flag)?$`)
+	position   = regexp.MustCompile(`^(position|sort|sort_order|display_order|order|ordering|rank|seq|sequence)$`)
+	idSuffix   = regexp.MustCompile(`(_(?i:id|code|key|fk)|Id|ID)$`)
+
+	reservedOrderNames = []string{"order", "rank"}
+)
+
+// snake spells passwordHash as password_hash.
+func snake(name string) string {
+	return strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(camelHump.ReplaceAllString(name, "${1}_$2")))
+}
+
+func looksSecret(name string) bool { return secret.MatchString(snake(name)) }
+
+func isTime(c *schema.Column) bool { return c.Kind == schema.Timestamp || c.Kind == schema.Datetime }
+
+func secretColumns(t *schema.Table) (names []string) {
+	for _, c := range t.Columns {
+		if looksSecret(c.Name) && !isTime(c) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+func firstColumn(t *schema.Table, matches ...func(*schema.Column) bool) *schema.Column {
+	for _, match := range matches {
+		if i := slices.IndexFunc(t.Columns, match); i >= 0 {
+			return t.Columns[i]
+		}
+	}
+	return nil
+}
+
+// cursorColumn returns the column that tells when a row was changed, or nil.
+func cursorColumn(t *schema.Table) *schema.Column {
+	return firstColumn(t,
+		func(c *schema.Column) bool { return isTime(c) && strings.EqualFold(c.Name, "updated_at") },
+		func(c *schema.Column) bool { return c.AutoUpdates },
+		func(c *schema.Column) bool { return isTime(c) && changeTime.MatchString(snake(c.Name)) })
+}
+
+func orderColumn(t *schema.Table) *schema.Column {
+	return firstColumn(t, func(c *schema.Column) bool { return c.Kind == schema.Integer && position.MatchString(snake(c.Name)) })
+}
+
+// notDeleted returns SQL that leaves out soft-deleted rows, or "".
+func notDeleted(t *schema.Table) string {
+	c := firstColumn(t, func(c *schema.Column) bool {
+		return softDelete.MatchString(snake(c.Name)) && (isTime(c) && c.Nullable || c.Kind == schema.Integer || c.Kind == schema.Bit)
+	})
+	if c == nil {
+		return ""
+	}
+	switch name := c.Name; {
+	case strings.EqualFold(name, "delete") || strings.ContainsAny(name, " -"):
+		return "NOT COALESCE(" + conn.Identifier(name) + ", 0)"
+	case isTime(c):
+		return name + " IS NULL"
+	case c.Nullable:
+		return "COALESCE(" + name + ", 0) = 0"
+	default:
+		return name + " = 0"
+	}
+}
+
+// roleOf names the row that a foreign key refers to: brand for brand_id.
+func roleOf(fk schema.ForeignKey) string {
+	if len(fk.Columns) != 1 {
+		return fk.Parent.Table
+	}
+	return idSuffix.ReplaceAllString(fk.Columns[0].Name, "")
+}
+
+// isLink is whether the table only pairs the rows of two others.
+func isLink(t *schema.Table) bool {
+	if len(t.ForeignKeys) != 2 {
+		return false
+	}
+	keys := slices.Concat(t.ForeignKeys[0].Columns, t.ForeignKeys[1].Columns)
+	return !slices.ContainsFunc(t.Columns, func(c *schema.Column) bool {
+		surrogate := len(t.Key) == 1 && t.Key[0] == c
+		return !slices.Contains(keys, c) && !surrogate && !isTime(c) && c != orderColumn(t)
+	})
+}
