@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [scale, chaos, bench]
+  build-tags: [scale, chaos, bench, browser]
 
 linters:
   default: standard

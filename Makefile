@@ -8,7 +8,7 @@ export GOFLAGS += -trimpath
 FUZZTIME ?= 30s
 SEEDS ?= 5000
 
-.PHONY: build test demo scale bench chaos chaos-mutants matrix fuzz simulate lint
+.PHONY: build test browser demo scale bench chaos chaos-mutants matrix fuzz simulate lint
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -22,6 +22,10 @@ demo:
 
 scale:
 	$(WITH_SERVERS) go test -count=1 -timeout 60m -v -tags scale -run Scale $(ARGS) ./testenv/e2e
+
+# Needs Chromium or Chrome on PATH.
+browser:
+	TIDEMARK_TEST_QUICK_JVM=1 TIDEMARK_TEST_SCREENSHOTS=$(CURDIR)/bin/screenshots $(WITH_SERVERS) go test -count=1 -tags browser -run Page $(ARGS) ./testenv/e2e
 
 # See testenv/bench/README.md. ARGS=-list names the scenarios.
 bench:
@@ -52,5 +56,5 @@ simulate:
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet -tags scale,chaos,bench ./...
+	go vet -tags scale,chaos,bench,browser ./...
 	golangci-lint run ./...

@@ -137,6 +137,9 @@ func (t *term) ensureGeneration(ctx context.Context, alias string, indexes []Ind
 		if asked || adopting {
 			return nil
 		}
+		if len(t.Indexes) > 1 {
+			return fmt.Errorf("%w; if several names are taken, add them to the configuration and adopt them one at a time", notOurs(alias, holder))
+		}
 		return notOurs(alias, holder)
 	}
 	if _, err := t.source.Plan(ctx, alias, t.Indexes[alias]); err != nil {

@@ -60,8 +60,8 @@ func isLoopback(address string) bool {
 
 func (e *endpoints) serveHistory(w http.ResponseWriter, _ *http.Request) {
 	e.reply(w, http.StatusOK, struct {
-		Version string   `json:"version"`
-		Kafka   bool     `json:"kafka"`
+		Version string  `json:"version"`
+		Kafka   bool    `json:"kafka"`
 		Samples []point `json:"samples"`
 	}{releaseVersion(), e.kafka, e.monitor.history()})
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -24,13 +23,9 @@ http: {listen: "127.0.0.1:0"}`)
 
 	leader := r.start("run")
 	r.wait()
-	address := regexp.MustCompile(`serving HTTP.*(127\.0\.0\.1:\d+)`).FindStringSubmatch(leader.Log())
-	if address == nil {
-		r.failf("the log names no HTTP address")
-	}
 	get := func(want int, query string) {
 		r.Helper()
-		status, body, err := search.Client{URL: "http://" + address[1]}.Do(r.ctx, "GET", "/v1/wait?"+query, nil)
+		status, body, err := search.Client{URL: leader.site()}.Do(r.ctx, "GET", "/v1/wait?"+query, nil)
 		if err != nil || status != want {
 			r.failf("GET /v1/wait?%s: status %d, want %d: %s (error: %v)", query, status, want, body, err)
 		}

@@ -127,6 +127,8 @@ func (d *draft) mostChildren(ctx context.Context, child *schema.Table, columns s
 
 // add gives the include the first name that is free, and plans it to see that it works.
 func (d *draft) add(ctx context.Context, in include, name, otherName string) error {
+	// The index would take a dot for a level of objects.
+	name, otherName = strings.ReplaceAll(name, ".", "_"), strings.ReplaceAll(otherName, ".", "_")
 	for n := 1; name == "" || d.taken(name); n++ {
 		if name = otherName; n > 1 {
 			name += "_" + strconv.Itoa(n)

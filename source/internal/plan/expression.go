@@ -99,7 +99,7 @@ func (r *references) collect(sql string, use sqlUse) error {
 		_, err = parser.New().ParseOneStmt(embedded, "", "")
 	}
 	if err != nil {
-		return fmt.Errorf("it is not one SQL expression (%s); if MySQL accepts it, put it in a generated column", strings.TrimSpace(err.Error()))
+		return fmt.Errorf("it is not one SQL expression (%s); put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put it in a generated column", strings.TrimSpace(err.Error()))
 	}
 	statement.Accept(r)
 	return r.problem
