@@ -77,8 +77,7 @@ func TestDefaults(t *testing.T) {
 	same(t, mustParse(t, complete("kafka:")).Kafka, nil)
 }
 
-func TestEveryKeyReachesItsField(t *testing.T) {
-	c := mustParse(t, complete(`
+const everyKey = `
 lease: 3s
 lanes: 5
 stall_after: 7s
@@ -101,7 +100,10 @@ scan:
 limits: {max_document_bytes: 1.5 MiB, max_array_length: 17, max_failures: 18}
 rebuild: {keep_previous: 7d}
 expiry: {interval: 19s, max_rows_per_second: 20}
-verify: {interval: 21h, repair: yes, max_rows_per_second: 22}`))
+verify: {interval: 21h, repair: yes, max_rows_per_second: 22}`
+
+func TestEveryKeyReachesItsField(t *testing.T) {
+	c := mustParse(t, complete(everyKey))
 	same(t, c.MySQL.TimeZone.String(), "-03:30")
 	same(t, c.MySQL, MySQL{
 		Network: "tcp", Address: "db:3306", Username: "me", Password: " p ", Database: "shop", TimeZone: c.MySQL.TimeZone,
@@ -184,6 +186,8 @@ func TestOtherFormsGiveTheSameConfiguration(t *testing.T) {
 		"lone values":       edit("[broker.example:9092]", "broker.example:9092", "[id, title, 价格]", "id, title, 价格"),
 		"lists of one":      edit("http://search.example:9200", "[http://search.example:9200/]", "position", "[position]"),
 		"no scheme or port": edit("http://search.example:9200", "search.example", "mysql://", "", ":3306", "", ":9092", ""),
+		"Go DSN":            edit("mysql://", "", "db.example:3306", "tcp(db.example:3306)"),
+		"JDBC URL":          edit("mysql://search:${MYSQL_PASSWORD}@db.example:3306/shop", "jdbc:mysql://db.example/shop?user=search&password=${MYSQL_PASSWORD}"),
 		"Kafka's listener":  edit("[broker", "[PLAINTEXT://broker"),
 		"variables":         edit("500", "${PAGE}", "3m", "${EMPTY:-3m}", "name: shop", "name: sh${TIDEMARK_UNSET:-op}"),
 		"block scalar":      edit("where: status", "where: |\n      status"),
@@ -230,6 +234,11 @@ func TestMistakes(t *testing.T) {
 		{"```yaml", "line 1 is a Markdown fence"},
 		{"lanes:\u00a01", "line 1 has a no-break"},
 		{"{\n\t// why\n\t\"lanes\": 1}", "line 2 is a comment"},
+		{"indexes:\n  a:\n    where: `key` > 0", "line 3 has a value that starts with a backtick"},
+		{"indexes:\n  a:\n    columns: [id, `key`]", "line 3 has a value that starts with a backtick"},
+		{"indexes:\n  a:\n    where: 'live' = status", "line 3 goes on after a closing quote"},
+		{"indexes:\n  a:\n    where: title <> 'to do: this'", "line 3 has a colon and a space"},
+		{"indexes: {a: {table: a, computed: {b: CONCAT(c, d)}}}", "put one with a comma in quotes"},
 		{"lanes: 0", "must be from 1 to 64"},
 		{"lanes: 99999999999999999999", "out of range"},
 		{"lanes: [1]", "expected a single value"},
@@ -317,18 +326,21 @@ func writeFile(t *testing.T, dir, name, content string) string {
 	return path
 }
 
+// The end-to-end tests run these with other addresses. This reads them as written.
 func TestTheManualsExamplesLoad(t *testing.T) {
 	t.Setenv("MYSQL_PASSWORD", "p")
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	examples := strings.Split(string(manual), "```yaml\n")[1:]
-	if len(examples) == 0 {
-		t.Fatal("the manual has no examples")
-	}
-	for _, example := range examples {
-		example, _, _ = strings.Cut(example, "```")
-		mustParse(t, complete(example))
+	for _, page := range []string{"configuration.md", "migrating.md"} {
+		manual, err := os.ReadFile("../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		examples := strings.Split(string(manual), "```yaml\n")[1:]
+		if len(examples) == 0 {
+			t.Fatalf("%s has no examples", page)
+		}
+		for _, example := range examples {
+			example, _, _ = strings.Cut(example, "```")
+			same(t, mustParse(t, complete(example)).Notices, nil)
+		}
 	}
 }

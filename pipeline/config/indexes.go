@@ -99,7 +99,7 @@ func readEach[T any](v *value, read func(*value) T) (all map[string]T) {
 func readComputed(v *value) pipeline.Computed {
 	const what = "an SQL expression over the row's columns"
 	if v.kind != mapping {
-		return pipeline.Computed{SQL: v.required(what)}
+		return pipeline.Computed{SQL: v.required(what + "; inside { }, put one with a comma in quotes")}
 	}
 	s := v.section()
 	defer s.close()
