@@ -81,7 +81,13 @@ func chooseCredentials(o Options, urls []*url.URL) (credentials, error) {
 		if strings.Contains(key, ":") {
 			token = base64.StdEncoding.EncodeToString([]byte(key))
 		}
-		return credentials{"ApiKey " + token, []string{token, key}}, nil
+		secrets := []string{token}
+		// Whoever decodes the header holds "id:key", and may quote that or the key alone.
+		if pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(token, "=")); err == nil {
+			_, secret, _ := strings.Cut(string(pair), ":")
+			secrets = append(secrets, string(pair), secret)
+		}
+		return credentials{"ApiKey " + token, secrets}, nil
 	case user == "" && password != "":
 		return credentials{}, pipeline.Misconfigured("elasticsearch.username", "there is a password but no user; add one")
 	case user != "":

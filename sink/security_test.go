@@ -113,3 +113,12 @@ func TestLackOfMonitorIsAWarning(t *testing.T) {
 	c := fake(t, always(200, `{"cluster":{"monitor":false},"index":{"tidemark-shop":`+all+`,"tidemark-shop@write":`+all+`}}`))
 	equal(t, troubles(t, c.checkPrivileges(t.Context(), nil)), "warning elasticsearch privileges")
 }
+
+func TestQuotedAPIKeyIsRedactedInEveryForm(t *testing.T) {
+	const pair = "id:the-key"
+	encoded := base64.StdEncoding.EncodeToString([]byte(pair))
+	for _, given := range []string{pair, encoded} {
+		c := newClient(t, Options{Name: "shop", URLs: []string{"127.0.0.1"}, APIKey: given})
+		equal(t, c.newStatusError(http.StatusUnauthorized, []byte(encoded+" is "+pair+", so the-key")).text, "*** is ***, so ***")
+	}
+}
