@@ -125,6 +125,9 @@ func (c *Client) exchange(ctx context.Context, request esapi.Request, body *byte
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	response, err := request.Do(ctx, c.transport)
+	if refusesCertificate(err) {
+		return fmt.Errorf("%s wants a client certificate that it trusts (%w); give one in elasticsearch.tls.cert_file and key_file", c.address(), err)
+	}
 	if err != nil {
 		return fmt.Errorf("no answer from %s: %w", c.address(), err)
 	}

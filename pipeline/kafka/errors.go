@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net"
 	"slices"
+	"strings"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -42,6 +44,12 @@ func settling(err error) bool {
 		kafkago.NotCoordinatorForGroup, kafkago.RebalanceInProgress)
 }
 
+// refusesCertificate reports a TLS alert about our certificate. crypto/tls exports no type for one.
+func refusesCertificate(err error) bool {
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
+}
+
 // explain turns a refusal that waiting will not cure into a ConfigError.
 func (t *Transport) explain(err error) error {
 	o := t.options
@@ -67,6 +75,8 @@ func (t *Transport) explain(err error) error {
 		return pipeline.Misconfigured("kafka.sasl.mechanism", "this listener does not offer %s; see the broker's listeners and sasl.enabled.mechanisms", o.SASL.Mechanism)
 	case is[*tls.CertificateVerificationError](err):
 		return pipeline.Misconfigured("kafka.tls", "the broker's certificate is not trusted (%v); give its CA, and use a host name that it lists", err)
+	case refusesCertificate(err):
+		return pipeline.Misconfigured("kafka.tls", "the broker wants a client certificate that it trusts (%v); give one in kafka.tls.cert_file and key_file", err)
 	}
 	return err
 }

@@ -50,7 +50,8 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	settings.Net, settings.Addr, settings.DBName = config.Network, config.Address, config.Database
 	settings.User, settings.Passwd, settings.TLS = config.User, config.Password, config.TLS
 	settings.Timeout, settings.WriteTimeout = dialTimeout, queryTimeout
-	settings.Logger = &mysql.NopLogger{} // it logs only what it also returns
+	logged := &driverLog{}
+	settings.Logger = logged
 	if err := settings.Apply(mysql.TinyInt1IsBool(false)); err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	}
 	s := &Server{Config: config}
 	if err := s.identify(ctx, connector); err != nil {
-		return nil, fmt.Errorf("connecting to MySQL at %s: %w", config.Address, err)
+		return nil, fmt.Errorf("connecting to MySQL at %s: %w", config.Address, config.explain(err, logged.reason()))
 	}
 	s.db = sql.OpenDB(pinned{connector, s})
 	s.db.SetMaxIdleConns(poolSize)
