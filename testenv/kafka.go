@@ -25,12 +25,18 @@ var kafkaPOM []byte
 type KafkaOptions struct {
 	// Properties are added to server.properties, and win over those set here.
 	Properties map[string]string
+	// Listeners are further ones, each named after its protocol, such as SASL_SSL.
+	Listeners []string
 }
 
 // Kafka is one Apache Kafka broker that is its own KRaft controller.
 type Kafka struct {
 	server
+	listeners map[string]string
 }
+
+// ListenerAddr is the host:port of one of the options' Listeners.
+func (k *Kafka) ListenerAddr(protocol string) string { return k.listeners[protocol] }
 
 // StartKafka starts a new, empty broker and waits until it can lead partitions.
 func StartKafka(ctx context.Context, opts KafkaOptions) (*Kafka, error) {
@@ -40,7 +46,11 @@ func StartKafka(ctx context.Context, opts KafkaOptions) (*Kafka, error) {
 	}
 	k := &Kafka{}
 	k.ready = k.ping
-	err = k.firstStart(ctx, "Kafka", 2, func() error {
+	err = k.firstStart(ctx, "Kafka", 2+len(opts.Listeners), func() error {
+		k.listeners = map[string]string{}
+		for i, protocol := range opts.Listeners {
+			k.listeners[protocol] = k.ports[2+i].addr()
+		}
 		config := k.path("server.properties")
 		err := writeSettings(config, k.properties(opts), func(key, value string) string {
 			return key + "=" + strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(value)
@@ -105,6 +115,11 @@ func (k *Kafka) properties(opts KafkaOptions) map[string]string {
 		"group.initial.rebalance.delay.ms": "0",
 		// The stock 128 MiB would take a quarter of the heap.
 		"log.cleaner.dedupe.buffer.size": "8388608",
+	}
+	for protocol, addr := range k.listeners {
+		properties["listeners"] += "," + protocol + "://" + addr
+		properties["advertised.listeners"] += "," + protocol + "://" + addr
+		properties["listener.security.protocol.map"] += "," + protocol + ":" + protocol
 	}
 	maps.Copy(properties, opts.Properties)
 	return properties

@@ -23,15 +23,20 @@ type SearchOptions struct {
 	Engine string
 	// Settings are added to the node's settings file, and win over those set here.
 	Settings map[string]string
+	// Files are written to the node's config folder, by name.
+	Files map[string]string
+	// HTTPS is the way in to a node whose settings turn TLS on.
+	HTTPS http.RoundTripper
 }
 
 // Search is a one-node Elasticsearch or OpenSearch cluster.
 type Search struct {
 	server
-	url string
+	url    string
+	client http.Client
 }
 
-// StartSearch starts a new, empty cluster without security and waits until it can be written.
+// StartSearch starts a new, empty cluster, by default without security, and waits until it can be written.
 func StartSearch(ctx context.Context, opts SearchOptions) (*Search, error) {
 	engine, err := findEngine(opts.Engine)
 	if err != nil {
@@ -45,10 +50,13 @@ func StartSearch(ctx context.Context, opts SearchOptions) (*Search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Search{}
+	s := &Search{client: http.Client{Transport: opts.HTTPS}}
 	s.ready = s.ping
 	err = s.firstStart(ctx, engine.product+" "+engine.version, 2, func() error {
 		s.url, s.pidFile = "http://"+s.addr, s.path("tmp", "server.pid")
+		if opts.HTTPS != nil {
+			s.url = "https://" + s.addr
+		}
 		if err := s.layOut(engine, home, opts); err != nil {
 			return err
 		}
@@ -99,6 +107,11 @@ func (s *Search) layOut(engine engine, installed string, opts SearchOptions) err
 	}
 	for _, dir := range []string{"home/logs", "home/plugins", "data", "repo", "tmp"} {
 		if err := os.MkdirAll(s.path(dir), 0o755); err != nil {
+			return err
+		}
+	}
+	for name, text := range opts.Files {
+		if err := os.WriteFile(s.path("home", "config", name), []byte(text), 0o600); err != nil {
 			return err
 		}
 	}
@@ -166,7 +179,7 @@ func (s *Search) ping(ctx context.Context) error {
 		return err
 	}
 	request.Close = true // a kept connection would go stale at the next restart
-	response, err := http.DefaultClient.Do(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		return err
 	}
