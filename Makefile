@@ -8,7 +8,7 @@ export GOFLAGS += -trimpath
 FUZZTIME ?= 30s
 SEEDS ?= 5000
 
-.PHONY: build test browser demo scale bench chaos chaos-mutants matrix fuzz simulate lint
+.PHONY: build test browser demo scale bench chaos chaos-mutants matrix fuzz simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -26,6 +26,10 @@ scale:
 # Needs Chromium or Chrome on PATH.
 browser:
 	TIDEMARK_TEST_QUICK_JVM=1 TIDEMARK_TEST_SCREENSHOTS=$(CURDIR)/bin/screenshots $(WITH_SERVERS) go test -count=1 -tags browser -run Page $(ARGS) ./testenv/e2e
+
+# These start their own servers, with TLS and logins.
+security:
+	TIDEMARK_TEST_QUICK_JVM=1 go test -count=1 -timeout 20m -tags security -run Security $(ARGS) ./testenv/e2e
 
 # See testenv/bench/README.md. ARGS=-list names the scenarios.
 bench:
@@ -56,5 +60,5 @@ simulate:
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet -tags scale,chaos,bench,browser ./...
+	go vet -tags scale,chaos,bench,browser,security ./...
 	golangci-lint run ./...
