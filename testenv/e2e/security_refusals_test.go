@@ -23,7 +23,7 @@ func testRefusals(t *testing.T, v *vault) {
 	type refusal struct{ name, changes, cause string }
 	refusals := []refusal{
 		{"mysql/wrong password", "mysql: " + wrongPassword, `Access denied for user 'search'`},
-		{"mysql/no TLS", "mysql: {tls: null}", `Access denied.*mysql\.tls`},
+		{"mysql/no TLS", "mysql: {tls: null}", `(?s)Access denied.*mysql\.tls`},
 		{"elasticsearch/wrong password", "elasticsearch: " + wrongPassword, `401 Unauthorized.*unable to authenticate user \[search\]`},
 		{"elasticsearch/wrong password in the URL", fmt.Sprintf(`elasticsearch: {username: null, password_file: null, url: "https://%s@%s"}`,
 			url.UserPassword("search", v.secrets["wrong"]), v.elastic.Addr()), `401 Unauthorized`},

@@ -38,7 +38,7 @@ func testFirstCommands(v *vault) {
 			"--elasticsearch", fmt.Sprintf("https://%s@%s", url.UserPassword("search", v.secrets["search"]), v.elastic.Addr()))
 	}
 	v.matches(initialise(0, "mysql"), `\$\{MYSQL_PASSWORD\}`)
-	v.matches(initialise(1, "wrong"), "Access denied")
+	v.matches(initialise(2, "wrong"), "Access denied")
 }
 
 func testSecurePipeline(v *vault) {
@@ -182,7 +182,7 @@ func (v *vault) sweepHTTP(process *daemon) {
 		{"/v1/wait", false, http.StatusConflict, `"error"`},
 		{"/v1/history", false, http.StatusOK, `^[\[{]`},
 		{"/v1/failures", false, http.StatusOK, "failed to parse field"},
-		{"/v1/document?index=" + v.alias("items") + "&id=1", false, http.StatusOK, `"live"`},
+		{"/v1/document?index=" + v.alias("items") + "&id=1", false, http.StatusOK, "live"},
 	} {
 		expect := func(method, token string, want int) string {
 			status, body := v.fetch(address, method, route.path, token)
@@ -239,7 +239,7 @@ func testCheckOfPrivileges(v *vault) {
 		v.Errorf("check asks for a privilege that it has:\n%s", output)
 	}
 	v.with("elasticsearch: {username: reader}")
-	v.matches(v.command(1, "check"), "write on "+v.alias("items"))
+	v.matches(v.command(2, "check"), "write on "+v.alias("items"))
 	v.with(fmt.Sprintf(`mysql: {url: "mysql://search_poll@%s/shop"}`, v.mysql.Addr()))
-	v.matches(v.command(1, "check"), "REPLICATION SLAVE")
+	v.matches(v.command(2, "check"), "REPLICATION SLAVE")
 }

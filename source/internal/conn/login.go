@@ -1,7 +1,6 @@
 package conn
 
 import (
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -11,7 +10,7 @@ import (
 )
 
 // driverLog keeps the driver's first complaint. When a connection breaks, the
-// driver logs the reason and returns only "invalid connection".
+// driver logs the reason and returns only "invalid connection" or "bad connection".
 type driverLog struct{ first atomic.Pointer[error] }
 
 func (l *driverLog) Print(values ...any) {
@@ -32,8 +31,9 @@ func (l *driverLog) reason() error {
 // explain adds to a failed login what MySQL and its driver leave unsaid.
 func (c Config) explain(err, logged error) error {
 	hasCertificate := c.TLS != nil && len(c.TLS.Certificates) > 0
-	broke := errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
-	if broke && logged != nil {
+	_, answered := errors.AsType[*mysql.MySQLError](err)
+	broke := logged != nil && !answered
+	if broke {
 		err = fmt.Errorf("%w (%w)", err, logged)
 	}
 	switch {
