@@ -10,6 +10,8 @@ import (
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
+// This follows changes until Ctrl-C. The folder docs/embed has a whole program
+// that syncs once, with its configuration.
 func Example() {
 	c, err := config.Load("tidemark.yaml")
 	if err != nil {
