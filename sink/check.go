@@ -83,6 +83,8 @@ func (c *Client) checkConnection(ctx context.Context) (_ pipeline.Finding, err e
 	fix := "check that the cluster is up, and the scheme, host, port and path in elasticsearch.url"
 	if hasStatus(err, http.StatusUnauthorized) {
 		fix = "give a valid username and password, or an API key, under elasticsearch"
+	} else if refusesCertificate(err) {
+		fix = "set elasticsearch.tls.cert_file and key_file"
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		fix = "give the CA that signed the cluster's certificate in the TLS settings, and use a host name that the certificate lists"
 	}

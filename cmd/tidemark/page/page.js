@@ -75,9 +75,9 @@ function showFlow(status, kafka) {
       purged && (purged > 0 ? `Binlog kept for ${duration(purged)} more` : "The binlog may have expired")),
     stage("Capture", !leader?.alive || (stalled && !readingStuck && !sinksStuck),
       leader?.alive ? leader.id : "No leader",
-      leader?.alive ? `${count(status.events_published)} documents sent` : leader && `Last seen ${duration(secondsSince(leader.renewed_at))} ago`),
+      leader?.alive ? `${count(status.events_published)} sent in this term` : leader && `Last seen ${duration(secondsSince(leader.renewed_at))} ago`),
     ...(kafka ? [stage("Kafka", sinksStuck, `${count(status.kafka_backlog)} events waiting`)] : []),
-    stage("Index", false, `Lag ${duration(status.lag_seconds)}`, `Failed documents: ${count(status.failures)}`));
+    stage("Index", sinksStuck, `Lag ${duration(status.lag_seconds)}`, `Failed documents: ${count(status.failures)}`));
 }
 
 function shape(tag, attributes, text = "") {
