@@ -82,15 +82,6 @@ func StartSearch(ctx context.Context, opts SearchOptions) (*Search, error) {
 // URL is the address of the HTTP API, without a trailing slash.
 func (s *Search) URL() string { return s.url }
 
-// RepoPath is the folder named by path.repo, or "" if this process did not start the server. A
-// snapshot repository with a relative location lands in it.
-func (s *Search) RepoPath() string {
-	if s.dir == nil {
-		return ""
-	}
-	return s.path("repo")
-}
-
 // layOut gives the node a home of its own, since it writes there: links to the programs and a
 // copy of the settings.
 func (s *Search) layOut(engine engine, installed string, opts SearchOptions) error {
@@ -123,7 +114,7 @@ func (s *Search) layOut(engine engine, installed string, opts SearchOptions) err
 		"http.port":      s.ports[0].String(),
 		"transport.port": s.ports[1].String(),
 		"path.data":      s.path("data"),
-		"path.repo":      s.RepoPath(),
+		"path.repo":      s.path("repo"),
 		// A developer's nearly full disk must not block writes.
 		"cluster.routing.allocation.disk.threshold_enabled": "false",
 	}

@@ -25,7 +25,7 @@ type Round struct {
 
 // FirstPoll is the position of a feed that starts now.
 func (w Windows) FirstPoll(clock Clock, local time.Time) Polled {
-	return Polled{Through: clock.Safe(w.Margin), Clock: clock.Now, Local: local}
+	return Polled{Through: clock.safeWatermark(w.Margin), Clock: clock.Now, Local: local}
 }
 
 // NextRound returns the round after last. An open transaction holds back the

@@ -49,9 +49,9 @@ type Clock struct {
 	OldestWriter time.Time
 }
 
-// Safe returns the safe watermark: no row is expected to commit any more with
+// safeWatermark is a time such that no row is expected to commit any more with
 // a time before it. It is a whole second, because columns may round to one.
-func (c Clock) Safe(margin time.Duration) time.Time {
+func (c Clock) safeWatermark(margin time.Duration) time.Time {
 	safe := c.Now.Add(-margin)
 	if !c.OldestWriter.IsZero() && c.OldestWriter.Before(safe) {
 		safe = c.OldestWriter
@@ -67,7 +67,7 @@ type Windows struct {
 
 // Start returns the first window: everything before the safe watermark.
 func (w Windows) Start(clock Clock) Cursor {
-	return Cursor{Phase: Window, To: clock.Safe(w.Margin), Began: clock.Now}
+	return Cursor{Phase: Window, To: clock.safeWatermark(w.Margin), Began: clock.Now}
 }
 
 // Next returns the cursor that follows once c's phase has no rows left.
@@ -75,7 +75,7 @@ func (w Windows) Next(c Cursor, clock Clock) Cursor {
 	switch c.Phase {
 	case Window:
 		// Another window is worth its overlap only if it gains more than that.
-		safe := clock.Safe(w.Margin)
+		safe := clock.safeWatermark(w.Margin)
 		if c.To.Before(c.Began) && safe.After(c.To.Add(w.Overlap)) {
 			return Cursor{Phase: Window, From: c.To.Add(-w.Overlap), To: safe, Began: c.Began}
 		}

@@ -87,7 +87,7 @@ func TestSafeWatermarkIsAWholeSecondBeforeEveryWriter(t *testing.T) {
 				limit = clock.OldestWriter
 			}
 		}
-		if safe := clock.Safe(margin); safe.After(limit) || limit.Sub(safe) >= time.Second || safe.Nanosecond() != 0 {
+		if safe := clock.safeWatermark(margin); safe.After(limit) || limit.Sub(safe) >= time.Second || safe.Nanosecond() != 0 {
 			t.Errorf("%+v with margin %v is safe until %v", clock, margin, safe)
 		}
 	})

@@ -105,7 +105,7 @@ function showChart(name, samples, key, least, format) {
     ...[0, ceiling / 2, ceiling].flatMap((value) => [
       shape("path", { class: "grid", d: `M${left} ${y(value)}H${right}` }),
       shape("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, value ? format(value) : "0")]),
-    shape("text", { x: left, y: 126 }, `${duration(span / 1000)} ago`),
+    shape("text", { x: left, y: 126 }, `${duration(Math.round(span / 1000))} ago`),
     shape("text", { x: right, y: 126, "text-anchor": "end" }, "now"),
     shape("path", { class: "series", d: path.join("") }));
   const now = samples.at(-1)?.[key] ?? null;
