@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [scale, chaos, bench, browser, security]
+  build-tags: [scale, chaos, bench, browser, security, deploy]
 
 linters:
   default: standard

@@ -7,11 +7,19 @@ export GOFLAGS += -trimpath
 
 FUZZTIME ?= 30s
 SEEDS ?= 5000
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: build test browser demo scale bench chaos chaos-mutants matrix fuzz simulate lint security
+.PHONY: build dist deploy-check test browser demo scale bench chaos chaos-mutants matrix fuzz simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
+
+dist:
+	deploy/dist.sh '$(VERSION)'
+
+# See deploy/README.md.
+deploy-check: dist
+	TIDEMARK_TEST_QUICK_JVM=1 deploy/with-tools.sh $(WITH_SERVERS) go test -count=1 -timeout 30m -v -tags deploy $(ARGS) ./testenv/deploy
 
 # -count=1, because Go's test cache cannot see the servers or the binary that the tests build.
 test:
@@ -60,5 +68,5 @@ simulate:
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet -tags scale,chaos,bench,browser,security ./...
+	go vet -tags scale,chaos,bench,browser,security,deploy ./...
 	golangci-lint run ./...
