@@ -109,6 +109,11 @@ func followComposeShop(t *testing.T, binary product.Binary) {
 		INSERT INTO shop.products (title, price) VALUES ('Sextant', 310.25)`)
 	s.equal(tidemark, documents, 5)
 	s.succeed(tidemark, "verify")
+	// The search that deploy/README.md shows.
+	hits, err := s.engine.Search(s.ctx, s.id, `{"query": {"query_string": {"query": "quay"}}}`)
+	if err != nil || len(hits) != 2 {
+		t.Errorf("a search for the renamed brand gives %d hits, %v; want 2", len(hits), err)
+	}
 
 	must(t, s.answers(tidemark, "/readyz", "", http.StatusOK))
 	must(t, s.answers(tidemark, "/metrics", "", http.StatusUnauthorized))
