@@ -47,16 +47,21 @@ groups:
         annotations:
           summary: "{{ $labels.index }} gets no changes. `tidemark status` says why."
 
+      # Lag grows all through the first load, until which there is no last success.
       - alert: TidemarkLagging
-        expr: max by (pipeline, index) (tidemark_lag_seconds) > 60
+        expr: |
+          max by (pipeline, index) (tidemark_lag_seconds) > 60
+          unless max by (pipeline, index) (tidemark_last_success_timestamp_seconds) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.index }} is {{ $value | humanizeDuration }} behind MySQL. See `tidemark status`."
 
-      # Less time left than lag means that half of the retention is used, however long that is.
+      # By the trend, because a healthy pipeline's time left is the retention, which may be short.
       - alert: TidemarkBinlogRunningOut
-        expr: max by (pipeline) (tidemark_binlog_time_left_seconds) < max by (pipeline) (tidemark_lag_seconds)
+        expr: |
+          max by (pipeline) (tidemark_binlog_time_left_seconds)
+          and max by (pipeline) (predict_linear(tidemark_binlog_time_left_seconds[10m], 6 * 3600)) < 0
         for: 5m
         labels: {severity: critical}
         annotations:

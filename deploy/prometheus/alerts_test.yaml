@@ -120,11 +120,14 @@ tests:
               summary: "products gets no changes. `tidemark status` says why."
       - {alertname: TidemarkIndexSuspended, eval_time: 4m, exp_alerts: []}
 
-  - name: lag is not added up over processes
+  - name: lag is not added up over processes, and a first load is quiet
     interval: 1m
     input_series:
       - {series: 'tidemark_lag_seconds{pipeline="shop", instance="a", index="products"}', values: 60x14 90x15}
       - {series: 'tidemark_lag_seconds{pipeline="shop", instance="b", index="products"}', values: 60x14 90x15}
+      - {series: 'tidemark_last_success_timestamp_seconds{pipeline="shop", instance="a", index="products"}', values: 1+60x30}
+      - {series: 'tidemark_lag_seconds{pipeline="shop", instance="a", index="brands"}', values: 0+60x30}
+      - {series: 'tidemark_last_success_timestamp_seconds{pipeline="shop", instance="a", index="brands"}', values: 0x30}
     alert_rule_test:
       - {alertname: TidemarkLagging, eval_time: 14m, exp_alerts: []}
       - {alertname: TidemarkLagging, eval_time: 24m, exp_alerts: []}
@@ -135,23 +138,20 @@ tests:
             exp_annotations:
               summary: "products is 1m 30s behind MySQL. See `tidemark status`."
 
-  - name: half of the retention is used, and a short retention alone is quiet
+  - name: a standstill uses up the retention, and a short retention alone is quiet
     interval: 1m
     input_series:
-      - {series: 'tidemark_binlog_time_left_seconds{pipeline="shop", instance="a"}', values: 7200-300x20}
-      - {series: 'tidemark_binlog_time_left_seconds{pipeline="shop", instance="b"}', values: 7200-300x20}
-      - {series: 'tidemark_lag_seconds{pipeline="shop", instance="a", index="products"}', values: 0+300x20}
-      - {series: 'tidemark_lag_seconds{pipeline="shop", instance="b", index="products"}', values: 0+300x20}
-      - {series: 'tidemark_binlog_time_left_seconds{pipeline="blog", instance="c"}', values: 600x20}
-      - {series: 'tidemark_lag_seconds{pipeline="blog", instance="c", index="posts"}', values: 1x20}
+      - {series: 'tidemark_binlog_time_left_seconds{pipeline="shop", instance="a"}', values: 22770-60x40}
+      - {series: 'tidemark_binlog_time_left_seconds{pipeline="shop", instance="b"}', values: 22770-60x40}
+      - {series: 'tidemark_binlog_time_left_seconds{pipeline="blog", instance="c"}', values: 600x40}
     alert_rule_test:
-      - {alertname: TidemarkBinlogRunningOut, eval_time: 17m, exp_alerts: []}
+      - {alertname: TidemarkBinlogRunningOut, eval_time: 24m, exp_alerts: []}
       - alertname: TidemarkBinlogRunningOut
-        eval_time: 18m
+        eval_time: 25m
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: shop}
             exp_annotations:
-              summary: "MySQL may purge the position of shop in 30m 0s, which costs a full reconcile. Raise binlog_expire_logs_seconds."
+              summary: "MySQL may purge the position of shop in 5h 54m 30s, which costs a full reconcile. Raise binlog_expire_logs_seconds."
 
   - name: a snapshot's backlog is quiet, and a larger one is not
     interval: 1m
