@@ -44,10 +44,16 @@ spec:
           # As liveness, /healthz would restart every pod during an index outage, the
           # leader that is still filling Kafka too. As readiness, /readyz would block a
           # rollout during a first snapshot, and hide the status page and /metrics in a stall.
-          # There is no liveness probe: a frozen leader loses its lease, and TidemarkTargetDown names it.
+          # / is a static page that needs no token and no server, so it fails only with the process.
           readinessProbe:
-            tcpSocket: {port: http}
+            httpGet: {path: /, port: http}
             periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
           resources:
             requests: {cpu: 250m, memory: 128Mi}
             limits: {memory: 512Mi}

@@ -37,10 +37,16 @@ spec:
                 secretKeyRef: {name: tidemark, key: token}
           ports:
             - {name: http, containerPort: 7878}
-          # See capture.yaml for the choice of probes. A frozen sink loses its partitions to the others.
+          # See capture.yaml for the choice of probes.
           readinessProbe:
-            tcpSocket: {port: http}
+            httpGet: {path: /, port: http}
             periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
           resources:
             requests: {cpu: 250m, memory: 128Mi}
             limits: {memory: 512Mi}

@@ -3,19 +3,23 @@
 package deploy
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tidemark/tidemark/testenv/internal/product"
+	"github.com/tidemark/tidemark/testenv/internal/search"
 )
 
 // startAPIServer returns a kubectl command line for a control plane with no nodes.
@@ -60,6 +64,10 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 		refuses(t, mistake, apply("--dry-run=server", "-f", write(t, t.TempDir(), "spoilt.yaml", spoilt))...)
 	}
 	t.Log(tool(t, root, apply("-k", deployed("kubernetes"))...))
+	sinksFirst := tool(t, root, apply("-k", deployed("kubernetes"), "-l", "app.kubernetes.io/component=sink")...)
+	if !strings.Contains(sinksFirst, "deployment.apps/tidemark-sink") || strings.Contains(sinksFirst, "capture") {
+		t.Errorf("the upgrade in deploy/README.md must touch only the sinks:\n%s", sinksFirst)
+	}
 	tool(t, root, kubectl("scale", "--namespace=shop", "deployment/tidemark-sink", "--replicas=4")...)
 }
 
@@ -75,8 +83,10 @@ type manifest struct {
 					ConfigMap struct{ Name string } `yaml:"configMap"`
 				}
 				Containers []struct {
-					Args []string
-					Env  []struct {
+					Args      []string
+					Liveness  probe `yaml:"livenessProbe"`
+					Readiness probe `yaml:"readinessProbe"`
+					Env       []struct {
 						Name      string
 						ValueFrom struct {
 							Secret struct{ Key string } `yaml:"secretKeyRef"`
@@ -86,6 +96,10 @@ type manifest struct {
 			}
 		}
 	}
+}
+
+type probe struct {
+	Get struct{ Path string } `yaml:"httpGet"`
 }
 
 func renderManifests(t *testing.T) map[string]manifest {
@@ -158,5 +172,24 @@ func TestKubernetesPodsSurviveEachOthersLoss(t *testing.T) {
 	must(t, err)
 	if after.Leader.ID == status.Leader.ID {
 		t.Errorf("%s still leads", after.Leader.ID)
+	}
+}
+
+func TestKubernetesProbesPassWhileServersAreDown(t *testing.T) {
+	binary, _ := unpack(t, thisPlatform)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	t.Cleanup(cancel)
+	closed := freeAddr(t)
+	s := &shop{T: t, ctx: ctx, id: "down", engine: search.Client{URL: "http://" + closed}, mysql: closed, broker: closed}
+	for _, deployment := range []string{"tidemark-capture", "tidemark-sink"} {
+		container := renderManifests(t)[deployment].Spec.Template.Spec.Containers[0]
+		p := s.startPods(binary, deployment, "stall_after: 1s\n")[0]
+		until(t, func() error { return s.answers(p.instance, "/healthz", "", http.StatusServiceUnavailable) })
+		for _, probe := range []probe{container.Liveness, container.Readiness} {
+			if probe.Get.Path == "" {
+				t.Fatalf("%s lacks an HTTP probe", deployment)
+			}
+			must(t, s.answers(p.instance, probe.Get.Path, "", http.StatusOK))
+		}
 	}
 }
