@@ -58,13 +58,13 @@ func TestCheckReportsEverythingAtOnce(t *testing.T) {
 	r.must(created.Errors[r.pipeline()])
 	const notes = "notes: {table: notes, join: {item_id: id}, many: true}"
 	r.configure(`indexes:
-  items: {table: items, where: nmae = 1, exclude: [cost], include: {` + notes + `, gone: {table: gone, join: {id: id}}}}
+  items: {table: items, where: title = 1, exclude: [cost], include: {` + notes + `, gone: {table: gone, join: {id: id}}}}
   mapped: {table: items, mappings: {properties: {name: {type: nonsense}}}}
   parts: {table: parts, exclude: [maker]}
   taken: {table: items}`)
 	findings := r.check(2,
 		`error mysql grants: .* => GRANT REPLICATION SLAVE, REPLICATION CLIENT ON \*\.\* TO .`+r.id,
-		`error indexes.*_items.where: .*nmae.* => \w`,
+		`error indexes.*_items.where: .*title.* => \w`,
 		`error indexes.*_items.exclude: .*"cost".* => \w`,
 		`error indexes.*_items.include.gone.table: .*gone.* => \w`,
 		`warning indexes.*_items.include.notes.join: .*no index on item_id.* => run CREATE INDEX`,
