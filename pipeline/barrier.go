@@ -111,6 +111,7 @@ func (t *term) wait(ctx context.Context, request Request) error {
 		if request.Reconcile {
 			t.changeJobs(func(s *State) { s.owePasses(indexes, request.LastJob) })
 		}
+		began := time.Now()
 		var err error
 		if request.PublishedOnly {
 			err = t.publishAll(ctx, indexes)
@@ -120,6 +121,13 @@ func (t *term) wait(ctx context.Context, request Request) error {
 		if err != nil {
 			return err
 		}
+		t.keeper.with(func(s *State) {
+			for _, index := range indexes {
+				if !request.PublishedOnly { // a short run may end before its next pulse
+					s.noteSynced(index, began)
+				}
+			}
+		})
 		// Saving proves that we still lead, and notices a restored state.
 		if err := t.keeper.save(ctx); err != nil {
 			return err

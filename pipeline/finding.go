@@ -25,6 +25,8 @@ type Finding struct {
 	Seen    string `json:"seen"`
 	// Fix is the statement or setting that mends it.
 	Fix string `json:"fix,omitempty"`
+	// Retry is set on an Unchecked finding that a passing fault caused.
+	Retry bool `json:"retry,omitempty"`
 }
 
 func (f Finding) String() string { return strings.TrimSuffix(f.Subject+": "+f.Seen+"; "+f.Fix, "; ") }

@@ -56,9 +56,8 @@ func (h *Health) takeOver() {
 // second. Lag is the age of what the pulse is stuck behind, so it rises when
 // any stage stops, and is near zero when there is nothing to do.
 func (t *term) measure(ctx context.Context) error {
-	// The first pulse is behind all that the last term left undone.
-	for behind := t.keeper.snapshot().Health.SyncedTo; ; behind = (time.Time{}) {
-		if err := t.pulse(ctx, behind); err != nil {
+	for first := true; ; first = false {
+		if err := t.pulse(ctx, first); err != nil {
 			return err
 		}
 		if err := sleep(ctx, pulseInterval); err != nil {
@@ -67,51 +66,72 @@ func (t *term) measure(ctx context.Context) error {
 	}
 }
 
-func (t *term) pulse(ctx context.Context, behind time.Time) error {
+// stage is a stretch of a pulse's path.
+type stage struct {
+	name string
+	pass func() error
+	// progress changes while the stage advances. Others' work must not count:
+	// a job that writes says nothing of the feed.
+	progress func() int64
+	// idles is set where waiting does not mean that older changes are stuck.
+	idles bool
+}
+
+func (t *term) pulse(ctx context.Context, first bool) error {
 	began := time.Now()
-	stages := []struct {
-		name string
-		pass func() error
-	}{
-		{"reading changes from MySQL", func() error {
+	live := func() int64 { return t.dispatcher.confirmedBatches.Load() + t.lanes.liveBatches.Load() }
+	stages := []stage{
+		{name: "reading changes from MySQL", progress: live, idles: t.Polled && !first, pass: func() error {
 			return Retry(ctx, t.Log, "find the end of the changes", func() error { return t.feed.CatchUp(ctx, false) })
 		}},
-		{"building and writing documents", func() error {
+		{name: "building and writing documents", progress: live, pass: func() error {
 			err := t.dispatcher.confirm(ctx)
 			if err == nil {
 				t.keeper.with(func(s *State) { s.Health.ReadTo = began })
 			}
 			return err
 		}},
-		{"writing for a job", func() error { return t.lanes.flush(ctx) }},
-		{"applying events from Kafka", func() error {
-			if t.publisher == nil {
-				return nil
-			}
-			return t.publisher.AwaitSinks(ctx)
-		}},
+		{name: "writing for a job", progress: t.lanes.publishedEvents.Load, pass: func() error { return t.lanes.flush(ctx) }},
 	}
-	for i, stage := range stages {
-		if err := t.watchStage(ctx, stage.name, earliest(began, behind), i == len(stages)-1, stage.pass); err != nil {
+	if t.publisher != nil {
+		stages = append(stages, stage{
+			name: "applying events from Kafka", progress: func() int64 { return t.publisher.LastBacklog().Applied },
+			pass: func() error { return t.publisher.AwaitSinks(ctx) },
+		})
+	}
+	for _, s := range stages {
+		if err := t.watchStage(ctx, s, began); err != nil {
 			return err
 		}
 		t.keeper.with(func(s *State) { s.Health.Advanced = time.Now() })
 	}
+	backlog := t.lastBacklog()
 	t.keeper.with(func(s *State) {
 		if s.Health.Stalled != "" {
 			t.Log.Info("advancing again")
 		}
-		t.note(&s.Health, began, 0, "")
+		t.note(&s.Health, began, backlog, "")
 		s.Health.SyncedTo = began
 		for _, target := range t.targets {
-			if g := s.generation(target.index); g != nil && g.incomplete() == nil {
-				if since, wholesale := s.owedSince(g.Index()); !wholesale {
-					g.SyncedTo = earliest(began, since)
-				}
-			}
+			s.noteSynced(target.index, began)
 		}
 	})
 	return nil
+}
+
+func (t *term) lastBacklog() int64 {
+	if t.publisher == nil {
+		return 0
+	}
+	return t.publisher.LastBacklog().Events
+}
+
+// noteSynced records that the feed's changes before a time have reached the index.
+func (s *State) noteSynced(index string, before time.Time) {
+	since, wholesale := s.owedSince(index)
+	if g := s.generation(index); g != nil && g.incomplete() == nil && !wholesale && earliest(before, since).After(g.SyncedTo) {
+		g.SyncedTo = earliest(before, since)
+	}
 }
 
 func (t *term) note(h *Health, oldest time.Time, backlog int64, stalled string) {
@@ -150,25 +170,19 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// watchStage runs pass, and meanwhile reports the lag, and a stall if nothing moves.
-func (t *term) watchStage(ctx context.Context, name string, behind time.Time, sinks bool, pass func() error) error {
-	passed := make(chan error, 1)
-	go func() { passed <- pass() }()
+// watchStage passes a stage, and meanwhile reports the lag, and a stall if nothing moves.
+func (t *term) watchStage(ctx context.Context, st stage, began time.Time) error {
+	mark, passed := st.progress(), make(chan error, 1)
+	go func() { passed <- st.pass() }()
 	tick := time.NewTicker(pulseInterval / 2)
 	defer tick.Stop()
-	var mark int64
 	for {
 		select {
 		case err := <-passed:
 			return err
 		case <-tick.C:
 		}
-		now, backlog := t.dispatcher.confirmedBatches.Load()+t.lanes.published.Load(), Backlog{}
-		if sinks && t.publisher != nil {
-			backlog = t.publisher.LastBacklog()
-			now = backlog.Applied
-		}
-		committed := t.dispatcher.oldestUnconfirmed()
+		now, backlog, committed := st.progress(), t.lastBacklog(), t.dispatcher.oldestUnconfirmed()
 		t.keeper.with(func(s *State) {
 			h := &s.Health
 			if now != mark {
@@ -179,12 +193,17 @@ func (t *term) watchStage(ctx context.Context, name string, behind time.Time, si
 			}
 			stalled := ""
 			if time.Since(h.Advanced) > t.StallAfter && ctx.Err() == nil {
-				stalled = name
+				stalled = st.name
 			}
 			if stalled != "" && h.Stalled == "" {
-				t.Log.Error("stalled: there is work, and nothing advances", "stage", name, "since", h.Advanced.Format(time.RFC3339))
+				t.Log.Error("stalled: there is work, and nothing advances", "stage", st.name, "since", h.Advanced.Format(time.RFC3339))
 			}
-			t.note(h, earliest(behind, committed), backlog.Events, stalled)
+			// What holds a pulse up may be as old as the last one that got through.
+			oldest := earliest(began, committed)
+			if !st.idles {
+				oldest = earliest(oldest, h.SyncedTo)
+			}
+			t.note(h, oldest, backlog, stalled)
 		})
 	}
 }

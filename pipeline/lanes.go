@@ -72,9 +72,8 @@ type lanes struct {
 	// swamped is nil in process, where a slow index holds the lanes back itself.
 	swamped func(context.Context) bool
 	log     *slog.Logger
-	// published counts batches, as a sign of life.
-	published       atomic.Int64
-	publishedEvents atomic.Int64
+	// These two are signs of life.
+	liveBatches, publishedEvents atomic.Int64
 	// lastLive is when live ids were last queued, or nil.
 	lastLive atomic.Pointer[time.Time]
 }
@@ -201,6 +200,7 @@ func (ls *lanes) run(ctx context.Context, l *lane) error {
 			if err := ls.sync(ctx, t, slices.Collect(maps.Keys(set)), false); err != nil {
 				return err
 			}
+			ls.liveBatches.Add(1)
 		}
 		work, more := l.takePages()
 		for _, r := range receipts {
@@ -267,7 +267,6 @@ func (ls *lanes) sync(ctx context.Context, t *target, ids []string, filling bool
 			}
 			events = append(events, event)
 		}
-		defer ls.published.Add(1)
 		if err := ls.publish(ctx, events); err != nil {
 			return err
 		}

@@ -48,6 +48,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 	switch subject := "elasticsearch state index"; {
 	case stateErr == nil:
 		findings = append(findings, finding(pipeline.Passed, subject, c.stateIndex()+" is this pipeline's", ""))
+		findings = append(findings, c.checkBlocks(ctx, subject, c.stateIndex())...)
 	case hasCause(stateErr, indexNotFound):
 		findings = append(findings, finding(pipeline.Passed, subject, c.stateIndex()+" is free", ""))
 	default:
@@ -62,6 +63,11 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 		checks.Go(func() {
 			defer func() { <-slots }()
 			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias]))
+			for _, g := range state.Generations {
+				if g.Alias == alias && g.Identity != "" {
+					results[i] = append(results[i], c.checkBlocks(ctx, "indexes."+alias, g.Index())...)
+				}
+			}
 		})
 	}
 	checks.Wait()
@@ -109,7 +115,7 @@ func (c *Client) findingOf(subject string, err error, fix string) pipeline.Findi
 	case hasStatus(err, http.StatusForbidden):
 		return finding(pipeline.Problem, subject, err.Error(), c.grantAdvice())
 	}
-	return finding(pipeline.Unchecked, subject, err.Error(), "run the check again once the cluster is healthy")
+	return pipeline.Finding{Severity: pipeline.Unchecked, Subject: subject, Seen: err.Error(), Fix: "run the check again once the cluster is healthy", Retry: true}
 }
 
 func (c *Client) grantAdvice() string {
@@ -190,6 +196,23 @@ func (c *Client) checkName(ctx context.Context, alias string, state *pipeline.St
 	}
 	if findings == nil {
 		return []pipeline.Finding{finding(pipeline.Passed, subject, "no other index holds the name", "")}
+	}
+	return findings
+}
+
+// checkBlocks finds what keeps writes out of an index, as a full disk does.
+func (c *Client) checkBlocks(ctx context.Context, subject, index string) (findings []pipeline.Finding) {
+	settings, err := c.actualSettings(ctx, index)
+	if hasCause(err, indexNotFound) { // a leader creates it again
+		return nil
+	} else if err != nil {
+		return []pipeline.Finding{c.findingOf(subject, err, "")}
+	}
+	for _, block := range []string{"index.blocks.write", "index.blocks.read_only", "index.blocks.read_only_allow_delete"} {
+		if settings.text(block) == "true" {
+			findings = append(findings, finding(pipeline.Problem, subject, index+" takes no writes, because of "+block,
+				fmt.Sprintf("free disk space if it is short, and PUT /%s/_settings {%q: null}", index, block)))
+		}
 	}
 	return findings
 }

@@ -24,7 +24,7 @@ func finding(severity pipeline.Severity, subject, seen, fix string) pipeline.Fin
 }
 
 func unchecked(subject string, err error) pipeline.Finding {
-	return finding(pipeline.Unchecked, subject, err.Error(), "run the check again once MySQL is healthy")
+	return pipeline.Finding{Severity: pipeline.Unchecked, Subject: subject, Seen: err.Error(), Fix: "run the check again once MySQL is healthy", Retry: true}
 }
 
 // Check tests the connection, the grants, the binlog and each definition. It

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Test the configuration, privileges, server settings and indexes",
 		Long: `Test the configuration, privileges, server settings and indexes, and report
 every finding with its fix. Nothing is changed. The exit status is 2 if there
-is an error; warnings alone give 0.`,
+is an error, and 1 if a fault kept a check from running; warnings alone give 0.`,
 		Example: `  tidemark check
   tidemark check --json | jq '.findings[] | select(.severity != "ok")'`,
 		Args: cobra.NoArgs,
@@ -35,6 +36,9 @@ is an error; warnings alone give 0.`,
 			summary := fmt.Sprintf("errors: %d, warnings: %d, unchecked: %d", count[pipeline.Problem], count[pipeline.Warning], count[pipeline.Unchecked])
 			if count[pipeline.Problem] > 0 {
 				return misuse("not ready to run; %s", summary)
+			}
+			if slices.ContainsFunc(findings, func(f pipeline.Finding) bool { return f.Retry }) {
+				return fmt.Errorf("the check could not finish; %s", summary)
 			}
 			if !asJSON {
 				fmt.Fprintln(a.stdout, "\nready to run; "+summary)

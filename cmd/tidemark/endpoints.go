@@ -32,8 +32,10 @@ type servedNode interface {
 }
 
 type endpoints struct {
-	node       servedNode
-	name       string
+	node servedNode
+	name string
+	// idleLag is the most lag that waiting for the next poll explains.
+	idleLag    time.Duration
 	kafka      bool
 	wait       func(ctx context.Context, index string) error
 	token      config.Secret

@@ -23,6 +23,9 @@ func (a *app) serveHTTP() (stop func(), err error) {
 		name: a.config.Name, kafka: a.config.Kafka != nil,
 		token: a.config.HTTP.Token, stallAfter: a.config.Tuning.StallAfter, log: a.log,
 	}
+	if a.config.MySQL.Poll {
+		e.idleLag = 2 * (a.config.MySQL.PollInterval + a.config.Tuning.Windows.Margin)
+	}
 	// Cancelling the requests lets each wait take its request back from the leader.
 	requests, cancel := context.WithCancel(context.Background())
 	server := &http.Server{

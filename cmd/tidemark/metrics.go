@@ -71,6 +71,9 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 		// An outage of the cluster is when the lag matters most.
 		status, unknownFor = c.monitor.lastKnown()
 	}
+	if err == nil && status.Leader == nil && status.LagSeconds == 0 { // nobody has ever led
+		unknownFor = time.Since(c.monitor.started)
+	}
 	m.with("version", releaseVersion()).gauge("build_info", "Always 1.", 1)
 	m.flag("state_readable", "Whether the state index could be read. If not, the last known values are given, and the lag rises.", err == nil)
 	m.flag("leader", "Whether this process leads.", leads(status) && status.Leader.ID == c.node.ID())
@@ -107,7 +110,7 @@ func (m emitter) liveGeneration(index pipeline.IndexStatus) {
 			live = g
 		}
 	}
-	m.instant("last_success_timestamp_seconds", "A time before which every commit is in the index or listed as a failure.", index.SyncedTo)
+	m.instant("last_success_timestamp_seconds", "A time before which every commit is in the index or listed as a failure, but for those that polling cannot see.", index.SyncedTo)
 	m.flag("suspended", "Whether the index lacks changes until an operator acts.", live.Problem != "")
 	m.gauge("failed_documents", "Documents that are listed as failures now.", float64(live.Failures))
 	if d := index.Drift; !d.Found.IsZero() {

@@ -62,8 +62,9 @@ func (e *endpoints) serveHistory(w http.ResponseWriter, _ *http.Request) {
 	e.reply(w, http.StatusOK, struct {
 		Version string  `json:"version"`
 		Kafka   bool    `json:"kafka"`
+		IdleLag float64 `json:"idle_lag_seconds"`
 		Samples []point `json:"samples"`
-	}{releaseVersion(), e.kafka, e.monitor.history()})
+	}{releaseVersion(), e.kafka, e.idleLag.Seconds(), e.monitor.history()})
 }
 
 func (e *endpoints) serveFailures(w http.ResponseWriter, r *http.Request) {

@@ -90,3 +90,12 @@ func TestHistoryIsBoundedAndSurvivesANewLeader(t *testing.T) {
 		t.Errorf("rates %v and %v, and %d samples", steady, afresh, kept)
 	}
 }
+
+func TestLagRisesIfNobodyHasEverLed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := handlerFor(&fixedView{}, "")
+		time.Sleep(90 * time.Second)
+		answers(t, handler, "GET /metrics", "", 200, `tidemark_lag_seconds{index="items",pipeline="shop"} 90`)
+		answers(t, handler, "GET /metrics", "", 200, `tidemark_stalled{index="items",pipeline="shop"} 1`)
+	})
+}

@@ -86,7 +86,7 @@ func (t *Transport) checkCreation(ctx context.Context, client *kafkago.Client, l
 		finding.Fix = "create the topic, or grant Create on it to the user that captures"
 	default:
 		finding.Severity, finding.Seen = pipeline.Unchecked, fmt.Sprintf("%s is missing; asking whether it can be created: %v", t.Topic(), err)
-		finding.Fix = "see that the brokers' advertised.listeners can be reached from here"
+		finding.Fix, finding.Retry = "see that the brokers' advertised.listeners can be reached from here", true
 	}
 	return finding
 }

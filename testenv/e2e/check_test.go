@@ -10,6 +10,7 @@ import (
 	"github.com/segmentio/kafka-go"
 
 	"github.com/tidemark/tidemark/testenv"
+	"github.com/tidemark/tidemark/testenv/internal/mysqlproxy"
 )
 
 type finding struct{ Severity, Subject, Seen, Fix string }
@@ -81,6 +82,19 @@ func TestCheckReportsEverythingAtOnce(t *testing.T) {
 	if left := slices.DeleteFunc(r.check(0), func(f finding) bool { return f.Severity == "ok" }); len(left) > 0 {
 		r.failf("after the fixes: %+v", left)
 	}
+
+	r.tidemark("run", "--once")
+	r.engineSays("true", "PUT", "/"+r.alias("items")+"/_settings", `{"index.blocks.write": true}`)
+	r.check(2, "error indexes.*takes no writes.* => .*index.blocks.write")
+}
+
+func TestCheckThatCannotFinishIsNotReady(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{})
+	r.createItems(1)
+	r.configure(itemsIndex)
+	r.trapQuery(mysqlproxy.Rule{Action: mysqlproxy.Fail, Match: regexp.MustCompile("SHOW CREATE TABLE")})
+	r.answers(1, "(?s)unchecked +indexes.*could not finish", "check")
 }
 
 func TestCheckNamesEveryServerThatIsDown(t *testing.T) {

@@ -87,13 +87,13 @@ func TestInitQuotesAwkwardNames(t *testing.T) {
 	table := r.id + "_商品 #1"
 	r.exec(strings.NewReplacer("ROOT", "`"+table+"`", "~", "`").Replace(`
 		CREATE TABLE ~a.b~ (~null~ INT PRIMARY KEY, ~${x}: token~ TEXT);
-		CREATE TABLE ROOT (~key~ INT PRIMARY KEY, ~no~ INT, ~delete~ BOOL, FOREIGN KEY (~no~) REFERENCES ~a.b~ (~null~));
+		CREATE TABLE ROOT (~key~ INT PRIMARY KEY, ~no~ INT, ~delete~ BOOL, _id INT, ~no.1~ INT, FOREIGN KEY (~no~) REFERENCES ~a.b~ (~null~));
 		CREATE TABLE ~group~ (id INT PRIMARY KEY, ~x, y~ INT, ~order~ INT, FOREIGN KEY (~x, y~) REFERENCES ROOT (~key~));
-		INSERT INTO ~a.b~ VALUES (1, 'hidden'); INSERT INTO ROOT VALUES (1, 1, 0); INSERT INTO ~group~ VALUES (1, 1, 1)`))
+		INSERT INTO ~a.b~ VALUES (1, 'hidden'); INSERT INTO ROOT VALUES (1, 1, 0, 1, 1); INSERT INTO ~group~ VALUES (1, 1, 1)`))
 	text := r.initialise(r.mysqlURL, table)
 	r.saveConfig(strings.Replace(text, "# where:", "where:", 1))
 	r.tidemark("run", "--once")
-	r.untilDocument("商品_1", "1", `{"key": 1, "no": 1, "delete": 0, "a_b": {"null": 1}, "group": [{"id": 1, "x, y": 1, "order": 1}]}`)
+	r.untilDocument("商品_1", "1", `{"key": 1, "no": 1, "delete": 0, "no_a_b": {"null": 1}, "group": [{"id": 1, "x, y": 1, "order": 1}]}`)
 }
 
 func TestInitPollsWithoutTheBinlog(t *testing.T) {

@@ -39,7 +39,7 @@ func (d *daemon) untilAnswers(path string, code int, pattern string) {
 
 // untilMetric polls until a series is from least to most. "name{text" is the
 // first series of that name with the text in its labels.
-func (d *daemon) untilMetric(series string, least, most float64) {
+func (d *daemon) untilMetric(series string, least, most float64) (value float64) {
 	d.r.Helper()
 	name, label, _ := strings.Cut(series, "{")
 	client, line := search.Client{URL: d.site()}, regexp.MustCompile(`(?m)^tidemark_`+name+`\{.*`+label+`.* (\S+)$`)
@@ -50,11 +50,12 @@ func (d *daemon) untilMetric(series string, least, most float64) {
 		if found == nil {
 			return fmt.Errorf("there is no metric %s", series)
 		}
-		if value, err := strconv.ParseFloat(string(found[1]), 64); err != nil || value < least || value > most {
+		if value, err = strconv.ParseFloat(string(found[1]), 64); err != nil || value < least || value > most {
 			return fmt.Errorf("%s, want %v to %v", found[0], least, most)
 		}
 		return nil
 	})
+	return value
 }
 
 func TestMetricsFollowTheWork(t *testing.T) {
@@ -147,4 +148,45 @@ func TestLeaderThatKeepsStartingOverIsStalled(t *testing.T) {
 	d.untilAnswers("/healthz", 200, "")
 	r.wait()
 	r.equal("items", itemsOracle)
+}
+
+func TestBusyJobDoesNotHideADeadFeed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{})
+	r.createItems(5000)
+	r.configure(anyPort + itemsIndex + "stall_after: 2s\nscan: {max_rows_per_second: 100, page_size: 10}")
+	d := r.start("run")
+	d.untilMetric("job_rows", 1, 5000)
+	r.trapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: regexp.MustCompile("SHOW (BINARY LOG|MASTER) STATUS")})
+	d.untilAnswers("/healthz", 503, "reading changes from MySQL")
+	if rows := d.untilMetric("job_rows", 0, 5000); rows == 5000 {
+		r.failf("the stall showed only once the job had nothing left to write")
+	}
+}
+
+func TestLagKeepsTheAgeOfWhatIsStillInKafka(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{kafka: true})
+	r.createItems(2)
+	r.configure(anyPort + itemsIndex)
+	d := r.start("run")
+	r.wait()
+	first := r.trapBulk(searchproxy.Rule{Action: searchproxy.Hold, ID: "1"})
+	r.trapBulk(searchproxy.Rule{Action: searchproxy.Hold, ID: "2"})
+	r.exec("DELETE FROM items WHERE id = 1")
+	d.untilMetric("lag_seconds", 3, math.Inf(1))
+	r.exec("DELETE FROM items WHERE id = 2")
+	deleted := time.Now()
+	d.untilMetric("lag_seconds", 7, math.Inf(1))
+	first.Release()
+	r.until(func() error {
+		lag, age := d.untilMetric("lag_seconds", 0, math.Inf(1)), time.Since(deleted).Seconds()
+		if lag < 2 {
+			r.failf("the lag is %.1f s, with a change of %.1f s ago still held", lag, age)
+		}
+		if lag < 11 {
+			return fmt.Errorf("the lag is only %.1f s", lag)
+		}
+		return nil
+	})
 }

@@ -77,7 +77,7 @@ func TestPollReadsTheOverlapAgainAndWritesOnce(t *testing.T) {
 			r.untilDocument("items", "1", `{"id":1,"name":"`+name+`"}`)
 		}
 		r.onlySnapshotRan()
-		for _, said := range []string{"hard deletes", "a commit later than the overlap"} {
+		for _, said := range []string{"hard deletes", "a commit later than scan.overlap"} {
 			if times := strings.Count(d.Log(), said); times != 1 {
 				r.failf("the log says %q %d times, want once", said, times)
 			}

@@ -42,7 +42,7 @@ async function get(path) {
 }
 
 // judge gives the worst thing that is true of the pipeline.
-function judge(status) {
+function judge(status, idleLag) {
   if (!status.leader?.alive) return ["bad", "No process leads: changes are not being followed"];
   if (status.stalled) return ["bad", `Stalled at ${status.stalled}`];
   const indexes = Object.entries(status.indexes).map(([name, index]) => ({ ...index, name, live: index.generations.find((g) => g.state === "live") }));
@@ -54,8 +54,8 @@ function judge(status) {
   if ((index = first((i) => !i.live))) return ["busy", `${index.name} is not built yet`];
   const pass = status.jobs.find((job) => isOpen(job) && (job.kind === "snapshot" || job.kind === "reconcile"));
   if (pass) return ["busy", `The ${pass.kind} of ${pass.index} is ${pass.state}`];
-  if (status.lag_seconds > lagWorthNoting) return ["busy", `Behind by ${duration(status.lag_seconds)}`];
-  return ["good", "In sync"];
+  if (status.lag_seconds > lagWorthNoting + idleLag) return ["busy", `Behind by ${duration(status.lag_seconds)}`];
+  return ["good", status.checkpoint.polled_through ? "Polling is up to date; hard deletes wait for the next reconcile" : "In sync"];
 }
 
 function showVerdict(tone, text) {
@@ -159,7 +159,7 @@ async function refresh() {
     const { failures } = status.failures > 0 ? await get("v1/failures") : { failures: [] };
     byId("name").textContent = status.name;
     byId("version").textContent = history.version;
-    showVerdict(...judge(status));
+    showVerdict(...judge(status, history.idle_lag_seconds));
     showFlow(status, history.kafka);
     showIndexes(status.indexes);
     showJobs(status.jobs);

@@ -67,7 +67,7 @@ func checkDockerfile(text []byte) error {
 }
 
 func checkDashboard(text []byte) error {
-	var board dashboard.Dashboard
+	var board dashboard.Dashboard //nolint:staticcheck // the classic format is the one that every Grafana imports
 	findings := []error{unlessEmpty(board.UnmarshalJSONStrict(text)), unlessEmpty(board.Validate())}
 
 	// A dashboard's schema takes any query, since each data source has its own.

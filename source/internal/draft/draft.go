@@ -75,7 +75,7 @@ func (d *draft) addParent(ctx context.Context, fk schema.ForeignKey) error {
 	if err != nil {
 		return err
 	}
-	return d.add(ctx, include{table: parent, Include: pipeline.Include{Join: join(fk.Referenced, fk.Columns.Names())}}, roleOf(fk), parent.Name.Table)
+	return d.add(ctx, include{table: parent, Include: pipeline.Include{Join: join(fk.Referenced, fk.Columns.Names())}}, roleOf(fk), roleOf(fk)+"_"+parent.Name.Table)
 }
 
 // addChild follows the child's foreign key at index backwards.
@@ -135,7 +135,7 @@ func (d *draft) add(ctx context.Context, in include, name, otherName string) err
 		}
 	}
 	in.name, in.Table, in.Exclude = name, d.spell(in.table.Name), secretColumns(in.table)
-	if looksSecret(in.table.Name.Table) {
+	if holdsSecrets(in.table) {
 		in.objection = "its name suggests secrets"
 	}
 	_, err := plan.New(ctx, d.Setting, "", pipeline.Definition{Selection: pipeline.Selection{

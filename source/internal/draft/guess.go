@@ -10,9 +10,11 @@ import (
 )
 
 var (
-	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
-	secret    = regexp.MustCompile(`passw(or)?d|passphrase|token(s|_|$)|` +
-		`(^|_)(pass|pwd|secret|salt|t?otp|credential|cvv|cvc|ssn|(api|private|access|auth|license)_?key|card_?number|recovery_?code)s?(_|\d|$)`)
+	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
+	secret    = regexp.MustCompile(`passw(or)?d|pass(phrase|hash|code)|(token|secret)s?(_|\d|$|key)|` +
+		`(^|_)(pass|pwd?|pin|salt|t?otp|credential|cvv|cvc|ssn|card_?number|(recovery|reset|verification)_?code|` +
+		`(api|private|access|auth|license|encryption|signing|session|activation)_?key)s?(_|\d|$)`)
+	sessions   = regexp.MustCompile(`(^|_)sessions?$`)
 	changeTime = regexp.MustCompile(`^(last_|gmt_|date_)?(updated?|modified|modify|changed)(_at|_on|_time|_date)?$|^[mu]time$`)
 	softDelete = regexp.MustCompile(`^(is_)?(deleted?|del|removed)(_at|_on|_time|_flag)?$`)
 	position   = regexp.MustCompile(`^(position|sort|sort_order|display_order|order|ordering|rank|seq|sequence)$`)
@@ -23,10 +25,29 @@ var (
 
 // snake spells passwordHash as password_hash.
 func snake(name string) string {
-	return strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(camelHump.ReplaceAllString(name, "${1}_$2")))
+	return strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(camelHump.ReplaceAllString(name, "${1}${3}_${2}${4}")))
 }
 
 func looksSecret(name string) bool { return secret.MatchString(snake(name)) }
+
+// holdsSecrets is whether a table's every row is likely to be one.
+func holdsSecrets(t *schema.Table) bool {
+	return looksSecret(t.Name.Table) || sessions.MatchString(snake(t.Name.Table))
+}
+
+// The cluster's own fields, which a document may not have.
+var metadataFields = []string{"_id", "_index", "_source", "_routing", "_version", "_seq_no", "_type", "_field_names", "_ignored", "_doc_count", "_tier"}
+
+// unmappableColumns are named like the cluster's own fields, or like a field inside another column.
+func unmappableColumns(t *schema.Table, root bool) (names []string) {
+	for _, c := range t.Columns {
+		outer, _, dotted := strings.Cut(c.Name, ".")
+		if root && slices.Contains(metadataFields, c.Name) || dotted && t.Column(outer) != nil {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
 
 func isTime(c *schema.Column) bool { return c.Kind == schema.Timestamp || c.Kind == schema.Datetime }
 

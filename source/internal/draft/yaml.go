@@ -14,7 +14,10 @@ func (d *draft) lines() []string {
 	if cursor := cursorColumn(d.root); cursor != nil {
 		lines = append(lines, "updated_at: "+config.Quote(cursor.Name)+"  # when a row last changed; scans and replays go by it")
 	}
-	lines = append(lines, filters(d.root)...)
+	if slices.ContainsFunc(d.root.Key.Names(), looksSecret) {
+		lines = append(lines, "# Beware: the primary key looks like a secret, and is each document's _id even when excluded.")
+	}
+	lines = append(lines, filters(d.root, true)...)
 	if len(d.includes) == 0 {
 		return lines
 	}
@@ -36,16 +39,25 @@ func (d *draft) lines() []string {
 	return lines
 }
 
-func filters(t *schema.Table) (lines []string) {
+func filters(t *schema.Table, root bool) (lines []string) {
 	if where := notDeleted(t); where != "" {
 		lines = append(lines, "# where: "+config.Quote(where)+"  # uncomment to leave out soft-deleted rows")
 	}
-	if names := secretColumns(t); names != nil {
-		for i, name := range names {
-			names[i] = config.Quote(name)
-		}
-		lines = append(lines, "exclude: ["+strings.Join(names, ", ")+"]  # these look like secrets")
+	secrets, unmappable := secretColumns(t), unmappableColumns(t, root)
+	reason := "these look like secrets"
+	switch {
+	case secrets == nil && unmappable == nil:
+		return lines
+	case secrets == nil:
+		reason = "the cluster refuses these names; `computed` can rename them"
+	case unmappable != nil:
+		reason += ", or have names that the cluster refuses"
 	}
+	names := slices.Concat(secrets, unmappable)
+	for i, name := range names {
+		names[i] = config.Quote(name)
+	}
+	lines = append(lines, "exclude: ["+strings.Join(names, ", ")+"]  # "+reason)
 	return lines
 }
 
@@ -62,7 +74,7 @@ func (in include) lines() []string {
 	if in.OrderBy != "" {
 		keys = append(keys, "order_by: "+config.Quote(in.OrderBy))
 	}
-	filters := filters(in.table)
+	filters := filters(in.table, false)
 	if in.Through == nil && filters == nil {
 		return []string{config.QuoteKey(in.name) + ": {" + strings.Join(keys, ", ") + "}"}
 	}

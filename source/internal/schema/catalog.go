@@ -114,7 +114,7 @@ func (c *Catalog) showCreate(ctx context.Context, name Name) (definition, missin
 	case conn.Is(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT):
 		return "", fmt.Sprintf("there is no table %s; check its name", name), nil
 	case conn.Is(err, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR):
-		return "", fmt.Sprintf("%s is not a table that user %q may read; check its name, or GRANT SELECT ON %s", name, c.server.User, name.SQL()), nil
+		return "", fmt.Sprintf("%s is not a table that user %q may read; check its name and that it is no view, or GRANT SELECT ON %s", name, c.server.User, name.SQL()), nil
 	case err != nil:
 		return "", "", err
 	case len(row) != 2:
