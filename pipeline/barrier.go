@@ -121,13 +121,13 @@ func (t *term) wait(ctx context.Context, request Request) error {
 		if err != nil {
 			return err
 		}
-		t.keeper.with(func(s *State) {
-			for _, index := range indexes {
-				if !request.PublishedOnly { // a short run may end before its next pulse
+		if !request.PublishedOnly { // a short run may end before its next pulse
+			t.keeper.with(func(s *State) {
+				for _, index := range indexes {
 					s.noteSynced(index, began)
 				}
-			}
-		})
+			})
+		}
 		// Saving proves that we still lead, and notices a restored state.
 		if err := t.keeper.save(ctx); err != nil {
 			return err

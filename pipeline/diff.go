@@ -35,9 +35,7 @@ func differingFields(paths []string, path string, a, b json.RawMessage) []string
 		return paths
 	}
 	if x, y, ok := decodeBoth[map[string]json.RawMessage]('{', a, b); ok {
-		names := slices.AppendSeq(slices.Collect(maps.Keys(x)), maps.Keys(y))
-		slices.Sort(names)
-		for _, name := range slices.Compact(names) {
+		for _, name := range namesInEither(x, y) {
 			paths = differingFields(paths, strings.TrimPrefix(path+"."+name, "."), x[name], y[name])
 		}
 		return paths
@@ -52,6 +50,12 @@ func differingFields(paths []string, path string, a, b json.RawMessage) []string
 		return paths
 	}
 	return append(paths, path)
+}
+
+func namesInEither(x, y map[string]json.RawMessage) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(x)), maps.Keys(y))
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func decodeBoth[T any](opening byte, a, b json.RawMessage) (x, y T, ok bool) {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -63,9 +61,7 @@ func pairFields(fields []InspectedField, path string, a, b json.RawMessage) []In
 		return json.RawMessage(cmp.Or(string(value), empty))
 	}
 	if x, y, ok := decodeBoth[map[string]json.RawMessage]('{', standIn(a, "{}"), standIn(b, "{}")); ok && (len(x)+len(y) > 0 || path == "") {
-		names := slices.AppendSeq(slices.Collect(maps.Keys(x)), maps.Keys(y))
-		slices.Sort(names)
-		for _, name := range slices.Compact(names) {
+		for _, name := range namesInEither(x, y) {
 			fields = pairFields(fields, strings.TrimPrefix(path+"."+name, "."), x[name], y[name])
 		}
 		return fields

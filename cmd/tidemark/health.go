@@ -20,6 +20,15 @@ func open(job pipeline.JobStatus) bool {
 	return job.State == pipeline.JobRunning || job.State == pipeline.JobPaused
 }
 
+func liveGeneration(index pipeline.IndexStatus) (_ pipeline.GenerationStatus, built bool) {
+	for _, g := range index.Generations {
+		if g.State == pipeline.Live {
+			return g, true
+		}
+	}
+	return pipeline.GenerationStatus{}, false
+}
+
 // unready returns why the indexes cannot be relied on to follow MySQL, or "".
 func unready(status pipeline.Status, aliases []string) string {
 	if !leads(status) {
@@ -29,13 +38,12 @@ func unready(status pipeline.Status, aliases []string) string {
 		return "stalled at " + status.Stalled
 	}
 	for _, alias := range aliases {
-		generations := status.Indexes[alias].Generations
-		live := slices.IndexFunc(generations, func(g pipeline.GenerationStatus) bool { return g.State == pipeline.Live })
-		if live < 0 {
+		live, built := liveGeneration(status.Indexes[alias])
+		if !built {
 			return alias + " has no live generation yet"
 		}
-		if problem := generations[live].Problem; problem != "" {
-			return problem
+		if live.Problem != "" {
+			return live.Problem
 		}
 	}
 	for _, job := range status.Jobs {

@@ -104,12 +104,7 @@ func (m emitter) activity(a pipeline.Activity) {
 }
 
 func (m emitter) liveGeneration(index pipeline.IndexStatus) {
-	var live pipeline.GenerationStatus
-	for _, g := range index.Generations {
-		if g.State == pipeline.Live {
-			live = g
-		}
-	}
+	live, _ := liveGeneration(index)
 	m.instant("last_success_timestamp_seconds", "A time before which every commit is in the index or listed as a failure, but for those that polling cannot see.", index.SyncedTo)
 	m.flag("suspended", "Whether the index lacks changes until an operator acts.", live.Problem != "")
 	m.gauge("failed_documents", "Documents that are listed as failures now.", float64(live.Failures))

@@ -65,7 +65,7 @@ func (m *monitor) sample(ctx context.Context) {
 	defer m.mu.Unlock()
 	latest := point{Time: time.Now()}
 	if err == nil { // otherwise the gap shows in the charts, and the page gives the error
-		latest.LagSeconds, latest.EventsPerSecond = &status.LagSeconds, new(eventRate(m.sampled, status))
+		latest.LagSeconds, latest.EventsPerSecond = new(status.LagSeconds), new(eventRate(m.sampled, status))
 		m.sampled = status
 	}
 	m.samples = append(m.samples[max(0, len(m.samples)+1-samplesKept):], latest)

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -34,7 +32,7 @@ func TestConfigurationFromWindows(t *testing.T) {
 			"  " + r.alias("items") + ": {table: items, columns: id}",
 		}, "\r\n"))
 		r.must(err)
-		r.must(os.WriteFile(filepath.Join(r.cli.Dir, "tidemark.yaml"), []byte(text), 0o600))
+		r.saveConfig(text)
 		r.exec(fmt.Sprintf("INSERT INTO items VALUES (%d)", i))
 		r.tidemark("run", "--once")
 		r.equal("items", "SELECT id, JSON_OBJECT('id', id) FROM items")

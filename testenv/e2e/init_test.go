@@ -3,8 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,11 +14,6 @@ func (r *rig) initialise(mysqlURL, table string) string {
 	text := r.tidemark("init", "--mysql", mysqlURL, "--table", table, "--elasticsearch", r.searchURL).Stdout
 	r.saveConfig(text)
 	return text
-}
-
-func (r *rig) saveConfig(text string) {
-	r.Helper()
-	r.must(os.WriteFile(filepath.Join(r.cli.Dir, "tidemark.yaml"), []byte(text), 0o600))
 }
 
 func (r *rig) shows(text string, patterns ...string) {

@@ -37,7 +37,12 @@ func (r *rig) configure(text string) {
 	overlay(config, own)
 	out, err := yaml.Marshal(config)
 	r.must(err)
-	r.must(os.WriteFile(filepath.Join(r.cli.Dir, "tidemark.yaml"), out, 0o600))
+	r.saveConfig(string(out))
+}
+
+func (r *rig) saveConfig(text string) {
+	r.Helper()
+	r.must(os.WriteFile(filepath.Join(r.cli.Dir, "tidemark.yaml"), []byte(text), 0o600))
 }
 
 func (r *rig) configuref(format string, args ...any) {

@@ -84,7 +84,7 @@ func testSecurePipeline(v *vault) {
 	planted.add("planted", "Planted0in0a0row")
 	v.exec("UPDATE items SET name = TO_BASE64('user:Planted0in0a0row') WHERE id = 5")
 	v.command(0, "wait")
-	_, page := v.fetch(v.httpAddress(capture), http.MethodGet, "/v1/document?index="+items+"&id=5", v.secrets["token"])
+	_, page := v.fetch(capture.site(), http.MethodGet, "/v1/document?index="+items+"&id=5", v.secrets["token"])
 	for place, text := range map[string]string{"Kafka": v.records(), "HTTP": page, "preview": v.command(0, "preview", items, "5")} {
 		if !slices.Contains(planted.find(text), "planted") {
 			v.Errorf("the sweep misses a secret planted in %s", place)
@@ -136,23 +136,9 @@ func (v *vault) sweepStored() {
 	v.matches(records, `1 put .*"name":"old"`)
 }
 
-func (v *vault) httpAddress(process *daemon) (address string) {
-	serving := regexp.MustCompile(`serving HTTP.*?(127\.0\.0\.1:\d+)`)
-	v.until(func() error {
-		found := serving.FindStringSubmatch(process.Log())
-		if found == nil {
-			return fmt.Errorf("%s serves no HTTP", process)
-		}
-		address = found[1]
-		return nil
-	})
-	return address
-}
-
-// fetch sweeps the answer's headers and body, and returns its status and body.
-func (v *vault) fetch(address, method, path, token string) (int, string) {
+func (v *vault) fetch(site, method, path, token string) (int, string) {
 	v.Helper()
-	request, err := http.NewRequestWithContext(v.ctx, method, "http://"+address+path, nil)
+	request, err := http.NewRequestWithContext(v.ctx, method, site+path, nil)
 	v.must(err)
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -167,7 +153,7 @@ func (v *vault) fetch(address, method, path, token string) (int, string) {
 }
 
 func (v *vault) sweepHTTP(process *daemon) {
-	address, token := v.httpAddress(process), v.secrets["token"]
+	site, token := process.site(), v.secrets["token"]
 	for _, route := range []struct {
 		path   string
 		open   bool
@@ -185,7 +171,7 @@ func (v *vault) sweepHTTP(process *daemon) {
 		{"/v1/document?index=" + v.alias("items") + "&id=1", false, http.StatusOK, "live"},
 	} {
 		expect := func(method, token string, want int) string {
-			status, body := v.fetch(address, method, route.path, token)
+			status, body := v.fetch(site, method, route.path, token)
 			if status != want {
 				v.Errorf("%s: %s %s: status %d, want %d: %.300s", process, method, route.path, status, want, body)
 			}

@@ -110,10 +110,7 @@ func (d *draft) addChild(ctx context.Context, child *schema.Table, index int) (e
 
 // mostChildren looks at a sample, so it is cheap on a table of any size.
 func (d *draft) mostChildren(ctx context.Context, child *schema.Table, columns schema.Key) (int, error) {
-	names := columns.Names()
-	for i, name := range names {
-		names[i] = conn.Identifier(name)
-	}
+	names := columns.Quoted()
 	row, err := d.Server.Row(ctx, fmt.Sprintf(
 		"SELECT COALESCE(MAX(n), 0) FROM (SELECT COUNT(*) AS n FROM (SELECT %[1]s FROM %[2]s WHERE %[3]s IS NOT NULL LIMIT %[4]d) AS sample GROUP BY %[1]s) AS counts",
 		strings.Join(names, ", "), child.Name.SQL(), names[0], sampleRows))

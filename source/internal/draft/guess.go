@@ -49,11 +49,9 @@ func unmappableColumns(t *schema.Table, root bool) (names []string) {
 	return names
 }
 
-func isTime(c *schema.Column) bool { return c.Kind == schema.Timestamp || c.Kind == schema.Datetime }
-
 func secretColumns(t *schema.Table) (names []string) {
 	for _, c := range t.Columns {
-		if looksSecret(c.Name) && !isTime(c) {
+		if looksSecret(c.Name) && !c.TellsTime() {
 			names = append(names, c.Name)
 		}
 	}
@@ -72,9 +70,9 @@ func firstColumn(t *schema.Table, matches ...func(*schema.Column) bool) *schema.
 // cursorColumn returns the column that tells when a row was changed, or nil.
 func cursorColumn(t *schema.Table) *schema.Column {
 	return firstColumn(t,
-		func(c *schema.Column) bool { return isTime(c) && strings.EqualFold(c.Name, "updated_at") },
+		func(c *schema.Column) bool { return c.TellsTime() && strings.EqualFold(c.Name, "updated_at") },
 		func(c *schema.Column) bool { return c.AutoUpdates },
-		func(c *schema.Column) bool { return isTime(c) && changeTime.MatchString(snake(c.Name)) })
+		func(c *schema.Column) bool { return c.TellsTime() && changeTime.MatchString(snake(c.Name)) })
 }
 
 func orderColumn(t *schema.Table) *schema.Column {
@@ -84,7 +82,7 @@ func orderColumn(t *schema.Table) *schema.Column {
 // notDeleted returns SQL that leaves out soft-deleted rows, or "".
 func notDeleted(t *schema.Table) string {
 	c := firstColumn(t, func(c *schema.Column) bool {
-		return softDelete.MatchString(snake(c.Name)) && (isTime(c) && c.Nullable || c.Kind == schema.Integer || c.Kind == schema.Bit)
+		return softDelete.MatchString(snake(c.Name)) && (c.TellsTime() && c.Nullable || c.Kind == schema.Integer || c.Kind == schema.Bit)
 	})
 	if c == nil {
 		return ""
@@ -92,7 +90,7 @@ func notDeleted(t *schema.Table) string {
 	switch name := c.Name; {
 	case strings.EqualFold(name, "delete") || strings.ContainsAny(name, " -"):
 		return "NOT COALESCE(" + conn.Identifier(name) + ", 0)"
-	case isTime(c):
+	case c.TellsTime():
 		return name + " IS NULL"
 	case c.Nullable:
 		return "COALESCE(" + name + ", 0) = 0"
@@ -117,6 +115,6 @@ func isLink(t *schema.Table) bool {
 	keys := slices.Concat(t.ForeignKeys[0].Columns, t.ForeignKeys[1].Columns)
 	return !slices.ContainsFunc(t.Columns, func(c *schema.Column) bool {
 		surrogate := len(t.Key) == 1 && t.Key[0] == c
-		return !slices.Contains(keys, c) && !surrogate && !isTime(c) && c != orderColumn(t)
+		return !slices.Contains(keys, c) && !surrogate && !c.TellsTime() && c != orderColumn(t)
 	})
 }

@@ -272,11 +272,7 @@ func (p *Plan) noticeUnindexed(key string, t *schema.Table, columns schema.Key, 
 }
 
 func createIndex(t *schema.Table, columns schema.Key) string {
-	quoted := columns.Names()
-	for i, name := range quoted {
-		quoted[i] = conn.Identifier(name)
-	}
-	return fmt.Sprintf("run CREATE INDEX %s ON %s (%s)", conn.Identifier("by_"+columns[0].Name), t.Name.SQL(), strings.Join(quoted, ", "))
+	return fmt.Sprintf("run CREATE INDEX %s ON %s (%s)", conn.Identifier("by_"+columns[0].Name), t.Name.SQL(), strings.Join(columns.Quoted(), ", "))
 }
 
 func (p *Plan) checkJoinable(key string, own, parents *schema.Column) error {

@@ -35,7 +35,7 @@ func (p *Plan) bindCursors(configured string) error {
 		if column, err = s.column(key, configured); err != nil {
 			return err
 		}
-		if !tellsTime(column) {
+		if !column.TellsTime() {
 			return pipeline.Misconfigured(key, "column %s has type %s; name a TIMESTAMP or DATETIME column", column.Name, column.Type)
 		}
 	}
@@ -49,13 +49,9 @@ func (p *Plan) bindCursors(configured string) error {
 	return nil
 }
 
-func tellsTime(c *schema.Column) bool {
-	return c != nil && (c.Kind == schema.Timestamp || c.Kind == schema.Datetime)
-}
-
 func (p *Plan) newScanner(s *step, column *schema.Column) Scanner {
 	scanner := Scanner{server: p.Server, table: s.table, alias: s.alias, zone: utc}
-	if tellsTime(column) {
+	if column.TellsTime() {
 		scanner.column, scanner.index = column, s.table.OrderedBy(column)
 		if column.Kind == schema.Datetime {
 			scanner.zone = p.Zone

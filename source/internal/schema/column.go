@@ -109,3 +109,6 @@ func (c *Column) Of(alias string) string { return alias + "." + conn.Identifier(
 
 // Unicode reports whether the column's bytes are UTF-8.
 func (c *Column) Unicode() bool { return strings.HasPrefix(c.Charset, "utf8") }
+
+// TellsTime reports whether the column is a TIMESTAMP or DATETIME. A nil one is neither.
+func (c *Column) TellsTime() bool { return c != nil && (c.Kind == Timestamp || c.Kind == Datetime) }

@@ -27,6 +27,15 @@ func (k Key) Names() []string {
 	return names
 }
 
+// Quoted returns the columns' names for SQL.
+func (k Key) Quoted() []string {
+	names := k.Names()
+	for i, name := range names {
+		names[i] = conn.Identifier(name)
+	}
+	return names
+}
+
 // Unspellable returns a column that cannot be part of a key, or nil.
 func (k Key) Unspellable() *Column {
 	for _, c := range k {
