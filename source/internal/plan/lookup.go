@@ -28,7 +28,7 @@ func (p *Plan) selectKeys(ctx context.Context, query string) (ids []string, err 
 func (p *Plan) Absent(ctx context.Context, ids []string) ([]string, error) {
 	s, key := p.root, p.root.table.Key
 	query := "SELECT /* tidemark:absent */ " + strings.Join(key.Select(s.alias), ", ") + " FROM " + s.from() +
-		" FORCE INDEX (PRIMARY) WHERE " + key.In(key.Of(s.alias), ids)
+		s.table.ByKey() + " WHERE " + key.In(key.Of(s.alias), ids)
 	if s.where != "" {
 		query += " AND " + s.where
 	}

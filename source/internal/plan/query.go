@@ -104,7 +104,7 @@ func (s *step) query(references []string) string {
 	switch {
 	case s.parent == nil:
 		key := s.table.Key
-		selected, from = strings.Join(key.Select(s.alias), ", "), s.from()+" FORCE INDEX (PRIMARY)"
+		selected, from = strings.Join(key.Select(s.alias), ", "), s.from()+s.table.ByKey()
 		condition = key.In(key.Of(s.alias), references)
 	case !s.parent.link && s.joinsIntegers():
 		selected, from = strings.Join(s.join.Of(s.alias), ", "), s.from()

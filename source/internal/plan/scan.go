@@ -90,7 +90,7 @@ func (s Scanner) page(ctx context.Context, cursor watermark.Cursor, limit int, m
 }
 
 func (s Scanner) query(cursor watermark.Cursor, more string) (string, error) {
-	order, stamp, index := s.table.Key, "NULL", "PRIMARY"
+	order, stamp, index := s.table.Key, "NULL", s.table.KeyIndex
 	conditions := []string{"TRUE"}
 	if cursor.Phase != watermark.ByKey {
 		if s.column == nil {

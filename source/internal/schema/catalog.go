@@ -181,7 +181,7 @@ func (c *Catalog) loadIndexes(ctx context.Context, t *Table) error {
 		column := t.Column(part[columnName])
 		t.HiddenColumns = t.HiddenColumns || column == nil || part[method] == "HASH"
 		if part[name] == "PRIMARY" && column != nil {
-			t.Key = append(t.Key, column)
+			t.Key, t.KeyIndex = append(t.Key, column), part[name]
 		}
 		if part[sequence] == "1" {
 			index = nil

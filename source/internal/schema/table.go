@@ -23,9 +23,11 @@ func (n Name) Folded() Name { return Name{strings.ToLower(n.Database), strings.T
 type Table struct {
 	Name Name
 	// Missing is why the table could not be loaded. It then has no columns.
-	Missing     string
-	Columns     []*Column
+	Missing string
+	Columns []*Column
+	// Key names a row, and KeyIndex is the index on it.
 	Key         Key
+	KeyIndex    string
 	Indexes     []Index
 	ForeignKeys []ForeignKey
 	// Transactional tables have row locks, and commits that become visible late.
@@ -65,6 +67,9 @@ type ForeignKey struct {
 	Referenced         []string
 	OnDelete, OnUpdate Action
 }
+
+// ByKey returns the hint that makes a query use the index on Key.
+func (t *Table) ByKey() string { return " FORCE INDEX (" + conn.Identifier(t.KeyIndex) + ")" }
 
 // Column returns the named column, or nil.
 func (t *Table) Column(name string) *Column {

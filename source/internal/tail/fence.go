@@ -96,7 +96,7 @@ func (t *Tail) awaitProbe(ctx context.Context, p probe) error {
 	name := p.table.Name.SQL()
 	query := "SELECT /* tidemark:fence */ * FROM " + name
 	if len(p.table.Key) > 0 {
-		query = "SELECT /* tidemark:fence */ 1 FROM " + name + " FORCE INDEX (PRIMARY)"
+		query = "SELECT /* tidemark:fence */ 1 FROM " + name + p.table.ByKey()
 	}
 	query += " WHERE " + p.columns.In(p.columns.Of(name), []string{p.key}) + " LOCK IN SHARE MODE"
 	for {

@@ -101,7 +101,7 @@ func (t *Tail) sweep(ctx context.Context, table *schema.Table) error {
 	for page := sweepPage; ; {
 		query := "SELECT /* tidemark:fence */ * FROM " + name + " FOR SHARE NOWAIT"
 		if len(key) > 0 {
-			query = "SELECT /* tidemark:fence */ " + strings.Join(key.Select(name), ", ") + " FROM " + name + " FORCE INDEX (PRIMARY) WHERE " +
+			query = "SELECT /* tidemark:fence */ " + strings.Join(key.Select(name), ", ") + " FROM " + name + table.ByKey() + " WHERE " +
 				after + " ORDER BY " + key.Order(name, false) + " LIMIT " + strconv.Itoa(page) + " FOR SHARE"
 			if page > 1 {
 				query += " NOWAIT"

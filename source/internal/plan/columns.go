@@ -1,0 +1,128 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// mapping is the part of the user's mapping that changes how values are written.
+type mapping struct {
+	Type       string             `json:"type"`
+	Properties map[string]mapping `json:"properties"`
+}
+
+// child returns a field's mapping, with what "name.inner" says of the fields inside it.
+func (m mapping) child(name string) mapping {
+	child := mapping{Type: m.Properties[name].Type, Properties: map[string]mapping{}}
+	maps.Copy(child.Properties, m.Properties[name].Properties)
+	for path, field := range m.Properties {
+		if inner, ok := strings.CutPrefix(path, name+"."); ok {
+			child.Properties[inner] = field
+		}
+	}
+	return child
+}
+
+func parseMapping(text json.RawMessage) (m mapping, err error) {
+	if len(text) > 0 {
+		err = json.Unmarshal(text, &m)
+	}
+	return m, err
+}
+
+func (p *Plan) bindColumns(s *step, selection pipeline.Selection, m mapping) error {
+	var excluded schema.Key
+	for _, name := range selection.Exclude {
+		c, err := s.column(s.key+".exclude", name)
+		if err != nil {
+			return err
+		}
+		excluded = append(excluded, c)
+	}
+	names := selection.Columns
+	if len(names) == 0 {
+		names = schema.Key(slices.DeleteFunc(slices.Clone(s.table.Columns), func(c *schema.Column) bool { return c.Invisible })).Names()
+	}
+	for _, name := range names {
+		c, err := s.column(s.key+".columns", name)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(excluded, c) {
+			continue
+		}
+		if err := s.checkName(s.key+".columns", name); err != nil {
+			return err
+		}
+		s.use(c)
+		s.fields = append(s.fields, newField(name, c, c.Of(s.alias), m.child(name).Type, p.Zone))
+	}
+	return nil
+}
+
+func (s *step) checkName(key, name string) error {
+	if s.field(name) != nil {
+		return pipeline.Misconfigured(key, "the document already has a field %q; rename one of the two, or list the column under exclude", name)
+	}
+	return nil
+}
+
+func (s *step) field(name string) *field {
+	if i := slices.IndexFunc(s.fields, func(f *field) bool { return f.name == name }); i >= 0 {
+		return s.fields[i]
+	}
+	return nil
+}
+
+func (p *Plan) bindComputed(ctx context.Context, s *step, name string, computed pipeline.Computed, m mapping) error {
+	key := s.key + ".computed." + name
+	if err := s.checkName(key, name); err != nil {
+		return err
+	}
+	columns, err := p.checkSQL(ctx, s, key, computed.SQL, asValue)
+	if err != nil {
+		return err
+	}
+	types, err := p.Server.ResultTypes(ctx, "SELECT "+enclosed(computed.SQL)+" FROM "+s.from()+" LIMIT 0")
+	if err != nil {
+		return blame(key, err)
+	}
+	// A time made only from TIMESTAMP columns is in the session's zone.
+	zone := utc
+	if slices.ContainsFunc(columns, func(c *schema.Column) bool { return c.Kind == schema.Datetime || c.Kind == schema.Date }) {
+		zone = p.Zone
+	}
+	mapped := computed.Type
+	if m.Type != "" {
+		mapped = m.Type
+	}
+	f := newField(name, schema.Typed(name, types[0]), enclosed(computed.SQL), mapped, zone)
+	f.indexType, f.reads = computed.Type, columns
+	s.fields = append(s.fields, f)
+	return nil
+}
+
+func (p *Plan) bindExpiry(name string, m mapping) error {
+	if name == "" {
+		return nil
+	}
+	key := p.root.key + ".expires_at"
+	if p.expiry = p.root.field(name); p.expiry == nil {
+		return pipeline.Misconfigured(key, "the document has no field %q for the alias to filter on; name a column that is not excluded, or a computed field", name)
+	}
+	if p.expiry.kind() != pipeline.FieldDate {
+		return pipeline.Misconfigured(key, "%s has type %s; name a TIMESTAMP, DATETIME or DATE, or compute one with FROM_UNIXTIME", name, p.expiry.column.Type)
+	}
+	if mapped := cmp.Or(m.child(name).Type, p.expiry.indexType, "date"); mapped != "date" && mapped != "date_nanos" {
+		return pipeline.Misconfigured(key, "%s is mapped as %s, which the alias cannot compare with the time; map it as date", name, mapped)
+	}
+	p.root.filtering = p.root.withSources(p.root.filtering, append(schema.Key{p.expiry.column}, p.expiry.reads...))
+	return nil
+}
