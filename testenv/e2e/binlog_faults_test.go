@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -190,12 +189,6 @@ func TestBinlogWithoutTheRows(t *testing.T) {
 		d = r.start("run")
 	})
 	r.equal("tagged", "SELECT id, JSON_OBJECT('id', id, 'tags', JSON_ARRAY()) FROM items")
-	// Each transaction is probed, and a row with no key by the value that it had.
-	for _, row := range []string{`items.*\(1\)`, `items.*\(2\)`, `items.*\(3\)`, `links.*\(1\)`} {
-		if r.serverIs("mysql") && len(r.mysqlProxy.Queries(regexp.MustCompile(row+".* LOCK IN SHARE MODE"))) == 0 {
-			r.failf("no probe matches %s in %q", row, r.mysqlProxy.Queries(fenceQuery))
-		}
-	}
 
 	r.survives("a savepoint that leaves undone rows in the log", noFullPass, func() {
 		r.exec(`BEGIN; UPDATE items SET name = 'kept' WHERE id = 4; SAVEPOINT s; DELETE FROM items WHERE id = 5;

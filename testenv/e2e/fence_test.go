@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"testing"
 
 	"github.com/tidemark/tidemark/testenv"
-	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
 // With semi-sync on and no replica, a commit stops after its events are sent and
@@ -72,6 +70,9 @@ func TestCommitHeldBySemiSync(t *testing.T) {
 				r.wait()
 				r.equal("items", itemsOracle)
 			})
+			if !gtid {
+				heldAnonymousCommits(t, server)
+			}
 		})
 	}
 }
@@ -117,26 +118,18 @@ func (r *rig) holdCommit(statement string) (release func()) {
 	}
 }
 
-var snapshotPositionQuery = regexp.MustCompile(`SHOW STATUS LIKE 'binlog.*snapshot`)
-
 // untilFencedOr waits until MySQL shows someone blocked behind the held commit, or
 // until the product has gone ahead without it. Either way the race has been run.
 func (r *rig) untilFencedOr(wentAhead func() error) {
 	r.Helper()
-	// MariaDB's fence blocks nowhere: it asks again and again.
-	polls := func() int { return len(r.mysqlProxy.Queries(snapshotPositionQuery)) }
+	// Without MySQL's GTIDs the fence blocks nowhere: it asks again and again.
+	polls := func() int { return len(r.mysqlProxy.Queries(fenceQuery)) }
 	before := polls()
 	r.until(func() error {
 		if polls() > before+10 {
 			return nil
 		}
-		var name string
-		var lockWaits int
-		err := r.db.QueryRowContext(r.ctx, "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'").Scan(&name, &lockWaits)
-		if err != nil || lockWaits > 0 {
-			return err
-		}
-		notFenced := r.holds("nothing waits for a row lock or a GTID",
+		notFenced := r.holds("nothing waits for a GTID",
 			"SELECT COUNT(*) > 0 FROM information_schema.processlist WHERE state LIKE 'Waiting for GTID%'")
 		if notFenced == nil {
 			return nil
@@ -167,14 +160,4 @@ func (r *rig) writtenAgain(index, id string) func() error {
 	}
 }
 
-func (r *rig) snapshotDone() error {
-	status, err := r.cli.Status(r.ctx)
-	if err != nil {
-		return err
-	}
-	var job product.Job
-	if job, err = status.OnlyJob("snapshot"); err == nil && job.State != "done" {
-		err = fmt.Errorf("the snapshot is %s", job.State)
-	}
-	return err
-}
+func (r *rig) snapshotDone() error { return r.jobIsDone("snapshot") }

@@ -19,9 +19,9 @@ import (
 var (
 	scanQuery  = regexp.MustCompile(`/\* tidemark:scan \*/`)
 	readQuery  = regexp.MustCompile(`/\* tidemark:read \*/`)
-	fenceQuery = regexp.MustCompile(`(?i)WAIT_FOR_EXECUTED_GTID_SET|LOCK IN SHARE MODE|FOR SHARE|binlog\\+_snapshot`)
+	fenceQuery = regexp.MustCompile(`/\* tidemark:fence \*/|binlog\\+_snapshot`)
 	// rudeQuery needs no more than SELECT, so grants alone do not rule it out.
-	rudeQuery = regexp.MustCompile(`(?i)\bOFFSET\s+\d|\bLIMIT\s+\d+\s*,|\bLOCK\s+TABLES?\b|\bCREATE\s+TEMPORARY\b`)
+	rudeQuery = regexp.MustCompile(`(?i)\bOFFSET\s+\d|\bLIMIT\s+\d+\s*,|\bLOCK\s+TABLES?\b|\bCREATE\s+TEMPORARY\b|\bLOCK IN SHARE MODE\b|\bFOR (SHARE|UPDATE)\b`)
 )
 
 func (r *rig) trapQuery(rule mysqlproxy.Rule) *trap.Trap {

@@ -47,6 +47,8 @@ type Event struct {
 	// GTID is a Begin's, and zero for an anonymous transaction.
 	GTID GTID
 	Rows Rows
+	// TwoPhase is set on an End that the log and a storage engine commit together.
+	TwoPhase bool
 	// Text is a Statement's SQL; Database is its session's default.
 	Text, Database string
 }
@@ -151,7 +153,9 @@ func (t *translator) translate(e *replication.BinlogEvent) {
 		t.rowData = t.rowData[1:]
 		t.emit(RowChanges)
 	case *replication.XIDEvent:
+		t.event.TwoPhase = true
 		t.end()
+		t.event.TwoPhase = false
 	case *replication.GTIDEvent:
 		t.beginMySQL(event)
 	case *replication.GtidTaggedLogEvent:

@@ -23,9 +23,7 @@ const (
 // Feed implements pipeline.Feed.
 type Feed struct {
 	*Tail
-	plans        []*plan.Plan
 	ready, taken chan struct{}
-	probes       probeQueue
 
 	mu      sync.Mutex
 	reader  *reader
@@ -59,8 +57,7 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 	if err := t.catalog.Check(ctx); err != nil {
 		return nil, err
 	}
-	f := &Feed{Tail: t, plans: plans, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
-	r.probed = func(p probe) { f.probes.add(p, t.ordered) }
+	f := &Feed{Tail: t, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 	if gap != "" {
 		r.doubtAll(gap)
 		nudge(f.ready)
@@ -181,4 +178,15 @@ func (f *Feed) CatchUp(ctx context.Context, _ bool) error {
 		f.waiters = slices.DeleteFunc(f.waiters, func(other waiter) bool { return other == w })
 		return ctx.Err()
 	}
+}
+
+// Settle implements pipeline.Feed.
+func (f *Feed) Settle(ctx context.Context) error {
+	if err := f.CatchUp(ctx, false); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	fence := f.fence()
+	f.mu.Unlock()
+	return fence(ctx)
 }

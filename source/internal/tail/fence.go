@@ -2,148 +2,164 @@ package tail
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
-	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/watermark"
 )
 
 // A transaction's events are sent before its rows are visible. A fence waits
 // out that gap; a read without one may return the old row, and lose the change.
+// No fence takes a lock, so none can hold up or deadlock the application.
 
-// fence returns a wait for all that has been read. The caller holds f.mu.
+// slowFence is how long a fence waits before it says so in the log.
+const slowFence = 10 * time.Second
+
+type wait func(context.Context) error
+
+// fence returns a wait for all that has been read, and for all that was logged
+// before the feed began. The caller holds f.mu.
 func (f *Feed) fence() func(context.Context) error {
 	r := f.reader
+	var waits []wait
 	switch {
 	case f.server.MariaDB:
-		at, queued := r.at, f.probes.upToNow()
-		return func(ctx context.Context) error {
-			if err := f.awaitSnapshot(ctx, at); err != nil {
+		waits = append(waits, f.snapshotFence(r.at))
+	case f.usesGTIDs:
+		waits = append(waits, f.gtidFence())
+		if r.commits.sawAnonymous {
+			waits = append(waits, f.anonymousFence())
+		}
+	default:
+		waits = append(waits, f.anonymousFence())
+		if f.mixesGTIDs || r.commits.sawGTID {
+			waits = append(waits, f.awaitOwnedGTIDs)
+		}
+	}
+	if len(r.commits.xa) > 0 && !f.hidesXA.Load() {
+		waits = append(waits, f.xaFence(r.commits.lastXA))
+	}
+	return func(ctx context.Context) error {
+		for _, wait := range waits {
+			if err := wait(ctx); err != nil {
 				return err
 			}
-			return f.awaitProbes(ctx, queued)
 		}
-	case f.usesGTIDs:
-		gtids := r.gtids
-		if r.inside && !r.gtid.Anonymous() {
-			gtids = gtids.With(r.gtid)
-		}
-		set := gtids.String()
-		return func(ctx context.Context) error { return f.awaitGTIDs(ctx, set) }
-	default:
-		queued := f.probes.upToNow()
-		return func(ctx context.Context) error { return f.awaitProbes(ctx, queued) }
-	}
-}
-
-func (t *Tail) awaitGTIDs(ctx context.Context, set string) error {
-	for {
-		row, err := t.server.Row(ctx, "SELECT /* tidemark:fence */ WAIT_FOR_EXECUTED_GTID_SET("+conn.Text(set)+", 5)")
-		if err != nil || row[0] == "0" {
-			return err
-		}
-	}
-}
-
-func (t *Tail) awaitSnapshot(ctx context.Context, at watermark.Coordinates) error {
-	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		visible, err := t.binlog.Visible(ctx)
-		if err != nil || !visible.Before(at) {
-			return err
-		}
-		if err := sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// probe is a row that a transaction changed: its lock is held until the commit
-// is visible. Without columns the row is not known, and only a sweep finds it.
-type probe struct {
-	table   *table
-	columns schema.Key
-	key     string
-	// xa commits may reach the engine after they are logged, and out of turn.
-	xa bool
-}
-
-var (
-	// anyTable stands in a probe for a change that may be in any followed table.
-	anyTable = &table{}
-	// noTable stands in one for changes that are known to be visible.
-	noTable = &table{}
-)
-
-func (p probe) blind() bool { return p.columns == nil && p.table != noTable }
-
-func (t *Tail) awaitProbe(ctx context.Context, p probe) error {
-	if p.columns == nil {
 		return nil
 	}
-	// Through a covering index the row's own lock would not be met.
-	name := p.table.Name.SQL()
-	query := "SELECT /* tidemark:fence */ * FROM " + name
-	if len(p.table.Key) > 0 {
-		query = "SELECT /* tidemark:fence */ 1 FROM " + name + p.table.ByKey()
+}
+
+func (f *Feed) gtidFence() wait {
+	r := f.reader
+	gtids := r.gtids
+	if r.inside && !r.gtid.Anonymous() {
+		gtids = gtids.With(r.gtid)
 	}
-	query += " WHERE " + p.columns.In(p.columns.Of(name), []string{p.key}) + " LOCK IN SHARE MODE"
-	for {
-		if err := t.server.Query(ctx, query, func(conn.Row) error { return nil }); !conn.Locked(err) {
-			return err
+	query := "SELECT /* tidemark:fence */ WAIT_FOR_EXECUTED_GTID_SET(" + conn.Text(gtids.String()) + ", 5)"
+	return func(ctx context.Context) error {
+		return f.poll(ctx, "its GTID is not in gtid_executed", func() (bool, error) {
+			row, err := f.server.Row(ctx, query)
+			return err == nil && row[0] == "0", err
+		})
+	}
+}
+
+func (f *Feed) snapshotFence(at watermark.Coordinates) wait {
+	return func(ctx context.Context) error {
+		return f.poll(ctx, "Binlog_snapshot_position is behind it", func() (bool, error) {
+			visible, err := f.binlog.Visible(ctx)
+			return !visible.Before(at), err
+		})
+	}
+}
+
+// anonymousFence waits for transactions that have no GTID. The server counts each
+// from before it is logged until it is visible. If commits are ordered, those are
+// the last in the log: with n of them, any that n later ones follow is visible.
+// So the fence passes under writers that never let the count fall to zero.
+func (f *Feed) anonymousFence() wait {
+	covered := f.reader.commits.counted
+	if f.reader.inside {
+		covered++
+	}
+	return func(ctx context.Context) error {
+		return f.poll(ctx, "Ongoing_anonymous_transaction_count does not fall", func() (bool, error) {
+			// They must be read before the server is asked, or they may be newer than its answer.
+			later := f.commitsAfter(covered)
+			ongoing, err := f.binlog.OngoingAnonymous(ctx)
+			return ongoing <= later, err
+		})
+	}
+}
+
+// commitsAfter returns how many commits were read that cannot be visible before the nth.
+func (f *Feed) commitsAfter(n uint64) uint64 {
+	if !f.ordered {
+		return 0
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return max(f.reader.commits.counted, n) - n
+}
+
+// awaitOwnedGTIDs waits for the transactions with a GTID that are under way now.
+// Unlike gtidFence it works in any gtid_mode, and covers what was never read.
+func (f *Feed) awaitOwnedGTIDs(ctx context.Context) error {
+	var waiting []string
+	return f.poll(ctx, "its GTID is still in gtid_owned", func() (bool, error) {
+		owned, err := f.binlog.OwnedGTIDs(ctx)
+		if waiting != nil {
+			owned = slices.DeleteFunc(owned, func(gtid string) bool { return !slices.Contains(waiting, gtid) })
 		}
+		waiting = owned
+		return len(waiting) == 0, err
+	})
+}
+
+// xaFence waits for the XA commits up to a number. MariaDB, and MySQL before
+// 8.0.30, commit them in the engine only after the other fences have passed.
+func (f *Feed) xaFence(last uint64) wait {
+	return func(ctx context.Context) error {
+		return f.poll(ctx, "XA RECOVER still lists it", func() (bool, error) {
+			prepared, err := f.binlog.PreparedXA(ctx)
+			if errors.Is(err, binlog.ErrXAHidden) {
+				f.hidesXA.Store(true)
+				return true, nil
+			} else if err != nil {
+				return false, err
+			}
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			commits, visible := &f.reader.commits, true
+			commits.forgetXA(func(xid string, number uint64) bool { return number <= last && !prepared[xid] })
+			for _, number := range commits.xa {
+				visible = visible && number > last
+			}
+			return visible, nil
+		})
 	}
 }
 
-// probeQueue holds the probes that have not passed yet.
-type probeQueue struct {
-	mu      sync.Mutex
-	waiting []*probe
-}
-
-// add keeps only the newest probe if commits are ordered, since it covers the
-// others. A blind one comes with a doubt, whose reconcile settles it.
-func (q *probeQueue) add(p probe, ordered bool) {
-	if p.columns == nil {
-		return
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if ordered && !p.xa {
-		q.waiting = slices.DeleteFunc(q.waiting, func(earlier *probe) bool { return !earlier.xa })
-	}
-	q.waiting = append(q.waiting, &p)
-}
-
-func (q *probeQueue) upToNow() []*probe {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return slices.Clone(q.waiting)
-}
-
-func (f *Feed) awaitProbes(ctx context.Context, probes []*probe) error {
-	passed := map[*probe]bool{}
-	defer func() {
-		f.probes.mu.Lock()
-		defer f.probes.mu.Unlock()
-		f.probes.waiting = slices.DeleteFunc(f.probes.waiting, func(p *probe) bool { return passed[p] })
-	}()
-	for _, p := range probes {
-		if err := f.awaitProbe(ctx, *p); err != nil {
-			return err
+// poll asks until a commit is visible, at first very often. sign says what shows that it is not.
+func (t *Tail) poll(ctx context.Context, sign string, visible func() (bool, error)) error {
+	slow := time.AfterFunc(slowFence, func() { t.log.Warn("a commit is in the binlog but not yet visible; waiting", "because", sign) })
+	defer slow.Stop()
+	pauses := backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(200*time.Microsecond), backoff.WithMaxInterval(50*time.Millisecond), backoff.WithMaxElapsedTime(0))
+	return backoff.Retry(func() error {
+		switch passed, err := visible(); {
+		case err != nil:
+			return backoff.Permanent(err)
+		case !passed:
+			return errNotVisible
 		}
-		passed[p] = true
-	}
-	return nil
+		return nil
+	}, backoff.WithContext(pauses, ctx))
 }
+
+var errNotVisible = errors.New("the commit is not visible yet")

@@ -12,6 +12,9 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
+// errReached ends a stream that has read as far as it meant to.
+var errReached = errors.New("reached the end")
+
 // History visits the changes of a past time. It reads on to the log's end,
 // because only that shows whether the columns were then as they are now.
 func (t *Tail) History(ctx context.Context, p *plan.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {

@@ -37,19 +37,14 @@ type reader struct {
 	stale plan.StaleSet
 	// committed is the commit time of the first change in stale.
 	committed time.Time
-	// latest is the probe for the last transaction that made something stale.
-	latest   probe
-	probed   func(probe)
-	prepared []*prepared
+	prepared  []*prepared
+	commits   commits
 
 	transaction
 	walker  binlog.Walker
 	merged  binlog.Image
 	values  conn.Row
 	spelled []byte
-	// noted are the columns of the last effect of a run of rows, and notedValue their value.
-	noted      schema.Key
-	notedValue []byte
 }
 
 // transaction is the one being read.
@@ -66,7 +61,7 @@ type transaction struct {
 }
 
 func (t *Tail) newReader(plans []*plan.Plan, from pipeline.Position) (*reader, error) {
-	r := &reader{Tail: t, plans: len(plans), tables: map[schema.Name]*table{}, boundary: from, probed: func(probe) {}}
+	r := &reader{Tail: t, plans: len(plans), tables: map[schema.Name]*table{}, boundary: from}
 	for i, p := range plans {
 		for _, w := range p.Watches() {
 			if r.tables[w.Table.Name] == nil {
@@ -121,15 +116,6 @@ func (r *reader) gathering() *plan.StaleSet {
 	return &r.stale
 }
 
-func (r *reader) setProbe(p probe) {
-	if r.xa != nil {
-		r.xa.probe = p // its locks are held until it commits
-		return
-	}
-	r.latest = p
-	r.probed(p)
-}
-
 func (r *reader) doubtAll(cause string) {
 	for plan := range r.plans {
 		r.gathering().Doubt(plan, cause)
@@ -140,12 +126,6 @@ func (r *reader) doubtWatchers(t *table, cause string) {
 	for _, w := range t.watches {
 		r.gathering().Doubt(w.plan, cause)
 	}
-}
-
-// doubtTable is for a change whose rows are not known, so that none can be probed.
-func (r *reader) doubtTable(t *table, cause string) {
-	r.doubtWatchers(t, cause)
-	r.setProbe(probe{table: t})
 }
 
 // wanted reports whether a statement that began at a time belongs to the span.
@@ -169,7 +149,9 @@ func (r *reader) handle(ctx context.Context, e *binlog.Event) error {
 		}
 	case binlog.Begin:
 		r.transaction = transaction{inside: true, gtid: e.GTID, commitTime: e.Time, at: e.At}
+		r.commits.begin(e.GTID)
 	case binlog.End:
+		r.commits.end(r.gtid, e.TwoPhase)
 		return r.end(e.At)
 	case binlog.Between:
 		r.pass(e.At)
@@ -186,7 +168,6 @@ func (r *reader) handle(ctx context.Context, e *binlog.Event) error {
 	case binlog.Incident:
 		if r.wanted(e.Time) {
 			r.doubtAll(e.Text)
-			r.setProbe(probe{table: anyTable})
 		}
 	default:
 		r.readXA(e)

@@ -27,34 +27,26 @@ func (r *reader) tableOf(rows *binlog.Rows) *table {
 	return r.tables[schema.Name{Database: string(database), Table: string(name)}]
 }
 
-// readRows gathers the effects of a run of changes, and a probe for the last
-// row that had one.
+// readRows gathers the effects of a run of changes.
 func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) error {
 	if !t.fits(rows.Width()) {
-		r.doubtTable(t, fmt.Sprintf("%s was logged with %d columns, not %d", t.Name, rows.Width(), len(t.layout)))
+		r.doubtWatchers(t, fmt.Sprintf("%s was logged with %d columns, not %d", t.Name, rows.Width(), len(t.layout)))
 		if r.current {
 			return r.catalog.Check(ctx)
 		}
 		return nil
 	}
-	touched := false
-	r.noted = nil
-	var last binlog.Image
 	err := r.walker.Walk(rows, func(before, after binlog.Image) error {
 		// A minimal image leaves out what did not change.
 		now := after
 		if before != nil && after != nil {
 			now = r.merge(before, after)
 		}
-		if last = now; now == nil {
-			last = before
-		}
 		for i := range t.watches {
 			w := &t.watches[i]
 			if !w.concerns(before, after) {
 				continue
 			}
-			touched = true
 			if before != nil && (after == nil || len(w.new) == 0 || changed(before, after, w.old[0].positions...)) {
 				if err := r.note(ctx, w.plan, w.old, rows, before); err != nil {
 					return err
@@ -68,11 +60,8 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		}
 		return nil
 	})
-	if err == nil && touched {
-		err = r.noteProbe(ctx, t, rows, last)
-	}
 	if _, passes := errors.AsType[serverError](err); err != nil && !passes {
-		r.doubtTable(t, fmt.Sprintf("a change to %s cannot be decoded: %v", t.Name, err))
+		r.doubtWatchers(t, fmt.Sprintf("a change to %s cannot be decoded: %v", t.Name, err))
 		return nil
 	}
 	return err
@@ -104,32 +93,8 @@ func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *bin
 		value, ok, err := r.spell(ctx, e.columns, rows, image)
 		if ok {
 			r.gathering().Add(plan, e.Effect, value)
-			r.noted, r.notedValue = e.key, append(r.notedValue[:0], value...)
 		}
 		return err
-	}
-	return nil
-}
-
-func (r *reader) noteProbe(ctx context.Context, t *table, rows *binlog.Rows, row binlog.Image) error {
-	found := probe{table: t}
-	switch {
-	case !r.probing && (r.xa == nil || !r.server.MariaDB): // another fence serves
-	case len(t.Key) == 0:
-		// The last row's own join key may be NULL, which finds nothing.
-		found.columns, found.key = r.noted, string(r.notedValue)
-	case t.rowKey.in(row):
-		value, ok, err := r.spell(ctx, t.rowKey, rows, row)
-		if err != nil {
-			return err
-		}
-		if ok {
-			found.columns, found.key = t.rowKey.key, string(value)
-		}
-	}
-	// Other engines hold a table lock until the change is logged and visible.
-	if t.Transactional || t.Missing != "" {
-		r.setProbe(found)
 	}
 	return nil
 }

@@ -16,16 +16,9 @@ func (r *reader) readStatement(e *binlog.Event) {
 		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
 		if impact.Rows && r.wanted(e.Time) {
 			r.doubtWatchers(t, cause)
-			if statement.ChangesRows() {
-				r.setProbe(probe{table: anyTable})
-			}
 		}
 		if !impact.Schema {
 			continue
-		}
-		// DDL waits for the table's transactions, and so for all before them.
-		if r.latest.table == t {
-			r.latest = probe{table: noTable}
 		}
 		if r.notBeforeSpan() {
 			r.alter(t, impact)

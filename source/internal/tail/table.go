@@ -19,8 +19,6 @@ type table struct {
 	// known, it is the catalog's, and any DDL further on proves that guess wrong.
 	layout []string
 	known  bool
-	// rowKey is the primary key, if there is one.
-	rowKey columns
 }
 
 // watch is a plan's Watch with its columns found in the layout.
@@ -51,7 +49,6 @@ func (t *table) setLayout(layout []string) {
 	if t.layout, t.known = layout, layout != nil; !t.known {
 		t.layout = t.currentLayout()
 	}
-	t.rowKey = t.find(t.Key)
 	for i := range t.watches {
 		w := &t.watches[i]
 		w.updates = slices.DeleteFunc(t.find(w.Updates).positions, func(at int) bool { return at < 0 })

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
+	"sync/atomic"
 
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
@@ -24,10 +26,12 @@ type Tail struct {
 	sawGTIDs func(string)
 
 	usesGTIDs bool
-	// probing is set where only a row's lock shows that its commit is under way.
-	probing bool
+	// mixesGTIDs is set in the modes between OFF and ON, where some transactions have one.
+	mixesGTIDs bool
 	// ordered is whether commits become visible in the order of the log.
 	ordered bool
+	// hidesXA is set once the server has refused to list its prepared XA transactions.
+	hidesXA atomic.Bool
 }
 
 // Open checks that the server has a log which the account may read.
@@ -48,7 +52,8 @@ func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log
 		return nil, err
 	}
 	t.usesGTIDs = server.MariaDB || variables["gtid_mode"] == "ON"
-	t.probing, t.ordered = !t.usesGTIDs, variables["binlog_order_commits"] != "OFF"
+	t.mixesGTIDs = strings.HasSuffix(variables["gtid_mode"], "_PERMISSIVE")
+	t.ordered = variables["binlog_order_commits"] != "OFF"
 	return t, nil
 }
 

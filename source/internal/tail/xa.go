@@ -22,7 +22,6 @@ const (
 type prepared struct {
 	xid   string
 	stale plan.StaleSet
-	probe probe
 	// before is where to resume so as to read it again.
 	before       pipeline.Position
 	logged, seen time.Time
@@ -34,12 +33,16 @@ func (r *reader) readXA(e *binlog.Event) {
 		r.xa = &prepared{before: r.lastBoundary(), logged: r.commitTime, seen: time.Now()}
 		return
 	case binlog.XAPrepare:
+		r.commits.prepareXA(e.Text)
 		if r.xa != nil {
 			r.xa.xid = e.Text
 			r.prepared, r.xa = append(r.prepared, r.xa), nil
 			r.prepared = r.prepared[max(0, len(r.prepared)-maxPrepared):]
 		}
 		return
+	}
+	if e.Kind == binlog.XACommit {
+		r.commits.commitXA(e.Text)
 	}
 	at := slices.IndexFunc(r.prepared, func(p *prepared) bool { return p.xid == e.Text })
 	switch {
@@ -48,7 +51,6 @@ func (r *reader) readXA(e *binlog.Event) {
 		r.commit(r.prepared[at])
 	case r.wanted(e.Time):
 		r.doubtAll("an XA transaction committed whose changes were logged before the stored position")
-		r.setProbe(probe{table: anyTable})
 	}
 	if at >= 0 {
 		r.prepared = slices.Delete(r.prepared, at, at+1)
@@ -60,10 +62,6 @@ func (r *reader) commit(p *prepared) {
 		return
 	}
 	r.gathering().Merge(&p.stale)
-	if p.probe.table != nil {
-		p.probe.xa = true
-		r.setProbe(p.probe)
-	}
 }
 
 func (r *reader) limitPrepared() {
