@@ -9,7 +9,14 @@ FUZZTIME ?= 30s
 SEEDS ?= 5000
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: build dist deploy-check test browser demo scale bench chaos chaos-mutants matrix fuzz simulate lint security
+# Each release has a folder of golden copies, named by its commit or tag. There is no other list.
+GOLDEN := testenv/testdata/releases
+RELEASES ?= $(notdir $(wildcard $(GOLDEN)/*))
+EACH_RELEASE = @set -e; test -n '$(RELEASES)' || { echo "no release has a folder in $(GOLDEN)"; exit 1; }; \
+	for release in $(RELEASES); do deploy/with-release.sh $$release $(1); done
+UPGRADE_TEST := go test -count=1 -timeout 15m -tags upgrade -run '^TestUpgrade$$' $(ARGS) ./testenv/e2e
+
+.PHONY: build dist deploy-check api-check upgrade capture-release test browser demo scale bench chaos chaos-mutants matrix fuzz simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -24,6 +31,24 @@ deploy-check: dist
 # -count=1, because Go's test cache cannot see the servers or the binary that the tests build.
 test:
 	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 15m $(ARGS) ./...
+
+api-check:
+	cd deploy/internal/apicheck && go test ./... && go build -o $(CURDIR)/bin/apicheck .
+	$(call EACH_RELEASE,sh -c 'bin/apicheck "$$TIDEMARK_TEST_RELEASE" .')
+
+upgrade capture-release: export TIDEMARK_TEST_QUICK_JVM := 1
+
+upgrade:
+	$(call EACH_RELEASE,$(WITH_SERVERS) $(UPGRADE_TEST))
+
+# The folder is made last, because it adds the release to the list.
+capture-release:
+	@test -n '$(RELEASE)' || { echo "name the commit or tag: make capture-release RELEASE=v1.2.3"; exit 1; }
+	@test ! -e '$(GOLDEN)/$(RELEASE)' || { echo "$(GOLDEN)/$(RELEASE) exists, and golden copies are not rewritten"; exit 1; }
+	rm -rf bin/captured && mkdir -p bin/captured $(GOLDEN)
+	deploy/with-release.sh '$(RELEASE)' $(WITH_SERVERS) $(UPGRADE_TEST) -capture $(CURDIR)/bin/captured
+	git show '$(RELEASE):docs/tidemark.schema.json' > bin/captured/tidemark.schema.json
+	mv bin/captured '$(GOLDEN)/$(RELEASE)'
 
 demo:
 	TIDEMARK_TEST_QUICK_JVM=1 go run ./testenv/cmd/demo $(ARGS)
@@ -68,6 +93,7 @@ simulate:
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet -tags scale,chaos,bench,browser,security,deploy ./...
+	go vet -tags scale,chaos,bench,browser,security,deploy,upgrade ./...
 	golangci-lint run ./...
 	cd deploy/internal/lint && go vet ./... && golangci-lint run ./...
+	cd deploy/internal/apicheck && go vet ./... && golangci-lint run ./...

@@ -1,0 +1,61 @@
+package config
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// A release's JSON Schema lists its keys, with their defaults, ranges and choices.
+func TestReleasedKeysAreStillAccepted(t *testing.T) {
+	paths, err := filepath.Glob("../../testenv/testdata/releases/*/tidemark.schema.json")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("found no golden copies: %v", err)
+	}
+	// The parser's answer to a key that never existed shows what to look for.
+	if _, err := Parse([]byte(withValue(t, []string{"qqqqqqqq"}, "1"))); err == nil || !strings.Contains(err.Error(), "qqqqqqqq: unknown key") {
+		t.Fatalf("an unknown key gives: %v", err)
+	}
+	for _, file := range paths {
+		schema, err := jsonschema.NewCompiler().Compile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		eachKey(schema, nil, func(path []string, key *jsonschema.Schema) {
+			if len(path) == 0 {
+				return
+			}
+			name := strings.Join(path, ".")
+			if _, err := Parse([]byte(withValue(t, path, "1"))); err != nil && strings.Contains(err.Error(), name+": unknown key") {
+				t.Errorf("%s has the key %s, which is now refused: %v", file, name, err)
+			}
+			for _, value := range validValues(key) {
+				written, err := json.Marshal(value)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if _, err := Parse([]byte(withValue(t, path, string(written)))); err != nil {
+					t.Errorf("%s allows %s: %s, which is now refused: %v", file, name, written, err)
+				}
+			}
+		})
+	}
+}
+
+func validValues(key *jsonschema.Schema) (values []any) {
+	if key.Default != nil {
+		values = append(values, *key.Default)
+	}
+	if key.Minimum != nil && key.Maximum != nil {
+		values = append(values, key.Minimum.Num(), key.Maximum.Num())
+	}
+	for _, form := range key.AnyOf {
+		if form.Enum != nil {
+			values = append(values, form.Enum.Values...)
+		}
+	}
+	return values
+}
