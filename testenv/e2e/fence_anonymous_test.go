@@ -83,13 +83,16 @@ func heldAnonymousCommits(t *testing.T, server *testenv.MySQL) {
 			r.survivesHeldCommit(change)
 		}
 	})
-	// The second is logged as two transactions, though the server counts it once.
 	t.Run("tail/later commits queue behind", func(t *testing.T) {
 		r := prepare(t)
 		r.start("run")
 		r.wait()
-		r.survivesHeldCommit("UPDATE pt SET tag_id = 1",
-			"UPDATE other SET n = 1 WHERE id = 1", "UPDATE other, journal SET other.n = 1, journal.n = 1 WHERE id = 2")
+		var later []string
+		if r.serverIs("mysql") { // MariaDB holds its log's lock instead of sending them
+			// The second is logged as two transactions, though the server counts it once.
+			later = []string{"UPDATE other SET n = 1 WHERE id = 1", "UPDATE other, journal SET other.n = 1, journal.n = 1 WHERE id = 2"}
+		}
+		r.survivesHeldCommit("UPDATE pt SET tag_id = 1", later...)
 	})
 	t.Run("tail/the server is never idle", func(t *testing.T) {
 		r := prepare(t)
@@ -164,10 +167,8 @@ func (r *rig) binlogSize() (size int64) {
 	rows, err := r.db.QueryContext(r.ctx, "SHOW BINARY LOGS")
 	r.must(err)
 	defer rows.Close()
-	columns, err := rows.Columns()
-	r.must(err)
 	for rows.Next() {
-		r.must(rows.Scan([]any{new(string), &size, new(string)}[:len(columns)]...))
+		r.must(rows.Scan(new(string), &size, new(string)))
 	}
 	r.must(rows.Err())
 	return size
