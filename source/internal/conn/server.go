@@ -120,7 +120,9 @@ func (s *Server) sessionSettings() string {
 		return settings + ", in_predicate_conversion_threshold = 0"
 	}
 	// A row to be sorted must fit in the buffer, which is allocated as it fills.
-	return settings + ", sort_buffer_size = 16777216"
+	settings += ", sort_buffer_size = 16777216"
+	// Row images hold a generated primary key even where the catalog hides it.
+	return settings + " /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */"
 }
 
 type pinned struct {

@@ -17,6 +17,9 @@ func (s *step) column(key, name string) (*schema.Column, error) {
 	if c := s.table.Column(name); c != nil {
 		return c, nil
 	}
+	if c := s.table.Denied(name); c != nil {
+		return nil, pipeline.Misconfigured(key, "the user may not read column %s of %s; %s", c.Name, s.table.Name, s.table.Grant(c))
+	}
 	return nil, pipeline.Misconfigured(key, "table %s has no column %q; it has: %s", s.table.Name, name, strings.Join(schema.Key(s.table.Columns).Names(), ", "))
 }
 

@@ -51,7 +51,7 @@ func (p *Plan) cascadeWatch(s *step, fk schema.ForeignKey, parent *schema.Table,
 	w := &Watch{Table: parent, Old: []*Effect{{Doubt: cause}}}
 	p.watches = append(p.watches, w)
 	referenced := parent.Lookup(fk.Referenced)
-	if referenced == nil || referenced.Unspellable() != nil {
+	if referenced == nil || !parent.Readable(referenced...) || referenced.Unspellable() != nil {
 		p.noticeUnreadable(s, fk)
 		return w
 	}

@@ -40,6 +40,9 @@ func parseMapping(text json.RawMessage) (m mapping, err error) {
 func (p *Plan) bindColumns(s *step, selection pipeline.Selection, m mapping) error {
 	var excluded schema.Key
 	for _, name := range selection.Exclude {
+		if s.table.Denied(name) != nil {
+			continue
+		}
 		c, err := s.column(s.key+".exclude", name)
 		if err != nil {
 			return err

@@ -143,7 +143,7 @@ func storedFunction(name string) error {
 
 // generatedFrom returns at least the columns that c is generated from.
 func generatedFrom(t *schema.Table, c *schema.Column) (sources schema.Key) {
-	for _, other := range t.Columns {
+	for _, other := range t.Layout {
 		if strings.Contains(strings.ToLower(c.Generation), strings.ToLower(conn.Identifier(other.Name))) {
 			sources = append(sources, other)
 		}

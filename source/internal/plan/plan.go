@@ -53,6 +53,8 @@ type step struct {
 	link             bool
 	// joined are the steps whose parent this is.
 	joined []*step
+	// merges are the MERGE tables through which its table can be written.
+	merges []*schema.Table
 
 	// name is the include's field, and fieldPath the way to it in a document.
 	name      string
@@ -131,9 +133,14 @@ func (p *Plan) Notices() []pipeline.Finding { return p.notices }
 func (p *Plan) Shape() string {
 	hash := sha256.New()
 	for _, s := range p.steps {
-		fmt.Fprintf(hash, "%q %q %q\n", s.path, s.table.Name, s.table.Key.Names())
+		key, used := s.shaping()
+		fmt.Fprintf(hash, "%q %q %q\n", s.path, s.table.Name, key.Names())
+		// Writes through a MERGE table were missed until it was known.
+		for _, merge := range s.merges {
+			fmt.Fprintf(hash, "merge %q\n", merge.Name)
+		}
 		var columns []string
-		for _, c := range s.used {
+		for _, c := range used {
 			zone := ""
 			if c.Kind == schema.Datetime {
 				zone = p.Zone.name

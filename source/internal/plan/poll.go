@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,6 +45,9 @@ func (p *Plan) addPolls() error {
 		}
 		fix := "run ALTER TABLE " + s.table.Name.SQL() + " ADD updated_at TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3) " +
 			"ON UPDATE CURRENT_TIMESTAMP(3), ADD INDEX (updated_at)"
+		if denied := s.table.Denied(defaultCursorColumn); denied != nil {
+			fix = "run " + s.table.Grant(denied)
+		}
 		switch {
 		case scanner.column == nil && s == p.root:
 			return pipeline.Misconfigured(key+".updated_at", "poll mode needs the time of each row's last change, and %s has none; name its column here, or %s", s.table.Name, fix)
@@ -53,11 +57,13 @@ func (p *Plan) addPolls() error {
 		case scanner.index == "":
 			p.notice(key, createIndex(s.table, schema.Key{scanner.column}), "%s has no index on %s alone, so every poll reads the whole table", s.table.Name, scanner.column.Name)
 		}
+		// A generated column shows the changes to those of its sources that cannot be read.
+		content := slices.DeleteFunc(slices.Clone(s.used), func(c *schema.Column) bool { return !s.table.Readable(c) })
 		effect := s.ownWatch().New[0]
 		p.polls = append(p.polls, &Poll{
 			Name:   strings.Join(append([]string{s.key, s.table.Name.SQL(), scanner.column.Name, scanner.zone.name, p.Shape()}, s.table.Key.Names()...), " "),
 			Effect: effect, scanner: scanner,
-			selected: ", " + strings.Join(append(effect.Columns.Select(s.alias), s.used.Select(s.alias)...), ", "),
+			selected: ", " + strings.Join(append(effect.Columns.Select(s.alias), content.Select(s.alias)...), ", "),
 		})
 	}
 	return nil

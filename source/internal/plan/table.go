@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tidemark/tidemark/pipeline"
@@ -22,19 +23,66 @@ func (p *Plan) addStep(ctx context.Context, s *step, tableName string) (_ *step,
 	if s.table, err = p.Catalog.Table(ctx, name); err != nil {
 		return nil, err
 	}
+	meant, err := p.otherMeaning(ctx, s, tableName)
+	if err != nil {
+		return nil, err
+	}
 	switch t := s.table; {
+	case t.Missing != "" && meant != nil:
+		return nil, pipeline.Misconfigured(key, "%s, or write %s if you mean that table", t.Missing, meant)
 	case t.Missing != "":
 		return nil, pipeline.Misconfigured(key, "%s", t.Missing)
-	case len(t.Key) == 0 && !s.link:
-		return nil, pipeline.Misconfigured(key, "table %s has no primary key; add one with ALTER TABLE %s ADD PRIMARY KEY (...)", t.Name, t.Name.SQL())
-	case t.Key.Unspellable() != nil:
-		c := t.Key.Unspellable()
-		return nil, pipeline.Misconfigured(key, "column %s of the primary key of %s has type %s, which cannot name a row; use a number, text, bytes or a time", c.Name, t.Name, c.Type)
-	case !t.Transactional:
-		p.notice(key, "run ALTER TABLE "+t.Name.SQL()+" ENGINE=InnoDB", "%s is not an InnoDB table, so reads of it are not from one snapshot", t.Name)
+	case meant != nil:
+		p.notice(key, fmt.Sprintf("write %s or %s, whichever you mean", t.Name, meant),
+			"%s is read from the database of mysql.url, as %s, though there is also %s", tableName, t.Name, meant)
+	}
+	if err := p.checkEngine(ctx, key, s.table); err != nil {
+		return nil, err
+	}
+	if err := s.checkKey(key); err != nil {
+		return nil, err
 	}
 	s.alias = conn.Identifier(s.table.Name.Table)
 	s.use(s.table.Key...)
 	p.steps = append(p.steps, s)
 	return s, nil
+}
+
+// otherMeaning returns the table that a bare name would stand for in the
+// database of a step above s, if that is not the one that it does stand for.
+func (p *Plan) otherMeaning(ctx context.Context, s *step, tableName string) (*schema.Name, error) {
+	for above := s.parent; above != nil; above = above.parent {
+		name := p.Catalog.Canonical(schema.ParseName(tableName, above.table.Name.Database))
+		if name == s.table.Name {
+			continue
+		}
+		if exists, err := p.Catalog.Exists(ctx, name); err != nil || exists {
+			return &name, err
+		}
+	}
+	return nil, nil
+}
+
+func (s *step) checkKey(key string) error {
+	t := s.table
+	switch unspellable := t.Key.Unspellable(); {
+	case t.DeniedKey != nil:
+		return pipeline.Misconfigured(key, "the user may not read the key of table %s; %s", t.Name, t.Grant(t.DeniedKey...))
+	case len(t.Key) == 0 && !s.link:
+		return pipeline.Misconfigured(key, "table %s has no primary key, nor a unique key of whole, stored, NOT NULL columns; "+
+			"add one with ALTER TABLE %s ADD PRIMARY KEY (...)", t.Name, t.Name.SQL())
+	case unspellable != nil:
+		return pipeline.Misconfigured(key, "column %s of the primary key of %s has type %s, which cannot name a row; use a number, text, bytes or a time",
+			unspellable.Name, t.Name, unspellable.Type)
+	}
+	return nil
+}
+
+// shaping returns the key and the columns that the step's part in a document
+// depends on. A link table's unique key is only a way to follow it.
+func (s *step) shaping() (key, used schema.Key) {
+	if s.link && !s.table.HasPrimaryKey() {
+		return nil, s.withSources(nil, slices.Concat(s.join, s.joined[0].parentJoin))
+	}
+	return s.table.Key, s.used
 }

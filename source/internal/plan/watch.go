@@ -39,6 +39,9 @@ func (p *Plan) Watches() []*Watch { return p.watches }
 func (p *Plan) addWatches(ctx context.Context) error {
 	for _, s := range p.steps {
 		p.watches = append(p.watches, s.ownWatch())
+		if err := p.watchMerges(ctx, s); err != nil {
+			return err
+		}
 	}
 	for _, s := range p.steps {
 		for _, foreignKey := range s.table.ForeignKeys {
@@ -59,7 +62,7 @@ func (s *step) ownWatch() *Watch {
 		w.New = w.Old
 		return w
 	}
-	// With binlog_row_image=MINIMAL there may be only the primary key to go by.
+	// With binlog_row_image=MINIMAL there may be only the key to go by.
 	byJoin := s.byJoin(s.join)
 	w.Old, w.New = []*Effect{byJoin}, []*Effect{byJoin}
 	if key := s.table.Key; len(key) > 0 {

@@ -52,6 +52,13 @@ func (c *Catalog) Table(ctx context.Context, name Name) (*Table, error) {
 	return t, nil
 }
 
+// Exists reports whether there is such a table that the user may read. It does
+// not load the table, so a change to it ends no plan.
+func (c *Catalog) Exists(ctx context.Context, name Name) (bool, error) {
+	definition, _, err := c.showCreate(ctx, name)
+	return definition != "", err
+}
+
 // Databases returns those that hold the tables loaded so far.
 func (c *Catalog) Databases() (names []string) {
 	c.mu.Lock()
@@ -88,19 +95,22 @@ func (c *Catalog) Referring(ctx context.Context, parent Name) (tables []*Table, 
 	return tables, nil
 }
 
-// Check returns pipeline.ErrReplan if a table has changed since it was loaded.
-// It waits for DDL that is logged but not yet committed.
-func (c *Catalog) Check(ctx context.Context) error {
+func (c *Catalog) loaded() []*Table {
 	c.mu.Lock()
-	tables := slices.Collect(maps.Values(c.tables))
-	c.mu.Unlock()
-	for _, t := range tables {
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.tables))
+}
+
+// Check returns pipeline.ErrReplan if a table, or what the user may read of it,
+// has changed since it was loaded. It waits for DDL that is logged but not yet committed.
+func (c *Catalog) Check(ctx context.Context) error {
+	for _, t := range c.loaded() {
 		definition, _, err := c.showCreate(ctx, t.Name)
 		if err != nil {
 			return err
 		}
-		if definition != t.definition {
-			return fmt.Errorf("%w: table %s has changed", pipeline.ErrReplan, t.Name)
+		if err := c.compare(ctx, t, definition); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -123,24 +133,44 @@ func (c *Catalog) showCreate(ctx context.Context, name Name) (definition, missin
 	return autoIncrement.ReplaceAllString(row[1], ""), "", nil
 }
 
+// where selects a table's rows in information_schema.
+func where(name Name) string {
+	return " WHERE TABLE_SCHEMA = " + conn.Text(name.Database) + " AND TABLE_NAME = " + conn.Text(name.Table)
+}
+
 func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 	t = &Table{Name: name}
-	if t.definition, t.Missing, err = c.showCreate(ctx, name); err != nil || t.Missing != "" {
-		return t, err
+	if t.definition, t.Missing, err = c.showCreate(ctx, name); err != nil {
+		return nil, err
 	}
-	which := " WHERE TABLE_SCHEMA = " + conn.Text(name.Database) + " AND TABLE_NAME = " + conn.Text(name.Table)
+	if t.Missing != "" {
+		return t, c.explainDenial(ctx, t)
+	}
+	readable, err := c.readableColumns(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	which := where(name)
 	row, err := c.server.Row(ctx, "SELECT ENGINE, TABLE_ROWS FROM information_schema.TABLES"+which)
 	if err != nil {
 		return nil, err
 	}
-	t.Transactional, t.Estimate = strings.EqualFold(row[0], "InnoDB"), number(row[1])
+	t.Engine, t.Estimate = strings.ToUpper(row[0]), number(row[1])
+	t.Transactional = t.Engine == "INNODB"
 	columns, err := conn.Rows(ctx, c.server, "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, EXTRA, GENERATION_EXPRESSION, "+
-		"CHARACTER_SET_NAME, COLLATION_NAME, CHARACTER_MAXIMUM_LENGTH FROM information_schema.COLUMNS"+which+" ORDER BY ORDINAL_POSITION")
+		"CHARACTER_SET_NAME, COLLATION_NAME, CHARACTER_MAXIMUM_LENGTH, COLUMN_KEY FROM information_schema.COLUMNS"+which+" ORDER BY ORDINAL_POSITION")
 	if err != nil {
 		return nil, err
 	}
+	var outsideKey Key
 	for _, row := range columns {
+		if !slices.Contains(readable, row[0]) {
+			continue
+		}
 		column := Typed(row[0], row[1])
+		if row[8] != "PRI" {
+			outsideKey = append(outsideKey, column)
+		}
 		column.Nullable, column.Invisible, column.Generation = row[2] == "YES", strings.Contains(row[3], "INVISIBLE"), row[4]
 		column.Charset, column.Collation, column.Length = row[5], row[6], number(row[7])
 		column.AutoUpdates = strings.Contains(strings.ToLower(row[3]), "on update")
@@ -150,7 +180,8 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 		}
 		t.Columns = append(t.Columns, column)
 	}
-	if err := c.loadIndexes(ctx, t); err != nil {
+	t.Layout = layoutOf(t)
+	if err := c.loadIndexes(ctx, t, outsideKey); err != nil {
 		return nil, err
 	}
 	t.ForeignKeys = c.parseForeignKeys(t)
@@ -166,46 +197,11 @@ func number(text string) int64 {
 	return n
 }
 
-func (c *Catalog) loadIndexes(ctx context.Context, t *Table) error {
-	const nonUnique, name, sequence, columnName, direction, prefix, method, shown = 1, 2, 3, 4, 5, 7, 10, 13
-	parts, err := conn.Rows(ctx, c.server, "SHOW INDEX FROM "+t.Name.SQL())
-	if err != nil {
-		return err
-	}
-	hidden := "NO" // the column is MySQL's Visible, or MariaDB's Ignored
-	if c.server.MariaDB {
-		hidden = "YES"
-	}
-	var index *Index
-	for _, part := range parts {
-		column := t.Column(part[columnName])
-		t.HiddenColumns = t.HiddenColumns || column == nil || part[method] == "HASH"
-		if part[name] == "PRIMARY" && column != nil {
-			t.Key, t.KeyIndex = append(t.Key, column), part[name]
-		}
-		if part[sequence] == "1" {
-			index = nil
-			if column != nil && part[method] == "BTREE" && (len(part) <= shown || part[shown] != hidden) {
-				t.Indexes = append(t.Indexes, Index{Name: part[name], Unique: part[nonUnique] == "0", Ordered: true})
-				index = &t.Indexes[len(t.Indexes)-1]
-			}
-		}
-		switch {
-		case index == nil:
-		case column == nil:
-			index.Unique, index.Ordered, index = false, false, nil
-		default:
-			index.Columns = append(index.Columns, column)
-			index.Ordered = index.Ordered && part[direction] == "A" && part[prefix] == ""
-		}
-	}
-	return nil
-}
-
 const quotedName = "`(?:[^`]|``)+`"
 
 var (
 	namePattern       = regexp.MustCompile(quotedName)
+	tableNamePattern  = regexp.MustCompile(quotedName + `(?:\.` + quotedName + `)?`)
 	foreignKeyPattern = regexp.MustCompile(strings.ReplaceAll(
 		`(?m)^\s*CONSTRAINT (NAME) FOREIGN KEY \(((?:NAME|[, ])+)\) REFERENCES ((?:NAME|\.)+) \(((?:NAME|[, ])+)\)(.*)$`, "NAME", quotedName))
 )
@@ -214,15 +210,19 @@ var (
 // foreign keys from a user who may only select.
 func (c *Catalog) parseForeignKeys(t *Table) (keys []ForeignKey) {
 	for _, match := range foreignKeyPattern.FindAllStringSubmatch(t.definition, -1) {
-		parent := append([]string{t.Name.Database}, unquote(match[3])...)
-		parent = parent[len(parent)-2:]
 		keys = append(keys, ForeignKey{
 			Name: unquote(match[1])[0], Columns: t.Lookup(unquote(match[2])),
-			Parent: c.Canonical(Name{parent[0], parent[1]}), Referenced: unquote(match[4]),
+			Parent: c.qualified(match[3], t.Name.Database), Referenced: unquote(match[4]),
 			OnDelete: actionOf(match[5], "ON DELETE "), OnUpdate: actionOf(match[5], "ON UPDATE "),
 		})
 	}
 	return keys
+}
+
+// qualified reads a table's name in the definition of a table in database.
+func (c *Catalog) qualified(written, database string) Name {
+	parts := append([]string{database}, unquote(written)...)
+	return c.Canonical(Name{parts[len(parts)-2], parts[len(parts)-1]})
 }
 
 func unquote(list string) []string {

@@ -24,12 +24,17 @@ type Table struct {
 	Name Name
 	// Missing is why the table could not be loaded. It then has no columns.
 	Missing string
+	// Columns are those that the user may read. Layout is all of them, in the order of row images.
 	Columns []*Column
-	// Key names a row, and KeyIndex is the index on it.
-	Key         Key
-	KeyIndex    string
-	Indexes     []Index
-	ForeignKeys []ForeignKey
+	Layout  Key
+	// Key names a row, and KeyIndex is the index on it: the primary key, or the
+	// unique key that the server uses as one. DeniedKey takes Key's place if it cannot be read.
+	Key, DeniedKey Key
+	KeyIndex       string
+	Indexes        []Index
+	ForeignKeys    []ForeignKey
+	// Engine is in upper case.
+	Engine string
 	// Transactional tables have row locks, and commits that become visible late.
 	Transactional bool
 	// HiddenColumns is whether an index adds columns that only the binlog shows.
@@ -71,9 +76,14 @@ type ForeignKey struct {
 // ByKey returns the hint that makes a query use the index on Key.
 func (t *Table) ByKey() string { return " FORCE INDEX (" + conn.Identifier(t.KeyIndex) + ")" }
 
-// Column returns the named column, or nil.
-func (t *Table) Column(name string) *Column {
-	for _, c := range t.Columns {
+// HasPrimaryKey reports whether Key was declared as the primary key.
+func (t *Table) HasPrimaryKey() bool { return t.KeyIndex == primary }
+
+// Column returns the named column, or nil if there is none that the user may read.
+func (t *Table) Column(name string) *Column { return named(t.Columns, name) }
+
+func named(columns []*Column, name string) *Column {
+	for _, c := range columns {
 		if strings.EqualFold(c.Name, name) {
 			return c
 		}
@@ -81,11 +91,11 @@ func (t *Table) Column(name string) *Column {
 	return nil
 }
 
-// Lookup returns the named columns, or nil unless the table has them all.
+// Lookup returns the named columns, readable or not, or nil unless the table has them all.
 func (t *Table) Lookup(names []string) Key {
 	key := make(Key, len(names))
 	for i, name := range names {
-		if key[i] = t.Column(name); key[i] == nil {
+		if key[i] = named(t.Layout, name); key[i] == nil {
 			return nil
 		}
 	}
@@ -104,14 +114,14 @@ func (t *Table) Indexed(columns Key) bool {
 	return slices.ContainsFunc(t.Indexes, func(index Index) bool { return slices.Contains(columns, index.Columns[0]) })
 }
 
-// OrderedBy returns an index that is in (column, primary key) order, or "".
+// OrderedBy returns an index that is in (column, Key) order, or "".
 func (t *Table) OrderedBy(column *Column) string {
 	rest := slices.DeleteFunc(slices.Clone(t.Key), func(c *Column) bool { return c == column })
 	for _, index := range t.Indexes {
 		if !index.Ordered || index.Columns[0] != column {
 			continue
 		}
-		// InnoDB ends every index with the primary key.
+		// InnoDB ends every index with Key.
 		named := index.Columns[1:]
 		if n := min(len(named), len(rest)); slices.Equal(named[:n], rest[:n]) && (t.Transactional || n == len(rest)) {
 			return index.Name

@@ -42,7 +42,7 @@ type columns struct {
 	positions []int
 }
 
-func (t *table) currentLayout() []string { return schema.Key(t.Columns).Names() }
+func (t *table) currentLayout() []string { return t.Layout.Names() }
 
 // setLayout takes nil for a layout that is not known.
 func (t *table) setLayout(layout []string) {

@@ -1,0 +1,45 @@
+package schema
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+)
+
+// Merges returns the MERGE tables that may hold t's rows, of those that the user can see.
+func (c *Catalog) Merges(ctx context.Context, t *Table) (merges []*Table, _ error) {
+	if t.Engine != "MYISAM" {
+		return nil, nil
+	}
+	rows, err := conn.Rows(ctx, c.server, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE UPPER(ENGINE) = 'MRG_MYISAM' ORDER BY 1, 2")
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		name := Name{row[0], row[1]}
+		definition, missing, err := c.showCreate(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if missing == "" && !slices.Contains(c.unionOf(name, definition), t.Name) {
+			continue
+		}
+		merge, err := c.Table(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		merges = append(merges, merge)
+	}
+	return merges, nil
+}
+
+// unionOf returns the tables that a MERGE table's definition lists.
+func (c *Catalog) unionOf(merge Name, definition string) (tables []Name) {
+	_, union, _ := strings.Cut(definition, " UNION=(")
+	for _, written := range tableNamePattern.FindAllString(union, -1) {
+		tables = append(tables, c.qualified(written, merge.Database))
+	}
+	return tables
+}
