@@ -49,8 +49,9 @@ type Event struct {
 	Rows Rows
 	// TwoPhase is set on an End that the log and a storage engine commit together.
 	TwoPhase bool
-	// Text is a Statement's SQL; Database is its session's default.
+	// Text is a Statement's SQL, in its client's character set; Database is its session's default.
 	Text, Database string
+	Session        Session
 }
 
 const mariaDBPreparedXA = 64
@@ -209,7 +210,7 @@ func (t *translator) query(e *replication.QueryEvent) {
 		t.open = false
 		t.emitText(XARollback, xid)
 	default:
-		t.event.Database = string(e.Schema)
+		t.event.Database, t.event.Session = string(e.Schema), sessionOf(e.StatusVars)
 		t.emitText(Statement, sql)
 		t.open = t.open || strings.HasPrefix(sql, "CREATE TABLE") && strings.HasSuffix(sql, "START TRANSACTION")
 	}

@@ -17,15 +17,17 @@ type edit struct {
 
 func (s *Statement) alterImpact(alter *ast.AlterTableStmt, table schema.Name) Impact {
 	impact := Impact{Schema: s.names(alter.Table, table)}
-	// A rename to the table's name, or an exchange with it.
-	if slices.ContainsFunc(alter.Specs, func(spec *ast.AlterTableSpec) bool { return s.names(spec.NewTable, table) }) {
+	// A rename to the table's name, or an exchange or a union with it.
+	if slices.ContainsFunc(alter.Specs, func(spec *ast.AlterTableSpec) bool {
+		return s.names(spec.NewTable, table) || s.merges(spec.Options, table)
+	}) {
 		return Impact{Schema: true, Rows: true}
 	}
 	if !impact.Schema {
 		return impact
 	}
 	// IGNORE deletes the rows that a new unique key would refuse.
-	impact.Rows = alterIgnore.MatchString(s.text[len(leadingComments.FindString(s.text)):])
+	impact.Rows = s.head[1:].skip("online").is(0, "ignore")
 	for _, spec := range alter.Specs {
 		impact.note(spec)
 	}
@@ -56,7 +58,7 @@ func (i *Impact) note(spec *ast.AlterTableSpec) {
 	case ast.AlterTableOption:
 		i.Rows = i.Rows || slices.ContainsFunc(spec.Options, func(option *ast.TableOption) bool {
 			converts := option.Tp == ast.TableOptionCharset && option.UintValue == ast.TableOptionCharsetWithConvertTo
-			return converts || option.Tp == ast.TableOptionEngine && !strings.EqualFold(option.StrValue, "InnoDB")
+			return converts || option.Tp == ast.TableOptionUnion || option.Tp == ast.TableOptionEngine && !strings.EqualFold(option.StrValue, "InnoDB")
 		})
 	case ast.AlterTableAddConstraint, ast.AlterTableDropIndex, ast.AlterTableRenameIndex, ast.AlterTableIndexInvisible,
 		ast.AlterTableAlterColumn, ast.AlterTableAlterCheck, ast.AlterTableLock, ast.AlterTableAlgorithm, ast.AlterTableForce,

@@ -3,26 +3,31 @@
 package ddl
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's own representation of literals
 
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
 // Statement is a statement from the binlog.
 type Statement struct {
-	text, database string
-	foldNames      bool
-	verb           string
-	harmless       bool
+	// text is in UTF-8, and exact unless some of its characters are not known.
+	text  string
+	exact bool
+	// lower is text in lower case, and logged likewise the bytes as they were logged.
+	lower, logged string
+	database      string
+	mode          mysql.SQLMode
+	foldNames     bool
+	head          head
+	kind          kind
 	// parsed is nil until it is needed, and if the parser does not know the syntax.
 	parsed ast.StmtNode
 	tried  bool
@@ -39,49 +44,47 @@ type Impact struct {
 	Columns []string
 	// DropsForeignKey is set if earlier changes may have cascaded by a key that is gone.
 	DropsForeignKey bool
+	// Unread is set if the statement was not understood, so the catalog should be checked.
+	Unread bool
 
 	edits []edit
 }
 
-var (
-	leadingComments = regexp.MustCompile(`^(\s|/\*[^!M](?s:.*?)\*/|/\*M?!\d*|(#|-- ).*\n)*`)
-	// These change no row and no table's definition.
-	harmlessStart = regexp.MustCompile(`(?i)^(SAVEPOINT|ROLLBACK|RELEASE|GRANT|REVOKE|FLUSH|ANALYZE|OPTIMIZE|SET\s+(PASSWORD|DEFAULT\s+ROLE)|` +
-		`(CREATE|ALTER)\s+(DATABASE|SCHEMA|INSTANCE)|` +
-		`(CREATE|ALTER|DROP|RENAME)\s+(OR\s+REPLACE\s+)?(ALGORITHM|DEFINER|USER|ROLE|VIEW|TRIGGER|PROCEDURE|FUNCTION|EVENT|TEMPORARY))\b`)
-	alterIgnore = regexp.MustCompile(`(?i)^ALTER\s+(ONLINE\s+)?IGNORE\b`)
-)
-
-// New classifies a statement that ran with a default database.
-func New(text, database string, foldNames bool) *Statement {
-	start := text[len(leadingComments.FindString(text)):]
-	verb := start
-	if end := strings.IndexFunc(start, func(r rune) bool { return !unicode.IsLetter(r) }); end >= 0 {
-		verb = start[:end]
-	}
-	return &Statement{text: text, database: database, foldNames: foldNames, verb: strings.ToUpper(verb), harmless: harmlessStart.MatchString(start)}
+// New classifies a Statement event of the server's.
+func New(e *binlog.Event, server *conn.Server) *Statement {
+	s := &Statement{database: e.Database, foldNames: server.FoldsNames}
+	s.mode = mysql.SQLMode(e.Session.SQLMode & uint64(mysql.ModeANSIQuotes|mysql.ModeNoBackslashEscapes))
+	s.text, s.exact = decode(e.Text, e.Session.Collation)
+	s.text = asExecuted(s.text, server.MariaDB)
+	s.lower, s.logged = strings.ToLower(s.text), strings.ToLower(e.Text)
+	s.head = headOf(s.text)
+	s.kind = s.head.kind()
+	return s
 }
 
 // Verb is the statement's first word, in upper case.
-func (s *Statement) Verb() string { return s.verb }
+func (s *Statement) Verb() string { return strings.ToUpper(s.head.at(0)) }
 
-// ChangesRows reports whether the statement stands in the log in place of its rows.
-func (s *Statement) ChangesRows() bool {
-	return !s.harmless && !slices.Contains([]string{"ALTER", "CREATE", "DROP", "RENAME", "TRUNCATE", "REPAIR", "IMPORT"}, s.verb)
-}
+// ChangesPrivileges reports whether some user may now read more, or less.
+func (s *Statement) ChangesPrivileges() bool { return s.kind == privileges }
 
 // Impact returns what the statement may have done to a table.
 func (s *Statement) Impact(table schema.Name) Impact {
 	switch {
-	case s.harmless || !strings.EqualFold(s.database, table.Database) && !s.mentions(table.Database):
+	case s.kind == harmless || s.kind == privileges || !strings.EqualFold(s.database, table.Database) && !s.mentions(table.Database):
 		return Impact{}
-	case s.ChangesRows():
+	case s.kind == data:
 		// A trigger, a view or a function may lead from any table to this one.
-		return Impact{Rows: true, Schema: s.verb == "SET" && s.mentions(table.Table)}
-	case !s.mentions(table.Table) && !s.mentions(table.Database):
-		return Impact{}
+		return Impact{Rows: true}
+	case s.kind == unknown:
+		return Impact{Rows: true, Schema: s.mentions(table.Table), Unread: true}
+	case s.head.object().is(0, "database", "schema"):
+		return replacedIf(s.dropsDatabase(table.Database))
+	case !s.mentions(table.Table):
+		return Impact{Unread: !s.exact}
+	case s.obscures(table.Table) || s.obscures(table.Database):
+		return replacedIf(true)
 	}
-	replaced := false
 	switch parsed := s.parse().(type) {
 	case *ast.AlterTableStmt:
 		return s.alterImpact(parsed, table)
@@ -90,59 +93,64 @@ func (s *Statement) Impact(table schema.Name) Impact {
 	case *ast.DropIndexStmt:
 		return Impact{Schema: s.names(parsed.Table, table)}
 	case *ast.CreateTableStmt:
-		replaced = s.names(parsed.Table, table) && !parsed.IfNotExists
+		return replacedIf(s.names(parsed.Table, table) && !parsed.IfNotExists || s.merges(parsed.Options, table))
 	case *ast.TruncateTableStmt:
 		return Impact{Rows: s.names(parsed.Table, table)}
 	case *ast.DropTableStmt:
-		replaced = slices.ContainsFunc(parsed.Tables, func(name *ast.TableName) bool { return s.names(name, table) })
+		return replacedIf(slices.ContainsFunc(parsed.Tables, func(name *ast.TableName) bool { return s.names(name, table) }))
 	case *ast.RenameTableStmt:
-		replaced = slices.ContainsFunc(parsed.TableToTables, func(pair *ast.TableToTable) bool {
+		return replacedIf(slices.ContainsFunc(parsed.TableToTables, func(pair *ast.TableToTable) bool {
 			return s.names(pair.OldTable, table) || s.names(pair.NewTable, table)
-		})
-	case *ast.DropDatabaseStmt:
-		replaced = s.same(parsed.Name.O, table.Database)
-	default:
-		replaced = s.mentions(table.Table) || s.mentions("DATABASE") || s.mentions("SCHEMA")
+		}))
 	}
-	return Impact{Schema: replaced, Rows: replaced}
+	impact := replacedIf(!s.definesAnother(table))
+	impact.Unread = true
+	return impact
+}
+
+func replacedIf(replaced bool) Impact { return Impact{Schema: replaced, Rows: replaced} }
+
+func (s *Statement) dropsDatabase(name string) bool {
+	if drop, ok := s.parse().(*ast.DropDatabaseStmt); ok && !s.obscures(name) {
+		return s.same(drop.Name.O, name)
+	}
+	return s.mentions(name)
+}
+
+// merges reports whether the options make a MERGE table of table, which gives its rows another name in the log.
+func (s *Statement) merges(options []*ast.TableOption, table schema.Name) bool {
+	return slices.ContainsFunc(options, func(option *ast.TableOption) bool {
+		return slices.ContainsFunc(option.TableNames, func(name *ast.TableName) bool { return s.same(name.Name.O, table.Table) })
+	})
+}
+
+// definesAnother reports whether the statement can create or alter only another
+// table, and has none of the clauses that reach beyond it.
+func (s *Statement) definesAnother(table schema.Name) bool {
+	defined := s.head.defines()
+	another := s.head.createsIfAbsent() || defined != "" && plain(table.Table) && defined != strings.ToLower(table.Table)
+	return another && !slices.ContainsFunc([]string{"rename", "exchange", "convert", "union"}, s.mentions)
 }
 
 func (s *Statement) parse() ast.StmtNode {
-	// The session's sql_mode is not known here.
-	for _, mode := range []mysql.SQLMode{0, mysql.ModeANSIQuotes} {
-		if s.tried || !utf8.ValidString(s.text) {
-			break
-		}
+	if !s.tried {
 		p := parser.New()
-		p.SetSQLMode(mode)
+		p.SetSQLMode(s.mode)
 		if parsed, err := p.ParseOneStmt(s.text, "", ""); err == nil {
-			s.parsed, s.tried = parsed, true
+			s.parsed = parsed
 		}
+		s.tried = true
 	}
-	s.tried = true
 	return s.parsed
 }
 
-// mentions is true whenever the text may hold name as a word.
-func (s *Statement) mentions(name string) bool {
-	if strings.ContainsAny(name, "`\"") || !utf8.ValidString(s.text) && len(name) != utf8.RuneCountInString(name) {
-		return true
-	}
-	inWord := func(r rune) bool { return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r) }
-	text, name := strings.ToLower(s.text), strings.ToLower(name)
-	for from := 0; from < len(text); from++ {
-		at := strings.Index(text[from:], name)
-		if at < 0 {
-			break
-		}
-		from += at
-		before, _ := utf8.DecodeLastRuneInString(text[:from])
-		after, _ := utf8.DecodeRuneInString(text[from+len(name):])
-		if !inWord(before) && !inWord(after) {
-			return true
-		}
-	}
-	return false
+// mentions is true whenever the statement may hold name as a word.
+func (s *Statement) mentions(name string) bool { return holds(s.lower, name) || s.obscures(name) }
+
+// obscures reports whether the statement may hold name, though its text does not
+// show it. A statement that the server wrote is in UTF-8, whatever its event says.
+func (s *Statement) obscures(name string) bool {
+	return !s.exact && !isASCII(name) || holds(s.logged, name) && !holds(s.lower, name)
 }
 
 func (s *Statement) same(a, b string) bool { return a == b || s.foldNames && strings.EqualFold(a, b) }

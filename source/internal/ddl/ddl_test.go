@@ -5,10 +5,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
 var items = schema.Name{Database: "shop", Table: "items"}
+
+const utf8mb4, gbk, latin1, dec8 = 255, 28, 8, 3
+
+func logged(sql, database string, foldNames bool) *Statement {
+	return New(&binlog.Event{Text: sql, Database: database, Session: binlog.Session{Collation: utf8mb4}}, &conn.Server{FoldsNames: foldNames})
+}
 
 // Each statement runs in database shop, on items (id, a, b, c). "?" is a layout
 // that cannot be known.
@@ -23,7 +31,22 @@ var statements = []struct {
 	{"ALTER TABLE items CHANGE a b INT, CHANGE b a INT", true, false, "id b a c"},
 	{"ALTER TABLE items DROP A, RENAME COLUMN c TO a, MODIFY id BIGINT AFTER b", true, false, "b id a"},
 	{"ALTER TABLE items DROP a, ADD a TEXT", true, false, "id b c a"},
-	{`ALTER TABLE "items" ADD "d" INT`, true, false, "id a b c d"},
+	{"/*Migration 12*/ ALTER TABLE items MODIFY c INT FIRST", true, false, "c id a b"},
+	{"/**/--\tx\n#y\nALTER/*a*/TABLE items DROP a -- z", true, false, "id b c"},
+	{"ALTER TABLE items DROP a /*T! , DROP b */ /*M! , DROP c */", true, false, "id b c"},
+	{"/*T! GRANT */ /*M! GRANT */ TRUNCATE /*!50000items*/", false, true, "id a b c"},
+	{"ALTER /*x*/ IGNORE TABLE items ADD UNIQUE (a)", true, true, "?"},
+	{"ALTER TABLE items ADD g POINT", true, true, "?"},
+	{"ALTER TABLE IF EXISTS `shop` . `items` ADD g POINT", true, true, "?"},
+	{"ALTER TABLE fresh ADD g POINT, RENAME TO items", true, true, "?"},
+	{"ALTER TABLE whole CONVERT TABLE items TO PARTITION p1 VALUES LESS THAN (9)", true, true, "?"},
+	{"CREATE TABLE whole (id INT) ENGINE=MERGE UNION=(items)", true, true, "?"},
+	{"ALTER TABLE whole UNION=(other, shop.items)", true, true, "?"},
+	{"CREATE OR REPLACE DATABASE shop", true, true, "?"},
+	{"SET STATEMENT max_statement_time=1 FOR ALTER TABLE items DROP a", true, true, "?"},
+	{"REPAIR TABLE items", true, true, "?"},
+	{"", false, true, "id a b c"},
+	{"ANALYZE DELETE FROM items", false, true, "id a b c"},
 	{"ALTER TABLE items DROP gone", true, false, "?"},
 	{"ALTER TABLE items CONVERT TO CHARACTER SET latin1", true, true, "?"},
 	{"ALTER TABLE items DROP PARTITION p0", true, true, "?"},
@@ -49,13 +72,21 @@ var statements = []struct {
 	{"CREATE DEFINER=`root`@`%` TRIGGER copy AFTER DELETE ON items FOR EACH ROW DELETE FROM _items_new", false, false, "id a b c"},
 	{"DROP TRIGGER IF EXISTS shop.copy", false, false, "id a b c"},
 	{"GRANT SELECT ON shop.items TO reader", false, false, "id a b c"},
+	{"/*Migration*/ CREATE DEFINER=root@localhost PROCEDURE p() TRUNCATE items", false, false, "id a b c"},
+	{"/*!50106 CREATE*/ /*!50117 DEFINER=`a`@`b`*/ /*!50106 EVENT e ON SCHEDULE EVERY 1 DAY DO TRUNCATE items */", false, false, "id a b c"},
+	{"CREATE TABLE shop.places (at POINT, item INT REFERENCES items (id))", false, false, "id a b c"},
+	{"ALTER TABLE places ADD items POINT COMMENT 'the shop database'", false, false, "id a b c"},
+	{"DROP /*!40005 TEMPORARY */ TABLE IF EXISTS items", false, false, "id a b c"},
+	{"DROP DATABASE elsewhere", false, false, "id a b c"},
+	{"CREATE TABLE IF NOT EXISTS items (at POINT)", false, false, "id a b c"},
+	{"ANALYZE TABLE items", false, false, "id a b c"},
 	{"OPTIMIZE TABLE items", false, false, "id a b c"},
 	{"ROLLBACK TO `items`", false, false, "id a b c"},
 }
 
 func TestImpact(t *testing.T) {
 	for _, c := range statements {
-		impact := New(c.sql, "shop", false).Impact(items)
+		impact := logged(c.sql, "shop", false).Impact(items)
 		layout := "?"
 		if after := impact.Apply([]string{"id", "a", "b", "c"}); after != nil {
 			layout = strings.Join(after, " ")
@@ -69,7 +100,7 @@ func TestImpact(t *testing.T) {
 
 func TestCaseMattersOnlyWhereTheServerSaysSo(t *testing.T) {
 	for _, folds := range []bool{false, true} {
-		if got := New("TRUNCATE Items", "shop", folds).Impact(items).Rows; got != folds {
+		if got := logged("TRUNCATE Items", "shop", folds).Impact(items).Rows; got != folds {
 			t.Errorf("folding %t: rows changed is %t", folds, got)
 		}
 	}
@@ -80,8 +111,35 @@ func TestStatementInAnotherDatabaseCountsOnlyIfItNamesOurs(t *testing.T) {
 		"UPDATE beat SET n = 1": false, "UPDATE `Shop`.items SET a = 1": true,
 		"ALTER TABLE items ADD SYSTEM VERSIONING": false, "ALTER TABLE shop.items ADD SYSTEM VERSIONING": true,
 	} {
-		if got := New(sql, "tools", false).Impact(items).Rows; got != want {
+		if got := logged(sql, "tools", false).Impact(items).Rows; got != want {
 			t.Errorf("%s: rows changed is %t", sql, got)
+		}
+	}
+}
+
+func TestSessionAndServerDecideTheReading(t *testing.T) {
+	const ansiQuotes, noBackslashEscapes, uca1400 = 1 << 2, 1 << 20, 2304
+	for _, c := range []struct {
+		sql, table string
+		session    binlog.Session
+		mariaDB    bool
+		layout     string
+	}{
+		{`ALTER TABLE "items" ADD "d" INT`, "items", binlog.Session{SQLMode: ansiQuotes}, false, "a b d"},
+		{`ALTER TABLE items COMMENT '\', DROP a -- '`, "items", binlog.Session{SQLMode: noBackslashEscapes}, false, "b"},
+		{`ALTER TABLE items COMMENT '\', DROP a -- '`, "items", binlog.Session{}, false, "a b"},
+		{"ALTER TABLE items ADD d INT /*M!100100 FIRST */ /*!100100 , DROP a */", "items", binlog.Session{}, true, "d b"},
+		{"ALTER TABLE \xcd\xbc\xc6\xac ADD \xcd\xbc INT", "图片", binlog.Session{Collation: gbk}, false, "a b 图"},
+		{"ALTER TABLE \xcd\xbc DROP a", "图片", binlog.Session{Collation: gbk}, false, "a b"},
+		{"ALTER TABLE 图片 DROP a", "图片", binlog.Session{Collation: uca1400}, true, "b"},
+		{"DROP TABLE `größe` /* generated by server */", "größe", binlog.Session{Collation: latin1}, false, ""},
+		{"ALTER TABLE gr\xf6\xdfe DROP a", "größe", binlog.Session{Collation: dec8}, false, ""},
+		{"ALTER TABLE gr\xf6\xdfe DROP a", "items", binlog.Session{Collation: dec8}, false, "a b"},
+	} {
+		statement := New(&binlog.Event{Text: c.sql, Database: "shop", Session: c.session}, &conn.Server{MariaDB: c.mariaDB})
+		after := statement.Impact(schema.Name{Database: "shop", Table: c.table}).Apply([]string{"a", "b"})
+		if got := strings.Join(after, " "); got != c.layout {
+			t.Errorf("%q leaves %s with %q, want %q", c.sql, c.table, got, c.layout)
 		}
 	}
 }
@@ -94,7 +152,7 @@ func FuzzImpact(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, sql string) {
 		before := []string{"id", "a", "b", "c"}
-		impact := New(sql, "shop", false).Impact(items)
+		impact := logged(sql, "shop", false).Impact(items)
 		after := impact.Apply(before)
 		named := func(name string) bool {
 			return slices.ContainsFunc(impact.Columns, func(other string) bool { return strings.EqualFold(name, other) })

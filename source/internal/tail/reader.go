@@ -164,7 +164,7 @@ func (r *reader) handle(ctx context.Context, e *binlog.Event) error {
 		r.boundary.UsesGTIDs = r.usesGTIDs
 		r.pass(e.At)
 	case binlog.Statement:
-		r.readStatement(e)
+		return r.readStatement(ctx, e)
 	case binlog.Incident:
 		if r.wanted(e.Time) {
 			r.doubtAll(e.Text)
@@ -198,14 +198,19 @@ func (r *reader) end(at watermark.Coordinates) error {
 	if r.transaction = (transaction{at: at}); altered != nil {
 		r.publishLayouts()
 	}
-	// Reading by GTID can skip the planned place, so being current is not the test.
-	if altered != nil && r.planned.File != "" && r.planned.Before(at) {
+	if altered != nil && r.beyondPlanned(at) {
 		// reached stays behind, so no barrier passes on the old plan.
 		r.setBoundary(at)
 		return fmt.Errorf("%w: table %s was altered", pipeline.ErrReplan, altered.Name)
 	}
 	r.pass(at)
 	return nil
+}
+
+// beyondPlanned reports whether an event is newer than the catalog. Reading by
+// GTID can skip the planned place, so being current is not the test.
+func (r *reader) beyondPlanned(at watermark.Coordinates) bool {
+	return r.planned.File != "" && r.planned.Before(at)
 }
 
 func (r *reader) setBoundary(at watermark.Coordinates) {

@@ -29,8 +29,8 @@ func (r *reader) tableOf(rows *binlog.Rows) *table {
 
 // readRows gathers the effects of a run of changes.
 func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) error {
-	if !t.fits(rows.Width()) {
-		r.doubtWatchers(t, fmt.Sprintf("%s was logged with %d columns, not %d", t.Name, rows.Width(), len(t.layout)))
+	if misfit := t.misfit(rows, r.current); misfit != "" {
+		r.doubtWatchers(t, misfit)
 		if r.current {
 			return r.catalog.Check(ctx)
 		}

@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"context"
 	"fmt"
 	"maps"
 
@@ -8,10 +9,12 @@ import (
 	"github.com/tidemark/tidemark/source/internal/ddl"
 )
 
-func (r *reader) readStatement(e *binlog.Event) {
-	statement := ddl.New(e.Text, e.Database, r.server.FoldsNames)
+func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
+	statement := ddl.New(e, r.server)
+	unread := false
 	for t := range maps.Values(r.tables) {
 		impact := statement.Impact(t.Name)
+		unread = unread || impact.Unread
 		// The statement's text stays out of the cause: it may hold users' data.
 		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
 		if impact.Rows && r.wanted(e.Time) {
@@ -24,6 +27,15 @@ func (r *reader) readStatement(e *binlog.Event) {
 			r.alter(t, impact)
 		}
 	}
+	switch {
+	case !r.beyondPlanned(e.At) || r.altered != nil: // the catalog is newer than the statement, or soon will be
+		return nil
+	case unread:
+		return r.catalog.Check(ctx)
+	case statement.ChangesPrivileges():
+		return r.catalog.CheckGrants(ctx)
+	}
+	return nil
 }
 
 func (r *reader) alter(t *table, impact ddl.Impact) {

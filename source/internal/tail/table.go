@@ -2,6 +2,7 @@ package tail
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,6 +20,14 @@ type table struct {
 	// known, it is the catalog's, and any DDL further on proves that guess wrong.
 	layout []string
 	known  bool
+	// typed are the catalog's columns that are in the layout.
+	typed []typedColumn
+}
+
+type typedColumn struct {
+	*schema.Column
+	position int
+	needed   bool
 }
 
 // watch is a plan's Watch with its columns found in the layout.
@@ -49,6 +58,13 @@ func (t *table) setLayout(layout []string) {
 	if t.layout, t.known = layout, layout != nil; !t.known {
 		t.layout = t.currentLayout()
 	}
+	t.typed = nil
+	for i, at := range t.find(t.Layout).positions {
+		if c := t.Layout[i]; at >= 0 {
+			needed := slices.ContainsFunc(t.watches, func(w watch) bool { return w.needs([]string{c.Name}) })
+			t.typed = append(t.typed, typedColumn{c, at, needed})
+		}
+	}
 	for i := range t.watches {
 		w := &t.watches[i]
 		w.updates = slices.DeleteFunc(t.find(w.Updates).positions, func(at int) bool { return at < 0 })
@@ -74,8 +90,18 @@ func (t *table) findEffects(effects []*plan.Effect) (found []effect) {
 	return found
 }
 
-func (t *table) fits(width int) bool {
-	return width == len(t.layout) || width > len(t.layout) && t.HiddenColumns || t.Missing != ""
+// misfit says how the rows contradict the layout, or returns "". Until the reader
+// is current, DDL further on may have retyped a column that nothing needs.
+func (t *table) misfit(rows *binlog.Rows, current bool) string {
+	if width := rows.Width(); t.Missing == "" && (width < len(t.layout) || width > len(t.layout) && !t.HiddenColumns) {
+		return fmt.Sprintf("%s was logged with %d columns, not %d", t.Name, width, len(t.layout))
+	}
+	for _, c := range t.typed {
+		if (c.needed || current) && !rows.MayBe(c.position, c.Column) {
+			return fmt.Sprintf("%s was logged with another type in the place of column %s", t.Name, c.Name)
+		}
+	}
+	return ""
 }
 
 // in reports whether the image has all the columns.
