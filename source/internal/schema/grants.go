@@ -86,12 +86,12 @@ func (c *Catalog) readableColumns(ctx context.Context, table Name) (names []stri
 	return names, nil
 }
 
-// explainDenial says which grant is needed when the table's definition is refused.
+// explainDenial says which grant is needed if the user can see a table, but not its definition.
 func (c *Catalog) explainDenial(ctx context.Context, t *Table) error {
-	readable, err := c.readableColumns(ctx, t.Name)
-	if len(readable) > 0 {
-		t.Missing = fmt.Sprintf("user %q may read columns of %s, but not its definition, which gives their order and its foreign keys; GRANT SHOW VIEW ON %s, which shows no rows",
-			c.server.User, t.Name, t.Name.SQL())
+	seen, err := conn.Rows(ctx, c.server, "SELECT 1 FROM information_schema.TABLES"+where(t.Name)+" AND TABLE_TYPE <> 'VIEW'")
+	if len(seen) > 0 {
+		t.Missing = fmt.Sprintf("user %q may read columns of %s, but not its definition, which gives their order and its foreign keys; "+
+			"GRANT SHOW VIEW ON %s, which shows no rows", c.server.User, t.Name, t.Name.SQL())
 	}
 	return err
 }
