@@ -42,6 +42,7 @@ func TestDDLInTheClientsCharacterSet(t *testing.T) {
 		r.must(err)
 		run("SET NAMES " + c.charset)
 		run(truncate)
+		r.exec("INSERT INTO " + c.table + " VALUES (3)")
 		r.wait()
 		r.equal(c.charset, "SELECT id, JSON_OBJECT('id', id) FROM "+c.table)
 	}
