@@ -65,8 +65,10 @@ func (d *Database) open(ctx context.Context) (*server, error) {
 	if err != nil {
 		return nil, errors.Join(err, pinned.Close())
 	}
+	catalog := schema.NewCatalog(pinned)
+	catalog.Zone = zone.Converter()
 	return &server{database: d, Setting: plan.Setting{
-		Server: pinned, Catalog: schema.NewCatalog(pinned), Zone: zone, Polled: o.Poll,
+		Server: pinned, Catalog: catalog, Zone: zone, Polled: o.Poll,
 		MaxDocumentBytes: o.MaxDocumentBytes, MaxArrayLength: o.MaxArrayLength,
 	}}, nil
 }

@@ -24,7 +24,7 @@ func (s *step) column(key, name string) (*schema.Column, error) {
 }
 
 func (p *Plan) bind(ctx context.Context, s *step, selection pipeline.Selection, m mapping) error {
-	if err := p.tolerate(p.bindColumns(s, selection, m)); err != nil {
+	if err := p.tolerate(p.bindColumns(ctx, s, selection, m)); err != nil {
 		return err
 	}
 	if selection.Where != "" {
@@ -32,7 +32,7 @@ func (p *Plan) bind(ctx context.Context, s *step, selection pipeline.Selection, 
 		if err := p.tolerate(err); err != nil {
 			return err
 		}
-		s.where, s.filtering = enclosed(selection.Where), s.withSources(s.filtering, columns)
+		s.where, s.filtering = enclosed(s.restated(selection.Where, asCondition)), s.withSources(s.filtering, columns)
 	}
 	for _, name := range slices.Sorted(maps.Keys(selection.Computed)) {
 		if err := p.tolerate(p.bindComputed(ctx, s, name, selection.Computed[name], m.child(name))); err != nil {
@@ -78,7 +78,7 @@ func (p *Plan) bindInclude(ctx context.Context, owner *step, name string, includ
 		if err != nil {
 			return err
 		}
-		s.orderBy = include.OrderBy + "\n"
+		s.orderBy = s.restated(include.OrderBy, asOrder) + "\n"
 		if !s.many {
 			s.filtering = s.withSources(s.filtering, columns)
 		}

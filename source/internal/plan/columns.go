@@ -3,41 +3,13 @@ package plan
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-// mapping is the part of the user's mapping that changes how values are written.
-type mapping struct {
-	Type       string             `json:"type"`
-	Properties map[string]mapping `json:"properties"`
-}
-
-// child returns a field's mapping, with what "name.inner" says of the fields inside it.
-func (m mapping) child(name string) mapping {
-	child := mapping{Type: m.Properties[name].Type, Properties: map[string]mapping{}}
-	maps.Copy(child.Properties, m.Properties[name].Properties)
-	for path, field := range m.Properties {
-		if inner, ok := strings.CutPrefix(path, name+"."); ok {
-			child.Properties[inner] = field
-		}
-	}
-	return child
-}
-
-func parseMapping(text json.RawMessage) (m mapping, err error) {
-	if len(text) > 0 {
-		err = json.Unmarshal(text, &m)
-	}
-	return m, err
-}
-
-func (p *Plan) bindColumns(s *step, selection pipeline.Selection, m mapping) error {
+func (p *Plan) bindColumns(ctx context.Context, s *step, selection pipeline.Selection, m mapping) error {
 	var excluded schema.Key
 	for _, name := range selection.Exclude {
 		if s.table.Denied(name) != nil {
@@ -65,9 +37,25 @@ func (p *Plan) bindColumns(s *step, selection pipeline.Selection, m mapping) err
 			return err
 		}
 		s.use(c)
-		s.fields = append(s.fields, newField(name, c, c.Of(s.alias), m.child(name).Type, p.Zone))
+		f := newField(name, c, c.Of(s.alias), m.child(name).Type, p.Zone)
+		if err := p.addField(ctx, s, f, m.child(name)); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// addField fits a field to the server and to its mapping.
+func (p *Plan) addField(ctx context.Context, s *step, f *field, m mapping) error {
+	s.fields = append(s.fields, f)
+	switch f.column.Kind {
+	case schema.Point, schema.Geometry:
+		return p.tolerate(p.bindGeometry(ctx, s, f))
+	case schema.Timestamp, schema.Datetime, schema.Date:
+		return p.tolerate(p.bindDateFormat(ctx, s, f, m))
+	default:
+		return nil
+	}
 }
 
 func (s *step) checkName(key, name string) error {
@@ -93,7 +81,8 @@ func (p *Plan) bindComputed(ctx context.Context, s *step, name string, computed 
 	if err != nil {
 		return err
 	}
-	types, err := p.Server.ResultTypes(ctx, "SELECT "+enclosed(computed.SQL)+" FROM "+s.from()+" LIMIT 0")
+	value := enclosed(s.restated(computed.SQL, asValue))
+	types, err := p.Server.ResultTypes(ctx, "SELECT "+value+" FROM "+s.from()+" LIMIT 0")
 	if err != nil {
 		return blame(key, err)
 	}
@@ -106,10 +95,9 @@ func (p *Plan) bindComputed(ctx context.Context, s *step, name string, computed 
 	if m.Type != "" {
 		mapped = m.Type
 	}
-	f := newField(name, schema.Typed(name, types[0]), enclosed(computed.SQL), mapped, zone)
+	f := newField(name, schema.Typed(name, types[0]), value, mapped, zone)
 	f.indexType, f.reads = computed.Type, columns
-	s.fields = append(s.fields, f)
-	return nil
+	return p.addField(ctx, s, f, m)
 }
 
 func (p *Plan) bindExpiry(name string, m mapping) error {

@@ -25,6 +25,14 @@ const (
 	asOrder
 )
 
+// lead is what makes a statement of the SQL.
+func (use sqlUse) lead() string {
+	if use == asOrder {
+		return "SELECT 1 FROM t ORDER BY "
+	}
+	return "SELECT 1 FROM t WHERE "
+}
+
 var (
 	clockFunctions = strings.Fields(`now sysdate curdate curtime current_date current_time current_timestamp
 		localtime localtimestamp utc_date utc_time utc_timestamp`)
@@ -55,6 +63,9 @@ func (p *Plan) checkSQL(ctx context.Context, s *step, key, sql string, use sqlUs
 		if err != nil {
 			return nil, err
 		}
+		if c.Zoned() && c.Kind == schema.Enum {
+			return nil, zonedMistake(key, s.table, c, "as an ENUM it can only be a field")
+		}
 		columns = append(columns, c)
 	}
 	for _, name := range found.functions {
@@ -82,6 +93,8 @@ func (p *Plan) checkSQL(ctx context.Context, s *step, key, sql string, use sqlUs
 type references struct {
 	columns, functions []string
 	problem            error
+	// mentions are the columns as the parser found them.
+	mentions []*ast.ColumnNameExpr
 }
 
 func (r *references) collect(sql string, use sqlUse) error {
@@ -89,9 +102,8 @@ func (r *references) collect(sql string, use sqlUse) error {
 		return errors.New("it has a comment that MySQL would execute; write that part out")
 	}
 	// Text that parses in both places cannot close a bracket of ours or add a clause.
-	bare, embedded := "SELECT 1 FROM t WHERE "+sql, "SELECT "+enclosed(sql)
+	bare, embedded := use.lead()+sql, "SELECT "+enclosed(sql)
 	if use == asOrder {
-		bare = "SELECT 1 FROM t ORDER BY " + sql
 		embedded = "SELECT GROUP_CONCAT(1 ORDER BY " + sql + "\n)"
 	}
 	statement, err := parser.New().ParseOneStmt(bare, "", "")
@@ -111,6 +123,8 @@ func (r *references) Enter(node ast.Node) (ast.Node, bool) {
 	switch n := node.(type) {
 	case *ast.ColumnName:
 		r.columns = append(r.columns, n.Name.O)
+	case *ast.ColumnNameExpr:
+		r.mentions = append(r.mentions, n)
 	case *ast.SubqueryExpr:
 		r.problem = errors.New("a subquery " + unseen + "; use include to bring in other tables")
 	case *ast.VariableExpr, ast.ParamMarkerExpr:

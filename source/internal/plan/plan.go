@@ -109,6 +109,9 @@ func (p *Plan) build(ctx context.Context, alias string, definition pipeline.Defi
 	if err := p.bindExpiry(definition.ExpiresAt, mapping); err != nil {
 		return err
 	}
+	if err := p.checkZoned(); err != nil {
+		return err
+	}
 	if err := p.tryQueries(ctx); err != nil {
 		return err
 	}
@@ -142,13 +145,15 @@ func (p *Plan) Shape() string {
 		var columns []string
 		for _, c := range used {
 			zone := ""
-			if c.Kind == schema.Datetime {
+			if c.Zoned() {
+				zone = "generated in " + p.Zone.name
+			} else if c.Kind == schema.Datetime {
 				zone = p.Zone.name
 			}
 			columns = append(columns, fmt.Sprintf("%q %q %q %q %q", c.Name, c.Type, c.Collation, c.Generation, zone))
 		}
 		for _, f := range s.fields {
-			columns = append(columns, fmt.Sprintf("%q", f.name))
+			columns = append(columns, fmt.Sprintf("%q%s", f.name, f.conversions))
 		}
 		slices.Sort(columns)
 		fmt.Fprintln(hash, columns)

@@ -43,7 +43,12 @@ func newSetting(t *testing.T, statements string) Setting {
 	t.Helper()
 	shared, err := testenv.SharedMySQL(t.Context())
 	must(t, err)
-	config, err := mysql.ParseDSN(shared.DSN(""))
+	return settingOn(t, shared, statements)
+}
+
+func settingOn(t *testing.T, on *testenv.MySQL, statements string) Setting {
+	t.Helper()
+	config, err := mysql.ParseDSN(on.DSN(""))
 	must(t, err)
 	config.MultiStatements = true
 	admin, err := sql.Open("mysql", config.FormatDSN())

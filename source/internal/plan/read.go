@@ -27,6 +27,8 @@ type row struct {
 	// groups holds the rows of each include, or nil where its reference is NULL.
 	groups  []*group
 	expired bool
+	// failure is why a value of the row cannot be written.
+	failure error
 }
 
 // group is the rows that share a reference.
@@ -161,7 +163,10 @@ func (b *batch) render(s *step, cells conn.Row) (r row) {
 		if i > 0 {
 			json = append(json, ',')
 		}
-		json = f.appendValue(append(json, f.label...), cells[i])
+		var err error
+		if json, err = f.appendValue(append(json, f.label...), cells[i]); err != nil {
+			r.failure = err
+		}
 		if f == b.expiry {
 			// The value's fraction is not read, so it may be up to a second later.
 			instant, ok := f.instant(cells[i])
@@ -193,7 +198,7 @@ func (b *batch) document(rows []row) (pipeline.Document, error) {
 		return pipeline.Document{Expired: len(rows) > 0}, nil
 	}
 	body := rows[0].json
-	if len(b.root.includes) > 0 {
+	if len(b.root.includes) > 0 || rows[0].failure != nil {
 		json, err := b.assemble(b.scratch[:0], b.root, rows[0])
 		if err != nil {
 			return pipeline.Document{Failure: err.Error()}, nil
@@ -209,8 +214,11 @@ func (b *batch) document(rows []row) (pipeline.Document, error) {
 	return pipeline.Document{Body: body}, nil
 }
 
-// assemble appends a row with its includes, or returns the limit that it passes.
+// assemble appends a row with its includes, or returns why its document fails.
 func (b *batch) assemble(dst []byte, s *step, r row) (_ []byte, err error) {
+	if r.failure != nil {
+		return nil, r.failure
+	}
 	if dst = append(dst, r.json...); len(dst) > b.MaxDocumentBytes {
 		return nil, b.tooLarge()
 	}

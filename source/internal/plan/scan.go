@@ -53,6 +53,9 @@ func (p *Plan) newScanner(s *step, column *schema.Column) Scanner {
 	scanner := Scanner{server: p.Server, table: s.table, alias: s.alias, zone: utc}
 	if column.TellsTime() {
 		scanner.column, scanner.index = column, s.table.OrderedBy(column)
+		if column.Zoned() { // its expression is read, which no index holds
+			scanner.index = ""
+		}
 		if column.Kind == schema.Datetime {
 			scanner.zone = p.Zone
 		}

@@ -65,6 +65,10 @@ func (s *step) ownWatch() *Watch {
 	// With binlog_row_image=MINIMAL there may be only the key to go by.
 	byJoin := s.byJoin(s.join)
 	w.Old, w.New = []*Effect{byJoin}, []*Effect{byJoin}
+	if s.join.Zoned() {
+		// No image is taken to have these columns. They tell that the row has moved.
+		w.Old[0] = &Effect{Columns: s.withSources(nil, s.join)}
+	}
 	if key := s.table.Key; len(key) > 0 {
 		w.New = append(w.New, s.byColumns(key, key))
 		if held := s.held(key, key); held != nil {

@@ -18,6 +18,9 @@ import (
 
 // Catalog loads each table once, so all that is planned from it agrees.
 type Catalog struct {
+	// Zone is the application's, or nil for UTC. It is set before any table is loaded.
+	Zone Converter
+
 	server *conn.Server
 	mu     sync.Mutex
 	tables map[Name]*Table
@@ -48,6 +51,7 @@ func (c *Catalog) Table(ctx context.Context, name Name) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the schema of %s: %w", name, err)
 	}
+	t.restate(c.Zone)
 	c.tables[name] = t
 	return t, nil
 }

@@ -60,6 +60,9 @@ type Column struct {
 	Length int64
 	// Labels are an Enum's values, in order.
 	Labels []string
+
+	// restated is the expression of a column that is Zoned.
+	restated string
 }
 
 // Typed returns a column of a type as the server or the driver names it.
@@ -104,8 +107,13 @@ func parseLabels(fullType string) (labels []string) {
 	return labels
 }
 
-// Of returns the column's name in SQL, qualified by a table's quoted alias.
-func (c *Column) Of(alias string) string { return alias + "." + conn.Identifier(c.Name) }
+// Of returns the column's value in SQL, given a table's quoted alias.
+func (c *Column) Of(alias string) string {
+	if c.Zoned() {
+		return strings.ReplaceAll(c.restated, aliasMark, alias)
+	}
+	return alias + "." + conn.Identifier(c.Name)
+}
 
 // Unicode reports whether the column's bytes are UTF-8.
 func (c *Column) Unicode() bool { return strings.HasPrefix(c.Charset, "utf8") }

@@ -104,9 +104,10 @@ func (t *table) misfit(rows *binlog.Rows, current bool) string {
 	return ""
 }
 
-// in reports whether the image has all the columns.
+// in reports whether the image has all the columns. It has a zoned one only as
+// the writer's session saw it, which is of no use.
 func (c columns) in(image binlog.Image) bool {
-	return !slices.ContainsFunc(c.positions, func(at int) bool { return at < 0 || !image[at].Present })
+	return !c.key.Zoned() && !slices.ContainsFunc(c.positions, func(at int) bool { return at < 0 || !image[at].Present })
 }
 
 // changed reports whether an update may have changed one of the positions.
