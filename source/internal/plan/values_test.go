@@ -169,7 +169,7 @@ func TestGeometryIsConvertedOrFails(t *testing.T) {
 	want := [][2]string{
 		{`"lat":40,"lon":500}`, `\[500(.0)?,40(.0)?\]`}, {`"lat":40,"lon":40}`, `\[40(.0)?,40(.0)?\]`},
 		{`"lat":0.000359\d+,"lon":0.000449\d+`, `\[0.000449\d+,0.000359\d+\]`}, {`SRID 4807`, `SRID 4807`}, {`SRID 32633|no place on Earth`, `SRID 32633`},
-		{`no place on Earth`, `out of range`}, {`"lat":39.9999\d+,"lon":40.0000\d+`, `\[40.0000\d+,39.9999\d+\]`},
+		{`no place on Earth`, `,90\.0`}, {`"lat":39.9999\d+,"lon":40.0000\d+`, `\[40.0000\d+,39.9999\d+\]`},
 	}
 	if setting.Server.MariaDB {
 		want[2], want[5], want[6] = [2]string{"SRID 3857", "SRID 3857"}, [2]string{"SRID 3857", "SRID 3857"}, [2]string{"SRID 4269", "SRID 4269"}
