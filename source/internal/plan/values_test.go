@@ -55,8 +55,8 @@ func wantDocuments(t *testing.T, got []string, want ...string) {
 	}
 }
 
-// A STORED twin, written in the application's zone, says what each VIRTUAL column must be.
-func TestVirtualColumnsEqualTheirStoredTwins(t *testing.T) {
+// A copy of the table, made in the application's zone, says what each VIRTUAL column must be.
+func TestVirtualColumnsAreWhatTheApplicationSees(t *testing.T) {
 	columns := []string{
 		"DATE AS (ts)", "DATE AS (DATE(ts))", "DATETIME(3) AS (ts + INTERVAL 1 DAY)", "DATETIME(6) AS (ts)", "TIME(3) AS (TIME(ts))",
 		"TIMESTAMP(3) AS (dt)", "TIMESTAMP(3) AS (DATE(ts))", "TIMESTAMP(3) AS (COALESCE(ts, ts))", "INT AS (HOUR(ts) / 2)",
@@ -70,15 +70,13 @@ func TestVirtualColumnsEqualTheirStoredTwins(t *testing.T) {
 	if newSetting(t, "DO 0").Server.MariaDB {
 		columns = append(columns, "BIGINT AS (UNIX_TIMESTAMP(ts))", "BIGINT AS (UNIX_TIMESTAMP(dt))")
 	}
-	statements := "SET time_zone = '+08:00';"
-	for table, storage := range map[string]string{"computed": "VIRTUAL", "kept": "STORED"} {
-		statements += "CREATE TABLE " + table + " (id INT PRIMARY KEY, ts TIMESTAMP(3) NULL, dt DATETIME, n BIGINT"
-		for i, c := range columns {
-			statements += fmt.Sprintf(", c%d %s %s", i, c, storage)
-		}
-		statements += ") CHARSET utf8mb4; INSERT INTO " + table + " (id, ts, dt, n) VALUES (1, '2024-03-01 07:30:00.25', '2024-03-01 07:30', 1709249400), " +
-			"(2, '2025-01-01 00:00', '1971-01-01', 0), (3, NULL, NULL, NULL);"
+	statements := "SET time_zone = '+08:00'; CREATE TABLE computed (id INT PRIMARY KEY, ts TIMESTAMP(3) NULL, dt DATETIME, n BIGINT"
+	for i, c := range columns {
+		statements += fmt.Sprintf(", c%d %s VIRTUAL", i, c)
 	}
+	statements += `) CHARSET utf8mb4; INSERT INTO computed (id, ts, dt, n) VALUES
+		(1, '2024-03-01 07:30:00.25', '2024-03-01 07:30', 1709249400), (2, '2025-01-01 00:00', '1971-01-01', 0), (3, NULL, NULL, NULL);
+		CREATE TABLE kept AS SELECT * FROM computed; ALTER TABLE kept ADD PRIMARY KEY (id)`
 	setting := inZone(t, newSetting(t, statements), "+08:00")
 	wantDocuments(t, documentsOf(t, setting, "table: computed", "1", "2", "3"), documentsOf(t, setting, "table: kept", "1", "2", "3")...)
 }
