@@ -158,7 +158,9 @@ func storedFunction(name string) error {
 // generatedFrom returns at least the columns that c is generated from.
 func generatedFrom(t *schema.Table, c *schema.Column) (sources schema.Key) {
 	for _, other := range t.Layout {
-		if strings.Contains(strings.ToLower(c.Generation), strings.ToLower(conn.Identifier(other.Name))) {
+		// MySQL garbles a name beyond ASCII in Generation.
+		name := conn.Identifier(other.Name)
+		if strings.Contains(strings.ToLower(c.Generation), strings.ToLower(name)) || c.Zoned() && strings.Contains(c.Of(""), name) {
 			sources = append(sources, other)
 		}
 	}

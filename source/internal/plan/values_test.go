@@ -66,6 +66,7 @@ func TestVirtualColumnsAreWhatTheApplicationSees(t *testing.T) {
 		"BINARY(4) AS (HOUR(ts))", "VARBINARY(4) AS (HOUR(ts))", "JSON AS (JSON_OBJECT('h', HOUR(ts)))",
 		"ENUM('am','pm') AS (IF(HOUR(ts) < 12, 'am', 'pm'))", "ENUM('am','pm') AS (1 + HOUR(ts) DIV 12)",
 		"DATETIME AS (FROM_UNIXTIME(n))", "VARCHAR(20) AS (FROM_UNIXTIME(n + (0), '%d %H'))", "INT AS (DAY(c0) + HOUR(c5) + HOUR(c7))",
+		"VARCHAR(9) AS (CONCAT(HOUR(ts), '🍎'))", "VARCHAR(9) AS (CONCAT(HOUR(ts), _latin1 X'E9'))", "VARCHAR(9) AS (CONCAT(HOUR(ts), _gbk X'D6D0'))",
 	}
 	if newSetting(t, "DO 0").Server.MariaDB {
 		columns = append(columns, "BIGINT AS (UNIX_TIMESTAMP(ts))", "BIGINT AS (UNIX_TIMESTAMP(dt))")
@@ -76,9 +77,17 @@ func TestVirtualColumnsAreWhatTheApplicationSees(t *testing.T) {
 	}
 	statements += `) CHARSET utf8mb4; INSERT INTO computed (id, ts, dt, n) VALUES
 		(1, '2024-03-01 07:30:00.25', '2024-03-01 07:30', 1709249400), (2, '2025-01-01 00:00', '1971-01-01', 0), (3, NULL, NULL, NULL);
-		CREATE TABLE kept AS SELECT * FROM computed; ALTER TABLE kept ADD PRIMARY KEY (id)`
+		CREATE TABLE kept AS SELECT * FROM computed; ALTER TABLE kept ADD PRIMARY KEY (id), MODIFY c22 JSON`
 	setting := inZone(t, newSetting(t, statements), "+08:00")
-	wantDocuments(t, documentsOf(t, setting, "table: computed", "1", "2", "3"), documentsOf(t, setting, "table: kept", "1", "2", "3")...)
+	expressions := []string{"-c8 - - c8", "CONCAT('c8 表', /* c8 */ (C8), `c8`)", "c0 + INTERVAL c8 DAY", "CASE c8 WHEN c8 THEN c9 END", "c8 BETWEEN c8 AND c8", "HOUR(ts) + c8"}
+	if !setting.Server.MariaDB {
+		expressions = append(expressions, "c22->'$.h'", `c22 ->> "$.h"`)
+	}
+	keys := ", computed: {"
+	for i, sql := range expressions {
+		keys += fmt.Sprintf("e%d: {sql: %q}, ", i, sql)
+	}
+	wantDocuments(t, documentsOf(t, setting, "table: computed"+keys+"}", "1", "2", "3"), documentsOf(t, setting, "table: kept"+keys+"}", "1", "2", "3")...)
 }
 
 const clocksSchema = `SET time_zone = '+00:00';
@@ -91,6 +100,15 @@ func TestVirtualColumnsInARepeatedHour(t *testing.T) {
 	wantDocuments(t, documentsOf(t, setting, "table: clocks, exclude: [id]", "1", "2"),
 		`{"ts":"2024-10-27T00:30:00Z","wall":"2024-10-27 02:30:00","same":"2024-10-27T00:30:00Z","midnight":"2024-10-26T22:00:00Z"}`,
 		`{"ts":"2024-10-27T01:30:00Z","wall":"2024-10-27 02:30:00","same":"2024-10-27T01:30:00Z","midnight":"2024-10-26T22:00:00Z"}`)
+}
+
+func TestAZonedColumnIsWatchedByItsSources(t *testing.T) {
+	setting := inZone(t, newSetting(t, "CREATE TABLE t (id INT PRIMARY KEY, `时间` TIMESTAMP NULL, v DATE AS (DATE(`时间`)) VIRTUAL)"), "+08:00")
+	p, err := planOf(t, setting, "table: t, columns: [v]")
+	must(t, err)
+	if got := p.Watches()[0].Updates.Names(); !slices.Contains(got, "时间") {
+		t.Errorf("only %q are watched", got)
+	}
 }
 
 func TestNamedZonesInSQLAgreeWithGo(t *testing.T) {

@@ -29,10 +29,25 @@ func (s *step) restated(sql string, use sqlUse) string {
 		if c := s.table.Column(mention.Name.Name.O); c != nil && c.Zoned() {
 			start := mention.OriginTextPosition() - len(use.lead())
 			end := start + len(columnMention.FindString(sql[start:]))
-			sql = sql[:start] + c.Of(s.alias) + sql[end:]
+			sql = sql[:start] + " " + followedBy(c.Of(s.alias), sql[end:])
 		}
 	}
 	return sql
+}
+
+var jsonArrow = regexp.MustCompile(`^\s*(->>?)\s*('(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*")`)
+
+// followedBy spells out the JSON operators, which take only a column's name.
+func followedBy(value, rest string) string {
+	arrow := jsonArrow.FindStringSubmatch(rest)
+	if arrow == nil {
+		return value + rest
+	}
+	value = "JSON_EXTRACT(" + value + ", " + arrow[2] + ")"
+	if arrow[1] == "->>" {
+		value = "JSON_UNQUOTE(" + value + ")"
+	}
+	return value + rest[len(arrow[0]):]
 }
 
 // checkZoned refuses the uses of zoned columns that cannot be made right, and

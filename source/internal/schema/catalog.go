@@ -51,7 +51,7 @@ func (c *Catalog) Table(ctx context.Context, name Name) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the schema of %s: %w", name, err)
 	}
-	t.restate(c.Zone)
+	t.restate(c.Zone, c.server.MariaDB)
 	c.tables[name] = t
 	return t, nil
 }

@@ -1,10 +1,12 @@
 package schema
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
@@ -49,8 +51,7 @@ func (t tokens) bracketed() (inside, rest tokens) {
 	return t, nil
 }
 
-// declarations returns each column's line of SHOW CREATE TABLE, by its quoted
-// name. Unlike information_schema, that shows an expression's strings intact.
+// declarations returns each column's line of SHOW CREATE TABLE, by its quoted name.
 func (t *Table) declarations() map[string]tokens {
 	lines := map[string]tokens{}
 	for rest := tokenize(t.definition).after("\n  "); len(rest) > 0; rest = rest.after("\n  ") {
@@ -59,6 +60,25 @@ func (t *Table) declarations() map[string]tokens {
 		}
 	}
 	return lines
+}
+
+var unescaper = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `\0`, "\x00", `\n`, "\n", `\r`, "\r", `\Z`, "\x1a")
+
+// decodedGeneration returns the expression that MySQL's information_schema
+// shows escaped, and with a character for each byte. A string is in a character
+// set of its own, which is named before it, so one beyond ASCII is put in hex.
+func (c *Column) decodedGeneration() tokens {
+	var raw []byte
+	for _, r := range unescaper.Replace(c.Generation) {
+		raw = append(raw, byte(r))
+	}
+	expression := tokenize(string(raw))
+	for i, token := range expression {
+		if token[0] == '\'' && strings.ContainsFunc(token, func(r rune) bool { return r >= utf8.RuneSelf }) {
+			expression[i] = fmt.Sprintf(" X'%x'", unescaper.Replace(token[1:len(token)-1]))
+		}
+	}
+	return expression
 }
 
 // SRID returns the reference system that all of a column's values have, if the

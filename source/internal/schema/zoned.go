@@ -30,13 +30,16 @@ func (k Key) Zoned() bool { return slices.ContainsFunc(k, (*Column).Zoned) }
 
 // restate finds the zoned columns. A column is generated only from earlier ones,
 // or from ones that are not generated.
-func (t *Table) restate(zone Converter) {
+func (t *Table) restate(zone Converter, mariaDB bool) {
 	if zone == nil || !slices.ContainsFunc(t.Columns, func(c *Column) bool { return c.Generation != "" }) {
 		return
 	}
 	declarations := t.declarations()
 	for _, c := range t.Columns {
 		expression, rest := declarations[conn.Identifier(c.Name)].after(" GENERATED ALWAYS AS (").bracketed()
+		if !mariaDB { // MySQL's definition shows "?" for some characters
+			expression = c.decodedGeneration()
+		}
 		if !rest.startWith(" VIRTUAL") || c.Kind == Timestamp && t.choosesTimestamp(expression) {
 			continue
 		}
