@@ -71,7 +71,7 @@ func sourceOptions(c *config.Config, log *slog.Logger) source.Options {
 		Poll: m.Poll, PollInterval: m.PollInterval, ReconcileEvery: m.ReconcileInterval,
 		Windows: c.Tuning.Windows, PageSize: c.Tuning.PageSize,
 		MaxDocumentBytes: m.MaxDocumentBytes, MaxArrayLength: m.MaxArrayLength, MaxThreadsRunning: m.MaxThreadsRunning,
-		Log: log,
+		MaxConnections: m.MaxConnections, Log: log,
 	}
 	if m.TimeZone != nil {
 		options.TimeZone = m.TimeZone.String()

@@ -106,6 +106,11 @@ func (t *term) wait(ctx context.Context, request Request) error {
 			return err
 		}
 	}
+	if !request.IgnoreReplication {
+		if err := t.awaitReplica(ctx); err != nil {
+			return err
+		}
+	}
 	for {
 		indexes, restores, mended := t.servingIndexes(request.Alias), t.keeper.restores.Load(), t.mended.Load()
 		if request.Reconcile {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -237,12 +238,19 @@ func (d *dispatcher) resolve(ctx context.Context, t *target, lookup Lookup, r *r
 	ids, err := retryValue(ctx, d.Log, "find the documents that a change touches", func() ([]string, error) {
 		return t.plan.Resolve(ctx, lookup, nil, inlineFanOut+1)
 	})
+	tooLarge := errors.Is(err, ErrBatchTooLarge)
 	switch {
+	case tooLarge && len(lookup.Values) > 1:
+		first, second := lookup.halves()
+		if err := d.resolve(ctx, t, first, r, fenced); err != nil {
+			return err
+		}
+		return d.resolve(ctx, t, second, r, fenced)
 	case is[*RowError](err):
 		d.changeJobs(func(s *State) { s.doubt(t.index, "a lookup failed: "+err.Error()) })
-	case err != nil:
+	case err != nil && !tooLarge:
 		return err
-	case len(ids) <= inlineFanOut:
+	case err == nil && len(ids) <= inlineFanOut:
 		return d.lanes.addLive(ctx, t, ids, r)
 	case fenced:
 		d.changeJobs(func(s *State) { s.oweFanOut(t.index, lookup) })

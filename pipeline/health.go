@@ -26,6 +26,10 @@ type Health struct {
 	Published int64 `json:"published"`
 	// Stalled says which stage has work and does not advance.
 	Stalled string `json:"stalled,omitempty"`
+	// Replica says how the server lags behind its own source, if it does. It then
+	// has every commit before ReplicatedTo.
+	Replica      string    `json:"replica,omitempty"`
+	ReplicatedTo time.Time `json:"replicated_to,omitzero"`
 }
 
 // A working leader's stored Health is younger than this.
@@ -82,6 +86,9 @@ func (t *term) pulse(ctx context.Context, first bool) error {
 	live := func() int64 { return t.dispatcher.confirmedBatches.Load() + t.lanes.liveBatches.Load() }
 	stages := []stage{
 		{name: "reading changes from MySQL", progress: live, idles: t.Polled && !first, pass: func() error {
+			if err := t.noteReplica(ctx); err != nil {
+				return err
+			}
 			return Retry(ctx, t.Log, "find the end of the changes", func() error { return t.feed.CatchUp(ctx, false) })
 		}},
 		{name: "building and writing documents", progress: live, pass: func() error {
@@ -107,11 +114,12 @@ func (t *term) pulse(ctx context.Context, first bool) error {
 	}
 	backlog := t.lastBacklog()
 	t.keeper.with(func(s *State) {
-		if s.Health.Stalled != "" {
+		wasStalled := s.Health.Stalled != ""
+		t.note(&s.Health, began, backlog, "")
+		if wasStalled && s.Health.Stalled == "" {
 			t.Log.Info("advancing again")
 		}
-		t.note(&s.Health, began, backlog, "")
-		s.Health.SyncedTo = began
+		s.Health.SyncedTo = earliest(began, s.Health.ReplicatedTo)
 		for _, target := range t.targets {
 			s.noteSynced(target.index, began)
 		}
@@ -128,6 +136,7 @@ func (t *term) lastBacklog() int64 {
 
 // noteSynced records that the feed's changes before a time have reached the index.
 func (s *State) noteSynced(index string, before time.Time) {
+	before = earliest(before, s.Health.ReplicatedTo)
 	since, wholesale := s.owedSince(index)
 	if g := s.generation(index); g != nil && g.incomplete() == nil && !wholesale && earliest(before, since).After(g.SyncedTo) {
 		g.SyncedTo = earliest(before, since)
@@ -135,6 +144,12 @@ func (s *State) noteSynced(index string, before time.Time) {
 }
 
 func (t *term) note(h *Health, oldest time.Time, backlog int64, stalled string) {
+	oldest = earliest(oldest, h.ReplicatedTo)
+	if stalled == "" {
+		if stalled = h.replicaStall(t.StallAfter); stalled != "" && h.Stalled == "" {
+			t.Log.Error("stalled at " + stalled)
+		}
+	}
 	h.Lag, h.Measured, h.Backlog, h.Stalled = time.Since(oldest), time.Now(), backlog, stalled
 	h.Published = t.lanes.publishedEvents.Load()
 }

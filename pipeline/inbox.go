@@ -41,6 +41,8 @@ type Request struct {
 	Aliases []string `json:"aliases,omitempty"`
 	// PublishedOnly ends a wait when Kafka, not the index, has the changes.
 	PublishedOnly bool `json:"published_only,omitempty"`
+	// IgnoreReplication makes a wait cover only what a replica has applied.
+	IgnoreReplication bool `json:"ignore_replication,omitempty"`
 	// Reconcile makes a wait compare everything. A full pass with a number above
 	// LastJob, which Ask fills in, began after the request and will do.
 	Reconcile bool `json:"reconcile,omitempty"`

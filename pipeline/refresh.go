@@ -29,17 +29,31 @@ func (w *worker) followLookup(ctx context.Context) error {
 
 // fanOut submits every document that lookup touches, moving cursor as it goes.
 func (w *worker) fanOut(ctx context.Context, lookup Lookup, cursor *watermark.Cursor) error {
+	return eachTouched(ctx, w.Options, w.target.plan, lookup, cursor, func(ids []string) error { return w.submitPaced(ctx, ids) })
+}
+
+// eachTouched visits the documents after cursor that lookup touches, a page at a
+// time. The cursor is at the end of the page being visited, or before it.
+func eachTouched(ctx context.Context, o *Options, plan Plan, lookup Lookup, cursor *watermark.Cursor, visit func([]string) error) error {
 	cursor.Phase = watermark.ByKey
 	for {
-		ids, err := retryValue(ctx, w.Log, "find the documents that a change touches", func() ([]string, error) {
-			return w.target.plan.Resolve(ctx, lookup, cursor, lookupPageSize)
+		ids, err := retryValue(ctx, o.Log, "find the documents that a change touches", func() ([]string, error) {
+			return plan.Resolve(ctx, lookup, cursor, lookupPageSize)
 		})
+		if errors.Is(err, ErrBatchTooLarge) && len(lookup.Values) > 1 {
+			// Each half has a cursor of its own, which says nothing of the other.
+			first, second := lookup.halves()
+			if err := eachTouched(ctx, o, plan, first, new(*cursor), visit); err != nil {
+				return err
+			}
+			return eachTouched(ctx, o, plan, second, new(*cursor), visit)
+		}
 		if err != nil {
 			return err
 		}
-		for chunk := range slices.Chunk(ids, w.PageSize) {
+		for chunk := range slices.Chunk(ids, o.PageSize) {
 			cursor.After = &watermark.Row{Key: chunk[len(chunk)-1]}
-			if err := w.submitPaced(ctx, chunk); err != nil {
+			if err := visit(chunk); err != nil {
 				return err
 			}
 		}
@@ -47,6 +61,13 @@ func (w *worker) fanOut(ctx context.Context, lookup Lookup, cursor *watermark.Cu
 			return nil
 		}
 	}
+}
+
+func (l Lookup) halves() (first, second Lookup) {
+	half := len(l.Values) / 2
+	first, second = l, l
+	first.Values, second.Values = l.Values[:half:half], l.Values[half:]
+	return first, second
 }
 
 func (w *worker) submitPaced(ctx context.Context, ids []string) error {

@@ -23,6 +23,14 @@ type historyGap string
 
 func (g historyGap) Error() string { return string(g) }
 
+// asGap makes a lookup that can never succeed a reason to compare everything.
+func asGap(err error) error {
+	if is[*RowError](err) {
+		return historyGap("a lookup failed: " + err.Error())
+	}
+	return err
+}
+
 func (s Span) widened(w watermark.Windows) Span {
 	return Span{From: s.From.Add(-w.Overlap), To: s.To.Add(w.Overlap)}
 }
@@ -105,7 +113,7 @@ func (w *worker) replayChanges(ctx context.Context, changes Changes) error {
 		}
 		for _, lookup := range splitLookups(stale.Lookups) {
 			if err := w.fanOut(ctx, lookup, &watermark.Cursor{}); err != nil {
-				return err
+				return asGap(err)
 			}
 		}
 		for _, holders := range stale.Holders {
@@ -167,15 +175,12 @@ func countTouched(ctx context.Context, o *Options, t *target, stale Stale) (int6
 	}
 	touched := len(stale.IDs)
 	for _, lookup := range splitLookups(stale.Lookups) {
-		for cursor := (&watermark.Cursor{Phase: watermark.ByKey}); ; {
-			ids, err := t.plan.Resolve(ctx, lookup, cursor, lookupPageSize)
-			if err != nil {
-				return 0, err
-			}
-			if touched += len(ids); len(ids) < lookupPageSize {
-				break
-			}
-			cursor.After = &watermark.Row{Key: ids[len(ids)-1]}
+		err := eachTouched(ctx, o, t.plan, lookup, &watermark.Cursor{}, func(ids []string) error {
+			touched += len(ids)
+			return nil
+		})
+		if err != nil {
+			return 0, asGap(err)
 		}
 	}
 	for _, holders := range stale.Holders {

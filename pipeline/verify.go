@@ -121,7 +121,7 @@ func (n *Node) waitWhileLed(ctx context.Context, alias string) error {
 			}
 		}
 	}()
-	_, err := n.Ask(waiting, Request{Action: AskWait, Alias: alias})
+	_, err := n.Ask(waiting, Request{Action: AskWait, Alias: alias, IgnoreReplication: true})
 	if errors.Is(err, context.Canceled) {
 		return ctx.Err()
 	}

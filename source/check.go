@@ -51,7 +51,7 @@ func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Defini
 	} else {
 		findings = append(findings, s.checkBinlog(ctx)...)
 	}
-	return append(findings, ofIndexes...), fields
+	return slices.Concat(findings, s.checkReplica(ctx), ofIndexes), fields
 }
 
 func connectionFinding(subject string, err error) pipeline.Finding {

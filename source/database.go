@@ -1,9 +1,11 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -12,12 +14,14 @@ import (
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
 // Database implements pipeline.Database.
 type Database struct {
 	options Options
+	limit   *conn.Limit
 	// announced keeps poll mode's limits from being logged in every term.
 	announced sync.Once
 
@@ -33,7 +37,11 @@ func New(options Options) (*Database, error) {
 	if options.Address == "" {
 		return nil, pipeline.Misconfigured("mysql.url", "it is missing; write mysql://USER:PASSWORD@HOST:3306/DATABASE")
 	}
-	return &Database{options: options}, nil
+	connections := cmp.Or(options.MaxConnections, conn.DefaultConnections)
+	if connections < conn.MinConnections {
+		return nil, pipeline.Misconfigured("mysql.max_connections", "%d is too few; give at least %d", connections, conn.MinConnections)
+	}
+	return &Database{options: options, limit: conn.NewLimit(connections, !options.Poll, cmp.Or(options.Log, slog.Default()))}, nil
 }
 
 // Connect implements pipeline.Database.
@@ -50,7 +58,7 @@ func (d *Database) Connect(ctx context.Context, last pipeline.Position) (pipelin
 
 func (d *Database) open(ctx context.Context) (*server, error) {
 	o := d.options
-	pinned, err := conn.Open(ctx, conn.Config{Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS})
+	pinned, err := conn.Open(ctx, conn.Config{Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS, Limit: d.limit})
 	d.mu.Lock()
 	// Once the account has worked, a refusal may be a new server that is not ready.
 	mistaken := !d.connected && (conn.Denied(err) || conn.Is(err, mysql.ER_BAD_DB_ERROR))
@@ -67,7 +75,7 @@ func (d *Database) open(ctx context.Context) (*server, error) {
 	}
 	catalog := schema.NewCatalog(pinned)
 	catalog.Zone = zone.Converter()
-	return &server{database: d, Setting: plan.Setting{
+	return &server{database: d, replica: replica.NewMonitor(pinned), Setting: plan.Setting{
 		Server: pinned, Catalog: catalog, Zone: zone, Polled: o.Poll,
 		MaxDocumentBytes: o.MaxDocumentBytes, MaxArrayLength: o.MaxArrayLength,
 	}}, nil

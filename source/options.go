@@ -36,6 +36,8 @@ type Options struct {
 	MaxArrayLength   int
 	// MaxThreadsRunning is the server load above which jobs wait; zero is no limit.
 	MaxThreadsRunning int
+	// MaxConnections caps the connections to MySQL, binlog dumps included. Zero means 16.
+	MaxConnections int
 
 	Log *slog.Logger
 }

@@ -7,9 +7,12 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/poll"
+	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/tail"
 )
 
@@ -17,6 +20,7 @@ import (
 type server struct {
 	plan.Setting
 	database *Database
+	replica  *replica.Monitor
 }
 
 func (s *server) Now(ctx context.Context) (time.Time, error) { return s.Server.Now(ctx) }
@@ -35,7 +39,7 @@ func (s *server) Plan(ctx context.Context, alias string, definition pipeline.Def
 	if err != nil {
 		return nil, err
 	}
-	return p, nil
+	return adapt.New(p), nil
 }
 
 func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
@@ -45,7 +49,7 @@ func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
 func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {
 	own := make([]*plan.Plan, len(plans))
 	for i, p := range plans {
-		own[i] = p.(*plan.Plan)
+		own[i] = p.(*adapt.Plan).Plan
 	}
 	if s.Polled {
 		return s.poll(ctx, from, own)
@@ -58,8 +62,13 @@ func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pip
 	if err != nil {
 		return nil, err
 	}
-	return feed, nil
+	return binlogFeed{feed}, nil
 }
+
+// binlogFeed reads through the dump that is kept for it.
+type binlogFeed struct{ *tail.Feed }
+
+func (f binlogFeed) Run(ctx context.Context) error { return f.Feed.Run(conn.AsFeed(ctx)) }
 
 func (s *server) poll(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
 	o := s.database.options
@@ -67,7 +76,7 @@ func (s *server) poll(ctx context.Context, from pipeline.Position, plans []*plan
 		o.Log.Info("polling: hard deletes, moved children and rows whose updated_at stays the same wait for the next reconcile",
 			"poll_interval", o.PollInterval, "reconcile_interval", o.ReconcileEvery)
 	})
-	feed, err := poll.Follow(ctx, s.Setting, poll.Pace{Interval: o.PollInterval, Windows: o.Windows, PageSize: o.PageSize}, o.Log, from, plans)
+	feed, err := poll.Follow(ctx, s.Setting, s.replica, poll.Pace{Interval: o.PollInterval, Windows: o.Windows, PageSize: o.PageSize}, o.Log, from, plans)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +91,7 @@ func (s *server) History(ctx context.Context, p pipeline.Plan, span pipeline.Spa
 	if err != nil {
 		return err
 	}
-	return t.History(ctx, p.(*plan.Plan), span, from, visit)
+	return t.History(ctx, p.(*adapt.Plan).Plan, span, from, visit)
 }
 
 func (s *server) Busy(ctx context.Context) (string, error) {

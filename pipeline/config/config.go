@@ -44,6 +44,7 @@ type MySQL struct {
 
 	Poll                            bool
 	PollInterval, ReconcileInterval time.Duration
+	MaxConnections                  int
 	MaxThreadsRunning               int
 	MaxDocumentBytes                int
 	MaxArrayLength                  int

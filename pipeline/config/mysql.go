@@ -36,6 +36,7 @@ func readMySQL(s *section) MySQL {
 		address.fail("it names no user; write it like %s, or set mysql.username", mysqlExample)
 	}
 	m.Poll = s.get("mode").choice("binlog", "poll") == "poll"
+	m.MaxConnections = s.get("max_connections").integer(16, 4, 1000)
 	if zone := s.get("time_zone"); zone.text() != "" {
 		var known bool
 		if m.TimeZone, known = ParseZone(zone.text()); !known {

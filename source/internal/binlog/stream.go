@@ -38,8 +38,14 @@ type Start struct {
 
 // Stream visits events until visit fails, the connection does, or ctx ends. An
 // Event is valid only during its visit. Stream never reconnects: the library
-// would do that unseen, and possibly inside a transaction.
+// would do that unseen, and possibly inside a transaction. It waits for its
+// turn among the process's dumps, so visit must not start another.
 func Stream(ctx context.Context, server *conn.Server, start Start, visit func(*Event) error) error {
+	release, err := server.ReserveDump(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	t := &translator{visit: visit, byGTID: start.File == ""}
@@ -57,18 +63,21 @@ func Stream(ctx context.Context, server *conn.Server, start Start, visit func(*E
 		SynchronousEventHandler:        t,
 	})
 	var streamer *replication.BinlogStreamer
-	var err error
 	if t.byGTID {
 		streamer, err = syncer.StartSyncGTID(start.GTIDs.set.Clone())
 	} else {
 		streamer, err = syncer.StartSync(mysql.Position{Name: start.File, Pos: uint32(start.Offset)})
 	}
+	dumping := syncer.LastConnectionID()
 	if err == nil {
 		_, err = streamer.GetEvent(ctx)
 	}
 	stopped := ctx.Err()
 	cancel()
 	syncer.Close()
+	if dumping != 0 && (stopped != nil || t.stopped != nil || unreadable(err)) { // or else the connection broke
+		server.KillDump(dumping)
+	}
 	switch {
 	case stopped != nil:
 		return stopped

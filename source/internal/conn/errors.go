@@ -16,6 +16,8 @@ import (
 // Error numbers that go-mysql has no name for.
 const (
 	errWrongValue      = 1525
+	errStatementTime   = 1969 // MariaDB
+	errExecutionTime   = 3024
 	errGTIDModeOff     = 3062
 	errLockNoWait      = 3572
 	errFirstRegexp     = 3684
@@ -24,6 +26,19 @@ const (
 	errFirstJSONFormat = 3140
 	errLastJSONFormat  = 3158
 )
+
+// The limits that a server's administrator can set on a statement.
+var (
+	// ErrTooSlow may be due to the statement, a lock or the server's load.
+	ErrTooSlow = errors.New("a query took longer than MySQL's max_execution_time (MariaDB's max_statement_time) allows")
+	// ErrTooLong means that the statement was not run.
+	ErrTooLong = errors.New("a query is longer than MySQL's max_allowed_packet allows")
+	// ErrValueLost comes after every row was visited, some with NULL in place of a value.
+	ErrValueLost = errors.New("a computed value is larger than MySQL's max_allowed_packet allows; raise that, or shorten the value")
+)
+
+// OverLimit reports whether a smaller query might succeed.
+func OverLimit(err error) bool { return errors.Is(err, ErrTooSlow) || errors.Is(err, ErrTooLong) }
 
 // Is reports whether MySQL answered with one of the error numbers.
 func Is(err error, numbers ...uint16) bool {
@@ -40,7 +55,7 @@ func Denied(err error) bool {
 		gomysql.ER_COLUMNACCESS_DENIED_ERROR, gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, gomysql.ER_PROCACCESS_DENIED_ERROR)
 }
 
-// Locked reports whether a locking read gave way to a writer.
+// Locked reports whether a read gave way to someone's lock on a row or a table.
 func Locked(err error) bool {
 	return Is(err, gomysql.ER_LOCK_WAIT_TIMEOUT, gomysql.ER_LOCK_DEADLOCK, errLockNoWait)
 }
@@ -70,7 +85,10 @@ func aboutData(answer *mysql.MySQLError) bool {
 // know is tried again.
 func classify(err error) error {
 	if errors.Is(err, mysql.ErrPktTooLarge) || Is(err, gomysql.ER_NET_PACKET_TOO_LARGE) {
-		return fmt.Errorf("%w: %w", pipeline.ErrBatchTooLarge, err)
+		return fmt.Errorf("%w: %w", ErrTooLong, err)
+	}
+	if Is(err, errExecutionTime, errStatementTime) {
+		return fmt.Errorf("%w: %w", ErrTooSlow, err)
 	}
 	if Is(err, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_KEY_DOES_NOT_EXITS, errGTIDModeOff) {
 		return fmt.Errorf("%w: %w", pipeline.ErrReplan, err)

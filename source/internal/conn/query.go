@@ -3,17 +3,25 @@ package conn
 import (
 	"context"
 	"database/sql"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"strings"
+	"strconv"
 	"time"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
 	// The timeouts end a query on a connection that has gone silent.
 	queryTimeout  = 5 * time.Minute
 	answerTimeout = 20 * time.Second
+	// silentClientSeconds is how long MySQL holds tables for us if we freeze or are cut off.
+	silentClientSeconds = "3"
+	// packetOverhead covers what a packet holds besides the statement.
+	packetOverhead = 16
 )
 
 // Row holds MySQL's text for each column, or nil for NULL. It is valid only
@@ -21,147 +29,160 @@ const (
 type Row []sql.RawBytes
 
 // Querier streams the rows of a query to visit. A nil error means that every
-// row was visited.
+// row was visited. The connection is held meanwhile, so visit must not query.
 type Querier interface {
 	Query(ctx context.Context, query string, visit func(Row) error) error
+	// queryShort is Query for a statement that MySQL answers at once.
+	queryShort(ctx context.Context, query string, visit func(Row) error) error
 }
 
-type session interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+// view is one session, lent to one caller.
+type view struct {
+	conn    *sql.Conn
+	session *session
 }
 
-type view struct{ session }
-
-func (v view) Query(ctx context.Context, query string, visit func(Row) error) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	rows, err := v.QueryContext(ctx, query)
+// borrow lends use a session, once there is room in each of the shares.
+func (s *Server) borrow(ctx context.Context, use func(view) error, shares ...slots) error {
+	release, err := takeAll(ctx, shares...)
 	if err != nil {
-		return classify(err)
+		return err
 	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return classify(err)
-	}
-	row, targets := make(Row, len(columns)), make([]any, len(columns))
-	for i := range row {
-		targets[i] = &row[i]
-	}
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return classify(err)
-		}
-		if err := visit(row); err != nil {
-			cancel() // or closing would read the rest of the rows
-			return err
-		}
-	}
-	return classify(rows.Err())
-}
-
-// Query implements Querier, in autocommit.
-func (s *Server) Query(ctx context.Context, query string, visit func(Row) error) error {
-	return view{s.db}.Query(ctx, query, visit)
-}
-
-// Consistent runs read's queries against one snapshot.
-func (s *Server) Consistent(ctx context.Context, read func(Querier) error) error {
+	defer release()
 	c, err := s.db.Conn(ctx)
 	if err != nil {
 		return classify(err)
 	}
 	defer c.Close()
-	exec := func(ctx context.Context, statement string) error {
-		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-		defer cancel()
-		_, err := c.ExecContext(ctx, statement)
-		return classify(err)
+	v := view{conn: c}
+	if err := c.Raw(func(own any) error { v.session = own.(*session); return nil }); err != nil {
+		return err
 	}
-	err = exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-	if err == nil {
-		err = read(view{c})
-	}
-	if err == nil {
-		err = exec(ctx, "COMMIT")
-	}
-	if err != nil {
-		discard(c) // its next user must not inherit the snapshot
+	err = use(v)
+	if v.session.running.Load() != nil {
+		discard(c)
 	}
 	return err
 }
 
-// Rows returns the whole of a small result. NULL reads as "".
-func Rows(ctx context.Context, q Querier, query string) (rows [][]string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+// run sends a query, and has read take all its rows.
+func (v view) run(ctx context.Context, timeout time.Duration, query string, read func(*sql.Rows) error) error {
+	// The server would hang up, and its reason can be lost on the way.
+	if len(query)+packetOverhead > v.session.maxPacket {
+		return fmt.Errorf("%w (%d bytes)", ErrTooLong, v.session.maxPacket)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err = q.Query(ctx, query, func(row Row) error {
-		texts := make([]string, len(row))
-		for i, cell := range row {
-			texts[i] = string(cell)
+	v.session.running.Store(&query)
+	rows, err := v.conn.QueryContext(ctx, query)
+	if err == nil {
+		defer rows.Close()
+		if err := read(rows); err != nil {
+			cancel() // or closing would read the rest of the rows
+			return err
 		}
-		rows = append(rows, texts)
+		err = rows.Err()
+	}
+	if _, answered := errors.AsType[*mysql.MySQLError](err); answered || err == nil {
+		v.session.running.Store(nil)
+	}
+	return classify(err)
+}
+
+func eachRow(visit func(Row) error) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error {
+		columns, err := rows.Columns()
+		if err != nil {
+			return err
+		}
+		row, targets := make(Row, len(columns)), make([]any, len(columns))
+		for i := range row {
+			targets[i] = &row[i]
+		}
+		for rows.Next() {
+			if err := rows.Scan(targets...); err != nil {
+				return err
+			}
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func (v view) queryShort(ctx context.Context, query string, visit func(Row) error) error {
+	return v.run(ctx, answerTimeout, query, eachRow(visit))
+}
+
+func (v view) Query(ctx context.Context, query string, visit func(Row) error) error {
+	err := v.run(ctx, queryTimeout, query, eachRow(visit))
+	if err != nil {
+		return err
+	}
+	// A function whose result would pass max_allowed_packet gives NULL, and only a warning.
+	const codeColumn = 1
+	lost := false
+	err = v.queryShort(ctx, "SHOW WARNINGS", func(warning Row) error {
+		lost = lost || string(warning[codeColumn]) == strconv.Itoa(gomysql.ER_WARN_ALLOWED_PACKET_OVERFLOWED)
 		return nil
 	})
-	return rows, err
+	if lost {
+		return &pipeline.RowError{Err: ErrValueLost}
+	}
+	return err
 }
 
-// ErrNoRow means that a query which should have had a row had none.
-var ErrNoRow = errors.New("MySQL returned no row")
-
-// Row returns the first row of a small result.
-func (s *Server) Row(ctx context.Context, query string) ([]string, error) {
-	rows, err := Rows(ctx, s, query)
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 {
-		return nil, fmt.Errorf("%w for %s", ErrNoRow, query)
-	}
-	return rows[0], nil
+// Query implements Querier, in autocommit.
+func (s *Server) Query(ctx context.Context, query string, visit func(Row) error) error {
+	return s.borrow(ctx, func(v view) error { return v.Query(ctx, query, visit) }, s.Limit.long, s.Limit.busy)
 }
 
-// ResultTypes returns the name of the type of each column that query selects.
-func (s *Server) ResultTypes(ctx context.Context, query string) ([]string, error) {
+func (s *Server) queryShort(ctx context.Context, query string, visit func(Row) error) error {
+	return s.runShort(ctx, query, eachRow(visit))
+}
+
+// runShort waits out DDL a second at a time, so that others get the connection in between.
+func (s *Server) runShort(ctx context.Context, query string, read func(*sql.Rows) error) error {
+	for deadline := time.Now().Add(answerTimeout); ; {
+		var sent time.Time
+		err := s.borrow(ctx, func(v view) error {
+			sent = time.Now()
+			return v.run(ctx, answerTimeout, query, read)
+		}, s.Limit.busy)
+		// MariaDB answers NOWAIT with the same error, but at once.
+		waited := Is(err, gomysql.ER_LOCK_WAIT_TIMEOUT) && time.Since(sent) > 900*time.Millisecond
+		if !waited || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// Consistent runs read's queries against one snapshot. The tables that they
+// read are held until it returns, so read must wait for nothing else.
+func (s *Server) Consistent(ctx context.Context, read func(Querier) error) error {
+	return s.borrow(ctx, func(v view) error {
+		err := v.exec(ctx, "SET wait_timeout = "+silentClientSeconds, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+		if err == nil {
+			err = read(v)
+		}
+		if err == nil {
+			err = v.exec(ctx, "COMMIT", "SET wait_timeout = DEFAULT")
+		}
+		if err != nil {
+			discard(v.conn) // its next user must not inherit the snapshot
+		}
+		return err
+	}, s.Limit.long, s.Limit.busy)
+}
+
+func (v view) exec(ctx context.Context, statements ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	rows, err := s.db.QueryContext(ctx, query)
-	if err != nil {
-		return nil, classify(err)
+	for _, statement := range statements {
+		if _, err := v.conn.ExecContext(ctx, statement); err != nil {
+			return classify(err)
+		}
 	}
-	defer rows.Close()
-	types, err := rows.ColumnTypes()
-	names := make([]string, len(types))
-	for i, t := range types {
-		names[i] = strings.ToLower(t.DatabaseTypeName())
-	}
-	return names, classify(errors.Join(err, rows.Err()))
+	return nil
 }
-
-// Variables returns those of the named global variables that the server has.
-func (s *Server) Variables(ctx context.Context, names ...string) (map[string]string, error) {
-	rows, err := Rows(ctx, s, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('"+strings.Join(names, "', '")+"')")
-	values := make(map[string]string, len(rows))
-	for _, row := range rows {
-		values[row[0]] = row[1]
-	}
-	return values, err
-}
-
-// TimeLayout is how MySQL spells a time.
-const TimeLayout = "2006-01-02 15:04:05.999999"
-
-// Now reads the server's clock.
-func (s *Server) Now(ctx context.Context) (time.Time, error) {
-	row, err := s.Row(ctx, "SELECT UTC_TIMESTAMP(6)")
-	if err != nil {
-		return time.Time{}, err
-	}
-	return time.Parse(TimeLayout, row[0])
-}
-
-// Identifier quotes a name.
-func Identifier(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
-
-// Text returns a literal for UTF-8 text. In hex, no byte of it can be read as SQL.
-func Text(text string) string { return "_utf8mb4 X'" + hex.EncodeToString([]byte(text)) + "'" }

@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -16,10 +17,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 )
 
-const (
-	dialTimeout = 5 * time.Second
-	poolSize    = 16
-)
+const dialTimeout = 5 * time.Second
 
 // Config is how to reach the server.
 type Config struct {
@@ -27,6 +25,8 @@ type Config struct {
 	User, Password   string
 	Database         string
 	TLS              *tls.Config
+	// Limit is shared by the Servers of a process. If nil, this one gets its own.
+	Limit *Limit
 }
 
 // Server is the server that answered when it was opened. A connection that
@@ -41,6 +41,7 @@ type Server struct {
 	FoldsNames bool
 
 	fingerprint string
+	connector   driver.Connector
 	db          *sql.DB
 }
 
@@ -59,23 +60,33 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Config: config}
-	if err := s.identify(ctx, connector); err != nil {
+	if config.Limit == nil {
+		config.Limit = NewLimit(DefaultConnections, true, slog.Default())
+	}
+	s := &Server{Config: config, connector: connector}
+	if err := s.identify(ctx); err != nil {
 		return nil, fmt.Errorf("connecting to MySQL at %s: %w", config.Address, config.explain(err, logged.reason()))
 	}
-	s.db = sql.OpenDB(pinned{connector, s})
-	s.db.SetMaxIdleConns(poolSize)
+	s.db = sql.OpenDB(pinned{s})
+	s.Limit.add(s.db)
 	s.db.SetConnMaxIdleTime(time.Minute)
 	return s, nil
 }
 
 // Close ends every connection.
-func (s *Server) Close() error { return s.db.Close() }
+func (s *Server) Close() error {
+	defer s.Limit.remove(s.db)
+	return s.db.Close()
+}
 
-func (s *Server) identify(ctx context.Context, connector driver.Connector) (err error) {
+func (s *Server) identify(ctx context.Context) (err error) {
+	if err := s.Limit.busy.take(ctx); err != nil {
+		return err
+	}
+	defer s.Limit.busy.free()
 	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
-	c, err := connector.Connect(ctx)
+	c, err := s.dial(ctx)
 	if err != nil {
 		return err
 	}
@@ -111,11 +122,13 @@ func (s *Server) CheckFingerprint(fingerprint string) error {
 	return nil
 }
 
-// sessionSettings undo whatever the server's defaults could do to a result.
+// sessionSettings undo whatever the server's defaults could do to a result. The
+// timeouts bound how long a session holds one table while it waits for another,
+// or for a client that has stopped reading.
 func (s *Server) sessionSettings() string {
 	settings := "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, " +
 		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, sql_quote_show_create = 1, " +
-		"innodb_lock_wait_timeout = 1"
+		"innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, net_write_timeout = " + silentClientSeconds
 	if s.MariaDB {
 		return settings + ", in_predicate_conversion_threshold = 0"
 	}
@@ -125,38 +138,12 @@ func (s *Server) sessionSettings() string {
 	return settings + " /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */"
 }
 
-type pinned struct {
-	driver.Connector
-	server *Server
-}
-
-func (p pinned) Connect(ctx context.Context) (driver.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
-	defer cancel()
-	c, err := p.Connector.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := p.prepare(ctx, c); err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
-	return c, nil
-}
-
-func (p pinned) prepare(ctx context.Context, c driver.Conn) error {
-	fingerprint, err := ask(ctx, c, p.server.FingerprintQuery())
+func (s *Server) checkServer(ctx context.Context, c driver.Conn) error {
+	fingerprint, err := ask(ctx, c, s.FingerprintQuery())
 	if err != nil {
 		return err
 	}
-	if err := p.server.CheckFingerprint(fingerprint); err != nil {
-		return err
-	}
-	for _, statement := range []string{p.server.sessionSettings(), "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"} {
-		if _, err := c.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.CheckFingerprint(fingerprint)
 }
 
 // ask returns the one string that query selects.

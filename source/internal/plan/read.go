@@ -137,10 +137,9 @@ func (b *batch) fetch(ctx context.Context, s *step, references []string, groups 
 		g.rows = append(g.rows, r)
 		return b.spend(len(r.json) + rowOverhead)
 	}
-	for chunk := range slices.Chunk(references, maxReferencesPerQuery) {
-		if err := b.querier.Query(ctx, s.query(chunk), visit); err != nil {
-			return err
-		}
+	query := func(chunk []string) error { return b.querier.Query(ctx, s.query(chunk), visit) }
+	if err := conn.InParts(references, maxReferencesPerQuery, query); err != nil {
+		return err
 	}
 	for i, include := range s.includes {
 		if err := b.fetch(ctx, include, slices.Collect(maps.Keys(below[i])), below[i]); err != nil {

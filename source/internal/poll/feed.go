@@ -11,7 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -30,6 +32,7 @@ type Pace struct {
 type Feed struct {
 	Pace
 	setting plan.Setting
+	replica replication.Reporter
 	log     *slog.Logger
 	plans   int
 	polls   []*table
@@ -47,6 +50,7 @@ type table struct {
 	*plan.Poll
 	plan int
 	seen seen
+	size conn.Size
 }
 
 // waiter wants the changes made before a time on the database's clock.
@@ -59,9 +63,9 @@ type waiter struct {
 }
 
 // Follow prepares to poll on from a position.
-func Follow(ctx context.Context, setting plan.Setting, pace Pace, log *slog.Logger, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
+func Follow(ctx context.Context, setting plan.Setting, replica replication.Reporter, pace Pace, log *slog.Logger, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
 	f := &Feed{
-		Pace: pace, setting: setting, log: log, plans: len(plans),
+		Pace: pace, setting: setting, replica: replica, log: log, plans: len(plans),
 		ready: make(chan struct{}, 1), taken: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
 	}
 	names := sha256.New()
@@ -76,7 +80,7 @@ func Follow(ctx context.Context, setting plan.Setting, pace Pace, log *slog.Logg
 		f.position = *from.Poll
 		return f, nil
 	}
-	clock, _, err := plan.ReadClock(ctx, setting.Server)
+	clock, err := f.readClock(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,9 @@
 package poll
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tidemark/tidemark/pipeline"
@@ -30,7 +32,7 @@ func (f *Feed) round(ctx context.Context) error {
 		if err := f.setting.Catalog.Check(ctx); err != nil {
 			return err
 		}
-		clock, _, err = plan.ReadClock(ctx, f.setting.Server)
+		clock, err = f.readClock(ctx)
 		return err
 	})
 	if err != nil {
@@ -42,6 +44,21 @@ func (f *Feed) round(ctx context.Context) error {
 	}
 	f.release(round, hurried)
 	return nil
+}
+
+// readClock counts what a replica has yet to apply as an open transaction: those
+// rows too will appear with times that have passed.
+func (f *Feed) readClock(ctx context.Context) (watermark.Clock, error) {
+	clock, _, err := plan.ReadClock(ctx, f.setting.Server)
+	if err != nil {
+		return clock, err
+	}
+	channels, err := f.replica.Replication(ctx)
+	complete := channels.CompleteTo(clock.Now, cmp.Or(f.position.Through, clock.Now))
+	if complete.Before(cmp.Or(clock.OldestWriter, clock.Now)) {
+		clock.OldestWriter = complete
+	}
+	return clock, err
 }
 
 // finish reads a round from a place to its end.
@@ -80,21 +97,17 @@ func (f *Feed) read(ctx context.Context, round watermark.Round, index int, curso
 		var open time.Time
 		var rows []sighting
 		var last watermark.Row
+		var limit int
 		err := pipeline.Retry(ctx, f.log, "poll for changes", func() (err error) {
 			if open, err = t.Open(ctx, now); err != nil {
 				return err
 			}
-			rows = rows[:0]
-			return t.Page(ctx, cursor, f.PageSize, func(row plan.PolledRow) {
-				// An impossible date reads as the zero time, and is soon forgotten.
-				at, _ := time.Parse(conn.TimeLayout, row.Time)
-				s := sighting{time: at}
-				s.key, s.fingerprint = t.seen.fingerprint(row)
-				if last = row.Row; row.Value != nil {
-					s.value = append([]byte{}, row.Value...)
+			for {
+				limit = t.size.Of(f.PageSize)
+				if rows, last, err = t.page(ctx, cursor, limit); !t.size.Shrink(limit, err) {
+					return err
 				}
-				rows = append(rows, s)
-			})
+			}
 		})
 		if err != nil {
 			return err
@@ -112,10 +125,28 @@ func (f *Feed) read(ctx context.Context, round watermark.Round, index int, curso
 		if err := f.gather(ctx, t, rows, open, &pipeline.PollRound{Round: round, Signature: f.signature, Table: index, After: cursor.After}); err != nil {
 			return err
 		}
-		if len(rows) < f.PageSize {
+		if len(rows) < limit {
 			return nil
 		}
+		t.size.Grow(limit)
 	}
+}
+
+func (t *table) page(ctx context.Context, cursor watermark.Cursor, limit int) (rows []sighting, last watermark.Row, err error) {
+	err = t.Page(ctx, cursor, limit, func(row plan.PolledRow) {
+		// An impossible date reads as the zero time, and is soon forgotten.
+		at, _ := time.Parse(conn.TimeLayout, row.Time)
+		s := sighting{time: at}
+		s.key, s.fingerprint = t.seen.fingerprint(row)
+		if last = row.Row; row.Value != nil {
+			s.value = append([]byte{}, row.Value...)
+		}
+		rows = append(rows, s)
+	})
+	if errors.Is(err, conn.ErrValueLost) { // reading its document will say so
+		err = nil
+	}
+	return rows, last, err
 }
 
 func (f *Feed) awaitNextSecond(ctx context.Context, after time.Time) (now time.Time, err error) {

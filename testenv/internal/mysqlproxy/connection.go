@@ -66,7 +66,10 @@ func (c connection) relayRequests(ctx context.Context) error {
 			return errCut
 		case Fail:
 			rule.trap.Spring()
-			destination, packet = c.client, interruptedPacket()
+			destination, packet = c.client, errorPacket(interrupted)
+		case TimeOut:
+			rule.trap.Spring()
+			destination, packet = c.client, errorPacket(timedOut)
 		case HoldReply, CutReply:
 			c.onReply <- rule
 		}
@@ -145,8 +148,12 @@ func queryText(packet []byte) string {
 	return string(text)
 }
 
-// interruptedPacket is error 1317, which is what KILL QUERY produces.
-func interruptedPacket() []byte {
-	const payload = "\xff\x25\x05#70100Query execution was interrupted"
+const (
+	// interrupted is error 1317, which is what KILL QUERY produces; timedOut is 3024.
+	interrupted = "\xff\x25\x05#70100Query execution was interrupted"
+	timedOut    = "\xff\xd0\x0b#HY000Query execution was interrupted, maximum statement execution time exceeded"
+)
+
+func errorPacket(payload string) []byte {
 	return append([]byte{byte(len(payload)), 0, 0, 1}, payload...)
 }

@@ -23,6 +23,8 @@ const (
 	CutReply Action = "cut-reply"
 	// Fail answers with MySQL's "Query execution was interrupted".
 	Fail Action = "fail"
+	// TimeOut answers as MySQL does when max_execution_time has passed.
+	TimeOut Action = "time-out"
 )
 
 // Rule picks queries by their text.
@@ -41,7 +43,7 @@ type armedRule struct {
 // Arm puts a rule in force. Where several catch a query, the oldest wins.
 func (p *Proxy) Arm(rule Rule) (*trap.Trap, error) {
 	switch rule.Action {
-	case Hold, HoldReply, Cut, CutReply, Fail:
+	case Hold, HoldReply, Cut, CutReply, Fail, TimeOut:
 	default:
 		return nil, fmt.Errorf("no such action on a query: %q", rule.Action)
 	}

@@ -1,0 +1,101 @@
+package adapt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+const (
+	// A document is given up when it has timed out this often and for this long,
+	// while others could be read.
+	slowAttempts = 3
+	slowPatience = 10 * time.Second
+	slowPause    = 500 * time.Millisecond
+	// controls is how many of the table's first rows are tried in its place.
+	controls = 3
+)
+
+// Read implements pipeline.Plan.
+func (p *Plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+	documents, err := p.read(ctx, ids)
+	switch {
+	case !conn.OverLimit(err):
+		return documents, err
+	case len(ids) > 1:
+		return nil, fmt.Errorf("%w: %w", pipeline.ErrBatchTooLarge, err)
+	case errors.Is(err, conn.ErrTooLong):
+		return nil, &pipeline.RowError{Err: fmt.Errorf("%w; raise that", err)}
+	default:
+		return p.readSlow(ctx, ids[0])
+	}
+}
+
+func (p *Plan) read(ctx context.Context, ids []string) (documents []pipeline.Document, _ error) {
+	err := p.unlocked(ctx, func() (err error) {
+		documents, err = p.Plan.Read(ctx, ids)
+		return err
+	})
+	if at := slices.IndexFunc(documents, func(d pipeline.Document) bool { return d.Body != nil }); at >= 0 {
+		p.readable.Store(new(ids[at]))
+	}
+	return documents, err
+}
+
+// readSlow tells a document that cannot be read in time from a server that is
+// slow just now. Only the first is a RowError.
+func (p *Plan) readSlow(ctx context.Context, id string) ([]pipeline.Document, error) {
+	for began, attempt := time.Now(), 1; ; attempt++ {
+		if err := p.readAnother(ctx, id); err != nil {
+			return nil, err
+		}
+		select {
+		case <-time.After(slowPause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		documents, err := p.read(ctx, []string{id})
+		if !errors.Is(err, conn.ErrTooSlow) {
+			return documents, err
+		}
+		if attempt >= slowAttempts && time.Since(began) >= slowPatience {
+			return nil, cmp.Or[error](p.readAnother(ctx, id), &pipeline.RowError{
+				Err: fmt.Errorf("%w; raise that, index the joins, or simplify the document's SQL", conn.ErrTooSlow),
+			})
+		}
+	}
+}
+
+// readAnother fails if there are other documents, and none that it tries is read in time.
+func (p *Plan) readAnother(ctx context.Context, id string) error {
+	rows, err := p.Scan(ctx, watermark.Cursor{Phase: watermark.ByKey}, controls)
+	if err != nil {
+		return err
+	}
+	if known := p.readable.Load(); known != nil {
+		rows = slices.Insert(rows, 0, watermark.Row{Key: *known})
+	}
+	for _, row := range rows {
+		if row.Key == id {
+			continue
+		}
+		_, err = p.read(ctx, []string{row.Key})
+		if _, broken := errors.AsType[*pipeline.RowError](err); broken {
+			return nil // it was answered in time
+		}
+		if !conn.OverLimit(err) {
+			return err
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("even single documents cannot be read; unless MySQL is only busy, raise its limit or index the joins: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package source
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tidemark/tidemark/internal/replication"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/replica"
+)
+
+var _ replication.Reporter = (*server)(nil)
+
+func (s *server) Replication(ctx context.Context) (replication.Channels, error) {
+	return s.replica.Replication(ctx)
+}
+
+// checkReplica finds nothing on a primary.
+func (s *server) checkReplica(ctx context.Context) []pipeline.Finding {
+	const subject = "mysql replica"
+	channels, err := replica.Channels(ctx, s.Server)
+	if conn.Denied(err) {
+		return s.checkHiddenReplica(ctx, subject)
+	}
+	switch {
+	case err != nil:
+		return []pipeline.Finding{unchecked(subject, err)}
+	case len(channels) == 0:
+		return nil
+	case channels.Stopped() != "":
+		return []pipeline.Finding{finding(pipeline.Warning, subject, channels.Stopped(), "until then, `wait` and `run --once` fail")}
+	}
+	return []pipeline.Finding{finding(pipeline.Passed, subject, cmp.Or(channels.Trouble(), "the server is a replica, and is replicating"), "")}
+}
+
+// checkHiddenReplica goes by the signs of a replica that any user can see.
+func (s *server) checkHiddenReplica(ctx context.Context, subject string) []pipeline.Finding {
+	variables, err := s.Server.Variables(ctx, "read_only", "gtid_slave_pos")
+	if err != nil {
+		return []pipeline.Finding{unchecked(subject, err)}
+	}
+	if variables["read_only"] == "OFF" && variables["gtid_slave_pos"] == "" {
+		return nil
+	}
+	grant, err := s.grant(ctx, replica.Privilege(s.Server))
+	if err != nil {
+		return []pipeline.Finding{unchecked(subject, err)}
+	}
+	return []pipeline.Finding{finding(pipeline.Warning, subject,
+		"the server may be a replica, and the user cannot see whether it is stopped or behind, so neither the lag nor `wait` covers that", grant)}
+}
