@@ -185,6 +185,9 @@ func (t *term) prepareGeneration(ctx context.Context, g Generation) error {
 			t.node.noticeOnce("the configured definition differs from the one being served; a rebuild is due: run `tidemark rebuild "+g.Alias+"`", g.Alias)
 		}
 	}
+	if err := t.maintain(ctx, &g, plan); err != nil {
+		return err
+	}
 	for _, notice := range plan.Notices() {
 		t.node.Announce(ctx, slog.LevelWarn, notice)
 	}

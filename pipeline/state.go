@@ -76,6 +76,8 @@ type Generation struct {
 	Shape string `json:"shape,omitempty"`
 	// Suspended is why the definition does not fit the schema.
 	Suspended string `json:"suspended,omitempty"`
+	// RebuildReason is why the index's mapping does not fit the schema.
+	RebuildReason string `json:"rebuild_reason,omitempty"`
 	// Paused is why writes stopped after too many failures.
 	Paused string `json:"paused,omitempty"`
 	// FailuresAtPause is how many documents had failed when it last paused.

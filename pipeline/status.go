@@ -51,8 +51,10 @@ type CheckpointStatus struct {
 // IndexStatus describes one alias.
 type IndexStatus struct {
 	Generations []GenerationStatus `json:"generations"`
-	// RebuildDue is set when the configured definition is not the live one.
-	RebuildDue bool `json:"rebuild_due"`
+	// RebuildDue is set when the configured definition is not the live one, or
+	// the live mapping no longer fits. RebuildReason says which.
+	RebuildDue    bool   `json:"rebuild_due"`
+	RebuildReason string `json:"rebuild_reason,omitempty"`
 	// The rest describes the live generation. Its lag also counts the jobs that it
 	// is owed, and the time for which it has been paused or suspended.
 	LagSeconds float64   `json:"lag_seconds"`
@@ -142,7 +144,8 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		index := status.Indexes[g.Alias]
 		index.Generations = append(index.Generations, generation)
 		if configured, listed := o.Indexes[g.Alias]; listed && g.Role == Live {
-			index.RebuildDue = !g.Definition.equal(configured)
+			index.RebuildReason = g.rebuildReason(configured)
+			index.RebuildDue = index.RebuildReason != ""
 			index.LagSeconds, index.SyncedTo, index.Drift = state.lagOf(g, lag).Seconds(), g.SyncedTo, g.Drift
 			status.LagSeconds = max(status.LagSeconds, index.LagSeconds)
 		}

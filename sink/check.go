@@ -51,6 +51,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 		findings = append(findings, c.checkBlocks(ctx, subject, c.stateIndex())...)
 	case hasCause(stateErr, indexNotFound):
 		findings = append(findings, finding(pipeline.Passed, subject, c.stateIndex()+" is free", ""))
+		findings = append(findings, c.checkTemplate(ctx, subject, c.stateIndex())...)
 	default:
 		findings = append(findings, c.findingOf(subject, stateErr, "set another name in the configuration"))
 	}
@@ -63,6 +64,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 		checks.Go(func() {
 			defer func() { <-slots }()
 			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias]))
+			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias]))
 			for _, g := range state.Generations {
 				if g.Alias == alias && g.Identity != "" {
 					results[i] = append(results[i], c.checkBlocks(ctx, "indexes."+alias, g.Index())...)

@@ -31,6 +31,8 @@ type mark struct {
 	Definition string `json:"definition,omitempty"`
 	// AfterLoading holds the settings that were set aside for a fast load.
 	AfterLoading string `json:"after_loading,omitempty"`
+	// Aliases holds the aliases that a template gave it while another generation was live.
+	Aliases string `json:"aliases,omitempty"`
 }
 
 // markOf returns nil unless this pipeline created the index.
@@ -69,9 +71,9 @@ func (m mark) marked(meta object) (_ json.RawMessage, err error) {
 
 // blueprint is the body that creates an index.
 type blueprint struct {
-	Settings object  `json:"settings"`
-	Mappings mapping `json:"mappings"`
-	Aliases  object  `json:"aliases,omitempty"`
+	Settings object   `json:"settings"`
+	Mappings mapping  `json:"mappings"`
+	Aliases  aliasSet `json:"aliases,omitempty"`
 }
 
 // configKey names part of an index's configuration. The alias may be unknown.

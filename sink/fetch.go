@@ -75,7 +75,7 @@ func (c *Client) get(ctx context.Context, index string, ids []string) ([]documen
 		case d.ID != ids[i] || d.Found == nil:
 			return nil, fmt.Errorf("the cluster's answer does not say whether document %q exists", ids[i])
 		case *d.Found && len(d.Source) == 0:
-			return nil, fmt.Errorf("document %q has no _source; remove the index template that disables it, then rebuild", ids[i])
+			return nil, fmt.Errorf("document %q has no _source; an index template disabled it, which a rebuild overrides", ids[i])
 		}
 	}
 	return reply.Docs, nil

@@ -1,12 +1,11 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -15,12 +14,13 @@ import (
 
 // outline is what tells one index from another.
 type outline struct {
-	Aliases  object
+	Aliases  aliasSet
 	Mappings struct {
 		Meta object `json:"_meta"`
 	}
 	Settings struct {
 		Index struct {
+			hazards
 			UUID string
 			// History is new after a restore over the index, which keeps the UUID.
 			History struct{ UUID string }
@@ -32,39 +32,31 @@ func (c *Client) outlines(ctx context.Context, patterns ...string) (map[string]o
 	var found map[string]outline
 	err := c.call(ctx, esapi.IndicesGetRequest{
 		Index: inPath(patterns...), ExpandWildcards: "all",
-		FilterPath: []string{"*.aliases", "*.mappings._meta", "*.settings.index.uuid", "*.settings.index.history"},
+		FilterPath: []string{
+			"*.aliases", "*.mappings._meta", "*.settings.index.uuid", "*.settings.index.history",
+			"*.settings.index.translog.durability", "*.settings.index.lifecycle.name", "*.settings.index.plugins.index_state_management.policy_id",
+		},
 	}, &found)
 	return found, err
 }
 
 // Describe implements pipeline.Cluster.
 func (c *Client) Describe(ctx context.Context, alias string) ([]pipeline.IndexInfo, error) {
-	if problem := nameProblem(alias); problem != "" {
-		return nil, pipeline.Misconfigured("indexes."+alias, "this cannot name an index: %s", problem)
-	}
-	// Not ignore_unavailable: it would show an index that we may not see as deleted.
-	found, err := c.outlines(ctx, alias, alias+"-*")
-	if hasCause(err, indexNotFound) {
-		found, err = c.outlines(ctx, alias+"-*")
-	}
+	f, err := c.family(ctx, alias)
 	if err != nil {
-		return nil, wrap(err, "look up %s", alias)
+		return nil, err
 	}
 	var indexes []pipeline.IndexInfo
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		index := found[name]
-		_, hasAlias := index.Aliases[alias]
-		if name != alias && !hasAlias && !isGeneration(alias, name) {
-			continue
-		}
-		info := pipeline.IndexInfo{Name: name, Identity: index.Settings.Index.UUID, HasAlias: hasAlias}
+	for _, name := range f.names() {
+		index := f.outlines[name]
+		info := pipeline.IndexInfo{Name: name, Identity: index.Settings.Index.UUID, HasAlias: f.has(name, alias)}
 		if info.Identity == "" {
 			return nil, fmt.Errorf("look up %s: the answer has no uuid for %s", alias, name)
 		}
 		if history := index.Settings.Index.History.UUID; history != "" {
 			info.Identity += "/" + history
 		}
-		if info.Definition, err = c.definitionOf(name, index.Mappings.Meta); err != nil {
+		if info.Definition, err = definitionOf(name, f.marks[name]); err != nil {
 			return nil, err
 		}
 		indexes = append(indexes, info)
@@ -72,10 +64,9 @@ func (c *Client) Describe(ctx context.Context, alias string) ([]pipeline.IndexIn
 	return indexes, nil
 }
 
-func (c *Client) definitionOf(index string, meta object) (*pipeline.Definition, error) {
-	m, err := c.markOf(index, meta)
-	if m == nil || m.Definition == "" {
-		return nil, err
+func definitionOf(index string, m *mark) (*pipeline.Definition, error) {
+	if m == nil {
+		return nil, nil
 	}
 	var definition pipeline.Definition
 	if err := json.Unmarshal([]byte(m.Definition), &definition); err != nil {
@@ -87,7 +78,17 @@ func (c *Client) definitionOf(index string, meta object) (*pipeline.Definition, 
 // Create implements pipeline.Cluster. It succeeds if the pipeline has already
 // created the index.
 func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pipeline.Field) error {
-	err := c.offer(g.Alias, g.Definition, fields, func(b blueprint) error { return c.createIndex(ctx, g.Index(), b) })
+	var yielding aliasSet
+	var err error
+	if g.Role == pipeline.Building {
+		if yielding, err = c.yieldingAliases(ctx, g.Alias); err != nil {
+			return err
+		}
+	}
+	err = c.offer(g.Alias, g.Definition, fields, func(b blueprint) error {
+		b.Aliases = yielding
+		return c.createIndex(ctx, "indexes."+g.Alias, g.Index(), b)
+	})
 	switch {
 	case hasCause(err, indexExists):
 		if _, _, err := c.ownIndex(ctx, g); err != nil {
@@ -96,7 +97,7 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 	case hasCause(err, "invalid_index_name_exception"):
 		return pipeline.Misconfigured("indexes."+g.Alias, "choose another name: %v", err)
 	case refusal(err) != nil:
-		return blameDefinition(err, g.Alias, g.Definition)
+		return cmp.Or(c.templateProblem(ctx, "indexes."+g.Alias, g.Index()), blameDefinition(err, g.Alias, g.Definition))
 	case err != nil:
 		return wrap(err, "create %s", g.Index())
 	}
@@ -106,22 +107,27 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 	return wrap(c.startLoading(ctx, g), "set %s up for loading", g.Index())
 }
 
-func (c *Client) createIndex(ctx context.Context, index string, b blueprint) error {
-	body, err := jsonBody(b)
+// createIndex blames key for a template that it cannot override.
+func (c *Client) createIndex(ctx context.Context, key, index string, b blueprint) error {
+	body, err := jsonBody(b.overridingTemplates())
 	if err != nil {
 		return err
 	}
-	return c.change(ctx, esapi.IndicesCreateRequest{Index: url.PathEscape(index), Body: body, Timeout: c.serverWait()})
+	err = c.change(ctx, esapi.IndicesCreateRequest{Index: url.PathEscape(index), Body: body, Timeout: c.serverWait()})
+	if err != nil || b.Mappings.parameters["_source"] != nil {
+		return err
+	}
+	return c.refuseTrimmed(ctx, key, index)
 }
 
-// ownIndex returns the _meta and mark of a generation, which must be ours.
-func (c *Client) ownIndex(ctx context.Context, g pipeline.Generation) (object, *mark, error) {
+// ownIndex returns the outline and mark of a generation, which must be ours.
+func (c *Client) ownIndex(ctx context.Context, g pipeline.Generation) (outline, *mark, error) {
 	found, err := c.outlines(ctx, g.Index())
 	if err != nil {
-		return nil, nil, wrap(err, "look up %s", g.Index())
+		return outline{}, nil, wrap(err, "look up %s", g.Index())
 	}
-	meta := found[g.Index()].Mappings.Meta
-	m, err := c.markOf(g.Index(), meta)
+	index := found[g.Index()]
+	m, err := c.markOf(g.Index(), index.Mappings.Meta)
 	switch {
 	case m != nil || err != nil:
 	case g.Identity != "":
@@ -130,7 +136,7 @@ func (c *Client) ownIndex(ctx context.Context, g pipeline.Generation) (object, *
 	default:
 		err = pipeline.Misconfigured("indexes."+g.Alias, "index %q exists, and this pipeline did not create it; delete it or choose another name", g.Index())
 	}
-	return meta, m, err
+	return index, m, err
 }
 
 func (c *Client) actualMapping(ctx context.Context, index string) (mapping, error) {
@@ -170,57 +176,6 @@ func (c *Client) AddFields(ctx context.Context, g pipeline.Generation, fields []
 		return pipeline.Misconfigured(configKey(g.Alias, "mappings"), "%s cannot map the table's new columns: %s", g.Index(), refused.text)
 	}
 	return wrap(err, "add fields to %s", g.Index())
-}
-
-type aliasAction struct {
-	Add         *aliasTarget `json:"add,omitempty"`
-	Remove      *aliasTarget `json:"remove,omitempty"`
-	RemoveIndex *aliasTarget `json:"remove_index,omitempty"`
-}
-
-type aliasTarget struct {
-	Index  string `json:"index"`
-	Alias  string `json:"alias,omitempty"`
-	Filter *query `json:"filter,omitempty"`
-}
-
-// PointAlias implements pipeline.Cluster.
-func (c *Client) PointAlias(ctx context.Context, g pipeline.Generation, replace bool) error {
-	indexes, err := c.Describe(ctx, g.Alias)
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(indexes, func(i pipeline.IndexInfo) bool { return i.Name == g.Index() && i.Definition != nil }) {
-		return fmt.Errorf("cannot point %s at %s: that index was deleted", g.Alias, g.Index())
-	}
-	var actions []aliasAction
-	for _, index := range indexes {
-		switch {
-		case index.Name == g.Alias && replace:
-			actions = append(actions, aliasAction{RemoveIndex: &aliasTarget{Index: index.Name}})
-		case index.Name == g.Alias:
-			return pipeline.Misconfigured("indexes."+g.Alias, "an index has that name; take it over with `tidemark rebuild %s --adopt`", g.Alias)
-		case index.HasAlias && index.Name != g.Index():
-			actions = append(actions, aliasAction{Remove: &aliasTarget{Index: index.Name, Alias: g.Alias}})
-		}
-	}
-	add := &aliasTarget{Index: g.Index(), Alias: g.Alias}
-	if field := g.Definition.ExpiresAt; field != "" {
-		add.Filter = new(unexpired(field))
-	}
-	err = c.updateAliases(ctx, append(actions, aliasAction{Add: add}))
-	if refused := refusal(err); refused != nil {
-		return pipeline.Misconfigured("indexes."+g.Alias, "the cluster refuses the alias: %s", refused.text)
-	}
-	return wrap(err, "point %s at %s", g.Alias, g.Index())
-}
-
-func (c *Client) updateAliases(ctx context.Context, actions []aliasAction) error {
-	body, err := jsonBody(map[string][]aliasAction{"actions": actions})
-	if err != nil {
-		return err
-	}
-	return c.change(ctx, esapi.IndicesUpdateAliasesRequest{Body: body, Timeout: c.serverWait()})
 }
 
 // DeleteIndex implements pipeline.Cluster. An index that is missing counts as deleted.

@@ -149,7 +149,7 @@ func TestLoadingSettingsAreUndone(t *testing.T) {
 		for range 2 {
 			must(t, r.Create(r.ctx, g, nil))
 		}
-		equal(t, r.settings(g.Index(), keys...), "-1,0,false,")
+		equal(t, r.settings(g.Index(), keys...), "-1,0,false,request")
 		for range 2 {
 			must(t, r.FinishLoading(r.ctx, g))
 		}

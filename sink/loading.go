@@ -24,8 +24,9 @@ var loadingSettings = object{
 // startLoading follows the index's creation and is not part of it. That way the
 // engine checks the user's values at once, and FinishLoading brings back those
 // of an index template too. An interruption only makes the load slower.
+// A template's aliases are set aside too, until the generation is live.
 func (c *Client) startLoading(ctx context.Context, g pipeline.Generation) error {
-	meta, m, err := c.ownIndex(ctx, g)
+	index, m, err := c.ownIndex(ctx, g)
 	if err != nil {
 		return err
 	}
@@ -43,13 +44,22 @@ func (c *Client) startLoading(ctx context.Context, g pipeline.Generation) error 
 			return err
 		}
 		m.AfterLoading = string(encoded)
-		marked, err := m.marked(meta)
+		if len(index.Aliases) > 0 {
+			if encoded, err = json.Marshal(index.Aliases); err != nil {
+				return err
+			}
+			m.Aliases = string(encoded)
+		}
+		marked, err := m.marked(index.Mappings.Meta)
 		if err != nil {
 			return err
 		}
 		if err := c.putMapping(ctx, g.Index(), mapping{parameters: object{"_meta": marked}}); err != nil {
 			return err
 		}
+	}
+	if err := c.dropAliases(ctx, g.Index(), index.Aliases, ""); err != nil {
+		return err
 	}
 	err = c.putSettings(ctx, g.Index(), loadingSettings)
 	if refusal(err) != nil {

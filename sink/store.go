@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -60,17 +61,30 @@ func (c *Client) Prepare(ctx context.Context) error {
 	if hasCause(err, indexNotFound) {
 		if err = c.createStateIndex(ctx); !hasCause(err, indexExists) {
 			if refused := refusal(err); refused != nil {
-				return pipeline.Misconfigured("name", "the cluster refuses the state index %s: %s", c.stateIndex(), refused.text)
+				return cmp.Or(c.templateProblem(ctx, "name", c.stateIndex()),
+					pipeline.Misconfigured("name", "the cluster refuses the state index %s: %s", c.stateIndex(), refused.text))
 			}
-			return wrap(err, "create %s", c.stateIndex())
+			if err != nil {
+				return wrap(err, "create %s", c.stateIndex())
+			}
 		}
 		index, err = c.stateOutline(ctx)
 	}
-	if _, aliased := index.Aliases[c.stateAlias()]; err != nil || aliased {
+	if err != nil {
 		return err
 	}
+	// A template's alias would put the state's documents into the application's searches.
+	if err := c.dropAliases(ctx, c.stateIndex(), index.Aliases, c.stateAlias()); err != nil {
+		return err
+	}
+	if _, err := c.correct(ctx, c.stateIndex(), index.Settings.Index.corrections(nil)); err != nil {
+		return err
+	}
+	if _, aliased := index.Aliases[c.stateAlias()]; aliased {
+		return nil
+	}
 	// A restore may leave aliases out.
-	return wrap(c.updateAliases(ctx, []aliasAction{{Add: &aliasTarget{Index: c.stateIndex(), Alias: c.stateAlias()}}}), "add alias %s", c.stateAlias())
+	return wrap(c.updateAliases(ctx, []aliasAction{addAlias(c.stateIndex(), c.stateAlias(), nil)}), "add alias %s", c.stateAlias())
 }
 
 // stateOutline fails unless the state index exists and is ours.
@@ -95,18 +109,17 @@ func (c *Client) createStateIndex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.createIndex(ctx, c.stateIndex(), blueprint{
+	return c.createIndex(ctx, "name", c.stateIndex(), blueprint{
 		Settings: object{
 			"index.number_of_shards":     quoted("1"),
 			"index.auto_expand_replicas": quoted("0-1"),
-			"index.translog.durability":  quoted("request"), // whatever a template says
 			gcDeletes:                    c.deleteMemory(),
 		},
 		Mappings: mapping{
 			parameters: object{"dynamic": quoted("false"), "_meta": meta},
 			properties: map[string]mapping{"generation": ofType("keyword"), "key": ofType("keyword"), "value": opaqueMapping()},
 		},
-		Aliases: object{c.stateAlias(): json.RawMessage("{}")},
+		Aliases: aliasSet{c.stateAlias(): {}},
 	})
 }
 

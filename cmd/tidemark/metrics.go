@@ -107,6 +107,7 @@ func (m emitter) liveGeneration(index pipeline.IndexStatus) {
 	live, _ := liveGeneration(index)
 	m.instant("last_success_timestamp_seconds", "A time before which every commit is in the index or listed as a failure, but for those that polling cannot see.", index.SyncedTo)
 	m.flag("suspended", "Whether the index lacks changes until an operator acts.", live.Problem != "")
+	m.flag("rebuild_due", "Whether the definition has changed, or the mapping no longer fits the columns.", index.RebuildDue)
 	m.gauge("failed_documents", "Documents that are listed as failures now.", float64(live.Failures))
 	if d := index.Drift; !d.Found.IsZero() {
 		for kind, count := range map[pipeline.DifferenceKind]int64{pipeline.Missing: d.Missing, pipeline.Outdated: d.Stale, pipeline.Orphaned: d.Orphaned} {

@@ -72,7 +72,7 @@ func (a *app) printStatus(status pipeline.Status) error {
 		for _, g := range index.Generations {
 			note := g.Problem
 			if note == "" && index.RebuildDue && g.State == pipeline.Live {
-				note = "the definition has changed; run `tidemark rebuild " + alias + "`"
+				note = "a rebuild is due: " + index.RebuildReason + "; run `tidemark rebuild " + alias + "`"
 			}
 			t.row(alias, g.Index, string(g.State), grouped(int64(g.Failures)), note)
 		}

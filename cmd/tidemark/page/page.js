@@ -114,7 +114,7 @@ function showChart(name, samples, key, least, format) {
 
 function noteOn(index, generation) {
   if (generation.problem || generation.state !== "live") return generation.problem ?? "";
-  if (index.rebuild_due) return "The definition has changed; a rebuild is due";
+  if (index.rebuild_due) return `A rebuild is due: ${index.rebuild_reason}`;
   if (!index.drift) return "";
   const { found, missing, stale, orphaned, remaining } = index.drift;
   return `Compared ${duration(secondsSince(found))} ago: ${count(missing + stale + orphaned)} wrong, ${count(remaining)} not mended`;

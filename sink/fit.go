@@ -1,0 +1,114 @@
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// RebuildReason says why a generation's mapping does not fit the fields, or
+// returns "". The engine cannot change a mapped field, so only a rebuild mends it.
+func (c *Client) RebuildReason(ctx context.Context, g pipeline.Generation, fields []pipeline.Field) (string, error) {
+	wanted, err := c.blueprint(g.Alias, g.Definition, fields, unsignedLong)
+	if err != nil {
+		return "", err
+	}
+	actual, err := c.actualMapping(ctx, g.Index())
+	if err != nil {
+		return "", err
+	}
+	reasons := wanted.Mappings.misfits(actual, "")
+	for _, parameter := range []string{"_source", "_routing"} {
+		if inherited := actual.parameters[parameter]; inherited != nil && wanted.Mappings.parameters[parameter] == nil && harms(inherited) {
+			reasons = append(reasons, fmt.Sprintf("an index template gave it %s: %s", parameter, inherited))
+		}
+	}
+	return shorten(strings.Join(reasons, ", and "), maxReasonBytes), nil
+}
+
+// misfits describes the fields of m that actual maps as a type that cannot hold them.
+func (m mapping) misfits(actual mapping, path string) (misfits []string) {
+	for _, name := range slices.Sorted(maps.Keys(m.properties)) {
+		wanted := m.properties[name]
+		switch known, ok := actual.child(name); {
+		case !ok || wanted.kind() == "":
+		case wanted.holdsFields() && known.holdsFields():
+			misfits = append(misfits, wanted.misfits(known, path+name+".")...)
+		case !known.holds(wanted):
+			misfits = append(misfits, fmt.Sprintf("field %s is mapped as %s but now needs %s", path+name, known.typeName(), wanted.typeName()))
+		}
+	}
+	return misfits
+}
+
+// holds reports whether searches of m find every value of a field that would now be mapped as wanted.
+func (m mapping) holds(wanted mapping) bool {
+	switch m.typeName() {
+	case wanted.typeName():
+		return true
+	case "text":
+		return wanted.kind() == "keyword"
+	case "keyword":
+		// It stands in for unsigned_long on some engines. Only short text has a subfield.
+		return wanted.kind() == unsignedLong || wanted.kind() == "text" && len(wanted.subfields) > 0
+	}
+	return false
+}
+
+func (m mapping) typeName() string {
+	if m.disabled() {
+		return "unsearched JSON"
+	}
+	return m.kind()
+}
+
+// harms reports whether a _source or a _routing keeps documents from being written or read back whole.
+func harms(parameter []byte) bool {
+	var p struct {
+		Enabled            *bool
+		Required           bool
+		Includes, Excludes []string
+	}
+	readable := json.Unmarshal(parameter, &p) == nil
+	return !readable || p.Required || p.Enabled != nil && !*p.Enabled || len(p.Includes)+len(p.Excludes) > 0
+}
+
+// checkGenerations looks at what the indexes of an alias have become since they were created.
+func (c *Client) checkGenerations(ctx context.Context, alias string, state *pipeline.State, fields []pipeline.Field) (findings []pipeline.Finding) {
+	subject := "indexes." + alias
+	f, err := c.family(ctx, alias)
+	if err != nil {
+		return nil // checkName reports it
+	}
+	if len(f.marks) == 0 {
+		return c.checkTemplate(ctx, subject, pipeline.Generation{Alias: alias, Number: 1}.Index())
+	}
+	doubled := f.doubled()
+	for _, name := range slices.Sorted(maps.Keys(doubled)) {
+		findings = append(findings, finding(pipeline.Warning, subject,
+			fmt.Sprintf("alias %q leads to %s, so a search finds each row more than once", name, strings.Join(doubled[name], " and ")),
+			"`tidemark run` leaves it on the live generation alone"))
+	}
+	for _, g := range state.Generations {
+		if f.marks[g.Index()] == nil {
+			continue
+		}
+		own, err := flatSettings(g.Definition.Settings)
+		reason := ""
+		if err == nil && g.Role == pipeline.Live {
+			reason, err = c.RebuildReason(ctx, g, fields)
+		}
+		if err != nil {
+			findings = append(findings, c.findingOf(subject, err, ""))
+		} else if reason != "" {
+			findings = append(findings, finding(pipeline.Warning, subject, "a rebuild is due: in "+g.Index()+", "+reason, "run `tidemark rebuild "+alias+"`"))
+		}
+		findings = append(findings, checkHazards(subject, g.Index(), f.outlines[g.Index()].Settings.Index.hazards, own)...)
+	}
+	return findings
+}

@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/tidemark/tidemark/testenv/internal/searchproxy"
+)
+
+// template stores a composable or a legacy template for the case's generations and state index.
+func (r *rig) template(api, body string) {
+	r.Helper()
+	path := "/" + api + "/" + r.id
+	r.engineSays("true", "PUT", path, fmt.Sprintf(`{"index_patterns": ["%s-*", "%s"], %s}`, r.alias("items"), r.pipeline(), body))
+	r.atEnd(func(ctx context.Context) error {
+		_, _, err := r.engine.Do(ctx, "DELETE", path, nil)
+		return err
+	})
+}
+
+func TestTemplatesCannotLoseOrDoubleDocuments(t *testing.T) {
+	t.Parallel()
+	const shared = `"settings": {"translog.durability": "async", "gc_deletes": "1s", "blocks.write": true, "blocks.read_only": true},
+		"aliases": {"%s_all": {"filter": {"range": {"id": {"lte": 3}}}, "search_routing": "7", "is_write_index": true}}`
+	for api, form := range map[string]string{
+		"_index_template": `"template": {"mappings": {"_source": {"excludes": ["name"]}}, ` + shared + `}`,
+		"_template":       `"mappings": {"_source": {"enabled": false}, "_routing": {"required": true}}, ` + shared,
+	} {
+		t.Run(api, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, setup{})
+			r.template(api, fmt.Sprintf(form, r.id))
+			r.createItems(4)
+			r.configure(itemsIndex)
+			r.start("run")
+			r.wait()
+			onlyOn := func(generation int) {
+				r.Helper()
+				r.engineSays(fmt.Sprintf(`^\{"%s-%06d":\{"aliases":\{"%s_all":\{"filter":\{"range":\{"id":\{"lte":3\}\}\},"search_routing":"7","is_write_index":true\}\}\}\}$`,
+					r.alias("items"), generation, r.id), "GET", "/_alias/"+r.id+"_all", "")
+				r.engineSays(`"count":3\b`, "GET", "/"+r.id+"_all/_count", "")
+				r.engineSays(`"durability":"request"`, "GET", "/"+r.alias("items")+"/_settings", "")
+				r.engineSays(`"gc_deletes":"300s"`, "GET", "/"+r.alias("items")+"/_settings", "")
+				r.equal("items", itemsOracle)
+			}
+			onlyOn(1)
+
+			filling := r.trapBulk(searchproxy.Rule{Action: searchproxy.Hold})
+			rebuild := r.launch("rebuild", r.alias("items"))
+			r.must(filling.Await(r.ctx, 1))
+			onlyOn(1)
+			filling.Release()
+			rebuild.endsWith(0, "")
+			onlyOn(2)
+			r.tidemark("rollback", r.alias("items"))
+			onlyOn(1)
+		})
+	}
+}
+
+func TestWhatATemplateLeftIsMended(t *testing.T) {
+	inModes(t, []string{"plain"}, func(r *rig) {
+		r.createItems(3)
+		r.configure(itemsIndex)
+		r.tidemark("run", "--once")
+		r.tidemark("rebuild", r.alias("items"))
+		generations := "/" + r.alias("items") + "-*"
+		r.engineSays("true", "PUT", generations+","+r.pipeline()+"/_alias/"+r.id+"_all", "")
+		r.engineSays("true", "PUT", generations+"/_settings", `{"translog.durability": "async"}`)
+		r.engineSays("deleted", "DELETE", "/"+r.alias("items")+"/_doc/2", "") // as a crash would
+		r.answers(0, `(?s)finds each row more than once.*durability: async`, "check")
+
+		r.tidemark("run", "--once")
+		r.engineSays(`"count":3\b`, "GET", "/"+r.id+"_all/_count", "")
+		r.engineSays(`^\{"[^"]*-000002":\{"aliases":\{"[^"]*":\{\}\}\}\}$`, "GET", "/_alias/"+r.id+"_all", "")
+		r.engineSays(`"request".*"request"`, "GET", generations+"/_settings/index.translog.durability", "")
+		r.equal("items", itemsOracle)
+	})
+}
+
+func TestOwnAsyncDurabilityIsKeptWithAWarning(t *testing.T) {
+	inModes(t, []string{"plain"}, func(r *rig) {
+		r.createItems(1)
+		r.configure("indexes: {items: {table: items, settings: {translog: {durability: async}}}}")
+		r.answers(0, "loses acknowledged documents", "check")
+		r.answers(0, "loses acknowledged documents", "run", "--once")
+		r.engineSays(`"durability":"async"`, "GET", "/"+r.alias("items")+"/_settings", "")
+	})
+}
+
+func TestTemplatesThatCannotBeOverriddenAreRefused(t *testing.T) {
+	inModes(t, []string{"plain"}, func(r *rig) {
+		r.createItems(1)
+		r.configure(itemsIndex)
+		for body, effect := range map[string]string{
+			`"data_stream": {}`: " a data stream",
+			`"template": {"mappings": {"_routing": {"required": true}}}`: " require a routing",
+		} {
+			r.template("_index_template", body)
+			r.answers(2, r.alias("items")+"-000001"+effect, "check")
+			r.answers(2, "tidemark: name: .*"+effect+".*choose another name", "run", "--once")
+		}
+		r.engineSays("true", "DELETE", "/_index_template/"+r.id, "")
+		r.template("_template", `"mappings": {"_source": {"includes": ["id"]}}`)
+		r.answers(2, "leaves fields out of the _source", "run", "--once")
+	})
+}
