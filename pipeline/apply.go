@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,9 @@ type applier struct {
 	view     stateView
 	// failing holds, for each generation seen, the ids that have a failure.
 	// It is read again in each epoch, since a restore may have changed the list.
-	failing map[string]map[string]struct{}
-	epoch   watermark.Epoch
+	failing   map[string]map[string]struct{}
+	epoch     watermark.Epoch
+	inherited inheritance
 }
 
 // stateView returns a state by which it is safe to drop events that it does not accept.
@@ -75,6 +77,7 @@ func (a *applier) Apply(ctx context.Context, events []Event, stillOwner func(con
 	}
 	pending := latestOnly(events)
 	refusals := map[documentKey]int{}
+	late := suspects{}
 	var failed, mended []Failure
 	err := Retry(ctx, a.Log, "write to the index", func() error {
 		state, err := a.view(ctx, events)
@@ -99,7 +102,7 @@ func (a *applier) Apply(ctx context.Context, events []Event, stillOwner func(con
 		if err := stillOwner(ctx); err != nil {
 			return err
 		}
-		rejections, err := a.Cluster.Write(ctx, pending)
+		rejections, err := a.write(ctx, pending, stillOwner, late)
 		if err != nil {
 			return err
 		}
@@ -134,7 +137,7 @@ func (a *applier) Apply(ctx context.Context, events []Event, stillOwner func(con
 		pending = again
 		return cause
 	})
-	if err != nil {
+	if err := cmp.Or(err, a.reportLate(ctx, late)); err != nil {
 		return err
 	}
 	return a.updateFailures(ctx, failed, mended)

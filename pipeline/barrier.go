@@ -92,7 +92,10 @@ func (t *term) barrier(ctx context.Context, indexes ...string) error {
 	if err := t.publishAll(ctx, indexes); err != nil {
 		return err
 	}
-	return t.land(ctx, indexes)
+	if err := t.land(ctx, indexes); err != nil {
+		return err
+	}
+	return t.landWatched(ctx, indexes)
 }
 
 // wait serves a request to wait for the live generations.

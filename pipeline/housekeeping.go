@@ -25,6 +25,7 @@ func (t *term) keepHouse(ctx context.Context) error {
 		})
 	}
 	every(2*time.Second, "check the indexes", t.checkAllIndexes)
+	every(2*time.Second, "look for late writes", t.tendWatches)
 	every(10*time.Second, "check the indexes' settings", t.mendAllSettings)
 	every(time.Second, "count the failures", t.pauseFailing)
 	every(time.Second, "delete retired indexes", t.retireOld)

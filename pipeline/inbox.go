@@ -27,6 +27,8 @@ const (
 	AskCancel Action = "cancel"
 	// askReconcile is a sink's report that changes were lost. Nobody awaits it.
 	askReconcile Action = "reconcile"
+	// askWatch is a sink's report that writes may land late. Nobody awaits it.
+	askWatch Action = "watch"
 )
 
 // Request is one message to the leader. It stays in the inbox until it is
@@ -56,8 +58,9 @@ type Request struct {
 	Force      bool        `json:"force,omitempty"`
 	Adopt      bool        `json:"adopt,omitempty"`
 
-	Cause string          `json:"cause,omitempty"`
-	Above watermark.Epoch `json:"above,omitempty"`
+	Cause   string          `json:"cause,omitempty"`
+	Above   watermark.Epoch `json:"above,omitempty"`
+	Watches []watch         `json:"watches,omitempty"`
 
 	Reply *Reply `json:"reply,omitempty"`
 }

@@ -22,6 +22,8 @@ type Node struct {
 	newestEpoch watermark.Epoch
 	// wentBack is set from a sight of an older state until there is a newer epoch.
 	wentBack bool
+	// usurped is when the node last took a lease that its owner had not given up.
+	usurped time.Time
 
 	posted    sync.Once
 	firstPost chan struct{}
@@ -213,6 +215,9 @@ func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *ter
 		return nil, err
 	}
 	n.newestEpoch, n.wentBack = keeper.epoch, false
+	if state.Lease.Owner != "" && state.Lease.Owner != n.id {
+		n.usurped = time.Now()
+	}
 	if state.Lease.Owner != n.id && time.Since(asked) > promptLease {
 		return nil, errSlowLease
 	}

@@ -107,6 +107,8 @@ func (t *term) serve(ctx context.Context, request Request) error {
 		return nil
 	case request.Action == askReconcile:
 		return t.serveLoss(ctx, request)
+	case request.Action == askWatch:
+		return t.serveWatch(ctx, request)
 	case request.Action == AskJob:
 		jobID, refusal = t.startJob(ctx, request)
 	default:

@@ -33,6 +33,8 @@ type State struct {
 	Jobs    []Job    `json:"jobs"`
 	LastJob int      `json:"last_job"`
 	Health  Health   `json:"health"`
+	// Watches is shared between copies: replace it, never change it.
+	Watches []watch `json:"watches,omitempty"`
 }
 
 // Lease says who leads. Owner is empty once the lease is given up.

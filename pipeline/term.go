@@ -176,6 +176,9 @@ func (t *term) writeInProcess() func(context.Context, []Event) error {
 	sinks := make([]*applier, t.Lanes)
 	for i := range sinks {
 		sinks[i] = newApplier(t.Options, &t.node.counters, view)
+		if time.Since(t.node.usurped) < inheritedFor {
+			sinks[i].Inherit()
+		}
 	}
 	return func(ctx context.Context, events []Event) error {
 		if len(events) == 0 {

@@ -89,6 +89,12 @@ func (e *statusError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("the cluster answered %d %s: %s", e.status, http.StatusText(e.status), e.text), ": ")
 }
 
+// Answered reports whether the request can no longer take effect. A proxy's
+// server error says nothing of what it has passed on.
+func (e *statusError) Answered() bool {
+	return e.cause != nil || e.status < http.StatusInternalServerError
+}
+
 func hasStatus(err error, status int) bool {
 	e, ok := errors.AsType[*statusError](err)
 	return ok && e.status == status

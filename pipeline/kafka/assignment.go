@@ -37,6 +37,9 @@ type assignment struct {
 	mu sync.Mutex
 	// applied has, for each of partitions, nothing unapplied before it.
 	applied []position
+	// touched has the offset before which events may have been written, by us or
+	// a predecessor. reserved is the reach of the latest accepted commit.
+	touched, reserved []int64
 	// proved is when the latest accepted commit was begun.
 	proved time.Time
 }
@@ -49,6 +52,7 @@ func newAssignment(t *Transport, generation *kafkago.Generation, stop context.Ca
 	for _, assigned := range generation.Assignments[t.Topic()] {
 		a.partitions = append(a.partitions, assigned.ID)
 	}
+	a.touched, a.reserved = make([]int64, len(a.partitions)), make([]int64, len(a.partitions))
 	return a
 }
 
@@ -60,8 +64,9 @@ func (a *assignment) run(ctx context.Context, newSink func() pipeline.Sink) erro
 		<-ctx.Done()
 		return ctx.Err()
 	}
+	var logEnds []int64
 	err := t.retry(ctx, "read the sinks' offsets", func() (err error) {
-		a.applied, err = t.commits(ctx, a.partitions)
+		logEnds, err = a.resume(ctx)
 		return err
 	})
 	if err != nil {
@@ -69,16 +74,23 @@ func (a *assignment) run(ctx context.Context, newSink func() pipeline.Sink) erro
 	}
 	var tasks sync.WaitGroup
 	for i, partition := range a.partitions {
-		r, sink := newReader(t, partition, a.applied[i], len(a.partitions)), newSink()
+		from := a.applied[i]
+		r, sink := newReader(t, partition, from, len(a.partitions)), newSink()
 		tasks.Go(func() { r.run(ctx) })
-		tasks.Go(func() { a.stop(a.feed(ctx, i, r, sink)) })
+		tasks.Go(func() {
+			repeated, err := a.takeOver(ctx, i, from, logEnds[i], sink)
+			if err == nil {
+				err = a.feed(ctx, i, r, repeated, sink)
+			}
+			a.stop(err)
+		})
 	}
 	a.stop(a.keepCommitting(ctx))
 	tasks.Wait()
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCommitPatience)
 	defer cancel()
-	if err := a.commit(last); err != nil {
+	if err := a.commit(last, 0); err != nil {
 		t.options.Log.Info("the last offsets were not committed; the next owner may repeat some events", "cause", err)
 	}
 	return ctx.Err()
@@ -86,7 +98,7 @@ func (a *assignment) run(ctx context.Context, newSink func() pipeline.Sink) erro
 
 // feed hands one partition's batches to its sink. A position counts as applied
 // only once every gap before it is reported and every event written.
-func (a *assignment) feed(ctx context.Context, i int, r *reader, sink pipeline.Sink) error {
+func (a *assignment) feed(ctx context.Context, i int, r *reader, repeated redelivery, sink pipeline.Sink) error {
 	stillOwner := func(call context.Context) error {
 		if err := a.prove(call); err != nil {
 			return err
@@ -103,7 +115,12 @@ func (a *assignment) feed(ctx context.Context, i int, r *reader, sink pipeline.S
 				return err
 			}
 		}
+		end := max(b.end.offset, repeated.end)
+		repeated.screen(b)
 		if len(b.events) > 0 {
+			if err := a.reserve(ctx, i, end); err != nil {
+				return err
+			}
 			if err := sink.Apply(ctx, b.events, stillOwner); err != nil {
 				return err
 			}
@@ -129,7 +146,7 @@ func (a *assignment) prove(ctx context.Context) error {
 		if age < a.transport.options.SessionTimeout/2 {
 			return nil
 		}
-		if err := a.commit(ctx); err != nil {
+		if err := a.commit(ctx, reachAhead); err != nil {
 			return fmt.Errorf("confirming that the Kafka partition is still ours: %w", err)
 		}
 	}
@@ -140,7 +157,7 @@ func (a *assignment) prove(ctx context.Context) error {
 func (a *assignment) keepCommitting(ctx context.Context) error {
 	t := a.transport
 	for {
-		if err := t.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx) }); err != nil {
+		if err := t.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx, reachAhead) }); err != nil {
 			return err
 		}
 		if err := pause(ctx, bulkCommitSpacing, nil); err != nil {
@@ -155,15 +172,19 @@ func (a *assignment) keepCommitting(ctx context.Context) error {
 	}
 }
 
-func (a *assignment) commit(ctx context.Context) error {
+// commit also reserves so many records ahead of those that were touched.
+func (a *assignment) commit(ctx context.Context, ahead int64) error {
 	if err := a.committing.take(ctx); err != nil {
 		return err
 	}
 	defer a.committing.release()
 	t, began := a.transport, time.Now()
 	offsets := make([]kafkago.OffsetCommit, len(a.partitions))
+	reaches := make([]int64, len(a.partitions))
 	a.mu.Lock()
 	for i, at := range a.applied {
+		at.reach = max(a.touched[i], at.offset) + ahead
+		reaches[i] = at.reach
 		offsets[i] = kafkago.OffsetCommit{Partition: a.partitions[i], Offset: at.offset, Metadata: at.metadata()}
 	}
 	a.mu.Unlock()
@@ -187,7 +208,7 @@ func (a *assignment) commit(ctx context.Context) error {
 		return errNoAnswer
 	}
 	a.mu.Lock()
-	a.proved = began
+	a.proved, a.reserved = began, reaches
 	a.mu.Unlock()
 	t.committed.send()
 	return nil

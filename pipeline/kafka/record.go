@@ -171,9 +171,18 @@ type position struct {
 	// last is the version of the record before offset. Offsets alone cannot
 	// tell a recreated topic from the one that was read.
 	last watermark.Version
+	// reach is an offset from which no sink has written, or zero if that is not
+	// known. Only a commit has it.
+	reach int64
 }
 
-func (p position) metadata() string { return fmt.Sprintf("%d %d %d", format, p.epoch, p.last) }
+func (p position) metadata() string {
+	metadata := fmt.Sprintf("%d %d %d", format, p.epoch, p.last)
+	if p.reach > 0 {
+		metadata += fmt.Sprintf(" %d", p.reach)
+	}
+	return metadata
+}
 
 // parsePosition reads a commit. One that some tool made has no epoch, so it
 // vouches for nothing.
@@ -184,7 +193,7 @@ func parsePosition(offset int64, metadata string) (position, error) {
 		return bare, err
 	}
 	p := bare
-	if _, err := fmt.Sscanf(rest, "%d %d", &p.epoch, &p.last); err == nil {
+	if n, _ := fmt.Sscanf(rest, "%d %d %d", &p.epoch, &p.last, &p.reach); n >= 2 { // reach is optional
 		return p, nil
 	}
 	return bare, nil

@@ -105,6 +105,8 @@ func (p *Proxy) interfere(req *http.Request, items []item) (reply, error) {
 		if !rule.trap.Hold(req.Context()) {
 			return reply{}, errCut
 		}
+	case Delay:
+		rule.trap.Hold(context.WithoutCancel(req.Context()))
 	case Cut:
 		rule.trap.Spring()
 		return reply{}, errCut

@@ -14,6 +14,8 @@ type Action string
 const (
 	// Hold delays the request until release, and drops it if its sender gives up.
 	Hold Action = "hold"
+	// Delay is Hold, but the request lands even if its sender has given up.
+	Delay Action = "delay"
 	// Cut closes the connection; the engine sees nothing.
 	Cut Action = "cut"
 	// CutReply closes the connection after the engine has done the work.
@@ -42,7 +44,7 @@ type armedRule struct {
 // Arm puts a rule in force. Where several catch a request, the oldest wins.
 func (p *Proxy) Arm(rule Rule) (*trap.Trap, error) {
 	switch rule.Action {
-	case Hold, Cut, CutReply:
+	case Hold, Delay, Cut, CutReply:
 	case Fail, FailItems:
 		if rule.Status < 400 || rule.Status > 599 {
 			return nil, fmt.Errorf("%s needs an error status, not %d", rule.Action, rule.Status)

@@ -1,0 +1,133 @@
+package kafka
+
+import (
+	"context"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+const (
+	// reachAhead is how many records past its work a sink's commit lets it write.
+	// More would spare it commits, and give its successor more to read twice.
+	reachAhead = 10_000
+	// maxForeseenDeletes bounds the memory of a partition that is read again from far back.
+	maxForeseenDeletes = 100_000
+)
+
+// heir is a Sink that wants to know when its predecessor may have left a write on its way.
+type heir interface{ Inherit() }
+
+type documentKey struct{ index, id string }
+
+// redelivery is the stretch of a partition that a sink may have applied before.
+// The index may have forgotten its deletes, so a put from before one of them
+// would bring the document back.
+type redelivery struct {
+	// end follows the stretch.
+	end     int64
+	deletes map[documentKey]watermark.Version
+	// overflowed is set if there were too many deletes to remember.
+	overflowed bool
+}
+
+// redeliveryEnd returns the offset before which a sink may have written. A
+// commit that names none, as after a reset, rules nothing out.
+func (p position) redeliveryEnd(logEnd int64) int64 {
+	if p.reach == 0 {
+		return logEnd
+	}
+	return min(p.reach, logEnd)
+}
+
+// interrupted reports whether the sink that made this commit may have been writing past it.
+func (p position) interrupted(logEnd int64) bool {
+	return (p.reach > 0 || p.epoch > 0) && p.redeliveryEnd(logEnd) > p.offset
+}
+
+// foresee reads the deletes between from and end.
+func (t *Transport) foresee(ctx context.Context, partition int, from position, end int64, sharers int) (redelivery, error) {
+	d := redelivery{end: end, deletes: map[documentKey]watermark.Version{}}
+	for r := newReader(t, partition, from, sharers); r.read.end.offset < end; {
+		before := r.read.end
+		err := t.retry(ctx, "read from Kafka", func() error { return r.fetch(ctx) })
+		for _, e := range r.read.events {
+			if key := (documentKey{e.Index, e.ID}); e.Op == pipeline.Delete {
+				d.deletes[key] = max(d.deletes[key], e.Version)
+			}
+		}
+		r.read = batch{end: r.read.end}
+		d.end = max(d.end, r.read.end.offset)
+		switch {
+		case len(d.deletes) > maxForeseenDeletes:
+			return redelivery{end: d.end, overflowed: true}, nil
+		case needsOperator(err):
+			return d, nil // the sink stops at the same record
+		case err != nil || r.read.end == before:
+			return d, err
+		}
+	}
+	return d, nil
+}
+
+// screen replaces each put that a delete overtakes with that delete. Dropping
+// the put would let a wait pass it while the document is older still. Where the
+// deletes are not known it drops every put, and the reported gap brings them.
+func (d *redelivery) screen(b *batch) {
+	kept := b.events[:0]
+	for _, e := range b.events {
+		switch version := d.deletes[documentKey{e.Index, e.ID}]; {
+		case e.Op != pipeline.Put:
+		case d.overflowed:
+			continue
+		case version > e.Version:
+			e = pipeline.Event{Op: pipeline.Delete, Index: e.Index, ID: e.ID, Version: version}
+		}
+		kept = append(kept, e)
+	}
+	b.events = kept
+	if b.end.offset >= d.end {
+		*d = redelivery{}
+	}
+}
+
+// resume reads the group's commits, and returns the end of each partition's log.
+func (a *assignment) resume(ctx context.Context) (logEnds []int64, err error) {
+	t := a.transport
+	if a.applied, err = t.commits(ctx, a.partitions); err != nil {
+		return nil, err
+	}
+	if logEnds, err = t.logOffsets(ctx, kafkago.LastOffset, a.partitions); err != nil {
+		return nil, err
+	}
+	for i, at := range a.applied {
+		a.touched[i] = at.redeliveryEnd(logEnds[i])
+	}
+	return logEnds, nil
+}
+
+// takeOver prepares a partition's sink for what its predecessors may have done.
+func (a *assignment) takeOver(ctx context.Context, i int, from position, logEnd int64, sink pipeline.Sink) (redelivery, error) {
+	if h, ok := sink.(heir); ok && from.interrupted(logEnd) {
+		h.Inherit()
+	}
+	d, err := a.transport.foresee(ctx, a.partitions[i], from, from.redeliveryEnd(logEnd), len(a.partitions))
+	if err == nil && d.overflowed {
+		err = sink.ReportGap(ctx, "a Kafka partition is read again from far back, with too many deletes to repeat its puts safely")
+	}
+	return d, err
+}
+
+// reserve returns once a commit tells any successor that events before end may be written.
+func (a *assignment) reserve(ctx context.Context, i int, end int64) error {
+	a.mu.Lock()
+	a.touched[i] = max(a.touched[i], end)
+	reserved := end <= a.reserved[i]
+	a.mu.Unlock()
+	if reserved {
+		return nil
+	}
+	return a.transport.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx, reachAhead) })
+}

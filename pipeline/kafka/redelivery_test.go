@@ -1,0 +1,67 @@
+package kafka
+
+import (
+	"context"
+	"slices"
+	"testing"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+func (l *leader) remove(ids ...string) {
+	events := l.events(ids...)
+	for i := range events {
+		events[i].Op, events[i].Body = pipeline.Delete, nil
+	}
+	l.rig.must(l.Publish(l.rig.ctx, events))
+}
+
+func TestRedeliveredPutGivesWayToALaterDelete(t *testing.T) {
+	const put, remove = pipeline.Put, pipeline.Delete
+	for metadata, want := range map[string][]pipeline.Op{
+		"":         {remove, put, remove, put}, // a reset
+		"1 10 0":   {remove, put, remove, put}, // a commit with no reach
+		"1 10 0 4": {remove, put, remove, put}, // a crash before the next commit
+		"1 10 0 1": {put, put, remove, put},    // a clean stop
+	} {
+		t.Run(metadata, func(t *testing.T) {
+			r, sink := newRig(t, 1), &recorder{}
+			l := r.lead(10, nil)
+			l.put("a", "b")
+			l.remove("a")
+			l.put("a")
+			r.forceCommit(1, metadata)
+			sink.before = func(context.Context, func(context.Context) error) error {
+				if at := r.committed(); at.reach < 5 {
+					t.Errorf("the sink writes with the commit %+v", at)
+				}
+				return nil
+			}
+			stop := r.consume(sink)
+			l.settle()
+			stop()
+			var got []pipeline.Op
+			events, _ := sink.seen()
+			for _, e := range events {
+				got = append(got, e.Op)
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("applied %v, want %v", got, want)
+			}
+		})
+	}
+}
+
+func TestRedeliveryWithTooManyDeletesIsAGap(t *testing.T) {
+	r, sink := newRig(t, 1), &recorder{}
+	l := r.lead(10, nil)
+	l.put("early")
+	l.remove(numbered(maxForeseenDeletes + 1)...)
+	r.consume(sink)
+	l.settle()
+	l.put("new")
+	l.settle()
+	if _, gaps := sink.seen(); len(gaps) != 1 || slices.Contains(sink.ids(), "early") || !slices.Contains(sink.ids(), "new") {
+		t.Errorf("got the gaps %q, want one in place of the early put alone", gaps)
+	}
+}
