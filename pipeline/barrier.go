@@ -42,10 +42,14 @@ func (t *term) awaitOwed(ctx context.Context, indexes []string) error {
 }
 
 // publishAll returns once all that was committed before the call is published.
-// It goes round twice: scans and lookups miss a row that a later commit has
-// moved, and leave it to that commit.
+// Scans and lookups miss a row that a later commit has moved, and leave it to that
+// commit. Each round takes such a change one join nearer to the root.
 func (t *term) publishAll(ctx context.Context, indexes []string) error {
-	for range 2 {
+	rounds := 2
+	for _, index := range indexes {
+		rounds = max(rounds, t.target(index).generation.Definition.joinDepth()+1)
+	}
+	for range rounds {
 		if err := t.catchUp(ctx, true); err != nil {
 			return err
 		}

@@ -51,6 +51,18 @@ type Link struct {
 	Join  map[string]string `json:"join"`
 }
 
+// joinDepth is the number of joins to the furthest included table.
+func (s Selection) joinDepth() (depth int) {
+	for _, include := range s.Include {
+		joins := 1 + include.joinDepth()
+		if include.Through != nil {
+			joins++
+		}
+		depth = max(depth, joins)
+	}
+	return depth
+}
+
 func (d Definition) equal(other Definition) bool {
 	a, errA := json.Marshal(d)
 	b, errB := json.Marshal(other)

@@ -179,6 +179,11 @@ const promptLease = 100 * time.Millisecond
 
 var errSlowLease = errors.New("the lease took long to claim")
 
+// identifiedStore is a Store whose identity changes when it is created again or restored.
+type identifiedStore interface {
+	StateIdentity(ctx context.Context) (string, error)
+}
+
 func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *term, err error) {
 	o := n.options
 	state, stamp, err := n.awaitVacancy(ctx, quiet)
@@ -204,6 +209,16 @@ func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *ter
 	}()
 	if err := o.Store.Prepare(ctx); err != nil {
 		return nil, err
+	}
+	if store, ok := o.Store.(identifiedStore); ok {
+		identity, err := store.StateIdentity(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if state.StoreIdentity != "" && state.StoreIdentity != identity {
+			state.doubtAll("the state index was restored from a backup")
+		}
+		state.StoreIdentity = identity
 	}
 	asked := time.Now()
 	clock, err := source.Now(ctx)

@@ -18,6 +18,8 @@ type State struct {
 	// Revision rises with every save.
 	Revision uint64          `json:"revision"`
 	Epoch    watermark.Epoch `json:"epoch"`
+	// StoreIdentity is the identity of the state index when the lease was last taken.
+	StoreIdentity string `json:"store_identity,omitempty"`
 	// Floor is an epoch seen elsewhere, which the next one must exceed.
 	Floor watermark.Epoch `json:"floor,omitempty"`
 	Lease Lease           `json:"lease"`

@@ -28,6 +28,14 @@ type outline struct {
 	}
 }
 
+// identity changes when the index is created again or restored.
+func (o outline) identity() string {
+	if history := o.Settings.Index.History.UUID; history != "" {
+		return o.Settings.Index.UUID + "/" + history
+	}
+	return o.Settings.Index.UUID
+}
+
 func (c *Client) outlines(ctx context.Context, patterns ...string) (map[string]outline, error) {
 	var found map[string]outline
 	err := c.call(ctx, esapi.IndicesGetRequest{
@@ -49,12 +57,9 @@ func (c *Client) Describe(ctx context.Context, alias string) ([]pipeline.IndexIn
 	var indexes []pipeline.IndexInfo
 	for _, name := range f.names() {
 		index := f.outlines[name]
-		info := pipeline.IndexInfo{Name: name, Identity: index.Settings.Index.UUID, HasAlias: f.has(name, alias)}
+		info := pipeline.IndexInfo{Name: name, Identity: index.identity(), HasAlias: f.has(name, alias)}
 		if info.Identity == "" {
 			return nil, fmt.Errorf("look up %s: the answer has no uuid for %s", alias, name)
-		}
-		if history := index.Settings.Index.History.UUID; history != "" {
-			info.Identity += "/" + history
 		}
 		if info.Definition, err = definitionOf(name, f.marks[name]); err != nil {
 			return nil, err

@@ -87,6 +87,12 @@ func (c *Client) Prepare(ctx context.Context) error {
 	return wrap(c.updateAliases(ctx, []aliasAction{addAlias(c.stateIndex(), c.stateAlias(), nil)}), "add alias %s", c.stateAlias())
 }
 
+// StateIdentity returns a text that changes when the state index is created again or restored.
+func (c *Client) StateIdentity(ctx context.Context) (string, error) {
+	index, err := c.stateOutline(ctx)
+	return index.identity(), err
+}
+
 // stateOutline fails unless the state index exists and is ours.
 func (c *Client) stateOutline(ctx context.Context) (outline, error) {
 	found, err := c.outlines(ctx, c.stateIndex())

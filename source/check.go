@@ -94,7 +94,7 @@ func (s *server) checkProcessGrant(ctx context.Context) pipeline.Finding {
 
 func (s *server) checkBinlog(ctx context.Context) []pipeline.Finding {
 	const subject, orPoll = "mysql binlog", "; or set mysql.mode to poll"
-	variables, err := s.Server.Variables(ctx, "log_bin", "binlog_format", "binlog_row_image", "gtid_mode")
+	variables, err := s.Server.Variables(ctx, "log_bin", "binlog_format", "binlog_row_image", "gtid_mode", "binlog_order_commits")
 	if err != nil {
 		return []pipeline.Finding{unchecked(subject, err)}
 	}
@@ -150,6 +150,10 @@ func (s *server) judgeFormat(variables map[string]string) pipeline.Finding {
 	}
 	seen := "binlog_format is ROW, with " + variables["binlog_row_image"] + " images"
 	if !s.Server.MariaDB && variables["gtid_mode"] != "ON" {
+		if variables["binlog_order_commits"] == "OFF" {
+			return finding(pipeline.Warning, subject, "binlog_order_commits and GTIDs are both off, so changes are confirmed only at moments when nothing commits",
+				s.persist("binlog_order_commits = ON"))
+		}
 		seen += "; without GTIDs, a failover costs a reconcile"
 	}
 	return finding(pipeline.Passed, subject, seen, "")

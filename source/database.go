@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/tail"
 )
 
 // Database implements pipeline.Database.
@@ -25,11 +26,10 @@ type Database struct {
 	// announced keeps poll mode's limits from being logged in every term.
 	announced sync.Once
 
+	executed tail.Executed
+
 	mu        sync.Mutex
 	connected bool
-	// executed is the last GTID set seen. Documents were read from a state that
-	// new, though the checkpoint may be older.
-	executed string
 }
 
 // New returns a Database that has not connected yet.
@@ -81,12 +81,6 @@ func (d *Database) open(ctx context.Context) (*server, error) {
 	}}, nil
 }
 
-func (d *Database) sawGTIDs(executed string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.executed = executed
-}
-
 // refuseIfBehind keeps documents from going back to a lagging replica's state.
 func (d *Database) refuseIfBehind(ctx context.Context, server *conn.Server, last pipeline.Position) error {
 	if last.Server == "" || last.Server == server.Identity || !last.UsesGTIDs {
@@ -96,10 +90,7 @@ func (d *Database) refuseIfBehind(ctx context.Context, server *conn.Server, last
 	if err != nil || has == nil {
 		return err
 	}
-	d.mu.Lock()
-	executed := d.executed
-	d.mu.Unlock()
-	for _, text := range []string{last.GTIDs, executed} {
+	for _, text := range []string{last.GTIDs, d.executed.GTIDs()} {
 		needed, err := binlog.ParseGTIDs(server, text)
 		if err != nil || !has.Contains(needed) {
 			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index reflects %s; "+

@@ -43,7 +43,7 @@ func (s *server) Plan(ctx context.Context, alias string, definition pipeline.Def
 }
 
 func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
-	return tail.Open(ctx, s.Server, s.Catalog, s.database.options.Log, s.database.sawGTIDs)
+	return tail.Open(ctx, s.Server, s.Catalog, s.database.options.Log, &s.database.executed)
 }
 
 func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {

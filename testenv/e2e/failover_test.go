@@ -75,6 +75,13 @@ func TestFailover(t *testing.T) {
 		r.untilReplicated(second)
 		d = r.start("run")
 	})
+	r.survives("failover while nothing runs", aReconcile, func() {
+		d.stop()
+		address.leadTo(primary.Addr())
+		d = r.start("run")
+		r.wait()
+		address.leadTo(replica.Addr())
+	})
 	onReplica("STOP REPLICA")
 	// MariaDB always has GTIDs.
 	if r.serverIs("mysql") {

@@ -162,7 +162,7 @@ func (f *Feed) CatchUp(ctx context.Context, _ bool) error {
 		return err
 	}
 	if f.usesGTIDs {
-		f.sawGTIDs(executed)
+		f.executed.gtids.Store(&executed)
 	}
 	w := waiter{at: head, reached: make(chan struct{})}
 	f.mu.Lock()

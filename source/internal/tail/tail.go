@@ -22,8 +22,7 @@ type Tail struct {
 	catalog *schema.Catalog
 	binlog  *binlog.Log
 	log     *slog.Logger
-	// sawGTIDs is told what the server has executed, whenever that is read.
-	sawGTIDs func(string)
+	executed *Executed
 
 	usesGTIDs bool
 	// mixesGTIDs is set in the modes between OFF and ON, where some transactions have one.
@@ -34,9 +33,21 @@ type Tail struct {
 	hidesXA atomic.Bool
 }
 
+// Executed is the last GTID set that this process saw a server have. Documents were
+// read from a state that new, though the checkpoint may be older.
+type Executed struct{ gtids atomic.Pointer[string] }
+
+// GTIDs returns the set, or "" if none was seen.
+func (e *Executed) GTIDs() string {
+	if gtids := e.gtids.Load(); gtids != nil {
+		return *gtids
+	}
+	return ""
+}
+
 // Open checks that the server has a log which the account may read.
-func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log *slog.Logger, sawGTIDs func(string)) (*Tail, error) {
-	t := &Tail{server: server, catalog: catalog, log: log, sawGTIDs: sawGTIDs}
+func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log *slog.Logger, executed *Executed) (*Tail, error) {
+	t := &Tail{server: server, catalog: catalog, log: log, executed: executed}
 	var err error
 	t.binlog, err = binlog.OpenLog(ctx, server)
 	switch {
@@ -109,7 +120,10 @@ func (t *Tail) resume(ctx context.Context, from pipeline.Position) (_ pipeline.P
 		if !same {
 			t.log.Info("the server has changed; resuming by GTID", "was", from.Server, "now", t.server.Identity)
 		}
-		return pipeline.Position{Server: t.server.Identity, UsesGTIDs: true, GTIDs: from.GTIDs, Layouts: from.Layouts}, "", nil
+		if !same && t.executed.GTIDs() == "" {
+			gap = "the server changed while this process was not reading, so documents may show transactions that the failover lost"
+		}
+		return pipeline.Position{Server: t.server.Identity, UsesGTIDs: true, GTIDs: from.GTIDs, Layouts: from.Layouts}, gap, nil
 	case same:
 		gap = "changes were not being read from the binlog"
 	default:
