@@ -105,7 +105,7 @@ func TestReleasedGenerationsOpenWhole(t *testing.T) {
 			meta, m, err := r.ownIndex(r.ctx, g)
 			must(r.t, err)
 			m.Pipeline = released.Pipeline
-			rewritten, err := m.marked(meta)
+			rewritten, err := m.marked(meta.Mappings.Meta)
 			must(r.t, err)
 			original, err := json.Marshal(index.Mappings.Meta)
 			must(r.t, err)

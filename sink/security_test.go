@@ -97,7 +97,7 @@ func TestLeastPrivilegesAndRequestLimit(t *testing.T) {
 	must(t, err)
 	equal(t, verdicts(rejections), "1:refused")
 	must(t, r.FinishLoading(r.ctx, g))
-	must(t, r.createIndex(r.ctx, r.alias, blueprint{Settings: object{}}))
+	must(t, r.createIndex(r.ctx, "indexes", r.alias, blueprint{Settings: object{}}))
 	must(t, r.PointAlias(r.ctx, g, true))
 	ids, err := r.listAll(g.Index(), pipeline.Filter{}, 10)
 	must(t, err)

@@ -20,6 +20,7 @@ func TestEachKeyKeepsItsOrder(t *testing.T) {
 	if len(l.State().Ends) != 3 || l.lost {
 		t.Fatalf("a new topic: %+v, lost %t", l.State(), l.lost)
 	}
+	l.settle() // a group that has no commit yet would skip the puts that a delete follows
 	const lanes = 4
 	var sent [lanes][]pipeline.Event
 	var group errgroup.Group

@@ -21,7 +21,7 @@ func TestDDLInTheClientsCharacterSet(t *testing.T) {
 		encoding       encoding.Encoding
 	}{
 		{"gbk", "图片", simplifiedchinese.GBK}, // these bytes are valid UTF-8 too
-		{"sjis", "表", japanese.ShiftJIS},      // its second byte is a backslash
+		{"sjis", "表", japanese.ShiftJIS},     // its second byte is a backslash
 		{"latin1", "größe", charmap.Windows1252},
 	}
 	config := "indexes:\n"
