@@ -140,9 +140,9 @@ func TestLoadingSettingsAreUndone(t *testing.T) {
 	defer r.http("DELETE", "/_index_template/"+r.name, "")
 	keys := []string{"refresh_interval", "number_of_replicas", "auto_expand_replicas", "translog.durability"}
 	for i, c := range []struct{ settings, want string }{
-		{"", ",1,,"},
-		{`{"refresh_interval":"7s","auto_expand_replicas":"0-2"}`, "7s,0,0-2,"},
-		{"", ",2,,"},
+		{"", ",1,,request"},
+		{`{"refresh_interval":"7s","auto_expand_replicas":"0-2"}`, "7s,0,0-2,request"},
+		{"", ",2,,request"},
 	} {
 		g := r.generation(i+1, c.settings, `{"_meta":{"owner":"us"}}`)
 		g.Role = pipeline.Building

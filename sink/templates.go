@@ -175,7 +175,7 @@ func (c *Client) checkTemplate(ctx context.Context, subject, index string) []pip
 	return nil
 }
 
-// refuseTrimmed deletes a new index whose _source a legacy template trims. The
+// refuseTrimmed deletes a new index whose _source a template trims. The
 // engine joins that template's lists to ours, and never lets them change.
 func (c *Client) refuseTrimmed(ctx context.Context, key, index string) error {
 	actual, err := c.actualMapping(ctx, index)

@@ -24,7 +24,7 @@ func TestTemplatesCannotLoseOrDoubleDocuments(t *testing.T) {
 	const shared = `"settings": {"translog.durability": "async", "gc_deletes": "1s", "blocks.write": true, "blocks.read_only": true},
 		"aliases": {"%s_all": {"filter": {"range": {"id": {"lte": 3}}}, "search_routing": "7", "is_write_index": true}}`
 	for api, form := range map[string]string{
-		"_index_template": `"template": {"mappings": {"_source": {"excludes": ["name"]}}, ` + shared + `}`,
+		"_index_template": `"template": {"mappings": {"_source": {"enabled": false}}, ` + shared + `}`,
 		"_template":       `"mappings": {"_source": {"enabled": false}, "_routing": {"required": true}}, ` + shared,
 	} {
 		t.Run(api, func(t *testing.T) {
