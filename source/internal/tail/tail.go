@@ -18,10 +18,10 @@ import (
 
 // Tail is one server's binlog.
 type Tail struct {
-	server  *conn.Server
-	catalog *schema.Catalog
-	binlog  *binlog.Log
-	log     *slog.Logger
+	server   *conn.Server
+	catalog  *schema.Catalog
+	binlog   *binlog.Log
+	log      *slog.Logger
 	executed *Executed
 
 	usesGTIDs bool
