@@ -85,18 +85,13 @@ func (p *Plan) bindInclude(ctx context.Context, owner *step, name string, includ
 	}
 	if !s.many && !s.single() && s.orderBy == "" {
 		const fix = "set many: true, join on a unique key, or choose one row with order_by"
-		if include.Where == "" {
+		if include.Where == "" && !s.joinsUniqueKey() {
 			return pipeline.Misconfigured(key+".join", "it can match several rows of %s; %s", s.table.Name, fix)
 		}
 		p.notice(key+".join", fix, "it can match several rows of %s, and the one with the lowest primary key is used", s.table.Name)
 	}
 	owner.includes = append(owner.includes, s)
 	return p.bind(ctx, s, include.Selection, m)
-}
-
-// single is whether at most one row of the step belongs to a row of its owner.
-func (s *step) single() bool {
-	return s.table.Unique(s.join) && (!s.parent.link || s.parent.single())
 }
 
 // tryQueries has MySQL check each query, so a mistake shows before any write.

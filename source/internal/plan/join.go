@@ -50,6 +50,31 @@ func (p *Plan) bindJoin(s *step, join map[string]string) error {
 	return nil
 }
 
+func (s *step) pairs() schema.Join {
+	pairs := make(schema.Join, len(s.join))
+	for i, own := range s.join {
+		pairs[i] = schema.Pair{Own: own, Parents: s.parentJoin[i]}
+	}
+	return pairs
+}
+
+// single is whether at most one row of the step belongs to a row of its owner.
+func (s *step) single() bool {
+	var distinguishing schema.Key
+	for _, pair := range s.pairs() {
+		if pair.Distinguishes() {
+			distinguishing = append(distinguishing, pair.Own)
+		}
+	}
+	return s.table.Unique(distinguishing) && (!s.parent.link || s.parent.single())
+}
+
+// joinsUniqueKey is whether the step is single for ordinary values. Text that is
+// unique can still spell one number in several ways.
+func (s *step) joinsUniqueKey() bool {
+	return s.table.Unique(s.join) && (!s.parent.link || s.parent.joinsUniqueKey())
+}
+
 func (p *Plan) noticeUnindexed(key string, t *schema.Table, columns schema.Key, work string) {
 	if !t.Indexed(columns) {
 		p.notice(key, createIndex(t, columns), "%s has no index on %s, so %s reads the whole table", t.Name, strings.Join(columns.Names(), ", "), work)

@@ -53,7 +53,7 @@ func (p *Plan) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *wate
 	s, alias := p.steps[at], "t0"
 	var condition string
 	if len(lookup.Columns) == 0 {
-		condition = asCompared(s.join).In(s.parentOperands(s.parentJoin.Of(alias)), lookup.Values)
+		condition = s.pairs().ParentsOf(s.parent.table, alias, lookup.Values)
 		s = s.parent
 	} else if columns := s.table.Lookup(lookup.Columns); columns != nil {
 		condition = columns.In(columns.Of(alias), lookup.Values)
@@ -85,20 +85,6 @@ func (p *Plan) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *wate
 		query += " ORDER BY " + key.Order(alias, false)
 	}
 	return p.selectKeys(ctx, query+" LIMIT "+strconv.Itoa(limit))
-}
-
-// asCompared returns columns whose literals can be compared with another
-// table's: an ENUM's number means something else there.
-func asCompared(columns schema.Key) schema.Key {
-	compared := slices.Clone(columns)
-	for i, c := range columns {
-		if c.Kind == schema.Enum {
-			text := *c
-			text.Kind = schema.Text
-			compared[i] = &text
-		}
-	}
-	return compared
 }
 
 func literalsOf(key schema.Key, spelled string) ([]string, error) {

@@ -142,6 +142,10 @@ func (p *Plan) Shape() string {
 		for _, merge := range s.merges {
 			fmt.Fprintf(hash, "merge %q\n", merge.Name)
 		}
+		// The first release gave these keys wrong ids, and these joins wrong rows.
+		if slices.ContainsFunc(key, (*schema.Column).Respelled) || slices.ContainsFunc(s.pairs(), schema.Pair.Inexact) {
+			fmt.Fprintln(hash, "exact")
+		}
 		var columns []string
 		for _, c := range used {
 			zone := ""

@@ -76,24 +76,8 @@ func (s *step) mayRepeat() bool {
 	return !link.joinsIntegers() || !s.joinsIntegers() || !link.table.Unique(slices.Concat(link.join, s.parentJoin))
 }
 
-// parentOperands returns the parent's side of the join. Where collations
-// differ, the step's own decides, so that reads and lookups agree.
-func (s *step) parentOperands(columns []string) []string {
-	operands := slices.Clone(columns)
-	for i, own := range s.join {
-		if theirs := s.parentJoin[i]; own.Collation != theirs.Collation && family(own) == schema.Text && family(theirs) == schema.Text {
-			operands[i] = own.Collated(operands[i])
-		}
-	}
-	return operands
-}
-
 func (s *step) on(alias string, parentColumns []string) string {
-	conditions := s.parentOperands(parentColumns)
-	for i, operand := range conditions {
-		conditions[i] = s.join[i].Of(alias) + " = " + operand
-	}
-	return " ON " + strings.Join(conditions, " AND ")
+	return " ON " + s.pairs().On(s.join.Of(alias), parentColumns)
 }
 
 // query returns the SQL for the step's rows that belong to references. Each row
@@ -137,7 +121,8 @@ func (s *step) joinedToParents(references []string) (selected, from string) {
 		if link.joinsIntegers() {
 			key, alias, tables = link.join, linkAlias, linkTable
 		} else {
-			tables += " JOIN " + linkTable + link.on(linkAlias, link.parentJoin.Of(ownerAlias))
+			tables += " JOIN " + linkTable + link.on(linkAlias, link.parentJoin.Of(ownerAlias)) +
+				link.pairs().Narrowed(link.table, linkAlias, key, references)
 		}
 	}
 	inner := append(key.Select(alias), joined...)
@@ -147,5 +132,9 @@ func (s *step) joinedToParents(references []string) (selected, from string) {
 		inner[i], outer[i] = inner[i]+" AS "+name, parentsAlias+"."+name
 	}
 	parents := "(SELECT " + strings.Join(inner, ", ") + " FROM " + tables + " WHERE " + key.In(key.Of(alias), references) + ") AS " + parentsAlias
-	return strings.Join(outer[:len(key)], ", "), parents + " JOIN " + s.from() + s.on(s.alias, outer[len(key):])
+	from = parents + " JOIN " + s.from() + s.on(s.alias, outer[len(key):])
+	if !s.parent.link {
+		from += s.pairs().Narrowed(s.table, s.alias, key, references)
+	}
+	return strings.Join(outer[:len(key)], ", "), from
 }

@@ -40,3 +40,23 @@ func TestKeyIsTheServersChoice(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyCorrectedKeysAndJoinsChangeAShape(t *testing.T) {
+	setting := newSetting(t, `CREATE TABLE t (id INT PRIMARY KEY, big BIGINT, price DECIMAL(6,2), code VARCHAR(9) CHARSET utf8mb4, name VARCHAR(20) COLLATE utf8mb4_bin,
+			latin VARCHAR(9) CHARSET latin1, e ENUM('🍎', ''));
+		CREATE TABLE plain (id INT, e ENUM('a', 'why?'), PRIMARY KEY (id, e)); CREATE TABLE alone (e ENUM('a') PRIMARY KEY);
+		CREATE TABLE fruit (id INT, e ENUM('🍎') CHARSET utf8mb4, PRIMARY KEY (id, e)); CREATE TABLE blank (id INT, e ENUM(''), PRIMARY KEY (id, e))`)
+	joined := func(on string) string { return "t, include: {o: {table: t, many: true, join: {" + on + "}}}" }
+	for keys, want := range map[string]bool{
+		"t": false, "plain": false, "alone": true, "fruit": true, "blank": true,
+		joined("big: id"): false, joined("price: price"): false, joined("code: name"): false, joined("code: latin"): false,
+		joined("code: big"): true, joined("big: code"): true, joined("id: price"): true, joined("latin: code"): true,
+		joined("e: e"): true, joined("code: e"): true, joined("id: e"): true,
+	} {
+		p, err := planOf(t, setting, "table: "+keys)
+		must(t, err)
+		if changed := p.Shape() != releasedShape(p); changed != want {
+			t.Errorf("%s: the shape changed: %t, want %t", keys, changed, want)
+		}
+	}
+}

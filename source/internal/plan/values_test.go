@@ -254,17 +254,21 @@ func TestOnlyCorrectedValuesChangeAShape(t *testing.T) {
 	}
 }
 
-// releasedShape is the shape that the first release stored for a plan of one table.
+// releasedShape is the shape that the first release stored.
 func releasedShape(p *Plan) string {
-	var columns []string
-	for _, c := range p.root.used {
-		zone := map[schema.Kind]string{schema.Datetime: p.Zone.name}[c.Kind]
-		columns = append(columns, fmt.Sprintf("%q %q %q %q %q", c.Name, c.Type, c.Collation, c.Generation, zone))
+	var text []byte
+	for _, s := range p.steps {
+		var columns []string
+		for _, c := range s.used {
+			zone := map[schema.Kind]string{schema.Datetime: p.Zone.name}[c.Kind]
+			columns = append(columns, fmt.Sprintf("%q %q %q %q %q", c.Name, c.Type, c.Collation, c.Generation, zone))
+		}
+		for _, f := range s.fields {
+			columns = append(columns, fmt.Sprintf("%q", f.name))
+		}
+		slices.Sort(columns)
+		text = fmt.Appendf(text, "%q %q %q\n%v\n", s.path, s.table.Name, s.table.Key.Names(), columns)
 	}
-	for _, f := range p.root.fields {
-		columns = append(columns, fmt.Sprintf("%q", f.name))
-	}
-	slices.Sort(columns)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q\n%v\n", "", p.root.table.Name, p.root.table.Key.Names(), columns))
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:12])
 }

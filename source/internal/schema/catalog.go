@@ -116,6 +116,9 @@ func (c *Catalog) Check(ctx context.Context) error {
 		if err := c.compare(ctx, t, definition); err != nil {
 			return err
 		}
+		if err := c.checkLabels(ctx, t); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -186,6 +189,9 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 	}
 	t.Layout = layoutOf(t)
 	if err := c.loadIndexes(ctx, t, outsideKey); err != nil {
+		return nil, err
+	}
+	if err := c.loadLabels(ctx, t); err != nil {
 		return nil, err
 	}
 	t.ForeignKeys = c.parseForeignKeys(t)

@@ -58,9 +58,11 @@ type Column struct {
 	Charset, Collation string
 	// Length is in characters, or in bytes for Binary.
 	Length int64
-	// Labels are an Enum's values, in order.
+	// Labels are an Enum's values, in order. They are nil if they cannot be known.
 	Labels []string
 
+	// wholeKey is whether the column alone is its table's key.
+	wholeKey bool
 	// restated is the expression of a column that is Zoned.
 	restated string
 }
@@ -117,6 +119,9 @@ func (c *Column) Of(alias string) string {
 
 // Unicode reports whether the column's bytes are UTF-8.
 func (c *Column) Unicode() bool { return strings.HasPrefix(c.Charset, "utf8") }
+
+// bytewise reports whether text is in the character set binary, for which MySQL names none.
+func (c *Column) bytewise() bool { return c.Charset == "" || c.Charset == "binary" }
 
 // TellsTime reports whether the column is a TIMESTAMP or DATETIME. A nil one is neither.
 func (c *Column) TellsTime() bool { return c != nil && (c.Kind == Timestamp || c.Kind == Datetime) }

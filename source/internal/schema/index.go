@@ -93,5 +93,8 @@ func (t *Table) setKey(parts []indexPart) {
 		t.DeniedKey = key
 	case index == primary || key.Unspellable() == nil: // a link table can do without a key
 		t.Key, t.KeyIndex = key, index
+		if len(key) == 1 {
+			key[0].wholeKey = true
+		}
 	}
 }

@@ -43,8 +43,8 @@ func (k Key) Unspellable() *Column {
 		case Other, JSON, Point, Geometry:
 			return c
 		case Enum:
-			// The catalogue shows "?" for a label that it cannot hold.
-			if len(slices.Compact(slices.Sorted(slices.Values(c.Labels)))) < len(c.Labels) {
+			// Outside strict mode, MySQL lets a label repeat.
+			if c.Labels == nil || len(slices.Compact(slices.Sorted(slices.Values(c.Labels)))) < len(c.Labels) {
 				return c
 			}
 		}
@@ -69,7 +69,9 @@ func (k Key) Select(alias string) []string {
 // Spelling returns the expression to select for a value of the column in a key.
 func (c *Column) Spelling(value string) string {
 	switch {
-	case c.Kind == Bit || c.Kind == Enum || c.Kind == Set || c.Kind == Decimal:
+	case c.Kind == Set:
+		return "CAST(" + value + " AS UNSIGNED)" // a sum would be a double
+	case c.Kind == Bit || c.Kind == Enum || c.Kind == Decimal:
 		return value + " + 0"
 	case c.Kind == Float || c.Kind == Double:
 		return value + " + 0e0"
@@ -115,7 +117,7 @@ func (c *Column) spell(dst, selected []byte) []byte {
 		if index, err := strconv.Atoi(string(selected)); err == nil && index >= 1 && index <= len(c.Labels) {
 			return append(dst, c.Labels[index-1]...)
 		}
-		return dst
+		return append(dst, c.errorValue()...)
 	case Float, Double:
 		return AppendFloat(dst, selected, c.Kind)
 	default:
@@ -142,11 +144,8 @@ func AppendFloat(dst, selected []byte, kind Kind) []byte {
 
 // Literals returns a key's values as SQL, or nil if no row can have that key.
 func (k Key) Literals(spelled string) []string {
-	parts := []string{spelled}
-	if len(k) > 1 {
-		parts = split(spelled)
-	}
-	if len(parts) != len(k) {
+	parts := splitInto(spelled, len(k))
+	if parts == nil {
 		return nil
 	}
 	for i, c := range k {
@@ -155,6 +154,17 @@ func (k Key) Literals(spelled string) []string {
 		}
 	}
 	return parts
+}
+
+// splitInto returns the values of a key of so many columns, or nil.
+func splitInto(spelled string, columns int) []string {
+	if columns == 1 {
+		return []string{spelled}
+	}
+	if parts := split(spelled); len(parts) == columns {
+		return parts
+	}
+	return nil
 }
 
 func split(spelled string) (parts []string) {
@@ -199,7 +209,7 @@ func (c *Column) literal(text string) string {
 			return strconv.FormatFloat(value, 'e', -1, 64)
 		}
 	case Enum:
-		if index := slices.Index(c.Labels, text); index >= 0 || text == "" {
+		if index := slices.Index(c.Labels, text); index >= 0 || text == "" || text == c.errorValue() {
 			return strconv.Itoa(index + 1)
 		}
 	case Binary:
@@ -238,5 +248,8 @@ func (c *Column) textLiteral(text string) string {
 
 // Collated converts an expression so that it compares as the column does.
 func (c *Column) Collated(expression string) string {
+	if c.bytewise() {
+		return "CONVERT(" + expression + " USING binary)"
+	}
 	return "CONVERT(" + expression + " USING " + c.Charset + ") COLLATE " + c.Collation
 }
