@@ -73,6 +73,7 @@ func TestTablesThatTheServerChangesUnasked(t *testing.T) {
 	r.where = "a MEMORY table that a restart empties: "
 	r.must(server.Stop())
 	r.must(server.Start(r.ctx))
+	r.exec("INSERT INTO cache VALUES (2)")
 	r.wait()
 	r.equal("cache", "SELECT id, JSON_OBJECT('id', id) FROM cache")
 }
