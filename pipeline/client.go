@@ -2,80 +2,51 @@ package pipeline
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline/internal/job"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
 // Ask hands a request to the leader, whoever that is or becomes, and returns
 // the id of the job that it made, if any.
 func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err error) {
-	request.ID = rand.Text()
 	if request.Action == AskWait {
 		request.Aliases = n.Aliases()
 	}
 	if request.Reconcile {
-		state, err := n.state(ctx)
+		s, err := n.state(ctx)
 		if err != nil {
 			return "", err
 		}
-		request.LastJob = state.LastJob
+		request.LastJob = s.LastJob()
 	}
-	defer func() {
-		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-		defer cancel()
-		if err := changeInbox(tidy, n.options, func(inbox *Inbox) bool { return inbox.remove(request.ID) }); err != nil {
-			n.options.Log.Warn("a request stays in the inbox, where the leader may yet act on it", "action", request.Action, "error", err)
-		}
-	}()
-	for pause := 5 * time.Millisecond; ; pause = min(pause*5/4, 200*time.Millisecond) {
-		var reply *Reply
-		posting := false
-		// Posting again covers an inbox that was deleted or restored meanwhile.
-		err := changeInbox(ctx, n.options, func(inbox *Inbox) bool {
-			if posted := inbox.find(request.ID); posted != nil {
-				reply = posted.Reply
-				return false
-			}
-			inbox.Requests, posting = append(inbox.Requests, request), true
-			return true
-		})
-		if err != nil {
-			return "", err
-		}
-		if reply != nil {
-			return reply.JobID, reply.err()
-		}
-		if posting {
-			nudge(n.asked)
-		}
-		n.posted.Do(func() { close(n.firstPost) })
-		if err := sleep(ctx, pause); err != nil {
-			return "", err
-		}
-	}
+	return n.inbox.Ask(ctx, request)
 }
 
 // Watch reports a job's progress until it ends.
 func (n *Node) Watch(ctx context.Context, id string, progress func(Job)) (Job, error) {
 	for {
-		state, err := n.state(ctx)
+		s, err := n.state(ctx)
 		if err != nil {
 			return Job{}, err
 		}
-		job := state.job(id)
-		if job == nil {
+		watched, exists := s.Job(id)
+		if !exists {
 			return Job{}, fmt.Errorf("job %s is no longer in the stored state; see `tidemark jobs list`", id)
 		}
-		if progress(*job); job.ended() {
-			return *job, nil
+		if progress(watched); !state.IsOpen(watched) {
+			return watched, nil
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
-			return *job, err
+		if err := async.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return watched, err
 		}
 	}
 }
@@ -83,12 +54,12 @@ func (n *Node) Watch(ctx context.Context, id string, progress func(Job)) (Job, e
 // Control pauses, resumes or cancels a job. With no leader it edits the state.
 func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
 	for {
-		state, stamp, err := n.options.Store.LoadState(ctx)
+		doc, stamp, err := n.options.Store.LoadState(ctx)
 		if err != nil {
 			return err
 		}
-		if state.Lease.alive() {
-			attempt, cancel := context.WithTimeout(ctx, state.Lease.Duration)
+		if state.Alive(doc.Lease) {
+			attempt, cancel := context.WithTimeout(ctx, doc.Lease.Duration)
 			_, err = n.Ask(attempt, Request{Action: action, JobID: jobID})
 			cancel()
 			if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
@@ -96,12 +67,12 @@ func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
 			}
 			return err
 		}
-		if err := state.control(action, jobID); err != nil {
+		s := state.New(doc, job.Traits)
+		if err := s.Control(action, jobID); err != nil {
 			return err
 		}
-		state.Lease.Owner = "" // a leader that was only slow must not save over this
-		state.Revision++
-		if err := n.options.Store.SaveState(ctx, state, stamp); !errors.Is(err, ErrConflict) {
+		s.BreakLease()
+		if err := n.options.Store.SaveState(ctx, s.Document(), stamp); !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}
@@ -109,11 +80,11 @@ func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
 
 // Failures visits the failed documents of every generation.
 func (n *Node) Failures(ctx context.Context, visit func(alias string, failure Failure) error) error {
-	state, _, err := n.options.Store.LoadState(ctx)
+	doc, _, err := n.options.Store.LoadState(ctx)
 	if err != nil {
 		return err
 	}
-	for _, g := range state.Generations {
+	for _, g := range doc.Generations {
 		err := n.options.Store.Failures(ctx, g.Index(), func(page []Failure) error {
 			for _, failure := range page {
 				if err := visit(g.Alias, failure); err != nil {
@@ -141,9 +112,9 @@ func (n *Node) Definition(alias string) (Definition, error) {
 // Aliases returns the configured indexes in order.
 func (n *Node) Aliases() []string { return slices.Sorted(maps.Keys(n.options.Indexes)) }
 
-func (n *Node) state(ctx context.Context) (State, error) {
-	return retryValue(ctx, n.options.Log, "read the pipeline's state", func() (State, error) {
-		state, _, err := n.options.Store.LoadState(ctx)
-		return state, err
+func (n *Node) state(ctx context.Context) (*state.State, error) {
+	return retry.Value(ctx, n.options.Log, "read the pipeline's state", func() (*state.State, error) {
+		doc, _, err := n.options.Store.LoadState(ctx)
+		return state.New(doc, job.Traits), err
 	})
 }

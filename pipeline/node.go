@@ -1,3 +1,6 @@
+// Package pipeline is one process's part in keeping indexes equal to MySQL: changes
+// become stale document ids, lanes read those documents and stamp them, and sinks
+// write them. It reaches MySQL, Kafka and the index only through interfaces.
 package pipeline
 
 import (
@@ -8,29 +11,36 @@ import (
 	"log/slog"
 	"os"
 	"sync"
-	"time"
 
-	"github.com/tidemark/tidemark/watermark"
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/pipeline/internal/apply"
+	"github.com/tidemark/tidemark/pipeline/internal/generation"
+	"github.com/tidemark/tidemark/pipeline/internal/inbox"
+	"github.com/tidemark/tidemark/pipeline/internal/leader"
 )
+
+// Options is a pipeline's configuration, with defaults filled in, and its servers.
+type Options struct {
+	Name    string
+	Indexes map[string]Definition
+	Tuning
+
+	Database Database
+	Cluster  Cluster
+	Store    Store
+	// Transport is nil when events stay in the process.
+	Transport Transport
+	Log       *slog.Logger
+}
 
 // Node is one process's part in a pipeline.
 type Node struct {
-	options  *Options
-	id       string
-	counters counters
-	// newestEpoch is the highest that the campaign has seen stored.
-	newestEpoch watermark.Epoch
-	// wentBack is set from a sight of an older state until there is a newer epoch.
-	wentBack bool
-	// usurped is when the node last took a lease that its owner had not given up.
-	usurped time.Time
-
-	posted    sync.Once
-	firstPost chan struct{}
-	// asked tells a leader in this process of a request at once.
-	asked chan struct{}
-	// noticed holds what was logged already, so new terms do not repeat it.
-	noticed sync.Map
+	options Options
+	id      string
+	inbox   *inbox.Inbox
+	sinks   apply.Config
+	notices *generation.Notices
+	leader  *leader.Leader
 }
 
 // Duties says which work a node takes on.
@@ -42,13 +52,21 @@ type Duties struct {
 }
 
 // NewNode returns a node that does nothing until it is asked to.
-func NewNode(options Options) *Node {
+func NewNode(o Options) *Node {
 	host, err := os.Hostname()
 	if err != nil {
 		host = "unnamed-host"
 	}
-	id := fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6])
-	return &Node{options: &options, id: id, firstPost: make(chan struct{}), asked: make(chan struct{}, 1)}
+	n := &Node{
+		options: o, id: fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6]),
+		inbox: inbox.New(o.Store, o.Log), notices: &generation.Notices{Log: o.Log},
+	}
+	n.sinks = apply.Config{Cluster: o.Cluster, Store: o.Store, Inbox: n.inbox, Counters: &apply.Counters{}, Log: o.Log}
+	n.leader = leader.New(leader.Config{
+		ID: n.id, Indexes: o.Indexes, Tuning: o.Tuning, Database: o.Database, Cluster: o.Cluster, Store: o.Store,
+		Transport: o.Transport, Inbox: n.inbox, Sinks: n.sinks, Notices: n.notices, Log: o.Log,
+	})
+	return n
 }
 
 // ID is the node's name in the lease.
@@ -61,17 +79,17 @@ func (n *Node) Run(ctx context.Context, duties Duties) error {
 }
 
 // Assist runs work, which must Ask something, and leads the pipeline meanwhile
-// if nobody else does.
+// if nobody else does, in this program or another.
 func (n *Node) Assist(ctx context.Context, duties Duties, work func(context.Context) error) error {
 	workCtx, stopWork := context.WithCancel(ctx)
 	defer stopWork()
 	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopNode()
-	stopped := make(chan error, 1)
+	posted, stopped := n.inbox.NextPost(), make(chan error, 1)
 	go func() {
 		defer stopWork()
 		// The request comes first: it may be what allows a leader to start.
-		if await(nodeCtx, n.firstPost) != nil {
+		if async.Await(nodeCtx, posted) != nil {
 			stopped <- nil
 			return
 		}
@@ -108,7 +126,7 @@ func (n *Node) run(ctx context.Context, duties Duties, assisting bool) error {
 		startSinks()
 	}
 	if duties.Capture {
-		leaderErr = n.campaign(leaderCtx, duties, assisting, startSinks)
+		leaderErr = n.leader.Run(leaderCtx, leader.Campaign{LocalSink: duties.Sink, ForgetPosition: duties.ForgetPosition, Quiet: assisting, Elected: startSinks})
 	} else {
 		<-leaderCtx.Done()
 	}
@@ -118,136 +136,32 @@ func (n *Node) run(ctx context.Context, duties Duties, assisting bool) error {
 }
 
 func (n *Node) consume(ctx context.Context) error {
-	err := n.options.Transport.Consume(ctx, func() Sink {
-		return newApplier(n.options, &n.counters, storedView(n.options))
-	})
+	transport := n.options.Transport
+	err := transport.Consume(ctx, func() Sink { return n.sinks.ForPartition(transport.Topic()) })
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-// campaign leads whenever it can, one term after another.
-func (n *Node) campaign(ctx context.Context, duties Duties, assisting bool, elected func()) error {
-	log, pause := n.options.Log, newBackOff()
-	var last *keeper
-	for {
-		began := time.Now()
-		t, err := n.beginTerm(ctx, duties, assisting)
-		if errors.Is(err, errSlowLease) {
-			continue
-		}
-		if err == nil {
-			last, duties.ForgetPosition = t.keeper, false
-			elected()
-			err = t.run(ctx)
-		}
-		if ctx.Err() != nil || needsOperator(err) {
-			if !needsOperator(err) {
-				err = nil
-			}
-			if last != nil {
-				err = errors.Join(err, last.finish(ctx, true))
-			}
-			return err
-		}
-		if t != nil {
-			if err := t.keeper.finish(ctx, false); err != nil {
-				log.Warn("cannot save before planning again", "error", err)
-			}
-		}
-		switch {
-		case errors.Is(err, ErrConflict):
-		case errors.Is(err, ErrReplan), errors.Is(err, watermark.ErrEpochSpent):
-			log.Info(err.Error())
-		default:
-			log.Warn("not leading just now; trying again", "error", err)
-		}
-		if time.Since(began) > time.Second {
-			pause.Reset()
-		}
-		select {
-		case <-time.After(pause.NextBackOff()):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// While a slow claim of the lease is on its way, another process can lead with
-// the same epoch and then lose its state. So the claimant takes a second epoch.
-const promptLease = 100 * time.Millisecond
-
-var errSlowLease = errors.New("the lease took long to claim")
-
-// identifiedStore is a Store whose identity changes when it is created again or restored.
-type identifiedStore interface {
-	StateIdentity(ctx context.Context) (string, error)
-}
-
-func (n *Node) beginTerm(ctx context.Context, duties Duties, quiet bool) (_ *term, err error) {
-	o := n.options
-	state, stamp, err := n.awaitVacancy(ctx, quiet)
-	if err != nil {
-		return nil, err
-	}
-	if n.wentBack {
-		// Resuming at its checkpoint would not bring back the failures that sinks listed since.
-		state.Floor = max(state.Floor, n.newestEpoch)
-		state.doubtAll("the state index was restored from a backup")
-	}
-	if duties.ForgetPosition {
-		state.Checkpoint = Position{}
-	}
-	source, err := o.Database.Connect(ctx, state.Checkpoint)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, source.Close())
-		}
-	}()
-	if err := o.Store.Prepare(ctx); err != nil {
-		return nil, err
-	}
-	if store, ok := o.Store.(identifiedStore); ok {
-		identity, err := store.StateIdentity(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if state.StoreIdentity != "" && state.StoreIdentity != identity {
-			state.doubtAll("the state index was restored from a backup")
-		}
-		state.StoreIdentity = identity
-	}
-	asked := time.Now()
-	clock, err := source.Now(ctx)
-	if err != nil {
-		return nil, err
-	}
-	keeper, err := takeLease(ctx, o, n.id, state, stamp, clock)
-	if err != nil {
-		return nil, err
-	}
-	n.newestEpoch, n.wentBack = keeper.epoch, false
-	if state.Lease.Owner != "" && state.Lease.Owner != n.id {
-		n.usurped = time.Now()
-	}
-	if state.Lease.Owner != n.id && time.Since(asked) > promptLease {
-		return nil, errSlowLease
-	}
-	return newTerm(n, keeper, source, duties.Sink), nil
-}
-
 // Announce logs a finding, unless the node has logged it before.
 func (n *Node) Announce(ctx context.Context, level slog.Level, f Finding) {
-	if _, seen := n.noticed.LoadOrStore(f.String(), true); !seen {
-		n.options.Log.Log(ctx, level, f.String())
-	}
+	n.notices.Announce(ctx, level, f)
 }
 
-func (n *Node) noticeOnce(message, alias string) {
-	if _, seen := n.noticed.LoadOrStore(alias+message, true); !seen {
-		n.options.Log.Warn(message, "index", alias)
+// Activity is what one process has done for an alias since it started.
+type Activity struct {
+	Written, Deleted, Duplicates, Failed int64
+	// PageSize is the number of documents in the latest page of a job.
+	PageSize int64
+}
+
+// Activity returns the node's own counts, by alias.
+func (n *Node) Activity() map[string]Activity {
+	all := map[string]Activity{}
+	for _, alias := range n.Aliases() {
+		c := n.sinks.Counters.OfAlias(alias)
+		all[alias] = Activity{c.Written.Load(), c.Deleted.Load(), c.Duplicates.Load(), c.Failed.Load(), c.PageSize.Load()}
 	}
+	return all
 }

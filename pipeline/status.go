@@ -1,9 +1,12 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/tidemark/tidemark/pipeline/internal/job"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -56,10 +59,12 @@ type IndexStatus struct {
 	RebuildDue    bool   `json:"rebuild_due"`
 	RebuildReason string `json:"rebuild_reason,omitempty"`
 	// The rest describes the live generation. Its lag also counts the jobs that it
-	// is owed, and the time for which it has been paused or suspended.
+	// needs, and the time for which it has been blocked, paused or suspended.
 	LagSeconds float64   `json:"lag_seconds"`
 	SyncedTo   time.Time `json:"synced_to,omitzero"`
 	Drift      Drift     `json:"drift,omitzero"`
+	// Stalled is the pipeline's stall, or else this index's own.
+	Stalled string `json:"stalled,omitempty"`
 }
 
 // GenerationStatus describes one generation.
@@ -70,42 +75,14 @@ type GenerationStatus struct {
 	Failures int    `json:"failures"`
 	// Problem is why the generation may lack changes that no job will bring.
 	Problem string `json:"problem,omitempty"`
-}
-
-// JobStatus describes one job.
-type JobStatus struct {
-	ID         string            `json:"id"`
-	Kind       JobKind           `json:"kind"`
-	Index      string            `json:"index"`
-	Generation string            `json:"generation"`
-	State      JobState          `json:"state"`
-	Rows       int64             `json:"rows"`
-	Total      int64             `json:"total"`
-	Cursor     *watermark.Cursor `json:"cursor,omitempty"`
-	Cause      string            `json:"cause,omitempty"`
-	Waiting    string            `json:"waiting,omitempty"`
-	Outcome    string            `json:"outcome,omitempty"`
-	Report     Report            `json:"report,omitzero"`
-	Created    time.Time         `json:"created"`
-	Ended      time.Time         `json:"ended,omitzero"`
-}
-
-// Status returns the job as users see it.
-func (j Job) Status() JobStatus {
-	status := JobStatus{
-		ID: j.ID, Kind: j.Kind, Index: j.Alias, Generation: j.Generation, State: j.State, Rows: j.Rows, Total: j.Total,
-		Cause: j.Cause, Waiting: j.Waiting, Outcome: j.Outcome, Report: j.Report, Created: j.Created, Ended: j.Ended,
-	}
-	if j.Cursor.Phase != "" {
-		status.Cursor = &j.Cursor
-	}
-	return status
+	// Blocked is why its index takes no writes.
+	Blocked string `json:"blocked,omitempty"`
 }
 
 // Status reads the stored state, so it works with no process running.
 func (n *Node) Status(ctx context.Context) (Status, error) {
 	o := n.options
-	state, _, err := o.Store.LoadState(ctx)
+	doc, _, err := o.Store.LoadState(ctx)
 	if err != nil {
 		return Status{}, err
 	}
@@ -113,47 +90,64 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	health, led := state.Health, state.Lease.alive()
-	lag := health.lag(led)
+	s, health, led := state.New(doc, job.Traits), doc.Health, state.Alive(doc.Lease)
+	lag := s.Lag(led)
 	status := Status{
-		Name:       o.Name,
-		Checkpoint: CheckpointStatus{File: state.Checkpoint.File, Offset: state.Checkpoint.Offset, GTIDSet: state.Checkpoint.GTIDs, ReadTo: health.ReadTo},
+		Name: o.Name, Checkpoint: checkpointStatus(doc.Checkpoint, health),
 		LagSeconds: lag.Seconds(), SyncedTo: health.SyncedTo, KafkaBacklog: health.Backlog, EventsPublished: health.Published,
 		Indexes: map[string]IndexStatus{}, Jobs: []JobStatus{},
 	}
-	if health.Retention > 0 && !health.ReadTo.IsZero() {
-		status.Checkpoint.PurgedAt = health.ReadTo.Add(health.Retention)
-	}
-	if poll := state.Checkpoint.Poll; poll != nil {
-		status.Checkpoint.PolledThrough = poll.Through
-	}
-	if state.Lease.Owner != "" {
-		status.Leader = &LeaderStatus{ID: state.Lease.Owner, Epoch: state.Epoch, Alive: led, RenewedAt: state.Lease.RenewedAt}
+	if doc.Lease.Owner != "" {
+		status.Leader = &LeaderStatus{ID: doc.Lease.Owner, Epoch: doc.Epoch, Alive: led, RenewedAt: doc.Lease.RenewedAt}
 	}
 	if led {
-		status.Stalled = health.stalled(o.StallAfter)
+		status.Stalled = s.Stalled(o.StallAfter)
 	}
 	for alias := range o.Indexes {
-		status.Indexes[alias] = IndexStatus{Generations: []GenerationStatus{}, LagSeconds: lag.Seconds()}
+		status.Indexes[alias] = IndexStatus{Generations: []GenerationStatus{}, LagSeconds: lag.Seconds(), Stalled: status.Stalled}
 	}
-	for _, g := range state.Generations {
-		generation := GenerationStatus{Number: g.Number, Index: g.Index(), State: g.Role, Failures: failures[g.Index()]}
-		if err := g.incomplete(); err != nil {
+	for _, g := range doc.Generations {
+		generation := GenerationStatus{Number: g.Number, Index: g.Index(), State: g.Role, Failures: failures[g.Index()], Blocked: g.Block.Cause}
+		if err := state.Incomplete(g); err != nil {
 			generation.Problem = err.Error()
 		}
 		index := status.Indexes[g.Alias]
 		index.Generations = append(index.Generations, generation)
 		if configured, listed := o.Indexes[g.Alias]; listed && g.Role == Live {
-			index.RebuildReason = g.rebuildReason(configured)
+			index.RebuildReason = rebuildReason(g, configured)
 			index.RebuildDue = index.RebuildReason != ""
-			index.LagSeconds, index.SyncedTo, index.Drift = state.lagOf(g, lag).Seconds(), g.SyncedTo, g.Drift
-			status.LagSeconds = max(status.LagSeconds, index.LagSeconds)
+			index.LagSeconds, index.SyncedTo, index.Drift = s.LagOf(g, lag).Seconds(), g.SyncedTo, g.Drift
+			if led && g.Skipped && time.Since(g.Block.Since) > o.StallAfter {
+				index.Stalled = cmp.Or(index.Stalled, "writing to "+g.Index()+": "+g.Block.Cause)
+			}
+			status.LagSeconds, status.Stalled = max(status.LagSeconds, index.LagSeconds), cmp.Or(status.Stalled, index.Stalled)
 		}
 		status.Indexes[g.Alias] = index
 		status.Failures += generation.Failures
 	}
-	for _, job := range state.Jobs {
-		status.Jobs = append(status.Jobs, job.Status())
+	for _, stored := range doc.Jobs {
+		shown := stored.Status()
+		shown.BlocksWait = s.BlocksWait(stored)
+		status.Jobs = append(status.Jobs, shown)
 	}
 	return status, nil
+}
+
+func checkpointStatus(at Position, health Health) CheckpointStatus {
+	status := CheckpointStatus{File: at.File, Offset: at.Offset, GTIDSet: at.GTIDs, ReadTo: health.ReadTo}
+	if health.Retention > 0 && !health.ReadTo.IsZero() {
+		status.PurgedAt = health.ReadTo.Add(health.Retention)
+	}
+	if at.Poll != nil {
+		status.PolledThrough = at.Poll.Through
+	}
+	return status
+}
+
+// rebuildReason says why the live generation g is due a rebuild, or returns "".
+func rebuildReason(g Generation, configured Definition) string {
+	if !state.SameDefinition(g.Definition, configured) {
+		return "the definition has changed"
+	}
+	return g.RebuildReason
 }

@@ -5,6 +5,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -16,9 +17,6 @@ const (
 	// maxForeseenDeletes bounds the memory of a partition that is read again from far back.
 	maxForeseenDeletes = 100_000
 )
-
-// heir is a Sink that wants to know when its predecessor may have left a write on its way.
-type heir interface{ Inherit() }
 
 type documentKey struct{ index, id string }
 
@@ -110,8 +108,8 @@ func (a *assignment) resume(ctx context.Context) (logEnds []int64, err error) {
 
 // takeOver prepares a partition's sink for what its predecessors may have done.
 func (a *assignment) takeOver(ctx context.Context, i int, from position, logEnd int64, sink pipeline.Sink) (redelivery, error) {
-	if h, ok := sink.(heir); ok && from.interrupted(logEnd) {
-		h.Inherit()
+	if h, ok := sink.(model.Successor); ok && from.interrupted(logEnd) {
+		h.ExpectLateWrites()
 	}
 	d, err := a.transport.foresee(ctx, a.partitions[i], from, from.redeliveryEnd(logEnd), len(a.partitions))
 	if err == nil && d.overflowed {

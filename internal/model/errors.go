@@ -1,0 +1,96 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+var (
+	// ErrReplan ends a leader's term because the server, the schema or the set
+	// of generations is no longer the one that it planned for.
+	ErrReplan = errors.New("planning again")
+	// ErrEventsLost means that published events may never reach a sink.
+	ErrEventsLost = errors.New("events were lost in Kafka")
+	// ErrConflict means that someone else changed a stored document first.
+	ErrConflict = errors.New("changed by another process")
+	// ErrBatchTooLarge asks the caller to read fewer documents at a time.
+	ErrBatchTooLarge = errors.New("the batch is too large")
+	// ErrNotSearchable means that the index cannot find documents by a field.
+	ErrNotSearchable = errors.New("the field is not searchable")
+	// ErrDeposed ends a term whose lease is lost.
+	ErrDeposed = errors.New("another process has taken the lease")
+)
+
+// ConfigError is a mistake in the configuration or the command.
+type ConfigError struct {
+	// Key is the configuration key at fault, if there is one.
+	Key string
+	// Problem gives the cause and the fix.
+	Problem string
+}
+
+// Misconfigured returns a ConfigError.
+func Misconfigured(key, format string, args ...any) error {
+	return &ConfigError{Key: key, Problem: fmt.Sprintf(format, args...)}
+}
+
+func (e *ConfigError) Error() string {
+	if e.Key == "" {
+		return e.Problem
+	}
+	return e.Key + ": " + e.Problem
+}
+
+// EpochBehindError is the ErrEventsLost of a leader whose events the sinks drop,
+// because they have seen a later epoch. The next term starts above that one.
+type EpochBehindError struct{ Seen watermark.Epoch }
+
+func (e *EpochBehindError) Error() string {
+	return fmt.Sprintf("the sinks have seen epoch %d and drop the events of earlier ones", e.Seen)
+}
+
+func (e *EpochBehindError) Unwrap() error { return ErrEventsLost }
+
+// FatalError is a fault that waiting will not cure.
+type FatalError struct{ Err error }
+
+func (e *FatalError) Error() string { return e.Err.Error() }
+
+func (e *FatalError) Unwrap() error { return e.Err }
+
+// RowError is a query that failed because of the data in some row.
+type RowError struct{ Err error }
+
+func (e *RowError) Error() string { return e.Err.Error() }
+
+func (e *RowError) Unwrap() error { return e.Err }
+
+// ErrPaused means that an index takes no writes because too many have failed.
+var ErrPaused = errors.New("paused after too many failures")
+
+// PausedError is ErrPaused with its cause.
+type PausedError string
+
+func (e PausedError) Error() string { return string(e) }
+func (PausedError) Unwrap() error   { return ErrPaused }
+
+// Replan returns ErrReplan with its cause.
+func Replan(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrReplan, fmt.Sprintf(format, args...))
+}
+
+// IsError reports whether err is or wraps a T.
+func IsError[T error](err error) bool {
+	_, ok := errors.AsType[T](err)
+	return ok
+}
+
+// NeedsOperator reports whether err lasts until a person acts.
+func NeedsOperator(err error) bool { return IsError[*ConfigError](err) || IsError[*FatalError](err) }
+
+// EndsTerm reports whether err is the leader's trouble, not a request's or a job's.
+func EndsTerm(err error) bool {
+	return errors.Is(err, ErrReplan) || errors.Is(err, ErrEventsLost) || errors.Is(err, ErrDeposed) || errors.Is(err, watermark.ErrEpochSpent)
+}

@@ -1,0 +1,119 @@
+package model
+
+import (
+	"time"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// JobKind is a kind of long work.
+type JobKind string
+
+// The kinds of job.
+const (
+	JobSnapshot  JobKind = "snapshot"
+	JobReconcile JobKind = "reconcile"
+	JobFanOut    JobKind = "fanout"
+	JobCascade   JobKind = "cascade"
+	JobExpire    JobKind = "expire"
+	JobRebuild   JobKind = "rebuild"
+	JobRollback  JobKind = "rollback"
+	JobReplay    JobKind = "replay"
+	JobRepair    JobKind = "repair"
+	JobVerify    JobKind = "verify"
+	JobRetry     JobKind = "retry"
+	JobCatchUp   JobKind = "catchup"
+)
+
+// JobState is where a job is in its life.
+type JobState string
+
+// The states of a job.
+const (
+	JobRunning   JobState = "running"
+	JobPaused    JobState = "paused"
+	JobDone      JobState = "done"
+	JobCancelled JobState = "cancelled"
+	JobFailed    JobState = "failed"
+)
+
+// Job is stored long work on one generation.
+type Job struct {
+	ID         string   `json:"id"`
+	Kind       JobKind  `json:"kind"`
+	Alias      string   `json:"index"`
+	Generation string   `json:"generation"`
+	State      JobState `json:"state"`
+	// Cause is why the job exists, Waiting why it does not advance just now,
+	// and Outcome why it failed or what else its owner should know.
+	Cause   string `json:"cause,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
+	Outcome string `json:"outcome,omitempty"`
+	// Request is the request that made the job, so that it is made only once.
+	Request string    `json:"request,omitempty"`
+	Created time.Time `json:"created"`
+	Ended   time.Time `json:"ended,omitzero"`
+	// Merged is when another trigger last joined the job.
+	Merged time.Time `json:"merged,omitzero"`
+	// Started is set before the job first looks at anything. Until then it
+	// will see every change, so new triggers may join it.
+	Started bool `json:"started,omitempty"`
+	// Swapping is set before the alias is moved. That request may land even if
+	// it is given up, so from then on the generation must stay.
+	Swapping bool `json:"swapping,omitempty"`
+	// Total estimates the final Rows; zero is unknown.
+	Total int64 `json:"total"`
+	JobProgress
+
+	Lookup  *Lookup  `json:"lookup,omitempty"`
+	Holders *Holders `json:"holders,omitempty"`
+	Span    *Span    `json:"span,omitempty"`
+	// From is the position that a catch-up began at.
+	From  *Position `json:"from,omitempty"`
+	Force bool      `json:"force,omitempty"`
+	Adopt bool      `json:"adopt,omitempty"`
+}
+
+// JobProgress is confirmed progress: all before its cursors is acknowledged.
+type JobProgress struct {
+	Rows    int64            `json:"rows"`
+	Cursor  watermark.Cursor `json:"cursor,omitzero"`
+	Listing ListCursor       `json:"listing,omitzero"`
+	History Position         `json:"history,omitzero"`
+	// Reconciling is set once a replay or a fan-out has had to fall back on a full pass.
+	Reconciling bool   `json:"reconciling,omitempty"`
+	Report      Report `json:"report,omitzero"`
+}
+
+// JobStatus describes one job.
+type JobStatus struct {
+	ID         string   `json:"id"`
+	Kind       JobKind  `json:"kind"`
+	Index      string   `json:"index"`
+	Generation string   `json:"generation"`
+	State      JobState `json:"state"`
+	// BlocksWait is set while the index lacks committed changes until the job is done.
+	// Only a pipeline's Status fills it in.
+	BlocksWait bool              `json:"blocks_wait,omitempty"`
+	Rows       int64             `json:"rows"`
+	Total      int64             `json:"total"`
+	Cursor     *watermark.Cursor `json:"cursor,omitempty"`
+	Cause      string            `json:"cause,omitempty"`
+	Waiting    string            `json:"waiting,omitempty"`
+	Outcome    string            `json:"outcome,omitempty"`
+	Report     Report            `json:"report,omitzero"`
+	Created    time.Time         `json:"created"`
+	Ended      time.Time         `json:"ended,omitzero"`
+}
+
+// Status returns the job as users see it.
+func (j Job) Status() JobStatus {
+	status := JobStatus{
+		ID: j.ID, Kind: j.Kind, Index: j.Alias, Generation: j.Generation, State: j.State, Rows: j.Rows, Total: j.Total,
+		Cause: j.Cause, Waiting: j.Waiting, Outcome: j.Outcome, Report: j.Report, Created: j.Created, Ended: j.Ended,
+	}
+	if j.Cursor.Phase != "" {
+		status.Cursor = &j.Cursor
+	}
+	return status
+}

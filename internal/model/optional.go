@@ -1,0 +1,45 @@
+package model
+
+import "context"
+
+// The released interfaces cannot grow, because other programs implement them. What
+// was added since is below. The pipeline asks for each by a type assertion.
+
+// Maintainer is a Cluster that can tell what has become of its indexes since
+// they were created: through a template, by hand, or by a change of the schema.
+type Maintainer interface {
+	// RebuildReason says why the generation's mapping does not fit the fields, or returns "".
+	RebuildReason(ctx context.Context, g Generation, fields []Field) (string, error)
+	// MendSettings reports whether a setting that it undid may have lost documents.
+	MendSettings(ctx context.Context, g Generation) (lossy bool, err error)
+	// MendAliases leaves an alias of several generations on the live one alone.
+	MendAliases(ctx context.Context, live Generation) error
+}
+
+// BlockFinder is a Cluster that can tell which indexes take no writes.
+type BlockFinder interface {
+	// Blocks gives the cause for each of the indexes that is blocked, closed or red.
+	Blocks(ctx context.Context, indexes []string) (map[string]Block, error)
+}
+
+// BoundedFetcher is a Cluster that can be read in bounded memory.
+type BoundedFetcher interface {
+	// FetchVersions is Fetch with an empty object for each body.
+	FetchVersions(ctx context.Context, index string, ids []string) ([]Stored, error)
+	// FetchWithin is Fetch, but returns ErrBatchTooLarge once the answer passes maxBytes.
+	FetchWithin(ctx context.Context, index string, ids []string, maxBytes int64) ([]Stored, error)
+}
+
+// IdentifiedStore is a Store whose identity changes when it is created again or restored.
+type IdentifiedStore interface {
+	StateIdentity(ctx context.Context) (string, error)
+}
+
+// Successor is a Sink that can be told that its predecessor may have left a write on its way.
+type Successor interface{ ExpectLateWrites() }
+
+// AnsweredError is an error that can tell whether the cluster is done with the request.
+type AnsweredError interface {
+	error
+	Answered() bool
+}

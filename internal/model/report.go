@@ -1,0 +1,51 @@
+package model
+
+// Report is the result of comparing a table with an index.
+type Report struct {
+	Checked  int64        `json:"checked"`
+	Missing  int64        `json:"missing"`
+	Stale    int64        `json:"stale"`
+	Orphaned int64        `json:"orphaned"`
+	Samples  []Difference `json:"samples,omitempty"`
+}
+
+// Differences is the number of documents that are wrong.
+func (r Report) Differences() int64 { return r.Missing + r.Stale + r.Orphaned }
+
+// DifferenceKind is the way in which a document is wrong.
+type DifferenceKind string
+
+// The kinds of difference.
+const (
+	Missing  DifferenceKind = "missing"
+	Outdated DifferenceKind = "stale"
+	Orphaned DifferenceKind = "orphaned"
+)
+
+// Difference is one wrong document.
+type Difference struct {
+	ID   string         `json:"id"`
+	Kind DifferenceKind `json:"kind"`
+	// Fields are the paths that differ in a stale document.
+	Fields []string `json:"fields,omitempty"`
+	// Reason is set when the document cannot be built.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Inspection is one document as MySQL and the index have it now.
+type Inspection struct {
+	// Verdict is equal, absent, expired, or a DifferenceKind.
+	Verdict string `json:"verdict"`
+	// Reason is set when the document cannot be built.
+	Reason string           `json:"reason,omitempty"`
+	Fields []InspectedField `json:"fields"`
+}
+
+// InspectedField holds each side's value as JSON text, so that a number keeps
+// every digit. A side that lacks the field has "".
+type InspectedField struct {
+	Path    string `json:"path"`
+	MySQL   string `json:"mysql"`
+	Index   string `json:"index"`
+	Differs bool   `json:"differs"`
+}

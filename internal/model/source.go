@@ -1,0 +1,173 @@
+package model
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// Database is the address of MySQL, which may lead to another server tomorrow.
+type Database interface {
+	// Connect pins the server that answers now. It fails while that server
+	// lacks transactions that last includes.
+	Connect(ctx context.Context, last Position) (Source, error)
+}
+
+// Source is one pinned server. Everything made from it returns ErrReplan once
+// the address leads elsewhere or the schema no longer fits.
+type Source interface {
+	// Now reads the server's clock.
+	Now(ctx context.Context) (time.Time, error)
+	// Plan checks a definition against the schema. A ConfigError names the key,
+	// under indexes.<alias>, that does not fit.
+	Plan(ctx context.Context, alias string, definition Definition) (Plan, error)
+	// Follow prepares a feed of the changes to plans after from. The zero
+	// position means now.
+	Follow(ctx context.Context, from Position, plans []Plan) (Feed, error)
+	// History visits the changes to plan that were committed in span, in order.
+	// It resumes at from, unless that is zero.
+	History(ctx context.Context, plan Plan, span Span, from Position, visit func(Changes) error) error
+	// CheckSchema returns ErrReplan if a table that was planned for has changed.
+	CheckSchema(ctx context.Context) error
+	// Retention is how long the changes can be read again; zero is no known limit.
+	Retention(ctx context.Context) (time.Duration, error)
+	// Busy returns why background work should wait, or "".
+	Busy(ctx context.Context) (string, error)
+	Close() error
+}
+
+// Plan is a definition bound to the schema.
+type Plan interface {
+	// Shape changes whenever the same rows would give different documents.
+	Shape() string
+	Fields() []Field
+	// Notices are what the user should know about the plan, each with its fix.
+	Notices() []Finding
+	// Read returns one document for each id, in order, from one consistent view.
+	Read(ctx context.Context, ids []string) ([]Document, error)
+	// Absent returns the ids that no matching row has.
+	Absent(ctx context.Context, ids []string) ([]string, error)
+	// Resolve returns ids of documents that lookup touches. With a cursor they
+	// come in key order, after it; without, in any order.
+	Resolve(ctx context.Context, lookup Lookup, cursor *watermark.Cursor, limit int) ([]string, error)
+
+	// ScansByTime is whether the table can be scanned in (updated_at, id) order.
+	ScansByTime() bool
+	// Clock reads the time as the updated_at column counts it.
+	Clock(ctx context.Context) (watermark.Clock, error)
+	// Window returns a cursor over the rows that were updated in span.
+	Window(ctx context.Context, span Span) (watermark.Cursor, error)
+	// Scan returns the next rows of the cursor's phase.
+	Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]watermark.Row, error)
+	// SetScanning says whether a change to updated_at alone makes a document
+	// stale. It does during a scan, because it can move the row past the cursor.
+	SetScanning(bool)
+	// Estimate is the table's approximate number of rows.
+	Estimate() int64
+}
+
+// Document is what MySQL says about one id.
+type Document struct {
+	// Body is nil when there is no such document.
+	Body []byte
+	// Expired is set, and Body nil, when the row matches but its time has passed.
+	Expired bool
+	// Failure is why the document cannot be built.
+	Failure string
+}
+
+// Span is a range of time, both ends included.
+type Span struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
+// Feed collects changes until they are taken, so batches grow with the load
+// and never wait when idle.
+type Feed interface {
+	// Run collects until ctx ends or a fault needs a new plan. What it has
+	// collected can still be taken afterwards.
+	Run(ctx context.Context) error
+	// Ready signals that Take has something to return.
+	Ready() <-chan struct{}
+	Take() Changes
+	// CatchUp returns once all that was committed before the call is collected.
+	// Unless hurried, it does not make the feed do extra work.
+	CatchUp(ctx context.Context, hurried bool) error
+	// Settle returns once all that was logged before the call is visible to
+	// reads, whether or not the feed followed its table at the time.
+	Settle(ctx context.Context) error
+}
+
+// Changes is a stretch of the feed.
+type Changes struct {
+	// Stale has one entry for each followed plan, or none if nothing changed.
+	Stale []Stale
+	// Fence blocks until these changes and all before them are visible to
+	// reads. It is nil when there is nothing new to wait for.
+	Fence func(context.Context) error
+	// Position is where to resume once these changes are confirmed.
+	Position Position
+	// Committed is when the earliest of the changes was committed.
+	Committed time.Time
+}
+
+// Stale is what a stretch of the feed means for one plan.
+type Stale struct {
+	IDs     []string
+	Lookups []Lookup
+	Holders []Holders
+	// Doubt is why documents that cannot be named may have changed.
+	Doubt string
+	// Repeats counts the changes that were found again, and left out.
+	Repeats int
+}
+
+// Lookup names rows of an included table. MySQL knows which documents use them.
+type Lookup struct {
+	// Step is the include's path in the definition.
+	Step string `json:"step"`
+	// Columns are the step's own; empty means the columns that join it to its parent.
+	Columns []string `json:"columns,omitempty"`
+	// Values are spelled like document ids.
+	Values []string `json:"values"`
+}
+
+// Holders names documents by an integer that they hold. It serves when MySQL
+// has already forgotten the connection, as after a foreign-key cascade.
+type Holders struct {
+	Field  []string `json:"field"`
+	Values []string `json:"values"`
+}
+
+// Position is a place in the feed, with what is needed to read on from there.
+type Position struct {
+	// Server identifies the server that the coordinates belong to.
+	Server string `json:"server,omitempty"`
+	watermark.Coordinates
+	// FileCreated tells the file from a namesake written after a binlog reset.
+	FileCreated uint32 `json:"file_created,omitempty"`
+	UsesGTIDs   bool   `json:"uses_gtids,omitempty"`
+	GTIDs       string `json:"gtid_set,omitempty"`
+	// Layouts holds each followed table's column names as of this position.
+	// It is shared between positions: replace it, never change it.
+	Layouts map[string][]string `json:"layouts,omitempty"`
+	// Poll is set instead of the binlog's fields in poll mode.
+	Poll *PollPosition `json:"poll,omitempty"`
+}
+
+// PollPosition is the last finished round of polling, and the one under way, if any.
+type PollPosition struct {
+	watermark.Polled
+	Round *PollRound `json:"round,omitempty"`
+}
+
+// PollRound is a round that has read the tables before Table, and that one up
+// to After. Signature says which list of tables that counts in.
+type PollRound struct {
+	watermark.Round
+	Signature string         `json:"signature"`
+	Table     int            `json:"table"`
+	After     *watermark.Row `json:"after,omitempty"`
+}

@@ -1,0 +1,61 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+const stateMaxAge = time.Second
+
+// filter says which events may be written. A write would create a retired index
+// again, and the state records what else is dropped, so that a job brings it.
+type filter struct {
+	// writable has every generation.
+	writable map[string]bool
+	since    watermark.Epoch
+}
+
+// newFilter is for a sink whose events come through topic, or with "" through none.
+func newFilter(generations []model.Generation, transport model.TransportState, topic string) filter {
+	f := filter{writable: map[string]bool{}, since: transport.Since}
+	for _, g := range generations {
+		f.writable[g.Index()] = g.Paused == "" && !g.Skipped && transport.Topic == topic
+	}
+	return f
+}
+
+func (f filter) drops(e model.Event) bool { return !f.writable[e.Index] || e.Version.Epoch() < f.since }
+
+// storedFilter keeps a filter from the stored state for a moment. It never lets a
+// kept one drop an event: a leader adds generations after it has stored its epoch.
+func (c Config) storedFilter(topic string) func(context.Context, []model.Event) (filter, error) {
+	var kept filter
+	var keptEpoch watermark.Epoch
+	var loaded time.Time
+	return func(ctx context.Context, events []model.Event) (filter, error) {
+		epoch := events[len(events)-1].Version.Epoch()
+		if epoch <= keptEpoch && time.Since(loaded) < stateMaxAge && !slices.ContainsFunc(events, kept.drops) {
+			return kept, nil
+		}
+		doc, _, err := c.Store.LoadState(ctx)
+		if err != nil {
+			return filter{}, err
+		}
+		if doc.Epoch < epoch {
+			if state.Alive(doc.Lease) {
+				if err := c.Inbox.ReportLoss(ctx, "Kafka holds events from a later epoch than the leader's", epoch); err != nil {
+					return filter{}, err
+				}
+			}
+			return filter{}, fmt.Errorf("the stored state is older than an event of epoch %d; waiting for a leader to renew it", epoch)
+		}
+		kept, keptEpoch, loaded = newFilter(doc.Generations, doc.Transport, topic), doc.Epoch, time.Now()
+		return kept, nil
+	}
+}

@@ -1,0 +1,90 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+// The index forgets a delete after index.gc_deletes, and when a shard restarts.
+// A put that lands after that brings the document back. So a sink reports the
+// ids of each put that may land out of turn, and the leader checks them.
+const (
+	// lateWriteLimit is how long a request is taken to be able to land. Linux
+	// gives up sending after about as long.
+	lateWriteLimit = 15 * time.Minute
+	// A writer that died cannot report. Its successor reports its own first
+	// deletes instead: so many, for so long.
+	takeoverDeletes = 1000
+	TakeoverPeriod  = time.Minute
+	// reportPatience is how long a sink that must stop keeps trying to report.
+	reportPatience = 2 * time.Second
+)
+
+// lateWrites are the documents that a sink has yet to report.
+type lateWrites map[documentKey]struct{}
+
+// takeover is what is left of a successor's duty to report its deletes.
+type takeover struct {
+	until   time.Time
+	deletes int
+}
+
+// ExpectLateWrites implements model.Successor.
+func (s *Sink) ExpectLateWrites() {
+	s.takeover = takeover{time.Now().Add(TakeoverPeriod), takeoverDeletes}
+}
+
+// write sends events, and adds to late those that a write may yet bring back.
+func (s *Sink) write(ctx context.Context, events []model.Event, stillOwner func(context.Context) error, late lateWrites) ([]model.Rejection, error) {
+	if time.Now().Before(s.takeover.until) {
+		for _, e := range events {
+			if e.Op == model.Delete && s.takeover.deletes > 0 {
+				s.takeover.deletes--
+				late[documentKey{e.Index, e.ID}] = struct{}{}
+			}
+		}
+	}
+	rejections, err := s.config.Cluster.Write(ctx, events)
+	answer, ok := errors.AsType[model.AnsweredError](err)
+	inFlight := err != nil && (!ok || !answer.Answered())
+	// Whoever still owns the documents after the answer has had no successor.
+	if inFlight || stillOwner(ctx) != nil {
+		for _, e := range events {
+			if e.Op == model.Put {
+				late[documentKey{e.Index, e.ID}] = struct{}{}
+			}
+		}
+	}
+	return rejections, err
+}
+
+// reportLate outlasts ctx for a moment, because the end of a sink's work is what cuts a request off.
+func (s *Sink) reportLate(ctx context.Context, late lateWrites) error {
+	if len(late) == 0 {
+		return nil
+	}
+	ids := map[string][]string{}
+	for key := range late {
+		ids[key.index] = append(ids[key.index], key.id)
+	}
+	var writes []model.LateWrites
+	for index, ids := range ids {
+		writes = append(writes, model.LateWrites{Index: index, IDs: ids, Until: time.Now().Add(lateWriteLimit)})
+	}
+	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		_ = async.Sleep(patient, reportPatience) // it ends early once the report is stored
+		cancel()
+	})()
+	err := s.config.Inbox.ReportLateWrites(patient, writes)
+	if err != nil {
+		s.config.Log.Warn("cannot store that a write may land late; if it brings a deleted document back, `tidemark verify --repair` mends that",
+			"documents", len(late), "error", err)
+	}
+	return err
+}

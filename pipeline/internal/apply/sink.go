@@ -1,0 +1,202 @@
+// Package apply turns events into bulk writes, and lists the documents that cannot be written.
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline/internal/inbox"
+	"github.com/tidemark/tidemark/pipeline/internal/lease"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// refusalTries is how often the index may refuse a document before it is listed.
+const refusalTries = 2
+
+// Config is what the sinks of one process share.
+type Config struct {
+	Cluster  model.Cluster
+	Store    model.Store
+	Inbox    *inbox.Inbox
+	Counters *Counters
+	Log      *slog.Logger
+}
+
+// Sink implements model.Sink for one lane or partition.
+type Sink struct {
+	config   Config
+	filter   func(context.Context, []model.Event) (filter, error)
+	failures failureList
+	takeover takeover
+}
+
+type documentKey struct{ index, id string }
+
+// ForPartition returns a sink for the events of a topic. It goes by the stored state.
+func (c Config) ForPartition(topic string) *Sink {
+	return &Sink{config: c, filter: c.storedFilter(topic), failures: failureList{config: c}}
+}
+
+// ForLane returns a sink in the leader's own process. It goes by the leader's working state.
+func (c Config) ForLane(holder *lease.Holder) *Sink {
+	return &Sink{config: c, failures: failureList{config: c}, filter: func(context.Context, []model.Event) (f filter, _ error) {
+		holder.With(func(s *state.State) { f = newFilter(s.Generations(), s.Transport(), "") })
+		return f, nil
+	}}
+}
+
+// batch is one call's events, across its attempts.
+type batch struct {
+	pending  []model.Event
+	refusals map[documentKey]int
+	late     lateWrites
+	// failed are to be listed. cleared were listed, and have been written.
+	failed, cleared []model.Failure
+}
+
+// Apply implements model.Sink.
+func (s *Sink) Apply(ctx context.Context, events []model.Event, stillOwner func(context.Context) error) error {
+	if len(events) == 0 {
+		return nil
+	}
+	s.failures.enter(events[len(events)-1].Version.Epoch())
+	b := &batch{pending: latestOnly(events), refusals: map[documentKey]int{}, late: lateWrites{}}
+	err := retry.Do(ctx, s.config.Log, "write to the index", func() error {
+		f, err := s.filter(ctx, events)
+		if err != nil {
+			return err
+		}
+		return s.attempt(ctx, b, f, stillOwner)
+	})
+	if err := cmp.Or(err, s.reportLate(ctx, b.late)); err != nil {
+		return err
+	}
+	return s.failures.update(ctx, b.failed, b.cleared)
+}
+
+// attempt returns an error while events are pending.
+func (s *Sink) attempt(ctx context.Context, b *batch, f filter, stillOwner func(context.Context) error) error {
+	for index := range f.writable {
+		if err := s.failures.load(ctx, index); err != nil {
+			return err
+		}
+	}
+	b.pending = slices.DeleteFunc(slices.DeleteFunc(b.pending, f.drops), func(e model.Event) bool {
+		if e.Op == model.Fail {
+			b.failed = append(b.failed, failureOf(e, string(e.Body)))
+		}
+		return e.Op == model.Fail
+	})
+	if len(b.pending) == 0 {
+		return nil
+	}
+	if err := stillOwner(ctx); err != nil {
+		return err
+	}
+	rejections, err := s.write(ctx, b.pending, stillOwner, b.late)
+	if err != nil {
+		return err
+	}
+	if err := s.reportForeignVersions(ctx, b.pending, rejections); err != nil {
+		return err
+	}
+	return s.settle(b, rejections)
+}
+
+// settle counts the events that are done with, and leaves the others pending.
+func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
+	var again []model.Event
+	counters := cachedCounters{all: s.config.Counters}
+	for i, e := range b.pending {
+		if len(rejections) == 0 || rejections[0].Item != i {
+			if e.Op == model.Delete {
+				counters.of(e.Index).Deleted.Add(1)
+			} else {
+				counters.of(e.Index).Written.Add(1)
+			}
+			if s.failures.has(e) {
+				b.cleared = append(b.cleared, failureOf(e, ""))
+			}
+			continue
+		}
+		rejection, key := rejections[0], documentKey{e.Index, e.ID}
+		rejections = rejections[1:]
+		if rejection.Verdict == model.Refused {
+			b.refusals[key]++
+		}
+		switch {
+		case rejection.Verdict == model.Superseded:
+			counters.of(e.Index).Duplicates.Add(1)
+		case b.refusals[key] >= refusalTries:
+			b.failed = append(b.failed, failureOf(e, rejection.Reason))
+		default:
+			again, cause = append(again, e), errors.New(e.Index+": "+rejection.Reason)
+		}
+	}
+	b.pending = again
+	return cause
+}
+
+// latestOnly keeps each document's last event. The result is the caller's to change.
+func latestOnly(events []model.Event) []model.Event {
+	if events[0].Version == events[len(events)-1].Version {
+		return slices.Clone(events)
+	}
+	place := make(map[documentKey]int, len(events))
+	latest := make([]model.Event, 0, len(events))
+	for _, e := range events {
+		key := documentKey{e.Index, e.ID}
+		switch i, seen := place[key]; {
+		case !seen:
+			place[key] = len(latest)
+			latest = append(latest, e)
+		case e.Version >= latest[i].Version:
+			latest[i] = e
+		}
+	}
+	return latest
+}
+
+// reportForeignVersions tells the leader when a write lost to a version that no
+// leader issued. The change is then missing until a higher epoch reconciles.
+func (s *Sink) reportForeignVersions(ctx context.Context, sent []model.Event, rejections []model.Rejection) error {
+	var stored *model.State
+	var highest *model.Rejection
+	for i, r := range rejections {
+		if r.Verdict != model.Superseded || r.Current.IssuedBy(sent[r.Item].Version.Epoch()) {
+			continue
+		}
+		if stored == nil {
+			loaded, _, err := s.config.Store.LoadState(ctx)
+			if err != nil {
+				return err
+			}
+			stored = &loaded
+		}
+		switch {
+		case r.Current.IssuedBy(stored.Epoch):
+		case r.Current.Epoch() >= watermark.MaxEpoch/2:
+			rejections[i].Verdict = model.Refused // passing it would use up our versions
+		case highest == nil || r.Current > highest.Current:
+			highest = &rejections[i]
+		}
+	}
+	if highest == nil {
+		return nil
+	}
+	e := sent[highest.Item]
+	cause := fmt.Sprintf("document %q in %s has version %d, which no leader issued", e.ID, e.Index, highest.Current)
+	return s.config.Inbox.ReportLoss(ctx, cause, highest.Current.Epoch())
+}
+
+// ReportGap implements model.Sink.
+func (s *Sink) ReportGap(ctx context.Context, reason string) error {
+	return s.config.Inbox.ReportLoss(ctx, reason, 0)
+}

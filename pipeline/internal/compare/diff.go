@@ -1,0 +1,74 @@
+package compare
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+const maxDifferingFields = 20
+
+// compareDocument judges a stored document by what MySQL says. An expired one
+// may be present or not: the alias hides it until it is removed.
+func compareDocument(id string, want model.Document, stored model.Stored) (d model.Difference, wrong bool) {
+	d = model.Difference{ID: id, Kind: model.Outdated, Reason: want.Failure}
+	switch wanted := want.Body != nil || want.Failure != ""; {
+	case want.Expired, !wanted && stored.Body == nil:
+		return d, false
+	case !wanted:
+		d.Kind = model.Orphaned
+	case stored.Body == nil:
+		d.Kind = model.Missing
+	case want.Failure == "":
+		d.Fields = differingFields(nil, "", want.Body, stored.Body)
+		return d, len(d.Fields) > 0
+	}
+	return d, true
+}
+
+// differingFields appends the paths at which two JSON values differ in meaning.
+func differingFields(paths []string, path string, a, b json.RawMessage) []string {
+	if bytes.Equal(a, b) || len(paths) >= maxDifferingFields {
+		return paths
+	}
+	if x, y, ok := decodeBoth[map[string]json.RawMessage]('{', a, b); ok {
+		for _, name := range namesInEither(x, y) {
+			paths = differingFields(paths, strings.TrimPrefix(path+"."+name, "."), x[name], y[name])
+		}
+		return paths
+	}
+	if x, y, ok := decodeBoth[[]json.RawMessage]('[', a, b); ok && len(x) == len(y) {
+		for i := range x {
+			paths = differingFields(paths, path, x[i], y[i])
+		}
+		return paths
+	}
+	if x, y, ok := decodeBoth[string]('"', a, b); ok && x == y || sameNumber(a, b) || slices.Contains(paths, path) {
+		return paths
+	}
+	return append(paths, path)
+}
+
+func namesInEither(x, y map[string]json.RawMessage) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(x)), maps.Keys(y))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func decodeBoth[T any](opening byte, a, b json.RawMessage) (x, y T, ok bool) {
+	ok = len(a) > 0 && len(b) > 0 && a[0] == opening && b[0] == opening &&
+		json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil
+	return x, y, ok
+}
+
+func sameNumber(a, b json.RawMessage) bool {
+	const enoughForDecimal65 = 256
+	x, _, errX := big.ParseFloat(string(a), 10, enoughForDecimal65, big.ToNearestEven)
+	y, _, errY := big.ParseFloat(string(b), 10, enoughForDecimal65, big.ToNearestEven)
+	return errX == nil && errY == nil && x.Cmp(y) == 0
+}

@@ -1,0 +1,98 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
+)
+
+// CheckLateWrites deletes the documents that a late write has brought back, while nobody waits.
+func (b *Barrier) CheckLateWrites(ctx context.Context) error {
+	began, reported := time.Now(), b.Lease.Snapshot().LateWrites()
+	if len(reported) == 0 {
+		return nil
+	}
+	if err := b.deleteRevived(ctx, reported); err != nil {
+		return err
+	}
+	b.Lease.With(func(s *state.State) { s.PruneLateWrites(reported, began) })
+	// Resting keeps a long list from becoming a load on MySQL.
+	return async.Sleep(ctx, min(10*time.Since(began), 30*time.Second))
+}
+
+// undoLateWrites follows a Flush. It returns once no reported write that landed
+// before the call shows a deleted document in the indexes.
+func (b *Barrier) undoLateWrites(ctx context.Context, indexes []string) error {
+	// The inbox is read first, because a report leaves it only once the state has it.
+	requests, err := b.Inbox.Requests(ctx)
+	if err != nil {
+		return err
+	}
+	reported := b.Lease.Snapshot().LateWrites()
+	for _, request := range requests {
+		reported = append(reported, request.LateWrites...)
+	}
+	reported = slices.DeleteFunc(reported, func(w model.LateWrites) bool { return !slices.Contains(indexes, w.Index) })
+	if len(reported) == 0 {
+		return nil
+	}
+	if err := b.deleteRevived(ctx, reported); err != nil {
+		return err
+	}
+	return b.Flush(ctx, indexes...)
+}
+
+// deleteRevived has the lanes read again each reported document that the index has and MySQL lacks.
+func (b *Barrier) deleteRevived(ctx context.Context, reported []model.LateWrites) error {
+	// Or deletes that wait in Kafka would be sent again and again.
+	if err := b.Lanes.outlet.AwaitSinks(ctx); err != nil {
+		return err
+	}
+	for _, w := range reported {
+		t := b.Targets.Find(w.Index)
+		if t == nil || !t.Following.Load() {
+			continue
+		}
+		for ids := range slices.Chunk(w.IDs, b.PageSize) {
+			revived, err := retry.Value(ctx, b.Log, "look for deleted documents that came back", func() ([]string, error) {
+				return b.revivedAmong(ctx, t, ids)
+			})
+			if err != nil {
+				return err
+			}
+			published := make(chan struct{})
+			b.Lanes.AddPage(t, revived, false, func() { close(published) })
+			if err := async.Await(ctx, published); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *Barrier) revivedAmong(ctx context.Context, t *target.Target, ids []string) (revived []string, err error) {
+	absent, err := t.Plan.Absent(ctx, ids)
+	if model.IsError[*model.RowError](err) || errors.Is(err, model.ErrBatchTooLarge) {
+		return ids, nil // the lanes find the row at fault, or a size that fits
+	}
+	if err != nil {
+		return nil, err
+	}
+	stored, err := t.FetchVersions(ctx, absent)
+	if err != nil {
+		return nil, errors.Join(b.CheckAlias(ctx, t.Generation.Alias), err)
+	}
+	for i, document := range stored {
+		if document.Body != nil {
+			revived = append(revived, absent[i])
+		}
+	}
+	return revived, nil
+}

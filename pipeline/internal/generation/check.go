@@ -1,0 +1,119 @@
+package generation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+var errAliasTaken = errors.New("the alias does not lead to the index that Tidemark writes")
+
+// CheckFollowed returns ErrReplan if the generations to follow are no longer those that Prepare returned.
+func (m *Manager) CheckFollowed() error {
+	var wanted []string
+	for _, g := range m.Lease.Snapshot().Generations() {
+		if state.Halted(g) == "" {
+			wanted = append(wanted, g.Index())
+		}
+	}
+	if !slices.Equal(wanted, m.targets.Indexes()) {
+		return model.Replan("now following %v", wanted)
+	}
+	return nil
+}
+
+// CheckAlias returns ErrReplan if an alias or one of its indexes is not as it was.
+func (m *Manager) CheckAlias(ctx context.Context, alias string) error {
+	before := m.Lease.Snapshot()
+	indexes, err := m.Cluster.Describe(ctx, alias)
+	if err != nil {
+		return err
+	}
+	swapping := false
+	for _, g := range before.Generations() {
+		if g.Alias != alias || g.Identity == "" {
+			continue
+		}
+		found, _ := state.FindIndex(indexes, g.Index())
+		if found.Identity != g.Identity {
+			return model.Replan("index %s was deleted or replaced", g.Index())
+		}
+		swapping = swapping || found.HasAlias && before.IsTakingAlias(g.Index())
+	}
+	live, exists := before.Live(alias)
+	if !exists || state.Halted(live) != "" || state.HasAlias(indexes, live.Index()) || swapping {
+		return nil
+	}
+	if taken := before.CheckNameIsOurs(alias, indexes); taken != nil {
+		return &model.FatalError{Err: fmt.Errorf("%w: %s", errAliasTaken, taken.Error())}
+	}
+	return model.Replan("alias %s was moved or removed", alias)
+}
+
+// CheckAliases is CheckAlias for each configured alias. One that another tool took is only logged.
+func (m *Manager) CheckAliases(ctx context.Context) error {
+	for alias := range m.Indexes {
+		if err := m.CheckAlias(ctx, alias); errors.Is(err, errAliasTaken) {
+			m.Notices.warn(err.Error(), alias)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckBlocks returns ErrReplan when an index must be skipped because it takes no
+// writes, and when it takes them again.
+func (m *Manager) CheckBlocks(ctx context.Context) error {
+	if err := m.findBlocks(ctx); err != nil {
+		return err
+	}
+	return m.CheckFollowed()
+}
+
+func (m *Manager) findBlocks(ctx context.Context) error {
+	finder, ok := m.Cluster.(model.BlockFinder)
+	if !ok {
+		return nil
+	}
+	before := m.Lease.Snapshot().Generations()
+	var created []string
+	for _, g := range before {
+		if g.Identity != "" && !g.Unlisted {
+			created = append(created, g.Index())
+		}
+	}
+	blocks, err := finder.Blocks(ctx, created)
+	if err != nil {
+		return err
+	}
+	m.Lease.With(func(s *state.State) { s.NoteBlocks(blocks) })
+	for _, g := range before {
+		if block := blocks[g.Index()]; block.Cause != "" && block.Cause != g.Block.Cause {
+			m.Log.Error("an index takes no writes", "index", g.Index(), "cause", block.Cause, "fix", block.Fix)
+		} else if block.Cause == "" && g.Block.Cause != "" {
+			m.Log.Info("an index takes writes again", "index", g.Index())
+		}
+	}
+	return nil
+}
+
+// CheckFailures pauses a generation that has more than limit failures, before
+// their list becomes a second copy of the table. It then returns ErrReplan.
+func (m *Manager) CheckFailures(ctx context.Context, limit int) error {
+	before := m.Lease.Snapshot()
+	counts, err := m.Store.CountFailures(ctx)
+	if err != nil {
+		return err
+	}
+	var paused []model.Generation
+	m.Lease.With(func(s *state.State) { paused = s.PauseFailing(counts, limit, before) })
+	for _, g := range paused {
+		m.Log.Error("index paused", "index", g.Index(), "cause", g.Paused)
+	}
+	return m.CheckFollowed()
+}

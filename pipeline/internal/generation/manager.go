@@ -1,0 +1,49 @@
+// Package generation keeps the stored generations and the cluster's indexes in
+// agreement: it creates, checks, pauses and deletes them.
+package generation
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/inbox"
+	"github.com/tidemark/tidemark/pipeline/internal/lease"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
+)
+
+// Manager looks after the generations during one term.
+type Manager struct {
+	// Indexes are the configured definitions, by alias.
+	Indexes  map[string]model.Definition
+	PageSize int
+	Lease    *lease.Holder
+	Source   model.Source
+	Cluster  model.Cluster
+	Store    model.Store
+	Inbox    *inbox.Inbox
+	Notices  *Notices
+	Log      *slog.Logger
+
+	targets target.Set
+}
+
+// Notices logs each message once in a process's life, so that new terms do not repeat it.
+type Notices struct {
+	Log    *slog.Logger
+	logged sync.Map
+}
+
+// Announce logs a finding.
+func (n *Notices) Announce(ctx context.Context, level slog.Level, f model.Finding) {
+	if _, seen := n.logged.LoadOrStore(f.String(), true); !seen {
+		n.Log.Log(ctx, level, f.String())
+	}
+}
+
+func (n *Notices) warn(message, alias string) {
+	if _, seen := n.logged.LoadOrStore(alias+message, true); !seen {
+		n.Log.Warn(message, "index", alias)
+	}
+}

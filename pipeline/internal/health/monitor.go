@@ -1,0 +1,146 @@
+// Package health measures the lag, and notices stalls, by sending a heartbeat down
+// the whole path each second.
+package health
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/flow"
+	"github.com/tidemark/tidemark/pipeline/internal/lease"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+const heartbeatInterval = time.Second
+
+// Monitor keeps the stored health true during one term. Lag is the age of what the
+// heartbeat is stuck behind, so it rises when any stage stops, and is near zero
+// when there is nothing to do.
+type Monitor struct {
+	Dispatcher *flow.Dispatcher
+	Lanes      *flow.Lanes
+	Lease      *lease.Holder
+	Source     model.Source
+	// Indexes are the generations that are followed.
+	Indexes    []string
+	Polled     bool
+	StallAfter time.Duration
+	Log        *slog.Logger
+}
+
+// stage is a stretch of a heartbeat's path.
+type stage struct {
+	name string
+	pass func(context.Context) error
+	// progress changes while the stage advances. Others' work must not count:
+	// a job that writes says nothing of the feed.
+	progress func() int64
+	// idles is set where waiting does not mean that older changes are stuck.
+	idles bool
+}
+
+// Run sends heartbeats until ctx ends.
+func (m *Monitor) Run(ctx context.Context) error {
+	for first := true; ; first = false {
+		if err := m.heartbeat(ctx, first); err != nil {
+			return err
+		}
+		if err := async.Sleep(ctx, heartbeatInterval); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *Monitor) heartbeat(ctx context.Context, first bool) error {
+	began, outlet := time.Now(), m.Lanes.Outlet()
+	var confirmed *state.State
+	for _, st := range []stage{
+		{name: "reading changes from MySQL", progress: m.Dispatcher.LiveProgress, idles: m.Polled && !first, pass: func(ctx context.Context) error {
+			if err := m.checkReplica(ctx); err != nil {
+				return err
+			}
+			return m.Dispatcher.CatchUp(ctx, false)
+		}},
+		{name: "building and writing documents", progress: m.Dispatcher.LiveProgress, pass: func(ctx context.Context) error {
+			err := m.Dispatcher.Confirm(ctx)
+			if err == nil {
+				m.Lease.With(func(s *state.State) { s.NoteReadTo(began) })
+				confirmed = m.Lease.Snapshot()
+			}
+			return err
+		}},
+		{name: "writing for a job", progress: m.Lanes.Published, pass: m.Lanes.Flush},
+		{name: "applying events from Kafka", progress: func() int64 { return outlet.LastBacklog().Applied }, pass: outlet.AwaitSinks},
+	} {
+		if err := m.pass(ctx, st, began); err != nil {
+			return err
+		}
+		m.Lease.With((*state.State).NoteAdvance)
+	}
+	m.measure("", began)
+	m.Lease.With(func(s *state.State) {
+		s.NoteFeedSynced(began)
+		s.NoteSynced(m.Indexes, began)
+		s.NoteApplied(confirmed, m.Indexes)
+	})
+	return nil
+}
+
+// pass waits for a stage, and meanwhile records the lag, and a stall if nothing moves.
+func (m *Monitor) pass(ctx context.Context, st stage, began time.Time) error {
+	mark, passed := st.progress(), make(chan error, 1)
+	go func() { passed <- st.pass(ctx) }()
+	tick := time.NewTicker(heartbeatInterval / 2)
+	defer tick.Stop()
+	for {
+		select {
+		case err := <-passed:
+			return err
+		case <-tick.C:
+		}
+		now, committed := st.progress(), m.Dispatcher.OldestUnconfirmed()
+		unapplied := []time.Time{began, committed}
+		m.Lease.With(func(s *state.State) {
+			if now != mark {
+				mark = now
+				s.NoteAdvance()
+			}
+			// What holds a heartbeat up may be as old as the last one that got through.
+			if s.NoteReadTo(committed); !st.idles {
+				unapplied = append(unapplied, s.Health().SyncedTo)
+			}
+		})
+		if ctx.Err() == nil {
+			m.measure(st.name, unapplied...)
+		}
+	}
+}
+
+// measure records the lag while a stage, or with "" none, is waited for, and logs the start and end of a stall.
+func (m *Monitor) measure(stage string, unapplied ...time.Time) {
+	measured := state.Measurement{Unapplied: unapplied, Stage: stage, Backlog: m.Lanes.Outlet().LastBacklog().Events, Published: m.Lanes.Published()}
+	var before, after model.Health
+	m.Lease.With(func(s *state.State) {
+		before = s.Health()
+		s.NoteMeasurement(measured, m.StallAfter)
+		after = s.Health()
+	})
+	switch {
+	case before.Stalled == "" && after.Stalled != "":
+		m.Log.Error("stalled: there is work, and nothing advances", "stage", after.Stalled, "since", after.Advanced.Format(time.RFC3339))
+	case before.Stalled != "" && after.Stalled == "":
+		m.Log.Info("advancing again")
+	}
+}
+
+// CheckRetention records how long MySQL keeps its binlog.
+func (m *Monitor) CheckRetention(ctx context.Context) error {
+	retention, err := m.Source.Retention(ctx)
+	if err == nil {
+		m.Lease.With(func(s *state.State) { s.NoteRetention(retention) })
+	}
+	return err
+}

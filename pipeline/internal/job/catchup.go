@@ -1,0 +1,29 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// catchUp rewrites what changed while an index took no writes. It reads the log
+// again, so nothing had to be kept in the meantime.
+type catchUp struct{}
+
+func (catchUp) traits() state.Traits { return state.Traits{BlocksWait: true} }
+
+func (catchUp) run(ctx context.Context, w *worker) error {
+	w.begin(0)
+	return w.orReconcile(ctx, func() error {
+		if err := w.awaitEarlier(ctx); err != nil {
+			return err
+		}
+		if w.progress.History.Server == "" {
+			w.progress.History = *w.job.From
+		}
+		// The position alone says where to start, and the log's end where to stop.
+		return w.rewriteLogged(ctx, model.Span{To: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)})
+	})
+}

@@ -1,0 +1,43 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
+)
+
+// expire removes the documents whose time has passed.
+type expire struct{}
+
+func (expire) traits() state.Traits { return state.Traits{} }
+
+func (expire) interval(tuning model.Tuning) time.Duration { return tuning.ExpireEvery }
+
+func (expire) filter(t *target.Target) model.Filter {
+	return model.Filter{ExpiredField: t.Generation.Definition.ExpiresAt}
+}
+
+func (e expire) schedule(ctx context.Context, env *Env) error {
+	for _, t := range env.Targets {
+		for cursor := (model.ListCursor{}); !cursor.Done && t.Generation.Definition.ExpiresAt != ""; {
+			ids, next, err := env.Cluster.List(ctx, t.Index, e.filter(t), cursor, 1)
+			if err != nil {
+				return err
+			}
+			if cursor = next; len(ids) > 0 {
+				env.Lease.With(func(s *state.State) { s.RequestOnce(t.Index, model.JobExpire, "documents have expired") })
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func (e expire) run(ctx context.Context, w *worker) error {
+	w.begin(0)
+	w.ownRate = NewRateLimit(w.env.Tuning.ExpireRowsPerSecond, w.env.Tuning.PageSize)
+	return w.target.EachListed(ctx, e.filter(w.target), &w.progress.Listing, w.rewriter(ctx))
+}

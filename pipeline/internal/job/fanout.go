@@ -1,0 +1,51 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
+)
+
+// A fan-out starts once no other has joined it for fanOutQuiet, or after fanOutMaxDelay.
+const (
+	fanOutQuiet    = 400 * time.Millisecond
+	fanOutMaxDelay = 3 * time.Second
+)
+
+// fanOut rewrites the many documents that use some changed rows.
+type fanOut struct{}
+
+func (fanOut) traits() state.Traits { return state.Traits{BlocksWait: true} }
+
+func (f fanOut) run(ctx context.Context, w *worker) error {
+	if err := w.waiting("for more changes to merge", func() error { return f.debounce(ctx, w) }); err != nil {
+		return err
+	}
+	return w.orReconcile(ctx, func() error {
+		w.begin(0)
+		err := w.target.EachTouched(ctx, *w.job.Lookup, &w.progress.Cursor, w.rewriter(ctx))
+		if model.IsError[*model.RowError](err) { // it would fail in every term
+			return target.Untraceable("a lookup failed: " + err.Error())
+		}
+		return err
+	})
+}
+
+// debounce lets a burst of changes become one pass over the documents.
+func (fanOut) debounce(ctx context.Context, w *worker) error {
+	for began := time.Now(); ; {
+		job, _ := w.env.Lease.Snapshot().Job(w.job.ID)
+		quiet := min(time.Since(job.Created), time.Since(job.Merged))
+		delay := min(fanOutQuiet-quiet, fanOutMaxDelay-time.Since(began))
+		if job.Started || delay <= 0 {
+			return nil
+		}
+		if err := async.Sleep(ctx, delay); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
+)
+
+// NewRateLimit returns nil, for no limit, unless rowsPerSecond is above zero.
+func NewRateLimit(rowsPerSecond, pageSize int) *rate.Limiter {
+	if rowsPerSecond <= 0 {
+		return nil
+	}
+	return rate.NewLimiter(rate.Limit(rowsPerSecond), pageSize)
+}
+
+// pace is called for each page, and holds the job back while it should yield.
+func (w *worker) pace(ctx context.Context, rows int) error {
+	for _, limit := range []*rate.Limiter{w.sharedRate, w.ownRate} {
+		for left := rows; limit != nil && left > 0; left -= limit.Burst() {
+			why := fmt.Sprintf("held to %.0f rows a second", float64(limit.Limit()))
+			if err := w.waiting(why, func() error { return limit.WaitN(ctx, min(left, limit.Burst())) }); err != nil {
+				return err
+			}
+		}
+	}
+	if time.Since(w.loadChecked) > time.Second {
+		if err := YieldWhileBusy(ctx, w.env.Source, w.env.Log, w.showWaiting); err != nil {
+			return err
+		}
+		w.loadChecked = time.Now()
+	}
+	return yield(ctx, w.env.Log, 20*time.Millisecond, w.backpressure, w.showWaiting)
+}
+
+func (w *worker) backpressure(ctx context.Context) (string, error) {
+	// A long queue fills the sinks' requests, but live changes wait behind it.
+	limit := int64(w.env.Tuning.MaxJobBacklog)
+	if w.env.Lanes.LiveWithin(10 * time.Second) {
+		limit /= 3
+	}
+	backlog, err := w.env.Lanes.Outlet().Backlog(ctx)
+	if backlog > limit {
+		return fmt.Sprintf("the sinks lag by %d events", backlog), nil
+	}
+	return "", err
+}
+
+// YieldWhileBusy returns once MySQL has room for background work, and shows why it waits.
+func YieldWhileBusy(ctx context.Context, source model.Source, log *slog.Logger, show func(why string)) error {
+	return yield(ctx, log, 500*time.Millisecond, source.Busy, show)
+}
+
+// yield asks at intervals until there is no reason to wait, and shows each answer.
+func yield(ctx context.Context, log *slog.Logger, interval time.Duration, reason func(context.Context) (string, error), show func(why string)) error {
+	for {
+		why, err := retry.Value(ctx, log, "measure the load", func() (string, error) { return reason(ctx) })
+		if show(why); err != nil || why == "" {
+			return err
+		}
+		if err := async.Sleep(ctx, interval); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package job
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/compare"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
+)
+
+// reconcile rewrites every document that differs. It needs no second look:
+// reading a document that was right after all does no harm.
+type reconcile struct{}
+
+func (reconcile) traits() state.Traits { return state.Traits{BlocksWait: true, FullPass: true} }
+
+func (reconcile) accept(_ context.Context, env *Env, request model.Request) (string, error) {
+	return env.start((*state.State).StartOnLive, request)
+}
+
+func (reconcile) run(ctx context.Context, w *worker) error {
+	w.begin(w.target.Plan.Estimate())
+	if err := w.awaitEarlier(ctx); err != nil {
+		return err
+	}
+	if err := w.compare(ctx, compare.Comparison{Found: w.submit}); err != nil {
+		return err
+	}
+	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job) })
+	return nil
+}
+
+// compare runs a comparison of the job's generation, from and into the job's progress.
+func (w *worker) compare(ctx context.Context, c compare.Comparison) error {
+	c.Target, c.Progress, c.Pace, c.Log = w.target, &w.progress, w.pace, w.env.Log
+	return errors.Join(c.Run(ctx), w.drain(ctx))
+}
+
+// orReconcile runs work that goes by keys, and compares everything instead if that
+// finds changes which cannot be traced. A resumed job goes on with whichever it was doing.
+func (w *worker) orReconcile(ctx context.Context, work func() error) error {
+	if !w.progress.Reconciling {
+		err := work()
+		cause, untraceable := errors.AsType[target.Untraceable](err)
+		if !untraceable {
+			return err
+		}
+		w.env.Log.Warn("the job compares everything", "job", w.job.ID, "kind", w.job.Kind, "cause", cause)
+		w.env.Lease.With(func(s *state.State) { s.NoteOutcome(w.job.ID, "reconciled the whole index, because "+string(cause)) })
+		w.progress = model.JobProgress{Reconciling: true}
+	}
+	return reconcile{}.run(ctx, w)
+}

@@ -1,0 +1,38 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// repair is a verify that rewrites what it finds.
+type repair struct{}
+
+func (repair) traits() state.Traits { return state.Traits{} }
+
+func (repair) accept(_ context.Context, env *Env, request model.Request) (string, error) {
+	return env.start((*state.State).StartOnLive, request)
+}
+
+func (repair) interval(tuning model.Tuning) time.Duration {
+	if !tuning.VerifyRepairs {
+		return 0
+	}
+	return min(tuning.VerifyEvery, time.Second)
+}
+
+func (repair) schedule(_ context.Context, env *Env) error {
+	env.Lease.With(func(s *state.State) { s.RequestDueComparisons(model.JobRepair, env.Tuning.VerifyEvery) })
+	return nil
+}
+
+func (repair) run(ctx context.Context, w *worker) error {
+	if err := (verify{}).findDrift(ctx, w, w.submit); err != nil {
+		return err
+	}
+	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job) })
+	return w.awaitSearchable(ctx)
+}

@@ -1,0 +1,49 @@
+package job
+
+import (
+	"context"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// swap gives the alias to the job's generation, once that is complete and check has passed.
+func (w *worker) swap(ctx context.Context, check func() error) error {
+	holder, index := w.env.Lease, w.target.Index
+	if w.env.Tuning.Polled { // or documents that the live generation has lost would return
+		holder.With(func(s *state.State) { s.RequestReconcile(index, "polling cannot see deletes") })
+	}
+	if err := w.awaitSearchable(ctx); err != nil {
+		return err
+	}
+	g, exists := holder.Snapshot().Generation(index)
+	if !exists || g.Role == model.Live {
+		return nil
+	}
+	if g.Skipped {
+		return model.Replan("%s takes no writes", index)
+	}
+	if err := state.Incomplete(g); err != nil {
+		return err
+	}
+	if err := check(); err != nil {
+		return err
+	}
+	var swapping bool
+	if holder.With(func(s *state.State) { swapping = s.BeginSwap(w.job.ID) }); !swapping {
+		return nil // it was cancelled
+	}
+	err := retry.Do(ctx, w.env.Log, "move the alias", func() error {
+		if err := holder.Save(ctx); err != nil { // a deposed leader must not move it
+			return err
+		}
+		return w.env.Cluster.PointAlias(ctx, g, w.job.Adopt)
+	})
+	if err != nil {
+		return err
+	}
+	holder.With(func(s *state.State) { s.Promote(index) })
+	w.env.Log.Info("alias moved", "alias", g.Alias, "index", index)
+	return nil
+}

@@ -1,0 +1,54 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/compare"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// verify counts the differences that the pipeline is not about to correct.
+type verify struct{}
+
+func (verify) traits() state.Traits { return state.Traits{ReadOnly: true} }
+
+func (verify) interval(tuning model.Tuning) time.Duration {
+	if tuning.VerifyRepairs {
+		return 0
+	}
+	return min(tuning.VerifyEvery, time.Second)
+}
+
+func (verify) schedule(_ context.Context, env *Env) error {
+	env.Lease.With(func(s *state.State) { s.RequestDueComparisons(model.JobVerify, env.Tuning.VerifyEvery) })
+	return nil
+}
+
+func (v verify) run(ctx context.Context, w *worker) error {
+	return v.findDrift(ctx, w, func(ctx context.Context, _ []string) error { return w.submit(ctx, nil) })
+}
+
+// findDrift tells found the documents that stay wrong across barriers, and stores their number.
+func (verify) findDrift(ctx context.Context, w *worker, found func(context.Context, []string) error) error {
+	index, tuning := w.target.Index, w.env.Tuning
+	w.begin(w.target.Plan.Estimate())
+	if w.job.Request == "" {
+		w.ownRate = NewRateLimit(tuning.VerifyRowsPerSecond, tuning.PageSize)
+	}
+	if err := w.awaitSearchable(ctx); err != nil {
+		return err
+	}
+	barrier := func(ctx context.Context) error { return w.env.Barrier.AwaitSearchable(ctx, index) }
+	if err := w.compare(ctx, compare.Comparison{Barrier: barrier, Found: found}); err != nil {
+		return err
+	}
+	r := w.progress.Report
+	if r.Differences() > 0 {
+		w.env.Log.Warn("the index differed from MySQL", "index", index,
+			"missing", r.Missing, "stale", r.Stale, "orphaned", r.Orphaned, "repaired", !Traits(w.job.Kind).ReadOnly)
+	}
+	w.env.Lease.With(func(s *state.State) { s.NoteDrift(index, r) })
+	return nil
+}

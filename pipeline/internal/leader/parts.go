@@ -1,0 +1,157 @@
+package leader
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline/internal/apply"
+	"github.com/tidemark/tidemark/pipeline/internal/flow"
+	"github.com/tidemark/tidemark/pipeline/internal/generation"
+	"github.com/tidemark/tidemark/pipeline/internal/health"
+	"github.com/tidemark/tidemark/pipeline/internal/job"
+	"github.com/tidemark/tidemark/pipeline/internal/serve"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// parts are what runs during a term.
+type parts struct {
+	feed        model.Feed
+	lanes       *flow.Lanes
+	dispatcher  *flow.Dispatcher
+	barrier     *flow.Barrier
+	generations *generation.Manager
+	jobs        *job.Env
+	monitor     *health.Monitor
+	server      *serve.Server
+}
+
+func (t *term) assemble(ctx context.Context) (*parts, error) {
+	c := t.config
+	p := &parts{generations: &generation.Manager{
+		Indexes: c.Indexes, PageSize: c.Tuning.PageSize, Lease: t.lease, Source: t.source,
+		Cluster: c.Cluster, Store: c.Store, Inbox: c.Inbox, Notices: c.Notices, Log: c.Log,
+	}}
+	targets, err := p.generations.Prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	outlet, err := t.openOutlet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint := t.lease.Snapshot().Checkpoint()
+	if checkpoint.Server == "" {
+		t.lease.With(func(s *state.State) { s.RequestReconcileAll("there is no stored position to resume from") })
+	}
+	if p.feed, err = t.source.Follow(ctx, checkpoint, targets.Plans()); err != nil {
+		return nil, fmt.Errorf("following changes: %w", err)
+	}
+	p.lanes = flow.NewLanes(c.Tuning, t.lease.Epoch(), outlet, c.Log)
+	p.dispatcher = flow.NewDispatcher(p.feed, targets, p.lanes, t.lease, c.Sinks.Counters, c.Log)
+	p.barrier = &flow.Barrier{
+		Dispatcher: p.dispatcher, Lanes: p.lanes, Targets: targets, Lease: t.lease, Inbox: c.Inbox,
+		Cluster: c.Cluster, CheckAlias: p.generations.CheckAlias, PageSize: c.Tuning.PageSize, Log: c.Log,
+	}
+	p.jobs = &job.Env{
+		Tuning: c.Tuning, Source: t.source, Cluster: c.Cluster, Store: c.Store, Lease: t.lease,
+		Targets: targets, Lanes: p.lanes, Barrier: p.barrier, Counters: c.Sinks.Counters, Log: c.Log,
+	}
+	p.monitor = &health.Monitor{
+		Dispatcher: p.dispatcher, Lanes: p.lanes, Lease: t.lease, Source: t.source, Indexes: targets.Indexes(),
+		Polled: c.Tuning.Polled, StallAfter: c.Tuning.StallAfter, Log: c.Log,
+	}
+	p.server = &serve.Server{
+		Aliases: slices.Sorted(maps.Keys(c.Indexes)), Inbox: c.Inbox, Lease: t.lease, Barrier: p.barrier,
+		AwaitReplica: p.monitor.AwaitReplica, AfterRequest: p.generations.CheckFollowed, Log: c.Log,
+		StartJob: func(ctx context.Context, r model.Request) (string, error) { return job.Accept(ctx, p.jobs, r) },
+	}
+	return p, t.lease.Save(ctx)
+}
+
+func (t *term) openOutlet(ctx context.Context) (flow.Outlet, error) {
+	c := t.config
+	if c.Transport == nil {
+		return flow.Outlet{Publish: t.writeInProcess()}, nil
+	}
+	publisher, lost, err := c.Transport.Open(ctx, t.lease.Epoch(), t.lease.Snapshot().Transport())
+	if err != nil {
+		return flow.Outlet{}, err
+	}
+	if lost {
+		c.Log.Warn("the Kafka topic is shorter than it was; reconciling")
+		t.lease.With(func(s *state.State) { s.NoteLoss(model.ErrEventsLost.Error(), 0) })
+	}
+	t.lease.SaveOffsetsOf(publisher)
+	return flow.Outlet{Publish: publisher.Publish, Kafka: publisher, LocalSink: t.localSink}, nil
+}
+
+// writeInProcess gives each lane a sink of its own.
+func (t *term) writeInProcess() func(context.Context, []model.Event) error {
+	sinks := make([]*apply.Sink, t.config.Tuning.Lanes)
+	for i := range sinks {
+		if sinks[i] = t.config.Sinks.ForLane(t.lease); time.Since(t.tookOver) < apply.TakeoverPeriod {
+			sinks[i].ExpectLateWrites()
+		}
+	}
+	return func(ctx context.Context, events []model.Event) error {
+		if len(events) == 0 {
+			return nil
+		}
+		return sinks[model.Slot(events[0].ID, len(sinks))].Apply(ctx, events, t.lease.StillOwner)
+	}
+}
+
+func (p *parts) start(intake, delivery group) {
+	delivery.start(p.dispatcher.Run)
+	p.lanes.Start(delivery.ctx, delivery.Group)
+
+	intake.start(p.feed.Run)
+	intake.start(p.server.Run)
+	intake.start(p.monitor.Run)
+	scheduler := job.NewScheduler(p.jobs, p.generations.CheckFollowed)
+	intake.start(func(ctx context.Context) error { return scheduler.Run(ctx, delivery.ctx) })
+	p.startPeriodic(intake)
+}
+
+// startPeriodic runs each task on its own, so that one server's outage holds up only those that need it.
+func (p *parts) startPeriodic(intake group) {
+	tuning, outlet := p.jobs.Tuning, p.lanes.Outlet()
+	every := func(interval time.Duration, what string, task func(context.Context) error) {
+		intake.start(func(ctx context.Context) error {
+			for {
+				if err := retry.Do(ctx, p.jobs.Log, what, func() error { return task(ctx) }); err != nil {
+					return err
+				}
+				if err := async.Sleep(ctx, interval); err != nil {
+					return err
+				}
+			}
+		})
+	}
+	job.EachPeriodic(p.jobs, every)
+	every(time.Second, "look for blocked indexes", p.generations.CheckBlocks)
+	every(2*time.Second, "check the indexes", p.generations.CheckAliases)
+	every(2*time.Second, "look for late writes", p.barrier.CheckLateWrites)
+	every(10*time.Second, "check the indexes' settings", p.generations.CorrectSettings)
+	every(time.Minute, "ask how long the binlog is kept", p.monitor.CheckRetention)
+	every(time.Second, "count the failures", func(ctx context.Context) error { return p.generations.CheckFailures(ctx, tuning.MaxFailures) })
+	every(time.Second, "delete retired indexes", func(ctx context.Context) error {
+		return p.generations.DeleteSuperseded(ctx, tuning.KeepPrevious, outlet.AwaitSinks)
+	})
+	// The binlog announces most schema changes. Asking finds the others, and
+	// the return of what a suspended generation lacks.
+	schemaInterval := 30 * time.Second
+	if slices.ContainsFunc(p.jobs.Lease.Snapshot().Generations(), func(g model.Generation) bool { return g.Suspended != "" }) {
+		schemaInterval = time.Second
+	}
+	every(schemaInterval, "check the schema", p.jobs.Source.CheckSchema)
+	if outlet.Kafka != nil {
+		every(2*time.Second, "check the Kafka topic", outlet.Kafka.Check)
+	}
+}

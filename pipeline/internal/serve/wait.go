@@ -1,0 +1,99 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// scope is what a wait asks for. Waits with one scope share a barrier.
+type scope struct {
+	// alias is "" for every index.
+	alias                                       string
+	publishedOnly, ignoreReplication, reconcile bool
+	lastJob                                     int
+}
+
+func (sv *Server) wait(ctx context.Context, r model.Request) error {
+	aliases := r.Aliases
+	if r.Alias != "" {
+		aliases = []string{r.Alias}
+	}
+	if err := sv.checkListed(aliases...); err != nil {
+		return err
+	}
+	sc := scope{r.Alias, r.PublishedOnly, r.IgnoreReplication, r.Reconcile, r.LastJob}
+	return sv.waits.Do(ctx, sc, func(ctx context.Context) error { return sv.passBarrier(ctx, sc) })
+}
+
+// passBarrier repeats the barrier until nothing that it relied on has changed meanwhile.
+func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
+	if !sc.ignoreReplication {
+		if err := sv.AwaitReplica(ctx); err != nil {
+			return err
+		}
+	}
+	for {
+		before, restores := sv.Lease.Snapshot(), sv.Lease.Restores()
+		indexes := sv.followedOf(before, sc.alias)
+		if sc.reconcile {
+			sv.Lease.With(func(s *state.State) { s.RequestFullPasses(indexes, sc.lastJob) })
+		}
+		if err := sv.await(ctx, indexes, sc.publishedOnly); err != nil {
+			return err
+		}
+		// Saving proves that we still lead, and notices a restored state.
+		if err := sv.Lease.Save(ctx); err != nil {
+			return err
+		}
+		after := sv.Lease.Snapshot()
+		if slices.Equal(indexes, sv.followedOf(after, sc.alias)) && sv.Lease.Restores() == restores && after.Recoveries() == before.Recoveries() {
+			return sv.vouch(ctx, after, sc.alias)
+		}
+	}
+}
+
+func (sv *Server) await(ctx context.Context, indexes []string, publishedOnly bool) error {
+	if publishedOnly {
+		return sv.Barrier.AwaitPublished(ctx, indexes...)
+	}
+	began := time.Now()
+	err := sv.Barrier.AwaitSearchable(ctx, indexes...)
+	if err == nil { // a short run may end before its next heartbeat
+		sv.Lease.With(func(s *state.State) { s.NoteSynced(indexes, began) })
+	}
+	return err
+}
+
+func (sv *Server) followedOf(s *state.State, alias string) []string {
+	return slices.DeleteFunc(s.Serving(alias), func(index string) bool { return sv.Barrier.Targets.Find(index) == nil })
+}
+
+// vouch returns nil only if the barrier covered the live generation of every alias in question.
+func (sv *Server) vouch(ctx context.Context, s *state.State, only string) error {
+	blocked := false
+	for _, alias := range sv.Aliases {
+		if only != "" && alias != only {
+			continue
+		}
+		switch g, exists := s.Live(alias); {
+		case !exists:
+			return fmt.Errorf("%s is not served by Tidemark until `tidemark rebuild %[1]s --adopt` has finished", alias)
+		case state.OnlyBlocked(g):
+			blocked = true
+		case state.Incomplete(g) != nil:
+			return state.Incomplete(g)
+		case sv.Barrier.Targets.Find(g.Index()) == nil || g.Shape == "":
+			return model.Replan("%s is to be followed again", g.Index())
+		}
+	}
+	if blocked {
+		<-ctx.Done() // the term that follows the index again serves the request again
+		return ctx.Err()
+	}
+	return nil
+}

@@ -1,0 +1,302 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// Halted returns why a generation gets no changes, or "".
+func Halted(g model.Generation) string {
+	switch {
+	case g.Unlisted:
+		return "it is not in the configuration"
+	case g.Suspended != "":
+		return g.Suspended
+	case g.Paused != "":
+		return g.Paused
+	case g.Skipped:
+		return g.Block.Cause
+	}
+	return ""
+}
+
+// OnlyBlocked reports whether a generation is halted, and will go on by itself once its index takes writes.
+func OnlyBlocked(g model.Generation) bool {
+	return g.Skipped && !g.Unlisted && g.Suspended == "" && g.Paused == ""
+}
+
+// Incomplete returns why a generation may lack changes that no job is bringing.
+func Incomplete(g model.Generation) error {
+	switch {
+	case g.Paused != "":
+		return model.PausedError(g.Index() + " is paused: " + g.Paused)
+	case OnlyBlocked(g):
+		return fmt.Errorf("%s takes no writes: %s; %s, and it catches up by itself", g.Index(), g.Block.Cause, g.Block.Fix)
+	case Halted(g) != "":
+		return fmt.Errorf("%s is suspended: %s; restore what is missing, or change the definition and run `tidemark rebuild %s`", g.Index(), Halted(g), g.Alias)
+	case !g.Abandoned.IsZero():
+		return fmt.Errorf("%s may lack changes, because a job that it needed was cancelled; run `tidemark verify %s --repair`", g.Index(), g.Alias)
+	}
+	return nil
+}
+
+// SameDefinition compares definitions as they are stored.
+func SameDefinition(a, b model.Definition) bool {
+	x, errX := json.Marshal(a)
+	y, errY := json.Marshal(b)
+	return errX == nil && errY == nil && bytes.Equal(x, y)
+}
+
+// Generations returns every generation, in the order of creation.
+func (s *State) Generations() []model.Generation { return slices.Clone(s.doc.Generations) }
+
+// Generation finds a generation by the name of its index.
+func (s *State) Generation(index string) (model.Generation, bool) { return copyOf(s.generation(index)) }
+
+// Live finds the generation that serves an alias.
+func (s *State) Live(alias string) (model.Generation, bool) {
+	return copyOf(s.withRole(alias, model.Live))
+}
+
+// Retired returns the indexes that wait to be deleted.
+func (s *State) Retired() []string { return slices.Clone(s.doc.Retired) }
+
+// Recoveries counts the times that a generation stopped being abandoned. A barrier
+// that began before one did not cover the pass that completed the index.
+func (s *State) Recoveries() int { return s.recoveries }
+
+func copyOf[T any](found *T) (value T, ok bool) {
+	if found != nil {
+		value = *found
+	}
+	return value, found != nil
+}
+
+func first[T any](all []T, match func(T) bool) *T {
+	if i := slices.IndexFunc(all, match); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+func (s *State) generation(index string) *model.Generation {
+	return first(s.doc.Generations, func(g model.Generation) bool { return g.Index() == index })
+}
+
+func (s *State) withRole(alias string, role model.Role) *model.Generation {
+	return first(s.doc.Generations, func(g model.Generation) bool { return g.Alias == alias && g.Role == role })
+}
+
+// changeGeneration does nothing if the generation was retired meanwhile.
+func (s *State) changeGeneration(index string, change func(*model.Generation)) {
+	if g := s.generation(index); g != nil {
+		change(g)
+	}
+}
+
+func (s *State) addGeneration(alias string, role model.Role, definition model.Definition) model.Generation {
+	s.noteNumber(alias, s.doc.LastNumbers[alias]+1)
+	g := model.Generation{Alias: alias, Number: s.doc.LastNumbers[alias], Role: role, Definition: definition}
+	s.doc.Generations = append(s.doc.Generations, g)
+	return g
+}
+
+func (s *State) noteNumber(alias string, number int) {
+	if s.doc.LastNumbers == nil {
+		s.doc.LastNumbers = map[string]int{}
+	}
+	s.doc.LastNumbers[alias] = max(s.doc.LastNumbers[alias], number)
+}
+
+// AddLive gives an alias an empty live generation, and the snapshot that fills it.
+func (s *State) AddLive(alias string, definition model.Definition, cause string) {
+	s.addJob(s.addGeneration(alias, model.Live, definition), model.Job{Kind: model.JobSnapshot, Cause: cause})
+}
+
+// NoteListed marks the generations whose alias the leader's configuration lacks.
+func (s *State) NoteListed(aliases []string) {
+	for i := range s.doc.Generations {
+		g := &s.doc.Generations[i]
+		g.Unlisted = !slices.Contains(aliases, g.Alias)
+	}
+}
+
+// NoteCreated records the identity of a generation's new index.
+func (s *State) NoteCreated(index, identity string) {
+	s.changeGeneration(index, func(g *model.Generation) { g.Identity = identity })
+}
+
+// NoteUncreatable forgets a generation whose index cannot be created, and frees its number.
+func (s *State) NoteUncreatable(g model.Generation, cause string) {
+	s.retire(g.Index(), cause)
+	s.NoteDeleted(g.Index())
+	if s.doc.LastNumbers[g.Alias] == g.Number {
+		s.doc.LastNumbers[g.Alias]--
+	}
+}
+
+// NoteMisfit records why the definition does not fit the schema, or with "" that it fits.
+func (s *State) NoteMisfit(index, cause string) {
+	s.changeGeneration(index, func(g *model.Generation) { g.Suspended = cause })
+}
+
+// NoteRebuildReason records why the mapping does not fit the schema, or with "" that it fits.
+func (s *State) NoteRebuildReason(index, reason string) {
+	s.changeGeneration(index, func(g *model.Generation) { g.RebuildReason = reason })
+}
+
+// StopFollowing records that a halted generation misses changes from now on. Jobs
+// that someone asked for fail, unless the halt ends by itself.
+func (s *State) StopFollowing(index string) {
+	s.changeGeneration(index, func(g *model.Generation) {
+		if g.Shape = ""; OnlyBlocked(*g) {
+			return
+		}
+		g.Resume = nil
+		for job := range s.openJobs(index) {
+			if !s.traits(job.Kind).BlocksWait {
+				s.end(job, model.JobFailed, index+" is suspended: "+Halted(*g))
+			}
+		}
+		if g.Role == model.Building && g.Superseded.IsZero() {
+			g.Superseded = s.now()
+		}
+	})
+}
+
+// Follow records that a generation gets changes as documents of a shape, and adds
+// the job that brings what it has missed, if anything.
+func (s *State) Follow(index, shape string) {
+	s.changeGeneration(index, func(g *model.Generation) {
+		switch {
+		case g.Shape == shape:
+		case s.canCatchUp(*g, shape):
+			s.requestCatchUp(*g)
+		default:
+			s.startOver(index)
+		}
+		g.Shape, g.Resume = shape, nil
+		// An earlier release left this unset after a repair in place of a cancelled snapshot.
+		if _, filling := s.OpenFill(index); g.Role == model.Live && !filling && g.Abandoned.IsZero() {
+			g.Filled = true
+		}
+	})
+}
+
+// startOver follows a change in how documents are built, or a time without
+// changes. Cursors may no longer fit, and one reconcile covers all that they had left.
+func (s *State) startOver(index string) {
+	for job := range s.openJobs(index) {
+		switch traits := s.traits(job.Kind); {
+		case traits.Fills && job.Started:
+			job.Cursor = watermark.Cursor{Phase: watermark.Finished}
+		case traits.Fills:
+		case traits.BlocksWait:
+			s.end(job, model.JobDone, "a reconcile took its place")
+		default:
+			job.JobProgress = model.JobProgress{}
+		}
+	}
+	s.RequestReconcile(index, "the schema changed, or changes were not being followed")
+}
+
+// NoteFilled records the end of a generation's first load.
+func (s *State) NoteFilled(index string) {
+	s.changeGeneration(index, func(g *model.Generation) { g.Filled, g.Compared = true, s.now() })
+}
+
+// NoteDrift records what a comparison found wrong though no change was on its way.
+func (s *State) NoteDrift(index string, r model.Report) {
+	s.changeGeneration(index, func(g *model.Generation) {
+		g.Compared = s.now()
+		g.Drift = model.Drift{Found: g.Compared, Missing: r.Missing, Stale: r.Stale, Orphaned: r.Orphaned, Remaining: r.Differences()}
+	})
+}
+
+// NoteRepaired records that a job has rewritten every difference. That completes a
+// generation whose jobs were cancelled before this one was made.
+func (s *State) NoteRepaired(job model.Job) {
+	s.changeGeneration(job.Generation, func(g *model.Generation) {
+		g.Compared, g.Drift.Remaining = s.now(), 0
+		if !g.Abandoned.IsZero() && job.Created.After(g.Abandoned) {
+			_, filling := s.OpenFill(job.Generation)
+			g.Abandoned, g.Filled = time.Time{}, g.Filled || !filling
+			s.recoveries++
+		}
+	})
+}
+
+// Promote makes index the live generation of its alias.
+func (s *State) Promote(index string) {
+	g, ok := s.Generation(index)
+	if !ok {
+		return
+	}
+	if older := s.withRole(g.Alias, model.Previous); older != nil && older.Index() != index {
+		s.retire(older.Index(), "its generation was retired")
+	}
+	if live := s.withRole(g.Alias, model.Live); live != nil {
+		live.Role, live.Superseded = model.Previous, s.now()
+	}
+	promoted := s.generation(index)
+	promoted.Role, promoted.Superseded = model.Live, time.Time{}
+}
+
+// RetireSuperseded retires the generations that lost their alias longer ago than keep.
+func (s *State) RetireSuperseded(keep time.Duration) {
+	for _, g := range s.Generations() {
+		wanted := s.openJob(g.Index(), func(j model.Job) bool { return s.traits(j.Kind).MovesAlias }) != nil
+		if g.Role != model.Live && !wanted && !g.Superseded.IsZero() && s.now().Sub(g.Superseded) > keep {
+			s.retire(g.Index(), "its generation was retired")
+		}
+	}
+}
+
+// retire stops following an index and lists it for deletion.
+func (s *State) retire(index, reason string) {
+	s.doc.Generations = slices.DeleteFunc(s.doc.Generations, func(g model.Generation) bool { return g.Index() == index })
+	s.doc.Retired = append(s.doc.Retired, index)
+	for job := range s.openJobs(index) {
+		s.end(job, model.JobFailed, reason)
+	}
+}
+
+// NoteDeleted takes an index off the list of those to delete.
+func (s *State) NoteDeleted(index string) {
+	s.doc.Retired = slices.DeleteFunc(s.doc.Retired, func(name string) bool { return name == index })
+}
+
+// PauseFailing pauses the generations that have more than limit failures, and
+// returns them. before is the state from when the failures were counted.
+func (s *State) PauseFailing(counts map[string]int, limit int, before *State) (paused []model.Generation) {
+	for i := range s.doc.Generations {
+		g, allowed := &s.doc.Generations[i], limit
+		retrying := before.AnyOpenJob(func(j model.Job) bool { return j.Kind == model.JobRetry && j.Alias == g.Alias })
+		// A retry may start from a full list, but must not double it.
+		if retrying || s.doc.LastJob != before.doc.LastJob {
+			allowed = max(limit, 2*g.FailuresAtPause)
+		}
+		if count := counts[g.Index()]; count > allowed && Halted(*g) == "" {
+			g.Paused = fmt.Sprintf("%d documents have failed, more than max_failures (%d); "+
+				"see `tidemark failures list`, remove the cause, then run `tidemark failures retry`", count, limit)
+			g.FailuresAtPause = count
+			paused = append(paused, *g)
+		}
+	}
+	return paused
+}
+
+// Unpause lets an alias's paused generations take writes again. They are reconciled.
+func (s *State) Unpause(alias string) {
+	for i := range s.doc.Generations {
+		if g := &s.doc.Generations[i]; g.Alias == alias && g.Paused != "" {
+			g.Paused, g.Shape = "", ""
+		}
+	}
+}

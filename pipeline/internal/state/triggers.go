@@ -1,0 +1,131 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+const (
+	// MaxLookupValues is the most values that one query looks up.
+	MaxLookupValues = 500
+	// Past these limits a reconcile is cheaper to store, and often to run.
+	maxQueuedFanOuts = 64
+	maxHolderValues  = 2000
+)
+
+// fullPassAhead reports whether a job that has yet to start will cover any change.
+func (s *State) fullPassAhead(index string) bool {
+	return s.openJob(index, func(j model.Job) bool { return !j.Started && s.traits(j.Kind).FullPass }) != nil
+}
+
+// RequestReconcile has the index compared in full, and reports whether that took a new job.
+func (s *State) RequestReconcile(index, cause string) bool {
+	g := s.generation(index)
+	if g == nil || s.fullPassAhead(index) {
+		return false
+	}
+	s.addJob(*g, model.Job{Kind: model.JobReconcile, Cause: cause})
+	return true
+}
+
+// RequestReconcileAll has every index compared in full.
+func (s *State) RequestReconcileAll(cause string) {
+	for _, g := range s.doc.Generations {
+		s.RequestReconcile(g.Index(), cause)
+	}
+}
+
+// RequestReconcileAfterFill has an index compared although a fill is ahead. A fill deletes nothing.
+func (s *State) RequestReconcileAfterFill(index string) {
+	if g := s.generation(index); g != nil {
+		s.addJob(*g, model.Job{Kind: model.JobReconcile, Cause: "the index held documents before it was filled"})
+	}
+}
+
+// RequestFullPasses has each index compared, unless a full pass with a number above since does that.
+func (s *State) RequestFullPasses(indexes []string, since int) {
+	for _, index := range indexes {
+		covered := slices.ContainsFunc(s.doc.Jobs, func(j model.Job) bool {
+			return j.Generation == index && number(j) > since && s.traits(j.Kind).FullPass && (IsOpen(j) || j.State == model.JobDone)
+		})
+		if !covered {
+			s.RequestReconcile(index, "asked for")
+		}
+	}
+}
+
+// RequestFanOut has the documents that a lookup touches rewritten. It joins a waiting
+// fan-out of the same include, so a document that both touch is written once.
+func (s *State) RequestFanOut(index string, lookup model.Lookup) {
+	g, queued := s.generation(index), 0
+	if g == nil || s.fullPassAhead(index) {
+		return
+	}
+	for job := range s.openJobs(index) {
+		if job.Lookup == nil {
+			continue
+		}
+		queued++
+		if job.Started || job.Lookup.Step != lookup.Step || !slices.Equal(job.Lookup.Columns, lookup.Columns) {
+			continue
+		}
+		if values := union(job.Lookup.Values, lookup.Values); len(values) <= MaxLookupValues {
+			job.Lookup, job.Merged = &model.Lookup{Step: lookup.Step, Columns: lookup.Columns, Values: values}, s.now()
+			return
+		}
+	}
+	if queued >= maxQueuedFanOuts {
+		s.RequestReconcile(index, "too many widely used rows changed at once")
+		return
+	}
+	s.addJob(*g, model.Job{Kind: model.JobFanOut, Cause: "a widely used row of " + lookup.Step + " changed", Lookup: &lookup})
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// RequestCascade has the documents that hold some values rewritten.
+func (s *State) RequestCascade(index string, holders model.Holders) {
+	g := s.generation(index)
+	if g == nil || s.fullPassAhead(index) {
+		return
+	}
+	queued := s.openJob(index, func(j model.Job) bool {
+		return !j.Started && j.Holders != nil && slices.Equal(j.Holders.Field, holders.Field)
+	})
+	if queued != nil {
+		holders.Values = union(queued.Holders.Values, holders.Values)
+	}
+	switch {
+	case len(holders.Values) > maxHolderValues:
+		s.RequestReconcile(index, "a foreign key cascaded from too many rows at once")
+	case queued != nil:
+		queued.Holders = &holders
+	default:
+		s.addJob(*g, model.Job{Kind: model.JobCascade, Cause: "rows changed without their keys being logged", Holders: &holders})
+	}
+}
+
+// RequestOnce adds a job unless one of its kind is open for the index, and reports whether it did.
+func (s *State) RequestOnce(index string, kind model.JobKind, cause string) bool {
+	g := s.generation(index)
+	if g == nil || s.openJob(index, func(j model.Job) bool { return j.Kind == kind }) != nil {
+		return false
+	}
+	s.addJob(*g, model.Job{Kind: kind, Cause: cause})
+	return true
+}
+
+// RequestDueComparisons adds a job for each live generation that was last compared longer ago than interval.
+func (s *State) RequestDueComparisons(kind model.JobKind, interval time.Duration) {
+	for i := range s.doc.Generations {
+		g := &s.doc.Generations[i]
+		due := g.Role == model.Live && g.Filled && Halted(*g) == "" && s.now().Sub(g.Compared) > interval
+		if due && s.RequestOnce(g.Index(), kind, "scheduled") {
+			g.Compared = s.now() // cancelling the job skips this turn
+		}
+	}
+}
