@@ -76,11 +76,18 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 // Wait returns when the leader, in this process or another, has made searchable
 // all that was committed before the call. An empty index means every index. In
 // poll mode that leaves out what polling cannot see, such as hard deletes.
+// Concurrent calls share their work, so a program may wait after every write.
 func (p *Pipeline) Wait(ctx context.Context, index string) error { return p.wait(ctx, index, false) }
 
 // Reconcile is Wait with a comparison of every document, so it leaves nothing out.
 func (p *Pipeline) Reconcile(ctx context.Context, index string) error {
 	return p.wait(ctx, index, true)
+}
+
+// waitScope is what a wait asks for. Concurrent waits with one scope share a request to the leader.
+type waitScope struct {
+	index     string
+	reconcile bool
 }
 
 func (p *Pipeline) wait(ctx context.Context, index string, reconcile bool) error {
@@ -89,10 +96,12 @@ func (p *Pipeline) wait(ctx context.Context, index string, reconcile bool) error
 			return err
 		}
 	}
-	if _, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, Alias: index, Reconcile: reconcile}); err != nil {
-		return err
-	}
-	return p.CheckFailures(ctx, index)
+	return p.waits.Do(ctx, waitScope{index, reconcile}, func(ctx context.Context) error {
+		if _, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, Alias: index, Reconcile: reconcile}); err != nil {
+			return err
+		}
+		return p.CheckFailures(ctx, index)
+	})
 }
 
 // RunJob has the leader take up the request, leading if nobody else does, and

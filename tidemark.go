@@ -5,6 +5,7 @@ package tidemark
 import (
 	"log/slog"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 	"github.com/tidemark/tidemark/pipeline/kafka"
@@ -20,6 +21,7 @@ type Pipeline struct {
 	database  *source.Database
 	cluster   *sink.Client
 	transport *kafka.Transport // nil without Kafka
+	waits     async.Shared[waitScope]
 }
 
 // New prepares a pipeline without connecting to anything. A nil log means slog's default.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -23,6 +24,8 @@ const (
 	maxBulkBytes = 8 << 20
 	// actionBytes is the length of an action line without its index and id.
 	actionBytes = 100
+	// shardWait is how long a write waits for a missing shard. Other indexes' writes wait behind it.
+	shardWait = 2 * time.Second
 )
 
 var bulkFilter = []string{"items.*.status", "items.*.error"}
@@ -43,7 +46,7 @@ type bulk struct {
 
 // write sends events with the options that request has.
 func (c *Client) write(ctx context.Context, request esapi.BulkRequest, events []pipeline.Event) ([]pipeline.Rejection, error) {
-	request.Timeout, request.FilterPath = c.serverWait(), bulkFilter
+	request.Timeout, request.FilterPath = min(c.serverWait(), shardWait), bulkFilter
 	b := bulk{Client: c, request: request, events: events}
 	items, size := make([]int, 0, len(events)), 0
 	for i := range events {
@@ -117,7 +120,7 @@ func (b *bulk) post(ctx context.Context, items []int) error {
 	buffers.answer.Reset()
 	request := b.request
 	request.Index, request.Body = url.PathEscape(index), bytes.NewReader(buffers.request)
-	if err := b.exchange(ctx, request, &buffers.answer); err != nil {
+	if err := b.exchange(ctx, request, &buffers.answer, 0); err != nil {
 		return err
 	}
 	if err := b.judge(buffers.answer.Bytes(), &buffers.reply, items); err != nil {

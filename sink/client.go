@@ -9,7 +9,9 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"strings"
@@ -18,6 +20,7 @@ import (
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -52,8 +55,12 @@ type Client struct {
 }
 
 var (
-	_ pipeline.Cluster = (*Client)(nil)
-	_ pipeline.Store   = (*Client)(nil)
+	_ pipeline.Cluster      = (*Client)(nil)
+	_ pipeline.Store        = (*Client)(nil)
+	_ model.Maintainer      = (*Client)(nil)
+	_ model.BlockFinder     = (*Client)(nil)
+	_ model.BoundedFetcher  = (*Client)(nil)
+	_ model.IdentifiedStore = (*Client)(nil)
 )
 
 // New checks the options and returns a client. It makes no request.
@@ -115,13 +122,14 @@ func (c *Client) serverWait() time.Duration { return min(c.timeout/2, 20*time.Se
 // is a *statusError.
 func (c *Client) call(ctx context.Context, request esapi.Request, reply any) error {
 	var body bytes.Buffer
-	if err := c.exchange(ctx, request, &body); err != nil {
+	if err := c.exchange(ctx, request, &body, 0); err != nil {
 		return err
 	}
 	return c.decode(body.Bytes(), reply)
 }
 
-func (c *Client) exchange(ctx context.Context, request esapi.Request, body *bytes.Buffer) error {
+// exchange returns pipeline.ErrBatchTooLarge for an answer of more than maxBytes, unless that is zero.
+func (c *Client) exchange(ctx context.Context, request esapi.Request, body *bytes.Buffer, maxBytes int64) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	response, err := request.Do(ctx, c.transport)
@@ -132,12 +140,16 @@ func (c *Client) exchange(ctx context.Context, request esapi.Request, body *byte
 		return fmt.Errorf("no answer from %s: %w", c.address(), err)
 	}
 	defer response.Body.Close()
-	_, err = body.ReadFrom(response.Body)
+	maxBytes = cmp.Or(maxBytes, math.MaxInt64-1)
+	size, err := body.ReadFrom(io.LimitReader(response.Body, maxBytes+1))
 	if response.StatusCode/100 != 2 {
 		return c.newStatusError(response.StatusCode, body.Bytes())
 	}
 	if err != nil {
 		return fmt.Errorf("the answer from %s broke off: %w", c.address(), err)
+	}
+	if size > maxBytes {
+		return pipeline.ErrBatchTooLarge
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func (c *Client) clearFailures(ctx context.Context, failures []pipeline.Failure)
 	for i, f := range failures {
 		keys[i] = failureKey(f)
 	}
-	records, err := c.get(ctx, c.stateIndex(), keys)
+	records, err := c.get(ctx, c.stateIndex(), keys, fetchOptions{})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -24,15 +25,36 @@ type document struct {
 	Source   json.RawMessage   `json:"_source"`
 }
 
+// fetchOptions says how much of the documents to read.
+type fetchOptions struct {
+	withoutSource bool
+	// maxBytes bounds the answer; zero is no limit.
+	maxBytes int64
+}
+
 // Fetch implements pipeline.Cluster.
 func (c *Client) Fetch(ctx context.Context, index string, ids []string) ([]pipeline.Stored, error) {
+	return c.fetch(ctx, index, ids, fetchOptions{})
+}
+
+// FetchVersions is Fetch with an empty object for each body.
+func (c *Client) FetchVersions(ctx context.Context, index string, ids []string) ([]pipeline.Stored, error) {
+	return c.fetch(ctx, index, ids, fetchOptions{withoutSource: true})
+}
+
+// FetchWithin is Fetch, but returns pipeline.ErrBatchTooLarge once the answer passes maxBytes.
+func (c *Client) FetchWithin(ctx context.Context, index string, ids []string, maxBytes int64) ([]pipeline.Stored, error) {
+	return c.fetch(ctx, index, ids, fetchOptions{maxBytes: maxBytes})
+}
+
+func (c *Client) fetch(ctx context.Context, index string, ids []string, options fetchOptions) ([]pipeline.Stored, error) {
 	possible := make([]string, 0, len(ids))
 	for _, id := range ids {
 		if idProblem(id) == "" {
 			possible = append(possible, id)
 		}
 	}
-	documents, err := c.get(ctx, index, possible)
+	documents, err := c.get(ctx, index, possible, options)
 	if err != nil {
 		return nil, wrap(err, "read from %s", index)
 	}
@@ -50,7 +72,7 @@ func (c *Client) Fetch(ctx context.Context, index string, ids []string) ([]pipel
 }
 
 // get returns one document for each id, in order, refreshed or not.
-func (c *Client) get(ctx context.Context, index string, ids []string) ([]document, error) {
+func (c *Client) get(ctx context.Context, index string, ids []string, options fetchOptions) ([]document, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
@@ -59,8 +81,16 @@ func (c *Client) get(ctx context.Context, index string, ids []string) ([]documen
 		return nil, err
 	}
 	// No filter_path: the engine would parse each _source and round its numbers.
+	request := esapi.MgetRequest{Index: url.PathEscape(index), Body: body, Realtime: new(true)}
+	if options.withoutSource {
+		request.Source = []string{"false"}
+	}
+	var answer bytes.Buffer
+	if err := c.exchange(ctx, request, &answer, options.maxBytes); err != nil {
+		return nil, err
+	}
 	var reply struct{ Docs []document }
-	if err := c.call(ctx, esapi.MgetRequest{Index: url.PathEscape(index), Body: body, Realtime: new(true)}, &reply); err != nil {
+	if err := c.decode(answer.Bytes(), &reply); err != nil {
 		return nil, err
 	}
 	if len(reply.Docs) != len(ids) {
@@ -74,6 +104,8 @@ func (c *Client) get(ctx context.Context, index string, ids []string) ([]documen
 			return nil, fmt.Errorf("document %q: %s", ids[i], d.Error)
 		case d.ID != ids[i] || d.Found == nil:
 			return nil, fmt.Errorf("the cluster's answer does not say whether document %q exists", ids[i])
+		case options.withoutSource:
+			reply.Docs[i].Source = json.RawMessage("{}")
 		case *d.Found && len(d.Source) == 0:
 			return nil, fmt.Errorf("document %q has no _source; an index template disabled it, which a rebuild overrides", ids[i])
 		}

@@ -150,7 +150,7 @@ func (c *Client) SaveInbox(ctx context.Context, inbox pipeline.Inbox, loaded pip
 }
 
 func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipeline.Stamp, err error) {
-	documents, err := c.get(ctx, c.stateIndex(), []string{id})
+	documents, err := c.get(ctx, c.stateIndex(), []string{id}, fetchOptions{})
 	switch {
 	case hasCause(err, indexNotFound):
 		return value, stamp, nil

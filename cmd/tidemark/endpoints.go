@@ -18,8 +18,8 @@ import (
 
 const (
 	defaultHTTPWait = 30 * time.Second
-	// Every wait is an entry in one stored document, which must stay small.
-	maxHTTPWaits = 128
+	// Waits share their work, so each costs only its connection.
+	maxHTTPWaits = 4096
 )
 
 // servedNode is the part of a pipeline.Node that HTTP shows.

@@ -87,7 +87,7 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	for alias, activity := range c.node.Activity() {
 		m, index := m.with("index", alias), status.Indexes[alias]
 		m.gauge("lag_seconds", "The age of the oldest commit that may not be in the index.", index.LagSeconds+unknownFor.Seconds())
-		m.flag("stalled", "Whether nothing has advanced, or led, for stall_after.", status.Stalled != "" || abandoned || unknownFor > c.stallAfter)
+		m.flag("stalled", "Whether nothing has advanced, or led, for stall_after.", index.Stalled != "" || abandoned || unknownFor > c.stallAfter)
 		m.activity(activity)
 		m.liveGeneration(index)
 		m.jobs(status, alias)

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
@@ -85,7 +84,7 @@ func holdUp(ctx context.Context, node pipelineView) string {
 		return why
 	}
 	for _, job := range status.Jobs {
-		if open(job) && (job.Kind == pipeline.JobReconcile || job.Kind == pipeline.JobFanOut || job.Kind == pipeline.JobCascade) {
+		if job.BlocksWait {
 			return describeOpenJob(job)
 		}
 	}
