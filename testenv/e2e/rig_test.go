@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -90,7 +91,11 @@ func newRig(t *testing.T, s setup) *rig {
 		r.useKafka(s)
 	}
 	// Not t.Context, which ends before the clean-ups that stop the processes.
-	limited, cancel := context.WithTimeout(context.Background(), cmp.Or(s.limit, 2*time.Minute))
+	defaultLimit, badLimit := time.ParseDuration(cmp.Or(os.Getenv("TIDEMARK_TEST_LIMIT"), "2m"))
+	if badLimit != nil {
+		t.Fatalf("TIDEMARK_TEST_LIMIT: %v", badLimit)
+	}
+	limited, cancel := context.WithTimeout(context.Background(), cmp.Or(s.limit, defaultLimit))
 	r.ctx, r.abort = context.WithCancelCause(limited)
 	t.Cleanup(cancel)
 	return r

@@ -343,3 +343,57 @@ func TestHotRowCoalescesWhileTheSinksAreFarBehind(t *testing.T) {
 		s.must(s.wait(s.ctx, s.client))
 	})
 }
+
+func TestAssistBesideRunInOneNode(t *testing.T) {
+	tell(t, func(s *story) {
+		s.lead()
+		var epoch watermark.Epoch
+		s.locked(func() { epoch = s.store.state.Epoch })
+		for range 2 {
+			s.must(s.leader.node.Assist(s.ctx, pipeline.Duties{Capture: true, Sink: true}, func(ctx context.Context) error {
+				_, err := s.leader.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, Reconcile: true})
+				return err
+			}))
+		}
+		s.locked(func() {
+			if state := s.store.state; state.Epoch != epoch || state.Lease.Owner == "" {
+				s.t.Errorf("epoch %d has the lease %+v, want epoch %d to go on", state.Epoch, state.Lease, epoch)
+			}
+		})
+	})
+}
+
+func TestBlockedIndexCatchesUpFromBeforeWhatKafkaHeld(t *testing.T) {
+	for name, jobInFlight := range map[string]bool{"changes": false, "a job's pages": true} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.useKafka = true
+				s.lead()
+				s.rebuild(definition())
+				time.Sleep(3 * time.Second)
+				var live *index
+				s.locked(func() {
+					live = s.cluster.indexes[s.cluster.aliased]
+					if live.blocked = true; jobInFlight {
+						// The log does not name this change, so only the reconcile brings it.
+						s.table.set("b", row{exists: true, Brand: 2})
+						s.commit(commit{stale: pipeline.Stale{Doubt: "a statement"}}, 0)
+					}
+				})
+				s.set("a", row{exists: true, Brand: 2})
+				time.Sleep(time.Minute)
+				s.locked(func() {
+					s.checkEqual(alias + "-000001")
+					live.blocked = false
+				})
+				s.must(s.wait(s.ctx, s.client))
+				s.locked(func() {
+					jobs := s.store.state.Jobs
+					if last := jobs[len(jobs)-1].Kind; (last == pipeline.JobReconcile) != jobInFlight {
+						s.t.Errorf("the last job is a %s", last)
+					}
+				})
+			})
+		})
+	}
+}

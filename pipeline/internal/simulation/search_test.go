@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -30,6 +31,7 @@ type index struct {
 	// Searches see only what was refreshed, and nothing refreshes by itself.
 	documents, searchable map[string]document
 	sequence              int64
+	blocked               bool
 }
 
 type document struct {
@@ -88,6 +90,9 @@ func (c clusterClient) write(e pipeline.Event) *pipeline.Rejection {
 		c.cluster.create(e.Index, nil)
 	}
 	in := c.cluster.indexes[e.Index]
+	if in.blocked {
+		return &pipeline.Rejection{Verdict: pipeline.TryAgain, Reason: "blocked"}
+	}
 	old, next := in.documents[e.ID], document{version: e.Version, written: time.Now()}
 	if e.Op == pipeline.Put {
 		if err := json.Unmarshal(e.Body, &next.row); err != nil || next.row.Flaw != sound {
@@ -113,6 +118,18 @@ func (c clusterClient) write(e pipeline.Event) *pipeline.Rejection {
 	next.sequence = in.sequence
 	in.documents[e.ID] = next
 	return nil
+}
+
+func (c clusterClient) Blocks(ctx context.Context, names []string) (map[string]model.Block, error) {
+	blocks := map[string]model.Block{}
+	return blocks, c.call(ctx, search, "Blocks", func() error {
+		for _, name := range names {
+			if in := c.cluster.indexes[name]; in != nil && in.blocked {
+				blocks[name] = model.Block{Cause: "blocked"}
+			}
+		}
+		return nil
+	})
 }
 
 func (c clusterClient) Fetch(ctx context.Context, name string, ids []string) ([]pipeline.Stored, error) {

@@ -117,6 +117,7 @@ var faults = []action{
 	}},
 	{"delete an index", func(s *scenario) { s.damage++; s.cluster.drop(s.someIndex()) }},
 	{"back up an index", (*scenario).backUpIndex},
+	{"block an index", (*scenario).blockIndex},
 	{"raise a version", (*scenario).raiseVersion},
 	{"rebuild", (*scenario).rebuild},
 	{"rebuild", (*scenario).rebuild},
@@ -411,12 +412,22 @@ func (s *scenario) backUpIndex() {
 		return
 	}
 	backup := *s.cluster.indexes[name]
-	backup.documents = maps.Clone(backup.documents)
+	backup.documents, backup.blocked = maps.Clone(backup.documents), false
 	s.restoreLater(name, func() {
 		s.cluster.identity++
 		backup.identity = s.cluster.identity
 		s.cluster.indexes[name] = &backup
 	})
+}
+
+// blockIndex also starts a rebuild, so that there is another generation to go on.
+func (s *scenario) blockIndex() {
+	if len(s.cluster.indexes) < 2 {
+		s.rebuild()
+	} else if in := s.cluster.indexes[s.someIndex()]; !in.blocked {
+		in.blocked, s.upset = true, true
+		s.after(s.within(2*lease), func() { in.blocked = false })
+	}
 }
 
 // raiseVersion is another tool writing a document with a version of its own.

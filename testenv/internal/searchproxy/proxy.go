@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Proxy is an HTTP proxy on a loopback port.
@@ -22,6 +23,7 @@ type Proxy struct {
 	target, stateIndex string
 	server             *httptest.Server
 	transport          *http.Transport
+	requests           atomic.Int64
 
 	mu     sync.Mutex
 	rules  []armedRule
@@ -47,6 +49,9 @@ func (p *Proxy) Writes() []Write {
 	return slices.Clone(p.writes)
 }
 
+// Requests counts the requests of every kind so far.
+func (p *Proxy) Requests() int64 { return p.requests.Load() }
+
 // Close stops the proxy and reports any traffic that it could not understand.
 func (p *Proxy) Close() error {
 	p.server.CloseClientConnections()
@@ -67,6 +72,7 @@ type reply struct {
 var errCut = errors.New("connection cut")
 
 func (p *Proxy) serve(w http.ResponseWriter, req *http.Request) {
+	p.requests.Add(1)
 	res, err := p.answer(req)
 	if err == nil {
 		maps.Copy(w.Header(), res.header)
