@@ -46,11 +46,11 @@ func (p *Pipeline) checkAtStart(ctx context.Context, duties pipeline.Duties) err
 			return nil
 		}
 		level := slog.LevelDebug
-		switch ofIndex := strings.HasPrefix(f.Subject, "indexes."); {
+		switch {
 		case f.Severity == pipeline.Warning:
 			level = slog.LevelWarn
 		case f.Severity != pipeline.Problem:
-		case ofIndex, strings.HasSuffix(f.Subject, " connection"), strings.HasSuffix(f.Subject, " state index"):
+		case f.Tolerated:
 			level = slog.LevelError
 		default:
 			problems = append(problems, pipeline.Misconfigured(f.Subject, "%s", strings.TrimSuffix(f.Seen+"; "+f.Fix, "; ")))

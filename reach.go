@@ -9,6 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -81,23 +84,21 @@ func insist(ctx context.Context, attempt func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var last error
-	for {
+	err := backoff.Retry(func() error {
 		err := attempt(limited)
-		_, misconfigured := errors.AsType[*pipeline.ConfigError](err)
-		_, fatal := errors.AsType[*pipeline.FatalError](err)
-		if err == nil || misconfigured || fatal {
-			return err
+		if model.NeedsOperator(err) {
+			return backoff.Permanent(err)
 		}
 		if limited.Err() == nil {
 			last = err
 		}
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-limited.Done():
-			if ctx.Err() != nil {
-				return errors.Join(last, ctx.Err())
-			}
-			return fmt.Errorf("gave up after %s: %w", patience, cmp.Or(last, errors.New("no answer")))
-		}
+		return err
+	}, backoff.WithContext(backoff.NewConstantBackOff(250*time.Millisecond), limited))
+	switch {
+	case err == nil, model.NeedsOperator(err):
+		return err
+	case ctx.Err() != nil:
+		return errors.Join(last, ctx.Err())
 	}
+	return fmt.Errorf("gave up after %s: %w", patience, cmp.Or(last, errors.New("no answer")))
 }

@@ -9,11 +9,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -23,10 +24,6 @@ const (
 	checksAtOnce = 8
 )
 
-func finding(severity pipeline.Severity, subject, seen, fix string) pipeline.Finding {
-	return pipeline.Finding{Severity: severity, Subject: subject, Seen: seen, Fix: fix}
-}
-
 // Check tests the connection, the user's privileges, and each index's name,
 // settings and mappings. It changes nothing on the cluster. fields holds each
 // alias's fields; an alias without any has its mappings left unchecked.
@@ -34,35 +31,36 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 	connection, stateErr := c.checkConnection(ctx)
 	findings := []pipeline.Finding{connection}
 	if connection.Severity != pipeline.Passed {
-		return findings
+		return model.Tolerate(connection)
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	aliases := slices.Sorted(maps.Keys(indexes))
 	findings = append(findings, c.checkPrivileges(ctx, aliases)...)
 
+	// A run judges the state index and the indexes for itself.
+	var ofState []pipeline.Finding
 	var state pipeline.State
 	if stateErr == nil {
 		state, _, stateErr = c.LoadState(ctx)
 	}
 	switch subject := "elasticsearch state index"; {
 	case stateErr == nil:
-		findings = append(findings, finding(pipeline.Passed, subject, c.stateIndex()+" is this pipeline's", ""))
-		findings = append(findings, c.checkBlocks(ctx, subject, c.stateIndex())...)
+		ofState = append(ofState, model.NewFinding(pipeline.Passed, subject, c.stateIndex()+" is this pipeline's", ""))
+		ofState = append(ofState, c.checkBlocks(ctx, subject, c.stateIndex())...)
 	case hasCause(stateErr, indexNotFound):
-		findings = append(findings, finding(pipeline.Passed, subject, c.stateIndex()+" is free", ""))
-		findings = append(findings, c.checkTemplate(ctx, subject, c.stateIndex())...)
+		ofState = append(ofState, model.NewFinding(pipeline.Passed, subject, c.stateIndex()+" is free", ""))
+		ofState = append(ofState, c.checkTemplate(ctx, subject, c.stateIndex())...)
 	default:
-		findings = append(findings, c.findingOf(subject, stateErr, "set another name in the configuration"))
+		ofState = append(ofState, c.findingOf(subject, stateErr, "set another name in the configuration"))
 	}
+	findings = append(findings, model.Tolerate(ofState...)...)
 
 	results := make([][]pipeline.Finding, len(aliases))
-	slots := make(chan struct{}, checksAtOnce)
-	var checks sync.WaitGroup
+	var checks errgroup.Group
+	checks.SetLimit(checksAtOnce)
 	for i, alias := range aliases {
-		slots <- struct{}{}
-		checks.Go(func() {
-			defer func() { <-slots }()
+		checks.Go(func() error {
 			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias]))
 			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias]))
 			for _, g := range state.Generations {
@@ -70,9 +68,11 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 					results[i] = append(results[i], c.checkBlocks(ctx, "indexes."+alias, g.Index())...)
 				}
 			}
+			results[i] = model.Tolerate(results[i]...)
+			return nil
 		})
 	}
-	checks.Wait()
+	_ = checks.Wait() // a check reports through its findings
 	return append(findings, slices.Concat(results...)...)
 }
 
@@ -84,38 +84,32 @@ func (c *Client) checkConnection(ctx context.Context) (_ pipeline.Finding, err e
 		attempt, cancel := context.WithTimeout(ctx, checkTimeout/time.Duration(len(c.hosts)))
 		_, err = c.stateOutline(attempt)
 		cancel()
-		if err == nil || needsOperator(err) || hasCause(err, indexNotFound) || hasStatus(err, http.StatusForbidden) {
-			return finding(pipeline.Passed, subject, c.address()+" answers", ""), err
+		if err == nil || model.NeedsOperator(err) || hasCause(err, indexNotFound) || hasStatus(err, http.StatusForbidden) {
+			return model.NewFinding(pipeline.Passed, subject, c.address()+" answers", ""), err
 		}
 	}
 	fix := "check that the cluster is up, and the scheme, host, port and path in elasticsearch.url"
 	if hasStatus(err, http.StatusUnauthorized) {
 		fix = "give a valid username and password, or an API key, under elasticsearch"
-	} else if refusesCertificate(err) {
+	} else if model.RefusesCertificate(err) {
 		fix = "set elasticsearch.tls.cert_file and key_file"
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		fix = "give the CA that signed the cluster's certificate in the TLS settings, and use a host name that the certificate lists"
 	}
-	return finding(pipeline.Problem, subject, err.Error(), fix), err
-}
-
-func needsOperator(err error) bool {
-	_, misconfigured := errors.AsType[*pipeline.ConfigError](err)
-	_, fatal := errors.AsType[*pipeline.FatalError](err)
-	return misconfigured || fatal
+	return model.NewFinding(pipeline.Problem, subject, err.Error(), fix), err
 }
 
 // findingOf tells a check that failed from one that could not run. fix is for a
 // mistake in the configuration.
 func (c *Client) findingOf(subject string, err error, fix string) pipeline.Finding {
 	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
-		return finding(pipeline.Problem, subject, mistake.Problem, fix)
+		return model.NewFinding(pipeline.Problem, subject, mistake.Problem, fix)
 	}
 	switch {
-	case needsOperator(err):
-		return finding(pipeline.Problem, subject, err.Error(), "run the release of Tidemark that last wrote the index, or delete the index")
+	case model.NeedsOperator(err):
+		return model.NewFinding(pipeline.Problem, subject, err.Error(), "run the release of Tidemark that last wrote the index, or delete the index")
 	case hasStatus(err, http.StatusForbidden):
-		return finding(pipeline.Problem, subject, err.Error(), c.grantAdvice())
+		return model.NewFinding(pipeline.Problem, subject, err.Error(), c.grantAdvice())
 	}
 	return pipeline.Finding{Severity: pipeline.Unchecked, Subject: subject, Seen: err.Error(), Fix: "run the check again once the cluster is healthy", Retry: true}
 }
@@ -148,7 +142,7 @@ func (c *Client) checkPrivileges(ctx context.Context, aliases []string) []pipeli
 	if _, answered := errors.AsType[*statusError](err); answered && c.credentials.authorization == "" {
 		return nil
 	} else if err != nil {
-		return []pipeline.Finding{finding(pipeline.Unchecked, subject, "the cluster does not list the user's privileges: "+err.Error(), c.grantAdvice())}
+		return []pipeline.Finding{model.NewFinding(pipeline.Unchecked, subject, "the cluster does not list the user's privileges: "+err.Error(), c.grantAdvice())}
 	}
 	var lacking []string
 	for _, name := range names {
@@ -157,11 +151,11 @@ func (c *Client) checkPrivileges(ctx context.Context, aliases []string) []pipeli
 			lacking = append(lacking, strings.Join(missing, ", ")+" on "+name)
 		}
 	}
-	result := finding(pipeline.Passed, subject, "the user has all that is needed", "")
+	result := model.NewFinding(pipeline.Passed, subject, "the user has all that is needed", "")
 	if len(lacking) > 0 {
-		result = finding(pipeline.Problem, subject, "the user lacks "+strings.Join(lacking, "; "), c.grantAdvice())
+		result = model.NewFinding(pipeline.Problem, subject, "the user lacks "+strings.Join(lacking, "; "), c.grantAdvice())
 	} else if !reply.Cluster["monitor"] {
-		result = finding(pipeline.Warning, subject, "a rebuild cannot wait for replicas before it moves the alias", "grant the cluster privilege monitor")
+		result = model.NewFinding(pipeline.Warning, subject, "a rebuild cannot wait for replicas before it moves the alias", "grant the cluster privilege monitor")
 	}
 	return []pipeline.Finding{result}
 }
@@ -187,17 +181,17 @@ func (c *Client) checkName(ctx context.Context, alias string, state *pipeline.St
 		switch {
 		case index.Definition != nil || known:
 		case index.Name == alias || index.HasAlias:
-			findings = append(findings, finding(severity, subject,
+			findings = append(findings, model.NewFinding(severity, subject,
 				fmt.Sprintf("the name is taken by index %q, which this pipeline did not create", index.Name),
 				"choose another name, or take it over with `tidemark rebuild "+alias+" --adopt`"))
 		default:
-			findings = append(findings, finding(pipeline.Warning, subject,
+			findings = append(findings, model.NewFinding(pipeline.Warning, subject,
 				fmt.Sprintf("index %q is named like a generation, but this pipeline did not create it, so its number is skipped", index.Name),
 				"delete that index if you no longer need it"))
 		}
 	}
 	if findings == nil {
-		return []pipeline.Finding{finding(pipeline.Passed, subject, "no other index holds the name", "")}
+		return []pipeline.Finding{model.NewFinding(pipeline.Passed, subject, "no other index holds the name", "")}
 	}
 	return findings
 }
@@ -212,7 +206,7 @@ func (c *Client) checkBlocks(ctx context.Context, subject, index string) (findin
 	}
 	for _, block := range []string{"index.blocks.write", "index.blocks.read_only", "index.blocks.read_only_allow_delete"} {
 		if settings.text(block) == "true" {
-			findings = append(findings, finding(pipeline.Problem, subject, index+" takes no writes, because of "+block,
+			findings = append(findings, model.NewFinding(pipeline.Problem, subject, index+" takes no writes, because of "+block,
 				fmt.Sprintf("free disk space if it is short, and PUT /%s/_settings {%q: null}", index, block)))
 		}
 	}
@@ -234,17 +228,17 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 	mistake, misconfigured := errors.AsType[*pipeline.ConfigError](err)
 	switch {
 	case misconfigured:
-		return finding(pipeline.Problem, mistake.Key, mistake.Problem, "correct "+mistake.Key+" in the configuration")
+		return model.NewFinding(pipeline.Problem, mistake.Key, mistake.Problem, "correct "+mistake.Key+" in the configuration")
 	case hasStatus(err, http.StatusForbidden):
-		return finding(pipeline.Unchecked, subject, "the user may not try out settings and mappings; they are checked when the index is created",
+		return model.NewFinding(pipeline.Unchecked, subject, "the user may not try out settings and mappings; they are checked when the index is created",
 			"to check them beforehand, grant the cluster privilege manage_index_templates")
 	case err != nil:
 		return c.findingOf(subject, err, "")
 	case len(fields) == 0:
-		return finding(pipeline.Unchecked, subject, "the table's columns are not known", "mend what is reported about MySQL and the table, then check again")
+		return model.NewFinding(pipeline.Unchecked, subject, "the table's columns are not known", "mend what is reported about MySQL and the table, then check again")
 	case trimsSource:
-		return finding(pipeline.Warning, subject, "_source leaves out fields, so every comparison finds every document stale",
+		return model.NewFinding(pipeline.Warning, subject, "_source leaves out fields, so every comparison finds every document stale",
 			"remove _source from the mappings, and leave columns out with `exclude`")
 	}
-	return finding(pipeline.Passed, subject, "the cluster accepts the settings and mappings", "")
+	return model.NewFinding(pipeline.Passed, subject, "the cluster accepts the settings and mappings", "")
 }

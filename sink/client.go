@@ -133,7 +133,7 @@ func (c *Client) exchange(ctx context.Context, request esapi.Request, body *byte
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	response, err := request.Do(ctx, c.transport)
-	if refusesCertificate(err) {
+	if model.RefusesCertificate(err) {
 		return fmt.Errorf("%s wants a client certificate that it trusts (%w); give one in elasticsearch.tls.cert_file and key_file", c.address(), err)
 	}
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 
@@ -111,12 +110,6 @@ func refusal(err error) *statusError {
 		return e
 	}
 	return nil
-}
-
-// refusesCertificate reports a TLS alert about our certificate. crypto/tls exports no type for one.
-func refusesCertificate(err error) bool {
-	alert, ok := errors.AsType[*net.OpError](err)
-	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
 }
 
 func wrap(err error, format string, args ...any) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -90,7 +91,7 @@ func (c *Client) checkGenerations(ctx context.Context, alias string, state *pipe
 	}
 	doubled := f.doubled()
 	for _, name := range slices.Sorted(maps.Keys(doubled)) {
-		findings = append(findings, finding(pipeline.Warning, subject,
+		findings = append(findings, model.NewFinding(pipeline.Warning, subject,
 			fmt.Sprintf("alias %q leads to %s, so a search finds each row more than once", name, strings.Join(doubled[name], " and ")),
 			"`tidemark run` leaves it on the live generation alone"))
 	}
@@ -106,7 +107,7 @@ func (c *Client) checkGenerations(ctx context.Context, alias string, state *pipe
 		if err != nil {
 			findings = append(findings, c.findingOf(subject, err, ""))
 		} else if reason != "" {
-			findings = append(findings, finding(pipeline.Warning, subject, "a rebuild is due: in "+g.Index()+", "+reason, "run `tidemark rebuild "+alias+"`"))
+			findings = append(findings, model.NewFinding(pipeline.Warning, subject, "a rebuild is due: in "+g.Index()+", "+reason, "run `tidemark rebuild "+alias+"`"))
 		}
 		findings = append(findings, checkHazards(subject, g.Index(), f.outlines[g.Index()].Settings.Index.hazards, own)...)
 	}

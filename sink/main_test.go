@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/watermark"
@@ -200,7 +201,7 @@ func fatal(t testing.TB, err error, parts ...string) {
 
 func temporary(t testing.TB, err error) {
 	t.Helper()
-	if err == nil || needsOperator(err) || errors.Is(err, pipeline.ErrConflict) || errors.Is(err, pipeline.ErrNotSearchable) {
+	if err == nil || model.NeedsOperator(err) || errors.Is(err, pipeline.ErrConflict) || errors.Is(err, pipeline.ErrNotSearchable) {
 		t.Fatalf("got %v, want an error that is tried again", err)
 	}
 }

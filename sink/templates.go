@@ -12,6 +12,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -115,7 +116,9 @@ func declined(err error) bool {
 
 // checkHazards warns of the hazards of an index that exists.
 func checkHazards(subject, index string, h hazards, own object) (findings []pipeline.Finding) {
-	warn := func(seen, fix string) { findings = append(findings, finding(pipeline.Warning, subject, seen, fix)) }
+	warn := func(seen, fix string) {
+		findings = append(findings, model.NewFinding(pipeline.Warning, subject, seen, fix))
+	}
 	corrections := h.corrections(own)
 	if corrections[durability] != nil {
 		warn(index+" has "+durability+": async, so a crash of a node loses acknowledged documents", "`tidemark run` sets it to request")
@@ -136,7 +139,7 @@ func checkOwnSettings(alias string, definition pipeline.Definition) []pipeline.F
 	if own, err := flatSettings(definition.Settings); err != nil || !isAsync(own.text(durability)) {
 		return nil
 	}
-	return []pipeline.Finding{finding(pipeline.Warning, configKey(alias, "settings"),
+	return []pipeline.Finding{model.NewFinding(pipeline.Warning, configKey(alias, "settings"),
 		"with translog.durability: async, a crash of a node loses acknowledged documents, and Tidemark does not notice",
 		"remove that setting and rebuild, or run `tidemark verify "+alias+" --repair` after each crash")}
 }
@@ -165,7 +168,7 @@ func (c *Client) templateProblem(ctx context.Context, key, index string) error {
 }
 
 func unfitTemplate(key, effect string) error {
-	return pipeline.Misconfigured(key, "an index template %s; choose another name, or narrow the template's index_patterns", effect)
+	return model.Mistake(key, "an index template %s", effect).Fix("choose another name, or narrow the template's index_patterns")
 }
 
 func (c *Client) checkTemplate(ctx context.Context, subject, index string) []pipeline.Finding {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -18,10 +19,6 @@ import (
 
 // An outage longer than the binlog's retention costs a reconcile.
 const ampleRetention = 24 * time.Hour
-
-func finding(severity pipeline.Severity, subject, seen, fix string) pipeline.Finding {
-	return pipeline.Finding{Severity: severity, Subject: subject, Seen: seen, Fix: fix}
-}
 
 func unchecked(subject string, err error) pipeline.Finding {
 	return pipeline.Finding{Severity: pipeline.Unchecked, Subject: subject, Seen: err.Error(), Fix: "run the check again once MySQL is healthy", Retry: true}
@@ -33,10 +30,10 @@ func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Defini
 	const subject = "mysql connection"
 	s, err := d.open(ctx)
 	if err != nil {
-		return []pipeline.Finding{connectionFinding(subject, err)}, nil
+		return model.Tolerate(connectionFinding(subject, err)), nil
 	}
 	defer s.Close()
-	findings := []pipeline.Finding{finding(pipeline.Passed, subject, fmt.Sprintf("%s answers; version %s", s.Server.Address, s.Server.Version), "")}
+	findings := []pipeline.Finding{model.NewFinding(pipeline.Passed, subject, fmt.Sprintf("%s answers; version %s", s.Server.Address, s.Server.Version), "")}
 	var ofIndexes []pipeline.Finding
 	fields := map[string][]pipeline.Field{}
 	for _, alias := range slices.Sorted(maps.Keys(indexes)) {
@@ -51,7 +48,7 @@ func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Defini
 	} else {
 		findings = append(findings, s.checkBinlog(ctx)...)
 	}
-	return slices.Concat(findings, s.checkReplica(ctx), ofIndexes), fields
+	return slices.Concat(findings, s.checkReplica(ctx), model.Tolerate(ofIndexes...)), fields
 }
 
 func connectionFinding(subject string, err error) pipeline.Finding {
@@ -61,10 +58,16 @@ func connectionFinding(subject string, err error) pipeline.Finding {
 		return found
 	}
 	fix := "check that the server is up, and the host and port in mysql.url; if it wants TLS or a client certificate, set mysql.tls"
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || strings.Contains(err.Error(), "x509: ") {
+	if untrustedCertificate(err) {
 		fix = "give the CA that signed the server's certificate as mysql.tls.ca_file; if the certificate names no host, set mysql.tls.verify to ca"
 	}
-	return finding(pipeline.Problem, subject, err.Error(), fix)
+	return model.NewFinding(pipeline.Problem, subject, err.Error(), fix)
+}
+
+// untrustedCertificate reports that the server's certificate failed verification. It
+// also reads the text, because the driver can pass on a failed login's cause as text alone.
+func untrustedCertificate(err error) bool {
+	return model.IsError[*tls.CertificateVerificationError](err) || strings.Contains(err.Error(), "x509: ")
 }
 
 // grant returns the statement that gives the account privileges on the whole server.
@@ -87,9 +90,9 @@ func (s *server) checkProcessGrant(ctx context.Context) pipeline.Finding {
 	case err != nil:
 		return unchecked(subject, err)
 	case !seesWriters:
-		return finding(pipeline.Warning, subject, "open transactions cannot be seen, so a commit later than scan.overlap waits for the next reconcile", grant)
+		return model.NewFinding(pipeline.Warning, subject, "open transactions cannot be seen, so a commit later than scan.overlap waits for the next reconcile", grant)
 	}
-	return finding(pipeline.Passed, subject, "the user can see open transactions", "")
+	return model.NewFinding(pipeline.Passed, subject, "the user can see open transactions", "")
 }
 
 func (s *server) checkBinlog(ctx context.Context) []pipeline.Finding {
@@ -110,28 +113,30 @@ func (s *server) checkBinlog(ctx context.Context) []pipeline.Finding {
 	}
 	switch {
 	case conn.Denied(err):
-		findings = append(findings, finding(pipeline.Problem, "mysql grants", fmt.Sprintf("user %q may not read the binlog", s.Server.User), grant+orPoll))
+		findings = append(findings, model.NewFinding(pipeline.Problem, "mysql grants", fmt.Sprintf("user %q may not read the binlog", s.Server.User), grant+orPoll))
 	case err == nil:
-		findings = append(findings, finding(pipeline.Passed, "mysql grants", "the user can read the binlog", ""))
+		findings = append(findings, model.NewFinding(pipeline.Passed, "mysql grants", "the user can read the binlog", ""))
 	case !errors.Is(err, binlog.ErrNoLog):
 		findings = append(findings, unchecked("mysql grants", err))
 	}
 	if variables["log_bin"] != "ON" {
-		return append(findings, finding(pipeline.Problem, subject, "the server's binary log is off", "start it with --log-bin"+orPoll))
+		return append(findings, model.NewFinding(pipeline.Problem, subject, "the server's binary log is off", "start it with --log-bin"+orPoll))
 	}
 	findings = append(findings, s.judgeFormat(variables), s.checkRetention(ctx))
 	if !listable {
 		return findings
 	}
 	const logging = "mysql logging"
-	switch omission, err := log.Omission(ctx, s.Catalog.Databases()); {
+	err = log.Omission(ctx, s.Catalog.Databases())
+	switch omission, omits := errors.AsType[*pipeline.ConfigError](err); {
+	case omits:
+		found := omission.Finding()
+		found.Subject = logging
+		return append(findings, found)
 	case err != nil:
 		return append(findings, unchecked(logging, err))
-	case omission != "":
-		seen, fix, _ := strings.Cut(omission, "; ")
-		return append(findings, finding(pipeline.Problem, logging, seen, fix))
 	}
-	return append(findings, finding(pipeline.Passed, logging, "no filter or replica setting keeps changes out of the binlog", ""))
+	return append(findings, model.NewFinding(pipeline.Passed, logging, "no filter or replica setting keeps changes out of the binlog", ""))
 }
 
 // persist returns the statement that sets a variable.
@@ -145,18 +150,18 @@ func (s *server) persist(assignment string) string {
 func (s *server) judgeFormat(variables map[string]string) pipeline.Finding {
 	const subject = "mysql binlog"
 	if format := variables["binlog_format"]; format != "ROW" {
-		return finding(pipeline.Warning, subject, "binlog_format is "+format+", so each change that is logged as a statement costs a full reconcile",
+		return model.NewFinding(pipeline.Warning, subject, "binlog_format is "+format+", so each change that is logged as a statement costs a full reconcile",
 			s.persist("binlog_format = 'ROW'"))
 	}
 	seen := "binlog_format is ROW, with " + variables["binlog_row_image"] + " images"
 	if !s.Server.MariaDB && variables["gtid_mode"] != "ON" {
 		if variables["binlog_order_commits"] == "OFF" {
-			return finding(pipeline.Warning, subject, "binlog_order_commits and GTIDs are both off, so changes are confirmed only at moments when nothing commits",
+			return model.NewFinding(pipeline.Warning, subject, "binlog_order_commits and GTIDs are both off, so changes are confirmed only at moments when nothing commits",
 				s.persist("binlog_order_commits = ON"))
 		}
 		seen += "; without GTIDs, a failover costs a reconcile"
 	}
-	return finding(pipeline.Passed, subject, seen, "")
+	return model.NewFinding(pipeline.Passed, subject, seen, "")
 }
 
 func (s *server) checkRetention(ctx context.Context) pipeline.Finding {
@@ -165,11 +170,11 @@ func (s *server) checkRetention(ctx context.Context) pipeline.Finding {
 	case err != nil:
 		return unchecked(subject, err)
 	case retention == 0:
-		return finding(pipeline.Passed, subject, "the server does not expire its binlog; a hosting service may", "")
+		return model.NewFinding(pipeline.Passed, subject, "the server does not expire its binlog; a hosting service may", "")
 	case retention < ampleRetention:
-		return finding(pipeline.Warning, subject, fmt.Sprintf("the binlog is kept for %s, and a longer outage costs a full reconcile", retention),
+		return model.NewFinding(pipeline.Warning, subject, fmt.Sprintf("the binlog is kept for %s, and a longer outage costs a full reconcile", retention),
 			s.persist("binlog_expire_logs_seconds = 604800"))
 	default:
-		return finding(pipeline.Passed, subject, fmt.Sprintf("the binlog is kept for %.3g days", retention.Hours()/24), "")
+		return model.NewFinding(pipeline.Passed, subject, fmt.Sprintf("the binlog is kept for %.3g days", retention.Hours()/24), "")
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -35,11 +36,11 @@ type Database struct {
 // New returns a Database that has not connected yet.
 func New(options Options) (*Database, error) {
 	if options.Address == "" {
-		return nil, pipeline.Misconfigured("mysql.url", "it is missing; write mysql://USER:PASSWORD@HOST:3306/DATABASE")
+		return nil, model.Mistake("mysql.url", "it is missing").Fix("write mysql://USER:PASSWORD@HOST:3306/DATABASE")
 	}
 	connections := cmp.Or(options.MaxConnections, conn.DefaultConnections)
 	if connections < conn.MinConnections {
-		return nil, pipeline.Misconfigured("mysql.max_connections", "%d is too few; give at least %d", connections, conn.MinConnections)
+		return nil, model.Mistake("mysql.max_connections", "%d is too few", connections).Fix("give at least %d", conn.MinConnections)
 	}
 	return &Database{options: options, limit: conn.NewLimit(connections, !options.Poll, cmp.Or(options.Log, slog.Default()))}, nil
 }
@@ -65,7 +66,7 @@ func (d *Database) open(ctx context.Context) (*server, error) {
 	d.connected = d.connected || err == nil
 	d.mu.Unlock()
 	if mistaken {
-		return nil, pipeline.Misconfigured("mysql.url", "%v; check the user, the password and the database's name", err)
+		return nil, model.Mistake("mysql.url", "%v", err).Fix("check the user, the password and the database's name")
 	} else if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -29,9 +30,9 @@ func (s *server) checkReplica(ctx context.Context) []pipeline.Finding {
 	case len(channels) == 0:
 		return nil
 	case channels.Stopped() != "":
-		return []pipeline.Finding{finding(pipeline.Warning, subject, channels.Stopped(), "until then, `wait` and `run --once` fail")}
+		return []pipeline.Finding{model.NewFinding(pipeline.Warning, subject, channels.Stopped(), "until then, `wait` and `run --once` fail")}
 	}
-	return []pipeline.Finding{finding(pipeline.Passed, subject, cmp.Or(channels.Trouble(), "the server is a replica, and is replicating"), "")}
+	return []pipeline.Finding{model.NewFinding(pipeline.Passed, subject, cmp.Or(channels.Trouble(), "the server is a replica, and is replicating"), "")}
 }
 
 // checkHiddenReplica goes by the signs of a replica that any user can see.
@@ -47,6 +48,6 @@ func (s *server) checkHiddenReplica(ctx context.Context, subject string) []pipel
 	if err != nil {
 		return []pipeline.Finding{unchecked(subject, err)}
 	}
-	return []pipeline.Finding{finding(pipeline.Warning, subject,
+	return []pipeline.Finding{model.NewFinding(pipeline.Warning, subject,
 		"the server may be a replica, and the user cannot see whether it is stopped or behind, so neither the lag nor `wait` covers that", grant)}
 }

@@ -3,6 +3,8 @@ package model
 import (
 	"errors"
 	"fmt"
+	"net"
+	"strings"
 
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -29,6 +31,28 @@ type ConfigError struct {
 	Key string
 	// Problem gives the cause and the fix.
 	Problem string
+	// Fix is the end of Problem that says what to do, if that is known apart.
+	Fix string
+}
+
+// Cause is the first half of a ConfigError.
+type Cause struct{ key, text string }
+
+// Mistake begins a ConfigError whose cause and fix a Finding can show apart.
+func Mistake(key, format string, args ...any) Cause { return Cause{key, fmt.Sprintf(format, args...)} }
+
+// Fix completes the ConfigError.
+func (c Cause) Fix(format string, args ...any) error {
+	fix := fmt.Sprintf(format, args...)
+	return &ConfigError{Key: c.key, Problem: c.text + "; " + fix, Fix: fix}
+}
+
+// AtKey returns err as a mistake in the given key, and keeps its fix.
+func AtKey(key string, err error) error {
+	if mistake, ok := errors.AsType[*ConfigError](err); ok {
+		return &ConfigError{Key: key, Problem: mistake.Problem, Fix: mistake.Fix}
+	}
+	return Misconfigured(key, "%v", err)
 }
 
 // Misconfigured returns a ConfigError.
@@ -89,6 +113,13 @@ func IsError[T error](err error) bool {
 
 // NeedsOperator reports whether err lasts until a person acts.
 func NeedsOperator(err error) bool { return IsError[*ConfigError](err) || IsError[*FatalError](err) }
+
+// RefusesCertificate reports a TLS alert about our certificate. It reads the
+// alert's text, because crypto/tls exports no type for one.
+func RefusesCertificate(err error) bool {
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
+}
 
 // EndsTerm reports whether err is the leader's trouble, not a request's or a job's.
 func EndsTerm(err error) bool {

@@ -27,15 +27,30 @@ type Finding struct {
 	Fix string `json:"fix,omitempty"`
 	// Retry is set on an Unchecked finding that a passing fault caused.
 	Retry bool `json:"retry,omitempty"`
+	// Tolerated is set on a Problem that does not stop a start, because a run waits
+	// it out or judges it for itself.
+	Tolerated bool `json:"-"`
+}
+
+// NewFinding returns the Finding with these fields.
+func NewFinding(severity Severity, subject, seen, fix string) Finding {
+	return Finding{Severity: severity, Subject: subject, Seen: seen, Fix: fix}
+}
+
+// Tolerate sets Tolerated on the problems among the findings, and returns them all.
+func Tolerate(findings ...Finding) []Finding {
+	for i := range findings {
+		findings[i].Tolerated = findings[i].Severity == Problem
+	}
+	return findings
 }
 
 func (f Finding) String() string { return strings.TrimSuffix(f.Subject+": "+f.Seen+"; "+f.Fix, "; ") }
 
-// Finding parts the mistake's cause from its fix, which follows a semicolon.
+// Finding shows the mistake as the result of a check.
 func (e *ConfigError) Finding() Finding {
-	seen, fix, _ := strings.Cut(e.Problem, "; ")
-	if quotesMySQL := strings.HasPrefix(seen, "MySQL refuses"); fix == "" || quotesMySQL || strings.HasPrefix(fix, "it has:") {
-		seen, fix = e.Problem, "correct "+e.Key+" in the configuration"
+	if e.Fix == "" {
+		return Finding{Severity: Problem, Subject: e.Key, Seen: e.Problem, Fix: "correct " + e.Key + " in the configuration"}
 	}
-	return Finding{Severity: Problem, Subject: e.Key, Seen: seen, Fix: fix}
+	return Finding{Severity: Problem, Subject: e.Key, Seen: strings.TrimSuffix(e.Problem, "; "+e.Fix), Fix: e.Fix}
 }

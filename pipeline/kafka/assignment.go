@@ -7,7 +7,9 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -32,7 +34,7 @@ type assignment struct {
 	// advanced signals any progress, and leapt a batch of bulkEvents or more.
 	advanced, leapt chan struct{}
 	// committing keeps an older position from overtaking a newer one.
-	committing turn
+	committing *semaphore.Weighted
 
 	mu sync.Mutex
 	// applied has, for each of partitions, nothing unapplied before it.
@@ -47,7 +49,7 @@ type assignment struct {
 func newAssignment(t *Transport, generation *kafkago.Generation, stop context.CancelCauseFunc) *assignment {
 	a := &assignment{
 		transport: t, generation: generation, stop: stop,
-		advanced: make(chan struct{}, 1), leapt: make(chan struct{}, 1), committing: newTurn(),
+		advanced: make(chan struct{}, 1), leapt: make(chan struct{}, 1), committing: semaphore.NewWeighted(1),
 	}
 	for _, assigned := range generation.Assignments[t.Topic()] {
 		a.partitions = append(a.partitions, assigned.ID)
@@ -128,8 +130,8 @@ func (a *assignment) feed(ctx context.Context, i int, r *reader, repeated redeli
 		a.mu.Lock()
 		a.applied[i] = b.end
 		a.mu.Unlock()
-		if nudge(a.advanced); len(b.events) >= bulkEvents {
-			nudge(a.leapt)
+		if async.Notify(a.advanced); len(b.events) >= bulkEvents {
+			async.Notify(a.leapt)
 		}
 	}
 }
@@ -160,13 +162,13 @@ func (a *assignment) keepCommitting(ctx context.Context) error {
 		if err := t.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx, reachAhead) }); err != nil {
 			return err
 		}
-		if err := pause(ctx, bulkCommitSpacing, nil); err != nil {
+		if err := async.Sleep(ctx, bulkCommitSpacing); err != nil {
 			return err
 		}
-		if err := pause(ctx, commitSpacing-bulkCommitSpacing, a.leapt); err != nil {
+		if err := async.SleepUnless(ctx, commitSpacing-bulkCommitSpacing, a.leapt); err != nil {
 			return err
 		}
-		if err := pause(ctx, t.options.SessionTimeout/3, a.advanced); err != nil {
+		if err := async.SleepUnless(ctx, t.options.SessionTimeout/3, a.advanced); err != nil {
 			return err
 		}
 	}
@@ -174,10 +176,10 @@ func (a *assignment) keepCommitting(ctx context.Context) error {
 
 // commit also reserves so many records ahead of those that were touched.
 func (a *assignment) commit(ctx context.Context, ahead int64) error {
-	if err := a.committing.take(ctx); err != nil {
+	if err := a.committing.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer a.committing.release()
+	defer a.committing.Release(1)
 	t, began := a.transport, time.Now()
 	offsets := make([]kafkago.OffsetCommit, len(a.partitions))
 	reaches := make([]int64, len(a.partitions))
@@ -210,6 +212,6 @@ func (a *assignment) commit(ctx context.Context, ahead int64) error {
 	a.mu.Lock()
 	a.proved, a.reserved = began, reaches
 	a.mu.Unlock()
-	t.committed.send()
+	t.committed.Send()
 	return nil
 }

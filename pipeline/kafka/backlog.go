@@ -7,6 +7,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -63,7 +64,7 @@ func (p *publisher) reached(ends []int64) bool {
 func (p *publisher) pollUntil(ctx context.Context, done func() bool) error {
 	began := time.Now()
 	for checked := began; !done(); {
-		committed := p.transport.committed.next()
+		committed := p.transport.committed.Next()
 		err := p.transport.retry(ctx, "ask Kafka how far the sinks are", func() error {
 			if time.Since(checked) > logCheckInterval {
 				if err := p.checkLog(ctx); err != nil {
@@ -74,7 +75,7 @@ func (p *publisher) pollUntil(ctx context.Context, done func() bool) error {
 			return p.poll(ctx)
 		})
 		if err == nil && !done() {
-			err = pause(ctx, min(max(time.Since(began)/4, fastestPoll), slowestPoll), committed)
+			err = async.SleepUnless(ctx, min(max(time.Since(began)/4, fastestPoll), slowestPoll), committed)
 		}
 		if err != nil {
 			return err

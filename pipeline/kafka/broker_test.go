@@ -25,6 +25,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/testenv"
 )
@@ -132,7 +133,7 @@ func testRestart(r *rig, broker *testenv.Kafka) {
 
 	done := make(chan error, 1)
 	go func() { done <- errors.Join(l.Publish(r.ctx, l.events(numbered(20)...)), l.AwaitSinks(r.ctx)) }()
-	if err := l.Check(r.ctx); err == nil || errors.Is(err, pipeline.ErrEventsLost) || needsOperator(err) {
+	if err := l.Check(r.ctx); err == nil || errors.Is(err, pipeline.ErrEventsLost) || model.NeedsOperator(err) {
 		r.Errorf("Check in the outage: %v, want an error that passes", err)
 	}
 	r.must(broker.Start(r.ctx))
@@ -197,7 +198,7 @@ func testLogins(r *rig, secure secureListener) {
 	}
 	refused := func(what string, err error, hint string) {
 		r.Helper()
-		if !is[*pipeline.ConfigError](err) || !strings.Contains(err.Error(), hint) || strings.Contains(err.Error(), password) {
+		if !model.IsError[*pipeline.ConfigError](err) || !strings.Contains(err.Error(), hint) || strings.Contains(err.Error(), password) {
 			r.Errorf("%s: %v, want a ConfigError about %q", what, err, hint)
 		}
 	}

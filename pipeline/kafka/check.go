@@ -10,6 +10,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -30,7 +31,7 @@ func (t *Transport) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	_, err := t.freshLayout(ctx)
-	if err = t.explain(err); err == nil || needsOperator(err) {
+	if err = t.explain(err); err == nil || model.NeedsOperator(err) {
 		return err
 	}
 	return fmt.Errorf("%s: %w; %s", strings.Join(t.options.Brokers, ", "), err, connectionFix)
@@ -43,12 +44,12 @@ func (t *Transport) Check(ctx context.Context) []pipeline.Finding {
 	client, disconnect := t.newClient()
 	defer disconnect()
 
-	connection := pipeline.Finding{Severity: pipeline.Problem, Subject: "kafka connection"}
+	connection := pipeline.Finding{Severity: pipeline.Problem, Subject: "kafka connection", Tolerated: true}
 	brokers := strings.Join(t.options.Brokers, ", ")
 	l, err := t.layoutBy(ctx, client)
 	if err = t.explain(err); err != nil {
 		connection.Seen = fmt.Sprintf("%s: %v", brokers, err)
-		if !needsOperator(err) {
+		if !model.NeedsOperator(err) {
 			connection.Fix = connectionFix
 		}
 		return []pipeline.Finding{connection}
@@ -78,7 +79,7 @@ func (t *Transport) checkCreation(ctx context.Context, client *kafkago.Client, l
 	case err == nil, errors.Is(err, kafkago.TopicAlreadyExists):
 		finding.Severity = pipeline.Passed
 		finding.Seen = fmt.Sprintf("%s will be created; partitions: %d, replicas: %d", t.Topic(), config.NumPartitions, config.ReplicationFactor)
-	case needsOperator(err):
+	case model.NeedsOperator(err):
 		finding.Severity, finding.Seen = pipeline.Problem, err.Error()
 	case errors.Is(err, kafkago.TopicAuthorizationFailed):
 		// A sink's user need not be able to.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -54,7 +55,7 @@ func TestCheckNamesEachHarmfulSetting(t *testing.T) {
 	if complaints(lone)["kafka min.insync.replicas"] != pipeline.Warning {
 		t.Errorf("one in-sync replica of three: %+v", lone)
 	}
-	if _, _, err := r.admin.Open(r.ctx, 10, pipeline.TransportState{}); !is[*pipeline.ConfigError](err) {
+	if _, _, err := r.admin.Open(r.ctx, 10, pipeline.TransportState{}); !model.IsError[*pipeline.ConfigError](err) {
 		t.Errorf("opening a compacted topic: %v, want a ConfigError", err)
 	}
 }
@@ -65,12 +66,12 @@ func TestWhatTheBrokerRefusesNeedsAnOperator(t *testing.T) {
 	if got := r.transport().Check(r.ctx); complaints(got)["kafka topic"] != pipeline.Problem {
 		t.Errorf("more replicas than brokers: %+v", got)
 	}
-	if _, _, err := r.transport().Open(r.ctx, 10, pipeline.TransportState{}); !is[*pipeline.ConfigError](err) {
+	if _, _, err := r.transport().Open(r.ctx, 10, pipeline.TransportState{}); !model.IsError[*pipeline.ConfigError](err) {
 		t.Errorf("more replicas than brokers: %v, want a ConfigError", err)
 	}
 	r.createTopic(nil)
 	r.options.SessionTimeout = time.Second
-	if err := r.transport().Consume(r.ctx, nil); !is[*pipeline.ConfigError](err) || !strings.Contains(err.Error(), "session_timeout") {
+	if err := r.transport().Consume(r.ctx, nil); !model.IsError[*pipeline.ConfigError](err) || !strings.Contains(err.Error(), "session_timeout") {
 		t.Errorf("too short a session: %v, want a ConfigError", err)
 	}
 }
@@ -110,7 +111,7 @@ func TestNewRefusesBadOptionsAndQuotesNoSecret(t *testing.T) {
 	} {
 		o := Options{Brokers: []string{"127.0.0.1:9092"}, Topic: "t", Group: "g"}
 		c.spoil(&o)
-		if _, err := New(o); !is[*pipeline.ConfigError](err) || !strings.HasPrefix(err.Error(), c.key+":") || strings.Contains(err.Error(), "hunter2") {
+		if _, err := New(o); !model.IsError[*pipeline.ConfigError](err) || !strings.HasPrefix(err.Error(), c.key+":") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", c.key, err)
 		}
 	}

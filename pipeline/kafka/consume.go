@@ -8,6 +8,8 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -32,14 +34,14 @@ func (t *Transport) Consume(ctx context.Context, newSink func() pipeline.Sink) e
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case needsOperator(err):
+		case model.NeedsOperator(err):
 			return err
 		case isAny(err, errRebalance, errTopicChanged):
 			t.options.Log.Info("joining the sinks again", "cause", err)
 			continue
 		}
 		t.options.Log.Warn("cannot apply events from Kafka; trying again", "error", err)
-		if err := pause(ctx, time.Second, nil); err != nil {
+		if err := async.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}
@@ -99,7 +101,7 @@ func (t *Transport) awaitTopic(ctx context.Context) (int, error) {
 			announced = true
 			t.options.Log.Info("waiting for a leader to create the Kafka topic", "topic", t.Topic())
 		}
-		if err := pause(ctx, 20*time.Millisecond, nil); err != nil {
+		if err := async.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return 0, err
 		}
 	}
@@ -109,7 +111,7 @@ func (t *Transport) awaitTopic(ctx context.Context) (int, error) {
 // create a deleted topic again.
 func (t *Transport) watchTopic(ctx context.Context, partitions int) error {
 	for {
-		if err := pause(ctx, 200*time.Millisecond, nil); err != nil {
+		if err := async.Sleep(ctx, 200*time.Millisecond); err != nil {
 			return err
 		}
 		l, err := t.layoutBy(ctx, t.client)
@@ -126,7 +128,7 @@ func (t *Transport) watchTopic(ctx context.Context, partitions int) error {
 func (t *Transport) nextGeneration(ctx context.Context, group *kafkago.ConsumerGroup) (*kafkago.Generation, error) {
 	for warned := time.Now(); ; {
 		generation, err := group.Next(ctx)
-		if err = t.explain(err); err == nil || ctx.Err() != nil || needsOperator(err) {
+		if err = t.explain(err); err == nil || ctx.Err() != nil || model.NeedsOperator(err) {
 			return generation, err
 		}
 		if time.Since(warned) > warnInterval {

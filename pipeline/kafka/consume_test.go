@@ -11,6 +11,8 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -126,7 +128,7 @@ func TestNewerFormatStopsTheSinkWithItsOffsetKept(t *testing.T) {
 	l.put("after")
 	for range 2 {
 		err := r.transport().Consume(r.ctx, func() pipeline.Sink { return sink })
-		if !is[*pipeline.FatalError](err) || !strings.Contains(err.Error(), "offset 2") || !strings.Contains(err.Error(), "upgrade") {
+		if !model.IsError[*pipeline.FatalError](err) || !strings.Contains(err.Error(), "offset 2") || !strings.Contains(err.Error(), "upgrade") {
 			t.Fatalf("Consume ended with %v, want a FatalError that says where and what to do", err)
 		}
 		r.want(sink, 0, "before")
@@ -144,7 +146,7 @@ func TestForeignRecordIsReportedBeforeItIsPassed(t *testing.T) {
 	reporting, stored := make(chan struct{}), make(chan struct{})
 	sink := &recorder{beforeGap: func(ctx context.Context) error {
 		close(reporting)
-		return pause(ctx, time.Hour, stored)
+		return async.SleepUnless(ctx, time.Hour, stored)
 	}}
 	r.consume(sink)
 	r.await("the sink reports", reporting)

@@ -4,14 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
 	"slices"
-	"strings"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -25,15 +25,6 @@ func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
-func is[T error](err error) bool {
-	_, ok := errors.AsType[T](err)
-	return ok
-}
-
-func needsOperator(err error) bool {
-	return is[*pipeline.ConfigError](err) || is[*pipeline.FatalError](err)
-}
-
 func unknownPartition(err error) bool {
 	return isAny(err, kafkago.UnknownTopicOrPartition, protocol.ErrNoTopic, protocol.ErrNoPartition)
 }
@@ -42,12 +33,6 @@ func settling(err error) bool {
 	return unknownPartition(err) || isAny(err, protocol.ErrNoLeader, kafkago.LeaderNotAvailable, kafkago.NotLeaderForPartition,
 		kafkago.OffsetNotAvailable, kafkago.GroupLoadInProgress, kafkago.GroupCoordinatorNotAvailable,
 		kafkago.NotCoordinatorForGroup, kafkago.RebalanceInProgress)
-}
-
-// refusesCertificate reports a TLS alert about our certificate. crypto/tls exports no type for one.
-func refusesCertificate(err error) bool {
-	alert, ok := errors.AsType[*net.OpError](err)
-	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
 }
 
 // explain turns a refusal that waiting will not cure into a ConfigError.
@@ -73,9 +58,9 @@ func (t *Transport) explain(err error) error {
 		return pipeline.Misconfigured("kafka.sasl", "the broker refuses the login of %q; check the username, password and mechanism", o.SASL.Username)
 	case isAny(err, kafkago.UnsupportedSASLMechanism, kafkago.IllegalSASLState):
 		return pipeline.Misconfigured("kafka.sasl.mechanism", "this listener does not offer %s; see the broker's listeners and sasl.enabled.mechanisms", o.SASL.Mechanism)
-	case is[*tls.CertificateVerificationError](err):
+	case model.IsError[*tls.CertificateVerificationError](err):
 		return pipeline.Misconfigured("kafka.tls", "the broker's certificate is not trusted (%v); give its CA, and use a host name that it lists", err)
-	case refusesCertificate(err):
+	case model.RefusesCertificate(err):
 		return pipeline.Misconfigured("kafka.tls", "the broker wants a client certificate that it trusts (%v); give one in kafka.tls.cert_file and key_file", err)
 	}
 	return err
@@ -90,7 +75,7 @@ func (t *Transport) retry(ctx context.Context, what string, attempt func() error
 			if !settling(err) || time.Since(began) > settleTime {
 				return t.explain(err)
 			}
-			if err := pause(ctx, 25*time.Millisecond, nil); err != nil {
+			if err := async.Sleep(ctx, 25*time.Millisecond); err != nil {
 				return err
 			}
 		}

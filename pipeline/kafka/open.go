@@ -8,6 +8,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
@@ -94,7 +95,7 @@ func (p *publisher) extend(ctx context.Context, starts, ends []int64, loss strin
 	marks, ctx := errgroup.WithContext(ctx)
 	var added []*partition
 	for id := len(p.partitions); id < len(ends); id++ {
-		added = append(added, &partition{id: id, writing: newTurn(), start: starts[id], mark: -1})
+		added = append(added, &partition{id: id, writing: semaphore.NewWeighted(1), start: starts[id], mark: -1})
 	}
 	p.partitions = append(p.partitions, added...)
 	for _, part := range added {

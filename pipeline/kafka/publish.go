@@ -11,6 +11,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
@@ -45,7 +46,7 @@ type publisher struct {
 type partition struct {
 	id int
 	// writing is held through all the tries of a batch, which keeps the order.
-	writing turn
+	writing *semaphore.Weighted
 	// start is the log's first offset at Open, and mark that of this epoch's mark.
 	start, mark int64
 	// end follows the last acknowledged record.
@@ -115,10 +116,10 @@ func (p *publisher) Publish(ctx context.Context, events []pipeline.Event) error 
 
 // write appends events to a partition, in order.
 func (p *publisher) write(ctx context.Context, part *partition, events []pipeline.Event) error {
-	if err := part.writing.take(ctx); err != nil {
+	if err := part.writing.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer part.writing.release()
+	defer part.writing.Release(1)
 	for len(events) > 0 {
 		n, bytes := 1, size(events[0])
 		for ; n < len(events) && bytes+size(events[n]) <= batchBytes; n++ {

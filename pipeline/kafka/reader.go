@@ -10,6 +10,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -72,7 +73,7 @@ func (r *reader) take(ctx context.Context) (*batch, error) {
 		r.ahead = nil
 		r.mu.Unlock()
 		if b != nil {
-			nudge(r.emptied)
+			async.Notify(r.emptied)
 			return b, nil
 		}
 		if err != nil {
@@ -96,7 +97,7 @@ func (r *reader) run(ctx context.Context) {
 		}
 		r.err = err
 		r.mu.Unlock()
-		nudge(r.filled)
+		async.Notify(r.filled)
 		if err != nil {
 			return
 		}
@@ -149,7 +150,7 @@ func (r *reader) fetch(ctx context.Context) error {
 		return r.restart(ctx)
 	case err == nil && r.read.end.offset == from && end > from:
 		// Only some transaction's control records lie ahead, and the broker would not wait.
-		return pause(ctx, 100*time.Millisecond, nil)
+		return async.Sleep(ctx, 100*time.Millisecond)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -189,7 +190,7 @@ func (p position) metadata() string {
 func parsePosition(offset int64, metadata string) (position, error) {
 	bare := position{offset: max(offset, 0)}
 	rest, err := cutFormat(metadata)
-	if needsOperator(err) {
+	if model.NeedsOperator(err) {
 		return bare, err
 	}
 	p := bare

@@ -12,6 +12,7 @@ import (
 
 	"github.com/segmentio/kafka-go/protocol"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -93,7 +94,7 @@ func TestUnreadableHeadersAndCommits(t *testing.T) {
 			t.Errorf("metadata %q: %+v, %v; want only the offset", metadata, got, err)
 		}
 	}
-	if _, err := parsePosition(9, "2 anything"); !is[*pipeline.FatalError](err) {
+	if _, err := parsePosition(9, "2 anything"); !model.IsError[*pipeline.FatalError](err) {
 		t.Errorf("a newer commit: %v, want a FatalError", err)
 	}
 }
@@ -105,7 +106,7 @@ func FuzzHeader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, header string) {
 		e, err := parseHeader(header)
 		if err != nil {
-			if !errors.Is(err, errForeign) && !is[*pipeline.FatalError](err) {
+			if !errors.Is(err, errForeign) && !model.IsError[*pipeline.FatalError](err) {
 				t.Fatalf("an error of no known kind: %v", err)
 			}
 			return

@@ -61,7 +61,7 @@ func (t *Transport) foresee(ctx context.Context, partition int, from position, e
 		switch {
 		case len(d.deletes) > maxForeseenDeletes:
 			return redelivery{end: d.end, overflowed: true}, nil
-		case needsOperator(err):
+		case model.NeedsOperator(err):
 			return d, nil // the sink stops at the same record
 		case err != nil || r.read.end == before:
 			return d, err

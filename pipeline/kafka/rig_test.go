@@ -15,6 +15,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/watermark"
@@ -76,7 +77,7 @@ func (r *rig) wantError(err, target error) {
 func (r *rig) until(what string, done func() bool) {
 	r.Helper()
 	for !done() {
-		if pause(r.ctx, 10*time.Millisecond, nil) != nil {
+		if async.Sleep(r.ctx, 10*time.Millisecond) != nil {
 			r.Fatalf("gave up waiting until %s", what)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl/plain"
 	"github.com/segmentio/kafka-go/sasl/scram"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -61,7 +62,7 @@ type Transport struct {
 	// admitted is set once a broker has accepted our certificate and login.
 	admitted atomic.Bool
 	// committed wakes this process's leader when its own sinks have advanced.
-	committed broadcast
+	committed async.Broadcast
 }
 
 var _ pipeline.Transport = (*Transport)(nil)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -20,8 +20,9 @@ func (l *Log) OngoingAnonymous(ctx context.Context) (uint64, error) {
 	// The value is global. Asking for the session's spares the server adding up all sessions.
 	row, err := l.server.Row(ctx, "SHOW /* tidemark:fence */ SESSION STATUS LIKE 'Ongoing_anonymous_transaction_count'")
 	if errors.Is(err, conn.ErrNoRow) {
-		return 0, pipeline.Misconfigured("mysql.url", "the server does not report Ongoing_anonymous_transaction_count, "+
-			"so without GTIDs there is no telling when a commit is visible; set gtid_mode to ON, or mysql.mode to poll")
+		return 0, model.Mistake("mysql.url", "the server does not report Ongoing_anonymous_transaction_count, "+
+			"so without GTIDs there is no telling when a commit is visible").
+			Fix("set gtid_mode to ON, or mysql.mode to poll")
 	} else if err != nil {
 		return 0, err
 	}

@@ -2,22 +2,22 @@ package binlog
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
-// Omission returns which changes to the databases the server keeps out of its
-// log and how to mend that, or "".
-func (l *Log) Omission(ctx context.Context, databases []string) (string, error) {
+// Omission returns a ConfigError if the server keeps changes to the databases out
+// of its log. Any other error means that the server could not be asked.
+func (l *Log) Omission(ctx context.Context, databases []string) error {
 	const onlyColumn, ignoredColumn = 2, 3
 	status, err := l.server.Row(ctx, l.status)
 	if err != nil {
-		return "", err
+		return err
 	}
 	for _, database := range databases {
 		lists := func(column int) bool {
@@ -27,18 +27,20 @@ func (l *Log) Omission(ctx context.Context, databases []string) (string, error) 
 		}
 		// The server disregards the second list if it has the first.
 		if only := status[onlyColumn] != ""; only && !lists(onlyColumn) || !only && lists(ignoredColumn) {
-			return fmt.Sprintf("the server does not log changes to database %s; start it without --binlog-do-db and --binlog-ignore-db", database), nil
+			return model.Mistake("mysql.url", "the server does not log changes to database %s", database).
+				Fix("start it without --binlog-do-db and --binlog-ignore-db")
 		}
 	}
 	variables, err := l.server.Variables(ctx, "log_replica_updates", "log_slave_updates")
 	if err != nil || variables["log_replica_updates"] == "ON" || variables["log_slave_updates"] == "ON" {
-		return "", err
+		return err
 	}
 	if replica, err := l.isReplica(ctx); err != nil || !replica {
-		return "", err
+		return err
 	}
-	return "the server is a replica that does not log what it replicates; start it with --log-replica-updates " +
-		"(--log-slave-updates on MariaDB), or if it has been promoted, run RESET REPLICA ALL", nil
+	return model.Mistake("mysql.url", "the server is a replica that does not log what it replicates").
+		Fix("start it with --log-replica-updates " +
+			"(--log-slave-updates on MariaDB), or if it has been promoted, run RESET REPLICA ALL")
 }
 
 func (l *Log) isReplica(ctx context.Context) (bool, error) {

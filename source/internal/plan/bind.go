@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -18,7 +19,7 @@ func (s *step) column(key, name string) (*schema.Column, error) {
 		return c, nil
 	}
 	if c := s.table.Denied(name); c != nil {
-		return nil, pipeline.Misconfigured(key, "the user may not read column %s of %s; %s", c.Name, s.table.Name, s.table.Grant(c))
+		return nil, model.Mistake(key, "the user may not read column %s of %s", c.Name, s.table.Name).Fix("%s", s.table.Grant(c))
 	}
 	return nil, pipeline.Misconfigured(key, "table %s has no column %q; it has: %s", s.table.Name, name, strings.Join(schema.Key(s.table.Columns).Names(), ", "))
 }
@@ -52,7 +53,7 @@ func (p *Plan) bindInclude(ctx context.Context, owner *step, name string, includ
 	key := owner.key + ".include." + name
 	fieldPath := append(slices.Clone(owner.fieldPath), name)
 	if len(fieldPath) > maxIncludeDepth {
-		return pipeline.Misconfigured(key, "includes nest more than %d deep; remove the cycle, or some levels", maxIncludeDepth)
+		return model.Mistake(key, "includes nest more than %d deep", maxIncludeDepth).Fix("remove the cycle, or some levels")
 	}
 	if err := owner.checkName(key, name); err != nil {
 		return err
@@ -86,7 +87,7 @@ func (p *Plan) bindInclude(ctx context.Context, owner *step, name string, includ
 	if !s.many && !s.single() && s.orderBy == "" {
 		const fix = "set many: true, join on a unique key, or choose one row with order_by"
 		if include.Where == "" && !s.joinsUniqueKey() {
-			return pipeline.Misconfigured(key+".join", "it can match several rows of %s; %s", s.table.Name, fix)
+			return model.Mistake(key+".join", "it can match several rows of %s", s.table.Name).Fix("%s", fix)
 		}
 		p.notice(key+".join", fix, "it can match several rows of %s, and the one with the lowest primary key is used", s.table.Name)
 	}

@@ -48,7 +48,7 @@ func (p *Plan) watchCascade(ctx context.Context, s *step, fk schema.ForeignKey) 
 }
 
 func (p *Plan) cascadeWatch(s *step, fk schema.ForeignKey, parent *schema.Table, nulls bool, cause string) *Watch {
-	w := &Watch{Table: parent, Old: []*Effect{{Doubt: cause}}}
+	w := &Watch{Table: parent, Old: []*Effect{{Reconcile: cause}}}
 	p.watches = append(p.watches, w)
 	referenced := parent.Lookup(fk.Referenced)
 	if referenced == nil || !parent.Readable(referenced...) || referenced.Unspellable() != nil {
@@ -101,7 +101,7 @@ type origin struct {
 	updates schema.Key
 }
 
-// watchAncestors doubts whenever a cascade reaches the step through rows that
+// watchAncestors requests a reconcile whenever a cascade reaches the step through rows that
 // were not logged either. If traced is set, another step follows the origin's
 // rows, unless it needs the very columns that traced finds their holders by.
 func (p *Plan) watchAncestors(ctx context.Context, s *step, o origin, traced *Effect, visited map[string]bool) error {
@@ -116,7 +116,7 @@ func (p *Plan) watchAncestors(ctx context.Context, s *step, o origin, traced *Ef
 		if traced != nil && !overlap(fk.Columns, traced.Columns) {
 			// That step goes by the value that documents show. A row that takes another
 			// may be gone, and the step's rows with it, before a lookup can find them.
-			unknown := &Effect{Doubt: "a change to " + o.table.Name.String() + " was logged without its key"}
+			unknown := &Effect{Reconcile: "a change to " + o.table.Name.String() + " was logged without its key"}
 			p.watches = append(p.watches, &Watch{Table: o.table, Updates: fk.Columns, Old: []*Effect{traced, unknown}})
 			continue
 		}
@@ -131,11 +131,11 @@ func (p *Plan) watchAncestors(ctx context.Context, s *step, o origin, traced *Ef
 		}
 		cause := fmt.Sprintf("a change to %s cascaded through %s towards %s", parent.Name, o.table.Name, s.table.Name)
 		p.watches = append(p.watches, &Watch{
-			Table: parent, Deletes: deletes, Updates: above.updates, AnyUpdate: updates && above.updates == nil, Old: []*Effect{{Doubt: cause}},
+			Table: parent, Deletes: deletes, Updates: above.updates, AnyUpdate: updates && above.updates == nil, Old: []*Effect{{Reconcile: cause}},
 		})
 		p.notice(s.key, "that is right but slow, so keep such changes rare",
 			"foreign keys cascade from %s through %s; each time, the whole index is reconciled", parent.Name, o.table.Name)
-		if parent.Missing != "" {
+		if parent.Missing != nil {
 			p.noticeUnreadable(s, fk)
 		}
 		if err := p.watchAncestors(ctx, s, above, nil, visited); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -60,7 +61,7 @@ func (p *Plan) addField(ctx context.Context, s *step, f *field, m mapping) error
 
 func (s *step) checkName(key, name string) error {
 	if s.field(name) != nil {
-		return pipeline.Misconfigured(key, "the document already has a field %q; rename one of the two, or list the column under exclude", name)
+		return model.Mistake(key, "the document already has a field %q", name).Fix("rename one of the two, or list the column under exclude")
 	}
 	return nil
 }
@@ -106,13 +107,15 @@ func (p *Plan) bindExpiry(name string, m mapping) error {
 	}
 	key := p.root.key + ".expires_at"
 	if p.expiry = p.root.field(name); p.expiry == nil {
-		return pipeline.Misconfigured(key, "the document has no field %q for the alias to filter on; name a column that is not excluded, or a computed field", name)
+		return model.Mistake(key, "the document has no field %q for the alias to filter on", name).
+			Fix("name a column that is not excluded, or a computed field")
 	}
 	if p.expiry.kind() != pipeline.FieldDate {
-		return pipeline.Misconfigured(key, "%s has type %s; name a TIMESTAMP, DATETIME or DATE, or compute one with FROM_UNIXTIME", name, p.expiry.column.Type)
+		return model.Mistake(key, "%s has type %s", name, p.expiry.column.Type).
+			Fix("name a TIMESTAMP, DATETIME or DATE, or compute one with FROM_UNIXTIME")
 	}
 	if mapped := cmp.Or(m.child(name).Type, p.expiry.indexType, "date"); mapped != "date" && mapped != "date_nanos" {
-		return pipeline.Misconfigured(key, "%s is mapped as %s, which the alias cannot compare with the time; map it as date", name, mapped)
+		return model.Mistake(key, "%s is mapped as %s, which the alias cannot compare with the time", name, mapped).Fix("map it as date")
 	}
 	p.root.filtering = p.root.withSources(p.root.filtering, append(schema.Key{p.expiry.column}, p.expiry.reads...))
 	return nil

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -19,8 +19,8 @@ func (p *Plan) checkEngine(ctx context.Context, key string, t *schema.Table) err
 		case err != nil:
 			return err
 		case !followed:
-			return pipeline.Misconfigured(key, "table %s has engine %s, whose changes cannot be followed in the binlog; "+
-				"name the table that stores the rows, set mysql.mode to poll, or %s", t.Name, t.Engine, convert)
+			return model.Mistake(key, "table %s has engine %s, whose changes cannot be followed in the binlog", t.Name, t.Engine).
+				Fix("name the table that stores the rows, set mysql.mode to poll, or %s", convert)
 		case t.Engine == "MYISAM":
 			p.notice(key, convert, "%s is not an InnoDB table, so reads of it are not from one snapshot, "+
 				"and a write through a MERGE table that the user cannot see is missed", t.Name)
@@ -55,8 +55,8 @@ func (p *Plan) watchMerges(ctx context.Context, s *step) (err error) {
 		w := s.ownWatch()
 		// The two tables' columns correspond by position, and watches find them by name.
 		if !slices.Equal(merge.Layout.Names(), s.table.Layout.Names()) {
-			doubt := &Effect{Doubt: s.table.Name.String() + " may have been changed through " + merge.Name.String()}
-			w = &Watch{Inserts: true, Deletes: true, AnyUpdate: true, Old: []*Effect{doubt}, New: []*Effect{doubt}}
+			reconcile := &Effect{Reconcile: s.table.Name.String() + " may have been changed through " + merge.Name.String()}
+			w = &Watch{Inserts: true, Deletes: true, AnyUpdate: true, Old: []*Effect{reconcile}, New: []*Effect{reconcile}}
 		}
 		w.Table = merge
 		p.watches = append(p.watches, w)

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +9,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's own representation of literals
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -55,7 +53,7 @@ func enclosed(sql string) string {
 func (p *Plan) checkSQL(ctx context.Context, s *step, key, sql string, use sqlUse) (schema.Key, error) {
 	var found references
 	if err := found.collect(sql, use); err != nil {
-		return nil, pipeline.Misconfigured(key, "%v", err)
+		return nil, model.AtKey(key, err)
 	}
 	var columns schema.Key
 	for _, name := range found.columns {
@@ -75,7 +73,7 @@ func (p *Plan) checkSQL(ctx context.Context, s *step, key, sql string, use sqlUs
 			return nil, err
 		}
 		if len(stored) > 0 {
-			return nil, pipeline.Misconfigured(key, "%v", storedFunction(name))
+			return nil, model.AtKey(key, storedFunction(name))
 		}
 	}
 	clause := " WHERE FALSE AND " + enclosed(sql)
@@ -99,7 +97,7 @@ type references struct {
 
 func (r *references) collect(sql string, use sqlUse) error {
 	if strings.Contains(sql, "/*!") || strings.Contains(sql, "/*M!") {
-		return errors.New("it has a comment that MySQL would execute; write that part out")
+		return model.Mistake("", "it has a comment that MySQL would execute").Fix("write that part out")
 	}
 	// Text that parses in both places cannot close a bracket of ours or add a clause.
 	bare, embedded := use.lead()+sql, "SELECT "+enclosed(sql)
@@ -111,7 +109,7 @@ func (r *references) collect(sql string, use sqlUse) error {
 		_, err = parser.New().ParseOneStmt(embedded, "", "")
 	}
 	if err != nil {
-		return fmt.Errorf("it is not one SQL expression (%s); put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put it in a generated column", strings.TrimSpace(err.Error()))
+		return model.Mistake("", "it is not one SQL expression (%s)", strings.TrimSpace(err.Error())).Fix("put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put it in a generated column")
 	}
 	statement.Accept(r)
 	return r.problem
@@ -126,19 +124,19 @@ func (r *references) Enter(node ast.Node) (ast.Node, bool) {
 	case *ast.ColumnNameExpr:
 		r.mentions = append(r.mentions, n)
 	case *ast.SubqueryExpr:
-		r.problem = errors.New("a subquery " + unseen + "; use include to bring in other tables")
+		r.problem = model.Mistake("", "a subquery %s", unseen).Fix("use include to bring in other tables")
 	case *ast.VariableExpr, ast.ParamMarkerExpr:
-		r.problem = errors.New("a variable " + unseen + "; write its value out")
+		r.problem = model.Mistake("", "a variable %s", unseen).Fix("write its value out")
 	case *ast.AggregateFuncExpr, *ast.WindowFuncExpr, *ast.MatchAgainst:
-		r.problem = errors.New("a function of several rows " + unseen + "; use include to bring in other rows")
+		r.problem = model.Mistake("", "a function of several rows %s", unseen).Fix("use include to bring in other rows")
 	case *ast.PositionExpr:
-		r.problem = errors.New("it orders by a column's number; use the column's name")
+		r.problem = model.Mistake("", "it orders by a column's number").Fix("use the column's name")
 	case *ast.FuncCallExpr:
 		switch name := n.FnName.L; {
 		case slices.Contains(clockFunctions, name) || name == "unix_timestamp" && len(n.Args) == 0:
-			r.problem = fmt.Errorf("%s() %s; use expires_at to hide documents at a time, or compare with the time in your search", strings.ToUpper(name), unseen)
+			r.problem = model.Mistake("", "%s() %s", strings.ToUpper(name), unseen).Fix("use expires_at to hide documents at a time, or compare with the time in your search")
 		case slices.Contains(unstableFunctions, name):
-			r.problem = fmt.Errorf("%s() %s; store its value in a column (for time see expires_at, for other tables include)", strings.ToUpper(name), unseen)
+			r.problem = model.Mistake("", "%s() %s", strings.ToUpper(name), unseen).Fix("store its value in a column (for time see expires_at, for other tables include)")
 		case n.Schema.L != "":
 			r.problem = storedFunction(name)
 		case !slices.Contains(r.functions, name):
@@ -152,7 +150,7 @@ func (r *references) Enter(node ast.Node) (ast.Node, bool) {
 func (r *references) Leave(node ast.Node) (ast.Node, bool) { return node, r.problem == nil }
 
 func storedFunction(name string) error {
-	return fmt.Errorf("%s is a stored function, which may read tables that are not followed; write its expression out, or use include", name)
+	return model.Mistake("", "%s is a stored function, which may read tables that are not followed", name).Fix("write its expression out, or use include")
 }
 
 // generatedFrom returns at least the columns that c is generated from.

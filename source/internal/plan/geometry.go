@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -52,8 +52,8 @@ func (p *Plan) bindGeometry(ctx context.Context, s *step, f *field) error {
 	}
 	_, err := p.Server.Row(ctx, "SELECT "+transformed(fmt.Sprintf("ST_SRID(POINT(0, 0), %d)", srid)))
 	if words, rejected := conn.Rejected(err); rejected {
-		return pipeline.Misconfigured(s.key+".columns", "%s has SRID %d, which MySQL cannot convert to longitude and latitude (%s); %s",
-			f.column.Name, srid, words, geometryFix)
+		return model.Mistake(s.key+".columns", "%s has SRID %d, which MySQL cannot convert to longitude and latitude (%s)", f.column.Name, srid, words).
+			Fix("%s", geometryFix)
 	}
 	return err
 }

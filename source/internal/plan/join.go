@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -14,7 +14,7 @@ import (
 func (p *Plan) bindJoin(s *step, join map[string]string) error {
 	key := s.key + ".join"
 	if len(join) == 0 {
-		return pipeline.Misconfigured(key, "it is missing; write {column of %s: column of %s}", s.table.Name.Table, s.parent.table.Name.Table)
+		return model.Mistake(key, "it is missing").Fix("write {column of %s: column of %s}", s.table.Name.Table, s.parent.table.Name.Table)
 	}
 	type pair struct{ own, parents *schema.Column }
 	var pairs []pair
@@ -90,7 +90,8 @@ func (p *Plan) checkJoinable(key string, own, parents *schema.Column) error {
 	mixed := a == schema.Text && b == schema.Integer || a == schema.Integer && b == schema.Text
 	switch {
 	case (schema.Key{own, parents}).Unspellable() != nil || a != b && !mixed || a == schema.Set || a == schema.Float:
-		return pipeline.Misconfigured(key, "%s (%s) cannot be joined to %s (%s); join columns of one type, such as integers or text", own.Name, own.Type, parents.Name, parents.Type)
+		return model.Mistake(key, "%s (%s) cannot be joined to %s (%s)", own.Name, own.Type, parents.Name, parents.Type).
+			Fix("join columns of one type, such as integers or text")
 	case mixed || own.Collation != parents.Collation:
 		p.notice(key, "give both columns one type and collation", "%s and %s differ in type or collation, so the join cannot always use an index", own.Name, parents.Name)
 	}

@@ -156,7 +156,7 @@ func costOfDelete(p *Plan, table string) string {
 			continue
 		}
 		switch effect := w.Old[0]; {
-		case effect.Doubt != "":
+		case effect.Reconcile != "":
 			dearest = 4
 		case effect.Holders != nil:
 			dearest = max(dearest, 3)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/watermark"
@@ -50,7 +50,8 @@ func (p *Plan) addPolls() error {
 		}
 		switch {
 		case scanner.column == nil && s == p.root:
-			return pipeline.Misconfigured(key+".updated_at", "poll mode needs the time of each row's last change, and %s has none; name its column here, or %s", s.table.Name, fix)
+			return model.Mistake(key+".updated_at", "poll mode needs the time of each row's last change, and %s has none", s.table.Name).
+				Fix("name its column here, or %s", fix)
 		case scanner.column == nil || len(s.table.Key) == 0:
 			p.notice(key, "give it a primary key if it has none, and "+fix, "%s cannot be polled, so its changes wait for the next reconcile", s.table.Name)
 			continue

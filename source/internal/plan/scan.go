@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -36,7 +37,7 @@ func (p *Plan) bindCursors(configured string) error {
 			return err
 		}
 		if !column.TellsTime() {
-			return pipeline.Misconfigured(key, "column %s has type %s; name a TIMESTAMP or DATETIME column", column.Name, column.Type)
+			return model.Mistake(key, "column %s has type %s", column.Name, column.Type).Fix("name a TIMESTAMP or DATETIME column")
 		}
 	}
 	switch s.scanner = p.newScanner(s, column); {

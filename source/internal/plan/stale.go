@@ -16,9 +16,9 @@ type StaleSet struct {
 }
 
 type gathered struct {
-	values  map[*Effect]map[string]struct{}
-	doubt   string
-	repeats int
+	values    map[*Effect]map[string]struct{}
+	reconcile string
+	repeats   int
 }
 
 func (s *StaleSet) of(plan int) *gathered {
@@ -42,10 +42,10 @@ func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
 	}
 }
 
-// Doubt notes that documents of the plan changed which cannot be named.
-func (s *StaleSet) Doubt(plan int, cause string) {
+// RequestReconcile notes that documents of the plan changed which cannot be named.
+func (s *StaleSet) RequestReconcile(plan int, cause string) {
 	g := s.of(plan)
-	g.doubt = cmp.Or(g.doubt, cause)
+	g.reconcile = cmp.Or(g.reconcile, cause)
 }
 
 // Repeat counts a change that was found before.
@@ -54,7 +54,7 @@ func (s *StaleSet) Repeat(plan int) { s.of(plan).repeats++ }
 // Merge adds all of other.
 func (s *StaleSet) Merge(other *StaleSet) {
 	for plan, g := range other.plans {
-		s.Doubt(plan, g.doubt)
+		s.RequestReconcile(plan, g.reconcile)
 		for effect, values := range g.values {
 			for value := range values {
 				s.Add(plan, effect, []byte(value))
@@ -63,12 +63,12 @@ func (s *StaleSet) Merge(other *StaleSet) {
 	}
 }
 
-// Forget trades every value for a doubt, to free their memory.
+// Forget trades every value for a request to reconcile, to free their memory.
 func (s *StaleSet) Forget(cause string) {
 	for plan, g := range s.plans {
 		if len(g.values) > 0 {
 			clear(g.values)
-			s.Doubt(plan, cause)
+			s.RequestReconcile(plan, cause)
 		}
 	}
 	s.size = 0
@@ -77,7 +77,7 @@ func (s *StaleSet) Forget(cause string) {
 // Size is the number of values.
 func (s *StaleSet) Size() int { return s.size }
 
-// Empty reports whether there is neither a value nor a doubt.
+// Empty reports whether there is neither a value nor a request to reconcile.
 func (s *StaleSet) Empty() bool { return len(s.plans) == 0 }
 
 // Take empties the set, and returns nothing or an entry for each of so many plans.
@@ -88,7 +88,7 @@ func (s *StaleSet) Take(plans int) []pipeline.Stale {
 	taken := make([]pipeline.Stale, plans)
 	for plan, g := range s.plans {
 		stale := &taken[plan]
-		stale.Doubt, stale.Repeats = g.doubt, g.repeats
+		stale.Doubt, stale.Repeats = g.reconcile, g.repeats
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
 			switch {
@@ -105,7 +105,7 @@ func (s *StaleSet) Take(plans int) []pipeline.Stale {
 	return taken
 }
 
-// Doubted reports whether there is a doubt about any plan.
-func (s *StaleSet) Doubted() bool {
-	return slices.ContainsFunc(s.plans, func(g gathered) bool { return g.doubt != "" })
+// NeedsReconcile reports whether there is a reconcile requested for any plan.
+func (s *StaleSet) NeedsReconcile() bool {
+	return slices.ContainsFunc(s.plans, func(g gathered) bool { return g.reconcile != "" })
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -13,12 +13,12 @@ import (
 func (p *Plan) addStep(ctx context.Context, s *step, tableName string) (_ *step, err error) {
 	// Lookups name a step by its path.
 	if slices.ContainsFunc(p.steps, func(other *step) bool { return other.path == s.path }) {
-		return nil, pipeline.Misconfigured(s.key, "the document already has a field %q; rename one of the two", s.path)
+		return nil, model.Mistake(s.key, "the document already has a field %q", s.path).Fix("rename one of the two")
 	}
 	key := s.key + ".table"
 	name := schema.ParseName(tableName, p.Server.Database)
 	if name.Database == "" {
-		return nil, pipeline.Misconfigured(key, "no database is named; end mysql.url with /DATABASE, or write DATABASE.%s", tableName)
+		return nil, model.Mistake(key, "no database is named").Fix("end mysql.url with /DATABASE, or write DATABASE.%s", tableName)
 	}
 	if s.table, err = p.Catalog.Table(ctx, name); err != nil {
 		return nil, err
@@ -28,10 +28,10 @@ func (p *Plan) addStep(ctx context.Context, s *step, tableName string) (_ *step,
 		return nil, err
 	}
 	switch t := s.table; {
-	case t.Missing != "" && meant != nil:
-		return nil, pipeline.Misconfigured(key, "%s, or write %s if you mean that table", t.Missing, meant)
-	case t.Missing != "":
-		return nil, pipeline.Misconfigured(key, "%s", t.Missing)
+	case t.Missing != nil && meant != nil:
+		return nil, model.Mistake(key, "%s", t.Missing.Cause).Fix("%s, or write %s if you mean that table", t.Missing.Fix, meant)
+	case t.Missing != nil:
+		return nil, model.Mistake(key, "%s", t.Missing.Cause).Fix("%s", t.Missing.Fix)
 	case meant != nil:
 		p.notice(key, fmt.Sprintf("write %s or %s, whichever you mean", t.Name, meant),
 			"%s is read from the database of mysql.url, as %s, though there is also %s", tableName, t.Name, meant)
@@ -67,13 +67,13 @@ func (s *step) checkKey(key string) error {
 	t := s.table
 	switch unspellable := t.Key.Unspellable(); {
 	case t.DeniedKey != nil:
-		return pipeline.Misconfigured(key, "the user may not read the key of table %s; %s", t.Name, t.Grant(t.DeniedKey...))
+		return model.Mistake(key, "the user may not read the key of table %s", t.Name).Fix("%s", t.Grant(t.DeniedKey...))
 	case len(t.Key) == 0 && !s.link:
-		return pipeline.Misconfigured(key, "table %s has no primary key, nor a unique key of whole, stored, NOT NULL columns; "+
-			"add one with ALTER TABLE %s ADD PRIMARY KEY (...)", t.Name, t.Name.SQL())
+		return model.Mistake(key, "table %s has no primary key, nor a unique key of whole, stored, NOT NULL columns", t.Name).
+			Fix("add one with ALTER TABLE %s ADD PRIMARY KEY (...)", t.Name.SQL())
 	case unspellable != nil:
-		return pipeline.Misconfigured(key, "column %s of the primary key of %s has type %s, which cannot name a row; use a number, text, bytes or a time",
-			unspellable.Name, t.Name, unspellable.Type)
+		return model.Mistake(key, "column %s of the primary key of %s has type %s, which cannot name a row", unspellable.Name, t.Name, unspellable.Type).
+			Fix("use a number, text, bytes or a time")
 	}
 	return nil
 }

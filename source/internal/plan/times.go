@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/dateformat"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -66,9 +66,8 @@ func formatMistake(key, path string, dates []dateformat.Mapping, precision datef
 	if precision > 0 {
 		holds, example = "a time with a fraction of a second", example+"."+strings.Repeat("S", int(precision))
 	}
-	return pipeline.Misconfigured(key, "%s holds %s, which Tidemark cannot write without loss in the format %s; "+
-		`put "strict_date_optional_time||" before the format, use one such as %q, or compute a coarser value`,
-		path, holds, strings.Join(formats, " and also "), example)
+	return model.Mistake(key, "%s holds %s, which Tidemark cannot write without loss in the format %s", path, holds, strings.Join(formats, " and also ")).
+		Fix(`put "strict_date_optional_time||" before the format, use one such as %q, or compute a coarser value`, example)
 }
 
 // instant reads a date or a time to the second. It fails for a zero or impossible one.

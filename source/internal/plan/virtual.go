@@ -6,7 +6,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -73,7 +73,8 @@ func (p *Plan) checkZoned() error {
 }
 
 func zonedMistake(key string, t *schema.Table, c *schema.Column, consequence string) error {
-	return pipeline.Misconfigured(key, "%s of %s is VIRTUAL and depends on the session's time zone, and %s; %s, or do without it", c.Name, t.Name, consequence, storeColumn(c))
+	return model.Mistake(key, "%s of %s is VIRTUAL and depends on the session's time zone, and %s", c.Name, t.Name, consequence).
+		Fix("%s, or do without it", storeColumn(c))
 }
 
 func storeColumn(c *schema.Column) string {

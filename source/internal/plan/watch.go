@@ -19,7 +19,7 @@ type Watch struct {
 	// Cursor matters too while the plan is Scanning. It may be nil.
 	Cursor *schema.Column
 	// Old are tried in turn on the row as it was, until the row's image has the
-	// columns of one; New likewise on the row as it is. Old ends in a doubt.
+	// columns of one; New likewise on the row as it is. Old ends in a request to reconcile.
 	Old, New []*Effect
 }
 
@@ -28,9 +28,9 @@ type Watch struct {
 type Effect struct {
 	Columns schema.Key
 	// Lookup and Holders lack only their values.
-	Lookup  *pipeline.Lookup
-	Holders *pipeline.Holders
-	Doubt   string
+	Lookup    *pipeline.Lookup
+	Holders   *pipeline.Holders
+	Reconcile string
 }
 
 // Watches returns all that can make the plan's documents stale.
@@ -55,7 +55,7 @@ func (p *Plan) addWatches(ctx context.Context) error {
 
 func (s *step) ownWatch() *Watch {
 	w := &Watch{Table: s.table, Inserts: true, Deletes: true, Updates: s.used}
-	unknown := &Effect{Doubt: "a change to " + s.table.Name.String() + " was logged without the columns that lead to its documents"}
+	unknown := &Effect{Reconcile: "a change to " + s.table.Name.String() + " was logged without the columns that lead to its documents"}
 	if s.parent == nil {
 		w.Cursor = s.scanner.column
 		w.Old = []*Effect{{Columns: s.table.Key}, unknown}

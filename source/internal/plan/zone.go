@@ -7,7 +7,7 @@ import (
 	"time"
 	_ "time/tzdata" // zones work on hosts that have no database of them
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -43,7 +43,8 @@ func LoadZone(ctx context.Context, server *conn.Server, name string) (Zone, erro
 	}
 	location, err := time.LoadLocation(name)
 	if err != nil {
-		return Zone{}, pipeline.Misconfigured("mysql.time_zone", "%q is not a known zone; give a name such as Europe/Berlin, or an offset such as +08:00", name)
+		return Zone{}, model.Mistake("mysql.time_zone", "%q is not a known zone", name).
+			Fix("give a name such as Europe/Berlin, or an offset such as +08:00")
 	}
 	return Zone{name: name, location: location}, nil
 }

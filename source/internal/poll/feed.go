@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -86,17 +87,10 @@ func Follow(ctx context.Context, setting plan.Setting, replica replication.Repor
 	}
 	f.position.Polled = pace.Windows.FirstPoll(clock, time.Now())
 	for i := 0; from.Server != "" && i < len(plans); i++ {
-		f.stale.Doubt(i, "the server has changed, or was not being polled")
-		nudge(f.ready)
+		f.stale.RequestReconcile(i, "the server has changed, or was not being polled")
+		async.Notify(f.ready)
 	}
 	return f, nil
-}
-
-func nudge(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }
 
 // Run implements pipeline.Feed.
@@ -157,7 +151,7 @@ func (f *Feed) Ready() <-chan struct{} { return f.ready }
 func (f *Feed) Take() pipeline.Changes {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer nudge(f.taken)
+	defer async.Notify(f.taken)
 	position := f.position
 	return pipeline.Changes{Stale: f.stale.Take(f.plans), Position: pipeline.Position{Server: f.setting.Server.Identity, Poll: &position}}
 }
@@ -171,7 +165,7 @@ func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
 	w := &waiter{before: now, hurried: hurried, done: make(chan struct{})}
 	f.mu.Lock()
 	if f.waiters = append(f.waiters, w); hurried {
-		nudge(f.hurry)
+		async.Notify(f.hurry)
 	}
 	f.mu.Unlock()
 	select {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -188,7 +189,7 @@ func (f *Feed) gather(ctx context.Context, t *table, rows []sighting, open time.
 		}
 	}
 	if f.position.Round = reached; !f.stale.Empty() {
-		nudge(f.ready)
+		async.Notify(f.ready)
 	}
 	for f.stale.Size() >= maxPending && ctx.Err() == nil {
 		f.mu.Unlock()

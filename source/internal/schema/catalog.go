@@ -68,7 +68,7 @@ func (c *Catalog) Databases() (names []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, t := range c.tables {
-		if t.Missing == "" && !slices.Contains(names, name.Database) {
+		if t.Missing == nil && !slices.Contains(names, name.Database) {
 			names = append(names, name.Database)
 		}
 	}
@@ -125,19 +125,19 @@ func (c *Catalog) Check(ctx context.Context) error {
 
 var autoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
 
-func (c *Catalog) showCreate(ctx context.Context, name Name) (definition, missing string, err error) {
+func (c *Catalog) showCreate(ctx context.Context, name Name) (definition string, missing *Absence, err error) {
 	row, err := c.server.Row(ctx, "SHOW CREATE TABLE "+name.SQL())
 	switch {
 	case conn.Is(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT):
-		return "", fmt.Sprintf("there is no table %s; check its name", name), nil
+		return "", &Absence{fmt.Sprintf("there is no table %s", name), "check its name"}, nil
 	case conn.Is(err, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR):
-		return "", fmt.Sprintf("%s is not a table that user %q may read; check its name and that it is no view, or GRANT SELECT ON %s", name, c.server.User, name.SQL()), nil
+		return "", &Absence{fmt.Sprintf("%s is not a table that user %q may read", name, c.server.User), "check its name and that it is no view, or GRANT SELECT ON " + name.SQL()}, nil
 	case err != nil:
-		return "", "", err
+		return "", nil, err
 	case len(row) != 2:
-		return "", fmt.Sprintf("%s is a view, whose changes are not logged; name its table, and use include and where", name), nil
+		return "", &Absence{fmt.Sprintf("%s is a view, whose changes are not logged", name), "name its table, and use include and where"}, nil
 	}
-	return autoIncrement.ReplaceAllString(row[1], ""), "", nil
+	return autoIncrement.ReplaceAllString(row[1], ""), nil, nil
 }
 
 // where selects a table's rows in information_schema.
@@ -150,7 +150,7 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 	if t.definition, t.Missing, err = c.showCreate(ctx, name); err != nil {
 		return nil, err
 	}
-	if t.Missing != "" {
+	if t.Missing != nil {
 		return t, c.explainDenial(ctx, t)
 	}
 	readable, err := c.readableColumns(ctx, name)

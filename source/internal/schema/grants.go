@@ -90,8 +90,10 @@ func (c *Catalog) readableColumns(ctx context.Context, table Name) (names []stri
 func (c *Catalog) explainDenial(ctx context.Context, t *Table) error {
 	seen, err := conn.Rows(ctx, c.server, "SELECT 1 FROM information_schema.TABLES"+where(t.Name)+" AND TABLE_TYPE <> 'VIEW'")
 	if len(seen) > 0 {
-		t.Missing = fmt.Sprintf("user %q may read columns of %s, but not its definition, which gives their order and its foreign keys; "+
-			"GRANT SHOW VIEW ON %s, which shows no rows", c.server.User, t.Name, t.Name.SQL())
+		t.Missing = &Absence{
+			Cause: fmt.Sprintf("user %q may read columns of %s, but not its definition, which gives their order and its foreign keys", c.server.User, t.Name),
+			Fix:   fmt.Sprintf("GRANT SHOW VIEW ON %s, which shows no rows", t.Name.SQL()),
+		}
 	}
 	return err
 }

@@ -23,7 +23,7 @@ func (c *Catalog) Merges(ctx context.Context, t *Table) (merges []*Table, _ erro
 		if err != nil {
 			return nil, err
 		}
-		if missing == "" && !slices.Contains(c.unionOf(name, definition), t.Name) {
+		if missing == nil && !slices.Contains(c.unionOf(name, definition), t.Name) {
 			continue
 		}
 		merge, err := c.Table(ctx, name)

@@ -23,7 +23,7 @@ func (n Name) Folded() Name { return Name{strings.ToLower(n.Database), strings.T
 type Table struct {
 	Name Name
 	// Missing is why the table could not be loaded. It then has no columns.
-	Missing string
+	Missing *Absence
 	// Columns are those that the user may read. Layout is all of them, in the order of row images.
 	Columns []*Column
 	Layout  Key
@@ -129,3 +129,6 @@ func (t *Table) OrderedBy(column *Column) string {
 	}
 	return ""
 }
+
+// Absence is why a table could not be loaded, and what to do about it.
+type Absence struct{ Cause, Fix string }

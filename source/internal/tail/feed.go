@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -59,17 +60,10 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 	}
 	f := &Feed{Tail: t, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 	if gap != "" {
-		r.doubtAll(gap)
-		nudge(f.ready)
+		r.reconcileAll(gap)
+		async.Notify(f.ready)
 	}
 	return f, nil
-}
-
-func nudge(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }
 
 // Run implements pipeline.Feed.
@@ -98,7 +92,7 @@ func (f *Feed) Run(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.lost, f.reader.xa = &now, nil
-	f.reader.doubtAll(err.Error())
+	f.reader.reconcileAll(err.Error())
 	return fmt.Errorf("%w: %w", pipeline.ErrReplan, err)
 }
 
@@ -108,7 +102,7 @@ func (f *Feed) handle(ctx context.Context, e *binlog.Event) (full bool, err erro
 	r := f.reader
 	err = r.handle(ctx, e)
 	if !r.stale.Empty() && (!r.inside || r.stale.Size() >= offerAt) {
-		nudge(f.ready)
+		async.Notify(f.ready)
 	}
 	if !r.inside && len(f.waiters) > 0 {
 		f.wake()
@@ -139,7 +133,7 @@ func (f *Feed) Ready() <-chan struct{} { return f.ready }
 func (f *Feed) Take() pipeline.Changes {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer nudge(f.taken)
+	defer async.Notify(f.taken)
 	changes := f.reader.take()
 	if f.lost != nil {
 		changes.Position = *f.lost

@@ -43,7 +43,7 @@ func (t *Tail) History(ctx context.Context, p *plan.Plan, span pipeline.Span, fr
 			return err
 		}
 		done := !r.reached.Before(head)
-		if done || r.stale.Size() >= offerAt || r.stale.Doubted() {
+		if done || r.stale.Size() >= offerAt || r.stale.NeedsReconcile() {
 			if err := visit(r.take()); err != nil {
 				return err
 			}

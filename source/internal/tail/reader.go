@@ -116,15 +116,15 @@ func (r *reader) gathering() *plan.StaleSet {
 	return &r.stale
 }
 
-func (r *reader) doubtAll(cause string) {
+func (r *reader) reconcileAll(cause string) {
 	for plan := range r.plans {
-		r.gathering().Doubt(plan, cause)
+		r.gathering().RequestReconcile(plan, cause)
 	}
 }
 
-func (r *reader) doubtWatchers(t *table, cause string) {
+func (r *reader) reconcileWatchers(t *table, cause string) {
 	for _, w := range t.watches {
-		r.gathering().Doubt(w.plan, cause)
+		r.gathering().RequestReconcile(w.plan, cause)
 	}
 }
 
@@ -167,7 +167,7 @@ func (r *reader) handle(ctx context.Context, e *binlog.Event) error {
 		return r.readStatement(ctx, e)
 	case binlog.Incident:
 		if r.wanted(e.Time) {
-			r.doubtAll(e.Text)
+			r.reconcileAll(e.Text)
 		}
 	default:
 		r.readXA(e)
@@ -229,7 +229,7 @@ func (r *reader) pass(at watermark.Coordinates) {
 	r.current = true
 	for t := range maps.Values(r.tables) {
 		if t.known && !slices.Equal(t.layout, t.currentLayout()) {
-			r.doubtWatchers(t, fmt.Sprintf("the columns of %s changed in a way that the binlog does not explain", t.Name))
+			r.reconcileWatchers(t, fmt.Sprintf("the columns of %s changed in a way that the binlog does not explain", t.Name))
 		}
 		t.setLayout(t.currentLayout())
 	}

@@ -30,7 +30,7 @@ func (r *reader) tableOf(rows *binlog.Rows) *table {
 // readRows gathers the effects of a run of changes.
 func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) error {
 	if misfit := t.misfit(rows, r.current); misfit != "" {
-		r.doubtWatchers(t, misfit)
+		r.reconcileWatchers(t, misfit)
 		if r.current {
 			return r.catalog.Check(ctx)
 		}
@@ -61,7 +61,7 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		return nil
 	})
 	if _, passes := errors.AsType[serverError](err); err != nil && !passes {
-		r.doubtWatchers(t, fmt.Sprintf("a change to %s cannot be decoded: %v", t.Name, err))
+		r.reconcileWatchers(t, fmt.Sprintf("a change to %s cannot be decoded: %v", t.Name, err))
 		return nil
 	}
 	return err
@@ -83,8 +83,8 @@ func (r *reader) merge(before, after binlog.Image) binlog.Image {
 // note gathers the first of the effects whose columns the image has.
 func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *binlog.Rows, image binlog.Image) error {
 	for _, e := range effects {
-		if e.Doubt != "" {
-			r.gathering().Doubt(plan, e.Doubt)
+		if e.Reconcile != "" {
+			r.gathering().RequestReconcile(plan, e.Reconcile)
 			return nil
 		}
 		if !e.in(image) {

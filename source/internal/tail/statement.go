@@ -18,7 +18,7 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 		// The statement's text stays out of the cause: it may hold users' data.
 		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
 		if impact.Rows && r.wanted(e.Time) {
-			r.doubtWatchers(t, cause)
+			r.reconcileWatchers(t, cause)
 		}
 		if !impact.Schema {
 			continue
@@ -44,15 +44,15 @@ func (r *reader) alter(t *table, impact ddl.Impact) {
 	for _, w := range t.watches {
 		guessedWrong := !t.known && (impact.Rows || len(impact.Columns) > 0)
 		if guessedWrong || w.needs(impact.Columns) {
-			r.gathering().Doubt(w.plan, cause)
+			r.gathering().RequestReconcile(w.plan, cause)
 		}
 	}
 	if impact.DropsForeignKey && !r.current {
-		r.doubtWatchers(t, fmt.Sprintf("a foreign key of %s, since dropped, may have cascaded", t.Name))
+		r.reconcileWatchers(t, fmt.Sprintf("a foreign key of %s, since dropped, may have cascaded", t.Name))
 	}
 	if t.known {
 		if t.setLayout(impact.Apply(t.layout)); !t.known {
-			r.doubtWatchers(t, cause)
+			r.reconcileWatchers(t, cause)
 		}
 	}
 }

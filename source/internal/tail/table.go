@@ -93,7 +93,7 @@ func (t *table) findEffects(effects []*plan.Effect) (found []effect) {
 // misfit says how the rows contradict the layout, or returns "". Until the reader
 // is current, DDL further on may have retyped a column that nothing needs.
 func (t *table) misfit(rows *binlog.Rows, current bool) string {
-	if width := rows.Width(); t.Missing == "" && (width < len(t.layout) || width > len(t.layout) && !t.HiddenColumns) {
+	if width := rows.Width(); t.Missing == nil && (width < len(t.layout) || width > len(t.layout) && !t.HiddenColumns) {
 		return fmt.Sprintf("%s was logged with %d columns, not %d", t.Name, width, len(t.layout))
 	}
 	for _, c := range t.typed {

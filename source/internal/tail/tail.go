@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -52,9 +53,10 @@ func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log
 	t.binlog, err = binlog.OpenLog(ctx, server)
 	switch {
 	case errors.Is(err, binlog.ErrNoLog):
-		return nil, pipeline.Misconfigured("mysql.mode", "the server's binary log is off; start it with --log-bin, or set this to poll")
+		return nil, model.Mistake("mysql.mode", "the server's binary log is off").Fix("start it with --log-bin, or set this to poll")
 	case conn.Denied(err):
-		return nil, pipeline.Misconfigured("mysql.mode", "user %q may not read the binlog; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* to it, or set this to poll", server.User)
+		return nil, model.Mistake("mysql.mode", "user %q may not read the binlog", server.User).
+			Fix("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* to it, or set this to poll")
 	case err != nil:
 		return nil, err
 	}
@@ -74,11 +76,7 @@ func (t *Tail) refuseOmissions(ctx context.Context, tables map[schema.Name]*tabl
 	for name := range tables {
 		databases = append(databases, name.Database)
 	}
-	omission, err := t.binlog.Omission(ctx, databases)
-	if omission != "" {
-		return pipeline.Misconfigured("mysql.url", "%s", omission)
-	}
-	return err
+	return t.binlog.Omission(ctx, databases)
 }
 
 // present returns a position to start from. What is logged before it is visible

@@ -50,7 +50,7 @@ func (r *reader) readXA(e *binlog.Event) {
 	case at >= 0:
 		r.commit(r.prepared[at])
 	case r.wanted(e.Time):
-		r.doubtAll("an XA transaction committed whose changes were logged before the stored position")
+		r.reconcileAll("an XA transaction committed whose changes were logged before the stored position")
 	}
 	if at >= 0 {
 		r.prepared = slices.Delete(r.prepared, at, at+1)
