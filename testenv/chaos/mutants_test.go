@@ -1,18 +1,13 @@
-//go:build chaos
-
 package chaos
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
 // mutant is the product with one safeguard taken out.
@@ -42,29 +37,14 @@ var mutants = []mutant{
 	},
 }
 
-// Every build gets the same run, so only the patch explains a failure.
-func TestMutants(t *testing.T) {
-	o := options{
-		seed: cmp.Or(*seedFlag, 1), faults: 8, faultsPerRound: 4, writes: 6000, products: 2000, processes: 2,
-		kafka: *kafkaFlag, only: []string{heldCommit, lateBulk},
-	}
+func TestEachPatchAppliesAndCompiles(t *testing.T) {
 	for _, m := range mutants {
-		t.Run(m.name, func(t *testing.T) {
-			o := o
-			o.binary = m.build(t)
-			r := play(t, o)
-			if !slices.ContainsFunc(m.caughtAs, func(v violation) bool { return r.violations[v] > 0 }) {
-				t.Fatalf("the run found no document that is any of %q", m.caughtAs)
-			}
-			if err := os.RemoveAll(r.logs); err != nil {
-				t.Error(err)
-			}
-		})
+		t.Run(m.name, func(t *testing.T) { m.build(t, "github.com/tidemark/tidemark/"+path.Dir(m.file)) })
 	}
-	t.Run("unpatched", func(t *testing.T) { survive(t, o) })
 }
 
-func (m mutant) build(t *testing.T) product.Binary {
+// build runs go build with the arguments, on the patched source.
+func (m mutant) build(t *testing.T, args ...string) {
 	t.Helper()
 	must := func(err error) {
 		t.Helper()
@@ -84,14 +64,13 @@ func (m mutant) build(t *testing.T) product.Binary {
 		source = strings.Replace(source, old, replacement, 1)
 	}
 	dir := t.TempDir()
-	patched, overlay, binary := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "tidemark")
+	patched, overlay := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json")
 	replacements, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: patched}})
 	must(err)
 	must(os.WriteFile(patched, []byte(source), 0o600))
 	must(os.WriteFile(overlay, replacements, 0o600))
-	build := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-o", binary, "github.com/tidemark/tidemark/cmd/tidemark")
+	build := exec.CommandContext(t.Context(), "go", append([]string{"build", "-overlay", overlay}, args...)...)
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build the mutant: %v\n%s", err, out)
 	}
-	return product.Binary(binary)
 }

@@ -1,0 +1,37 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/tidemark/tidemark/testenv/internal/product"
+)
+
+// Every build gets the same run, so only the patch explains a failure.
+func TestMutants(t *testing.T) {
+	o := options{
+		seed: cmp.Or(*seedFlag, 1), faults: 8, faultsPerRound: 4, writes: 6000, products: 2000, processes: 2,
+		kafka: *kafkaFlag, only: []string{heldCommit, lateBulk},
+	}
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			o := o
+			binary := filepath.Join(t.TempDir(), "tidemark")
+			m.build(t, "-o", binary, "github.com/tidemark/tidemark/cmd/tidemark")
+			o.binary = product.Binary(binary)
+			r := play(t, o)
+			if !slices.ContainsFunc(m.caughtAs, func(v violation) bool { return r.violations[v] > 0 }) {
+				t.Fatalf("the run found no document that is any of %q", m.caughtAs)
+			}
+			if err := os.RemoveAll(r.logs); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	t.Run("unpatched", func(t *testing.T) { survive(t, o) })
+}
