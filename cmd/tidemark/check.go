@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -52,7 +53,7 @@ is an error, and 1 if a fault kept a check from running; warnings alone give 0.`
 
 func (a *app) printFindings(findings []pipeline.Finding, asJSON bool) error {
 	if asJSON {
-		return printJSON(a.stdout, struct {
+		return present.JSON(a.stdout, struct {
 			Findings []pipeline.Finding `json:"findings"`
 		}{findings})
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -46,19 +47,6 @@ func (a *app) failuresCommand() *cobra.Command {
 	return command
 }
 
-// listedFailure is one entry of `failures list --json`.
-type listedFailure struct {
-	Index      string    `json:"index"`
-	Generation string    `json:"generation"`
-	ID         string    `json:"id"`
-	Reason     string    `json:"reason"`
-	Time       time.Time `json:"time"`
-}
-
-func listed(alias string, f pipeline.Failure) listedFailure {
-	return listedFailure{Index: alias, Generation: f.Index, ID: f.ID, Reason: f.Reason, Time: f.Time}
-}
-
 // listFailures prints as it reads, since there may be very many.
 func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) error {
 	if _, err := a.chosenIndexes(args); err != nil {
@@ -79,7 +67,7 @@ func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) erro
 			fmt.Fprintf(out, "%s  %s  %s  %s\n", f.Time.UTC().Format(time.RFC3339), f.Index, printable(f.ID), printable(f.Reason))
 			return nil
 		}
-		entry, err := json.Marshal(listed(alias, f))
+		entry, err := json.Marshal(present.Listed(alias, f))
 		if count > 1 {
 			fmt.Fprint(out, ",")
 		}

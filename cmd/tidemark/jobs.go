@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -24,7 +25,7 @@ func (a *app) jobsCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return printJSON(a.stdout, map[string][]pipeline.JobStatus{"jobs": status.Jobs})
+				return present.JSON(a.stdout, map[string][]pipeline.JobStatus{"jobs": status.Jobs})
 			}
 			return a.printJobs(status.Jobs)
 		}),
@@ -92,7 +93,7 @@ func (a *app) printJobs(jobs []pipeline.JobStatus) error {
 	t := newTable(a.stdout)
 	t.row("JOB", "KIND", "GENERATION", "STATE", "ROWS", "CREATED", "NOTE")
 	for _, job := range jobs {
-		t.row(job.ID, string(job.Kind), job.Generation, string(job.State), rowsOf(job), ago(job.Created), cmp.Or(whyWaiting(job), job.Outcome, job.Cause))
+		t.row(job.ID, string(job.Kind), job.Generation, string(job.State), present.RowsOf(job), ago(job.Created), cmp.Or(whyWaiting(job), job.Outcome, job.Cause))
 	}
 	return t.Flush()
 }

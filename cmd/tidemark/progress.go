@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -39,7 +41,7 @@ func (a *app) newProgress() *progress {
 // showJobs shows the progress of the pipeline's jobs until stop is called.
 func (a *app) showJobs(ctx context.Context) (stop func()) {
 	p := a.newProgress()
-	stopPolling := every(ctx, time.Second, func(ctx context.Context) {
+	stopPolling := async.Every(ctx, time.Second, func(ctx context.Context) {
 		status, err := a.pipeline.Node().Status(ctx)
 		if err != nil {
 			// The pipeline warns of the same fault.
@@ -54,33 +56,12 @@ func (a *app) showJobs(ctx context.Context) (stop func()) {
 	}
 }
 
-// every calls tick at intervals. Once stop has returned, tick is not running.
-func every(ctx context.Context, interval time.Duration, tick func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-time.After(interval):
-				tick(ctx)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return func() {
-		cancel()
-		<-stopped
-	}
-}
-
 func (p *progress) showJob(job pipeline.Job) { p.show(time.Now(), job.Status()) }
 
 func (p *progress) clear() { p.console.draw("") }
 
 func (p *progress) show(now time.Time, all ...pipeline.JobStatus) {
-	jobs := slices.DeleteFunc(slices.Clone(all), func(job pipeline.JobStatus) bool { return !open(job) })
+	jobs := slices.DeleteFunc(slices.Clone(all), func(job pipeline.JobStatus) bool { return !present.IsOpen(job) })
 	maps.DeleteFunc(p.meters, func(id string, _ *meter) bool {
 		return !slices.ContainsFunc(jobs, func(job pipeline.JobStatus) bool { return job.ID == id })
 	})
@@ -143,9 +124,9 @@ func progressLine(job pipeline.JobStatus, rate float64, withBar bool) string {
 		}
 		parts = append(parts, share)
 	}
-	parts = append(parts, grouped(job.Rows)+" rows")
+	parts = append(parts, present.Grouped(job.Rows)+" rows")
 	if rate > 0 {
-		parts = append(parts, grouped(int64(math.Ceil(rate)))+" rows/s")
+		parts = append(parts, present.Grouped(int64(math.Ceil(rate)))+" rows/s")
 	}
 	if left, known := timeLeft(job, rate); known {
 		parts = append(parts, left.String()+" left")

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
@@ -83,7 +84,7 @@ func (a *app) countReplay(ctx context.Context, index string, span pipeline.Span)
 		return err
 	}
 	fmt.Fprintf(a.stdout, "dry run: %s documents by updated_at and %s by the binlog; one that changed twice counts twice\n",
-		grouped(count.FromTable), grouped(count.FromLog))
+		present.Grouped(count.FromTable), present.Grouped(count.FromLog))
 	if count.Reconcile != "" {
 		fmt.Fprintf(a.stdout, "the replay would reconcile the whole index instead, because %s\n", count.Reconcile)
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/web"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -41,7 +43,7 @@ one leads, and the others stand by.`,
 }
 
 func (a *app) run(ctx context.Context, options tidemark.RunOptions) error {
-	stopServing, err := a.serveHTTP()
+	stopServing, err := web.Serve(a.pipeline, a.config, releaseVersion(), a.log)
 	if err != nil {
 		return err
 	}
@@ -58,7 +60,7 @@ func (a *app) runOnce(ctx context.Context, options tidemark.RunOptions) error {
 		if err != nil {
 			return err
 		}
-		if leads(status) {
+		if present.Leads(status) {
 			return misuse("--forget-position needs the lease, and %s holds it; stop that process, or let its lease run out", status.Leader.ID)
 		}
 	}

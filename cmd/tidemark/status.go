@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -28,7 +29,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return printJSON(a.stdout, status)
+				return present.JSON(a.stdout, status)
 			}
 			return a.printStatus(status)
 		}),
@@ -59,9 +60,9 @@ func (a *app) printStatus(status pipeline.Status) error {
 		t.row("STALLED", status.Stalled)
 	}
 	if a.config.Kafka != nil {
-		t.row("Kafka backlog", grouped(status.KafkaBacklog)+" events")
+		t.row("Kafka backlog", present.Grouped(status.KafkaBacklog)+" events")
 	}
-	t.row("Failures", grouped(int64(status.Failures)))
+	t.row("Failures", present.Grouped(int64(status.Failures)))
 	t.row()
 	t.row("INDEX", "GENERATION", "STATE", "FAILURES", "NOTE")
 	for _, alias := range slices.Sorted(maps.Keys(status.Indexes)) {
@@ -74,7 +75,7 @@ func (a *app) printStatus(status pipeline.Status) error {
 			if note == "" && index.RebuildDue && g.State == pipeline.Live {
 				note = "a rebuild is due: " + index.RebuildReason + "; run `tidemark rebuild " + alias + "`"
 			}
-			t.row(alias, g.Index, string(g.State), grouped(int64(g.Failures)), note)
+			t.row(alias, g.Index, string(g.State), present.Grouped(int64(g.Failures)), note)
 		}
 	}
 	t.row()
@@ -83,7 +84,7 @@ func (a *app) printStatus(status pipeline.Status) error {
 	}
 	var jobs []pipeline.JobStatus
 	for i, job := range status.Jobs {
-		if open(job) || i >= len(status.Jobs)-endedJobsShown {
+		if present.IsOpen(job) || i >= len(status.Jobs)-endedJobsShown {
 			jobs = append(jobs, job)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -70,7 +71,7 @@ func (a *app) verify(ctx context.Context, indexes []string, repair, asJSON bool)
 		}
 	}
 	if asJSON {
-		if err := printJSON(a.stdout, result); err != nil {
+		if err := present.JSON(a.stdout, result); err != nil {
 			return err
 		}
 	}
@@ -96,13 +97,13 @@ func (a *app) printReport(index string, report verifiedIndex) error {
 		ending = "; repaired"
 	}
 	fmt.Fprintf(a.stdout, "%s: %s checked, %s missing, %s stale, %s orphaned%s\n", index,
-		grouped(report.Checked), grouped(report.Missing), grouped(report.Stale), grouped(report.Orphaned), ending)
+		present.Grouped(report.Checked), present.Grouped(report.Missing), present.Grouped(report.Stale), present.Grouped(report.Orphaned), ending)
 	t := newTable(a.stdout)
 	for _, sample := range report.Samples {
 		t.row("", string(sample.Kind), sample.ID, strings.TrimSpace(strings.Join(sample.Fields, ", ")+" "+sample.Reason))
 	}
 	if more := report.Differences() - int64(len(report.Samples)); more > 0 {
-		fmt.Fprintf(t, "  and %s more\n", grouped(more))
+		fmt.Fprintf(t, "  and %s more\n", present.Grouped(more))
 	}
 	return t.Flush()
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
@@ -59,34 +61,15 @@ func (a *app) wait(ctx context.Context, index string, timeout time.Duration, rec
 		}
 		return err
 	}
-	stop := every(limited, 5*time.Second, func(ctx context.Context) {
-		if why := holdUp(ctx, a.pipeline.Node()); ctx.Err() == nil {
+	stop := async.Every(limited, 5*time.Second, func(ctx context.Context) {
+		if why := present.HoldUp(ctx, a.pipeline.Node()); ctx.Err() == nil {
 			a.log.Info("still waiting: " + why)
 		}
 	})
 	err := wait(limited, index)
 	stop()
 	if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
-		return fmt.Errorf("not synced within %s: %s", timeout, holdUp(ctx, a.pipeline.Node()))
+		return fmt.Errorf("not synced within %s: %s", timeout, present.HoldUp(ctx, a.pipeline.Node()))
 	}
 	return err
-}
-
-// holdUp says what a wait is most likely waiting for.
-func holdUp(ctx context.Context, node pipelineView) string {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	status, err := node.Status(ctx)
-	if err != nil {
-		return "cannot read the pipeline's state: " + err.Error()
-	}
-	if why := unready(status, node.Aliases()); why != "" {
-		return why
-	}
-	for _, job := range status.Jobs {
-		if job.BlocksWait {
-			return describeOpenJob(job)
-		}
-	}
-	return fmt.Sprintf("the lag is %.1fs, with %s events in Kafka", status.LagSeconds, grouped(status.KafkaBacklog))
 }

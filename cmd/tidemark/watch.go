@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -28,7 +29,7 @@ func (a *app) leftBehind(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	fate := "is saved, and goes on under the next `tidemark run`"
-	if status, err := a.pipeline.Node().Status(ctx); err == nil && leads(status) {
+	if status, err := a.pipeline.Node().Status(ctx); err == nil && present.Leads(status) {
 		fate = "is still running in " + status.Leader.ID
 	}
 	return fmt.Errorf("interrupted; job %s %s\nfollow it with `tidemark jobs resume %[1]s --wait`, or stop it with `tidemark jobs cancel %[1]s`", id, fate)
@@ -45,7 +46,7 @@ func (a *app) finishJob(ctx context.Context, request pipeline.Request) error {
 }
 
 func (a *app) printResult(job pipeline.Job) {
-	result := fmt.Sprintf("%s of %s done: %s rows", job.Kind, job.Alias, grouped(job.Rows))
+	result := fmt.Sprintf("%s of %s done: %s rows", job.Kind, job.Alias, present.Grouped(job.Rows))
 	switch job.Kind {
 	case pipeline.JobRebuild:
 		result += "; the alias now points to " + job.Generation

@@ -1,4 +1,4 @@
-package main
+package web
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -17,7 +18,7 @@ const (
 
 // monitor remembers the status, for the charts and for when it cannot be read.
 type monitor struct {
-	node    pipelineView
+	node    present.Node
 	started time.Time
 
 	mu sync.Mutex

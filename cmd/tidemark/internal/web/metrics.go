@@ -1,4 +1,4 @@
-package main
+package web
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -74,16 +75,16 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	if err == nil && status.Leader == nil && status.LagSeconds == 0 { // nobody has ever led
 		unknownFor = time.Since(c.monitor.started)
 	}
-	m.with("version", releaseVersion()).gauge("build_info", "Always 1.", 1)
+	m.with("version", c.version).gauge("build_info", "Always 1.", 1)
 	m.flag("state_readable", "Whether the state index could be read. If not, the last known values are given, and the lag rises.", err == nil)
-	m.flag("leader", "Whether this process leads.", leads(status) && status.Leader.ID == c.node.ID())
+	m.flag("leader", "Whether this process leads.", present.Leads(status) && status.Leader.ID == c.node.ID())
 	if c.kafka {
 		m.gauge("kafka_lag_events", "Events in Kafka that the sinks have not applied.", float64(status.KafkaBacklog))
 	}
 	if purged := status.Checkpoint.PurgedAt; !purged.IsZero() {
 		m.gauge("binlog_time_left_seconds", "The least time before MySQL expires the binlog that a restart needs.", time.Until(purged).Seconds())
 	}
-	abandoned := !leads(status) && status.LagSeconds > c.stallAfter.Seconds()
+	abandoned := !present.Leads(status) && status.LagSeconds > c.stallAfter.Seconds()
 	for alias, activity := range c.node.Activity() {
 		m, index := m.with("index", alias), status.Indexes[alias]
 		m.gauge("lag_seconds", "The age of the oldest commit that may not be in the index.", index.LagSeconds+unknownFor.Seconds())
@@ -104,7 +105,7 @@ func (m emitter) activity(a pipeline.Activity) {
 }
 
 func (m emitter) liveGeneration(index pipeline.IndexStatus) {
-	live, _ := liveGeneration(index)
+	live, _ := present.LiveGeneration(index)
 	m.instant("last_success_timestamp_seconds", "A time before which every commit is in the index or listed as a failure, but for those that polling cannot see.", index.SyncedTo)
 	m.flag("suspended", "Whether the index lacks changes until an operator acts.", live.Problem != "")
 	m.flag("rebuild_due", "Whether the definition has changed, or the mapping no longer fits the columns.", index.RebuildDue)
@@ -121,7 +122,7 @@ func (m emitter) liveGeneration(index pipeline.IndexStatus) {
 func (m emitter) jobs(status pipeline.Status, alias string) {
 	cursorTime, cursorID := status.Checkpoint.ReadTo, 0.0
 	for _, job := range status.Jobs {
-		if job.Index != alias || !open(job) {
+		if job.Index != alias || !present.IsOpen(job) {
 			continue
 		}
 		m := m.with("job_id", job.ID).with("kind", string(job.Kind))

@@ -1,4 +1,4 @@
-package main
+package web
 
 import (
 	"context"
@@ -58,7 +58,7 @@ func handlerFor(view servedNode, token config.Secret) http.Handler {
 			<-ctx.Done()
 			return ctx.Err()
 		}
-		return map[string]error{"unknown": misuse("no index"), "failing": tidemark.ErrFailedDocuments, "suspended": errors.New("suspended")}[index]
+		return map[string]error{"unknown": pipeline.Misconfigured("", "no index"), "failing": tidemark.ErrFailedDocuments, "suspended": errors.New("suspended")}[index]
 	}
 	return (&endpoints{node: view, name: "shop", wait: wait, token: token, stallAfter: time.Minute, log: slog.Default()}).handler()
 }
@@ -77,6 +77,7 @@ func answers(t *testing.T, handler http.Handler, request, token string, code int
 }
 
 func TestProbes(t *testing.T) {
+	snapshot := pipeline.JobStatus{ID: "7", Kind: pipeline.JobSnapshot, Index: "items", State: pipeline.JobRunning}
 	for _, c := range []struct {
 		change            func(*fixedView)
 		reason            string
@@ -86,7 +87,7 @@ func TestProbes(t *testing.T) {
 		{func(v *fixedView) { v.status.Stalled = "writing" }, "stalled at writing", 503, 503, 503},
 		{func(v *fixedView) { v.status.Leader.Alive = false }, "no process leads", 200, 503, 503},
 		{func(v *fixedView) { v.err = errors.New("refused") }, "refused", 200, 503, 503},
-		{func(v *fixedView) { v.status.Jobs = []pipeline.JobStatus{snapshotAt(1)} }, "the snapshot of items", 200, 200, 503},
+		{func(v *fixedView) { v.status.Jobs = []pipeline.JobStatus{snapshot} }, "the snapshot of items", 200, 200, 503},
 		{func(v *fixedView) { v.status.Indexes["items"].Generations[0].Problem = "paused" }, "paused", 200, 200, 503},
 		{func(v *fixedView) { v.status.Indexes = nil }, "no live generation", 200, 200, 503},
 	} {

@@ -1,4 +1,4 @@
-package main
+package web
 
 import (
 	"context"
@@ -12,6 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
@@ -24,7 +27,7 @@ const (
 
 // servedNode is the part of a pipeline.Node that HTTP shows.
 type servedNode interface {
-	pipelineView
+	present.Node
 	ID() string
 	Activity() map[string]pipeline.Activity
 	Failures(ctx context.Context, visit func(alias string, failure pipeline.Failure) error) error
@@ -32,8 +35,9 @@ type servedNode interface {
 }
 
 type endpoints struct {
-	node servedNode
-	name string
+	node    servedNode
+	name    string
+	version string
 	// idleLag is the most lag that waiting for the next poll explains.
 	idleLag    time.Duration
 	kafka      bool
@@ -94,7 +98,7 @@ func (e *endpoints) reply(w http.ResponseWriter, code int, body any) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(code)
-	if err := printJSON(w, body); err != nil {
+	if err := present.JSON(w, body); err != nil {
 		e.log.Debug("cannot answer an HTTP request", "error", err)
 	}
 }
@@ -118,8 +122,8 @@ func (e *endpoints) serveHealth(w http.ResponseWriter, r *http.Request) {
 	problem := ""
 	if err != nil {
 		problem = err.Error()
-	} else if !leads(status) || status.Stalled != "" {
-		problem = unready(status, e.node.Aliases())
+	} else if !present.Leads(status) || status.Stalled != "" {
+		problem = present.Unready(status, e.node.Aliases())
 	}
 	e.mu.Lock()
 	if problem == "" {
@@ -140,7 +144,7 @@ func (e *endpoints) serveReadiness(w http.ResponseWriter, r *http.Request) {
 		e.replyToProbe(w, r, err.Error())
 		return
 	}
-	e.replyToProbe(w, r, unready(status, e.node.Aliases()))
+	e.replyToProbe(w, r, present.Unready(status, e.node.Aliases()))
 }
 
 func (e *endpoints) serveStatus(w http.ResponseWriter, r *http.Request) {
@@ -179,12 +183,12 @@ func (e *endpoints) serveWait(w http.ResponseWriter, r *http.Request) {
 	switch err := e.wait(ctx, r.URL.Query().Get("index")); {
 	case err == nil:
 		e.reply(w, http.StatusOK, verdict{OK: true})
-	case exitStatus(err) == exitUsage:
+	case model.IsError[*pipeline.ConfigError](err):
 		e.reply(w, http.StatusBadRequest, verdict{Error: err.Error()})
-	case exitStatus(err) == exitIncomplete:
+	case errors.Is(err, pipeline.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments):
 		e.reply(w, http.StatusConflict, verdict{Error: err.Error()})
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		e.reply(w, http.StatusGatewayTimeout, verdict{Error: fmt.Sprintf("not synced within %s: %s", timeout, holdUp(r.Context(), e.node))})
+		e.reply(w, http.StatusGatewayTimeout, verdict{Error: fmt.Sprintf("not synced within %s: %s", timeout, present.HoldUp(r.Context(), e.node))})
 	default:
 		e.reply(w, http.StatusServiceUnavailable, verdict{Error: err.Error()})
 	}

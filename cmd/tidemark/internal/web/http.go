@@ -1,4 +1,5 @@
-package main
+// Package web serves a running pipeline over HTTP: the probes, the API, the metrics and the status page.
+package web
 
 import (
 	"context"
@@ -9,22 +10,24 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
-// serveHTTP serves the endpoints until stop is called.
-func (a *app) serveHTTP() (stop func(), err error) {
-	listener, err := listen(a.config.HTTP, a.log)
+// Serve serves the endpoints until stop is called.
+func Serve(p *tidemark.Pipeline, c *config.Config, version string, log *slog.Logger) (stop func(), err error) {
+	listener, err := listen(c.HTTP, log)
 	if listener == nil {
 		return func() {}, err
 	}
 	e := &endpoints{
-		node: a.pipeline.Node(), wait: a.pipeline.Wait,
-		name: a.config.Name, kafka: a.config.Kafka != nil,
-		token: a.config.HTTP.Token, stallAfter: a.config.Tuning.StallAfter, log: a.log,
+		node: p.Node(), wait: p.Wait,
+		name: c.Name, version: version, kafka: c.Kafka != nil,
+		token: c.HTTP.Token, stallAfter: c.Tuning.StallAfter, log: log,
 	}
-	if a.config.MySQL.Poll {
-		e.idleLag = 2 * (a.config.MySQL.PollInterval + a.config.Tuning.Windows.Margin)
+	if c.MySQL.Poll {
+		e.idleLag = 2 * (c.MySQL.PollInterval + c.Tuning.Windows.Margin)
 	}
 	// Cancelling the requests lets each wait take its request back from the leader.
 	requests, cancel := context.WithCancel(context.Background())
@@ -33,12 +36,12 @@ func (a *app) serveHTTP() (stop func(), err error) {
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	stopSampling := every(requests, sampleInterval, e.monitor.sample)
+	stopSampling := async.Every(requests, sampleInterval, e.monitor.sample)
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			a.log.Error("HTTP is no longer served", "error", err)
+			log.Error("HTTP is no longer served", "error", err)
 		}
 	}()
 	return func() {
@@ -47,7 +50,7 @@ func (a *app) serveHTTP() (stop func(), err error) {
 		grace, end := context.WithTimeout(context.Background(), 3*time.Second)
 		defer end()
 		if err := server.Shutdown(grace); err != nil {
-			a.log.Warn("some HTTP requests were cut off", "error", errors.Join(err, server.Close()))
+			log.Warn("some HTTP requests were cut off", "error", errors.Join(err, server.Close()))
 		}
 	}, nil
 }

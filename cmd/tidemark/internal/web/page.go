@@ -1,4 +1,4 @@
-package main
+package web
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -64,18 +66,18 @@ func (e *endpoints) serveHistory(w http.ResponseWriter, _ *http.Request) {
 		Kafka   bool    `json:"kafka"`
 		IdleLag float64 `json:"idle_lag_seconds"`
 		Samples []point `json:"samples"`
-	}{releaseVersion(), e.kafka, e.idleLag.Seconds(), e.monitor.history()})
+	}{e.version, e.kafka, e.idleLag.Seconds(), e.monitor.history()})
 }
 
 func (e *endpoints) serveFailures(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), statusLimit)
 	defer cancel()
-	failures, enough := []listedFailure{}, errors.New("enough")
+	failures, enough := []present.ListedFailure{}, errors.New("enough")
 	err := e.node.Failures(ctx, func(alias string, f pipeline.Failure) error {
 		if !e.trusts(r) { // a server's reason may quote the row
 			f.Reason = private
 		}
-		if failures = append(failures, listed(alias, f)); len(failures) == failuresShown {
+		if failures = append(failures, present.Listed(alias, f)); len(failures) == failuresShown {
 			return enough
 		}
 		return nil
@@ -85,7 +87,7 @@ func (e *endpoints) serveFailures(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	e.reply(w, http.StatusOK, struct {
-		Failures []listedFailure `json:"failures"`
+		Failures []present.ListedFailure `json:"failures"`
 	}{failures})
 }
 
@@ -110,7 +112,7 @@ func (e *endpoints) serveDocument(w http.ResponseWriter, r *http.Request) {
 	switch inspection, err := e.node.Inspect(ctx, query.Get("index"), query.Get("id")); {
 	case err == nil:
 		e.reply(w, http.StatusOK, inspection)
-	case exitStatus(err) == exitUsage:
+	case model.IsError[*pipeline.ConfigError](err):
 		e.reply(w, http.StatusBadRequest, verdict{Error: err.Error()})
 	default:
 		e.reply(w, http.StatusServiceUnavailable, verdict{Error: err.Error()})

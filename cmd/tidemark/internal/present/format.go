@@ -1,0 +1,34 @@
+// Package present words a pipeline's status, so that the commands and HTTP say the same.
+package present
+
+import (
+	"encoding/json"
+	"io"
+	"strconv"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// JSON writes the value, indented.
+func JSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// Grouped writes a count with commas: 1,234,567.
+func Grouped(n int64) string {
+	digits := strconv.FormatInt(max(n, 0), 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// RowsOf leaves out a total that the job has outrun: it is only an estimate.
+func RowsOf(job pipeline.JobStatus) string {
+	if IsOpen(job) && job.Total > job.Rows {
+		return Grouped(job.Rows) + " of ~" + Grouped(job.Total)
+	}
+	return Grouped(job.Rows)
+}

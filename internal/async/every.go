@@ -1,0 +1,27 @@
+package async
+
+import (
+	"context"
+	"time"
+)
+
+// Every calls tick at intervals. Once stop has returned, tick is not running.
+func Every(ctx context.Context, interval time.Duration, tick func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-time.After(interval):
+				tick(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-stopped
+	}
+}
