@@ -5,6 +5,9 @@ WITH_SERVERS := go run ./testenv/cmd/testenv exec --
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
+# ./... stops at a nested module. See go.work.
+PACKAGES := ./... ./testenv/chaos/... ./testenv/e2e/...
+
 FUZZTIME ?= 30s
 SEEDS ?= 5000
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
@@ -30,10 +33,10 @@ deploy-check: dist
 
 # -count=1, because Go's test cache cannot see the servers or the binary that the tests build.
 test:
-	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 15m $(ARGS) ./...
+	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 15m $(ARGS) $(PACKAGES)
 
 api-check:
-	cd deploy/internal/apicheck && go test ./... && go build -o $(CURDIR)/bin/apicheck .
+	cd deploy/internal/apicheck && export GOWORK=off && go test ./... && go build -o $(CURDIR)/bin/apicheck .
 	$(call EACH_RELEASE,sh -c 'bin/apicheck "$$TIDEMARK_TEST_RELEASE" .')
 
 upgrade capture-release: export TIDEMARK_TEST_QUICK_JVM := 1
@@ -93,7 +96,7 @@ simulate:
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet -tags scale,chaos,bench,browser,security,deploy,upgrade ./...
-	golangci-lint run ./...
-	cd deploy/internal/lint && go vet ./... && golangci-lint run ./...
-	cd deploy/internal/apicheck && go vet ./... && golangci-lint run ./...
+	go vet -tags scale,chaos,bench,browser,security,deploy,upgrade $(PACKAGES)
+	golangci-lint run $(PACKAGES)
+	cd deploy/internal/lint && export GOWORK=off && go vet ./... && golangci-lint run ./...
+	cd deploy/internal/apicheck && export GOWORK=off && go vet ./... && golangci-lint run ./...

@@ -19,7 +19,7 @@ for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do
 	name=tidemark_${version}_${target/\//_}
 	mkdir -p "$stage/$name/deploy"
 	CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} \
-		go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/tidemark" ./cmd/tidemark
+		GOWORK=off go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/tidemark" ./cmd/tidemark
 	cp -R README.md docs "$stage/$name"
 	cp -R deploy/{README.md,systemd,prometheus,grafana} "$stage/$name/deploy"
 	# Unpacked by root, the files must not belong to whoever has the builder's uid.

@@ -3,6 +3,8 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // section is a mapping whose keys are ours. Asking for a key is what makes it
@@ -81,7 +83,7 @@ func nearest(word string, known []string) (best string) {
 	least := max(2, len(word)/3) + 1
 	for _, key := range known {
 		folded := fold(key)
-		d := editDistance(word, folded)
+		d := levenshtein.ComputeDistance(word, folded)
 		if strings.HasPrefix(folded, word) || strings.HasSuffix(word, folded) {
 			d = min(d, 2)
 		}
@@ -90,23 +92,4 @@ func nearest(word string, known []string) (best string) {
 		}
 	}
 	return best
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			replace := diagonal
-			if a[i] != b[j] {
-				replace++
-			}
-			diagonal, row[j+1] = row[j+1], min(replace, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

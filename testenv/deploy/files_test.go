@@ -14,7 +14,7 @@ import (
 func TestDockerfileAndDashboard(t *testing.T) {
 	dir := t.TempDir()
 	lint := filepath.Join(dir, "lint")
-	tool(t, deployed("internal/lint"), "go", "build", "-o", lint, ".")
+	tool(t, deployed("internal/lint"), "env", "GOWORK=off", "go", "build", "-o", lint, ".")
 	for _, c := range []struct{ kind, file, good, bad, mistake string }{
 		{"dockerfile", "Dockerfile", "USER 65532:65532", "", "runs as root"},
 		{"dockerfile", "Dockerfile", " AS build", " as build", "FromAsCasing"},
