@@ -89,7 +89,7 @@ type Feed interface {
 	// Run collects until ctx ends or a fault needs a new plan. What it has
 	// collected can still be taken afterwards.
 	Run(ctx context.Context) error
-	// Ready signals that Take has something to return.
+	// Ready signals that Take has something to return, if only proof of progress.
 	Ready() <-chan struct{}
 	Take() Changes
 	// CatchUp returns once all that was committed before the call is collected.

@@ -62,11 +62,9 @@ type translator struct {
 	// stopped is the error that visit returned.
 	stopped error
 	// byGTID is set when the server may skip transactions, and say so in heartbeats.
-	byGTID bool
-	event  Event
-	// rowData queues what keepRows left undecoded: a compressed transaction is
-	// parsed whole before its first event is handled.
-	rowData [][]byte
+	byGTID  bool
+	event   Event
+	decoder *decoder
 
 	inside bool
 	// open is set once the transaction is known to end in a commit of its own.
@@ -74,25 +72,25 @@ type translator struct {
 	xid  string
 }
 
-func (t *translator) keepRows(e *replication.RowsEvent, data []byte) error {
-	at, err := e.DecodeHeader(data)
-	t.rowData = append(t.rowData, data[at:])
-	return err
-}
-
-// HandleEvent implements replication.EventHandler.
-func (t *translator) HandleEvent(e *replication.BinlogEvent) error {
-	t.advance(e)
-	if payload, ok := e.Event.(*replication.TransactionPayloadEvent); ok {
-		for _, inner := range payload.Events {
+// HandleEvent implements replication.EventHandler, for events whose checksums are verified.
+func (t *translator) HandleEvent(raw *replication.BinlogEvent) error {
+	if payload, ok := raw.Event.(*replication.GenericEvent); ok && raw.Header.EventType == replication.TRANSACTION_PAYLOAD_EVENT {
+		t.advance(raw)
+		err := t.decoder.unpack(payload.Data, func(inner *replication.BinlogEvent) bool {
 			t.translate(inner)
+			return t.stopped == nil
+		})
+		if err != nil {
+			return &replication.EventError{Header: raw.Header, Err: err.Error()}
 		}
-	} else {
-		t.translate(e)
+		return t.stopped
 	}
-	if len(t.rowData) > 0 {
-		t.rowData = nil
+	e, err := t.decoder.parse(raw)
+	if err != nil {
+		return err
 	}
+	t.advance(e)
+	t.translate(e)
 	return t.stopped
 }
 
@@ -150,8 +148,7 @@ func (t *translator) translate(e *replication.BinlogEvent) {
 	t.event.Time = time.Unix(int64(e.Header.Timestamp), 0)
 	switch event := e.Event.(type) {
 	case *replication.RowsEvent:
-		t.event.Rows = Rows{event: event, eventType: e.Header.EventType, data: t.rowData[0]}
-		t.rowData = t.rowData[1:]
+		t.event.Rows = Rows{event: event, eventType: e.Header.EventType, data: t.decoder.rowData}
 		t.emit(RowChanges)
 	case *replication.XIDEvent:
 		t.event.TwoPhase = true

@@ -48,19 +48,21 @@ func Stream(ctx context.Context, server *conn.Server, start Start, visit func(*E
 	defer release()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	t := &translator{visit: visit, byGTID: start.File == ""}
+	decoder, err := newDecoder(flavor(server))
+	if err != nil {
+		return err
+	}
+	t := &translator{visit: visit, decoder: decoder, byGTID: start.File == ""}
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// A second reader with the same id would be thrown out by MariaDB.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),
 		Flavor:   flavor(server), Host: server.Address, User: server.User, Password: server.Password, TLSConfig: server.TLS,
 		HeartbeatPeriod: heartbeatPeriod, ReadTimeout: silenceLimit,
-		DisableRetrySync: true, DiscardGTIDSet: true, VerifyChecksum: true, EventCacheCount: 1, PayloadDecoderConcurrency: 1,
-		Logger:                         slog.New(slog.DiscardHandler), // it logs only what it also returns
-		Dialer:                         dialOnce(ctx, server),
-		Option:                         func(c *client.Conn) error { return prepare(server, c) },
-		RowsEventDecodeFunc:            t.keepRows,
-		TableMapOptionalMetaDecodeFunc: func([]byte) error { return nil },
-		SynchronousEventHandler:        t,
+		DisableRetrySync: true, DiscardGTIDSet: true, VerifyChecksum: true, EventCacheCount: 1, RawModeEnabled: true,
+		Logger:                  slog.New(slog.DiscardHandler), // it logs only what it also returns
+		Dialer:                  dialOnce(ctx, server),
+		Option:                  func(c *client.Conn) error { return prepare(server, c) },
+		SynchronousEventHandler: t,
 	})
 	var streamer *replication.BinlogStreamer
 	if t.byGTID {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tidemark/tidemark/pipeline"
@@ -119,6 +120,7 @@ func (b *batch) fetch(ctx context.Context, s *step, references []string, groups 
 		}
 		if len(g.rows) >= b.MaxArrayLength {
 			g.tooMany = true
+			b.discard(g)
 			return nil
 		}
 		cells = cells[len(reference):]
@@ -137,7 +139,12 @@ func (b *batch) fetch(ctx context.Context, s *step, references []string, groups 
 		g.rows = append(g.rows, r)
 		return b.spend(len(r.json) + rowOverhead)
 	}
-	query := func(chunk []string) error { return b.querier.Query(ctx, s.query(chunk), visit) }
+	query := func(chunk []string) error {
+		if !s.many || s.single() {
+			return b.querier.Query(ctx, s.query(chunk), visit)
+		}
+		return b.queryArrays(ctx, s, chunk, groups, visit, func() { clear(seen) })
+	}
 	if err := conn.InParts(references, maxReferencesPerQuery, query); err != nil {
 		return err
 	}
@@ -147,6 +154,42 @@ func (b *batch) fetch(ctx context.Context, s *step, references []string, groups 
 		}
 	}
 	return nil
+}
+
+// queryArrays asks for one row more than the references' arrays, or the batch,
+// can hold. If that many come, it starts over without the arrays that are too long.
+func (b *batch) queryArrays(ctx context.Context, s *step, references []string, groups map[string]*group, visit func(conn.Row) error, restart func()) error {
+	for len(references) > 0 {
+		room := b.budget / rowOverhead
+		limit, sent := min(len(references)*min(b.MaxArrayLength, room), room)+1, 0
+		err := b.querier.Query(ctx, s.query(references)+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
+			sent++
+			return visit(cells)
+		})
+		if err != nil || sent < limit {
+			return err
+		}
+		var rest []string
+		for _, reference := range references {
+			if g := groups[reference]; !g.tooMany {
+				b.discard(g)
+				rest = append(rest, reference)
+			}
+		}
+		if restart(); len(rest) == len(references) { // repeated links used up the limit
+			return b.querier.Query(ctx, s.query(rest), visit)
+		}
+		references = rest
+	}
+	return nil
+}
+
+// discard drops a group's rows, and gives their room back to the batch.
+func (b *batch) discard(g *group) {
+	for _, r := range g.rows {
+		b.budget += len(r.json) + rowOverhead
+	}
+	g.rows = nil
 }
 
 func (b *batch) spend(bytes int) error {
@@ -236,7 +279,7 @@ func (b *batch) assemble(dst []byte, s *step, r row) (_ []byte, err error) {
 }
 
 func (b *batch) assembleInclude(dst []byte, s *step, g *group) (_ []byte, err error) {
-	switch empty := g == nil || len(g.rows) == 0; {
+	switch empty := g == nil || len(g.rows) == 0 && !g.tooMany; {
 	case empty && s.many:
 		return append(dst, "[]"...), nil
 	case empty:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
@@ -19,6 +20,9 @@ const (
 	maxPending = 20_000
 	// A transaction's keys are offered before its end once there are this many.
 	offerAt = 2000
+	// While the log moves, a batch is offered this often even if nothing is stale.
+	// That moves the checkpoint, and tells a long backlog from a stall.
+	offerEvery = 500 * time.Millisecond
 )
 
 // Feed implements pipeline.Feed.
@@ -29,6 +33,8 @@ type Feed struct {
 	mu      sync.Mutex
 	reader  *reader
 	waiters []waiter
+	// offered is when progress alone was last signalled.
+	offered time.Time
 	// lost replaces the reader's position once the log has become unreadable.
 	lost *pipeline.Position
 }
@@ -100,7 +106,13 @@ func (f *Feed) handle(ctx context.Context, e *binlog.Event) (full bool, err erro
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r := f.reader
+	// Heartbeats repeat a position, and so do the rows of a compressed transaction.
+	moved := e.At != r.at || e.Kind == binlog.RowChanges
 	err = r.handle(ctx, e)
+	if moved && time.Since(f.offered) >= offerEvery {
+		f.offered = time.Now()
+		nudge(f.ready)
+	}
 	if !r.stale.Empty() && (!r.inside || r.stale.Size() >= offerAt) {
 		async.Notify(f.ready)
 	}
