@@ -111,7 +111,7 @@ func (f *Feed) handle(ctx context.Context, e *binlog.Event) (full bool, err erro
 	err = r.handle(ctx, e)
 	if moved && time.Since(f.offered) >= offerEvery {
 		f.offered = time.Now()
-		nudge(f.ready)
+		async.Notify(f.ready)
 	}
 	if !r.stale.Empty() && (!r.inside || r.stale.Size() >= offerAt) {
 		async.Notify(f.ready)
