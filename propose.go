@@ -6,11 +6,11 @@ import (
 	"crypto/tls"
 	"fmt"
 	"hash/crc32"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/urltext"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
@@ -32,7 +32,7 @@ func (p *Pipeline) Propose(ctx context.Context, table string) (string, error) {
 		lines = append(lines, "  tls: {verify: "+verification(m.TLS)+"}")
 	}
 	if obstacle != nil {
-		lines = append(lines, "  # The binlog cannot be followed: "+obstacle.Seen+".", "  # To mend that: "+strings.TrimSuffix(obstacle.Fix, "; or set mysql.mode to poll"))
+		lines = append(lines, "  # The binlog cannot be followed: "+obstacle.Seen+".", "  # To mend that: "+obstacle.Fix)
 	}
 	if poll {
 		lines = append(lines, "  mode: poll  # finds changes by their time; hard deletes wait for the hourly reconcile")
@@ -69,18 +69,16 @@ func pipelineName(database, index string) string {
 	return name
 }
 
-func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
-
 func mysqlURL(m config.MySQL) string {
 	password := "${MYSQL_PASSWORD}"
 	if m.Password == "" {
 		password = "${MYSQL_PASSWORD:-}"
 	}
-	login := "mysql://" + escape(m.Username) + ":" + password + "@"
+	login := "mysql://" + urltext.Escape(m.Username) + ":" + password + "@"
 	if m.Network == "unix" {
-		return login + "localhost/" + escape(m.Database) + "?socket=" + escape(m.Address)
+		return login + "localhost/" + urltext.Escape(m.Database) + "?socket=" + urltext.Escape(m.Address)
 	}
-	return login + m.Address + "/" + escape(m.Database)
+	return login + m.Address + "/" + urltext.Escape(m.Database)
 }
 
 func verification(c *tls.Config) string {

@@ -21,7 +21,7 @@ type Pipeline struct {
 	database  *source.Database
 	cluster   *sink.Client
 	transport *kafka.Transport // nil without Kafka
-	waits     async.Shared[waitScope]
+	waits     *async.Shared[waitScope]
 }
 
 // New prepares a pipeline without connecting to anything. A nil log means slog's default.
@@ -32,7 +32,7 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	for _, notice := range c.Notices {
 		log.Warn(notice)
 	}
-	p := &Pipeline{config: c}
+	p := &Pipeline{config: c, waits: new(async.Shared[waitScope])}
 	var err error
 	if p.database, err = source.New(sourceOptions(c, log)); err != nil {
 		return nil, err

@@ -46,7 +46,7 @@ func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Defini
 	if s.Polled {
 		findings = append(findings, s.checkProcessGrant(ctx))
 	} else {
-		findings = append(findings, s.checkBinlog(ctx)...)
+		findings = append(findings, s.checkBinlog(ctx, "; or set mysql.mode to poll")...)
 	}
 	return slices.Concat(findings, s.checkReplica(ctx), model.Tolerate(ofIndexes...)), fields
 }
@@ -95,8 +95,9 @@ func (s *server) checkProcessGrant(ctx context.Context) pipeline.Finding {
 	return model.NewFinding(pipeline.Passed, subject, "the user can see open transactions", "")
 }
 
-func (s *server) checkBinlog(ctx context.Context) []pipeline.Finding {
-	const subject, orPoll = "mysql binlog", "; or set mysql.mode to poll"
+// checkBinlog ends with orPoll each fix that poll mode makes needless.
+func (s *server) checkBinlog(ctx context.Context, orPoll string) []pipeline.Finding {
+	const subject = "mysql binlog"
 	variables, err := s.Server.Variables(ctx, "log_bin", "binlog_format", "binlog_row_image", "gtid_mode", "binlog_order_commits")
 	if err != nil {
 		return []pipeline.Finding{unchecked(subject, err)}

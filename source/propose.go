@@ -21,7 +21,7 @@ func (d *Database) Propose(ctx context.Context, table string) (lines []string, o
 	if err != nil {
 		return nil, nil, false, err
 	}
-	findings := s.checkBinlog(ctx)
+	findings := s.checkBinlog(ctx, "")
 	if i := slices.IndexFunc(findings, func(f pipeline.Finding) bool { return f.Severity == pipeline.Problem }); i >= 0 {
 		return lines, &findings[i], timed, nil
 	}

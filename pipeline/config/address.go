@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidemark/tidemark/internal/urltext"
 )
 
 var (
@@ -26,7 +28,7 @@ func (v *value) urlText() string {
 		beforeHost := slices.ContainsFunc(pieces[i+1:], func(later piece) bool { return !later.variable && strings.Contains(later.text, "@") })
 		inLogin := beforeHost && atPassword.MatchString(withScheme.ReplaceAllString(text, ""))
 		if p.variable && (inLogin || atPasswordParameter.MatchString(text)) {
-			p.text = strings.ReplaceAll(url.QueryEscape(p.text), "+", "%20")
+			p.text = urltext.Escape(p.text)
 		}
 		text += p.text
 	}

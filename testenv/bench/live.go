@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark/tidemark/internal/async"
 )
 
 const (
@@ -123,7 +125,7 @@ func (w writer) run(ctx context.Context, limit int, stop <-chan struct{}) (int, 
 					return nil
 				}
 				if w.rate > 0 {
-					if err := pause(ctx, time.Until(start.Add(time.Duration(n)*time.Second/time.Duration(w.rate)))); err != nil {
+					if err := async.Sleep(ctx, time.Until(start.Add(time.Duration(n)*time.Second/time.Duration(w.rate)))); err != nil {
 						return err
 					}
 				}
