@@ -16,6 +16,8 @@ const (
 	FieldPoint    = model.FieldPoint
 	FieldOpaque   = model.FieldOpaque
 	FieldObject   = model.FieldObject
+	FieldKeyed    = model.FieldKeyed
+	FieldVector   = model.FieldVector
 )
 
 // The verdicts.

@@ -7,6 +7,8 @@ import "github.com/tidemark/tidemark/internal/model"
 type (
 	// Definition says how the documents of one index are made.
 	Definition = model.Definition
+	// FieldForm says how a value is written.
+	FieldForm = model.FieldForm
 	// Selection picks the rows and fields of one table.
 	Selection = model.Selection
 	// Computed is a field made by SQL over its row's own columns.

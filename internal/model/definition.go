@@ -13,6 +13,26 @@ type Definition struct {
 	ExpiresAt string          `json:"expires_at,omitempty"`
 	Settings  json.RawMessage `json:"settings,omitempty"`
 	Mappings  json.RawMessage `json:"mappings,omitempty"`
+
+	// ID is a template over a unique key of the root, or one column's name. Empty is the primary key.
+	ID string `json:"id,omitempty"`
+	// Fields says how some fields are written, by their dotted paths.
+	Fields map[string]FieldForm `json:"fields,omitempty"`
+	// Aliases are further aliases of the live generation, as the engine's create request takes them.
+	Aliases        json.RawMessage `json:"aliases,omitempty"`
+	IngestPipeline string          `json:"ingest_pipeline,omitempty"`
+	// Unverified are the dotted paths of fields that comparisons leave alone.
+	Unverified []string `json:"unverified,omitempty"`
+}
+
+// FieldForm says how a value is written. At most one of its fields is set.
+type FieldForm struct {
+	// Split is the separator at which text is cut into an array.
+	Split string `json:"split,omitempty"`
+	// As is json, hex, uuid, uuid_swapped, unix_time or unix_millis.
+	As string `json:"as,omitempty"`
+	// TimeZone is the zone of a DATETIME that is not in the application's.
+	TimeZone string `json:"time_zone,omitempty"`
 }
 
 // Selection picks the rows and fields of one table.
@@ -23,6 +43,8 @@ type Selection struct {
 	Exclude  []string            `json:"exclude,omitempty"`
 	Computed map[string]Computed `json:"computed,omitempty"`
 	Include  map[string]Include  `json:"include,omitempty"`
+	// NoColumns leaves every column out. Otherwise no Columns means all.
+	NoColumns bool `json:"no_columns,omitempty"`
 }
 
 // Computed is a field made by SQL over its row's own columns.
@@ -40,12 +62,26 @@ type Include struct {
 	Through *Link             `json:"through,omitempty"`
 	Many    bool              `json:"many,omitempty"`
 	OrderBy string            `json:"order_by,omitempty"`
+
+	// Required leaves out a parent that has no match.
+	Required bool `json:"required,omitempty"`
+	// Flatten puts the row's fields among the parent's.
+	Flatten bool `json:"flatten,omitempty"`
+	// Value takes the place of a row's object, and Key makes an object of the rows.
+	// Each is a column, a computed or included field, or SQL.
+	Value string `json:"value,omitempty"`
+	Key   string `json:"key,omitempty"`
+	// Ancestors maps the columns of a row's parent to the row's own. Each row then
+	// becomes the array from the top of its tree down to itself.
+	Ancestors map[string]string `json:"ancestors,omitempty"`
 }
 
 // Link is the table between the two sides of a many-to-many include.
 type Link struct {
-	Table string            `json:"table"`
-	Join  map[string]string `json:"join"`
+	Table   string            `json:"table"`
+	Join    map[string]string `json:"join"`
+	Where   string            `json:"where,omitempty"`
+	OrderBy string            `json:"order_by,omitempty"`
 }
 
 // FieldKind is what a field holds, as far as its mapping is concerned.
@@ -65,6 +101,8 @@ const (
 	FieldPoint
 	FieldOpaque // any JSON: stored, not searched
 	FieldObject
+	FieldKeyed // an object whose keys come from data
+	FieldVector
 )
 
 // Field describes one field of a document.
@@ -72,6 +110,9 @@ type Field struct {
 	Name string
 	Kind FieldKind
 	// Type is the index type that the user asked for, if any.
-	Type   string
-	Fields []Field // of a FieldObject
+	Type string
+	// Fields are those of a FieldObject. A FieldKeyed has one with no name, for its values.
+	Fields []Field
+	// Dimensions is the greatest length of a FieldVector, or zero if that is not known.
+	Dimensions int
 }

@@ -134,12 +134,39 @@ type Lookup struct {
 	Values []string `json:"values"`
 }
 
-// Holders names documents by an integer that they hold. It serves when MySQL
-// has already forgotten the connection, as after a foreign-key cascade.
+// Holders names documents by a key that they hold. It serves when MySQL has
+// already forgotten the connection, as after a foreign-key cascade.
 type Holders struct {
+	// Field holds a key that is one integer, and Values are such integers.
 	Field  []string `json:"field"`
 	Values []string `json:"values"`
+	// Parts takes the place of Field for any other key. Each of Values is then
+	// a JSON array with a string for each part.
+	Parts []HeldPart `json:"parts,omitempty"`
 }
+
+// HeldPart is the field that holds one column of a key.
+type HeldPart struct {
+	Field []string `json:"field"`
+	Match Match    `json:"match"`
+	// MaxLength is the most characters that a text can have.
+	MaxLength int `json:"max_length,omitempty"`
+}
+
+// Match says which of the values in documents can equal a given one in MySQL.
+type Match string
+
+// The matches.
+const (
+	MatchInteger Match = "integer"
+	// MatchExact: only the same text.
+	MatchExact Match = "exact"
+	// MatchPadded: the same text but for spaces at the end.
+	MatchPadded Match = "padded"
+	// MatchFolded: if both are plain, which is printable ASCII with no space at the
+	// end, the same text but for case. A text that is not plain may equal any other.
+	MatchFolded Match = "folded"
+)
 
 // Position is a place in the feed, with what is needed to read on from there.
 type Position struct {
@@ -153,6 +180,9 @@ type Position struct {
 	// Layouts holds each followed table's column names as of this position.
 	// It is shared between positions: replace it, never change it.
 	Layouts map[string][]string `json:"layouts,omitempty"`
+	// Tick is a time, on MySQL's clock, up to which the passing of time was followed.
+	// It is zero unless some document depends on the clock.
+	Tick time.Time `json:"tick,omitzero"`
 	// Poll is set instead of the binlog's fields in poll mode.
 	Poll *PollPosition `json:"poll,omitempty"`
 }

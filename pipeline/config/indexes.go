@@ -59,6 +59,12 @@ func readDefinition(s *section) pipeline.Definition {
 		ExpiresAt: s.get("expires_at").text(),
 		Settings:  canonicalJSON(s.get("settings"), true),
 		Mappings:  canonicalJSON(s.get("mappings"), false),
+
+		ID:             readTemplate(s.get("id")),
+		Fields:         readEach(s.get("fields"), readFieldForm),
+		Aliases:        canonicalJSON(s.get("aliases"), false),
+		IngestPipeline: s.get("ingest_pipeline").text(),
+		Unverified:     s.get("unverified").names(),
 	}
 }
 
@@ -70,11 +76,11 @@ func readSelection(s *section) pipeline.Selection {
 		Columns: columns.names(),
 		Exclude: s.get("exclude").names(),
 	}
-	// An empty list must not quietly mean every column.
-	if columns.given() && len(selection.Columns) == 0 {
-		columns.fail("the list is empty; name some columns, or leave the key out to get all")
+	// Text that names nothing, as from an unset variable, must mean neither all columns nor none.
+	if selection.NoColumns = columns.given() && len(selection.Columns) == 0; selection.NoColumns && columns.kind != list {
+		columns.fail("it is empty; name some columns, write [] for none, or leave the key out to get all")
 	}
-	if len(selection.Columns) > 0 && len(selection.Exclude) > 0 {
+	if columns.given() && len(selection.Exclude) > 0 {
 		s.get("exclude").fail("give columns or exclude, not both")
 	}
 	selection.Computed = readEach(s.get("computed"), readComputed)
@@ -106,20 +112,63 @@ func readComputed(v *value) pipeline.Computed {
 	return pipeline.Computed{SQL: s.get("sql").required(what), Type: s.get("type").text()}
 }
 
+// readTemplate catches `id: {sku}`, which YAML reads as a mapping.
+func readTemplate(v *value) string {
+	if v.kind == mapping {
+		v.fail(`a template that starts with { needs quotes, as in "{sku}"`)
+		return ""
+	}
+	return v.text()
+}
+
+func readFieldForm(v *value) pipeline.FieldForm {
+	s := v.section()
+	defer s.close()
+	form, given := pipeline.FieldForm{Split: s.get("split").exact()}, 0
+	if as := s.get("as"); as.text() != "" {
+		form.As = as.choice("json", "hex", "uuid", "uuid_swapped", "unix_time", "unix_millis")
+	}
+	if zone := readZone(s.get("time_zone")); zone != nil {
+		form.TimeZone = zone.String()
+	}
+	for _, key := range []string{"split", "as", "time_zone"} {
+		if s.get(key).exact() != "" {
+			given++
+		}
+	}
+	if given != 1 {
+		v.fail(`give one of split, as and time_zone, such as {split: ","}; a comma needs its quotes`)
+	}
+	return form
+}
+
 func readInclude(v *value) pipeline.Include {
 	s := v.section()
 	defer s.close()
-	include := pipeline.Include{Selection: readSelection(s), Join: readJoin(s.get("join")), Many: s.get("many").flag()}
-	if order := s.get("order_by"); order.kind == list {
-		include.OrderBy = strings.Join(order.names(), ", ")
-	} else {
-		include.OrderBy = order.text()
+	include := pipeline.Include{
+		Selection: readSelection(s), Join: readJoin(s.get("join")), Many: s.get("many").flag(), OrderBy: readOrder(s.get("order_by")),
+		Required: s.get("required").flag(), Flatten: s.get("flatten").flag(), Value: s.get("value").text(), Key: s.get("key").text(),
+	}
+	if ancestors := s.get("ancestors"); ancestors.kind == mapping && len(ancestors.children) > 0 {
+		include.Ancestors = readEach(ancestors, func(column *value) string { return column.required("the child's column") })
+	} else if ancestors.given() {
+		ancestors.fail("give {the parent's column: the child's column}, such as {id: parent_id}")
 	}
 	if through := s.get("through").section(); through.given() {
 		defer through.close()
-		include.Through = &pipeline.Link{Table: through.get("table").required("the link table"), Join: readJoin(through.get("join"))}
+		include.Through = &pipeline.Link{
+			Table: through.get("table").required("the link table"), Join: readJoin(through.get("join")),
+			Where: through.get("where").text(), OrderBy: readOrder(through.get("order_by")),
+		}
 	}
 	return include
+}
+
+func readOrder(v *value) string {
+	if v.kind == list {
+		return strings.Join(v.names(), ", ")
+	}
+	return v.text()
 }
 
 func readJoin(v *value) map[string]string {

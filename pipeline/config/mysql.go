@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -37,12 +38,7 @@ func readMySQL(s *section) MySQL {
 	}
 	m.Poll = s.get("mode").choice("binlog", "poll") == "poll"
 	m.MaxConnections = s.get("max_connections").integer(16, 4, 1000)
-	if zone := s.get("time_zone"); zone.text() != "" {
-		var known bool
-		if m.TimeZone, known = ParseZone(zone.text()); !known {
-			zone.fail("%q is not a time zone; give a name such as Asia/Shanghai, or an offset such as +08:00", zone.written)
-		}
-	}
+	m.TimeZone = readZone(s.get("time_zone"))
 	m.TLS = readTLS(s.get("tls"), target.verification(address))
 	if m.TLS != nil && m.TLS.ServerName == "" {
 		m.TLS.ServerName = "localhost"
@@ -182,4 +178,16 @@ func (t mysqlTarget) noticeUnused(v *value) {
 		}
 		v.file.notices = append(v.file.notices, notice)
 	}
+}
+
+// readZone returns nil if no zone is given.
+func readZone(v *value) *time.Location {
+	if v.text() == "" {
+		return nil
+	}
+	zone, known := ParseZone(v.text())
+	if !known {
+		v.fail("%q is not a time zone; give a name such as Asia/Shanghai, or an offset such as +08:00", v.written)
+	}
+	return zone
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -94,7 +95,7 @@ func (s *State) RequestCascade(index string, holders model.Holders) {
 		return
 	}
 	queued := s.openJob(index, func(j model.Job) bool {
-		return !j.Started && j.Holders != nil && slices.Equal(j.Holders.Field, holders.Field)
+		return !j.Started && j.Holders != nil && slices.Equal(j.Holders.Field, holders.Field) && reflect.DeepEqual(j.Holders.Parts, holders.Parts)
 	})
 	if queued != nil {
 		holders.Values = union(queued.Holders.Values, holders.Values)

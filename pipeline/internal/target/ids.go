@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,7 +23,7 @@ func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (ids []
 	}
 	ids = make([]string, len(rows))
 	for i, row := range rows {
-		ids[i] = row.Key
+		ids[i] = cmp.Or(row.ID, row.Key)
 	}
 	cursor.After = new(rows[len(rows)-1])
 	return ids, len(rows) == t.pageSize, nil
