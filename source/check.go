@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/scan"
 )
 
 // An outage longer than the binlog's retention costs a reconcile.
@@ -86,7 +87,7 @@ func (s *server) checkProcessGrant(ctx context.Context) pipeline.Finding {
 	if err != nil {
 		return unchecked(subject, err)
 	}
-	switch _, seesWriters, err := plan.ReadClock(ctx, s.Server); {
+	switch _, seesWriters, err := scan.ReadClock(ctx, s.Server); {
 	case err != nil:
 		return unchecked(subject, err)
 	case !seesWriters:

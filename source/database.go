@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/tail"
+	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
 // Database implements pipeline.Database.
@@ -70,14 +71,14 @@ func (d *Database) open(ctx context.Context) (*server, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	zone, err := plan.LoadZone(ctx, pinned, o.TimeZone)
+	z, err := zone.Load(ctx, pinned, o.TimeZone)
 	if err != nil {
 		return nil, errors.Join(err, pinned.Close())
 	}
 	catalog := schema.NewCatalog(pinned)
-	catalog.Zone = zone.Converter()
+	catalog.Zone = z.Converter()
 	return &server{database: d, replica: replica.NewMonitor(pinned), Setting: plan.Setting{
-		Server: pinned, Catalog: catalog, Zone: zone, Polled: o.Poll,
+		Server: pinned, Catalog: catalog, Zone: z, Polled: o.Poll,
 		MaxDocumentBytes: o.MaxDocumentBytes, MaxArrayLength: o.MaxArrayLength,
 	}}, nil
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/source/internal/clock"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/poll"
@@ -47,18 +49,30 @@ func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
 }
 
 func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {
-	own := make([]*plan.Plan, len(plans))
+	own, followers := make([]*plan.Plan, len(plans)), make([]clock.Follower, len(plans))
 	for i, p := range plans {
 		own[i] = p.(*adapt.Plan).Plan
+		followers[i] = own[i]
 	}
+	follow := s.tail
 	if s.Polled {
-		return s.poll(ctx, from, own)
+		follow = s.poll
 	}
+	feed, err := follow(ctx, from, own)
+	if err != nil {
+		return nil, err
+	}
+	return clock.Follow(ctx, feed, s.Server, from.Tick, followers, s.database.options.Log)
+}
+
+func (s *server) tail(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
+	// The clock's part of a position is not the binlog's to keep.
+	from.Tick = time.Time{}
 	t, err := s.openTail(ctx)
 	if err != nil {
 		return nil, err
 	}
-	feed, err := t.Follow(ctx, from, own)
+	feed, err := t.Follow(ctx, from, plans)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +105,19 @@ func (s *server) History(ctx context.Context, p pipeline.Plan, span pipeline.Spa
 	if err != nil {
 		return err
 	}
-	return t.History(ctx, p.(*adapt.Plan).Plan, span, from, visit)
+	own := p.(*adapt.Plan).Plan
+	if err := t.History(ctx, own, span, from, visit); err != nil || own.TickInterval() == 0 {
+		return err
+	}
+	// Time passed in the span too. A resumed history does this last step again.
+	now, err := s.Now(ctx)
+	if err != nil {
+		return err
+	}
+	if span.To.After(now) {
+		span.To = now
+	}
+	return visit(pipeline.Changes{Stale: []pipeline.Stale{{Lookups: own.Crossed(cmp.Or(from.Tick, span.From), span.To)}}, Position: from})
 }
 
 func (s *server) Busy(ctx context.Context) (string, error) {

@@ -27,7 +27,7 @@ type Row struct {
 	Time string `json:"time,omitempty"`
 	Key  string `json:"key"`
 	// ID is the id of the row's document, if that is not Key. It is no part of the place.
-	ID string `json:"-"`
+	ID *string `json:"-"`
 }
 
 // Cursor is the resumable position of a keyset scan. Its times are readings of

@@ -53,6 +53,12 @@ type Job struct {
 	Request string    `json:"request,omitempty"`
 	Created time.Time `json:"created"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Began is when it was first started.
+	Began time.Time `json:"began,omitzero"`
+	// Awaited is set once a wait depends on the job, which then does not hold back for others to join it.
+	Awaited bool `json:"awaited,omitempty"`
+	// Replaces is the number of the oldest job whose work this one has taken on, or zero.
+	Replaces int `json:"replaces,omitempty"`
 	// Merged is when another trigger last joined the job.
 	Merged time.Time `json:"merged,omitzero"`
 	// Started is set before the job first looks at anything. Until then it

@@ -30,6 +30,9 @@ type BoundedFetcher interface {
 	FetchWithin(ctx context.Context, index string, ids []string, maxBytes int64) ([]Stored, error)
 }
 
+// JoinedPlan is a Plan that can tell how many joins lie between its root and its furthest table.
+type JoinedPlan interface{ Depth() int }
+
 // IdentifiedStore is a Store whose identity changes when it is created again or restored.
 type IdentifiedStore interface {
 	StateIdentity(ctx context.Context) (string, error)

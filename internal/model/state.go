@@ -98,6 +98,8 @@ type Generation struct {
 	Compared time.Time `json:"compared,omitzero"`
 	// SyncedTo is a time before which the index has every change.
 	SyncedTo time.Time `json:"synced_to,omitzero"`
+	// ReconciledTo is when the last full comparison that rewrote the differences began.
+	ReconciledTo time.Time `json:"reconciled_to,omitzero"`
 	// Drift is what the leader's last verify or repair found.
 	Drift Drift `json:"drift,omitzero"`
 

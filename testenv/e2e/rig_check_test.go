@@ -121,7 +121,11 @@ func (r *rig) checkVersioned() error {
 
 // checkGoodGuest holds in every case.
 func (r *rig) checkGoodGuest() error {
-	if rude := r.mysqlProxy.Queries(rudeQuery); len(rude) > 0 {
+	rude := r.mysqlProxy.Queries(rudeQuery)
+	if r.runsRelease { // the first release fenced with a locking read
+		rude = slices.DeleteFunc(rude, fenceQuery.MatchString)
+	}
+	if len(rude) > 0 {
 		return fmt.Errorf("a query that a good guest does not send: %.500s", rude[0])
 	}
 	return nil

@@ -59,6 +59,8 @@ func inModes(t *testing.T, names []string, test func(r *rig)) {
 // rather than return errors.
 type rig struct {
 	*testing.T
+	// runsRelease is set where an earlier release runs too.
+	runsRelease bool
 	// ctx ends at the case's limit, or when a process dies unasked.
 	ctx   context.Context
 	abort context.CancelCauseFunc

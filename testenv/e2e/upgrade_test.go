@@ -67,6 +67,7 @@ func TestUpgrade(t *testing.T) {
 			t.Parallel()
 			s.limit = 5 * time.Minute
 			r := newRig(t, s)
+			r.runsRelease = true
 			r.createItems(2100)
 			r.exec(upgradeTables)
 

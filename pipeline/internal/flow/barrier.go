@@ -67,7 +67,7 @@ func (b *Barrier) AwaitPublished(ctx context.Context, indexes ...string) error {
 			return err
 		}
 		var last int
-		b.Lease.With(func(s *state.State) { last = s.LastJob() })
+		b.Lease.With(func(s *state.State) { last = s.NoteAwaited(indexes...) })
 		if err := b.Lease.AwaitJobs(ctx, func(s *state.State) bool { return !s.WaitIsBlocked(indexes, last) }); err != nil {
 			return err
 		}

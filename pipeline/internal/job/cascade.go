@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
-	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
 // cascade rewrites the documents that hold a key which MySQL has forgotten.
@@ -15,16 +14,15 @@ type cascade struct{}
 func (cascade) traits() state.Traits { return state.Traits{BlocksWait: true} }
 
 func (cascade) run(ctx context.Context, w *worker) error {
-	return w.orReconcile(ctx, func() error {
-		w.begin(0)
-		// Reads from before the cascade land first, or the search would miss them.
-		if err := w.env.Barrier.Flush(ctx, w.target.Index); err != nil {
-			return err
-		}
-		err := w.target.EachListed(ctx, model.Filter{Holders: w.job.Holders}, &w.progress.Listing, w.rewriter(ctx))
-		if errors.Is(err, model.ErrNotSearchable) {
-			return target.Untraceable(err.Error())
-		}
+	w.begin(0)
+	// Reads from before the cascade land first, or the search would miss them.
+	if err := w.env.Barrier.Flush(ctx, w.target.Index); err != nil {
 		return err
-	})
+	}
+	err := w.target.EachListed(ctx, model.Filter{Holders: w.job.Holders}, &w.progress.Listing, w.rewriter(ctx))
+	if errors.Is(err, model.ErrNotSearchable) {
+		w.leaveToReconcile(err.Error())
+		return nil
+	}
+	return err
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
-	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
 // A fan-out starts once no other has joined it for fanOutQuiet, or after fanOutMaxDelay.
@@ -25,14 +24,18 @@ func (f fanOut) run(ctx context.Context, w *worker) error {
 	if err := w.waiting("for more changes to merge", func() error { return f.debounce(ctx, w) }); err != nil {
 		return err
 	}
-	return w.orReconcile(ctx, func() error {
-		w.begin(0)
-		err := w.target.EachTouched(ctx, *w.job.Lookup, &w.progress.Cursor, w.rewriter(ctx))
-		if model.IsError[*model.RowError](err) { // it would fail in every term
-			return target.Untraceable("a lookup failed: " + err.Error())
-		}
-		return err
-	})
+	w.begin(0)
+	// An earlier release made that pass in this job, whose cursor is then no longer the lookup's.
+	if w.progress.Reconciling {
+		w.leaveToReconcile("a lookup failed")
+		return nil
+	}
+	err := w.target.EachTouched(ctx, *w.job.Lookup, &w.progress.Cursor, w.rewriter(ctx))
+	if model.IsError[*model.RowError](err) { // it would fail in every term
+		w.leaveToReconcile("a lookup failed: " + err.Error())
+		return nil
+	}
+	return err
 }
 
 // debounce lets a burst of changes become one pass over the documents.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
@@ -20,7 +21,28 @@ func (reconcile) accept(_ context.Context, env *Env, request model.Request) (str
 	return env.start((*state.State).StartOnLive, request)
 }
 
-func (reconcile) run(ctx context.Context, w *worker) error {
+func (r reconcile) run(ctx context.Context, w *worker) error {
+	if err := w.waiting("between passes, to spare MySQL", func() error { return r.rest(ctx, w) }); err != nil {
+		return err
+	}
+	return w.rewriteDifferences(ctx)
+}
+
+func (reconcile) rest(ctx context.Context, w *worker) error {
+	for {
+		changed, s := w.env.Lease.NextJobChange(), w.env.Lease.Snapshot()
+		job, _ := s.Job(w.job.ID)
+		rest := s.RestBefore(job)
+		if rest == 0 {
+			return nil
+		}
+		if err := async.SleepUnless(ctx, rest, changed); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) rewriteDifferences(ctx context.Context) error {
 	w.begin(w.target.Plan.Estimate())
 	if err := w.awaitEarlier(ctx); err != nil {
 		return err
@@ -51,5 +73,10 @@ func (w *worker) orReconcile(ctx context.Context, work func() error) error {
 		w.env.Lease.With(func(s *state.State) { s.NoteOutcome(w.job.ID, "reconciled the whole index, because "+string(cause)) })
 		w.progress = model.JobProgress{Reconciling: true}
 	}
-	return reconcile{}.run(ctx, w)
+	return w.rewriteDifferences(ctx)
+}
+
+// leaveToReconcile hands the job's work to a reconcile, which other triggers can share.
+func (w *worker) leaveToReconcile(cause string) {
+	w.env.Lease.With(func(s *state.State) { s.ReplaceByReconcile(w.job.ID, cause) })
 }

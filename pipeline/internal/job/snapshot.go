@@ -35,7 +35,8 @@ func (s snapshot) run(ctx context.Context, w *worker) error {
 	}
 	w.target.Plan.SetScanning(false)
 	// A change of the schema cuts the scan short, and leaves the rest to a reconcile.
-	index, last := w.target.Index, w.env.Lease.Snapshot().LastJob()
+	index, last := w.target.Index, 0
+	w.env.Lease.With(func(s *state.State) { last = s.NoteAwaited(index) })
 	err := w.waiting("for the reconcile that completes it", func() error {
 		return w.env.Lease.AwaitJobs(ctx, func(s *state.State) bool { return !s.IsReconciling(index, last) })
 	})

@@ -67,7 +67,7 @@ func (h *Holder) Snapshot() *state.State {
 	return h.state.Clone()
 }
 
-// NextJobChange returns a channel that is closed when a job is next added, paused, resumed or ended.
+// NextJobChange returns a channel that is closed when a job is next added, awaited, paused, resumed or ended.
 func (h *Holder) NextJobChange() <-chan struct{} { return h.jobsChanged.Next() }
 
 // AwaitJobs returns once done, which is asked again after each change of the jobs.

@@ -59,6 +59,10 @@ func (s *State) NoteApplied(earlier *State, followed []string) {
 		was, _ := earlier.Generation(index)
 		if g := s.generation(index); g != nil && g.Shape != "" {
 			g.AppliedJobs = was.EndedJobs
+			// While reconciles follow each other, the index is as new as the last of them.
+			if to := earliest(was.ReconciledTo, s.doc.Health.ReplicatedTo); !was.ReconciledTo.IsZero() && to.After(g.SyncedTo) && Incomplete(*g) == nil {
+				g.SyncedTo = to
+			}
 		}
 	}
 }

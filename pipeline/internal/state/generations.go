@@ -223,7 +223,7 @@ func (s *State) NoteDrift(index string, r model.Report) {
 // generation whose jobs were cancelled before this one was made.
 func (s *State) NoteRepaired(job model.Job) {
 	s.changeGeneration(job.Generation, func(g *model.Generation) {
-		g.Compared, g.Drift.Remaining = s.now(), 0
+		g.Compared, g.ReconciledTo, g.Drift.Remaining = s.now(), job.Began, 0
 		if !g.Abandoned.IsZero() && job.Created.After(g.Abandoned) {
 			_, filling := s.OpenFill(job.Generation)
 			g.Abandoned, g.Filled = time.Time{}, g.Filled || !filling

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strconv"
@@ -36,10 +37,13 @@ func number(j model.Job) int {
 	return number
 }
 
+// place is the number of the oldest job whose work j does.
+func place(j model.Job) int { return cmp.Or(j.Replaces, number(j)) }
+
 // LastJob is the number of the newest job.
 func (s *State) LastJob() int { return s.doc.LastJob }
 
-// JobChanges rises whenever a job is added, paused, resumed or ended.
+// JobChanges rises whenever a job is added, awaited, paused, resumed or ended.
 func (s *State) JobChanges() int { return s.jobChanges }
 
 // Job finds a job by its id.
@@ -70,8 +74,21 @@ func (s *State) BlocksWait(j model.Job) bool {
 // WaitIsBlocked reports whether a job with a number up to last blocks a wait for the indexes.
 func (s *State) WaitIsBlocked(indexes []string, last int) bool {
 	return s.AnyOpenJob(func(j model.Job) bool {
-		return number(j) <= last && slices.Contains(indexes, j.Generation) && s.BlocksWait(j)
+		return place(j) <= last && slices.Contains(indexes, j.Generation) && s.BlocksWait(j)
 	})
+}
+
+// NoteAwaited marks the jobs that a wait for the indexes depends on now. It returns the number of the newest job.
+func (s *State) NoteAwaited(indexes ...string) (last int) {
+	for _, index := range indexes {
+		for job := range s.openJobs(index) {
+			if !job.Awaited && s.BlocksWait(*job) {
+				job.Awaited = true
+				s.jobChanges++
+			}
+		}
+	}
+	return s.doc.LastJob
 }
 
 // IsReconciling reports whether a full comparison with a number up to last is open for the index.
@@ -170,7 +187,7 @@ func (s *State) end(job *model.Job, as model.JobState, outcome string) {
 // BeginJob closes a job to further triggers, and returns it with those that joined it.
 func (s *State) BeginJob(id string, total int64) (begun model.Job, open bool) {
 	open = s.changeJob(id, func(job *model.Job) {
-		job.Started, job.Total = true, total
+		job.Started, job.Total, job.Began = true, total, earliest(job.Began, s.now())
 		begun = *job
 	})
 	return begun, open

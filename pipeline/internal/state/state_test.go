@@ -132,6 +132,14 @@ func TestTransitions(t *testing.T) {
 			s.RequestFanOut(items, lookup("tags", "1"))
 			s.Follow(items, "other")
 		}, "fanout items-000001 done; reconcile items-000001 running"},
+		"a search that fails leaves its waits to a reconcile": {func(s *State) {
+			s.RequestCascade(items, model.Holders{Values: []string{"1"}})
+			last := s.NoteAwaited(items)
+			s.ReplaceByReconcile("1", "")
+			if s.FinishJob("1"); !s.WaitIsBlocked([]string{items}, last) || !s.job("2").Awaited {
+				t.Error("the wait does not wait for the reconcile, or does not hurry it")
+			}
+		}, "cascade items-000001 done; reconcile items-000001 running"},
 		"cancelling a needed job abandons the index": {func(s *State) {
 			s.RequestReconcile(items, "")
 			cancel(s, "1")
@@ -302,5 +310,27 @@ func TestLateWritesEndAndStayBounded(t *testing.T) {
 	}
 	if s.PruneLateWrites(s.LateWrites(), now.Add(time.Hour)); len(s.LateWrites()) != 0 || describe(s) != "reconcile items-000001 running" {
 		t.Fatalf("want a reconcile in place of the report, got %+v and %s", s.LateWrites(), describe(s))
+	}
+}
+
+func TestReconcilesRestAndBoundTheLag(t *testing.T) {
+	s := settled()
+	s.NoteSynced([]string{items}, s.now())
+	s.RequestReconcile(items, "")
+	for pass := 1; pass <= 20; pass++ {
+		job, _ := s.BeginJob(strconv.Itoa(pass), 0)
+		s.RequestReconcile(items, "")
+		s.NoteRepaired(job)
+		s.FinishJob(job.ID)
+		s.NoteApplied(s.Clone(), []string{items})
+	}
+	if lag := s.LagOf(*s.generation(items), 0); lag > 10*time.Second {
+		t.Errorf("the lag is %s, though the index is one pass behind", lag)
+	}
+	if rest := s.RestBefore(*s.job("21")); rest == 0 {
+		t.Error("the next pass does not rest")
+	}
+	if s.NoteAwaited(items); s.RestBefore(*s.job("21")) != 0 {
+		t.Error("a pass that someone waits for rests")
 	}
 }

@@ -14,6 +14,9 @@ const (
 	// Past these limits a reconcile is cheaper to store, and often to run.
 	maxQueuedFanOuts = 64
 	maxHolderValues  = 2000
+	// After a reconcile, the next rests so many times as long as that one took, up to maxRest.
+	restPerWork = 4
+	maxRest     = 5 * time.Minute
 )
 
 // fullPassAhead reports whether a job that has yet to start will cover any change.
@@ -29,6 +32,36 @@ func (s *State) RequestReconcile(index, cause string) bool {
 	}
 	s.addJob(*g, model.Job{Kind: model.JobReconcile, Cause: cause})
 	return true
+}
+
+// ReplaceByReconcile hands a job's work to a reconcile, which every wait for that job must then wait for.
+func (s *State) ReplaceByReconcile(id, cause string) {
+	job, _ := s.Job(id)
+	if !IsOpen(job) {
+		return
+	}
+	s.NoteOutcome(id, "a reconcile took its place, because "+cause)
+	s.RequestReconcile(job.Generation, cause)
+	if pass := s.openJob(job.Generation, func(j model.Job) bool { return !j.Started && s.traits(j.Kind).FullPass }); pass != nil {
+		pass.Replaces = min(place(*pass), place(job))
+		pass.Awaited = pass.Awaited || job.Awaited
+		s.jobChanges++
+	}
+}
+
+// RestBefore returns how long a reconcile should wait, so that a stream of triggers
+// shares few passes and leaves MySQL idle most of the time.
+func (s *State) RestBefore(job model.Job) (rest time.Duration) {
+	now := s.now()
+	for _, last := range s.doc.Jobs {
+		if last.Generation == job.Generation && last.Kind == job.Kind && last.State == model.JobDone && !last.Began.IsZero() {
+			rest = min(restPerWork*last.Ended.Sub(last.Began), maxRest) - max(0, now.Sub(last.Ended))
+		}
+	}
+	if job.Started || job.Awaited || job.Request != "" {
+		return 0
+	}
+	return max(0, rest)
 }
 
 // RequestReconcileAll has every index compared in full.

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,7 +22,9 @@ func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (ids []
 	}
 	ids = make([]string, len(rows))
 	for i, row := range rows {
-		ids[i] = cmp.Or(row.ID, row.Key)
+		if ids[i] = row.Key; row.ID != nil {
+			ids[i] = *row.ID
+		}
 	}
 	cursor.After = new(rows[len(rows)-1])
 	return ids, len(rows) == t.pageSize, nil

@@ -36,17 +36,11 @@ func New(g model.Generation, plan model.Plan, cluster model.Cluster, pageSize in
 }
 
 // JoinDepth is the number of joins between the root and the furthest table.
-func (t *Target) JoinDepth() int { return joinDepth(t.Generation.Definition.Selection) }
-
-func joinDepth(s model.Selection) (depth int) {
-	for _, include := range s.Include {
-		joins := 1 + joinDepth(include.Selection)
-		if include.Through != nil {
-			joins++
-		}
-		depth = max(depth, joins)
+func (t *Target) JoinDepth() int {
+	if joined, ok := t.Plan.(model.JoinedPlan); ok {
+		return joined.Depth()
 	}
-	return depth
+	return 0
 }
 
 // Set is the targets of one term, in the order of their generations.

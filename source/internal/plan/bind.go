@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,103 +12,157 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/join"
+	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
-const maxIncludeDepth = 10
-
-func (s *step) column(key, name string) (*schema.Column, error) {
-	if c := s.table.Column(name); c != nil {
-		return c, nil
-	}
-	if c := s.table.Denied(name); c != nil {
-		return nil, model.Mistake(key, "the user may not read column %s of %s", c.Name, s.table.Name).Fix("%s", s.table.Grant(c))
-	}
-	return nil, pipeline.Misconfigured(key, "table %s has no column %q; it has: %s", s.table.Name, name, strings.Join(schema.Key(s.table.Columns).Names(), ", "))
+// binder compiles one definition.
+type binder struct {
+	Setting
+	definition pipeline.Definition
+	// key is the definition's place in the configuration.
+	key   string
+	graph *watch.Graph
+	parts []*part
+	// paths are the fields that an entry of the definition's fields may name.
+	paths    []string
+	notices  []pipeline.Finding
+	mistakes []*pipeline.ConfigError
 }
 
-func (p *Plan) bind(ctx context.Context, s *step, selection pipeline.Selection, m mapping) error {
-	if err := p.tolerate(p.bindColumns(ctx, s, selection, m)); err != nil {
+// part is one table of the definition, in its three roles.
+type part struct {
+	key   string
+	table *schema.Table
+	step  *join.Step
+	use   *watch.Use
+	// node and the rest are unset for a link table.
+	node *render.Node
+	// depth counts the includes above it.
+	depth int
+	// placeOf says where a field of its object ends up.
+	placeOf func(name string) place
+	// members are the fields of its object, with those of flattened includes.
+	members []pipeline.Field
+	// reads are the columns that each computed field is made from.
+	reads map[*render.Field]schema.Key
+}
+
+func newBinder(setting Setting, alias string, definition pipeline.Definition) *binder {
+	b := &binder{Setting: setting, definition: definition, key: "indexes." + alias}
+	b.graph = &watch.Graph{Server: setting.Server, Catalog: setting.Catalog, Warn: b.warn}
+	return b
+}
+
+// build returns no plan if the definition has mistakes. Its error is about something else.
+func (b *binder) build(ctx context.Context) (*Plan, error) {
+	if err := b.tolerate(b.bindRoot(ctx)); err != nil || b.mistakes != nil {
+		return nil, err
+	}
+	root := b.parts[0]
+	limits := render.Limits{MaxDocumentBytes: b.MaxDocumentBytes, MaxArrayLength: b.MaxArrayLength}
+	return &Plan{
+		Graph: b.graph, reader: join.Reader{Server: b.Server, Root: root.step, Limits: limits},
+		shape: b.shape(), fields: root.members, notices: b.notices,
+	}, nil
+}
+
+func (b *binder) bindRoot(ctx context.Context) error {
+	mapping, err := render.ParseMapping(b.definition.Mappings)
+	if err != nil {
+		return pipeline.Misconfigured(b.key+".mappings", "it is not a mapping: %v", err)
+	}
+	root, err := b.addTable(ctx, b.key, "", b.definition.Table, nil)
+	if err != nil {
 		return err
 	}
-	if selection.Where != "" {
-		columns, err := p.checkSQL(ctx, s, s.key+".where", selection.Where, asCondition)
-		if err := p.tolerate(err); err != nil {
-			return err
-		}
-		s.where, s.filtering = enclosed(s.restated(selection.Where, asCondition)), s.withSources(s.filtering, columns)
+	root.setNode(&render.Node{}, place{mapping: mapping}.child)
+	if err := b.bindID(root); err != nil {
+		return err
+	}
+	if err := b.bindSelection(ctx, root, b.definition.Selection); err != nil {
+		return err
+	}
+	// What follows needs all the fields and tables.
+	if err := b.bindCursor(ctx, root); err != nil || b.mistakes != nil {
+		return err
+	}
+	if err := b.bindExpiry(root); err != nil {
+		return err
+	}
+	if err := b.checkZoned(); err != nil {
+		return err
+	}
+	if err := b.tryQueries(ctx); err != nil {
+		return err
+	}
+	if b.Polled {
+		err = b.bindPolls(ctx)
+	} else {
+		err = b.graph.AddWatches(ctx)
+	}
+	return cmp.Or(err, b.checkForms())
+}
+
+func (p *part) setNode(node *render.Node, placeOf func(string) place) {
+	p.node, p.step.Node, p.placeOf = node, node, placeOf
+	p.use.Shown, p.reads = map[*schema.Column]watch.Shown{}, map[*render.Field]schema.Key{}
+}
+
+func (p *part) column(key, name string) (*schema.Column, error) { return columnOf(p.table, key, name) }
+
+func columnOf(t *schema.Table, key, name string) (*schema.Column, error) {
+	if c := t.Column(name); c != nil {
+		return c, nil
+	}
+	if c := t.Denied(name); c != nil {
+		return nil, model.Mistake(key, "the user may not read column %s of %s", c.Name, t.Name).Fix("%s", t.Grant(c))
+	}
+	return nil, pipeline.Misconfigured(key, "table %s has no column %q; it has: %s", t.Name, name, strings.Join(schema.Key(t.Columns).Names(), ", "))
+}
+
+func (b *binder) bindSelection(ctx context.Context, p *part, selection pipeline.Selection) error {
+	if err := b.tolerate(b.bindColumns(ctx, p, selection)); err != nil {
+		return err
+	}
+	if err := b.tolerate(b.bindWhere(ctx, p, selection.Where)); err != nil {
+		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(selection.Computed)) {
-		if err := p.tolerate(p.bindComputed(ctx, s, name, selection.Computed[name], m.child(name))); err != nil {
+		if err := b.tolerate(b.bindComputed(ctx, p, name, selection.Computed[name])); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(selection.Include)) {
-		if err := p.tolerate(p.bindInclude(ctx, s, name, selection.Include[name], m.child(name))); err != nil {
+		if err := b.tolerate(b.bindInclude(ctx, p, name, selection.Include[name])); err != nil {
 			return err
 		}
 	}
-	s.selectList = s.selected()
 	return nil
 }
 
-func (p *Plan) bindInclude(ctx context.Context, owner *step, name string, include pipeline.Include, m mapping) (err error) {
-	key := owner.key + ".include." + name
-	fieldPath := append(slices.Clone(owner.fieldPath), name)
-	if len(fieldPath) > maxIncludeDepth {
-		return model.Mistake(key, "includes nest more than %d deep", maxIncludeDepth).Fix("remove the cycle, or some levels")
+func (b *binder) bindWhere(ctx context.Context, p *part, where string) error {
+	if where == "" {
+		return nil
 	}
-	if err := owner.checkName(key, name); err != nil {
-		return err
-	}
-	parent, path := owner, strings.Join(fieldPath, ".")
-	if through := include.Through; through != nil {
-		if parent, err = p.addStep(ctx, &step{path: path + " (link)", key: key + ".through", parent: owner, link: true}, through.Table); err != nil {
-			return err
-		}
-		if err := p.bindJoin(parent, through.Join); err != nil {
-			return err
-		}
-	}
-	s, err := p.addStep(ctx, &step{path: path, key: key, parent: parent, name: name, label: labelOf(name), fieldPath: fieldPath, many: include.Many}, include.Table)
-	if err != nil {
-		return err
-	}
-	if err := p.bindJoin(s, include.Join); err != nil {
-		return err
-	}
-	if include.OrderBy != "" {
-		columns, err := p.checkSQL(ctx, s, key+".order_by", include.OrderBy, asOrder)
-		if err != nil {
-			return err
-		}
-		s.orderBy = s.restated(include.OrderBy, asOrder) + "\n"
-		if !s.many {
-			s.filtering = s.withSources(s.filtering, columns)
-		}
-	}
-	if !s.many && !s.single() && s.orderBy == "" {
-		const fix = "set many: true, join on a unique key, or choose one row with order_by"
-		if include.Where == "" && !s.joinsUniqueKey() {
-			return model.Mistake(key+".join", "it can match several rows of %s", s.table.Name).Fix("%s", fix)
-		}
-		p.notice(key+".join", fix, "it can match several rows of %s, and the one with the lowest primary key is used", s.table.Name)
-	}
-	owner.includes = append(owner.includes, s)
-	return p.bind(ctx, s, include.Selection, m)
+	sql, columns, err := b.bindSQL(ctx, p, p.key+".where", where, asCondition)
+	p.step.Where = sqltext.Enclosed(sql)
+	p.use.Filter(columns...)
+	return err
 }
 
 // tryQueries has MySQL check each query, so a mistake shows before any write.
-func (p *Plan) tryQueries(ctx context.Context) error {
-	for _, s := range p.steps {
-		if s.link {
-			continue
+func (b *binder) tryQueries(ctx context.Context) (err error) {
+	b.parts[0].step.Each(func(s *join.Step) {
+		if err == nil {
+			_, err = b.Server.ResultTypes(ctx, s.Query(nil))
+			err = blame(b.parts[slices.IndexFunc(b.parts, func(p *part) bool { return p.node == s.Node })].key, err)
 		}
-		if _, err := p.Server.ResultTypes(ctx, s.query(nil)); err != nil {
-			return blame(s.key, err)
-		}
-	}
-	return nil
+	})
+	return err
 }
 
 // blame turns MySQL's refusal of a statement into a mistake at key.
@@ -114,4 +171,23 @@ func blame(key string, err error) error {
 		return pipeline.Misconfigured(key, "MySQL refuses it: %s", words)
 	}
 	return err
+}
+
+// tolerate keeps a mistake in the definition for later, so that the user hears
+// of them all at once. It returns any other error.
+func (b *binder) tolerate(err error) error {
+	mistake, ok := errors.AsType[*pipeline.ConfigError](err)
+	if !ok {
+		return err
+	}
+	b.mistakes = append(b.mistakes, mistake)
+	return nil
+}
+
+// warn says a thing once, at the first key that it holds for.
+func (b *binder) warn(key, fix, format string, args ...any) {
+	finding := pipeline.Finding{Severity: pipeline.Warning, Subject: key, Seen: fmt.Sprintf(format, args...), Fix: fix}
+	if !slices.ContainsFunc(b.notices, func(f pipeline.Finding) bool { return f.Seen == finding.Seen && f.Fix == fix }) {
+		b.notices = append(b.notices, finding)
+	}
 }

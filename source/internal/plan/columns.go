@@ -4,119 +4,185 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/internal/watch"
+	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
-func (p *Plan) bindColumns(ctx context.Context, s *step, selection pipeline.Selection, m mapping) error {
+func (b *binder) bindColumns(ctx context.Context, p *part, selection pipeline.Selection) error {
 	var excluded schema.Key
 	for _, name := range selection.Exclude {
-		if s.table.Denied(name) != nil {
+		if p.table.Denied(name) != nil {
 			continue
 		}
-		c, err := s.column(s.key+".exclude", name)
+		c, err := p.column(p.key+".exclude", name)
 		if err != nil {
 			return err
 		}
 		excluded = append(excluded, c)
 	}
 	names := selection.Columns
-	if len(names) == 0 {
-		names = schema.Key(slices.DeleteFunc(slices.Clone(s.table.Columns), func(c *schema.Column) bool { return c.Invisible })).Names()
+	if len(names) == 0 && !selection.NoColumns {
+		names = schema.Key(slices.DeleteFunc(slices.Clone(p.table.Columns), func(c *schema.Column) bool { return c.Invisible })).Names()
 	}
 	for _, name := range names {
-		c, err := s.column(s.key+".columns", name)
+		c, err := p.column(p.key+".columns", name)
 		if err != nil {
 			return err
 		}
-		if slices.Contains(excluded, c) {
+		at := p.placeOf(name)
+		if slices.Contains(excluded, c) || at.unused {
 			continue
 		}
-		if err := s.checkName(s.key+".columns", name); err != nil {
+		f, err := b.columnField(ctx, p, name, c, at)
+		if err != nil {
 			return err
 		}
-		s.use(c)
-		f := newField(name, c, c.Of(s.alias), m.child(name).Type, p.Zone)
-		if err := p.addField(ctx, s, f, m.child(name)); err != nil {
+		if err := p.addField(p.key+".columns", f); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// addField fits a field to the server and to its mapping.
-func (p *Plan) addField(ctx context.Context, s *step, f *field, m mapping) error {
-	s.fields = append(s.fields, f)
-	switch f.column.Kind {
-	case schema.Point, schema.Geometry:
-		return p.tolerate(p.bindGeometry(ctx, s, f))
-	case schema.Timestamp, schema.Datetime, schema.Date:
-		return p.tolerate(p.bindDateFormat(ctx, s, f, m))
-	default:
+func (b *binder) bindComputed(ctx context.Context, p *part, name string, computed pipeline.Computed) error {
+	key, at := p.key+".computed."+name, p.placeOf(name)
+	if at.unused {
 		return nil
 	}
-}
-
-func (s *step) checkName(key, name string) error {
-	if s.field(name) != nil {
-		return model.Mistake(key, "the document already has a field %q", name).Fix("rename one of the two, or list the column under exclude")
-	}
-	return nil
-}
-
-func (s *step) field(name string) *field {
-	if i := slices.IndexFunc(s.fields, func(f *field) bool { return f.name == name }); i >= 0 {
-		return s.fields[i]
-	}
-	return nil
-}
-
-func (p *Plan) bindComputed(ctx context.Context, s *step, name string, computed pipeline.Computed, m mapping) error {
-	key := s.key + ".computed." + name
-	if err := s.checkName(key, name); err != nil {
-		return err
-	}
-	columns, err := p.checkSQL(ctx, s, key, computed.SQL, asValue)
+	f, err := b.computedField(ctx, p, key, name, computed, at)
 	if err != nil {
 		return err
 	}
-	value := enclosed(s.restated(computed.SQL, asValue))
-	types, err := p.Server.ResultTypes(ctx, "SELECT "+value+" FROM "+s.from()+" LIMIT 0")
+	return p.addField(key, f)
+}
+
+func (p *part) addField(key string, f *render.Field) error {
+	p.node.Fields = append(p.node.Fields, f)
+	return p.addMember(key, f.Describe())
+}
+
+func (p *part) addMember(key string, member pipeline.Field) error {
+	if _, taken := p.member(member.Name); taken {
+		return model.Mistake(key, "the document already has a field %q", member.Name).Fix("rename one of the two, or list the column under exclude")
+	}
+	p.members = append(p.members, member)
+	return nil
+}
+
+func (p *part) member(name string) (pipeline.Field, bool) {
+	if i := slices.IndexFunc(p.members, func(f pipeline.Field) bool { return f.Name == name }); i >= 0 {
+		return p.members[i], true
+	}
+	return pipeline.Field{}, false
+}
+
+func (b *binder) columnField(ctx context.Context, p *part, name string, c *schema.Column, at place) (*render.Field, error) {
+	p.use.Read(c)
+	f, err := b.newField(ctx, p, name, c, c.Of(p.step.Alias), "", b.Zone, at)
+	if err == nil {
+		p.noteShown(c, f, at)
+	}
+	return f, err
+}
+
+func (p *part) noteShown(c *schema.Column, f *render.Field, at place) {
+	if respell, searchable := f.AsKey(); searchable && !at.unsearchable {
+		p.use.Shown[c] = watch.Shown{Field: at.path, Respell: respell}
+	}
+}
+
+func (b *binder) computedField(ctx context.Context, p *part, key, name string, computed pipeline.Computed, at place) (*render.Field, error) {
+	sql, columns, err := b.bindSQL(ctx, p, key, computed.SQL, asValue)
 	if err != nil {
-		return blame(key, err)
+		return nil, err
+	}
+	value := sqltext.Enclosed(sql)
+	types, err := b.Server.ResultTypes(ctx, "SELECT "+value+" FROM "+p.step.From()+" LIMIT 0")
+	if err != nil {
+		return nil, blame(key, err)
 	}
 	// A time made only from TIMESTAMP columns is in the session's zone.
-	zone := utc
-	if slices.ContainsFunc(columns, func(c *schema.Column) bool { return c.Kind == schema.Datetime || c.Kind == schema.Date }) {
-		zone = p.Zone
+	z := zone.UTC
+	if i := slices.IndexFunc(columns, func(c *schema.Column) bool { return c.Kind == schema.Datetime || c.Kind == schema.Date }); i >= 0 {
+		if z, err = b.zoneOf(ctx, p, columns[i]); err != nil {
+			return nil, err
+		}
 	}
-	mapped := computed.Type
-	if m.Type != "" {
-		mapped = m.Type
+	f, err := b.newField(ctx, p, name, schema.Typed(name, types[0]), value, computed.Type, z, at)
+	if renamed := p.table.Column(computed.SQL); err == nil && renamed != nil && renamed.Kind == f.Column.Kind {
+		p.noteShown(renamed, f, at)
 	}
-	f := newField(name, schema.Typed(name, types[0]), value, mapped, zone)
-	f.indexType, f.reads = computed.Type, columns
-	return p.addField(ctx, s, f, m)
+	p.reads[f] = columns
+	return f, err
 }
 
-func (p *Plan) bindExpiry(name string, m mapping) error {
+// newField fits a value to its form, to the server and to its mapping. z is the zone of a DATETIME, unless its form has one.
+func (b *binder) newField(ctx context.Context, p *part, name string, c *schema.Column, value, indexType string, z zone.Zone, at place) (*render.Field, error) {
+	z, err := b.zoneAt(ctx, at, z)
+	if err != nil {
+		return nil, err
+	}
+	mapped := cmp.Or(at.mapping.Type, indexType)
+	f := render.NewField(name, c, value, mapped, z)
+	f.IndexType = indexType
+	if form, given := b.formAt(at); given {
+		if err := f.SetForm(form, mapped); err != nil {
+			return f, b.tolerate(model.Mistake(b.key+".fields."+at.String(), "%v", err).Fix("remove the entry, or compute a value of that type"))
+		}
+	}
+	if c.Kind == schema.Point || c.Kind == schema.Geometry {
+		return f, b.tolerate(b.bindGeometry(ctx, p, f))
+	}
+	return f, b.tolerate(f.FitDateFormat(at.mapping, b.key+".mappings", at.String(), func() (int, error) {
+		// The stand-in takes on the value's digits, which an expression's type does not name.
+		row, err := b.Server.Row(ctx, "SELECT COALESCE((SELECT "+value+" FROM "+p.step.From()+" WHERE FALSE), TIMESTAMP'2000-01-01 00:00:00')")
+		if err != nil {
+			return 0, blame(p.key, err)
+		}
+		_, fraction, _ := strings.Cut(row[0], ".")
+		return len(fraction), nil
+	}))
+}
+
+func (b *binder) bindGeometry(ctx context.Context, p *part, f *render.Field) error {
+	srid, declared := p.table.SRID(f.Column)
+	trial := f.SelectInWGS84(srid, declared, b.Server.MariaDB)
+	if trial == "" {
+		return nil
+	}
+	_, err := b.Server.Row(ctx, trial)
+	if words, rejected := conn.Rejected(err); rejected {
+		return model.Mistake(p.key+".columns", "%s has SRID %d, which MySQL cannot convert to longitude and latitude (%s)", f.Column.Name, srid, words).
+			Fix("%s", render.GeometryFix)
+	}
+	return err
+}
+
+func (b *binder) bindExpiry(root *part) error {
+	name, key := b.definition.ExpiresAt, b.key+".expires_at"
 	if name == "" {
 		return nil
 	}
-	key := p.root.key + ".expires_at"
-	if p.expiry = p.root.field(name); p.expiry == nil {
-		return model.Mistake(key, "the document has no field %q for the alias to filter on", name).
-			Fix("name a column that is not excluded, or a computed field")
+	at := slices.IndexFunc(root.node.Fields, func(f *render.Field) bool { return f.Name == name })
+	if at < 0 {
+		return model.Mistake(key, "the document has no field %q for the alias to filter on", name).Fix("name a column that is not excluded, or a computed field")
 	}
-	if p.expiry.kind() != pipeline.FieldDate {
-		return model.Mistake(key, "%s has type %s", name, p.expiry.column.Type).
-			Fix("name a TIMESTAMP, DATETIME or DATE, or compute one with FROM_UNIXTIME")
+	f := root.node.Fields[at]
+	if f.Describe().Kind != pipeline.FieldDate {
+		return model.Mistake(key, "%s has type %s", name, f.Column.Type).Fix("name a TIMESTAMP, DATETIME or DATE, or compute one with FROM_UNIXTIME")
 	}
-	if mapped := cmp.Or(m.child(name).Type, p.expiry.indexType, "date"); mapped != "date" && mapped != "date_nanos" {
+	if mapped := cmp.Or(root.placeOf(name).mapping.Type, f.IndexType, "date"); mapped != "date" && mapped != "date_nanos" {
 		return model.Mistake(key, "%s is mapped as %s, which the alias cannot compare with the time", name, mapped).Fix("map it as date")
 	}
-	p.root.filtering = p.root.withSources(p.root.filtering, append(schema.Key{p.expiry.column}, p.expiry.reads...))
+	root.node.Expiry = f
+	root.use.Filter(append(schema.Key{f.Column}, root.reads[f]...)...)
 	return nil
 }

@@ -1,99 +1,76 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-func (p *Plan) bindJoin(s *step, join map[string]string) error {
-	key := s.key + ".join"
-	if len(join) == 0 {
-		return model.Mistake(key, "it is missing").Fix("write {column of %s: column of %s}", s.table.Name.Table, s.parent.table.Name.Table)
+// pairUp finds a join's columns: {own's: parent's}.
+func (b *binder) pairUp(key string, own, parent *part, columns map[string]string) (pairs schema.Join, _ error) {
+	if len(columns) == 0 {
+		return nil, model.Mistake(key, "it is missing").Fix("write {column of %s: column of %s}", own.table.Name.Table, parent.table.Name.Table)
 	}
-	type pair struct{ own, parents *schema.Column }
-	var pairs []pair
-	for _, name := range slices.Sorted(maps.Keys(join)) {
-		own, err := s.column(key, name)
-		if err != nil {
-			return err
+	for _, name := range slices.Sorted(maps.Keys(columns)) {
+		var pair schema.Pair
+		var err error
+		if pair.Own, err = own.column(key, name); err != nil {
+			return nil, err
 		}
-		parents, err := s.parent.column(key, join[name])
-		if err != nil {
-			return err
+		if pair.Parents, err = parent.column(key, columns[name]); err != nil {
+			return nil, err
 		}
-		if err := p.checkJoinable(key, own, parents); err != nil {
-			return err
+		if err := b.checkJoinable(key, pair.Own, pair.Parents); err != nil {
+			return nil, err
 		}
-		pairs = append(pairs, pair{own, parents})
+		pairs = append(pairs, pair)
 	}
 	// In the order of the parent's key, a join's values can be document ids.
-	slices.SortStableFunc(pairs, func(a, b pair) int {
-		return slices.Index(s.parent.table.Key, a.parents) - slices.Index(s.parent.table.Key, b.parents)
-	})
-	for _, pair := range pairs {
-		s.join, s.parentJoin = append(s.join, pair.own), append(s.parentJoin, pair.parents)
+	order := parent.table.Key
+	if parent.step.Key != nil {
+		order = parent.step.Key
 	}
-	s.parent.joined = append(s.parent.joined, s)
-	s.use(s.join...)
-	s.parent.use(s.parentJoin...)
-	for _, c := range s.join {
-		s.filtering = s.withSources(s.filtering, generatedFrom(s.table, c))
-	}
-	p.noticeUnindexed(key, s.table, s.join, "building documents")
-	p.noticeUnindexed(key, s.parent.table, s.parentJoin, "a change to "+s.table.Name.Table)
-	return nil
+	slices.SortStableFunc(pairs, func(a, b schema.Pair) int { return slices.Index(order, a.Parents) - slices.Index(order, b.Parents) })
+	b.warnIfUnindexed(key, own.table, pairs.Own(), "building documents")
+	b.warnIfUnindexed(key, parent.table, pairs.Parents(), "a change to "+own.table.Name.Table)
+	return pairs, nil
 }
 
-func (s *step) pairs() schema.Join {
-	pairs := make(schema.Join, len(s.join))
-	for i, own := range s.join {
-		pairs[i] = schema.Pair{Own: own, Parents: s.parentJoin[i]}
+func (b *binder) bindJoin(p, parent *part, columns map[string]string) (err error) {
+	if p.step.Join, err = b.pairUp(p.key+".join", p, parent, columns); err == nil {
+		p.use.JoinTo(parent.use, p.step.Join)
 	}
-	return pairs
-}
-
-// single is whether at most one row of the step belongs to a row of its owner.
-func (s *step) single() bool {
-	var distinguishing schema.Key
-	for _, pair := range s.pairs() {
-		if pair.Distinguishes() {
-			distinguishing = append(distinguishing, pair.Own)
-		}
-	}
-	return s.table.Unique(distinguishing) && (!s.parent.link || s.parent.single())
+	return err
 }
 
 // joinsUniqueKey is whether the step is single for ordinary values. Text that is
 // unique can still spell one number in several ways.
-func (s *step) joinsUniqueKey() bool {
-	return s.table.Unique(s.join) && (!s.parent.link || s.parent.joinsUniqueKey())
+func joinsUniqueKey(s *join.Step) bool {
+	return s.Table.Unique(s.Join.Own()) && (!s.Parent.Link || joinsUniqueKey(s.Parent))
 }
 
-func (p *Plan) noticeUnindexed(key string, t *schema.Table, columns schema.Key, work string) {
-	if !t.Indexed(columns) {
-		p.notice(key, createIndex(t, columns), "%s has no index on %s, so %s reads the whole table", t.Name, strings.Join(columns.Names(), ", "), work)
+// warnIfUnindexed asks for each index once, since a second CREATE INDEX would fail.
+func (b *binder) warnIfUnindexed(key string, t *schema.Table, columns schema.Key, work string) {
+	fix := "run " + t.CreateIndex(columns)
+	if !t.Indexed(columns) && !slices.ContainsFunc(b.notices, func(f pipeline.Finding) bool { return f.Fix == fix }) {
+		b.warn(key, fix, "%s has no index on %s, so %s reads the whole table", t.Name, strings.Join(columns.Names(), ", "), work)
 	}
 }
 
-func createIndex(t *schema.Table, columns schema.Key) string {
-	return fmt.Sprintf("run CREATE INDEX %s ON %s (%s)", conn.Identifier("by_"+columns[0].Name), t.Name.SQL(), strings.Join(columns.Quoted(), ", "))
-}
-
-func (p *Plan) checkJoinable(key string, own, parents *schema.Column) error {
-	a, b := family(own), family(parents)
-	mixed := a == schema.Text && b == schema.Integer || a == schema.Integer && b == schema.Text
+func (b *binder) checkJoinable(key string, own, parents *schema.Column) error {
+	x, y := family(own), family(parents)
+	mixed := x == schema.Text && y == schema.Integer || x == schema.Integer && y == schema.Text
 	switch {
-	case (schema.Key{own, parents}).Unspellable() != nil || a != b && !mixed || a == schema.Set || a == schema.Float:
+	case (schema.Key{own, parents}).Unspellable() != nil || x != y && !mixed || x == schema.Set || x == schema.Float:
 		return model.Mistake(key, "%s (%s) cannot be joined to %s (%s)", own.Name, own.Type, parents.Name, parents.Type).
 			Fix("join columns of one type, such as integers or text")
 	case mixed || own.Collation != parents.Collation:
-		p.notice(key, "give both columns one type and collation", "%s and %s differ in type or collation, so the join cannot always use an index", own.Name, parents.Name)
+		b.warn(key, "give both columns one type and collation", "%s and %s differ in type or collation, so the join cannot always use an index", own.Name, parents.Name)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 var (
@@ -126,7 +127,7 @@ func (f typeFamily) checkJoin(t *testing.T, setting Setting, own, parents int) {
 		keys := fmt.Sprintf("table: %s, columns: [id], include: {rows: {table: %s, %s, many: true, columns: [id], order_by: id}}", c.parent, c.child, c.how)
 		p, err := planOf(t, setting, keys)
 		must(t, err)
-		ids, children := spelledByID(t, p, p.root, p.root.table.Key), spelledByID(t, p, p.root.includes[0], p.root.includes[0].table.Key)
+		ids, children := spelledByID(t, p, p.Root(), p.Root().Table.Key), spelledByID(t, p, p.Find("rows"), p.Find("rows").Table.Key)
 		got := joinedRows(t, p, slices.Collect(maps.Values(ids))...)
 		if want == nil {
 			want = got
@@ -138,7 +139,7 @@ func (f typeFamily) checkJoin(t *testing.T, setting Setting, own, parents int) {
 				t.Fatalf("%s\n%s (found: %t, %t) joins %q in a batch, %q alone and %q without indexes",
 					keys, f.values[parent], inBatch, found, f.named(got[parent]), f.named(alone), f.named(expected))
 			}
-			if p.root.includes[0].single() && len(alone) > 1 {
+			if p.reader.Root.Includes[0].Single() && len(alone) > 1 {
 				t.Fatalf("%s\n%s joins %q, though the join counts as unique", keys, f.values[parent], f.named(alone))
 			}
 		}
@@ -148,11 +149,11 @@ func (f typeFamily) checkJoin(t *testing.T, setting Setting, own, parents int) {
 
 // checkChanges follows each effect of a change to each included row.
 func (f typeFamily) checkChanges(t *testing.T, p *Plan, keys string, ids map[int]string, joined map[int][]int) {
-	s := p.root.includes[0]
-	if s.parent.link && s.join[0].Name == "id" {
-		s = s.parent
+	s := p.Find("rows")
+	if s.Parent.Link && s.Join[0].Own.Name == "id" {
+		s = s.Parent
 	}
-	for _, effect := range s.ownWatch().New[:2] {
+	for _, effect := range p.Watches()[slices.Index(p.Uses, s)].New[:2] {
 		values := spelledByID(t, p, s, effect.Columns)
 		together := staleIDs(t, p, effect, slices.Collect(maps.Values(values))...)
 		for child, value := range values {
@@ -173,7 +174,7 @@ func (f typeFamily) named(ids []int) (values []string) {
 	return values
 }
 
-func staleIDs(t *testing.T, p *Plan, effect *Effect, values ...string) []string {
+func staleIDs(t *testing.T, p *Plan, effect *watch.Effect, values ...string) []string {
 	t.Helper()
 	if effect.Lookup == nil {
 		return values
@@ -183,11 +184,11 @@ func staleIDs(t *testing.T, p *Plan, effect *Effect, values ...string) []string 
 	return ids
 }
 
-// spelledByID returns the columns' values in the step's table, by the column id.
-func spelledByID(t *testing.T, p *Plan, s *step, columns schema.Key) map[int]string {
+// spelledByID returns the columns' values in the use's table, by the column id.
+func spelledByID(t *testing.T, p *Plan, s *watch.Use, columns schema.Key) map[int]string {
 	t.Helper()
 	values := map[int]string{}
-	query := "SELECT id, " + strings.Join(columns.Select(s.alias), ", ") + " FROM " + s.from()
+	query := "SELECT id, " + strings.Join(columns.Select("t"), ", ") + " FROM " + s.Table.Name.SQL() + " AS t"
 	must(t, p.Server.Query(t.Context(), query, func(row conn.Row) error {
 		var id int
 		err := json.Unmarshal(row[0], &id)

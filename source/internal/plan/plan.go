@@ -1,26 +1,30 @@
-// Package plan binds a definition to the schema. A plan builds documents, scans
-// for their keys, and says which changes to which tables make them stale.
+// Package plan binds a definition to the schema. It compiles it into three things:
+// the reads (package join), the shape (render) and the dependencies (watch).
 package plan
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
+	"github.com/tidemark/tidemark/source/internal/zone"
+	"github.com/tidemark/tidemark/watermark"
 )
 
 // Setting is what all the plans of one server share.
 type Setting struct {
 	Server  *conn.Server
 	Catalog *schema.Catalog
-	Zone    Zone
+	Zone    zone.Zone
 	// Polled is whether changes are found by their time, not in the binlog.
 	Polled                           bool
 	MaxDocumentBytes, MaxArrayLength int
@@ -28,158 +32,40 @@ type Setting struct {
 
 // Plan implements pipeline.Plan.
 type Plan struct {
-	Setting
-	root *step
-	// steps holds every step, parents first.
-	steps    []*step
-	expiry   *field
-	watches  []*Watch
-	polls    []*Poll
+	*watch.Graph
+	reader   join.Reader
+	shape    string
+	fields   []pipeline.Field
 	notices  []pipeline.Finding
-	mistakes []*pipeline.ConfigError
 	scanning atomic.Bool
-}
-
-// step is one table's part in a document. A link table is a step without fields.
-type step struct {
-	// path names the step in stored lookups; key names it in the configuration.
-	path, key string
-	table     *schema.Table
-	// alias is the table's own name, so that users' SQL may qualify columns with it.
-	alias  string
-	parent *step
-	// join are the step's columns that equal parentJoin, which are its parent's.
-	join, parentJoin schema.Key
-	link             bool
-	// joined are the steps whose parent this is.
-	joined []*step
-	// merges are the MERGE tables through which its table can be written.
-	merges []*schema.Table
-
-	// name is the include's field, and fieldPath the way to it in a document.
-	name      string
-	label     []byte
-	fieldPath []string
-	many      bool
-	where     string
-	orderBy   string
-	fields    []*field
-	includes  []*step
-
-	// used are the columns that a document depends on; filtering, those of them
-	// that decide which rows it holds.
-	used, filtering schema.Key
-	scanner         Scanner
-	// selectList is what the step's query selects after its reference.
-	selectList string
 }
 
 // New checks a definition against the schema. A pipeline.ConfigError names the
 // key that does not fit.
 func New(ctx context.Context, setting Setting, alias string, definition pipeline.Definition) (*Plan, error) {
-	p := &Plan{Setting: setting}
-	if err := p.tolerate(p.build(ctx, alias, definition)); err != nil {
-		return nil, err
+	b := newBinder(setting, alias, definition)
+	p, err := b.build(ctx)
+	if err != nil || p != nil {
+		return p, err
 	}
 	var mistakes []error
-	for _, mistake := range p.mistakes {
+	for _, mistake := range b.mistakes {
 		mistakes = append(mistakes, mistake)
 	}
-	if mistakes != nil {
-		return nil, errors.Join(mistakes...)
-	}
-	return p, nil
-}
-
-func (p *Plan) build(ctx context.Context, alias string, definition pipeline.Definition) error {
-	mapping, err := parseMapping(definition.Mappings)
-	if err != nil {
-		return pipeline.Misconfigured("indexes."+alias+".mappings", "it is not a mapping: %v", err)
-	}
-	if p.root, err = p.addStep(ctx, &step{key: "indexes." + alias}, definition.Table); err != nil {
-		return err
-	}
-	if err := p.bind(ctx, p.root, definition.Selection, mapping); err != nil {
-		return err
-	}
-	// What follows needs all the fields and steps.
-	if err := p.bindCursors(definition.UpdatedAt); err != nil || p.mistakes != nil {
-		return err
-	}
-	if err := p.bindExpiry(definition.ExpiresAt, mapping); err != nil {
-		return err
-	}
-	if err := p.checkZoned(); err != nil {
-		return err
-	}
-	if err := p.tryQueries(ctx); err != nil {
-		return err
-	}
-	if p.Polled {
-		return p.addPolls()
-	}
-	return p.addWatches(ctx)
-}
-
-func (p *Plan) notice(key, fix, format string, args ...any) {
-	finding := pipeline.Finding{Severity: pipeline.Warning, Subject: key, Seen: fmt.Sprintf(format, args...), Fix: fix}
-	if !slices.Contains(p.notices, finding) {
-		p.notices = append(p.notices, finding)
-	}
+	return nil, errors.Join(mistakes...)
 }
 
 // Notices implements pipeline.Plan.
 func (p *Plan) Notices() []pipeline.Finding { return p.notices }
 
-// Shape implements pipeline.Plan. It is stored: a release that computes it
-// otherwise costs every index one reconcile.
-func (p *Plan) Shape() string {
-	hash := sha256.New()
-	for _, s := range p.steps {
-		key, used := s.shaping()
-		fmt.Fprintf(hash, "%q %q %q\n", s.path, s.table.Name, key.Names())
-		// Writes through a MERGE table were missed until it was known.
-		for _, merge := range s.merges {
-			fmt.Fprintf(hash, "merge %q\n", merge.Name)
-		}
-		// The first release gave these keys wrong ids, and these joins wrong rows.
-		if slices.ContainsFunc(key, (*schema.Column).Respelled) || slices.ContainsFunc(s.pairs(), schema.Pair.Inexact) {
-			fmt.Fprintln(hash, "exact")
-		}
-		var columns []string
-		for _, c := range used {
-			zone := ""
-			if c.Zoned() {
-				zone = "generated in " + p.Zone.name
-			} else if c.Kind == schema.Datetime {
-				zone = p.Zone.name
-			}
-			columns = append(columns, fmt.Sprintf("%q %q %q %q %q", c.Name, c.Type, c.Collation, c.Generation, zone))
-		}
-		for _, f := range s.fields {
-			columns = append(columns, fmt.Sprintf("%q%s", f.name, f.conversions))
-		}
-		slices.Sort(columns)
-		fmt.Fprintln(hash, columns)
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:12])
-}
+// Shape implements pipeline.Plan.
+func (p *Plan) Shape() string { return p.shape }
 
 // Fields implements pipeline.Plan.
-func (p *Plan) Fields() []pipeline.Field { return p.root.describe() }
-
-func (s *step) describe() (fields []pipeline.Field) {
-	for _, f := range s.fields {
-		fields = append(fields, pipeline.Field{Name: f.name, Kind: f.kind(), Type: f.indexType})
-	}
-	for _, include := range s.includes {
-		fields = append(fields, pipeline.Field{Name: include.name, Kind: pipeline.FieldObject, Fields: include.describe()})
-	}
-	return fields
-}
+func (p *Plan) Fields() []pipeline.Field { return p.fields }
 
 // Estimate implements pipeline.Plan.
-func (p *Plan) Estimate() int64 { return p.root.table.Estimate }
+func (p *Plan) Estimate() int64 { return p.Root().Table.Estimate }
 
 // SetScanning implements pipeline.Plan.
 func (p *Plan) SetScanning(scanning bool) { p.scanning.Store(scanning) }
@@ -187,30 +73,90 @@ func (p *Plan) SetScanning(scanning bool) { p.scanning.Store(scanning) }
 // Scanning is whether a change to the cursor column alone makes a document stale.
 func (p *Plan) Scanning() bool { return p.scanning.Load() }
 
+// keysOf returns the spelled keys of those ids that have one, and which ids these are.
+func (p *Plan) keysOf(ids []string) (keys []string, places []int) {
+	for i, id := range ids {
+		if key, ok := p.IDs.Spelled(id); ok {
+			keys, places = append(keys, key), append(places, i)
+		}
+	}
+	return keys, places
+}
+
+// Read implements pipeline.Plan.
+func (p *Plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+	if p.IDs.Plain() {
+		return p.reader.Read(ctx, ids)
+	}
+	keys, places := p.keysOf(ids)
+	found, err := p.reader.Read(ctx, keys)
+	documents := make([]pipeline.Document, len(ids))
+	for i, document := range found {
+		documents[places[i]] = document
+	}
+	return documents, err
+}
+
+// Absent implements pipeline.Plan.
+func (p *Plan) Absent(ctx context.Context, ids []string) ([]string, error) {
+	keys, _ := p.keysOf(ids)
+	present, err := p.reader.Present(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		key, ok := p.IDs.Spelled(id)
+		return ok && present[key]
+	}), nil
+}
+
+// ScansByTime implements pipeline.Plan.
+func (p *Plan) ScansByTime() bool { return p.Root().Scanner.Index != "" }
+
+// Scan implements pipeline.Plan. It goes by the table's key, whichever key the ids have.
+func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]watermark.Row, error) {
+	scanner, key, more := p.Root().Scanner, p.IDs.Key, ""
+	if !p.IDs.Plain() || !slices.Equal(key, p.Root().Table.Key) {
+		more = ", " + strings.Join(key.Select(scanner.Alias), ", ")
+	}
+	rows := make([]watermark.Row, 0, limit)
+	var spelled []byte
+	err := scanner.Page(ctx, cursor, limit, more, func(row watermark.Row, cells conn.Row) {
+		if more != "" {
+			spelled, _ = key.Spell(spelled[:0], cells)
+			row.ID = new(p.IDs.ID(string(spelled)))
+		}
+		rows = append(rows, row)
+	})
+	return rows, err
+}
+
+// Clock implements pipeline.Plan.
+func (p *Plan) Clock(ctx context.Context) (watermark.Clock, error) {
+	return p.Root().Scanner.Clock(ctx)
+}
+
+// Window implements pipeline.Plan.
+func (p *Plan) Window(ctx context.Context, span pipeline.Span) (watermark.Cursor, error) {
+	return p.Root().Scanner.Window(ctx, span.From, span.To.Add(time.Second))
+}
+
 // Queries returns the SQL that reads one document. An include's query is shown
 // with FALSE in place of its parents' keys.
 func (p *Plan) Queries(id string) (queries []string) {
-	for _, s := range p.steps {
-		switch {
-		case s == p.root:
-			queries = append(queries, s.query([]string{id}))
-		case !s.link:
-			queries = append(queries, s.query(nil))
-		}
-	}
+	keys, _ := p.keysOf([]string{id})
+	p.reader.Root.Each(func(s *join.Step) { queries, keys = append(queries, s.Query(keys)), nil })
 	return queries
 }
 
-func (s *step) use(columns ...*schema.Column) {
-	s.used = s.withSources(s.used, columns)
-}
-
-// withSources adds columns to set, and the columns that they are generated from.
-func (s *step) withSources(set, columns schema.Key) schema.Key {
-	for _, c := range columns {
-		if !slices.Contains(set, c) {
-			set = s.withSources(append(set, c), generatedFrom(s.table, c))
+// OpenTables fails if one of the tables that documents are read from is locked.
+// It opens each alone, so it holds none while it waits for another.
+func (p *Plan) OpenTables(ctx context.Context) error {
+	for _, u := range p.Uses {
+		query := "SELECT /* tidemark:open */ 1 FROM " + u.Table.Name.SQL() + " LIMIT 0"
+		if err := p.Server.Query(ctx, query, func(conn.Row) error { return nil }); err != nil {
+			return fmt.Errorf("waiting for table %s: %w", u.Table.Name, err)
 		}
 	}
-	return set
+	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/zone"
 	"github.com/tidemark/tidemark/testenv"
 )
 
@@ -63,7 +64,7 @@ func settingOn(t *testing.T, on *testenv.MySQL, statements string) Setting {
 	server, err := conn.Open(t.Context(), conn.Config{Network: config.Net, Address: config.Addr, User: config.User, Password: config.Passwd, Database: name})
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
-	return Setting{Server: server, Catalog: schema.NewCatalog(server), Zone: utc, MaxDocumentBytes: 1 << 20, MaxArrayLength: 100}
+	return Setting{Server: server, Catalog: schema.NewCatalog(server), Zone: zone.UTC, MaxDocumentBytes: 1 << 20, MaxArrayLength: 100}
 }
 
 // planOf plans the index "i" from the keys of its definition, in YAML.
@@ -194,7 +195,9 @@ func TestCostOfCascades(t *testing.T) {
 		{"table: products, columns: [id], " + brand, "brands", "search"},
 		{"table: products, " + brand, "makers", "search"},
 		{"table: products", "makers", "reconcile"},
-		{"table: products", "units", "reconcile"},
+		{"table: products", "units", "search"},
+		{"table: products, exclude: [unit], computed: {u: {sql: 'LOWER(unit)'}}", "units", "reconcile"},
+		{"table: products, no_columns: true, computed: {u: {sql: unit}}", "units", "search"},
 		{"table: products, where: brand_id IS NULL", "brands", "reconcile"},
 		{"table: products, where: brand_id IS NULL, " + brand, "makers", "reconcile"},
 		{"table: products, computed: {until: {sql: 'IF(brand_id, ends, NULL)'}}, expires_at: until", "brands", "reconcile"},

@@ -3,74 +3,78 @@ package plan
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
-func (p *Plan) addStep(ctx context.Context, s *step, tableName string) (_ *step, err error) {
-	// Lookups name a step by its path.
-	if slices.ContainsFunc(p.steps, func(other *step) bool { return other.path == s.path }) {
-		return nil, model.Mistake(s.key, "the document already has a field %q", s.path).Fix("rename one of the two")
+// addTable starts the part at a key of the configuration. path names it in stored lookups.
+func (b *binder) addTable(ctx context.Context, partKey, path, tableName string, parent *part) (*part, error) {
+	if b.graph.Find(path) != nil {
+		return nil, model.Mistake(partKey, "the document already has a field %q", path).Fix("rename one of the two")
 	}
-	key := s.key + ".table"
-	name := schema.ParseName(tableName, p.Server.Database)
+	key := partKey + ".table"
+	name := schema.ParseName(tableName, b.Server.Database)
 	if name.Database == "" {
 		return nil, model.Mistake(key, "no database is named").Fix("end mysql.url with /DATABASE, or write DATABASE.%s", tableName)
 	}
-	if s.table, err = p.Catalog.Table(ctx, name); err != nil {
-		return nil, err
-	}
-	meant, err := p.otherMeaning(ctx, s, tableName)
+	t, err := b.Catalog.Table(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	switch t := s.table; {
+	meant, err := b.otherMeaning(ctx, parent, t, tableName)
+	if err != nil {
+		return nil, err
+	}
+	switch {
 	case t.Missing != nil && meant != nil:
 		return nil, model.Mistake(key, "%s", t.Missing.Cause).Fix("%s, or write %s if you mean that table", t.Missing.Fix, meant)
 	case t.Missing != nil:
 		return nil, model.Mistake(key, "%s", t.Missing.Cause).Fix("%s", t.Missing.Fix)
 	case meant != nil:
-		p.notice(key, fmt.Sprintf("write %s or %s, whichever you mean", t.Name, meant),
+		b.warn(key, fmt.Sprintf("write %s or %s, whichever you mean", t.Name, meant),
 			"%s is read from the database of mysql.url, as %s, though there is also %s", tableName, t.Name, meant)
 	}
-	if err := p.checkEngine(ctx, key, s.table); err != nil {
+	if err := b.checkEngine(ctx, key, t); err != nil {
 		return nil, err
 	}
-	if err := s.checkKey(key); err != nil {
+	if err := checkKey(key, t); err != nil {
 		return nil, err
 	}
-	s.alias = conn.Identifier(s.table.Name.Table)
-	s.use(s.table.Key...)
-	p.steps = append(p.steps, s)
-	return s, nil
+	p := &part{key: partKey, table: t, use: &watch.Use{Path: path, Key: partKey, Table: t}, step: &join.Step{Table: t, Alias: conn.Identifier(t.Name.Table)}}
+	if parent != nil {
+		p.step.Parent, p.depth = parent.step, parent.depth
+	}
+	p.use.Read(t.Key...)
+	b.parts, b.graph.Uses = append(b.parts, p), append(b.graph.Uses, p.use)
+	return p, nil
 }
 
 // otherMeaning returns the table that a bare name would stand for in the
-// database of a step above s, if that is not the one that it does stand for.
-func (p *Plan) otherMeaning(ctx context.Context, s *step, tableName string) (*schema.Name, error) {
-	for above := s.parent; above != nil; above = above.parent {
-		name := p.Catalog.Canonical(schema.ParseName(tableName, above.table.Name.Database))
-		if name == s.table.Name {
+// database of parent or a table above it, if that is not t.
+func (b *binder) otherMeaning(ctx context.Context, parent *part, t *schema.Table, tableName string) (*schema.Name, error) {
+	if parent == nil {
+		return nil, nil
+	}
+	for above := parent.step; above != nil; above = above.Parent {
+		name := b.Catalog.Canonical(schema.ParseName(tableName, above.Table.Name.Database))
+		if name == t.Name {
 			continue
 		}
-		if exists, err := p.Catalog.Exists(ctx, name); err != nil || exists {
+		if exists, err := b.Catalog.Exists(ctx, name); err != nil || exists {
 			return &name, err
 		}
 	}
 	return nil, nil
 }
 
-func (s *step) checkKey(key string) error {
-	t := s.table
+func checkKey(key string, t *schema.Table) error {
 	switch unspellable := t.Key.Unspellable(); {
 	case t.DeniedKey != nil:
 		return model.Mistake(key, "the user may not read the key of table %s", t.Name).Fix("%s", t.Grant(t.DeniedKey...))
-	case len(t.Key) == 0 && !s.link:
-		return model.Mistake(key, "table %s has no primary key, nor a unique key of whole, stored, NOT NULL columns", t.Name).
-			Fix("add one with ALTER TABLE %s ADD PRIMARY KEY (...)", t.Name.SQL())
 	case unspellable != nil:
 		return model.Mistake(key, "column %s of the primary key of %s has type %s, which cannot name a row", unspellable.Name, t.Name, unspellable.Type).
 			Fix("use a number, text, bytes or a time")
@@ -78,11 +82,11 @@ func (s *step) checkKey(key string) error {
 	return nil
 }
 
-// shaping returns the key and the columns that the step's part in a document
-// depends on. A link table's unique key is only a way to follow it.
-func (s *step) shaping() (key, used schema.Key) {
-	if s.link && !s.table.HasPrimaryKey() {
-		return nil, s.withSources(nil, slices.Concat(s.join, s.joined[0].parentJoin))
+// requireKey fails for a table whose rows have no names. Only a link table can do without.
+func (p *part) requireKey() error {
+	if t := p.table; len(t.Key) == 0 {
+		return model.Mistake(p.key+".table", "table %s has no primary key, nor a unique key of whole, stored, NOT NULL columns", t.Name).
+			Fix("add one with ALTER TABLE %s ADD PRIMARY KEY (...)", t.Name.SQL())
 	}
-	return s.table.Key, s.used
+	return nil
 }

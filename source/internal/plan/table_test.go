@@ -13,11 +13,11 @@ func TestUniqueKeyOfALinkTableLeavesTheShapeAlone(t *testing.T) {
 		CREATE TABLE links (n INT NOT NULL, a INT, b INT, UNIQUE (n))`)
 	p, err := planOf(t, setting, "table: products, include: {tags: {table: tags, through: {table: links, join: {a: id}}, join: {id: b}, many: true}}")
 	must(t, err)
-	link := p.steps[1]
-	if key := link.table.Key.Names(); !slices.Equal(key, []string{"n"}) {
+	link := p.Uses[1]
+	if key := link.Table.Key.Names(); !slices.Equal(key, []string{"n"}) {
 		t.Fatalf("the link table's key is %q", key)
 	}
-	key, used := link.shaping()
+	key, used := shaping(link)
 	if key != nil || !slices.Equal(used.Names(), []string{"a", "b"}) {
 		t.Errorf("the shape has key %q and columns %q", key.Names(), used.Names())
 	}
@@ -55,7 +55,7 @@ func TestOnlyCorrectedKeysAndJoinsChangeAShape(t *testing.T) {
 	} {
 		p, err := planOf(t, setting, "table: "+keys)
 		must(t, err)
-		if changed := p.Shape() != releasedShape(p); changed != want {
+		if changed := p.Shape() != releasedShape(p, setting.Zone); changed != want {
 			t.Errorf("%s: the shape changed: %t, want %t", keys, changed, want)
 		}
 	}

@@ -14,7 +14,9 @@ import (
 
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/zone"
 	"github.com/tidemark/tidemark/testenv"
 )
 
@@ -22,7 +24,7 @@ import (
 func inZone(t *testing.T, setting Setting, name string) Setting {
 	t.Helper()
 	var err error
-	setting.Zone, err = LoadZone(t.Context(), setting.Server, name)
+	setting.Zone, err = zone.Load(t.Context(), setting.Server, name)
 	must(t, err)
 	setting.Catalog = schema.NewCatalog(setting.Server)
 	setting.Catalog.Zone = setting.Zone.Converter()
@@ -114,21 +116,21 @@ func TestAZonedColumnIsWatchedByItsSources(t *testing.T) {
 func TestNamedZonesInSQLAgreeWithGo(t *testing.T) {
 	setting := newSetting(t, "DO 0")
 	for _, name := range []string{"Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "Asia/Shanghai"} {
-		zone := inZone(t, setting, name).Zone
+		z := inZone(t, setting, name).Zone
 		var instants, want []string
 		for _, year := range []int{1970, 1988, 2018, 2037, 2040, 2500} {
-			at := time.Date(year, time.January, 5, 0, 0, 0, 0, zone.location)
+			at := time.Date(year, time.January, 5, 0, 0, 0, 0, z.Location)
 			for range 2 {
 				if _, end := at.ZoneBounds(); !end.IsZero() {
 					at = end
 				}
 				for _, instant := range []time.Time{at.Add(-time.Second), at} {
-					instants = append(instants, "SELECT TIMESTAMP"+timeLiteral(instant)+" AS at")
+					instants = append(instants, "SELECT TIMESTAMP"+zone.Literal(instant)+" AS at")
 					want = append(want, instant.Format(time.DateTime))
 				}
 			}
 		}
-		rows, err := conn.Rows(t.Context(), setting.Server, "SELECT "+zone.Converter().Wall("at")+" FROM ("+strings.Join(instants, " UNION ALL ")+") AS t")
+		rows, err := conn.Rows(t.Context(), setting.Server, "SELECT "+z.Converter().Wall("at")+" FROM ("+strings.Join(instants, " UNION ALL ")+") AS t")
 		must(t, err)
 		for i := range want {
 			if rows[i][0] != want[i] {
@@ -228,7 +230,7 @@ func TestOnlyCorrectedValuesChangeAShape(t *testing.T) {
 		web POINT /*!80003 SRID 3857 */, v DATE AS (DATE(ts)) VIRTUAL, s DATE AS (DATE(ts)) STORED, d DATE AS (DATE(dt)) VIRTUAL,
 		live INT AS (IF(ts IS NULL, 1, NULL)) VIRTUAL, same TIMESTAMP AS (COALESCE(ts, ts)) VIRTUAL)`)
 	east, system := inZone(t, base, "+08:00"), inZone(t, base, "+08:00")
-	system.Zone = Zone{name: "SYSTEM", lastYear: lastYearOf32Bits}
+	system.Zone = zone.System(false)
 	for _, c := range []struct {
 		setting Setting
 		keys    string
@@ -248,26 +250,30 @@ func TestOnlyCorrectedValuesChangeAShape(t *testing.T) {
 	} {
 		p, err := planOf(t, c.setting, "table: t, "+c.keys)
 		must(t, err)
-		if changed := p.Shape() != releasedShape(p); changed != c.changed {
-			t.Errorf("%s in %s: the shape changed: %t, want %t", c.keys, c.setting.Zone.name, changed, c.changed)
+		if changed := p.Shape() != releasedShape(p, c.setting.Zone); changed != c.changed {
+			t.Errorf("%s in %s: the shape changed: %t, want %t", c.keys, c.setting.Zone.Name, changed, c.changed)
 		}
 	}
 }
 
 // releasedShape is the shape that the first release stored.
-func releasedShape(p *Plan) string {
+func releasedShape(p *Plan, z zone.Zone) string {
 	var text []byte
-	for _, s := range p.steps {
+	for _, s := range p.Uses {
 		var columns []string
-		for _, c := range s.used {
-			zone := map[schema.Kind]string{schema.Datetime: p.Zone.name}[c.Kind]
+		for _, c := range s.Used {
+			zone := map[schema.Kind]string{schema.Datetime: z.Name}[c.Kind]
 			columns = append(columns, fmt.Sprintf("%q %q %q %q %q", c.Name, c.Type, c.Collation, c.Generation, zone))
 		}
-		for _, f := range s.fields {
-			columns = append(columns, fmt.Sprintf("%q", f.name))
-		}
+		p.reader.Root.Each(func(step *join.Step) {
+			for _, f := range step.Node.Fields {
+				if step.Node.Path == s.Path {
+					columns = append(columns, fmt.Sprintf("%q", f.Name))
+				}
+			}
+		})
 		slices.Sort(columns)
-		text = fmt.Appendf(text, "%q %q %q\n%v\n", s.path, s.table.Name, s.table.Key.Names(), columns)
+		text = fmt.Appendf(text, "%q %q %q\n%v\n", s.Path, s.Table.Name, s.Table.Key.Names(), columns)
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:12])

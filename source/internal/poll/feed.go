@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/watch"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -42,13 +43,13 @@ type Feed struct {
 	ready, taken, hurry chan struct{}
 
 	mu       sync.Mutex
-	stale    plan.StaleSet
+	stale    watch.StaleSet
 	position pipeline.PollPosition
 	waiters  []*waiter
 }
 
 type table struct {
-	*plan.Poll
+	*watch.Poll
 	plan int
 	seen seen
 	size conn.Size
@@ -71,7 +72,7 @@ func Follow(ctx context.Context, setting plan.Setting, replica replication.Repor
 	}
 	names := sha256.New()
 	for i, p := range plans {
-		for _, poll := range p.Polls() {
+		for _, poll := range p.Polls(p.Shape()) {
 			f.polls = append(f.polls, &table{Poll: poll, plan: i, seen: seen{rows: map[uint64]state{}}})
 			fmt.Fprintln(names, poll.Name)
 		}

@@ -9,7 +9,8 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
-	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/scan"
+	"github.com/tidemark/tidemark/source/internal/watch"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -50,7 +51,7 @@ func (f *Feed) round(ctx context.Context) error {
 // readClock counts what a replica has yet to apply as an open transaction: those
 // rows too will appear with times that have passed.
 func (f *Feed) readClock(ctx context.Context) (watermark.Clock, error) {
-	clock, _, err := plan.ReadClock(ctx, f.setting.Server)
+	clock, _, err := scan.ReadClock(ctx, f.setting.Server)
 	if err != nil {
 		return clock, err
 	}
@@ -134,7 +135,7 @@ func (f *Feed) read(ctx context.Context, round watermark.Round, index int, curso
 }
 
 func (t *table) page(ctx context.Context, cursor watermark.Cursor, limit int) (rows []sighting, last watermark.Row, err error) {
-	err = t.Page(ctx, cursor, limit, func(row plan.PolledRow) {
+	err = t.Page(ctx, cursor, limit, func(row watch.PolledRow) {
 		// An impossible date reads as the zero time, and is soon forgotten.
 		at, _ := time.Parse(conn.TimeLayout, row.Time)
 		s := sighting{time: at}

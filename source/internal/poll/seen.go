@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 // maxRemembered bounds all polls together, at about 15 MB. A row that is not
@@ -25,7 +25,7 @@ type state struct {
 	unixTime    int64
 }
 
-func (s *seen) fingerprint(row plan.PolledRow) (key, content uint64) {
+func (s *seen) fingerprint(row watch.PolledRow) (key, content uint64) {
 	s.hash.Reset()
 	// Writing to a hash never fails.
 	_, _ = s.hash.WriteString(row.Key)

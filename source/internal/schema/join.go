@@ -275,3 +275,29 @@ func column(tuples [][]string, at int) []string {
 	}
 	return values
 }
+
+// Own returns the joined table's columns.
+func (j Join) Own() Key {
+	key := make(Key, len(j))
+	for i, pair := range j {
+		key[i] = pair.Own
+	}
+	return key
+}
+
+// Parents returns the parent table's columns.
+func (j Join) Parents() Key {
+	key := make(Key, len(j))
+	for i, pair := range j {
+		key[i] = pair.Parents
+	}
+	return key
+}
+
+// Integers reports whether Go can match the join's values as MySQL would.
+func (j Join) Integers() bool { return j.Own().Integers() && j.Parents().Integers() }
+
+// MatchesOne reports whether at most one row of the joined table matches a row of the parent.
+func (j Join) MatchesOne(own *Table) bool {
+	return own.Unique(slices.DeleteFunc(slices.Clone(j), func(p Pair) bool { return !p.Distinguishes() }).Own())
+}

@@ -156,6 +156,23 @@ func (k Key) Literals(spelled string) []string {
 	return parts
 }
 
+// Split returns the value of each column in a spelled key, or nil.
+func (k Key) Split(spelled string) []string { return splitInto(spelled, len(k)) }
+
+// Combine is the reverse of Split.
+func (k Key) Combine(values []string) string {
+	if len(k) == 1 {
+		return values[0]
+	}
+	escaped := make([]string, len(values))
+	for i, value := range values {
+		escaped[i] = keyEscaper.Replace(value)
+	}
+	return strings.Join(escaped, ":")
+}
+
+var keyEscaper = strings.NewReplacer(`:`, `\:`, `\`, `\\`)
+
 // splitInto returns the values of a key of so many columns, or nil.
 func splitInto(spelled string, columns int) []string {
 	if columns == 1 {

@@ -3,6 +3,7 @@ package schema
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -132,3 +133,49 @@ func (t *Table) OrderedBy(column *Column) string {
 
 // Absence is why a table could not be loaded, and what to do about it.
 type Absence struct{ Cause, Fix string }
+
+// UniqueIndex returns a unique index of exactly these whole columns, or "".
+func (t *Table) UniqueIndex(columns Key) string {
+	for _, index := range t.Indexes {
+		if index.Unique && len(index.Columns) == len(columns) && !slices.ContainsFunc(index.Columns, func(c *Column) bool { return !slices.Contains(columns, c) }) {
+			return index.Name
+		}
+	}
+	return ""
+}
+
+// WithSources adds columns to set, and at least the columns that they are generated from.
+func (t *Table) WithSources(set Key, columns ...*Column) Key {
+	for _, c := range columns {
+		if !slices.Contains(set, c) {
+			set = t.WithSources(append(set, c), t.GeneratedFrom(c)...)
+		}
+	}
+	return set
+}
+
+// GeneratedFrom returns at least the columns that c is generated from.
+func (t *Table) GeneratedFrom(c *Column) (sources Key) {
+	for _, other := range t.Layout {
+		// MySQL garbles a name beyond ASCII in Generation.
+		name := conn.Identifier(other.Name)
+		if strings.Contains(strings.ToLower(c.Generation), strings.ToLower(name)) || c.Zoned() && strings.Contains(c.Of(""), name) {
+			sources = append(sources, other)
+		}
+	}
+	return sources
+}
+
+// CreateIndex returns a statement that gives the table an index on columns.
+func (t *Table) CreateIndex(columns Key) string {
+	// Of four-byte characters, so many fit every row format, and four such parts fit one index.
+	const prefix, longestName = 191, 64
+	parts := columns.Quoted()
+	for i, c := range columns {
+		if long := strings.HasSuffix(c.BaseType, "text") || strings.HasSuffix(c.BaseType, "blob"); long || c.Length > 4*prefix/int64(len(columns)) && c.Kind != Enum {
+			parts[i] += "(" + strconv.FormatInt(min(prefix, c.Length), 10) + ")"
+		}
+	}
+	name := []rune("by_" + strings.Join(columns.Names(), "_"))
+	return "CREATE INDEX " + conn.Identifier(string(name[:min(len(name), longestName)])) + " ON " + t.Name.SQL() + " (" + strings.Join(parts, ", ") + ")"
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -34,7 +35,7 @@ type reader struct {
 	// reached is boundary too, but goes on past the 4 GiB at which reading can start.
 	reached watermark.Coordinates
 
-	stale plan.StaleSet
+	stale watch.StaleSet
 	// committed is the commit time of the first change in stale.
 	committed time.Time
 	prepared  []*prepared
@@ -68,7 +69,7 @@ func (t *Tail) newReader(plans []*plan.Plan, from pipeline.Position) (*reader, e
 				r.tables[w.Table.Name] = &table{Table: w.Table}
 			}
 			followed := r.tables[w.Table.Name]
-			followed.watches = append(followed.watches, watch{Watch: w, plan: i, scanning: p.Scanning})
+			followed.watches = append(followed.watches, boundWatch{Watch: w, plan: i, scanning: p.Scanning})
 		}
 	}
 	for _, followed := range r.tables {
@@ -106,7 +107,7 @@ func (r *reader) take() pipeline.Changes {
 }
 
 // gathering returns where the present transaction's effects go.
-func (r *reader) gathering() *plan.StaleSet {
+func (r *reader) gathering() *watch.StaleSet {
 	if r.xa != nil {
 		return &r.xa.stale
 	}

@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/source/internal/binlog"
-	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 // table is a followed table at the reader's position, which may be far behind
 // the schema that the plans were made from.
 type table struct {
 	*schema.Table
-	watches []watch
+	watches []boundWatch
 	// layout is the columns' names in the order of the row images. Unless it is
 	// known, it is the catalog's, and any DDL further on proves that guess wrong.
 	layout []string
@@ -30,9 +30,9 @@ type typedColumn struct {
 	needed   bool
 }
 
-// watch is a plan's Watch with its columns found in the layout.
-type watch struct {
-	*plan.Watch
+// boundWatch is a plan's Watch with its columns found in the layout.
+type boundWatch struct {
+	*watch.Watch
 	plan     int
 	scanning func() bool
 	updates  []int
@@ -41,7 +41,7 @@ type watch struct {
 }
 
 type effect struct {
-	*plan.Effect
+	*watch.Effect
 	columns
 }
 
@@ -61,7 +61,7 @@ func (t *table) setLayout(layout []string) {
 	t.typed = nil
 	for i, at := range t.find(t.Layout).positions {
 		if c := t.Layout[i]; at >= 0 {
-			needed := slices.ContainsFunc(t.watches, func(w watch) bool { return w.needs([]string{c.Name}) })
+			needed := slices.ContainsFunc(t.watches, func(w boundWatch) bool { return w.needs([]string{c.Name}) })
 			t.typed = append(t.typed, typedColumn{c, at, needed})
 		}
 	}
@@ -83,7 +83,7 @@ func (t *table) find(key schema.Key) columns {
 	return found
 }
 
-func (t *table) findEffects(effects []*plan.Effect) (found []effect) {
+func (t *table) findEffects(effects []*watch.Effect) (found []effect) {
 	for _, e := range effects {
 		found = append(found, effect{e, t.find(e.Columns)})
 	}
@@ -123,7 +123,7 @@ func changed(before, after binlog.Image, positions ...int) bool {
 	return false
 }
 
-func (w *watch) concerns(before, after binlog.Image) bool {
+func (w *boundWatch) concerns(before, after binlog.Image) bool {
 	switch {
 	case before == nil:
 		return w.Inserts
@@ -135,7 +135,7 @@ func (w *watch) concerns(before, after binlog.Image) bool {
 }
 
 // needs reports whether the watch depends on one of the named columns.
-func (w *watch) needs(names []string) bool {
+func (w *boundWatch) needs(names []string) bool {
 	needed := slices.Clone(w.Updates)
 	for _, e := range slices.Concat(w.Old, w.New) {
 		needed = append(needed, e.Columns...)

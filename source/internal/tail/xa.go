@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
-	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 // Past these limits a prepared transaction is forgotten, and its commit costs a
@@ -21,7 +21,7 @@ const (
 // nothing until a later COMMIT.
 type prepared struct {
 	xid   string
-	stale plan.StaleSet
+	stale watch.StaleSet
 	// before is where to resume so as to read it again.
 	before       pipeline.Position
 	logged, seen time.Time

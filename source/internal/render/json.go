@@ -1,4 +1,4 @@
-package plan
+package render
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ var plainInJSON = func() (plain [256]bool) {
 }()
 
 func appendString(dst, text []byte) []byte {
-	const hexDigits = "0123456789abcdef"
+	const digits = "0123456789abcdef"
 	dst = append(dst, '"')
 	copied := 0
 	for i := 0; i < len(text); {
@@ -40,7 +40,7 @@ func appendString(dst, text []byte) []byte {
 		case b == '\n':
 			dst = append(dst, '\\', 'n')
 		default:
-			dst = append(dst, '\\', 'u', '0', '0', hexDigits[b>>4], hexDigits[b&0xf])
+			dst = append(dst, '\\', 'u', '0', '0', digits[b>>4], digits[b&0xf])
 		}
 		i++
 		copied = i

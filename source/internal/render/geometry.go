@@ -1,15 +1,12 @@
-package plan
+package render
 
 import (
-	"context"
 	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 
-	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -21,54 +18,50 @@ const wgs84 = 4326
 // system like WGS 84.
 var unconverted = []uint32{0, wgs84, 4490}
 
-// bindGeometry has a field selected in WGS 84. A value that the server leaves
-// in another system keeps its SRID, by which it is known as a failure.
-func (p *Plan) bindGeometry(ctx context.Context, s *step, f *field) error {
+// SelectInWGS84 has a geometry converted where the server can. A value that stays in
+// another system keeps its SRID, by which it is known as a failure. The result is a
+// query that fails if the column's declared SRID cannot be converted, or "".
+func (f *Field) SelectInWGS84(srid uint32, declared, mariaDB bool) (trial string) {
 	form := func(value string) string { return value }
-	left, inWGS84 := f.value, transformed(f.value)
-	if f.column.Kind == schema.Geometry {
+	left, inWGS84 := f.Value, transformed(f.Value)
+	if f.Column.Kind == schema.Geometry {
 		form = func(value string) string { return "ST_AsGeoJSON(" + value + ")" }
-		left = "CONCAT(ST_SRID(" + f.value + "))"
+		left = "CONCAT(ST_SRID(" + f.Value + "))"
 		// Reading it again checks the coordinates, where GeoJSON would show an infinite one as 0.
 		inWGS84 = fmt.Sprintf("ST_GeomFromText(ST_AsText(%s), %d)", inWGS84, wgs84)
 	}
-	srid, declared := s.table.SRID(f.column)
 	if declared && slices.Contains(unconverted, srid) {
-		f.selected = form(f.value)
-		return nil
+		f.Selected = form(f.Value)
+		return ""
 	}
 	converted := left
-	if f.transformed = !p.Server.MariaDB; f.transformed {
+	if f.transformed = !mariaDB; f.transformed {
 		converted = "COALESCE(" + form(inWGS84) + ", " + left + ")"
 	}
-	f.selected = "CASE ST_SRID(" + f.value + ")"
+	f.Selected = "CASE ST_SRID(" + f.Value + ")"
 	for _, srid := range unconverted {
-		f.selected += fmt.Sprintf(" WHEN %d THEN %s", srid, form(f.value))
+		f.Selected += fmt.Sprintf(" WHEN %d THEN %s", srid, form(f.Value))
 	}
-	f.selected += " ELSE " + converted + " END"
-	f.conversions += " in WGS 84"
+	f.Selected += " ELSE " + converted + " END"
+	f.Conversions += " in WGS 84"
 	if !declared {
-		return nil
+		return ""
 	}
-	_, err := p.Server.Row(ctx, "SELECT "+transformed(fmt.Sprintf("ST_SRID(POINT(0, 0), %d)", srid)))
-	if words, rejected := conn.Rejected(err); rejected {
-		return model.Mistake(s.key+".columns", "%s has SRID %d, which MySQL cannot convert to longitude and latitude (%s)", f.column.Name, srid, words).
-			Fix("%s", geometryFix)
-	}
-	return err
+	return "SELECT " + transformed(fmt.Sprintf("ST_SRID(POINT(0, 0), %d)", srid))
 }
 
-const geometryFix = "store it in SRID 4326, or exclude the column and compute the coordinates that you want"
+// GeometryFix is the way out for a geometry that cannot be converted.
+const GeometryFix = "store it in SRID 4326, or exclude the column and compute the coordinates that you want"
 
 func transformed(value string) string { return fmt.Sprintf("ST_Transform(%s, %d)", value, wgs84) }
 
-func (f *field) inconvertible(srid string) error {
-	return fmt.Errorf("%s holds a value in SRID %s that the server cannot convert to longitude and latitude; %s", f.name, srid, geometryFix)
+func (f *Field) inconvertible(srid string) error {
+	return fmt.Errorf("%s holds a value in SRID %s that the server cannot convert to longitude and latitude; %s", f.Name, srid, GeometryFix)
 }
 
 // appendPoint reads MySQL's own format, where x is the longitude whatever the
 // reference system: an SRID, a byte order, a type, x, y.
-func (f *field) appendPoint(dst, value []byte) ([]byte, error) {
+func (f *Field) appendPoint(dst, value []byte) ([]byte, error) {
 	const xAt, yAt, size = 9, 17, 25
 	if len(value) != size {
 		return append(dst, "null"...), nil
@@ -80,7 +73,7 @@ func (f *field) appendPoint(dst, value []byte) ([]byte, error) {
 	}
 	// MySQL stores no such point in WGS 84, but converts to one from far outside a projection.
 	if onEarth := math.Abs(lon) <= 180 && math.Abs(lat) <= 90; !onEarth && f.transformed && srid == wgs84 {
-		return dst, fmt.Errorf("%s converts to longitude %v and latitude %v, which is no place on Earth; correct the value or its SRID", f.name, lon, lat)
+		return dst, fmt.Errorf("%s converts to longitude %v and latitude %v, which is no place on Earth; correct the value or its SRID", f.Name, lon, lat)
 	}
 	dst = strconv.AppendFloat(append(dst, `{"lat":`...), lat, 'f', -1, 64)
 	dst = strconv.AppendFloat(append(dst, `,"lon":`...), lon, 'f', -1, 64)
@@ -88,7 +81,7 @@ func (f *field) appendPoint(dst, value []byte) ([]byte, error) {
 }
 
 // appendGeometry takes GeoJSON, or the SRID of a value that was not converted.
-func (f *field) appendGeometry(dst, value []byte) ([]byte, error) {
+func (f *Field) appendGeometry(dst, value []byte) ([]byte, error) {
 	if len(value) > 0 && value[0] != '{' {
 		return dst, f.inconvertible(string(value))
 	}

@@ -1,4 +1,4 @@
-package plan
+package zone
 
 import (
 	"fmt"
@@ -19,7 +19,7 @@ const (
 // Converter returns the zone's conversions as SQL, or nil if it is UTC. They
 // need no time zone tables on the server.
 func (z Zone) Converter() schema.Converter {
-	if z.location == time.UTC || z.location != nil && z.offsets().isUTC() {
+	if z.Location == time.UTC || z.Location != nil && z.offsets().isUTC() {
 		return nil
 	}
 	return converter{z}
@@ -34,8 +34,8 @@ func (c converter) Wall(instant string) string {
 
 // UTC implements schema.Converter.
 func (c converter) UTC(wall string) string {
-	if c.location == nil {
-		return shifted(wall, "-", c.systemOffsetOfWall(wall))
+	if c.Location == nil {
+		return shifted(wall, "-", c.SystemOffsetOfWall(wall))
 	}
 	return shifted(wall, "-", c.offsets().sql(wall, true))
 }
@@ -47,15 +47,15 @@ func shifted(value, sign, seconds string) string {
 
 // offsetOfInstant is SQL for the zone's seconds east of UTC at a time given in UTC.
 func (z Zone) offsetOfInstant(instant string) string {
-	if z.location != nil {
+	if z.Location != nil {
 		return z.offsets().sql(instant, false)
 	}
 	known := standIn(instant, z.lastYear)
 	return "TIMESTAMPDIFF(SECOND, " + known + ", CONVERT_TZ(" + known + ", '+00:00', 'SYSTEM'))"
 }
 
-// systemOffsetOfWall is SQL for the host's seconds east of UTC when its clocks show wall.
-func (z Zone) systemOffsetOfWall(wall string) string {
+// SystemOffsetOfWall is SQL for the host's seconds east of UTC when its clocks show wall.
+func (z Zone) SystemOffsetOfWall(wall string) string {
 	known := standIn(wall, z.lastYear)
 	return "TIMESTAMPDIFF(SECOND, CONVERT_TZ(" + known + ", 'SYSTEM', '+00:00'), " + known + ")"
 }
@@ -83,7 +83,7 @@ type offsets struct {
 }
 
 func (z Zone) offsets() (o offsets) {
-	for at := time.Unix(0, 0).In(z.location); ; {
+	for at := time.Unix(0, 0).In(z.Location); ; {
 		_, seconds := at.Zone()
 		if len(o.seconds) == 0 {
 			o.seconds = append(o.seconds, seconds)

@@ -1,17 +1,18 @@
-package plan
+package render
 
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/dateformat"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
 const (
@@ -19,39 +20,34 @@ const (
 	timeLength = len(time.DateTime)
 )
 
-var lastInstant = time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC)
-
-// bindDateFormat has a time written in a format that its mapping reads.
-func (p *Plan) bindDateFormat(ctx context.Context, s *step, f *field, m mapping) error {
-	dates := m.dates(cmp.Or(f.indexType, "date"))
+// FitDateFormat has a time written in a format that its mapping reads. It calls
+// digits for the number of digits after the seconds, if that matters.
+func (f *Field) FitDateFormat(m Mapping, key, path string, digits func() (int, error)) error {
+	if f.kind() != pipeline.FieldDate {
+		return nil
+	}
+	dates := m.dates(cmp.Or(f.IndexType, "date"))
 	if !slices.ContainsFunc(dates, func(d dateformat.Mapping) bool { return d.Format != dateformat.Default }) {
 		return nil
 	}
-	precision, err := p.precisionOf(ctx, s, f)
-	if err != nil {
-		return err
+	precision := dateformat.Days
+	if number, ok := f.form.(fromUnixTime); ok {
+		precision = dateformat.Precision(number.digits)
+	} else if f.Column.Kind != schema.Date {
+		count, err := digits()
+		if err != nil {
+			return err
+		}
+		precision = dateformat.Precision(count)
 	}
 	writer, format, ok := dateformat.Choose(dates, precision)
 	if !ok {
-		return formatMistake(p.root.key+".mappings", strings.Join(append(slices.Clone(s.fieldPath), f.name), "."), dates, precision)
+		return formatMistake(key, path, dates, precision)
 	}
 	if f.writeTime = writer; writer != nil {
-		f.conversions += " as " + strconv.Quote(format)
+		f.Conversions += " as " + strconv.Quote(format)
 	}
 	return nil
-}
-
-func (p *Plan) precisionOf(ctx context.Context, s *step, f *field) (dateformat.Precision, error) {
-	if f.column.Kind == schema.Date {
-		return dateformat.Days, nil
-	}
-	// The stand-in takes on the value's digits, which an expression's type does not name.
-	row, err := p.Server.Row(ctx, "SELECT COALESCE((SELECT "+f.value+" FROM "+s.from()+" WHERE FALSE), TIMESTAMP'2000-01-01 00:00:00')")
-	if err != nil {
-		return 0, blame(s.key, err)
-	}
-	_, fraction, _ := strings.Cut(row[0], ".")
-	return dateformat.Precision(len(fraction)), nil
 }
 
 func formatMistake(key, path string, dates []dateformat.Mapping, precision dateformat.Precision) error {
@@ -71,7 +67,10 @@ func formatMistake(key, path string, dates []dateformat.Mapping, precision datef
 }
 
 // instant reads a date or a time to the second. It fails for a zero or impossible one.
-func (f *field) instant(value []byte) (_ time.Time, ok bool) {
+func (f *Field) instant(value []byte) (_ time.Time, ok bool) {
+	if number, ok := f.form.(fromUnixTime); ok {
+		return number.instant(value)
+	}
 	if len(value) != dateLength && len(value) < timeLength {
 		return time.Time{}, false
 	}
@@ -95,16 +94,15 @@ func digitsOf(digits []byte) (n int) {
 	return n
 }
 
-func (f *field) appendTime(dst, value []byte) []byte {
+func (f *Field) appendTime(dst, value []byte) []byte {
 	instant, ok := f.instant(value)
 	if !ok {
 		return append(dst, "null"...)
 	}
-	if instant.After(lastInstant) { // "never", west of Greenwich
-		instant = lastInstant
+	if instant.After(zone.LastInstant) { // "never", west of Greenwich
+		instant = zone.LastInstant
 	}
-	// The fraction is empty, or starts with its point.
-	fraction, _, _ := bytes.Cut(value[min(timeLength, len(value)):], []byte{' '})
+	fraction := fractionOf(value)
 	switch {
 	case f.writeTime != nil:
 		return f.writeTime(dst, instant.Add(durationOf(fraction)))
@@ -113,6 +111,12 @@ func (f *field) appendTime(dst, value []byte) []byte {
 	}
 	dst = instant.UTC().AppendFormat(append(dst, '"'), time.RFC3339)
 	return append(append(dst[:len(dst)-1], fraction...), 'Z', '"')
+}
+
+// fractionOf returns a time's fraction of a second with its point, or nothing.
+func fractionOf(value []byte) []byte {
+	fraction, _, _ := bytes.Cut(value[min(timeLength, len(value)):], []byte{' '})
+	return fraction
 }
 
 func durationOf(fraction []byte) time.Duration {

@@ -1,4 +1,4 @@
-package plan
+package render
 
 import (
 	"cmp"
@@ -10,18 +10,18 @@ import (
 	"github.com/tidemark/tidemark/source/internal/dateformat"
 )
 
-// mapping is the part of the user's mapping that changes how values are written.
-type mapping struct {
+// Mapping is the part of the user's mapping that changes how values are written.
+type Mapping struct {
 	Type       string             `json:"type"`
 	Format     string             `json:"format"`
-	Fields     map[string]mapping `json:"fields"`
-	Properties map[string]mapping `json:"properties"`
+	Fields     map[string]Mapping `json:"fields"`
+	Properties map[string]Mapping `json:"properties"`
 }
 
-// child returns a field's mapping, with what "name.inner" says of the fields inside it.
-func (m mapping) child(name string) mapping {
+// Child returns a field's mapping, with what "name.inner" says of the fields inside it.
+func (m Mapping) Child(name string) Mapping {
 	child := m.Properties[name]
-	child.Properties = map[string]mapping{}
+	child.Properties = map[string]Mapping{}
 	maps.Copy(child.Properties, m.Properties[name].Properties)
 	for path, field := range m.Properties {
 		if inner, ok := strings.CutPrefix(path, name+"."); ok {
@@ -31,7 +31,8 @@ func (m mapping) child(name string) mapping {
 	return child
 }
 
-func parseMapping(text json.RawMessage) (m mapping, err error) {
+// ParseMapping reads the mappings of a definition.
+func ParseMapping(text json.RawMessage) (m Mapping, err error) {
 	if len(text) > 0 {
 		err = json.Unmarshal(text, &m)
 	}
@@ -40,7 +41,7 @@ func parseMapping(text json.RawMessage) (m mapping, err error) {
 
 // dates returns the field and its multi-fields that are mapped as dates.
 // derived is the field's type if the mapping names none.
-func (m mapping) dates(derived string) (dates []dateformat.Mapping) {
+func (m Mapping) dates(derived string) (dates []dateformat.Mapping) {
 	if kind := cmp.Or(m.Type, derived); kind == "date" || kind == "date_nanos" {
 		dates = append(dates, dateformat.Mapping{Format: cmp.Or(m.Format, dateformat.Default), Nanos: kind == "date_nanos"})
 	}

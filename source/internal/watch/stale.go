@@ -1,4 +1,4 @@
-package plan
+package watch
 
 import (
 	"cmp"
@@ -30,6 +30,10 @@ func (s *StaleSet) of(plan int) *gathered {
 
 // Add notes a spelled value of the effect's columns.
 func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
+	if effect.Reconcile != "" {
+		s.RequestReconcile(plan, effect.Reconcile)
+		return
+	}
 	g := s.of(plan)
 	values := g.values[effect]
 	if values == nil {
@@ -91,11 +95,14 @@ func (s *StaleSet) Take(plans int) []pipeline.Stale {
 		stale.Doubt, stale.Repeats = g.reconcile, g.repeats
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
+			for i := 0; effect.Respell != nil && i < len(values); i++ {
+				values[i] = effect.Respell(values[i])
+			}
 			switch {
 			case effect.Lookup != nil:
 				stale.Lookups = append(stale.Lookups, pipeline.Lookup{Step: effect.Lookup.Step, Columns: effect.Lookup.Columns, Values: values})
 			case effect.Holders != nil:
-				stale.Holders = append(stale.Holders, pipeline.Holders{Field: effect.Holders.Field, Values: values})
+				stale.Holders = append(stale.Holders, pipeline.Holders{Field: effect.Holders.Field, Parts: effect.Holders.Parts, Values: values})
 			default:
 				stale.IDs = append(stale.IDs, values...)
 			}

@@ -1,4 +1,5 @@
-package plan
+// Package scan pages through the keys of one table.
+package scan
 
 import (
 	"context"
@@ -8,74 +9,41 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/zone"
 	"github.com/tidemark/tidemark/watermark"
 )
-
-const defaultCursorColumn = "updated_at"
 
 // Scanner pages through one table by time and key, or by key alone.
 type Scanner struct {
 	server *conn.Server
 	table  *schema.Table
-	alias  string
-	// column is the table's updated_at, or nil; index is in its order, or "".
-	column *schema.Column
-	index  string
-	zone   Zone
+	Alias  string
+	// Column is the table's updated_at, or nil. Index is in its order, or "".
+	Column *schema.Column
+	Index  string
+	Zone   zone.Zone
 }
 
-func (p *Plan) bindCursors(configured string) error {
-	s, key := p.root, p.root.key+".updated_at"
-	column := s.table.Column(defaultCursorColumn)
-	if configured != "" {
-		var err error
-		if column, err = s.column(key, configured); err != nil {
-			return err
-		}
-		if !column.TellsTime() {
-			return model.Mistake(key, "column %s has type %s", column.Name, column.Type).Fix("name a TIMESTAMP or DATETIME column")
-		}
-	}
-	switch s.scanner = p.newScanner(s, column); {
-	case p.Polled: // its needs are greater
-	case s.scanner.column == nil:
-		p.notice(key, "name a TIMESTAMP or DATETIME column there if it has one", "%s has no updated_at time, so it is scanned by primary key", s.table.Name)
-	case s.scanner.index == "":
-		p.notice(key, createIndex(s.table, schema.Key{column}), "%s has no index on %s alone, so it is scanned by primary key", s.table.Name, column.Name)
-	}
-	return nil
-}
-
-func (p *Plan) newScanner(s *step, column *schema.Column) Scanner {
-	scanner := Scanner{server: p.Server, table: s.table, alias: s.alias, zone: utc}
+// New returns a scanner by column, whose DATETIMEs are in z, or by key alone if column tells no time.
+func New(server *conn.Server, table *schema.Table, column *schema.Column, z zone.Zone) Scanner {
+	scanner := Scanner{server: server, table: table, Alias: conn.Identifier(table.Name.Table), Zone: zone.UTC}
 	if column.TellsTime() {
-		scanner.column, scanner.index = column, s.table.OrderedBy(column)
+		scanner.Column, scanner.Index = column, table.OrderedBy(column)
 		if column.Zoned() { // its expression is read, which no index holds
-			scanner.index = ""
+			scanner.Index = ""
 		}
 		if column.Kind == schema.Datetime {
-			scanner.zone = p.Zone
+			scanner.Zone = z
 		}
 	}
 	return scanner
 }
 
-// ScansByTime implements pipeline.Plan.
-func (p *Plan) ScansByTime() bool { return p.root.scanner.index != "" }
-
-// Scan implements pipeline.Plan.
-func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]watermark.Row, error) {
-	rows := make([]watermark.Row, 0, limit)
-	err := p.root.scanner.page(ctx, cursor, limit, "", func(row watermark.Row, _ conn.Row) { rows = append(rows, row) })
-	return rows, err
-}
-
-// page visits the rows after the cursor, with whatever more selects.
-func (s Scanner) page(ctx context.Context, cursor watermark.Cursor, limit int, more string, visit func(watermark.Row, conn.Row)) error {
+// Page visits the rows after the cursor, with whatever more selects.
+func (s Scanner) Page(ctx context.Context, cursor watermark.Cursor, limit int, more string, visit func(watermark.Row, conn.Row)) error {
 	query, err := s.query(cursor, more)
 	if err != nil {
 		return err
@@ -97,35 +65,35 @@ func (s Scanner) query(cursor watermark.Cursor, more string) (string, error) {
 	order, stamp, index := s.table.Key, "NULL", s.table.KeyIndex
 	conditions := []string{"TRUE"}
 	if cursor.Phase != watermark.ByKey {
-		if s.column == nil {
+		if s.Column == nil {
 			return "", fmt.Errorf("%w: %s has no time to scan by", pipeline.ErrReplan, s.table.Name)
 		}
-		stamp, index = s.column.Of(s.alias), s.index
-		order = slices.Insert(slices.Clone(order), 0, s.column)
+		stamp, index = s.Column.Of(s.Alias), s.Index
+		order = slices.Insert(slices.Clone(order), 0, s.Column)
 		conditions = bounds(stamp, cursor)
 	}
 	descending := cursor.Phase == watermark.Latest
 	if after := cursor.After; after != nil {
-		literals, err := literalsOf(s.table.Key, after.Key)
+		literals, err := Literals(s.table.Key, after.Key)
 		if err != nil {
 			return "", err
 		}
 		compared := s.table.Key
 		if after.Time != "" {
-			at, err := literalsOf(order[:1], after.Time)
+			at, err := Literals(order[:1], after.Time)
 			if err != nil {
 				return "", err
 			}
 			compared, literals = order, append(at, literals...)
 		}
-		conditions = append(conditions, compared.Beyond(s.alias, literals, descending))
+		conditions = append(conditions, compared.Beyond(s.Alias, literals, descending))
 	}
-	from := s.table.Name.SQL() + " AS " + s.alias
+	from := s.table.Name.SQL() + " AS " + s.Alias
 	if index != "" {
 		from += " FORCE INDEX (" + conn.Identifier(index) + ")"
 	}
-	return "SELECT /* tidemark:scan */ " + stamp + ", " + strings.Join(s.table.Key.Select(s.alias), ", ") + more +
-		" FROM " + from + " WHERE " + strings.Join(conditions, " AND ") + " ORDER BY " + order.Order(s.alias, descending), nil
+	return "SELECT /* tidemark:scan */ " + stamp + ", " + strings.Join(s.table.Key.Select(s.Alias), ", ") + more +
+		" FROM " + from + " WHERE " + strings.Join(conditions, " AND ") + " ORDER BY " + order.Order(s.Alias, descending), nil
 }
 
 func bounds(stamp string, cursor watermark.Cursor) []string {
@@ -135,26 +103,37 @@ func bounds(stamp string, cursor watermark.Cursor) []string {
 	}
 	conditions := []string{"TRUE"}
 	if !cursor.From.IsZero() {
-		conditions = append(conditions, stamp+" >= "+timeLiteral(cursor.From))
+		conditions = append(conditions, stamp+" >= "+zone.Literal(cursor.From))
 	}
 	if !cursor.To.IsZero() {
-		conditions = append(conditions, stamp+" < "+timeLiteral(cursor.To))
+		conditions = append(conditions, stamp+" < "+zone.Literal(cursor.To))
 	}
 	return conditions
 }
 
-// Clock implements pipeline.Plan.
-func (p *Plan) Clock(ctx context.Context) (watermark.Clock, error) {
-	clock, _, err := ReadClock(ctx, p.Server)
+// Clock reads the time as the column counts it.
+func (s Scanner) Clock(ctx context.Context) (watermark.Clock, error) {
+	clock, _, err := ReadClock(ctx, s.server)
 	if err != nil {
 		return clock, err
 	}
-	wall, err := p.root.scanner.zone.wall(ctx, p.Server, clock.Now)
+	wall, err := s.Zone.Wall(ctx, s.server, clock.Now)
 	if !clock.OldestWriter.IsZero() {
 		clock.OldestWriter = clock.OldestWriter.Add(wall.Sub(clock.Now))
 	}
 	clock.Now = wall
 	return clock, err
+}
+
+// Earliest returns the earliest time, on the column's own clock, that a change made after now can have.
+func (s Scanner) Earliest(ctx context.Context, now time.Time) (time.Time, error) {
+	tick := time.Second
+	if _, digits, fractional := strings.Cut(s.Column.Type, "("); fractional {
+		for range digits[0] - '0' {
+			tick /= 10
+		}
+	}
+	return s.Zone.Wall(ctx, s.server, now.Truncate(tick))
 }
 
 // ReadClock reads the server's time in UTC. Open transactions are seen only
@@ -174,18 +153,13 @@ func ReadClock(ctx context.Context, server *conn.Server) (clock watermark.Clock,
 	return clock, true, err
 }
 
-// Window implements pipeline.Plan.
-func (p *Plan) Window(ctx context.Context, span pipeline.Span) (watermark.Cursor, error) {
-	return p.root.scanner.window(ctx, span.From, span.To.Add(time.Second))
-}
-
-// window returns a cursor over every time that the column's clock showed in
+// Window returns a cursor over every time that the column's clock showed in
 // [from, to). Near a daylight-saving change that is a wider range.
-func (s Scanner) window(ctx context.Context, from, to time.Time) (watermark.Cursor, error) {
+func (s Scanner) Window(ctx context.Context, from, to time.Time) (watermark.Cursor, error) {
 	const longestShift = 2 * time.Hour
 	var cursor watermark.Cursor
 	for i, instant := range []time.Time{from, to, from.Add(min(longestShift, to.Sub(from))), to.Add(-min(longestShift, to.Sub(from)))} {
-		wall, err := s.zone.wall(ctx, s.server, instant)
+		wall, err := s.Zone.Wall(ctx, s.server, instant)
 		if err != nil {
 			return cursor, err
 		}
@@ -199,4 +173,14 @@ func (s Scanner) window(ctx context.Context, from, to time.Time) (watermark.Curs
 	}
 	cursor.Phase = watermark.Window
 	return cursor, nil
+}
+
+// Literals returns a stored cursor's key as SQL.
+func Literals(key schema.Key, spelled string) ([]string, error) {
+	literals := key.Literals(spelled)
+	if literals == nil {
+		return nil, &pipeline.FatalError{Err: fmt.Errorf("a stored cursor stands at %q, which is not a value of (%s); cancel its job",
+			spelled, strings.Join(key.Names(), ", "))}
+	}
+	return literals, nil
 }

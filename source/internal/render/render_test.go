@@ -1,4 +1,4 @@
-package plan
+package render
 
 import (
 	"encoding/json"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
 // FuzzText holds that any bytes become the JSON string that the standard library reads them as.
@@ -22,30 +23,18 @@ func FuzzText(f *testing.F) {
 }
 
 func BenchmarkRenderProduct(b *testing.B) {
-	s, cells := &step{}, conn.Row{}
+	s, cells := &Node{}, conn.Row{}
 	for i, c := range []struct{ declared, value string }{
 		{"bigint", "123456"}, {"varchar(32)", "SKU-00123456"}, {"varchar(200)", "Brass Samovar no. 123456"},
 		{"text", strings.Repeat("Keeps water hot. ", 14)}, {"int", "17"}, {"decimal(10,2)", "129.90"}, {"enum('active')", "active"},
 		{"json", `{"colour": "brass", "litres": 3}`}, {"timestamp", "2026-06-24 02:00:00"},
 	} {
 		name := "column" + strconv.Itoa(i)
-		s.fields, cells = append(s.fields, newField(name, schema.Typed(name, c.declared), name, "", utc)), append(cells, []byte(c.value))
+		s.Fields, cells = append(s.Fields, NewField(name, schema.Typed(name, c.declared), name, "", zone.UTC)), append(cells, []byte(c.value))
 	}
-	batch := &batch{Plan: &Plan{}}
+	batch := &Batch{}
 	b.ReportAllocs()
 	for b.Loop() {
-		batch.render(s, cells)
-	}
-}
-
-func BenchmarkQueryOf1000Keys(b *testing.B) {
-	s := &step{table: &schema.Table{Key: schema.Key{schema.Typed("id", "bigint")}}}
-	ids := make([]string, 1000)
-	for i := range ids {
-		ids[i] = strconv.Itoa(1_000_000 + i)
-	}
-	b.ReportAllocs()
-	for b.Loop() {
-		s.query(ids)
+		batch.Row(s, cells)
 	}
 }

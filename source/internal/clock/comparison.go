@@ -1,0 +1,171 @@
+// Package clock follows the passing of time. A column that is compared with the clock
+// changes the comparison's value at a known instant, so each tick names a range of the
+// column whose rows count as changed.
+package clock
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pingcap/tidb/pkg/parser/ast"
+	"github.com/pingcap/tidb/pkg/parser/opcode"
+)
+
+var (
+	localClocks = strings.Fields("now sysdate curdate curtime current_date current_time current_timestamp localtime localtimestamp")
+	utcClocks   = strings.Fields("utc_date utc_time utc_timestamp")
+	// As their argument rises, these never fall. Time is added by the first four.
+	risingFunctions = strings.Fields("date_add date_sub adddate subdate date timestamp year last_day to_days to_seconds unix_timestamp from_unixtime floor ceil ceiling round")
+	// These may fall too.
+	cyclicFunctions = strings.Fields(`time hour minute day dayofmonth dayofweek dayofyear weekday week weekofyear yearweek month quarter extract
+		date_format str_to_date makedate concat timestampadd addtime subtime time_to_sec convert_tz`)
+)
+
+// Fix is the way out for any other use of the clock.
+const Fix = "compare it with a bare column, as in created_at > NOW() - INTERVAL 30 DAY, use expires_at, or work the value out in your search"
+
+// IsClock reports whether a call reads the clock.
+func IsClock(call *ast.FuncCallExpr) bool {
+	name := call.FnName.L
+	return slices.Contains(localClocks, name) || slices.Contains(utcClocks, name) || name == "unix_timestamp" && len(call.Args) == 0
+}
+
+// Comparison is columns that are compared with expressions of the clock alone.
+type Comparison struct {
+	Tests []Test
+	// Others are the operands that are neither such a column nor such an expression.
+	Others []ast.ExprNode
+}
+
+// Test is `Column Op` an expression of the clock.
+type Test struct {
+	Column *ast.ColumnNameExpr
+	op     opcode.Op
+	value  *expression
+}
+
+// Find returns the comparison that node is, if it compares only columns with the clock.
+func Find(node ast.Node) (c Comparison, found bool) {
+	type pair struct {
+		left  ast.ExprNode
+		op    opcode.Op
+		right ast.ExprNode
+	}
+	var pairs []pair
+	switch n := node.(type) {
+	case *ast.BinaryOperationExpr:
+		if _, compares := mirrored[n.Op]; compares {
+			pairs = []pair{{n.L, n.Op, n.R}}
+		}
+	case *ast.BetweenExpr:
+		pairs = []pair{{n.Expr, opcode.GE, n.Left}, {n.Expr, opcode.LE, n.Right}}
+	}
+	for _, p := range pairs {
+		left, right := analyse(p.left), analyse(p.right)
+		switch {
+		case right != nil && asColumn(p.left) != nil:
+			c.Tests = append(c.Tests, Test{asColumn(p.left), p.op, right})
+		case left != nil && asColumn(p.right) != nil:
+			c.Tests = append(c.Tests, Test{asColumn(p.right), mirrored[p.op], left})
+		default:
+			c.Others = append(c.Others, p.left, p.right)
+		}
+	}
+	return c, len(c.Tests) > 0
+}
+
+var mirrored = map[opcode.Op]opcode.Op{
+	opcode.LT: opcode.GT, opcode.LE: opcode.GE, opcode.GT: opcode.LT, opcode.GE: opcode.LE,
+	opcode.EQ: opcode.EQ, opcode.NE: opcode.NE, opcode.NullEQ: opcode.NullEQ,
+}
+
+func asColumn(e ast.ExprNode) *ast.ColumnNameExpr {
+	if bracketed, ok := e.(*ast.ParenthesesExpr); ok {
+		return asColumn(bracketed.Expr)
+	}
+	column, _ := e.(*ast.ColumnNameExpr)
+	return column
+}
+
+// expression is a value that depends on the clock and on nothing else.
+type expression struct {
+	node ast.ExprNode
+	// zoned are the calls whose value depends on the session's zone.
+	zoned  []*ast.FuncCallExpr
+	clocks int
+	// local is set if some clock is not one of the UTC_ functions.
+	local bool
+	// calendar is set if the value depends on where a day or a month begins.
+	calendar bool
+	// months: adding months can go back a day, as from 30 March to 31 March less a month.
+	months bool
+	// cyclic: the value can go back by any amount.
+	cyclic  bool
+	foreign bool
+}
+
+// analyse returns nil unless node is such an expression.
+func analyse(node ast.ExprNode) *expression {
+	e := &expression{node: node}
+	if node.Accept(e); e.foreign || e.clocks == 0 {
+		return nil
+	}
+	e.cyclic = e.cyclic || e.clocks > 1
+	e.calendar = e.calendar || e.months || e.cyclic
+	return e
+}
+
+// Enter implements ast.Visitor.
+func (e *expression) Enter(node ast.Node) (ast.Node, bool) {
+	switch n := node.(type) {
+	case ast.ParamMarkerExpr:
+		e.foreign = true
+	case ast.ValueExpr, *ast.ParenthesesExpr, *ast.UnaryOperationExpr:
+	case *ast.TimeUnitExpr:
+		e.months = e.months || slices.Contains([]ast.TimeUnitType{ast.TimeUnitMonth, ast.TimeUnitQuarter, ast.TimeUnitYear, ast.TimeUnitYearMonth}, n.Unit)
+	case *ast.FuncCastExpr:
+		e.calendar = true
+		e.cyclic = e.cyclic || strings.HasPrefix(n.Tp.String(), "time(") || n.Tp.String() == "time"
+	case *ast.BinaryOperationExpr:
+		e.foreign = e.foreign || !slices.Contains([]opcode.Op{opcode.Plus, opcode.Minus, opcode.Mul, opcode.Div, opcode.IntDiv, opcode.Mod}, n.Op)
+		e.cyclic = e.cyclic || n.Op == opcode.Mod
+		// Arithmetic reads a time as the number that its digits spell.
+		e.calendar = e.calendar || isTime(n.L) || isTime(n.R)
+	case *ast.FuncCallExpr:
+		e.enterCall(n)
+	default:
+		e.foreign = true
+	}
+	return node, e.foreign
+}
+
+func isTime(e ast.ExprNode) bool {
+	call, ok := e.(*ast.FuncCallExpr)
+	return ok && call.FnName.L != "unix_timestamp"
+}
+
+func (e *expression) enterCall(call *ast.FuncCallExpr) {
+	name := call.FnName.L
+	switch rising := slices.Index(risingFunctions, name); {
+	case call.Schema.L != "":
+		e.foreign = true
+	case IsClock(call):
+		e.clocks++
+		e.local = e.local || !slices.Contains(utcClocks, name)
+		e.calendar = e.calendar || strings.HasSuffix(name, "date") && name != "sysdate"
+		e.cyclic = e.cyclic || strings.HasSuffix(name, "time") && name != "localtime"
+		e.zoned = append(e.zoned, call)
+	case name == "unix_timestamp" || name == "from_unixtime":
+		e.cyclic = e.cyclic || len(call.Args) > 1
+		e.zoned = append(e.zoned, call)
+	case rising >= 0:
+		e.calendar = e.calendar || rising >= 4
+	case slices.Contains(cyclicFunctions, name):
+		e.cyclic = true
+	default:
+		e.foreign = true
+	}
+}
+
+// Leave implements ast.Visitor.
+func (e *expression) Leave(node ast.Node) (ast.Node, bool) { return node, true }

@@ -1,0 +1,204 @@
+// Package docid turns keys into document ids and back. Since an id can be read back,
+// deletes and reconciles need no record of which row made it.
+package docid
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+const uuidLength = 36
+
+// Template makes ids from the values of one unique key.
+type Template struct {
+	// Key has each column once, in the order of its first use.
+	Key schema.Key
+	// parts is nil where an id is the key's own spelling.
+	parts []Part
+}
+
+// Part is some text, or the value of a column.
+type Part struct {
+	Text   string
+	Column *schema.Column
+	// UUID writes 16 bytes with hyphens. Swapped undoes the order that UUID_TO_BIN(…, 1) gave them.
+	UUID, Swapped bool
+}
+
+var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
+
+// Parse cuts a template into its parts. resolve gives the part for a name in braces.
+// A template with no braces is one name.
+func Parse(template string, resolve func(name string) (Part, error)) (parts []Part, _ error) {
+	if !strings.ContainsAny(template, "{}") {
+		template = "{" + template + "}"
+	}
+	texts := placeholder.Split(template, -1)
+	if strings.ContainsAny(strings.Join(texts, ""), "{}") {
+		return nil, errors.New("a brace has no partner, or nothing inside")
+	}
+	for i, match := range placeholder.FindAllStringSubmatch(template, -1) {
+		part, err := resolve(strings.TrimSpace(match[1]))
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, Part{Text: texts[i]}, part)
+	}
+	return append(parts, Part{Text: texts[len(texts)-1]}), nil
+}
+
+// New returns the template of parts, or why its ids could not be read back.
+func New(parts []Part) (t Template, _ error) {
+	for _, part := range parts {
+		switch last := len(t.parts) - 1; {
+		case part.Column == nil && part.Text == "":
+		case part.Column == nil && last >= 0 && t.parts[last].Column == nil:
+			t.parts[last].Text += part.Text
+		case part.Column == nil:
+			t.parts = append(t.parts, part)
+		case slices.Contains(t.Key, part.Column):
+			return t, fmt.Errorf("it has %s twice", part.Column.Name)
+		case last >= 0 && t.parts[last].Column != nil:
+			return t, fmt.Errorf("nothing parts %s from %s", t.parts[last].Column.Name, part.Column.Name)
+		default:
+			t.parts, t.Key = append(t.parts, part), append(t.Key, part.Column)
+		}
+	}
+	for i, part := range t.parts {
+		if end := t.endOf(i); part.Column != nil && (end == '\\' || unicode.IsDigit(end)) {
+			return t, fmt.Errorf("%q cannot mark the end of %s", end, part.Column.Name)
+		}
+	}
+	if len(t.parts) == 1 && !t.parts[0].UUID {
+		t.parts = nil
+	}
+	return t, nil
+}
+
+// OfKey returns the template whose ids are the key's own spelling.
+func OfKey(key schema.Key) Template { return Template{Key: key} }
+
+// Plain reports whether an id is its key's own spelling.
+func (t Template) Plain() bool { return t.parts == nil }
+
+// endOf returns the character that ends the value at i, or zero for the last value.
+func (t Template) endOf(i int) rune {
+	if i+2 >= len(t.parts) {
+		return 0
+	}
+	end, _ := utf8.DecodeRuneInString(t.parts[i+1].Text)
+	return end
+}
+
+// unescaped is how many bytes at the start of a value are known to be its own,
+// though they may look like its end.
+func (p Part) unescaped() int {
+	switch {
+	case p.UUID:
+		return uuidLength
+	case p.Column.Kind == schema.Date:
+		return len(time.DateOnly)
+	case p.Column.Numeric():
+		return 1 // a sign or a digit
+	}
+	return 0
+}
+
+// ID returns the id of a spelled key. Where there are several columns, a backslash
+// goes before each colon, backslash, and character that would end the value.
+func (t Template) ID(spelled string) string {
+	if t.Plain() {
+		return spelled
+	}
+	var id strings.Builder
+	values := t.Key.Split(spelled)
+	for i, part := range t.parts {
+		if id.WriteString(part.Text); part.Column == nil || len(values) == 0 {
+			continue
+		}
+		value, end := values[0], t.endOf(i)
+		if values = values[1:]; part.UUID {
+			value = UUID(value, part.Swapped)
+		}
+		for at := 0; at < len(value); {
+			r, size := utf8.DecodeRuneInString(value[at:])
+			if len(t.Key) > 1 && at >= part.unescaped() && (r == ':' || r == '\\' || r == end && end != 0) {
+				id.WriteByte('\\')
+			}
+			id.WriteString(value[at : at+size])
+			at += size
+		}
+	}
+	return id.String()
+}
+
+// Spelled returns the key of an id, and false if no key has that id.
+func (t Template) Spelled(id string) (string, bool) {
+	if t.Plain() {
+		return id, true
+	}
+	rest := id
+	if last := t.parts[len(t.parts)-1]; last.Column == nil {
+		rest = strings.TrimSuffix(rest, last.Text)
+	}
+	var values []string
+	for i, part := range t.parts {
+		if rest = strings.TrimPrefix(rest, part.Text); part.Column == nil {
+			continue
+		}
+		value := rest
+		if len(t.Key) > 1 {
+			value, rest = cut(rest, part.unescaped(), t.endOf(i))
+		}
+		if part.UUID {
+			value = fromUUID(value, part.Swapped)
+		}
+		values = append(values, value)
+	}
+	spelled := t.Key.Combine(values)
+	return spelled, t.ID(spelled) == id
+}
+
+// cut returns the text before the first end that is not escaped, and the rest.
+func cut(text string, unescaped int, end rune) (_, rest string) {
+	at := min(unescaped, len(text))
+	value := []byte(text[:at])
+	for escaped := false; at < len(text); {
+		r, size := utf8.DecodeRuneInString(text[at:])
+		if r == end && end != 0 && !escaped {
+			break
+		}
+		if escaped = r == '\\' && !escaped; !escaped {
+			value = append(value, text[at:at+size]...)
+		}
+		at += size
+	}
+	return string(value), text[at:]
+}
+
+// UUID puts hyphens in 32 hex digits. It leaves anything else as it is.
+func UUID(hex string, swapped bool) string {
+	if len(hex) != 32 {
+		return hex
+	}
+	if swapped {
+		hex = hex[8:16] + hex[4:8] + hex[:4] + hex[16:]
+	}
+	return hex[:8] + "-" + hex[8:12] + "-" + hex[12:16] + "-" + hex[16:20] + "-" + hex[20:]
+}
+
+func fromUUID(text string, swapped bool) string {
+	hex := strings.ReplaceAll(text, "-", "")
+	if swapped && len(hex) == 32 {
+		return hex[12:16] + hex[8:12] + hex[:8] + hex[16:]
+	}
+	return hex
+}

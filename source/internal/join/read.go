@@ -1,0 +1,235 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/render"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+const (
+	// maxBatchBytes bounds a batch of several documents.
+	maxBatchBytes         = 3 << 20
+	maxReferencesPerQuery = 4000
+)
+
+// Server runs queries alone, or several in one consistent view.
+type Server interface {
+	conn.Querier
+	Consistent(ctx context.Context, read func(conn.Querier) error) error
+}
+
+// Reader reads the documents of a root step.
+type Reader struct {
+	Server Server
+	Root   *Step
+	Limits render.Limits
+}
+
+// batch is one call of Read.
+type batch struct {
+	render.Batch
+	querier conn.Querier
+	// budget is how many more bytes the batch may hold.
+	budget  int
+	spelled []byte
+}
+
+// groups holds the rows of a step by their reference.
+type groups map[string]*render.Group
+
+// Read returns a document for each spelled key of the root, from one consistent view.
+func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, error) {
+	b := &batch{Batch: render.Batch{Limits: r.Limits, Now: time.Now()}, querier: r.Server, budget: maxBatchBytes}
+	if len(keys) == 1 {
+		b.budget = 2*r.Limits.MaxDocumentBytes + maxBatchBytes
+	}
+	roots, storage, firstRows := make(groups, len(keys)), make([]render.Group, len(keys)), make([]render.Row, len(keys))
+	for i, key := range keys {
+		storage[i].Rows = firstRows[i : i : i+1]
+		roots[key] = &storage[i]
+	}
+	var err error
+	if len(r.Root.Includes) == 0 {
+		err = b.fetch(ctx, r.Root, keys, roots)
+	} else {
+		err = r.Server.Consistent(ctx, func(view conn.Querier) error {
+			b.querier = view
+			return b.fetch(ctx, r.Root, keys, roots)
+		})
+	}
+	documents := make([]pipeline.Document, len(keys))
+	for i := 0; i < len(keys) && err == nil; i++ {
+		if rows := roots[keys[i]].Rows; len(rows) > 0 {
+			var size int
+			documents[i], size = b.Document(r.Root.Node, rows[0])
+			err = b.spend(size)
+		}
+	}
+	if len(keys) == 1 && errors.Is(err, pipeline.ErrBatchTooLarge) {
+		return []pipeline.Document{{Failure: r.Limits.TooLarge().Error()}}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return documents, nil
+}
+
+// Present returns those of the spelled keys that have a document.
+func (r Reader) Present(ctx context.Context, keys []string) (map[string]bool, error) {
+	from, key, _ := r.Root.rows(keys)
+	present := make(map[string]bool, len(keys))
+	var spelled []byte
+	return present, r.Server.Query(ctx, "SELECT /* tidemark:absent */ "+strings.Join(key, ", ")+" FROM "+from, func(row conn.Row) error {
+		spelled, _ = r.Root.Key.Spell(spelled[:0], row)
+		present[string(spelled)] = true
+		return nil
+	})
+}
+
+// wanted is the references that a step's rows have made to the rows of another step.
+type wanted struct {
+	step      *Step
+	reference schema.Key
+	groups    groups
+	// unread are those that no query has asked for.
+	unread []string
+}
+
+func newWanted(s *Step) *wanted { return &wanted{step: s, reference: s.reference(), groups: groups{}} }
+
+// group returns the group that the first cells refer to, or nil if one is NULL, and the other cells.
+func (b *batch) group(w *wanted, cells conn.Row) (g *render.Group, rest conn.Row) {
+	var joinable bool
+	if b.spelled, joinable = w.reference.Spell(b.spelled[:0], cells); joinable {
+		if g = w.groups[string(b.spelled)]; g == nil {
+			reference := string(b.spelled)
+			g = &render.Group{}
+			w.groups[reference], w.unread = g, append(w.unread, reference)
+		}
+	}
+	return g, cells[len(w.reference):]
+}
+
+// fetch fills into with the step's rows, and theirs with their ancestors and their includes'.
+func (b *batch) fetch(ctx context.Context, s *Step, references []string, into groups) error {
+	below := make([]*wanted, len(s.Includes))
+	for i, include := range s.Includes {
+		below[i] = newWanted(include)
+	}
+	var above *wanted
+	if s.Recursion != nil {
+		above = newWanted(s.above())
+	}
+	if err := b.fill(ctx, s, references, into, below, above); err != nil {
+		return err
+	}
+	// A row is read once, however many descendants it has, so a loop ends this too.
+	for level := 0; above != nil && len(above.unread) > 0 && level < render.MaxAncestors; level++ {
+		references, above.unread = above.unread, nil
+		if err := b.fill(ctx, above.step, references, above.groups, below, above); err != nil {
+			return err
+		}
+	}
+	for _, w := range below {
+		if err := b.fetch(ctx, w.step, w.unread, w.groups); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill runs one step's query, and notes what its rows refer to.
+func (b *batch) fill(ctx context.Context, s *Step, references []string, into groups, below []*wanted, above *wanted) error {
+	type placed struct {
+		group *render.Group
+		key   string
+	}
+	seen := map[placed]bool{}
+	reference, mayRepeat, values := s.reference(), s.mayRepeat(), len(s.Node.Read())
+	visit := func(cells conn.Row) error {
+		b.spelled, _ = reference.Spell(b.spelled[:0], cells)
+		// A collation may return a row under another spelling than was asked for.
+		g := into[string(b.spelled)]
+		if g == nil || g.TooMany || !s.Node.KeepsEveryRow() && len(g.Rows) > 0 {
+			return nil
+		}
+		if mayRepeat {
+			b.spelled, _ = s.Table.Key.Spell(b.spelled[:0], cells[len(cells)-len(s.Table.Key):])
+			if seen[placed{g, string(b.spelled)}] {
+				return nil
+			}
+			seen[placed{g, string(b.spelled)}] = true
+		}
+		if len(g.Rows) >= b.MaxArrayLength {
+			g.TooMany = true
+			b.discard(g)
+			return nil
+		}
+		r := b.Row(s.Node, cells[len(reference):])
+		cells = cells[len(reference)+values:]
+		for i, w := range below {
+			r.Groups[i], cells = b.group(w, cells)
+		}
+		if above != nil {
+			r.Parent, _ = b.group(above, cells)
+		}
+		g.Rows = append(g.Rows, r)
+		return b.spend(r.Size())
+	}
+	return conn.InParts(references, maxReferencesPerQuery, func(chunk []string) error {
+		if !s.Node.KeepsEveryRow() || s.Single() {
+			return b.querier.Query(ctx, s.Query(chunk), visit)
+		}
+		return b.queryArrays(ctx, s, chunk, into, visit, func() { clear(seen) })
+	})
+}
+
+// queryArrays asks for one row more than the references' arrays, or the batch,
+// can hold. If that many come, it starts over without the arrays that are too long.
+func (b *batch) queryArrays(ctx context.Context, s *Step, references []string, into groups, visit func(conn.Row) error, restart func()) error {
+	for len(references) > 0 {
+		room := b.budget / render.RowOverhead
+		limit, sent := min(len(references)*min(b.MaxArrayLength, room), room)+1, 0
+		err := b.querier.Query(ctx, s.Query(references)+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
+			sent++
+			return visit(cells)
+		})
+		if err != nil || sent < limit {
+			return err
+		}
+		var rest []string
+		for _, reference := range references {
+			if g := into[reference]; !g.TooMany {
+				b.discard(g)
+				rest = append(rest, reference)
+			}
+		}
+		if restart(); len(rest) == len(references) { // repeated links used up the limit
+			return b.querier.Query(ctx, s.Query(rest), visit)
+		}
+		references = rest
+	}
+	return nil
+}
+
+// discard drops a group's rows, and gives their room back to the batch.
+func (b *batch) discard(g *render.Group) {
+	for _, r := range g.Rows {
+		b.budget += r.Size()
+	}
+	g.Rows = nil
+}
+
+func (b *batch) spend(bytes int) error {
+	if b.budget -= bytes; b.budget < 0 {
+		return pipeline.ErrBatchTooLarge
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+// Package join is the reads of documents: which queries give the rows of some roots.
+// A batch takes one query for each include.
+package join
+
+import (
+	"slices"
+
+	"github.com/tidemark/tidemark/source/internal/render"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// Step is one table's rows in a document.
+type Step struct {
+	Table *schema.Table
+	// Alias is the table's own name, so that users' SQL may qualify columns with it.
+	Alias string
+	// Parent is nil for the root. It is the link table of a many-to-many include.
+	Parent *Step
+	Join   schema.Join
+	Link   bool
+	// Where and OrderBy are the user's SQL, or "".
+	Where, OrderBy string
+
+	// Node is nil for a link table.
+	Node *render.Node
+	// Includes has a step for each of Node's children.
+	Includes []*Step
+	// Required are the steps that must have a match. Their Parent is this one.
+	Required []*Step
+	// Recursion joins a row's parent in its tree to the row. It is nil unless Node has ancestors.
+	Recursion schema.Join
+
+	// Key names the root's rows, and KeyIndex is the index on it.
+	Key      schema.Key
+	KeyIndex string
+}
+
+// From is the table with its alias, in SQL.
+func (s *Step) From() string { return s.Table.Name.SQL() + " AS " + s.Alias }
+
+// top is the step of an include that joins its owner.
+func (s *Step) top() *Step {
+	if s.Parent.Link {
+		return s.Parent
+	}
+	return s
+}
+
+// owner is the step whose object holds this one's.
+func (s *Step) owner() *Step { return s.top().Parent }
+
+// Single reports whether at most one row of the step belongs to a row of its owner.
+func (s *Step) Single() bool {
+	return s.Join.MatchesOne(s.Table) && (!s.Parent.Link || s.Parent.Single())
+}
+
+// reference is the owner's columns by which an include's rows find their place.
+// Only integers are matched in Go. Otherwise MySQL joins, and names the owner.
+func (s *Step) reference() schema.Key {
+	switch {
+	case s.Parent == nil:
+		return s.Key
+	case s.top().Join.Integers():
+		return s.top().Join.Parents()
+	default:
+		return s.owner().Table.Key
+	}
+}
+
+// above is the step that reads the parents of this one's rows in their tree, or nil.
+func (s *Step) above() *Step {
+	if s.Recursion == nil {
+		return nil
+	}
+	above := *s
+	above.Parent, above.Join = s, s.Recursion
+	return &above
+}
+
+// mayRepeat is whether two links can lead from one owner to one row. Links that
+// differ as text may still be equal in the collation of the join.
+func (s *Step) mayRepeat() bool {
+	link := s.Parent
+	if link == nil || !link.Link {
+		return false
+	}
+	return !link.Join.Integers() || !s.Join.Integers() || !link.Table.Unique(slices.Concat(link.Join.Own(), s.Join.Parents()))
+}

@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+)
+
+// atInstant is a server whose clock stands at a time.
+type atInstant struct {
+	*conn.Server
+	now time.Time
+}
+
+func (s atInstant) Query(ctx context.Context, query string, visit func(conn.Row) error) error {
+	return s.Consistent(ctx, func(view conn.Querier) error {
+		for _, statement := range []string{fmt.Sprint("SET timestamp = ", s.now.Unix()), query, "SET timestamp = DEFAULT"} {
+			if err := view.Query(ctx, statement, visit); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// The rows are half an hour apart, over a month's end and a change to summer time.
+const timesSchema = `SET time_zone = '+00:00'; CREATE TABLE t (id INT PRIMARY KEY, dt DATETIME, ts TIMESTAMP NULL, d DATE, n BIGINT, at TIME);
+	INSERT INTO t WITH RECURSIVE digits (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digits WHERE n < 19),
+		times (id, at) AS (SELECT 400 * m.n + 20 * a.n + b.n, TIMESTAMP'2026-02-25 00:00:00' + INTERVAL m.n MONTH + INTERVAL 30 * (20 * a.n + b.n) MINUTE
+			FROM digits m, digits a, digits b WHERE m.n < 2)
+	SELECT id, at, at, DATE(at), UNIX_TIMESTAMP(at), TIME(at) FROM times`
+
+// Each row whose presence changes between two reads must be among those that the ticks around them name.
+func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
+	base, ids := newSetting(t, timesSchema), make([]string, 800)
+	for i := range ids {
+		ids[i] = strconv.Itoa(i)
+	}
+	start := time.Date(2026, time.March, 28, 21, 59, 59, 0, time.UTC)
+	for _, zone := range []string{"+08:00", "Europe/Berlin"} {
+		for _, where := range []string{
+			"dt <= NOW()", "ts < NOW()", "NOW() BETWEEN ts AND dt", "d = CURDATE()", "ts >= CURRENT_DATE", "n <= UNIX_TIMESTAMP() - 3600",
+			"n < UNIX_TIMESTAMP(CURDATE())", "dt > NOW() - INTERVAL 1 MONTH", "ts > NOW() - INTERVAL 1 MONTH", "at <= CURTIME()", "UTC_TIMESTAMP() > (dt)",
+		} {
+			p, err := planOf(t, inZone(t, base, zone), "table: t, where: "+where)
+			must(t, err)
+			absentAt := func(now time.Time) []string {
+				p.reader.Server = atInstant{base.Server, now}
+				absent, err := p.Absent(t.Context(), ids)
+				must(t, err)
+				return absent
+			}
+			changed := 0
+			// A read may lie anywhere between two ticks.
+			for _, hours := range [][3]time.Duration{{0, 0, 0}, {1, 1, 1}, {3, 3, 3}, {18, 18, 18}, {24, 24, 24}, {2, 3, 4}, {0, 24, 26}, {17, 41, 66}} {
+				from, read, to := start.Add(hours[0]*time.Hour), start.Add(hours[1]*time.Hour), start.Add(hours[2]*time.Hour+2*time.Second)
+				var named []string
+				for _, lookup := range p.Crossed(from, to) {
+					found, err := p.Resolve(t.Context(), lookup, nil, 2*len(ids))
+					must(t, err)
+					named = append(named, found...)
+				}
+				before, after := absentAt(read), absentAt(to)
+				for _, id := range ids {
+					if slices.Contains(before, id) == slices.Contains(after, id) {
+						continue
+					}
+					if changed++; !slices.Contains(named, id) {
+						t.Fatalf("%s in %s: row %s changes from %v to %v, and the ticks name only %v", where, zone, id, read, to, named)
+					}
+				}
+			}
+			if changed == 0 {
+				t.Errorf("%s in %s: no row changed", where, zone)
+			}
+		}
+	}
+}
+
+func TestTheClockIsComparedInTheColumnsZone(t *testing.T) {
+	setting := inZone(t, newSetting(t, `SET time_zone = '+00:00'; CREATE TABLE t (id INT PRIMARY KEY, dt DATETIME, utc DATETIME, ts TIMESTAMP NULL, d DATE);
+		INSERT INTO t VALUES (1, '2026-06-25 04:00', '2026-06-24 20:00', '2026-06-24 20:00', '2026-06-25')`), "+08:00")
+	var computed []string
+	for i, sql := range []string{"dt = NOW()", "utc = NOW()", "ts = NOW()", "d = CURDATE()", "ts = CURDATE() + INTERVAL 4 HOUR", "utc = UTC_TIMESTAMP()", "dt = FROM_UNIXTIME(UNIX_TIMESTAMP())"} {
+		computed = append(computed, fmt.Sprintf("c%d: {sql: '%s'}", i, sql))
+	}
+	p, err := planOf(t, setting, "table: t, no_columns: true, fields: {utc: {time_zone: UTC}}, computed: {"+strings.Join(computed, ", ")+"}")
+	must(t, err)
+	p.reader.Server = atInstant{setting.Server, time.Date(2026, time.June, 24, 20, 0, 0, 0, time.UTC)}
+	documents, err := p.Read(t.Context(), []string{"1"})
+	must(t, err)
+	wantDocuments(t, []string{string(documents[0].Body)}, `{"c0":1,"c1":1,"c2":1,"c3":1,"c4":1,"c5":1,"c6":1}`)
+}

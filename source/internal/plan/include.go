@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/render"
+	"github.com/tidemark/tidemark/source/internal/watch"
+)
+
+const maxIncludeDepth = 10
+
+func (b *binder) bindInclude(ctx context.Context, owner *part, name string, include pipeline.Include) error {
+	key, path := owner.key+".include."+name, strings.TrimPrefix(owner.use.Path+"."+name, ".")
+	if owner.depth == maxIncludeDepth {
+		return model.Mistake(key, "includes nest more than %d deep", maxIncludeDepth).Fix("remove the cycle, or some levels")
+	}
+	if err := checkCombination(key, include); err != nil {
+		return err
+	}
+	parent, err := b.bindLink(ctx, owner, key, path, include)
+	if err != nil {
+		return err
+	}
+	p, err := b.addTable(ctx, key, path, include.Table, parent)
+	if err != nil {
+		return err
+	}
+	if err := p.requireKey(); err != nil {
+		return err
+	}
+	if err := b.bindJoin(p, parent, include.Join); err != nil {
+		return err
+	}
+	p.depth++
+	at, mistakes := owner.placeOf(name), len(b.mistakes)
+	choice := chooseShape(p, owner, at, &render.Node{Name: name, Path: path, Many: include.Many}, include)
+	if err := b.bindOrder(ctx, p, include.OrderBy, p.node.KeepsEveryRow() || include.Key != ""); err != nil {
+		return err
+	}
+	if err := b.checkOneRow(p, include); err != nil {
+		return err
+	}
+	if err := b.bindKeyAndValue(ctx, p, at, choice); err != nil {
+		return err
+	}
+	if err := b.bindSelection(ctx, p, include.Selection); err != nil || len(b.mistakes) > mistakes {
+		return err
+	}
+	if err := b.bindAncestors(p, include.Ancestors); err != nil {
+		return err
+	}
+	p.use.Unfiltered = p.step.Single() && include.Where == "" && len(p.step.Required) == 0
+	if include.Required && parent != owner {
+		parent.step.Required = append(parent.step.Required, p.step)
+		owner.step.Required = append(owner.step.Required, parent.step)
+	} else if include.Required {
+		owner.step.Required = append(owner.step.Required, p.step)
+	}
+	return attach(p, owner, at, include)
+}
+
+func checkCombination(key string, include pipeline.Include) error {
+	switch {
+	case include.Flatten && (include.Many || include.Ancestors != nil):
+		return model.Mistake(key+".flatten", "it takes one row, and the include has several").Fix("remove it, and use value for an array of one column")
+	case include.Flatten && include.Key != "":
+		return model.Mistake(key+".flatten", "keys that come from data could clash with the parent's fields").Fix("remove flatten or key")
+	case include.Flatten && include.Value != "":
+		return model.Mistake(key+".flatten", "value leaves no fields to flatten").Fix("remove flatten: the include's name is then the field's")
+	case include.Value != "" && len(include.Columns)+len(include.Exclude) > 0:
+		return model.Mistake(key+".value", "it takes the place of the columns").Fix("remove value, or columns and exclude")
+	}
+	return nil
+}
+
+// bindLink returns the part that an include's own table joins: its link table, or else its owner.
+func (b *binder) bindLink(ctx context.Context, owner *part, key, path string, include pipeline.Include) (*part, error) {
+	through := include.Through
+	if through == nil {
+		return owner, nil
+	}
+	link, err := b.addTable(ctx, key+".through", path+" (link)", through.Table, owner)
+	if err != nil {
+		return nil, err
+	}
+	link.step.Link, link.use.Link = true, true
+	if err := b.bindJoin(link, owner, through.Join); err != nil {
+		return nil, err
+	}
+	if err := b.bindWhere(ctx, link, through.Where); err != nil {
+		return nil, err
+	}
+	return link, b.bindOrder(ctx, link, through.OrderBy, include.Many || include.Key != "")
+}
+
+func (b *binder) bindOrder(ctx context.Context, p *part, order string, keepsEveryRow bool) error {
+	if order == "" {
+		return nil
+	}
+	sql, columns, err := b.bindSQL(ctx, p, p.key+".order_by", order, asOrder)
+	if p.step.OrderBy = sql; !keepsEveryRow {
+		p.use.Filter(columns...)
+	}
+	return err
+}
+
+// checkOneRow refuses an include of one row that has no way to choose it.
+func (b *binder) checkOneRow(p *part, include pipeline.Include) error {
+	const fix = "set many: true, join on a unique key, or choose one row with order_by"
+	var link pipeline.Link
+	if include.Through != nil {
+		link = *include.Through
+	}
+	onlyFilters := include.Required && include.Flatten && include.NoColumns && len(include.Computed)+len(include.Include) == 0
+	switch {
+	case include.Many || include.Key != "" || p.step.Single() || include.OrderBy+link.OrderBy != "" || onlyFilters:
+	case include.Where+link.Where == "" && !joinsUniqueKey(p.step):
+		return model.Mistake(p.key+".join", "it can match several rows of %s", p.table.Name).Fix(fix)
+	default:
+		b.warn(p.key+".join", fix, "it can match several rows of %s, and the one with the lowest primary key is used", p.table.Name)
+	}
+	return nil
+}
+
+// bindAncestors adds a second use of the table, for the rows above the joined one.
+func (b *binder) bindAncestors(p *part, columns map[string]string) error {
+	if len(columns) == 0 {
+		return nil
+	}
+	key := p.key + ".ancestors"
+	recursion, err := b.pairUp(key, p, p, columns)
+	if err != nil {
+		return err
+	}
+	if !recursion.MatchesOne(p.table) {
+		return model.Mistake(key, "a row of %s can have several parents by it", p.table.Name).
+			Fix("write {the parent's unique column: the child's column}, such as {id: parent_id}")
+	}
+	p.node.Ancestors, p.step.Recursion, p.use.Recursion = true, recursion, recursion
+	above := &watch.Use{Path: p.use.Path + " (ancestors)", Key: key, Table: p.table, Shown: maps.Clone(p.use.Shown)}
+	above.JoinTo(p.use, recursion)
+	p.use.Read(recursion.Own()...)
+	above.Read(p.use.Used...)
+	above.Filter(p.use.Filtering...)
+	b.graph.Uses = append(b.graph.Uses, above)
+	return nil
+}
+
+// attach gives the owner an include's fields. One that gives none is not read.
+func attach(p, owner *part, at place, include pipeline.Include) error {
+	members := p.members
+	if include.Flatten {
+		for _, member := range members {
+			p.node.Flattened = append(p.node.Flattened, member.Name)
+		}
+	} else if members = nil; !at.unused {
+		member, err := p.describe()
+		if members = append(members, member); err != nil {
+			return err
+		}
+	}
+	for _, member := range members {
+		if err := owner.addMember(p.key, member); err != nil {
+			return err
+		}
+	}
+	if len(members) > 0 {
+		owner.node.Children, owner.step.Includes = append(owner.node.Children, p.node), append(owner.step.Includes, p.step)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/render"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/zone"
+)
+
+// place is where a value ends up in a document.
+type place struct {
+	path    []string
+	mapping render.Mapping
+	// unsearchable is set below a key that comes from data, and for a value that only serves as one.
+	unsearchable bool
+	// unused is set for a field that nothing needs, such as one beside a value.
+	unused bool
+}
+
+func (at place) child(name string) place {
+	at.path, at.mapping = append(slices.Clip(at.path), name), at.mapping.Child(name)
+	return at
+}
+
+func (at place) String() string { return strings.Join(at.path, ".") }
+
+// formAt returns the definition's entry for a field, and notes that there is such a field.
+func (b *binder) formAt(at place) (pipeline.FieldForm, bool) {
+	if path := at.String(); !at.unused && !slices.Contains(b.paths, path) {
+		b.paths = append(b.paths, path)
+	}
+	form, given := b.definition.Fields[at.String()]
+	return form, given && !at.unused
+}
+
+func (b *binder) checkForms() error {
+	for _, path := range slices.Sorted(maps.Keys(b.definition.Fields)) {
+		if !slices.Contains(b.paths, path) {
+			return model.Mistake(b.key+".fields."+path, "the document has no such field").Fix("name one of: %s", strings.Join(b.paths, ", "))
+		}
+	}
+	return nil
+}
+
+// zoneAt returns the zone that the definition gives a field, or else fallback.
+func (b *binder) zoneAt(ctx context.Context, at place, fallback zone.Zone) (zone.Zone, error) {
+	if name := b.definition.Fields[at.String()].TimeZone; name != "" {
+		b.formAt(at)
+		return zone.Load(ctx, b.Server, name)
+	}
+	return fallback, nil
+}
+
+// zoneOf returns a DATETIME's own zone, whether or not it is shown, and for any other column the application's.
+func (b *binder) zoneOf(ctx context.Context, p *part, c *schema.Column) (zone.Zone, error) {
+	if c == nil || c.Kind != schema.Datetime || p.node == nil {
+		return b.Zone, nil
+	}
+	if value := p.node.Value; value != nil && value.Column == c {
+		return b.zoneAt(ctx, p.placeOf(valueMember), b.Zone)
+	}
+	at := p.placeOf(c.Name)
+	at.unused = false
+	return b.zoneAt(ctx, at, b.Zone)
+}

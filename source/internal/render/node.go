@@ -1,0 +1,72 @@
+// Package render is the shape of documents: how rows become JSON. It knows nothing
+// of the queries that give the rows.
+package render
+
+// Node says how the rows of one table are written.
+type Node struct {
+	// Name is the include's field, and Path names the include in messages.
+	Name, Path string
+	// Fields and Children make a row's object.
+	Fields   []*Field
+	Children []*Node
+
+	Many bool
+	// Flattened is set if the row's fields join the parent's. It names them all.
+	Flattened []string
+	// Ancestors makes each row an array from the top of its tree down to itself.
+	Ancestors bool
+	// Value takes the place of a row's object, and ValueByKey of Value for some keys.
+	Value      *Field
+	ValueByKey map[string]*Field
+	// Key makes one object of the rows.
+	Key *Field
+	// ValueMember and KeyMember are used instead where one of the two is a field of the row's object.
+	ValueMember, KeyMember string
+	// Expiry is the field whose time removes the document.
+	Expiry *Field
+}
+
+// Keyed reports whether the rows become one object.
+func (n *Node) Keyed() bool { return n.Key != nil || n.KeyMember != "" }
+
+// KeepsEveryRow is false where only the first row of a parent is written.
+func (n *Node) KeepsEveryRow() bool { return n.Many || n.Keyed() }
+
+// Read returns the fields whose values Batch.Row takes, in order.
+func (n *Node) Read() []*Field {
+	fields := n.Fields
+	if n.Value != nil {
+		fields = []*Field{n.Value}
+	}
+	if n.Key != nil {
+		return append(fields[:len(fields):len(fields)], n.Key)
+	}
+	return fields
+}
+
+// Row is one row, rendered as far as it can be without others.
+type Row struct {
+	// Groups holds the rows of each child, or nil where nothing can join.
+	Groups []*Group
+	// Parent holds the row above this one in its tree, or is nil.
+	Parent *Group
+
+	// json is the value, or the object. That lacks its closing brace if the node has children.
+	json, key []byte
+	expired   bool
+	// failure is why a value of the row cannot be written.
+	failure error
+}
+
+// Size is about how many bytes the row holds.
+func (r Row) Size() int { return len(r.json) + len(r.key) + RowOverhead }
+
+// RowOverhead is about what holding a row costs beyond its JSON.
+const RowOverhead = 128
+
+// Group is the rows that belong to one parent.
+type Group struct {
+	Rows []Row
+	// TooMany is set, and Rows empty, once there are more than an array may have.
+	TooMany bool
+}

@@ -1,0 +1,115 @@
+// Package watch is the dependencies of documents: for each use of a table, which
+// columns matter and which path of equalities leads to the root. The binlog, polling,
+// cascades, replay and the clock see nothing else of a definition.
+package watch
+
+import (
+	"slices"
+
+	"github.com/tidemark/tidemark/source/internal/clock"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/docid"
+	"github.com/tidemark/tidemark/source/internal/scan"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// Graph is all that the documents of one plan depend on.
+type Graph struct {
+	Server  *conn.Server
+	Catalog *schema.Catalog
+	// Uses starts with the root.
+	Uses []*Use
+	IDs  docid.Template
+	// Warn tells the user of a cost, with the configuration key that causes it.
+	Warn func(key, fix, format string, args ...any)
+
+	watches []*Watch
+}
+
+// Use is one place at which documents read a table. A row can affect only the roots
+// that its Join leads to, through Parent, whatever the filters on the way say.
+type Use struct {
+	// Path names the use in stored lookups, and Key in the configuration.
+	Path, Key string
+	Table     *schema.Table
+	// Parent is nil for the root, and where no path is known.
+	Parent *Use
+	Join   schema.Join
+	// Untraced is set where no path is known. A change then asks for a reconcile.
+	Untraced bool
+	// Recursion joins a row's parent in its tree to the row. A row then affects the roots of its descendants too.
+	Recursion schema.Join
+
+	// Used are the columns that documents depend on. Filtering are those of them that
+	// decide which rows a document holds.
+	Used, Filtering schema.Key
+	// Bounds are the comparisons of its columns with the clock.
+	Bounds []clock.Bound
+	// Scanner pages through the table by the time of its rows' last change.
+	Scanner scan.Scanner
+	// Merges are the MERGE tables through which the table can be written.
+	Merges []*schema.Table
+
+	// Shown has the columns that each document holds for each row that makes a difference to it.
+	Shown map[*schema.Column]Shown
+	// Link is set for a table whose rows matter only through the one use below it.
+	Link bool
+	// Unfiltered is set if a parent has at most one row here, and always shows it.
+	Unfiltered bool
+
+	children []*Use
+}
+
+// Shown is where documents hold a column.
+type Shown struct {
+	Field []string
+	// Respell turns the column's spelling in a key into the field's, unless it is nil.
+	Respell func(string) string
+}
+
+// Root is the use whose rows are documents.
+func (g *Graph) Root() *Use { return g.Uses[0] }
+
+// Find returns the use of a path, or nil.
+func (g *Graph) Find(path string) *Use {
+	if i := slices.IndexFunc(g.Uses, func(u *Use) bool { return u.Path == path }); i >= 0 {
+		return g.Uses[i]
+	}
+	return nil
+}
+
+// Depth is the most joins between a use and the root.
+func (g *Graph) Depth() (most int) {
+	for _, u := range g.Uses {
+		depth := 0
+		for ; u.Parent != nil; u = u.Parent {
+			depth++
+		}
+		most = max(most, depth)
+	}
+	return most
+}
+
+// Read notes that documents depend on columns.
+func (u *Use) Read(columns ...*schema.Column) { u.Used = u.Table.WithSources(u.Used, columns...) }
+
+// Filter notes that columns decide which rows a document holds.
+func (u *Use) Filter(columns ...*schema.Column) {
+	u.Filtering = u.Table.WithSources(u.Filtering, columns...)
+}
+
+// JoinTo gives the use its path.
+func (u *Use) JoinTo(parent *Use, join schema.Join) {
+	u.Parent, u.Join, u.Untraced = parent, join, false
+	parent.children = append(parent.children, u)
+	u.Read(join.Own()...)
+	parent.Read(join.Parents()...)
+	for _, c := range join.Own() {
+		u.Filter(u.Table.GeneratedFrom(c)...)
+	}
+}
+
+// Joins reports whether a column is part of the use's join, or of one below it.
+func (u *Use) Joins(c *schema.Column) bool {
+	return slices.Contains(u.Join.Own(), c) || slices.ContainsFunc(u.children, func(below *Use) bool { return slices.Contains(below.Join.Parents(), c) })
+}

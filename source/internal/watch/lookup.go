@@ -1,0 +1,151 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/scan"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// Past maxDescendants rows below a changed one, a reconcile is cheaper than a lookup.
+const maxDescendants = 20_000
+
+// rows is some rows of a use: the FROM and WHERE of a query, in which it has an alias.
+type rows struct {
+	use                      *Use
+	tables, condition, alias string
+	joins                    int
+}
+
+func rowsOf(u *Use, condition func(alias string) string) rows {
+	const alias = "t0"
+	return rows{use: u, tables: u.Table.Name.SQL() + " AS " + alias, condition: condition(alias), alias: alias}
+}
+
+// parents returns the rows that these join.
+func (r rows) parents() rows {
+	u, above := r.use, "t"+strconv.Itoa(r.joins+1)
+	r.tables += " JOIN " + u.Parent.Table.Name.SQL() + " AS " + above + " ON " + u.Join.On(u.Join.Own().Of(r.alias), u.Join.Parents().Of(above))
+	r.use, r.alias, r.joins = u.Parent, above, r.joins+1
+	return r
+}
+
+func (r rows) query(key schema.Key) string {
+	return "SELECT /* tidemark:lookup */ " + strings.Join(key.Select(r.alias), ", ") + " FROM " + r.tables + " WHERE " + r.condition
+}
+
+// Resolve returns ids of the documents that a lookup touches. It ignores every filter,
+// since a row that one now rejects may be the one that a document must lose.
+func (g *Graph) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *watermark.Cursor, limit int) ([]string, error) {
+	r, err := g.changedRows(lookup)
+	if err != nil {
+		return nil, err
+	}
+	if r.use.Untraced {
+		return nil, g.reconcileIfAny(ctx, r)
+	}
+	for ; r.use != g.Root(); r = r.parents() {
+		if r.use.Recursion == nil {
+			continue
+		}
+		if r, err = g.withDescendants(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	key := g.IDs.Key
+	if cursor != nil && cursor.After != nil {
+		last, _ := g.IDs.Spelled(cursor.After.Key)
+		after, err := scan.Literals(key, last)
+		if err != nil {
+			return nil, err
+		}
+		r.condition += " AND " + key.Beyond(r.alias, after, false)
+	}
+	query := r.query(key)
+	// Without a cursor the feed is waiting. Ids may then repeat, since MySQL would
+	// read every match to group them, whatever the limit.
+	if cursor != nil {
+		if r.joins > 0 {
+			query += " GROUP BY " + key.Order(r.alias, false)
+		}
+		query += " ORDER BY " + key.Order(r.alias, false)
+	}
+	ids, err := g.selectKeys(ctx, query, key, limit)
+	for i := range ids {
+		ids[i] = g.IDs.ID(ids[i])
+	}
+	return ids, err
+}
+
+func (g *Graph) changedRows(lookup pipeline.Lookup) (rows, error) {
+	u := g.Find(lookup.Step)
+	if u == nil {
+		return g.crossedRows(lookup)
+	}
+	if len(lookup.Columns) == 0 && u.Parent != nil {
+		return rowsOf(u.Parent, func(alias string) string { return u.Join.ParentsOf(u.Parent.Table, alias, lookup.Values) }), nil
+	}
+	columns := u.Table.Lookup(lookup.Columns)
+	if len(columns) == 0 {
+		return rows{}, &pipeline.RowError{Err: errors.New("a column of the lookup has gone")}
+	}
+	return rowsOf(u, func(alias string) string { return columns.In(columns.Of(alias), lookup.Values) }), nil
+}
+
+// reconcileIfAny returns the error by which a lookup gives way to a reconcile, unless there are no such rows.
+func (g *Graph) reconcileIfAny(ctx context.Context, r rows) error {
+	found, err := conn.Rows(ctx, g.Server, "SELECT /* tidemark:lookup */ 1 FROM "+r.tables+" WHERE "+r.condition+" LIMIT 1")
+	if len(found) > 0 {
+		return &pipeline.RowError{Err: fmt.Errorf("no join leads from %s to the documents", r.use.Table.Name)}
+	}
+	return err
+}
+
+// withDescendants walks down a tree a level at a time. A loop ends where it meets a known row.
+func (g *Graph) withDescendants(ctx context.Context, r rows) (rows, error) {
+	u, key := r.use, r.use.Table.Key
+	byKey := func(keys []string) rows {
+		return rowsOf(u, func(alias string) string { return key.In(key.Of(alias), keys) })
+	}
+	child := &Use{Table: u.Table, Parent: u, Join: u.Recursion}
+	var all []string
+	known := map[string]bool{}
+	for {
+		found, err := g.selectKeys(ctx, r.query(key), key, maxDescendants+1)
+		if err != nil {
+			return r, err
+		}
+		before := len(all)
+		for _, spelled := range found {
+			if !known[spelled] {
+				all, known[spelled] = append(all, spelled), true
+			}
+		}
+		if max(len(found), len(all)) > maxDescendants {
+			return r, &pipeline.RowError{Err: fmt.Errorf("a changed row of %s has more than %d descendants", u.Table.Name, maxDescendants)}
+		}
+		if len(all) == before {
+			return byKey(all), nil
+		}
+		r = byKey(all[before:])
+		r.use = child
+		r = r.parents()
+	}
+}
+
+func (g *Graph) selectKeys(ctx context.Context, query string, key schema.Key, limit int) (keys []string, err error) {
+	var spelled []byte
+	err = g.Server.Query(ctx, query+" LIMIT "+strconv.Itoa(limit), func(row conn.Row) error {
+		spelled, _ = key.Spell(spelled[:0], row)
+		keys = append(keys, string(spelled))
+		return nil
+	})
+	return keys, err
+}

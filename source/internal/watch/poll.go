@@ -1,0 +1,75 @@
+package watch
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/scan"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// Poll finds the changed rows of one use by their time.
+type Poll struct {
+	// Name is the same from one run to the next if the poll's order is.
+	Name   string
+	Effect *Effect
+
+	scanner scan.Scanner
+	// selected is the effect's columns, and then all that documents depend on.
+	selected string
+}
+
+// PolledRow is valid only while it is being visited.
+type PolledRow struct {
+	watermark.Row
+	// Value is the effect's columns, spelled, or nil if one of them is NULL.
+	Value   []byte
+	Content conn.Row
+}
+
+// Polls returns a poll for each use whose table tells when a row was changed. shape is the plan's.
+func (g *Graph) Polls(shape string) (polls []*Poll) {
+	for _, u := range g.Uses {
+		scanner := u.Scanner
+		if scanner.Column == nil || len(u.Table.Key) == 0 {
+			continue
+		}
+		// A generated column shows the changes to those of its sources that cannot be read.
+		content := slices.DeleteFunc(slices.Clone(u.Used), func(c *schema.Column) bool { return !u.Table.Readable(c) })
+		effect := g.ownWatch(u).New[0]
+		polls = append(polls, &Poll{
+			Name:   strings.Join(append([]string{u.Key, u.Table.Name.SQL(), scanner.Column.Name, scanner.Zone.Name, shape}, u.Table.Key.Names()...), " "),
+			Effect: effect, scanner: scanner,
+			selected: ", " + strings.Join(append(effect.Columns.Select(scanner.Alias), content.Select(scanner.Alias)...), ", "),
+		})
+	}
+	return polls
+}
+
+// Window returns a cursor over the rows that were changed in [from, to).
+func (p *Poll) Window(ctx context.Context, from, to time.Time) (watermark.Cursor, error) {
+	return p.scanner.Window(ctx, from, to)
+}
+
+// Open returns the earliest time, on the column's own clock, that a change made
+// after now can have.
+func (p *Poll) Open(ctx context.Context, now time.Time) (time.Time, error) {
+	return p.scanner.Earliest(ctx, now)
+}
+
+// Page visits the rows after the cursor.
+func (p *Poll) Page(ctx context.Context, cursor watermark.Cursor, limit int, visit func(PolledRow)) error {
+	spelled := []byte{}
+	return p.scanner.Page(ctx, cursor, limit, p.selected, func(row watermark.Row, cells conn.Row) {
+		polled := PolledRow{Row: row, Content: cells}
+		var ok bool
+		if spelled, ok = p.Effect.Columns.Spell(spelled[:0], cells); ok {
+			polled.Value = spelled
+		}
+		visit(polled)
+	})
+}

@@ -1,0 +1,64 @@
+package watch
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/clock"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// A column with no index is read whole at each tick. Ticks are then spaced so that
+// this comes to so many rows a second.
+const unindexedRowsPerSecond = 50_000
+
+// eachBound visits the comparisons with the clock, each with its name in stored lookups.
+func (g *Graph) eachBound(visit func(name string, u *Use, bound clock.Bound)) {
+	for _, u := range g.Uses {
+		for i, bound := range u.Bounds {
+			visit(strings.TrimPrefix(fmt.Sprintf("%s.%s (clock %d)", u.Path, bound.Column.Name, i+1), "."), u, bound)
+		}
+	}
+}
+
+// TickInterval implements clock.Follower.
+func (g *Graph) TickInterval() (interval time.Duration) {
+	g.eachBound(func(_ string, u *Use, bound clock.Bound) {
+		if interval = max(interval, time.Second); !u.Table.Indexed(schema.Key{bound.Column}) {
+			interval = max(interval, time.Duration(u.Table.Estimate/unindexedRowsPerSecond)*time.Second)
+		}
+	})
+	return interval
+}
+
+// Crossed implements clock.Follower.
+func (g *Graph) Crossed(from, to time.Time) (lookups []pipeline.Lookup) {
+	g.eachBound(func(name string, _ *Use, _ clock.Bound) {
+		lookups = append(lookups, pipeline.Lookup{Step: name, Values: []string{clock.Span(from, to)}})
+	})
+	return lookups
+}
+
+// crossedRows returns the rows that one of Crossed's lookups names.
+func (g *Graph) crossedRows(lookup pipeline.Lookup) (r rows, err error) {
+	err = fmt.Errorf("%w: no include is called %q", pipeline.ErrReplan, lookup.Step)
+	g.eachBound(func(name string, u *Use, bound clock.Bound) {
+		if name != lookup.Step {
+			return
+		}
+		err = nil
+		r = rowsOf(u, func(alias string) string {
+			conditions := []string{"FALSE"}
+			for _, span := range lookup.Values {
+				from, to, malformed := clock.ParseSpan(span)
+				if conditions = append(conditions, bound.Crossed(alias, from, to)); malformed != nil {
+					err = &pipeline.RowError{Err: fmt.Errorf("%q is not a span of time: %w", span, malformed)}
+				}
+			}
+			return "(" + strings.Join(conditions, " OR ") + ")"
+		})
+	})
+	return r, err
+}
