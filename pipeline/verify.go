@@ -53,14 +53,15 @@ func (n *Node) Verify(ctx context.Context, alias string, progress func(Job)) (Re
 // that is on its way counts as a difference.
 func (n *Node) Inspect(ctx context.Context, alias, id string) (Inspection, error) {
 	var inspection Inspection
-	err := n.withLive(ctx, alias, func(_ Source, t *target.Target, _ Lease) error {
-		return t.Read(ctx, []string{id}, func(ids []string, wanted []Document) error {
-			stored, err := n.options.Cluster.Fetch(ctx, t.Index, ids)
-			if err == nil {
-				inspection = compare.Inspect(wanted[0], stored[0])
+	err := n.withLive(ctx, alias, func(_ Source, t *target.Target, _ Lease) (err error) {
+		inspection, err = compare.Inspect(ctx, t, id, func() (Stored, error) {
+			stored, err := n.options.Cluster.Fetch(ctx, t.Index, []string{id})
+			if err != nil {
+				return Stored{}, err
 			}
-			return err
+			return stored[0], nil
 		})
+		return err
 	})
 	return inspection, err
 }
@@ -91,7 +92,8 @@ func (n *Node) waitWhileLed(ctx context.Context, alias string) error {
 // withLive lends use the live generation of alias, planned as it was built.
 func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *target.Target, Lease) error) (err error) {
 	o := n.options
-	if _, err := n.Definition(alias); err != nil {
+	configured, err := n.Definition(alias)
+	if err != nil {
 		return err
 	}
 	doc, _, err := o.Store.LoadState(ctx)
@@ -123,5 +125,6 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *tar
 	if err != nil {
 		return err
 	}
+	live.Definition.Unverified = state.Unverified(live.Definition, configured)
 	return use(source, target.New(live, plan, o.Cluster, o.PageSize, o.Log), doc.Lease)
 }

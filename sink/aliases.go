@@ -42,8 +42,8 @@ func (c *Client) updateAliases(ctx context.Context, actions []aliasAction) error
 	return c.change(ctx, esapi.IndicesUpdateAliasesRequest{Body: body, Timeout: c.serverWait()})
 }
 
-// PointAlias implements pipeline.Cluster. The other aliases of the generation
-// that had the alias move in the same request.
+// PointAlias implements pipeline.Cluster. The definition's aliases, and the others
+// of the generation that had the alias, move in the same request.
 func (c *Client) PointAlias(ctx context.Context, g pipeline.Generation, replace bool) error {
 	f, err := c.family(ctx, g.Alias)
 	if err != nil {
@@ -63,14 +63,28 @@ func (c *Client) PointAlias(ctx context.Context, g pipeline.Generation, replace 
 			actions = append(actions, removeAlias(index, g.Alias))
 		}
 	}
-	properties := object{}
-	if field := g.Definition.ExpiresAt; field != "" {
-		if properties["filter"], err = json.Marshal(unexpired(field)); err != nil {
-			return err
+	defined, err := definedAliases(g.Alias, g.Definition)
+	if err != nil {
+		return err
+	}
+	main, err := hidingExpired(object{}, g.Definition)
+	if err != nil {
+		return err
+	}
+	actions = append(actions, addAlias(g.Index(), g.Alias, main))
+	// The definitions alone say where their aliases lead, so none of those is carried over.
+	settled, err := f.definedByLive()
+	if err != nil {
+		return err
+	}
+	maps.Copy(settled, defined)
+	for _, alias := range settled.names() {
+		actions = append(actions, f.takeOffSuperseded(alias, g.Index())...)
+		if properties, wanted := defined[alias]; wanted {
+			actions = append(actions, addAlias(g.Index(), alias, properties))
 		}
 	}
-	actions = append(actions, addAlias(g.Index(), g.Alias, properties))
-	others, err := f.carryTo(g.Index())
+	others, err := f.carryTo(g.Index(), settled)
 	if err != nil {
 		return err
 	}
@@ -131,7 +145,7 @@ func (f family) has(index, alias string) bool {
 
 // carryTo returns the actions that give the next live generation the other
 // aliases: those set aside at its creation, its own, and the live one's.
-func (f family) carryTo(next string) (actions []aliasAction, err error) {
+func (f family) carryTo(next string, except aliasSet) (actions []aliasAction, err error) {
 	carried := aliasSet{}
 	if setAside := f.marks[next].Aliases; setAside != "" {
 		if err := json.Unmarshal([]byte(setAside), &carried); err != nil {
@@ -146,15 +160,35 @@ func (f family) carryTo(next string) (actions []aliasAction, err error) {
 	}
 	delete(carried, f.alias)
 	for _, alias := range carried.names() {
-		for _, index := range f.names() {
-			superseded := f.marks[index] != nil || f.has(index, f.alias)
-			if index != next && superseded && f.has(index, alias) {
-				actions = append(actions, removeAlias(index, alias))
-			}
+		if _, excepted := except[alias]; !excepted {
+			actions = append(append(actions, f.takeOffSuperseded(alias, next)...), addAlias(next, alias, carried[alias]))
 		}
-		actions = append(actions, addAlias(next, alias, carried[alias]))
 	}
 	return actions, nil
+}
+
+func (f family) takeOffSuperseded(alias, next string) (actions []aliasAction) {
+	for _, index := range f.names() {
+		superseded := f.marks[index] != nil || f.has(index, f.alias)
+		if index != next && superseded && f.has(index, alias) {
+			actions = append(actions, removeAlias(index, alias))
+		}
+	}
+	return actions
+}
+
+// definedByLive returns the aliases in the definition of the generation that has the main alias.
+func (f family) definedByLive() (aliasSet, error) {
+	for index, m := range f.marks {
+		if f.has(index, f.alias) {
+			definition, err := definitionOf(index, m)
+			if err != nil {
+				return nil, err
+			}
+			return definedAliases(f.alias, *definition)
+		}
+	}
+	return aliasSet{}, nil
 }
 
 // doubled returns the aliases that lead to several generations, with those generations.
@@ -226,10 +260,14 @@ func (c *Client) tidyAliases(ctx context.Context, actions []aliasAction) error {
 // The engine would refuse to create a second one.
 func (c *Client) yieldingAliases(ctx context.Context, alias string) (aliasSet, error) {
 	f, err := c.family(ctx, alias)
+	if err != nil {
+		return nil, err
+	}
+	defined, err := f.definedByLive()
 	yielding := aliasSet{}
 	for index := range f.marks {
 		for name, properties := range f.outlines[index].Aliases {
-			if properties.text("is_write_index") == "true" {
+			if properties.text("is_write_index") == "true" && defined[name] == nil {
 				yielding[name] = object{"is_write_index": json.RawMessage("false")}
 			}
 		}

@@ -28,7 +28,7 @@ const (
 	shardWait = 2 * time.Second
 )
 
-var bulkFilter = []string{"items.*.status", "items.*.error"}
+var bulkFilter = []string{"items.*.status", "items.*.error", "items.*.result", "items.*._id", "items.*._index"}
 
 // Write implements pipeline.Cluster. After an error some events may have been
 // written; sending them again does no harm.
@@ -182,6 +182,10 @@ type bulkReply struct {
 type itemResult struct {
 	Status int    `json:"status"`
 	Error  *cause `json:"error"`
+	Result string `json:"result"`
+	// Index and ID are where the document went, which an ingest pipeline can change.
+	Index string `json:"_index"`
+	ID    string `json:"_id"`
 }
 
 // judge adds a rejection for each item that the answer does not show as done.
@@ -200,9 +204,17 @@ func (b *bulk) judge(answer []byte, reply *bulkReply, items []int) error {
 		if deleting {
 			result = reply.Items[n].Delete
 		}
+		diverted := ""
+		if !deleting && b.request.RequireAlias == nil { // the answer names the index behind an alias
+			diverted = diversion(b.events[i].Index, b.events[i].ID, result.Index, result.ID)
+		}
 		switch {
 		case result.Status == 0:
 			return fmt.Errorf("the cluster's answer has no status for write %d of %d", n+1, len(items))
+		case result.Result == "noop":
+			b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Dropped: true, Reason: "an ingest pipeline dropped the document"})
+		case diverted != "":
+			b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Reason: diverted})
 		case !result.succeeded(deleting):
 			b.rejections = append(b.rejections, result.rejection(i))
 		}
@@ -225,7 +237,7 @@ func (r itemResult) rejection(item int) pipeline.Rejection {
 		if current, ok := currentVersion(r.Error.Reason); ok {
 			rejection.Verdict, rejection.Current = pipeline.Superseded, current
 		}
-	case r.Status == http.StatusRequestEntityTooLarge || r.Error.blamesRequest(r.Status):
+	case r.Status == http.StatusRequestEntityTooLarge || r.Error.blamesRequest(r.Status) || r.Error.fromProcessor(r.Status):
 		rejection.Verdict = pipeline.Refused
 	}
 	return rejection

@@ -36,7 +36,8 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	aliases := slices.Sorted(maps.Keys(indexes))
-	findings = append(findings, c.checkPrivileges(ctx, aliases)...)
+	findings = append(findings, c.checkPrivileges(ctx, indexes)...)
+	findings = append(findings, c.checkAliasClashes(indexes)...)
 
 	// A run judges the state index and the indexes for itself.
 	var ofState []pipeline.Finding
@@ -63,6 +64,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 		checks.Go(func() error {
 			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias]))
 			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias]))
+			results[i] = slices.Concat(results[i], c.checkAliases(ctx, alias, indexes[alias]), c.checkPipelines(ctx, alias, indexes[alias], &state))
 			for _, g := range state.Generations {
 				if g.Alias == alias && g.Identity != "" {
 					results[i] = append(results[i], c.checkBlocks(ctx, "indexes."+alias, g.Index())...)
@@ -119,12 +121,16 @@ func (c *Client) grantAdvice() string {
 		c.stateIndex() + "* and, for each index, on NAME and NAME-*"
 }
 
-func (c *Client) checkPrivileges(ctx context.Context, aliases []string) []pipeline.Finding {
+func (c *Client) checkPrivileges(ctx context.Context, indexes map[string]pipeline.Definition) []pipeline.Finding {
 	const subject = "elasticsearch privileges"
 	names := []string{c.stateIndex(), c.stateAlias()}
-	for _, alias := range aliases {
+	var further []string
+	for _, alias := range slices.Sorted(maps.Keys(indexes)) {
 		if nameProblem(alias) == "" {
 			names = append(names, alias, pipeline.Generation{Alias: alias, Number: 1}.Index())
+		}
+		if defined, err := definedAliases(alias, indexes[alias]); err == nil { // checkDefinition reports the error
+			further = append(further, defined.names()...)
 		}
 	}
 	var reply struct {
@@ -134,7 +140,7 @@ func (c *Client) checkPrivileges(ctx context.Context, aliases []string) []pipeli
 	body, err := jsonBody(struct {
 		Cluster []string              `json:"cluster"`
 		Index   []map[string][]string `json:"index"`
-	}{[]string{"monitor"}, []map[string][]string{{"names": names, "privileges": {"manage", "read", "write"}}}})
+	}{[]string{"monitor"}, []map[string][]string{{"names": slices.Concat(names, further), "privileges": {"manage", "read", "write"}}}})
 	if err == nil {
 		err = c.call(ctx, esapi.SecurityHasPrivilegesRequest{Body: body}, &reply)
 	}
@@ -149,6 +155,11 @@ func (c *Client) checkPrivileges(ctx context.Context, aliases []string) []pipeli
 		missing := slices.DeleteFunc([]string{"manage", "read", "write"}, func(privilege string) bool { return reply.Index[name][privilege] })
 		if len(missing) > 0 {
 			lacking = append(lacking, strings.Join(missing, ", ")+" on "+name)
+		}
+	}
+	for _, name := range further {
+		if !reply.Index[name]["manage"] {
+			lacking = append(lacking, "manage on "+name)
 		}
 	}
 	result := model.NewFinding(pipeline.Passed, subject, "the user has all that is needed", "")
@@ -222,7 +233,10 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 		if len(fields) == 0 {
 			b.Mappings = mapping{} // the user's part alone need not be valid
 		}
-		return c.rehearse(ctx, b)
+		if err := c.rehearse(ctx, b); err != nil || len(fields) == 0 {
+			return err
+		}
+		return c.rehearseAliases(ctx, alias, definition, b)
 	})
 	err = blameDefinition(err, alias, definition)
 	mistake, misconfigured := errors.AsType[*pipeline.ConfigError](err)
@@ -237,8 +251,8 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 	case len(fields) == 0:
 		return model.NewFinding(pipeline.Unchecked, subject, "the table's columns are not known", "mend what is reported about MySQL and the table, then check again")
 	case trimsSource:
-		return model.NewFinding(pipeline.Warning, subject, "_source leaves out fields, so every comparison finds every document stale",
-			"remove _source from the mappings, and leave columns out with `exclude`")
+		return model.NewFinding(pipeline.Warning, subject, "_source leaves out fields, so verify cannot compare them, and a reconcile rewrites every document that has one",
+			"if searches do not need them either, leave them out with `exclude`")
 	}
 	return model.NewFinding(pipeline.Passed, subject, "the cluster accepts the settings and mappings", "")
 }

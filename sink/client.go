@@ -60,6 +60,7 @@ var (
 	_ model.Maintainer      = (*Client)(nil)
 	_ model.BlockFinder     = (*Client)(nil)
 	_ model.BoundedFetcher  = (*Client)(nil)
+	_ model.Previewer       = (*Client)(nil)
 	_ model.IdentifiedStore = (*Client)(nil)
 )
 

@@ -6,20 +6,19 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
-	// storedFormat numbers all that this package stores: marks and state documents.
-	storedFormat = 1
+	// firstFormat is that of a mark or a state document that holds no definition.
+	firstFormat = 1
 	// markKey is our key in an index's _meta. The others are the user's.
-	markKey      = "tidemark"
-	unsignedLong = "unsigned_long"
+	markKey = "tidemark"
 )
 
 // mark says whose an index is. The JSON inside it is kept as strings, because
@@ -44,7 +43,7 @@ func (c *Client) markOf(index string, meta object) (*mark, error) {
 	if readable := json.Unmarshal(meta[markKey], &head) == nil; !readable || head.Pipeline != c.name || head.Format < 1 {
 		return nil, nil
 	}
-	if head.Format > storedFormat {
+	if head.Format > model.NewestFormat {
 		return nil, newerFormat("index "+index, head.Format)
 	}
 	var m mark
@@ -84,13 +83,19 @@ func configKey(alias, part string) string {
 	return "indexes." + alias + "." + part
 }
 
-func (c *Client) blueprint(alias string, definition pipeline.Definition, fields []pipeline.Field, unsigned string) (blueprint, error) {
+func (c *Client) blueprint(alias string, definition pipeline.Definition, fields []pipeline.Field, types engineTypes) (blueprint, error) {
 	settings, err := flatSettings(definition.Settings)
 	if err != nil {
 		return blueprint{}, pipeline.Misconfigured(configKey(alias, "settings"), "%v", err)
 	}
 	if _, set := settings[gcDeletes]; !set {
 		settings[gcDeletes] = c.deleteMemory()
+	}
+	if err := setPipeline(settings, alias, definition); err != nil {
+		return blueprint{}, err
+	}
+	if _, err := definedAliases(alias, definition); err != nil {
+		return blueprint{}, err
 	}
 	user, meta, err := userMapping(alias, definition)
 	if err != nil {
@@ -100,8 +105,11 @@ func (c *Client) blueprint(alias string, definition pipeline.Definition, fields 
 	if err != nil {
 		return blueprint{}, wrap(err, "encode the definition")
 	}
-	merged := overlay(deriveMapping(fields, unsigned), user)
-	merged.parameters["_meta"], err = mark{Format: storedFormat, Pipeline: c.name, Definition: string(stored)}.marked(meta)
+	merged := overlay(deriveMapping(fields, types), user)
+	if settings[knnSetting] == nil && len(merged.pathsOf("", knnVector)) > 0 {
+		settings[knnSetting] = quoted("true")
+	}
+	merged.parameters["_meta"], err = mark{Format: model.FormatOf(definition), Pipeline: c.name, Definition: string(stored)}.marked(meta)
 	return blueprint{Settings: settings, Mappings: merged}, err
 }
 
@@ -125,25 +133,20 @@ func userMapping(alias string, definition pipeline.Definition) (user mapping, me
 	return user, root.Meta, err
 }
 
-// offer has try put the index's blueprint to the engine. If that lacks
-// unsigned_long it tries keyword, the other type that matches all 64 bits exactly.
+// offer has try put the index's blueprint to the engine, and again with a stand-in for each type that it lacks.
 func (c *Client) offer(alias string, definition pipeline.Definition, fields []pipeline.Field, try func(blueprint) error) error {
-	attempt := func(unsigned string) error {
-		b, err := c.blueprint(alias, definition, fields, unsigned)
+	types := preferredTypes
+	for {
+		b, err := c.blueprint(alias, definition, fields, types)
 		if err != nil {
 			return err
 		}
-		return try(b)
+		err = try(b)
+		refused := refusal(err)
+		if refused == nil || !typesDiffer(fields) || !types.replaceLacking(refused.cause.String()) {
+			return err
+		}
 	}
-	err := attempt(unsignedLong)
-	if refused := refusal(err); refused != nil && hasUnsigned(fields) && strings.Contains(refused.cause.String(), "["+unsignedLong+"]") {
-		return attempt("keyword")
-	}
-	return err
-}
-
-func hasUnsigned(fields []pipeline.Field) bool {
-	return slices.ContainsFunc(fields, func(f pipeline.Field) bool { return f.Kind == pipeline.FieldUnsigned || hasUnsigned(f.Fields) })
 }
 
 // blameDefinition turns the engine's refusal of a blueprint into a ConfigError.
@@ -182,12 +185,12 @@ func (c *Client) rehearse(ctx context.Context, b blueprint) error {
 var aboutTemplate = regexp.MustCompile(`^.*\[simulate_template_[^\]]*\](?:[^;]*; caused by (.*)| invalid, cause \[(.*)\])$`)
 
 // Mapping returns the mapping that Create would send. It asks the cluster only
-// when a field needs unsigned_long, and takes that type for granted if the user
-// is not allowed to ask.
+// when a field's type depends on the engine, and takes Elasticsearch's for granted
+// if the user is not allowed to ask.
 func (c *Client) Mapping(ctx context.Context, definition pipeline.Definition, fields []pipeline.Field) (json.RawMessage, error) {
 	var chosen mapping
 	err := c.offer("", definition, fields, func(b blueprint) error {
-		if chosen = b.Mappings; !hasUnsigned(fields) {
+		if chosen = b.Mappings; !typesDiffer(fields) {
 			return nil
 		}
 		return c.rehearse(ctx, b)

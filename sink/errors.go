@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -26,6 +27,9 @@ type cause struct {
 	Type     string `json:"type"`
 	Reason   string `json:"reason"`
 	CausedBy *cause `json:"caused_by"`
+	Header   struct {
+		Processor json.RawMessage `json:"processor_type"`
+	} `json:"header"`
 }
 
 func (c *cause) is(errorType string) bool { return c != nil && c.Type == errorType }
@@ -61,6 +65,17 @@ func (c *cause) blamesRequest(status int) bool {
 		}
 	}
 	return true
+}
+
+// fromProcessor reports whether an ingest processor failed on the document, which
+// the engine calls its own error. One that is only busy has another status.
+func (c *cause) fromProcessor(status int) bool {
+	for ; c != nil && status == http.StatusInternalServerError; c = c.CausedBy {
+		if c.Header.Processor != nil || strings.HasSuffix(c.Type, "_processor_exception") {
+			return true
+		}
+	}
+	return false
 }
 
 // statusError is an answer other than 2xx.
@@ -120,7 +135,7 @@ func wrap(err error, format string, args ...any) error {
 }
 
 func newerFormat(what string, format int) error {
-	return &pipeline.FatalError{Err: fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade Tidemark", what, format, storedFormat)}
+	return &pipeline.FatalError{Err: fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade Tidemark", what, format, model.NewestFormat)}
 }
 
 func shorten(text string, limit int) string {

@@ -41,7 +41,7 @@ func (c *Client) RecordFailures(ctx context.Context, failures []pipeline.Failure
 			stored.RawID = []byte(f.ID)
 		}
 		key := failureKey(f)
-		body, err := json.Marshal(record[storedFailure]{Format: storedFormat, Generation: f.Index, Key: key, Value: stored})
+		body, err := json.Marshal(record[storedFailure]{Format: firstFormat, Generation: f.Index, Key: key, Value: stored})
 		if err != nil {
 			return wrap(err, "encode a failure")
 		}

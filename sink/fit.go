@@ -15,7 +15,7 @@ import (
 // RebuildReason says why a generation's mapping does not fit the fields, or
 // returns "". The engine cannot change a mapped field, so only a rebuild mends it.
 func (c *Client) RebuildReason(ctx context.Context, g pipeline.Generation, fields []pipeline.Field) (string, error) {
-	wanted, err := c.blueprint(g.Alias, g.Definition, fields, unsignedLong)
+	wanted, err := c.blueprint(g.Alias, g.Definition, fields, preferredTypes)
 	if err != nil {
 		return "", err
 	}
@@ -42,6 +42,8 @@ func (m mapping) misfits(actual mapping, path string) (misfits []string) {
 			misfits = append(misfits, wanted.misfits(known, path+name+".")...)
 		case !known.holds(wanted):
 			misfits = append(misfits, fmt.Sprintf("field %s is mapped as %s but now needs %s", path+name, known.typeName(), wanted.typeName()))
+		case known.dimensions() > 0 && wanted.dimensions() > 0 && known.dimensions() != wanted.dimensions():
+			misfits = append(misfits, fmt.Sprintf("field %s is mapped with %d dimensions but now needs %d", path+name, known.dimensions(), wanted.dimensions()))
 		}
 	}
 	return misfits
@@ -52,6 +54,10 @@ func (m mapping) holds(wanted mapping) bool {
 	switch m.typeName() {
 	case wanted.typeName():
 		return true
+	case flatObject, opaqueMapping().typeName():
+		return wanted.keyed
+	case knnVector, plainVector:
+		return wanted.kind() == denseVector
 	case "text":
 		return wanted.kind() == "keyword"
 	case "keyword":

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -21,6 +23,7 @@ type outline struct {
 	Settings struct {
 		Index struct {
 			hazards
+			ingestSettings
 			UUID string
 			// History is new after a restore over the index, which keeps the UUID.
 			History struct{ UUID string }
@@ -43,6 +46,7 @@ func (c *Client) outlines(ctx context.Context, patterns ...string) (map[string]o
 		FilterPath: []string{
 			"*.aliases", "*.mappings._meta", "*.settings.index.uuid", "*.settings.index.history",
 			"*.settings.index.translog.durability", "*.settings.index.lifecycle.name", "*.settings.index.plugins.index_state_management.policy_id",
+			"*.settings.index.default_pipeline", "*.settings.index.final_pipeline",
 		},
 	}, &found)
 	return found, err
@@ -91,6 +95,12 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 		}
 	}
 	err = c.offer(g.Alias, g.Definition, fields, func(b blueprint) error {
+		for _, name := range pipelinesIn(b.Settings) {
+			// A user who may not read pipelines can still write through them.
+			if err := c.pipelineProblem(ctx, "indexes."+g.Alias, name); err != nil && !hasStatus(err, http.StatusForbidden) {
+				return err
+			}
+		}
 		b.Aliases = yielding
 		return c.createIndex(ctx, "indexes."+g.Alias, g.Index(), b)
 	})
@@ -99,6 +109,8 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 		if _, _, err := c.ownIndex(ctx, g); err != nil {
 			return err
 		}
+	case model.IsError[*pipeline.ConfigError](err):
+		return err
 	case hasCause(err, "invalid_index_name_exception"):
 		return pipeline.Misconfigured("indexes."+g.Alias, "choose another name: %v", err)
 	case refusal(err) != nil:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidemark/tidemark/pipeline"
 )
@@ -109,55 +108,6 @@ func (c *Client) conditions(ctx context.Context, index string, filter pipeline.F
 	}
 	holding, err := holdersQuery(actual, settings, *filter.Holders)
 	return append(conditions, holding), err
-}
-
-// holdersQuery returns ErrNotSearchable unless the query finds every holder.
-func holdersQuery(actual mapping, settings object, holders pipeline.Holders) (query, error) {
-	path := strings.Join(holders.Field, ".")
-	var nested []string
-	field := actual
-	for depth, name := range holders.Field {
-		if field.disabled() {
-			return query{}, fmt.Errorf("%w: %s is inside an object that is not indexed", pipeline.ErrNotSearchable, path)
-		}
-		if field, _ = field.child(name); field.kind() == "nested" {
-			nested = append(nested, strings.Join(holders.Field[:depth+1], "."))
-		}
-	}
-	if problem := matchProblem(field, settings); problem != "" {
-		return query{}, fmt.Errorf("%w: %s %s", pipeline.ErrNotSearchable, path, problem)
-	}
-	holding := query{Bool: &boolQuery{}}
-	for values := range slices.Chunk(holders.Values, settings.number("index.max_terms_count", defaultTermsCount)) {
-		holding.Bool.Should = append(holding.Bool.Should, query{Terms: map[string][]string{path: values}})
-	}
-	for _, outer := range slices.Backward(nested) {
-		holding = query{Nested: &nestedQuery{Path: outer, Query: holding}}
-	}
-	return holding, nil
-}
-
-// matchProblem says why a search of field may miss an integer that it holds.
-func matchProblem(field mapping, settings object) string {
-	const longestInteger = len("-9223372036854775808")
-	if field.parameters.text("index") == "false" {
-		return "is not indexed"
-	}
-	switch kind := field.kind(); kind {
-	case "":
-		return "is not mapped"
-	case "keyword":
-		if field.parameters.number("ignore_above", settings.number("index.mapping.ignore_above", longestInteger)) < longestInteger {
-			return "leaves out long values"
-		}
-	case "long", unsignedLong, "integer", "short", "byte":
-		if field.parameters.text("ignore_malformed") == "true" || settings.text("index.mapping.ignore_malformed") == "true" {
-			return "leaves out values that do not fit"
-		}
-	default:
-		return "has the type " + kind + ", which does not match integers exactly"
-	}
-	return ""
 }
 
 // number returns a positive parameter, or else fallback.

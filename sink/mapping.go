@@ -21,6 +21,8 @@ type mapping struct {
 	parameters object
 	properties map[string]mapping
 	subfields  map[string]mapping
+	// keyed marks what was derived for an object whose keys come from data.
+	keyed bool
 }
 
 func (m *mapping) UnmarshalJSON(data []byte) error {
@@ -81,11 +83,11 @@ func (m mapping) with(parameter, value string) mapping {
 func keywordMapping() mapping { return ofType("keyword").with("ignore_above", longestKeyword) }
 func opaqueMapping() mapping  { return ofType("object").with("enabled", "false") }
 
-// deriveMapping maps fields by their kinds. unsigned is the type for FieldUnsigned.
-func deriveMapping(fields []pipeline.Field, unsigned string) mapping {
+// deriveMapping maps fields by their kinds.
+func deriveMapping(fields []pipeline.Field, types engineTypes) mapping {
 	properties := make(map[string]mapping, len(fields))
 	for _, field := range fields {
-		derived := deriveField(field, unsigned)
+		derived := deriveField(field, types)
 		switch field.Type {
 		case "":
 		case "keyword":
@@ -98,12 +100,12 @@ func deriveMapping(fields []pipeline.Field, unsigned string) mapping {
 	return mapping{properties: properties}
 }
 
-func deriveField(field pipeline.Field, unsigned string) mapping {
+func deriveField(field pipeline.Field, types engineTypes) mapping {
 	switch field.Kind {
 	case pipeline.FieldInteger:
 		return ofType("long")
 	case pipeline.FieldUnsigned:
-		return ofType(unsigned)
+		return ofType(types.unsigned)
 	case pipeline.FieldNumber:
 		return ofType("double")
 	case pipeline.FieldBoolean:
@@ -125,7 +127,11 @@ func deriveField(field pipeline.Field, unsigned string) mapping {
 		// A POINT on a plane need not be a place on Earth.
 		return ofType("geo_point").with("ignore_malformed", "true")
 	case pipeline.FieldObject:
-		return deriveMapping(field.Fields, unsigned)
+		return deriveMapping(field.Fields, types)
+	case pipeline.FieldKeyed:
+		return keyedMapping(types.keyed)
+	case pipeline.FieldVector:
+		return vectorMapping(types.vector, field.Dimensions)
 	default:
 		return opaqueMapping()
 	}
@@ -135,6 +141,10 @@ func deriveField(field pipeline.Field, unsigned string) mapping {
 // type starts afresh, except that an object made nested keeps its fields.
 func overlayField(derived, user mapping) mapping {
 	switch {
+	case derived.keyed && (user.holdsFields() || user.kind() == "" && user.parameters["dynamic"] != nil):
+		derived = ofType("object").with("dynamic", "false")
+	case derived.isVector() && user.isVector():
+		derived = vectorMapping(user.kind(), derived.dimensions())
 	case user.kind() == "", derived.holdsFields() && user.holdsFields():
 	case user.kind() != derived.kind(), user.disabled(), derived.disabled():
 		return user
@@ -146,7 +156,7 @@ func overlay(derived, user mapping) mapping {
 	parameters := object{}
 	maps.Copy(parameters, derived.parameters)
 	maps.Copy(parameters, user.parameters)
-	return mapping{parameters, overlayAll(derived.properties, user.properties), overlayAll(derived.subfields, user.subfields)}
+	return mapping{parameters, overlayAll(derived.properties, user.properties), overlayAll(derived.subfields, user.subfields), derived.keyed}
 }
 
 func overlayAll(derived, user map[string]mapping) map[string]mapping {
@@ -177,6 +187,17 @@ func (m mapping) child(name string) (mapping, bool) {
 		return m.properties[outer].child(inner)
 	}
 	return mapping{}, false
+}
+
+// pathsOf returns the dotted paths of the fields that have one of the types.
+func (m mapping) pathsOf(prefix string, kinds ...string) (paths []string) {
+	for name, field := range m.properties {
+		if slices.Contains(kinds, field.kind()) {
+			paths = append(paths, prefix+name)
+		}
+		paths = append(paths, field.pathsOf(prefix+name+".", kinds...)...)
+	}
+	return paths
 }
 
 // unknownTo returns the fields of m that actual lacks. An object on the way to

@@ -10,11 +10,12 @@ import (
 
 // query is the part of the query language that we use. One member is set.
 type query struct {
-	Bool   *boolQuery          `json:"bool,omitempty"`
-	Exists *existsQuery        `json:"exists,omitempty"`
-	Nested *nestedQuery        `json:"nested,omitempty"`
-	Range  map[string]object   `json:"range,omitempty"`
-	Terms  map[string][]string `json:"terms,omitempty"`
+	Bool   *boolQuery             `json:"bool,omitempty"`
+	Exists *existsQuery           `json:"exists,omitempty"`
+	Nested *nestedQuery           `json:"nested,omitempty"`
+	Range  map[string]object      `json:"range,omitempty"`
+	Regexp map[string]regexpQuery `json:"regexp,omitempty"`
+	Terms  map[string][]string    `json:"terms,omitempty"`
 }
 
 type boolQuery struct {
@@ -25,6 +26,11 @@ type boolQuery struct {
 
 type existsQuery struct {
 	Field string `json:"field"`
+}
+
+type regexpQuery struct {
+	Value           string `json:"value"`
+	CaseInsensitive bool   `json:"case_insensitive,omitempty"`
 }
 
 type nestedQuery struct {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -39,7 +40,7 @@ func decodeRecord[T any](c *Client, id string, source json.RawMessage) (value T,
 	what := fmt.Sprintf("document %q in %s", id, c.stateIndex())
 	err = json.Unmarshal(source, &r)
 	switch {
-	case r.Format > storedFormat:
+	case r.Format > model.NewestFormat:
 		return value, newerFormat(what, r.Format)
 	case err != nil || r.Format < 1:
 		return value, c.foreignState()
@@ -77,7 +78,11 @@ func (c *Client) Prepare(ctx context.Context) error {
 	if err := c.dropAliases(ctx, c.stateIndex(), index.Aliases, c.stateAlias()); err != nil {
 		return err
 	}
-	if _, err := c.correct(ctx, c.stateIndex(), index.Settings.Index.corrections(nil)); err != nil {
+	corrections := index.Settings.Index.corrections(nil)
+	if len(index.Settings.Index.pipelines()) > 0 {
+		corrections[defaultPipeline], corrections[finalPipeline] = quoted(noPipeline), quoted(noPipeline)
+	}
+	if _, err := c.correct(ctx, c.stateIndex(), corrections); err != nil {
 		return err
 	}
 	if _, aliased := index.Aliases[c.stateAlias()]; aliased {
@@ -111,7 +116,7 @@ func (c *Client) stateOutline(ctx context.Context) (outline, error) {
 }
 
 func (c *Client) createStateIndex(ctx context.Context) error {
-	meta, err := mark{Format: storedFormat, Pipeline: c.name}.marked(nil)
+	meta, err := mark{Format: firstFormat, Pipeline: c.name}.marked(nil)
 	if err != nil {
 		return err
 	}
@@ -120,6 +125,8 @@ func (c *Client) createStateIndex(ctx context.Context) error {
 			"index.number_of_shards":     quoted("1"),
 			"index.auto_expand_replicas": quoted("0-1"),
 			gcDeletes:                    c.deleteMemory(),
+			defaultPipeline:              quoted(noPipeline),
+			finalPipeline:                quoted(noPipeline),
 		},
 		Mappings: mapping{
 			parameters: object{"dynamic": quoted("false"), "_meta": meta},
@@ -136,7 +143,11 @@ func (c *Client) LoadState(ctx context.Context) (pipeline.State, pipeline.Stamp,
 
 // SaveState implements pipeline.Store.
 func (c *Client) SaveState(ctx context.Context, state pipeline.State, loaded pipeline.Stamp) error {
-	return save(ctx, c, stateID, state, loaded)
+	format := firstFormat
+	for _, g := range state.Generations {
+		format = max(format, model.FormatOf(g.Definition))
+	}
+	return save(ctx, c, stateID, record[pipeline.State]{Format: format, Value: state}, loaded)
 }
 
 // LoadInbox implements pipeline.Store.
@@ -146,7 +157,13 @@ func (c *Client) LoadInbox(ctx context.Context) (pipeline.Inbox, pipeline.Stamp,
 
 // SaveInbox implements pipeline.Store.
 func (c *Client) SaveInbox(ctx context.Context, inbox pipeline.Inbox, loaded pipeline.Stamp) error {
-	return save(ctx, c, inboxID, inbox, loaded)
+	format := firstFormat
+	for _, request := range inbox.Requests {
+		if request.Definition != nil {
+			format = max(format, model.FormatOf(*request.Definition))
+		}
+	}
+	return save(ctx, c, inboxID, record[pipeline.Inbox]{Format: format, Value: inbox}, loaded)
 }
 
 func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipeline.Stamp, err error) {
@@ -163,7 +180,7 @@ func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipe
 	return value, pipeline.Stamp{Term: documents[0].Term, Sequence: documents[0].Sequence}, err
 }
 
-func save[T any](ctx context.Context, c *Client, id string, value T, loaded pipeline.Stamp) error {
+func save[T any](ctx context.Context, c *Client, id string, r record[T], loaded pipeline.Stamp) error {
 	request := esapi.IndexRequest{Index: url.PathEscape(c.stateAlias()), DocumentID: id, RequireAlias: new(true), Timeout: c.serverWait()}
 	if loaded == (pipeline.Stamp{}) {
 		request.OpType = "create"
@@ -172,7 +189,7 @@ func save[T any](ctx context.Context, c *Client, id string, value T, loaded pipe
 	}
 	var reply struct{ Result string }
 	put := func() (err error) {
-		if request.Body, err = jsonBody(record[T]{Format: storedFormat, Value: value}); err != nil {
+		if request.Body, err = jsonBody(r); err != nil {
 			return err
 		}
 		return c.call(ctx, request, &reply)

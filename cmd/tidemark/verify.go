@@ -20,7 +20,7 @@ type verification struct {
 
 type verifiedIndex struct {
 	pipeline.Report
-	// Repaired says that the differences were found and then written again.
+	// Repaired says that the differences were found and then all mended.
 	Repaired bool `json:"repaired"`
 }
 
@@ -58,16 +58,22 @@ func (a *app) verify(ctx context.Context, indexes []string, repair, asJSON bool)
 		if err != nil {
 			return err
 		}
-		result.Indexes[index] = verifiedIndex{Report: report, Repaired: repair && report.Differences() > 0}
+		var left error
+		if repair {
+			if left = a.pipeline.CheckFailures(ctx, index); left == nil && report.Unrepairable > 0 {
+				left = fmt.Errorf("%w: writing them again did not mend %s documents of %s; the samples say why", errDifferences, present.Grouped(report.Unrepairable), index)
+			}
+		} else if report.Unrepairable > 0 && report.Unrepairable == report.Differences() {
+			left = fmt.Errorf("%w, and a repair of %s would not mend that; the samples say why", errDifferences, index)
+		} else if report.Differences() > 0 {
+			left = fmt.Errorf("%w; mend it with `tidemark verify %s --repair`", errDifferences, index)
+		}
+		remaining = append(remaining, left)
+		result.Indexes[index] = verifiedIndex{Report: report, Repaired: repair && report.Differences() > 0 && left == nil}
 		if !asJSON {
 			if err := a.printReport(index, result.Indexes[index]); err != nil {
 				return err
 			}
-		}
-		if repair {
-			remaining = append(remaining, a.pipeline.CheckFailures(ctx, index))
-		} else if report.Differences() > 0 {
-			remaining = append(remaining, fmt.Errorf("%w; mend it with `tidemark verify %s --repair`", errDifferences, index))
 		}
 	}
 	if asJSON {

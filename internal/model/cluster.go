@@ -54,6 +54,8 @@ type Rejection struct {
 	Reason  string
 	// Current is the version that a Superseded event lost to.
 	Current watermark.Version
+	// Dropped marks a put that is Refused because an ingest pipeline wants no such document.
+	Dropped bool
 }
 
 // Stored is a document as the index has it. Body is nil if there is none.

@@ -33,6 +33,24 @@ type BoundedFetcher interface {
 // JoinedPlan is a Plan that can tell how many joins lie between its root and its furthest table.
 type JoinedPlan interface{ Depth() int }
 
+// Previewer is a Cluster that can tell what an index gives back for a document that is written to it.
+type Previewer interface {
+	Storage(ctx context.Context, index string) (Storage, error)
+	// Preview runs ingest pipelines over the bodies and stores nothing. A document
+	// that is dropped comes back with no body, and one that cannot pass with a Failure.
+	Preview(ctx context.Context, index string, pipelines, ids []string, documents []Document) ([]Document, error)
+}
+
+// Storage is how an index alters its documents.
+type Storage struct {
+	// Pipelines are the ingest pipelines, in the order in which they run.
+	Pipelines []string
+	// Includes and Excludes are the patterns that trim _source.
+	Includes, Excludes []string
+	// Vectors are the paths of fields that may come back as float32, or not at all.
+	Vectors []string
+}
+
 // IdentifiedStore is a Store whose identity changes when it is created again or restored.
 type IdentifiedStore interface {
 	StateIdentity(ctx context.Context) (string, error)

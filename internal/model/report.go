@@ -2,11 +2,13 @@ package model
 
 // Report is the result of comparing a table with an index.
 type Report struct {
-	Checked  int64        `json:"checked"`
-	Missing  int64        `json:"missing"`
-	Stale    int64        `json:"stale"`
-	Orphaned int64        `json:"orphaned"`
-	Samples  []Difference `json:"samples,omitempty"`
+	Checked  int64 `json:"checked"`
+	Missing  int64 `json:"missing"`
+	Stale    int64 `json:"stale"`
+	Orphaned int64 `json:"orphaned"`
+	// Unrepairable counts those of the differences that have a Reason: writing them again does not help.
+	Unrepairable int64        `json:"unrepairable,omitempty"`
+	Samples      []Difference `json:"samples,omitempty"`
 }
 
 // Differences is the number of documents that are wrong.
@@ -28,7 +30,7 @@ type Difference struct {
 	Kind DifferenceKind `json:"kind"`
 	// Fields are the paths that differ in a stale document.
 	Fields []string `json:"fields,omitempty"`
-	// Reason is set when the document cannot be built.
+	// Reason is set when the document cannot be built, or never comes out the same.
 	Reason string `json:"reason,omitempty"`
 }
 

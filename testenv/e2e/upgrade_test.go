@@ -102,6 +102,27 @@ func TestUpgrade(t *testing.T) {
 		r.servedBy("items", 1)
 		r.jobsSince(before)
 	})
+	t.Run("later key", func(t *testing.T) {
+		t.Parallel()
+		r := newRig(t, setup{})
+		r.createItems(3)
+		today := r.cli.Binary
+		r.configure(itemsIndex)
+		r.tidemark("run", "--once")
+		r.cli.Binary = release
+		r.tidemark("run", "--once")
+
+		r.cli.Binary = today
+		r.configure("indexes: {items: {table: items, aliases: {" + r.id + "_all: {}}}}")
+		r.tidemark("rebuild", r.alias("items"))
+
+		// A standby with the old file must not take over, even once the state is lost.
+		r.cli.Binary = release
+		r.configure(itemsIndex)
+		r.answers(1, `"state" in .* has format 2, and this release reads up to 1; upgrade`, "run", "--once")
+		r.engineSays("true", "DELETE", "/"+r.pipeline(), "")
+		r.answers(1, "-000002 has format 2, and this release reads up to 1; upgrade", "run", "--once")
+	})
 }
 
 func buildRelease(t *testing.T) product.Binary {

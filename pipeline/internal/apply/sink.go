@@ -97,6 +97,10 @@ func (s *Sink) attempt(ctx context.Context, b *batch, f filter, stillOwner func(
 	if len(b.pending) == 0 {
 		return nil
 	}
+	return s.send(ctx, b, stillOwner)
+}
+
+func (s *Sink) send(ctx context.Context, b *batch, stillOwner func(context.Context) error) error {
 	if err := stillOwner(ctx); err != nil {
 		return err
 	}
@@ -107,7 +111,10 @@ func (s *Sink) attempt(ctx context.Context, b *batch, f filter, stillOwner func(
 	if err := s.reportForeignVersions(ctx, b.pending, rejections); err != nil {
 		return err
 	}
-	return s.settle(b, rejections)
+	if err := s.settle(b, rejections); err != nil || len(b.pending) == 0 {
+		return err
+	}
+	return s.send(ctx, b, stillOwner) // only the deletes of dropped documents are left
 }
 
 // settle counts the events that are done with, and leaves the others pending.
@@ -128,6 +135,12 @@ func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 		}
 		rejection, key := rejections[0], documentKey{e.Index, e.ID}
 		rejections = rejections[1:]
+		if rejection.Dropped && e.Op == model.Put {
+			// The index would keep the document as it was before.
+			e.Op, e.Body = model.Delete, nil
+			again = append(again, e)
+			continue
+		}
 		if rejection.Verdict == model.Refused {
 			b.refusals[key]++
 		}

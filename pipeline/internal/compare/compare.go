@@ -35,8 +35,11 @@ type Comparison struct {
 	Pace func(ctx context.Context, rows int) error
 	// Found is told the wrong documents among all that Progress has passed.
 	Found func(ctx context.Context, ids []string) error
-	Log   *slog.Logger
+	// FindUnseen adds to those, uncounted, the documents with a field that the index does not give back.
+	FindUnseen bool
+	Log        *slog.Logger
 
+	expected expectation
 	seed     maphash.Seed
 	suspects []suspect
 	reported time.Time
@@ -47,10 +50,16 @@ type suspect struct {
 	model.Difference
 	wanted  uint64
 	version watermark.Version
+	unseen  bool
+	// rowless marks an orphan that MySQL has no document for. The scan finds one that a pipeline drops.
+	rowless bool
 }
 
 // Run compares to the end.
-func (c *Comparison) Run(ctx context.Context) error {
+func (c *Comparison) Run(ctx context.Context) (err error) {
+	if c.expected, err = newExpectation(ctx, c.Target); err != nil {
+		return err
+	}
 	c.seed, c.reported = maphash.MakeSeed(), time.Now()
 	cursor := &c.Progress.Cursor
 	if cursor.Phase == "" {
@@ -69,7 +78,7 @@ func (c *Comparison) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	err := c.Target.EachListed(ctx, model.Filter{}, &c.Progress.Listing, func(listed []string) error {
+	err = c.Target.EachListed(ctx, model.Filter{}, &c.Progress.Listing, func(listed []string) error {
 		absent, err := retry.Value(ctx, c.Log, "look for orphans", func() ([]string, error) { return c.Target.Plan.Absent(ctx, listed) })
 		if model.IsError[*model.RowError](err) {
 			absent, err = listed, nil // reading them finds the row at fault
@@ -98,7 +107,7 @@ func (c *Comparison) examine(ctx context.Context, rows int, ids []string, orphan
 		c.Progress.Report.Checked += documents
 	}
 	for _, s := range suspects {
-		if (s.Kind == model.Orphaned) == orphans {
+		if s.rowless == orphans {
 			c.suspects = append(c.suspects, s)
 		}
 	}
@@ -108,49 +117,65 @@ func (c *Comparison) examine(ctx context.Context, rows int, ids []string, orphan
 	return c.report(ctx)
 }
 
-// look fetches a stored body only where MySQL has one to compare it with.
+// look returns the suspects among ids, and counts those that should have a document.
 func (c *Comparison) look(ctx context.Context, ids []string) (suspects []suspect, documents int64, err error) {
-	judge := func(id string, want model.Document, stored model.Stored) {
-		if want.Body != nil || want.Failure != "" {
-			documents++
-		}
-		if difference, wrong := compareDocument(id, want, stored); wrong {
-			suspects = append(suspects, suspect{difference, maphash.Bytes(c.seed, want.Body), stored.Version})
-		}
-	}
-	err = c.Target.Read(ctx, ids, func(ids []string, wanted []model.Document) error {
-		var built, bodiless side
-		for i, want := range wanted {
-			if want.Body != nil {
-				built.add(ids[i], want)
-			} else {
-				bodiless.add(ids[i], want)
+	err = c.expected.read(ctx, ids, func(ids []string, built, wanted []model.Document) error {
+		found := make([]suspect, 0, len(ids)) // it never grows, so pointers into it hold
+		var stale []*model.Difference
+		var staleBuilt, staleWanted []model.Document
+		err := c.fetch(ctx, ids, wanted, func(i int, stored model.Stored) {
+			if wanted[i].Body != nil || wanted[i].Failure != "" {
+				documents++
 			}
-		}
-		versions, err := retry.Value(ctx, c.Log, "read the index", func() ([]model.Stored, error) { return c.Target.FetchVersions(ctx, bodiless.ids) })
-		if err != nil {
-			return err
-		}
-		for i, stored := range versions {
-			judge(bodiless.ids[i], bodiless.wanted[i], stored)
-		}
-		next := 0
-		return c.Target.Fetch(ctx, built.ids, func(stored model.Stored) {
-			judge(built.ids[next], built.wanted[next], stored)
-			next++
+			difference, wrong, unseen := c.expected.compareDocument(ids[i], wanted[i], stored)
+			if wrong || unseen && c.FindUnseen {
+				found = append(found, suspect{difference, maphash.Bytes(c.seed, built[i].Body), stored.Version, unseen, difference.Kind == model.Orphaned && built[i].Body == nil})
+			}
+			if len(difference.Fields) > 0 {
+				stale, staleBuilt, staleWanted = append(stale, &found[len(found)-1].Difference), append(staleBuilt, built[i]), append(staleWanted, wanted[i])
+			}
 		})
+		if err == nil {
+			err = c.expected.explain(ctx, stale, staleBuilt, staleWanted)
+		}
+		suspects = append(suspects, found...)
+		return err
 	})
 	return suspects, documents, err
 }
 
-// side is part of what MySQL said.
-type side struct {
-	ids    []string
-	wanted []model.Document
+// fetch visits what the index has of each id. It gets a body only where there is one to compare it with.
+func (c *Comparison) fetch(ctx context.Context, ids []string, wanted []model.Document, visit func(int, model.Stored)) error {
+	var whole, bodiless side
+	for i, want := range wanted {
+		if want.Body != nil {
+			whole.add(ids[i], i)
+		} else {
+			bodiless.add(ids[i], i)
+		}
+	}
+	versions, err := retry.Value(ctx, c.Log, "read the index", func() ([]model.Stored, error) { return c.Target.FetchVersions(ctx, bodiless.ids) })
+	if err != nil {
+		return err
+	}
+	for i, stored := range versions {
+		visit(bodiless.places[i], stored)
+	}
+	next := 0
+	return c.Target.Fetch(ctx, whole.ids, func(stored model.Stored) {
+		visit(whole.places[next], stored)
+		next++
+	})
 }
 
-func (s *side) add(id string, want model.Document) {
-	s.ids, s.wanted = append(s.ids, id), append(s.wanted, want)
+// side is some of a batch's ids, with their places in it.
+type side struct {
+	ids    []string
+	places []int
+}
+
+func (s *side) add(id string, place int) {
+	s.ids, s.places = append(s.ids, id), append(s.places, place)
 }
 
 // report passes on the suspects that stay wrong while neither side changes. One
@@ -173,7 +198,9 @@ func (c *Comparison) report(ctx context.Context) error {
 		})
 	}
 	for _, s := range c.suspects {
-		count(&c.Progress.Report, s.Difference)
+		if !s.unseen {
+			count(&c.Progress.Report, s.Difference)
+		}
 	}
 	ids := idsOf(c.suspects)
 	c.suspects, c.reported = nil, time.Now()
@@ -189,6 +216,9 @@ func idsOf(suspects []suspect) []string {
 }
 
 func count(r *model.Report, d model.Difference) {
+	if d.Reason != "" {
+		r.Unrepairable++
+	}
 	ofKind := &r.Stale
 	switch d.Kind {
 	case model.Missing:

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math/big"
 	"slices"
-	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
@@ -14,41 +13,43 @@ import (
 const maxDifferingFields = 20
 
 // compareDocument judges a stored document by what MySQL says. An expired one
-// may be present or not: the alias hides it until it is removed.
-func compareDocument(id string, want model.Document, stored model.Stored) (d model.Difference, wrong bool) {
+// may be present or not: the alias hides it until it is removed. unseen marks
+// one that is right as far as the index shows it, which is not all.
+func (r rules) compareDocument(id string, want model.Document, stored model.Stored) (d model.Difference, wrong, unseen bool) {
 	d = model.Difference{ID: id, Kind: model.Outdated, Reason: want.Failure}
 	switch wanted := want.Body != nil || want.Failure != ""; {
 	case want.Expired, !wanted && stored.Body == nil:
-		return d, false
+		return d, false, false
 	case !wanted:
 		d.Kind = model.Orphaned
 	case stored.Body == nil:
 		d.Kind = model.Missing
 	case want.Failure == "":
-		d.Fields = differingFields(nil, "", want.Body, stored.Body)
-		return d, len(d.Fields) > 0
+		a, b, unseen := r.narrow(want.Body, stored.Body)
+		d.Fields = r.differingFields(nil, "", a, b)
+		return d, len(d.Fields) > 0, unseen && len(d.Fields) == 0
 	}
-	return d, true
+	return d, true, false
 }
 
 // differingFields appends the paths at which two JSON values differ in meaning.
-func differingFields(paths []string, path string, a, b json.RawMessage) []string {
+func (r rules) differingFields(paths []string, path string, a, b json.RawMessage) []string {
 	if bytes.Equal(a, b) || len(paths) >= maxDifferingFields {
 		return paths
 	}
 	if x, y, ok := decodeBoth[map[string]json.RawMessage]('{', a, b); ok {
 		for _, name := range namesInEither(x, y) {
-			paths = differingFields(paths, strings.TrimPrefix(path+"."+name, "."), x[name], y[name])
+			paths = r.differingFields(paths, childPath(path, name), x[name], y[name])
 		}
 		return paths
 	}
 	if x, y, ok := decodeBoth[[]json.RawMessage]('[', a, b); ok && len(x) == len(y) {
 		for i := range x {
-			paths = differingFields(paths, path, x[i], y[i])
+			paths = r.differingFields(paths, path, x[i], y[i])
 		}
 		return paths
 	}
-	if x, y, ok := decodeBoth[string]('"', a, b); ok && x == y || sameNumber(a, b) || slices.Contains(paths, path) {
+	if x, y, ok := decodeBoth[string]('"', a, b); ok && x == y || sameNumber(a, b) || r.sameRounded(path, a, b) || slices.Contains(paths, path) {
 		return paths
 	}
 	return append(paths, path)

@@ -2,17 +2,39 @@ package compare
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"strconv"
-	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
-// Inspect pairs the fields of one document as MySQL and the index have it.
-func Inspect(want model.Document, stored model.Stored) model.Inspection {
-	inspection := model.Inspection{Verdict: "equal", Reason: want.Failure, Fields: pairFields([]model.InspectedField{}, "", want.Body, stored.Body)}
-	switch difference, wrong := compareDocument("", want, stored); {
+// Inspect pairs the fields of one document as the index should have it, and has it.
+func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (model.Stored, error)) (inspection model.Inspection, err error) {
+	e, err := newExpectation(ctx, t)
+	if err != nil {
+		return inspection, err
+	}
+	err = e.read(ctx, []string{id}, func(_ []string, built, wanted []model.Document) error {
+		stored, err := fetch()
+		if err != nil {
+			return err
+		}
+		if inspection = e.inspect(wanted[0], stored); inspection.Verdict != string(model.Outdated) || wanted[0].Body == nil {
+			return nil
+		}
+		stale := model.Difference{ID: id}
+		err = e.explain(ctx, []*model.Difference{&stale}, built, wanted)
+		inspection.Reason = stale.Reason
+		return err
+	})
+	return inspection, err
+}
+
+func (r rules) inspect(want model.Document, stored model.Stored) model.Inspection {
+	inspection := model.Inspection{Verdict: "equal", Reason: want.Failure, Fields: r.pairFields([]model.InspectedField{}, "", "", want.Body, stored.Body)}
+	switch difference, wrong, _ := r.compareDocument("", want, stored); {
 	case wrong:
 		inspection.Verdict = string(difference.Kind)
 	case want.Expired:
@@ -23,14 +45,14 @@ func Inspect(want model.Document, stored model.Stored) model.Inspection {
 	return inspection
 }
 
-// pairFields appends the leaves of two JSON values. Either may be nil.
-func pairFields(fields []model.InspectedField, path string, a, b json.RawMessage) []model.InspectedField {
+// pairFields appends the leaves of two JSON values. Either may be nil. shown is path with array positions.
+func (r rules) pairFields(fields []model.InspectedField, shown, path string, a, b json.RawMessage) []model.InspectedField {
 	standIn := func(value json.RawMessage, empty string) json.RawMessage {
 		return json.RawMessage(cmp.Or(string(value), empty))
 	}
 	if x, y, ok := decodeBoth[map[string]json.RawMessage]('{', standIn(a, "{}"), standIn(b, "{}")); ok && (len(x)+len(y) > 0 || path == "") {
 		for _, name := range namesInEither(x, y) {
-			fields = pairFields(fields, strings.TrimPrefix(path+"."+name, "."), x[name], y[name])
+			fields = r.pairFields(fields, childPath(shown, name), childPath(path, name), x[name], y[name])
 		}
 		return fields
 	}
@@ -38,9 +60,10 @@ func pairFields(fields []model.InspectedField, path string, a, b json.RawMessage
 		length := max(len(x), len(y))
 		x, y = append(x, make([]json.RawMessage, length-len(x))...), append(y, make([]json.RawMessage, length-len(y))...)
 		for i := range length {
-			fields = pairFields(fields, path+"["+strconv.Itoa(i)+"]", x[i], y[i])
+			fields = r.pairFields(fields, shown+"["+strconv.Itoa(i)+"]", path, x[i], y[i])
 		}
 		return fields
 	}
-	return append(fields, model.InspectedField{Path: path, MySQL: string(a), Index: string(b), Differs: len(differingFields(nil, path, a, b)) > 0})
+	differs := r.compares(path, b) && len(r.differingFields(nil, path, a, b)) > 0
+	return append(fields, model.InspectedField{Path: shown, MySQL: string(a), Index: string(b), Differs: differs})
 }

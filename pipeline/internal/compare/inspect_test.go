@@ -8,7 +8,7 @@ import (
 )
 
 func TestInspectPairsTheLeaves(t *testing.T) {
-	got := Inspect(
+	got := (rules{}).inspect(
 		model.Document{Body: []byte(`{"price":1.50,"tags":[{"n":"a"},{"n":"b"}],"brand":null,"none":[]}`)},
 		model.Stored{Body: []byte(`{"none":[],"price":1.5,"tags":[{"n":"a"}],"brand":{"id":1},"extra":true}`)})
 	want := []model.InspectedField{
@@ -22,7 +22,7 @@ func TestInspectPairsTheLeaves(t *testing.T) {
 	if got.Verdict != "stale" || !slices.Equal(got.Fields, want) {
 		t.Errorf("got %+v", got)
 	}
-	if nothing := Inspect(model.Document{}, model.Stored{}); nothing.Verdict != "absent" || len(nothing.Fields) > 0 {
+	if nothing := (rules{}).inspect(model.Document{}, model.Stored{}); nothing.Verdict != "absent" || len(nothing.Fields) > 0 {
 		t.Errorf("got %+v", nothing)
 	}
 }

@@ -185,6 +185,7 @@ func (m *Manager) follow(g model.Generation, plan model.Plan) {
 		s.Follow(g.Index(), plan.Shape())
 		fill, filling = s.OpenFill(g.Index())
 	})
+	g.Definition.Unverified = state.Unverified(g.Definition, m.Indexes[g.Alias])
 	t := target.New(g, plan, m.Cluster, m.PageSize, m.Log)
 	t.Following.Store(!filling || fill.Started)
 	plan.SetScanning(filling)

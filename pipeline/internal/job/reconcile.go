@@ -47,10 +47,10 @@ func (w *worker) rewriteDifferences(ctx context.Context) error {
 	if err := w.awaitEarlier(ctx); err != nil {
 		return err
 	}
-	if err := w.compare(ctx, compare.Comparison{Found: w.submit}); err != nil {
+	if err := w.compare(ctx, compare.Comparison{Found: w.submit, FindUnseen: true}); err != nil {
 		return err
 	}
-	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job) })
+	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job, w.progress.Report) })
 	return nil
 }
 

@@ -33,6 +33,6 @@ func (repair) run(ctx context.Context, w *worker) error {
 	if err := (verify{}).findDrift(ctx, w, w.submit); err != nil {
 		return err
 	}
-	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job) })
+	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job, w.progress.Report) })
 	return w.awaitSearchable(ctx)
 }

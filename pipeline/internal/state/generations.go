@@ -48,9 +48,19 @@ func Incomplete(g model.Generation) error {
 
 // SameDefinition compares definitions as they are stored.
 func SameDefinition(a, b model.Definition) bool {
+	a.Unverified, b.Unverified = nil, nil // it changes no document
 	x, errX := json.Marshal(a)
 	y, errY := json.Marshal(b)
 	return errX == nil && errY == nil && bytes.Equal(x, y)
+}
+
+// Unverified returns the fields that comparisons of a generation leave alone. The configured list
+// applies without a rebuild. A generation of another definition keeps its own list too.
+func Unverified(built, configured model.Definition) []string {
+	if SameDefinition(built, configured) {
+		return configured.Unverified
+	}
+	return slices.Concat(built.Unverified, configured.Unverified)
 }
 
 // Generations returns every generation, in the order of creation.
@@ -221,9 +231,9 @@ func (s *State) NoteDrift(index string, r model.Report) {
 
 // NoteRepaired records that a job has rewritten every difference. That completes a
 // generation whose jobs were cancelled before this one was made.
-func (s *State) NoteRepaired(job model.Job) {
+func (s *State) NoteRepaired(job model.Job, found model.Report) {
 	s.changeGeneration(job.Generation, func(g *model.Generation) {
-		g.Compared, g.ReconciledTo, g.Drift.Remaining = s.now(), job.Began, 0
+		g.Compared, g.ReconciledTo, g.Drift.Remaining = s.now(), job.Began, found.Unrepairable
 		if !g.Abandoned.IsZero() && job.Created.After(g.Abandoned) {
 			_, filling := s.OpenFill(job.Generation)
 			g.Abandoned, g.Filled = time.Time{}, g.Filled || !filling

@@ -148,13 +148,13 @@ func TestTransitions(t *testing.T) {
 			must(s.StartOnLive(request(model.JobRepair)))
 			s.RequestReconcile(items, "")
 			cancel(s, "2")
-			s.NoteRepaired(*s.job("1"))
+			s.NoteRepaired(*s.job("1"), model.Report{})
 		}, "items-000001 abandoned; repair items-000001 running; reconcile items-000001 cancelled"},
 		"a repair fills in place of a cancelled snapshot": {func(s *State) {
 			s.AddLive("new", model.Definition{}, "")
 			cancel(s, "1")
 			must(s.StartOnLive(model.Request{Kind: model.JobRepair, Alias: "new"}))
-			s.NoteRepaired(*s.job("2"))
+			s.NoteRepaired(*s.job("2"), model.Report{})
 		}, "snapshot new-000001 cancelled; repair new-000001 running"},
 		"a generation that an earlier release left unfilled is filled": {func(s *State) {
 			s.generation(items).Filled = false

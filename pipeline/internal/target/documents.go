@@ -106,3 +106,19 @@ func (t *Target) FetchVersions(ctx context.Context, ids []string) ([]model.Store
 	}
 	return t.cluster.Fetch(ctx, t.Index, ids)
 }
+
+// Storage tells how the index alters its documents.
+func (t *Target) Storage(ctx context.Context) (model.Storage, error) {
+	previewer, ok := t.cluster.(model.Previewer)
+	if !ok {
+		return model.Storage{}, nil
+	}
+	return retry.Value(ctx, t.log, "read the index's settings", func() (model.Storage, error) { return previewer.Storage(ctx, t.Index) })
+}
+
+// Preview returns what the ingest pipelines that Storage named make of documents.
+func (t *Target) Preview(ctx context.Context, pipelines, ids []string, documents []model.Document) ([]model.Document, error) {
+	return retry.Value(ctx, t.log, "try the ingest pipelines", func() ([]model.Document, error) {
+		return t.cluster.(model.Previewer).Preview(ctx, t.Index, pipelines, ids, documents)
+	})
+}

@@ -1,0 +1,65 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
+)
+
+// previewBatch is the most documents that go through a pipeline at once. One that calls a model is slow, and adds much.
+const previewBatch = 100
+
+// expectation tells what an index should give back for the documents that MySQL has.
+type expectation struct {
+	rules
+	target    *target.Target
+	pipelines []string
+}
+
+func newExpectation(ctx context.Context, t *target.Target) (expectation, error) {
+	storage, err := t.Storage(ctx)
+	return expectation{newRules(storage, t.Generation.Definition.Unverified), t, storage.Pipelines}, err
+}
+
+// read visits documents as MySQL has them, and as the ingest pipelines make them.
+func (e expectation) read(ctx context.Context, ids []string, visit func(ids []string, built, wanted []model.Document) error) error {
+	return e.target.Read(ctx, ids, func(ids []string, built []model.Document) error {
+		if len(e.pipelines) == 0 {
+			return visit(ids, built, built)
+		}
+		for from := 0; from < len(ids); from += previewBatch {
+			to := min(from+previewBatch, len(ids))
+			wanted, err := e.target.Preview(ctx, e.pipelines, ids[from:to], built[from:to])
+			if err != nil {
+				return err
+			}
+			if err := visit(ids[from:to], built[from:to], wanted); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// explain gives a reason to each stale document that the pipelines make differently
+// a second time. Writing it again would not make it equal.
+func (e expectation) explain(ctx context.Context, stale []*model.Difference, built, wanted []model.Document) error {
+	if len(e.pipelines) == 0 || len(stale) == 0 {
+		return nil
+	}
+	ids := make([]string, len(stale))
+	for i, d := range stale {
+		ids[i] = d.ID
+	}
+	again, err := e.target.Preview(ctx, e.pipelines, ids, built)
+	for i, second := range again {
+		a, b, _ := e.narrow(wanted[i].Body, second.Body)
+		if fields := e.differingFields(nil, "", a, b); second.Body != nil && len(fields) > 0 {
+			stale[i].Reason = fmt.Sprintf("the ingest pipeline makes %s differ from run to run; list that under `unverified`", strings.Join(fields, ", "))
+		}
+	}
+	return err
+}

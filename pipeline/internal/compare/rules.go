@@ -1,0 +1,125 @@
+package compare
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+// rules say which parts of a document can be compared, and how closely. The zero value compares all, exactly.
+type rules struct {
+	// These match a dotted path, which has no array positions, and all below it. Nil is no list.
+	unverified, includes, excludes *regexp.Regexp
+	vectors                        []string
+}
+
+func newRules(storage model.Storage, unverified []string) rules {
+	return rules{pathPattern(unverified), pathPattern(storage.Includes), pathPattern(storage.Excludes), storage.Vectors}
+}
+
+// pathPattern reads paths as the engine's source filters do: * stands for any text, dots too.
+func pathPattern(paths []string) *regexp.Regexp {
+	if len(paths) == 0 {
+		return nil
+	}
+	choices := make([]string, len(paths))
+	for i, path := range paths {
+		choices[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(path, "")), `\*`, ".*")
+	}
+	return regexp.MustCompile(`(?s)^(?:` + strings.Join(choices, "|") + `)(?:\.|$)`)
+}
+
+func matches(pattern *regexp.Regexp, path string) bool {
+	return pattern != nil && pattern.MatchString(path)
+}
+
+func (r rules) trimmed() bool { return r.includes != nil || r.excludes != nil }
+
+// compares reports whether a leaf counts, given what the index has there.
+func (r rules) compares(path string, stored json.RawMessage) bool {
+	return !matches(r.unverified, path) && !matches(r.excludes, path) && (r.includes == nil || matches(r.includes, path)) &&
+		(stored != nil || !slices.Contains(r.vectors, path))
+}
+
+func childPath(path, name string) string { return strings.TrimPrefix(path+"."+name, ".") }
+
+// narrow cuts two bodies down to what can be compared. It also reports whether the
+// index does not show some of want, so that nobody can tell if it is up to date.
+func (r rules) narrow(want, stored json.RawMessage) (_, _ json.RawMessage, unseen bool) {
+	if r.unverified == nil && !r.trimmed() && len(r.vectors) == 0 || want == nil || stored == nil || bytes.Equal(want, stored) {
+		return want, stored, false
+	}
+	shown := map[string]bool{}
+	stored = r.prune("", stored, func(path string, vector bool) bool {
+		shown[path] = vector
+		return vector
+	})
+	want = r.prune("", want, func(path string, vector bool) bool {
+		unseen = unseen || !shown[path]
+		return shown[path]
+	})
+	return want, stored, unseen
+}
+
+// prune returns value without what is unverified, or nil if nothing is left. It asks
+// keep about each vector, and about each value that _source leaves out.
+func (r rules) prune(path string, value json.RawMessage, keep func(path string, vector bool) bool) json.RawMessage {
+	if path != "" && matches(r.unverified, path) {
+		return nil
+	}
+	var members map[string]json.RawMessage
+	var elements []json.RawMessage
+	excluded := path != "" && matches(r.excludes, path)
+	switch vector := slices.Contains(r.vectors, path); {
+	case excluded || vector:
+		if !keep(path, !excluded && (r.includes == nil || matches(r.includes, path))) {
+			return nil
+		}
+	case bytes.HasPrefix(value, []byte("{")) && json.Unmarshal(value, &members) == nil:
+		had, kept := len(members), [][]byte{}
+		for _, name := range namesInEither(members, nil) {
+			if member := r.prune(childPath(path, name), members[name], keep); member != nil {
+				key, _ := json.Marshal(name) // a string always encodes
+				kept = append(kept, slices.Concat(key, []byte(":"), member))
+			}
+		}
+		// A side may lack the object that would hold only what is left out.
+		if len(kept) == 0 && path != "" && (had > 0 || r.trimmed() || len(r.vectors) > 0) {
+			return nil
+		}
+		return slices.Concat([]byte("{"), bytes.Join(kept, []byte(",")), []byte("}"))
+	case bytes.HasPrefix(value, []byte("[")) && json.Unmarshal(value, &elements) == nil:
+		var kept [][]byte
+		for _, element := range elements {
+			if element = r.prune(path, element, keep); element != nil {
+				kept = append(kept, element)
+			}
+		}
+		if len(kept) == 0 && (len(elements) > 0 || r.trimmed()) {
+			return nil
+		}
+		return slices.Concat([]byte("["), bytes.Join(kept, []byte(",")), []byte("]"))
+	case r.includes != nil && !matches(r.includes, path) && !keep(path, false):
+		return nil
+	}
+	return value
+}
+
+// sameRounded reports whether the index may have given back the number a as b. It holds
+// a vector as float32, and makes doubles of fractions when it takes fields out of _source.
+func (r rules) sameRounded(path string, a, b json.RawMessage) bool {
+	bits := 64
+	if slices.Contains(r.vectors, path) {
+		bits = 32
+	} else if !r.trimmed() && len(r.vectors) == 0 || !bytes.ContainsAny(b, ".eE") {
+		return false
+	}
+	x, errX := strconv.ParseFloat(string(a), bits)
+	y, errY := strconv.ParseFloat(string(b), bits)
+	return errX == nil && errY == nil && x == y
+}

@@ -1,0 +1,112 @@
+package sink
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+func (r *rig) hits(index, query string) int {
+	r.t.Helper()
+	return strings.Count(r.http("POST", "/"+index+"/_search?_source=false", `{"query":`+query+`}`), `"_id"`)
+}
+
+func (r *rig) rebuildReason(g pipeline.Generation, fields ...pipeline.Field) string {
+	r.t.Helper()
+	reason, err := r.RebuildReason(r.ctx, g, fields)
+	must(r.t, err)
+	return reason
+}
+
+func TestKeysFromDataNeverGrowTheMapping(t *testing.T) {
+	r := newRig(t)
+	keyed := func(name string) pipeline.Field {
+		return field(name, pipeline.FieldKeyed, field("", pipeline.FieldText))
+	}
+	fields := []pipeline.Field{keyed("meta"), keyed("typed"), keyed("dotted"), keyed("off")}
+	g := r.generation(1, "", `{"properties":{"typed":{"properties":{"price":{"type":"double"}}},
+		"dotted.price":{"type":"double"},"dotted.colour":{"type":"keyword"},"off":{"enabled":false}}}`)
+	must(t, r.Create(r.ctx, g, fields))
+	before := r.http("GET", "/"+g.Index()+"/_mapping", "")
+
+	var many strings.Builder
+	for i := range 3000 {
+		fmt.Fprintf(&many, `"key%d":"v",`, i)
+	}
+	meta := `{` + many.String() + `"colour":"red","price":"9.5","a":"1","a.b":"2","none":null,"list":["x","y"],"long":"` + strings.Repeat("灯", 20_000) + `"}`
+	r.store(put(g.Index(), "1", 8, strings.ReplaceAll(`{"meta":M,"typed":M,"dotted":M,"off":M}`, "M", meta)),
+		put(g.Index(), "2", 8, `{"meta":{"size":"red"},"typed":{"price":"10"}}`), put(g.Index(), "3", 8, `{"meta":{}}`))
+	equal(t, r.http("GET", "/"+g.Index()+"/_mapping", ""), before)
+	for _, query := range []string{
+		`{"term":{"meta.colour":"red"}}`, `{"term":{"meta.a.b":"2"}}`, `{"term":{"meta.list":"y"}}`,
+		`{"range":{"typed.price":{"lt":10}}}`, `{"range":{"dotted.price":{"lt":10}}}`, `{"term":{"dotted.colour":"red"}}`,
+	} {
+		if hits := r.hits(g.Index(), query); hits != 1 {
+			t.Errorf("%s finds %d", query, hits)
+		}
+	}
+	equal(t, r.hits(g.Index(), `{"term":{"off.colour":"red"}}`), 0)
+	equal(t, r.rebuildReason(g, fields...), "")
+	contains(t, r.rebuildReason(g, field("meta", pipeline.FieldInteger)), "field meta", "now needs long")
+}
+
+func TestVectorsTakeTheEnginesType(t *testing.T) {
+	r := newRig(t)
+	vector := func(name string, dimensions int) pipeline.Field {
+		return pipeline.Field{Name: name, Kind: pipeline.FieldVector, Dimensions: dimensions}
+	}
+	g := r.generation(1, "", "")
+	must(t, r.Create(r.ctx, g, []pipeline.Field{vector("v", 3), field("blob", pipeline.FieldBinary)}))
+	fields := []pipeline.Field{vector("v", 3), vector("later", 2)}
+	must(t, r.AddFields(r.ctx, g, fields))
+	r.store(put(g.Index(), "1", 8, `{"v":[1,0.5,0],"later":[1,2]}`), put(g.Index(), "2", 8, `{"v":null}`))
+	equal(t, r.hits(g.Index(), `{"exists":{"field":"v"}}`), 1)
+	equal(t, r.rebuildReason(g, fields...), "")
+	contains(t, r.rebuildReason(g, vector("blob", 3)), "field blob is mapped as binary")
+
+	// An engine with no vector search holds plain numbers, of any length.
+	actual, err := r.actualMapping(r.ctx, g.Index())
+	must(t, err)
+	if v := actual.properties["v"]; v.kind() != plainVector {
+		equal(t, v.dimensions(), 3)
+		contains(t, r.rebuildReason(g, vector("v", 4)), "3 dimensions but now needs 4")
+	}
+}
+
+// No engine that the tests install has the k-NN plugin.
+func TestKNNVectorIsOfferedWithItsSetting(t *testing.T) {
+	var accepted string
+	c := fake(t, func(_, body string) (int, string) {
+		if strings.Contains(body, denseVector) {
+			return 400, `{"error":{"type":"mapper_parsing_exception","reason":"No handler for type [dense_vector] declared on field [v]"}}`
+		}
+		accepted = body
+		return 200, `{}`
+	})
+	_, err := c.Mapping(t.Context(), definition("", `{"properties":{"own":{"type":"knn_vector","space_type":"l2"}}}`),
+		[]pipeline.Field{{Name: "v", Kind: pipeline.FieldVector, Dimensions: 3}, {Name: "own", Kind: pipeline.FieldVector, Dimensions: 2}})
+	must(t, err)
+	contains(t, accepted, `"index.knn":"true"`, `"v":{"dimension":3,"type":"knn_vector"}`, `"own":{"dimension":2,"space_type":"l2","type":"knn_vector"}`)
+}
+
+func TestOnlyALaterKeyTakesALaterFormat(t *testing.T) {
+	r := newRig(t)
+	for number, ids := range []string{1: "", 2: "sku"}[1:] {
+		g, format := r.generation(number+1, "", ""), fmt.Sprintf(`"format":%d`, number+1)
+		g.Definition.ID = ids
+		must(t, r.Create(r.ctx, g, nil))
+		_, stamp, err := r.LoadState(r.ctx)
+		must(t, err)
+		must(t, r.SaveState(r.ctx, pipeline.State{Generations: []pipeline.Generation{g, r.generation(9, "", "")}}, stamp))
+		_, stamp, err = r.LoadInbox(r.ctx)
+		must(t, err)
+		must(t, r.SaveInbox(r.ctx, pipeline.Inbox{Requests: []pipeline.Request{{Definition: &g.Definition}, {}}}, stamp))
+		for _, path := range []string{g.Index() + "/_mapping", r.stateIndex() + "/_source/state", r.stateIndex() + "/_source/inbox"} {
+			contains(t, r.http("GET", "/"+path, ""), format)
+		}
+		equal(t, r.describe()[number].Definition.ID, ids)
+	}
+	contains(t, r.http("GET", "/"+r.stateIndex()+"/_mapping", ""), `"format":1`)
+}
