@@ -111,6 +111,10 @@ func matching(match model.Match, values []string, maxPattern int) (terms []strin
 			if strings.HasSuffix(value, " ") || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
 				return nil, nil, notSearchable("a key is not plain ASCII, and its collation may take it for any other")
 			}
+			if value == "" { // no pattern matches the empty term
+				terms = append(terms, value)
+				continue
+			}
 			literal := literalPattern(value)
 			if last := &patterns[len(patterns)-1]; last.CaseInsensitive && len(last.Value)+len(literal) < maxPattern {
 				last.Value += "|" + literal
@@ -118,7 +122,7 @@ func matching(match model.Match, values []string, maxPattern int) (terms []strin
 				patterns = append(patterns, regexpQuery{Value: literal, CaseInsensitive: true})
 			}
 		}
-		return nil, patterns, nil
+		return terms, patterns, nil
 	}
 	return nil, nil, notSearchable("this release cannot match a key as %q", match)
 }

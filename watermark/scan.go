@@ -30,6 +30,14 @@ type Row struct {
 	ID *string `json:"-"`
 }
 
+// DocumentID returns the id of the row's document.
+func (r Row) DocumentID() string {
+	if r.ID != nil {
+		return *r.ID
+	}
+	return r.Key
+}
+
 // Cursor is the resumable position of a keyset scan. Its times are readings of
 // the column's own wall clock, labelled UTC, so a daylight-saving change cannot
 // open a gap between two windows.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -14,6 +15,11 @@ func (r *rig) serverIs(kind string) bool {
 	r.Helper()
 	if opposite, ok := strings.CutPrefix(kind, "!"); ok {
 		return !r.serverIs(opposite)
+	}
+	if kind == "elasticsearch" {
+		_, nodes, err := r.engine.Do(r.ctx, http.MethodGet, "/_nodes/_local/plugins", nil)
+		r.must(err)
+		return !strings.Contains(string(nodes), "opensearch_version")
 	}
 	var version string
 	r.must(r.db.QueryRowContext(r.ctx, "SELECT VERSION()").Scan(&version))

@@ -108,7 +108,7 @@ func (r *rig) ingestMoves() {
 // The template matches the state index too, where its pipeline would fail every write.
 func (r *rig) ingestFromTemplate() {
 	r.template("_index_template", `"template": {"settings": {"default_pipeline": "`+r.id+`", "final_pipeline": "`+r.id+`"}}`)
-	r.configure(itemsIndex)
+	r.configure("indexes: {items: {table: items}}")
 	r.answers(2, "ingest pipeline .* does not exist", "check")
 	r.ingest(`{"uppercase": {"field": "name"}}, {"set": {"field": "name", "value": "{{name}}x"}}`)
 	r.tidemark("run", "--once")

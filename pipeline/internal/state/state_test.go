@@ -320,7 +320,7 @@ func TestReconcilesRestAndBoundTheLag(t *testing.T) {
 	for pass := 1; pass <= 20; pass++ {
 		job, _ := s.BeginJob(strconv.Itoa(pass), 0)
 		s.RequestReconcile(items, "")
-		s.NoteRepaired(job)
+		s.NoteRepaired(job, model.Report{})
 		s.FinishJob(job.ID)
 		s.NoteApplied(s.Clone(), []string{items})
 	}

@@ -22,9 +22,7 @@ func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (ids []
 	}
 	ids = make([]string, len(rows))
 	for i, row := range rows {
-		if ids[i] = row.Key; row.ID != nil {
-			ids[i] = *row.ID
-		}
+		ids[i] = row.DocumentID()
 	}
 	cursor.After = new(rows[len(rows)-1])
 	return ids, len(rows) == t.pageSize, nil

@@ -83,10 +83,10 @@ func (p *Plan) readAnother(ctx context.Context, id string) error {
 		rows = slices.Insert(rows, 0, watermark.Row{Key: *known})
 	}
 	for _, row := range rows {
-		if row.Key == id {
+		if row.DocumentID() == id {
 			continue
 		}
-		_, err = p.read(ctx, []string{row.Key})
+		_, err = p.read(ctx, []string{row.DocumentID()})
 		if _, broken := errors.AsType[*pipeline.RowError](err); broken {
 			return nil // it was answered in time
 		}

@@ -30,11 +30,11 @@ func (s atInstant) Query(ctx context.Context, query string, visit func(conn.Row)
 }
 
 // The rows are half an hour apart, over a month's end and a change to summer time.
-const timesSchema = `SET time_zone = '+00:00'; CREATE TABLE t (id INT PRIMARY KEY, dt DATETIME, ts TIMESTAMP NULL, d DATE, n BIGINT, at TIME);
+const timesSchema = `SET time_zone = '+00:00'; CREATE TABLE t (id INT PRIMARY KEY, dt DATETIME, ts TIMESTAMP NULL, d DATE, n BIGINT, at TIME, later DATETIME);
 	INSERT INTO t WITH RECURSIVE digits (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digits WHERE n < 19),
 		times (id, at) AS (SELECT 400 * m.n + 20 * a.n + b.n, TIMESTAMP'2026-02-25 00:00:00' + INTERVAL m.n MONTH + INTERVAL 30 * (20 * a.n + b.n) MINUTE
 			FROM digits m, digits a, digits b WHERE m.n < 2)
-	SELECT id, at, at, DATE(at), UNIX_TIMESTAMP(at), TIME(at) FROM times`
+	SELECT id, at, at, DATE(at), UNIX_TIMESTAMP(at), TIME(at), at + INTERVAL 20 HOUR FROM times`
 
 // Each row whose presence changes between two reads must be among those that the ticks around them name.
 func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
@@ -45,7 +45,7 @@ func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
 	start := time.Date(2026, time.March, 28, 21, 59, 59, 0, time.UTC)
 	for _, zone := range []string{"+08:00", "Europe/Berlin"} {
 		for _, where := range []string{
-			"dt <= NOW()", "ts < NOW()", "NOW() BETWEEN ts AND dt", "d = CURDATE()", "ts >= CURRENT_DATE", "n <= UNIX_TIMESTAMP() - 3600",
+			"dt <= NOW()", "ts < NOW()", "NOW() BETWEEN ts AND later", "d = CURDATE()", "ts >= CURRENT_DATE", "n <= UNIX_TIMESTAMP() - 3600",
 			"n < UNIX_TIMESTAMP(CURDATE())", "dt > NOW() - INTERVAL 1 MONTH", "ts > NOW() - INTERVAL 1 MONTH", "at <= CURTIME()", "UTC_TIMESTAMP() > (dt)",
 		} {
 			p, err := planOf(t, inZone(t, base, zone), "table: t, where: "+where)
