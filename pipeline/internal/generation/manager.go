@@ -37,6 +37,9 @@ type Notices struct {
 
 // Announce logs a finding.
 func (n *Notices) Announce(ctx context.Context, level slog.Level, f model.Finding) {
+	if !n.Log.Enabled(ctx, level) { // it may come again at a level that shows
+		return
+	}
 	if _, seen := n.logged.LoadOrStore(f.String(), true); !seen {
 		n.Log.Log(ctx, level, f.String())
 	}

@@ -121,7 +121,11 @@ func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
 		return err
 	}
 	for _, notice := range plan.Notices() {
-		m.Notices.Announce(ctx, slog.LevelWarn, notice)
+		level := slog.LevelWarn
+		if notice.Severity == model.Passed {
+			level = slog.LevelInfo
+		}
+		m.Notices.Announce(ctx, level, notice)
 	}
 	m.follow(g, plan)
 	return nil

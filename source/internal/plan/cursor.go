@@ -2,8 +2,10 @@ package plan
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/scan"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -29,12 +31,45 @@ func (b *binder) bindCursor(ctx context.Context, root *part) error {
 	scanner := scan.New(b.Server, t, column, z)
 	switch root.use.Scanner = scanner; {
 	case b.Polled: // its needs are greater
-	case scanner.Column == nil:
-		b.warn(key, "name a TIMESTAMP or DATETIME column there if it has one", "%s has no updated_at time, so it is scanned by primary key", t.Name)
-	case scanner.Index == "":
-		b.warn(key, "run "+t.CreateIndex(schema.Key{column}), "%s has no index on %s alone, so it is scanned by primary key", t.Name, column.Name)
+	case scanner.Index != "":
+	case b.definition.UpdatedAt != "":
+		b.warnOfCursorIndex(key, t, column, "it is scanned by primary key")
+	default: // the binlog names every change, so nothing is amiss
+		b.notices = append(b.notices, model.NewFinding(model.Passed, key, t.Name.String()+" has no indexed updated_at time, so it is scanned by primary key", ""))
 	}
 	return nil
+}
+
+// warnOfCursorIndex asks for an index in the order of a scan by column.
+func (b *binder) warnOfCursorIndex(key string, t *schema.Table, column *schema.Column, consequence string) {
+	if column.Zoned() {
+		b.warn(key, storeColumn(column), "%s of %s is VIRTUAL and depends on the session's time zone, so %s", column.Name, t.Name, consequence)
+		return
+	}
+	order := schema.Key{column}
+	if !t.Transactional { // only InnoDB ends every index with the key
+		order = append(order, slices.DeleteFunc(slices.Clone(t.Key), func(c *schema.Column) bool { return c == column })...)
+	}
+	if fix := "run " + t.CreateIndex(order); !b.suggested(fix) {
+		b.warn(key, fix, "%s has no index on %s alone, so %s", t.Name, column.Name, consequence)
+	}
+}
+
+// addCursor says how to give a table a time to be polled by, under the first of the names that is free.
+func addCursor(t *schema.Table, names ...string) string {
+	for _, name := range names {
+		if denied := t.Denied(name); denied != nil {
+			return "run " + t.Grant(denied)
+		}
+		if t.Column(name) == nil {
+			if name != defaultCursorColumn {
+				name = conn.Identifier(name)
+			}
+			return "run " + t.Alter("ADD "+name+" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3) ON UPDATE CURRENT_TIMESTAMP(3), ADD INDEX ("+name+")")
+		}
+	}
+	c := t.Column(names[0])
+	return "make " + c.Name + ", which has type " + c.Type + ", a TIMESTAMP or DATETIME"
 }
 
 // bindPolls finds, for each table, the time of its rows' last change.
@@ -57,18 +92,17 @@ func (b *binder) bindPolls(ctx context.Context) error {
 			}
 			u.Scanner = scan.New(b.Server, t, column, z)
 		}
-		fix := "run ALTER TABLE " + t.Name.SQL() + " ADD updated_at TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3) " +
-			"ON UPDATE CURRENT_TIMESTAMP(3), ADD INDEX (updated_at)"
-		if denied := t.Denied(defaultCursorColumn); denied != nil {
-			fix = "run " + t.Grant(denied)
-		}
 		switch column := u.Scanner.Column; {
 		case column == nil && u == root:
-			return model.Mistake(b.key+".updated_at", "poll mode needs the time of each row's last change, and %s has none", t.Name).Fix("name its column here, or %s", fix)
-		case column == nil || len(t.Key) == 0:
-			b.warn(u.Key, "give it a primary key if it has none, and "+fix, "%s cannot be polled, so its changes wait for the next reconcile", t.Name)
+			return model.Mistake(b.key+".updated_at", "poll mode needs the time of each row's last change, and %s has none", t.Name).
+				Fix("name its column here, or %s", addCursor(t, defaultCursorColumn))
+		case len(t.Key) == 0:
+			b.warn(u.Key, "give it one", "%s cannot be polled without a primary key, so its changes wait for the next reconcile", t.Name)
+		case column == nil:
+			b.warn(u.Key, addCursor(t, defaultCursorColumn, root.Scanner.Column.Name),
+				"%s cannot be polled without the time of each row's last change, so its changes wait for the next reconcile", t.Name)
 		case u.Scanner.Index == "":
-			b.warn(u.Key, "run "+t.CreateIndex(schema.Key{column}), "%s has no index on %s alone, so every poll reads the whole table", t.Name, column.Name)
+			b.warnOfCursorIndex(u.Key, t, column, "every poll reads the whole table")
 		}
 	}
 	return nil

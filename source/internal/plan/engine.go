@@ -12,7 +12,7 @@ func (b *binder) checkEngine(ctx context.Context, key string, t *schema.Table) e
 	if t.Transactional {
 		return nil
 	}
-	convert := "run ALTER TABLE " + t.Name.SQL() + " ENGINE=InnoDB"
+	convert := "run " + t.Alter("ENGINE=InnoDB")
 	if !b.Polled {
 		switch followed, err := b.follows(ctx, t.Engine); {
 		case err != nil:

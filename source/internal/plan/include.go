@@ -32,7 +32,7 @@ func (b *binder) bindInclude(ctx context.Context, owner *part, name string, incl
 	if err := p.requireKey(); err != nil {
 		return err
 	}
-	if err := b.bindJoin(p, parent, include.Join); err != nil {
+	if err := b.bindJoin(p, parent, include.Join, include.Where); err != nil {
 		return err
 	}
 	p.depth++
@@ -88,7 +88,7 @@ func (b *binder) bindLink(ctx context.Context, owner *part, key, path string, in
 		return nil, err
 	}
 	link.step.Link, link.use.Link = true, true
-	if err := b.bindJoin(link, owner, through.Join); err != nil {
+	if err := b.bindJoin(link, owner, through.Join, through.Where); err != nil {
 		return nil, err
 	}
 	if err := b.bindWhere(ctx, link, through.Where); err != nil {
@@ -118,6 +118,7 @@ func (b *binder) checkOneRow(p *part, include pipeline.Include) error {
 	onlyFilters := include.Required && include.Flatten && include.NoColumns && len(include.Computed)+len(include.Include) == 0
 	switch {
 	case include.Many || include.Key != "" || p.step.Single() || include.OrderBy+link.OrderBy != "" || onlyFilters:
+	case narrowedToOne(p.step, include.Where) && (include.Through == nil || narrowedToOne(p.step.Parent, link.Where)):
 	case include.Where+link.Where == "" && !joinsUniqueKey(p.step):
 		return model.Mistake(p.key+".join", "it can match several rows of %s", p.table.Name).Fix(fix)
 	default:
@@ -132,7 +133,7 @@ func (b *binder) bindAncestors(p *part, columns map[string]string) error {
 		return nil
 	}
 	key := p.key + ".ancestors"
-	recursion, err := b.pairUp(key, p, p, columns)
+	recursion, err := b.pairUp(key, p, p, columns, nil)
 	if err != nil {
 		return err
 	}

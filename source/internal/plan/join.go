@@ -11,8 +11,8 @@ import (
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-// pairUp finds a join's columns: {own's: parent's}.
-func (b *binder) pairUp(key string, own, parent *part, columns map[string]string) (pairs schema.Join, _ error) {
+// pairUp finds a join's columns: {own's: parent's}. fixed are own's columns that its where gives one value.
+func (b *binder) pairUp(key string, own, parent *part, columns map[string]string, fixed schema.Key) (pairs schema.Join, _ error) {
 	if len(columns) == 0 {
 		return nil, model.Mistake(key, "it is missing").Fix("write {column of %s: column of %s}", own.table.Name.Table, parent.table.Name.Table)
 	}
@@ -25,7 +25,7 @@ func (b *binder) pairUp(key string, own, parent *part, columns map[string]string
 		if pair.Parents, err = parent.column(key, columns[name]); err != nil {
 			return nil, err
 		}
-		if err := b.checkJoinable(key, pair.Own, pair.Parents); err != nil {
+		if err := checkJoinable(key, pair.Own, pair.Parents); err != nil {
 			return nil, err
 		}
 		pairs = append(pairs, pair)
@@ -36,13 +36,12 @@ func (b *binder) pairUp(key string, own, parent *part, columns map[string]string
 		order = parent.step.Key
 	}
 	slices.SortStableFunc(pairs, func(a, b schema.Pair) int { return slices.Index(order, a.Parents) - slices.Index(order, b.Parents) })
-	b.warnIfUnindexed(key, own.table, pairs.Own(), "building documents")
-	b.warnIfUnindexed(key, parent.table, pairs.Parents(), "a change to "+own.table.Name.Table)
+	b.warnIfSlow(key, own.table, parent.table, pairs, fixed)
 	return pairs, nil
 }
 
-func (b *binder) bindJoin(p, parent *part, columns map[string]string) (err error) {
-	if p.step.Join, err = b.pairUp(p.key+".join", p, parent, columns); err == nil {
+func (b *binder) bindJoin(p, parent *part, columns map[string]string, where string) (err error) {
+	if p.step.Join, err = b.pairUp(p.key+".join", p, parent, columns, fixedColumns(p.table, where)); err == nil {
 		p.use.JoinTo(parent.use, p.step.Join)
 	}
 	return err
@@ -54,23 +53,69 @@ func joinsUniqueKey(s *join.Step) bool {
 	return s.Table.Unique(s.Join.Own()) && (!s.Parent.Link || joinsUniqueKey(s.Parent))
 }
 
+// narrowedToOne is whether the step's join and where together name a unique key.
+func narrowedToOne(s *join.Step, where string) bool {
+	exact := slices.DeleteFunc(slices.Clone(s.Join), func(p schema.Pair) bool { return !p.Distinguishes() })
+	return s.Table.Unique(slices.Concat(exact.Own(), fixedColumns(s.Table, where)))
+}
+
+// warnIfSlow names each side of a join that is read whole, once, with what would spare that.
+func (b *binder) warnIfSlow(key string, own, parent *schema.Table, pairs schema.Join, fixed schema.Key) {
+	// An index does not serve a column that the join converts.
+	var owns, parents schema.Key
+	for _, p := range pairs {
+		spellsNumber := p.Own.Numeric() != p.Parents.Numeric() && family(p.Own) == schema.Text
+		if !spellsNumber || p.Own.Kind == schema.Text && slices.Contains(parent.Key, p.Parents) {
+			owns = append(owns, p.Own)
+		}
+		if family(p.Own) != schema.Text || family(p.Parents) != schema.Text || p.Own.Collation == p.Parents.Collation {
+			parents = append(parents, p.Parents)
+		}
+	}
+	const building = "building documents"
+	first, change := pairs[0], "a change to "+own.Name.Table
+	switch {
+	case owns == nil:
+		b.warn(key, "give both columns one type", "%s.%s (%s) is converted to be compared with %s.%s (%s), so no index on it serves %s",
+			own.Name.Table, first.Own.Name, first.Own.Type, parent.Name.Table, first.Parents.Name, first.Parents.Type, building)
+	case !indexedAfter(own, fixed, owns):
+		b.warnIfUnindexed(key, own, owns, building)
+	}
+	if parents != nil {
+		b.warnIfUnindexed(key, parent, parents, change)
+		return
+	}
+	b.warn(key, "give both columns one collation", "%s.%s has the collation %s and %s.%s has %s, so %s reads the whole of %[4]s",
+		own.Name.Table, first.Own.Name, first.Own.Collation, parent.Name.Table, first.Parents.Name, first.Parents.Collation, change)
+}
+
+// indexedAfter reports whether some index has one of columns with only fixed ones before it.
+func indexedAfter(t *schema.Table, fixed, columns schema.Key) bool {
+	return slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
+		at := slices.IndexFunc(index.Columns, func(c *schema.Column) bool { return slices.Contains(columns, c) || !slices.Contains(fixed, c) })
+		return at >= 0 && slices.Contains(columns, index.Columns[at])
+	})
+}
+
 // warnIfUnindexed asks for each index once, since a second CREATE INDEX would fail.
 func (b *binder) warnIfUnindexed(key string, t *schema.Table, columns schema.Key, work string) {
 	fix := "run " + t.CreateIndex(columns)
-	if !t.Indexed(columns) && !slices.ContainsFunc(b.notices, func(f pipeline.Finding) bool { return f.Fix == fix }) {
+	// checkZoned speaks for the columns that no index can serve.
+	if !t.Indexed(columns) && !columns.Zoned() && !b.suggested(fix) {
 		b.warn(key, fix, "%s has no index on %s, so %s reads the whole table", t.Name, strings.Join(columns.Names(), ", "), work)
 	}
 }
 
-func (b *binder) checkJoinable(key string, own, parents *schema.Column) error {
+func (b *binder) suggested(fix string) bool {
+	return slices.ContainsFunc(b.notices, func(f pipeline.Finding) bool { return f.Fix == fix })
+}
+
+func checkJoinable(key string, own, parents *schema.Column) error {
 	x, y := family(own), family(parents)
 	mixed := x == schema.Text && y == schema.Integer || x == schema.Integer && y == schema.Text
-	switch {
-	case (schema.Key{own, parents}).Unspellable() != nil || x != y && !mixed || x == schema.Set || x == schema.Float:
+	if (schema.Key{own, parents}).Unspellable() != nil || x != y && !mixed || x == schema.Set || x == schema.Float {
 		return model.Mistake(key, "%s (%s) cannot be joined to %s (%s)", own.Name, own.Type, parents.Name, parents.Type).
 			Fix("join columns of one type, such as integers or text")
-	case mixed || own.Collation != parents.Collation:
-		b.warn(key, "give both columns one type and collation", "%s and %s differ in type or collation, so the join cannot always use an index", own.Name, parents.Name)
 	}
 	return nil
 }

@@ -135,7 +135,7 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 
 	for _, c := range []struct{ keys, want string }{
 		{"include: {v: {table: variants, join: {product_id: id}, many: true}}", "include.v.join: .*CREATE INDEX .*variants` \\(`product_id`\\)"},
-		{"include: {b: {table: brands, join: {code: code}}}", "include.b.join: .*a change to brands.*CREATE INDEX .*products` \\(`code`\\)"},
+		{"include: {b: {table: brands, join: {id: code}}}", "include.b.join: .*a change to brands.*CREATE INDEX .*products` \\(`code`\\)"},
 		{"include: {b: {table: brands, join: {code: code}}}", `include.b.join: .*collation`},
 		{"include: {v: {table: variants, join: {product_id: id}, where: id > 1}}", `include.v.join: .*lowest primary key.*order_by`},
 	} {

@@ -3,7 +3,6 @@ package schema
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -164,18 +163,4 @@ func (t *Table) GeneratedFrom(c *Column) (sources Key) {
 		}
 	}
 	return sources
-}
-
-// CreateIndex returns a statement that gives the table an index on columns.
-func (t *Table) CreateIndex(columns Key) string {
-	// Of four-byte characters, so many fit every row format, and four such parts fit one index.
-	const prefix, longestName = 191, 64
-	parts := columns.Quoted()
-	for i, c := range columns {
-		if long := strings.HasSuffix(c.BaseType, "text") || strings.HasSuffix(c.BaseType, "blob"); long || c.Length > 4*prefix/int64(len(columns)) && c.Kind != Enum {
-			parts[i] += "(" + strconv.FormatInt(min(prefix, c.Length), 10) + ")"
-		}
-	}
-	name := []rune("by_" + strings.Join(columns.Names(), "_"))
-	return "CREATE INDEX " + conn.Identifier(string(name[:min(len(name), longestName)])) + " ON " + t.Name.SQL() + " (" + strings.Join(parts, ", ") + ")"
 }
