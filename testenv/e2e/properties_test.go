@@ -1,0 +1,259 @@
+package e2e
+
+import (
+	"database/sql"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidemark/tidemark/testenv/internal/oracle"
+	"github.com/tidemark/tidemark/testenv/internal/randomshop"
+	"github.com/tidemark/tidemark/testenv/internal/search"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed of random definitions")
+	seeds     = flag.Uint64("seeds", 4, "how many seeds of random definitions to run")
+	steps     = flag.Int("steps", 10, "how many transactions each seed of random definitions makes")
+)
+
+const indexesPerSeed = 8
+
+// TestRandomDefinitions changes random rows under random definitions, and after each
+// transaction finds every index equal to its oracle.
+func TestRandomDefinitions(t *testing.T) {
+	t.Parallel()
+	total := &tally{}
+	results := make(chan tally, *seeds)
+	t.Cleanup(func() {
+		for len(results) > 0 {
+			total.add(<-results)
+		}
+		t.Logf("in all: %v", total)
+		// A reconcile would hide a path that is too narrow.
+		if !t.Failed() && 3*total.reconciled > total.altered {
+			t.Errorf("more than a third of the altered indexes were reconciled")
+		}
+	})
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		mode := []string{"plain", "kafka", "minimal", "poll"}[seed%4]
+		t.Run(fmt.Sprintf("%d_%s", seed, mode), func(t *testing.T) {
+			t.Parallel()
+			p := &property{rig: newRig(t, setup{kafka: mode == "kafka", limit: 10 * time.Minute}), mode: mode, shop: randomshop.New(seed)}
+			p.run()
+			t.Log(&p.tally)
+			results <- p.tally
+		})
+	}
+}
+
+// tally counts what was tested.
+type tally struct {
+	definitions, transactions, changes int
+	// altered counts, over all transactions, the indexes whose documents were no longer the
+	// same, and reconciled those of them that had a reconcile.
+	altered, reconciled        int
+	replays, replaysReconciled int
+}
+
+func (t *tally) add(other tally) {
+	t.definitions += other.definitions
+	t.transactions += other.transactions
+	t.changes += other.changes
+	t.altered += other.altered
+	t.reconciled += other.reconciled
+	t.replays += other.replays
+	t.replaysReconciled += other.replaysReconciled
+}
+
+func (t *tally) String() string {
+	return fmt.Sprintf("%d definitions; %d changes in %d transactions altered an index %d times, %d of them with a reconcile; %d replays, %d of them by a reconcile",
+		t.definitions, t.changes, t.transactions, t.altered, t.reconciled, t.replays, t.replaysReconciled)
+}
+
+// property is the run of one seed.
+type property struct {
+	*rig
+	tally
+	mode    string
+	shop    *randomshop.Shop
+	conn    *sql.Conn
+	leader  *daemon
+	indexes []*randomIndex
+	// history has the statements so far, for the report of a failure.
+	history []string
+}
+
+type randomIndex struct {
+	randomshop.Index
+	name string
+	// loaded is what the oracle gave before any change, and latest what it last gave.
+	loaded, latest map[string]string
+	reconciles     int
+}
+
+func (p *property) run() {
+	created := p.setUp()
+	p.leader = p.start("run")
+	p.wait()
+	for _, index := range p.indexes {
+		p.check(index)
+		index.loaded = index.latest
+	}
+	// A replay that met the CREATE TABLEs would reconcile. The binlog's times are whole seconds.
+	began := created.Truncate(time.Second).Add(2 * time.Second)
+	time.Sleep(time.Until(began))
+	for step := range *steps {
+		p.step(1 + step%4)
+	}
+	p.tidemark("verify")
+	p.replay(began)
+	p.tidemark("rebuild", p.alias(p.indexes[0].name))
+	p.servedBy(p.indexes[0].name, 2)
+	p.step(2)
+}
+
+// setUp returns when the tables were made.
+func (p *property) setUp() time.Time {
+	p.exec(p.shop.Schema)
+	created := time.Now()
+	p.conn = p.session()
+	settings, mode := "SET group_concat_max_len = 1 << 24", "binlog"
+	switch p.mode {
+	case "minimal":
+		settings += ", binlog_row_image = MINIMAL"
+	case "poll":
+		mode = "poll"
+	}
+	_, err := p.conn.ExecContext(p.ctx, settings)
+	p.must(err)
+	p.transact(func(tx *sql.Tx) { p.must(p.shop.Load(p.ctx, tx)) })
+	config := fmt.Sprintf("mysql: {mode: %s, time_zone: %q}\nhttp: {listen: '127.0.0.1:0'}\nindexes:\n", mode, randomshop.Zone)
+	for p.definitions < indexesPerSeed {
+		index := &randomIndex{Index: p.shop.Index(), name: fmt.Sprint("random", p.definitions)}
+		if len(p.expected(index)) > 0 { // an empty index would agree with doing nothing
+			p.indexes, p.definitions = append(p.indexes, index), p.definitions+1
+			config += "  " + index.name + ": " + index.Definition + "\n"
+		}
+	}
+	p.configure(config)
+	return created
+}
+
+func (p *property) transact(write func(*sql.Tx)) {
+	tx, err := p.conn.BeginTx(p.ctx, nil)
+	p.must(err)
+	committed := false
+	defer func() {
+		if !committed {
+			p.must(tx.Rollback())
+		}
+	}()
+	write(tx)
+	committed = true
+	p.must(tx.Commit())
+}
+
+// step makes its changes in one transaction, so that each is looked up after all are made.
+func (p *property) step(changes int) {
+	p.transact(func(tx *sql.Tx) {
+		for range changes {
+			statement, err := p.shop.Change(p.ctx, tx, p.mode == "poll")
+			p.must(err)
+			p.history = append(p.history, statement)
+		}
+	})
+	p.history, p.transactions, p.changes = append(p.history, "COMMIT"), p.transactions+1, p.changes+changes
+	// A process for each wait would cost more than the rest of the step.
+	status, body, err := search.Client{URL: p.leader.site()}.Do(p.ctx, http.MethodGet, "/v1/wait?timeout=1m", nil)
+	if p.must(err); status != http.StatusOK {
+		p.failf("the wait ended with status %d: %s\n%s", status, body, p.tidemark("failures", "list").Stdout)
+	}
+	log := p.leader.Log()
+	for _, index := range p.indexes {
+		before, reconciles := index.latest, index.reconciles
+		index.reconciles = len(regexp.MustCompile(`job started.* kind=reconcile .*`+p.alias(index.name)).FindAllString(log, -1))
+		if p.check(index); maps.Equal(before, index.latest) {
+			continue
+		}
+		if p.altered++; index.reconciles > reconciles {
+			p.reconciled++
+		}
+	}
+}
+
+func (p *property) expected(index *randomIndex) map[string]string {
+	rows, err := p.conn.QueryContext(p.ctx, index.Oracle)
+	if err != nil {
+		p.failf("%v\n%s\n%s", err, index.Definition, index.Oracle)
+	}
+	defer rows.Close()
+	documents := map[string]string{}
+	for rows.Next() {
+		var id, document string
+		p.must(rows.Scan(&id, &document))
+		documents[id] = document
+	}
+	p.must(rows.Err())
+	return documents
+}
+
+// check requires the index to equal its oracle.
+func (p *property) check(index *randomIndex) {
+	index.latest = p.expected(index)
+	hits, err := p.engine.Search(p.ctx, p.alias(index.name), `{"size": 1000}`)
+	p.must(err)
+	var faults []string
+	missing := maps.Clone(index.latest)
+	for _, hit := range hits {
+		difference := "orphaned"
+		if want, expected := missing[hit.ID]; expected {
+			difference, err = oracle.Diff([]byte(want), hit.Source)
+			p.must(err)
+		}
+		if delete(missing, hit.ID); difference != "" {
+			faults = append(faults, fmt.Sprintf("%q: %s", hit.ID, difference))
+		}
+	}
+	for id := range missing {
+		faults = append(faults, fmt.Sprintf("%q: missing", id))
+	}
+	if faults != nil {
+		p.failf("%s differs from its oracle:\n%s\n\ndefinition: %s\n\noracle: %s\n\n%s\n%s",
+			index.name, strings.Join(faults, "\n"), index.Definition, index.Oracle, p.shop.Schema, strings.Join(p.history, ";\n"))
+	}
+}
+
+// replay takes indexes back to their first documents, and has a replay bring them up to date.
+// It prefers those that had no reconcile, since the replay would then be one too.
+func (p *property) replay(from time.Time) {
+	altered := slices.DeleteFunc(slices.Clone(p.indexes), func(index *randomIndex) bool { return maps.Equal(index.loaded, index.latest) })
+	slices.SortStableFunc(altered, func(a, b *randomIndex) int { return a.reconciles - b.reconciles })
+	for _, index := range altered[:min(2, len(altered))] {
+		var bulk []byte
+		for id, history := range p.writes(index.name) {
+			action, source := "delete", ""
+			if document, existed := index.loaded[id]; existed {
+				action, source = "index", document+"\n"
+			}
+			quoted, err := json.Marshal(id)
+			p.must(err)
+			// The version stays, so the product's next write wins.
+			bulk = fmt.Appendf(bulk, `{%q: {"_id": %s, "version_type": "external_gte", "version": %d}}`+"\n%s", action, quoted, history[len(history)-1].Version, source)
+		}
+		p.engineSays(`"errors":false`, "POST", "/"+p.alias(index.name)+"/_bulk?refresh=true", string(bulk))
+		result := p.tidemark("replay", p.alias(index.name), "--from", from.Format(time.RFC3339))
+		if p.replays++; strings.Contains(result.Stdout+result.Stderr, "reconciled the whole index") {
+			p.replaysReconciled++
+		}
+		p.history = append(p.history, "-- a replay")
+		p.check(index)
+	}
+}
