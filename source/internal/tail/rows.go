@@ -47,7 +47,7 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 			if !w.concerns(before, after) {
 				continue
 			}
-			if before != nil && (after == nil || len(w.new) == 0 || changed(before, after, w.old[0].positions...)) {
+			if before != nil && (after == nil || len(w.new) == 0 || w.moved(before, after)) {
 				if err := r.note(ctx, w.plan, w.old, rows, before); err != nil {
 					return err
 				}

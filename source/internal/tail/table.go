@@ -134,6 +134,12 @@ func (w *boundWatch) concerns(before, after binlog.Image) bool {
 	}
 }
 
+// moved reports whether an update may have changed what leads to the row's documents.
+// That includes the key that they hold: a later minimal image has only the new one.
+func (w *boundWatch) moved(before, after binlog.Image) bool {
+	return slices.ContainsFunc(w.old, func(e effect) bool { return changed(before, after, e.positions...) })
+}
+
 // needs reports whether the watch depends on one of the named columns.
 func (w *boundWatch) needs(names []string) bool {
 	needed := slices.Clone(w.Updates)
