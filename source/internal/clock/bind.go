@@ -21,8 +21,8 @@ type Operand struct {
 	Zone zone.Zone
 }
 
-// ErrTwoZones means that one BETWEEN compares the clock with columns of different zones.
-var ErrTwoZones = errors.New("it compares the clock with columns of different zones at once")
+// ErrTwoZones means that one BETWEEN needs the clock, or a column, in two zones.
+var ErrTwoZones = errors.New("it compares times of different zones at once")
 
 // InUTCSession returns a bound for each test, and the edits that give the comparison
 // its meaning in a UTC session. operands has one entry for each test, and sql is the
@@ -46,6 +46,10 @@ func (c Comparison) InUTCSession(sql string, operands []Operand) (bounds []Bound
 			continue
 		}
 		if at := tokens.At(test.Column.OriginTextPosition()); operands[i].Column.Kind == schema.Timestamp {
+			// On the zone's clocks, it could no longer be compared with a time in UTC.
+			if len(c.Others) > 0 || !test.value.local {
+				return nil, nil, ErrTwoZones
+			}
 			replace(at, tokens.EndOfName(at), converter.Wall)
 		}
 		for _, call := range test.value.zoned {

@@ -15,8 +15,6 @@ import (
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-const uuidLength = 36
-
 // Template makes ids from the values of one unique key.
 type Template struct {
 	// Key has each column once, in the order of its first use.
@@ -34,6 +32,8 @@ type Part struct {
 }
 
 var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
+
+var leadingUUID = regexp.MustCompile(`^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
 // Parse cuts a template into its parts. resolve gives the part for a name in braces.
 // A template with no braces is one name.
@@ -98,12 +98,12 @@ func (t Template) endOf(i int) rune {
 	return end
 }
 
-// unescaped is how many bytes at the start of a value are known to be its own,
+// unescaped is how many bytes at the start of text are known to be the value's own,
 // though they may look like its end.
-func (p Part) unescaped() int {
+func (p Part) unescaped(text string) int {
 	switch {
-	case p.UUID:
-		return uuidLength
+	case p.UUID: // bytes of another length still need an id, to be listed as a failure
+		return len(leadingUUID.FindString(text))
 	case p.Column.Kind == schema.Date:
 		return len(time.DateOnly)
 	case p.Column.Numeric():
@@ -128,9 +128,9 @@ func (t Template) ID(spelled string) string {
 		if values = values[1:]; part.UUID {
 			value = UUID(value, part.Swapped)
 		}
-		for at := 0; at < len(value); {
+		for at, unescaped := 0, part.unescaped(value); at < len(value); {
 			r, size := utf8.DecodeRuneInString(value[at:])
-			if len(t.Key) > 1 && at >= part.unescaped() && (r == ':' || r == '\\' || r == end && end != 0) {
+			if len(t.Key) > 1 && at >= unescaped && (r == ':' || r == '\\' || r == end && end != 0) {
 				id.WriteByte('\\')
 			}
 			id.WriteString(value[at : at+size])
@@ -156,7 +156,7 @@ func (t Template) Spelled(id string) (string, bool) {
 		}
 		value := rest
 		if len(t.Key) > 1 {
-			value, rest = cut(rest, part.unescaped(), t.endOf(i))
+			value, rest = cut(rest, part.unescaped(rest), t.endOf(i))
 		}
 		if part.UUID {
 			value = fromUUID(value, part.Swapped)

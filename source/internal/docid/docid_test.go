@@ -33,6 +33,7 @@ func TestIDs(t *testing.T) {
 		{"{a}-{b}", []string{"x-y", "y-z"}, `x\-y-y-z`},
 		{"{n}-{day}-{a}", []string{"-1", "2026-06-24", ""}, "-1-2026-06-24-"},
 		{"{u}-{n}", []string{stored, "7"}, "1026baba-6ccd-780c-9564-5b8c656024db-7"},
+		{"{u}-{n}", []string{"abcd", "7"}, "abcd-7"},
 		{"s", []string{stored}, "6ccd780c-baba-1026-9564-5b8c656024db"},
 	} {
 		ids, err := template(c.template)

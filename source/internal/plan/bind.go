@@ -28,7 +28,9 @@ type binder struct {
 	graph *watch.Graph
 	parts []*part
 	// paths are the fields that an entry of the definition's fields may name.
-	paths    []string
+	paths []string
+	// zoned has the part whose time each time_zone entry is about.
+	zoned    map[string]*part
 	notices  []pipeline.Finding
 	mistakes []*pipeline.ConfigError
 }
@@ -45,6 +47,8 @@ type part struct {
 	depth int
 	// placeOf says where a field of its object ends up.
 	placeOf func(name string) place
+	// hiddenPlaceOf names the columns that a flattened include does not show. It is nil for other parts.
+	hiddenPlaceOf func(name string) place
 	// members are the fields of its object, with those of flattened includes.
 	members []pipeline.Field
 	// reads are the columns that each computed field is made from.
@@ -52,7 +56,7 @@ type part struct {
 }
 
 func newBinder(setting Setting, alias string, definition pipeline.Definition) *binder {
-	b := &binder{Setting: setting, definition: definition, key: "indexes." + alias}
+	b := &binder{Setting: setting, definition: definition, key: "indexes." + alias, zoned: map[string]*part{}}
 	b.graph = &watch.Graph{Server: setting.Server, Catalog: setting.Catalog, Warn: b.warn}
 	return b
 }

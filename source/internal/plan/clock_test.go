@@ -97,3 +97,31 @@ func TestTheClockIsComparedInTheColumnsZone(t *testing.T) {
 	must(t, err)
 	wantDocuments(t, []string{string(documents[0].Body)}, `{"c0":1,"c1":1,"c2":1,"c3":1,"c4":1,"c5":1,"c6":1}`)
 }
+
+func TestBetweenRefusesTwoZones(t *testing.T) {
+	setting := inZone(t, newSetting(t, "CREATE TABLE t (id INT PRIMARY KEY, dt DATETIME, ts TIMESTAMP NULL, later TIMESTAMP NULL)"), "+08:00")
+	for _, where := range []string{"ts BETWEEN CURDATE() AND later", "UTC_TIMESTAMP() BETWEEN ts AND dt"} {
+		if _, err := planOf(t, setting, "table: t, where: "+where); err == nil || !strings.Contains(err.Error(), "two comparisons in place of BETWEEN") {
+			t.Errorf("%s: got %v, want a refusal", where, err)
+		}
+	}
+}
+
+func TestAZoneBelongsToOneTablesColumn(t *testing.T) {
+	setting := newSetting(t, "CREATE TABLE t (id INT PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, '2026-06-24 10:00')")
+	const keys = "table: t, %s, include: {other: {table: t, join: {id: id}, flatten: true, %s}}, fields: {%s: {time_zone: '+08:00'}}"
+	const own, renamed = "columns: [at]", "no_columns: true, computed: {copy: {sql: at}}"
+	for field, want := range map[string]string{
+		"at":       `{"at":"2026-06-24T02:00:00Z","copy":"2026-06-24T10:00:00Z"}`,
+		"other.at": `{"at":"2026-06-24T10:00:00Z","copy":"2026-06-24T02:00:00Z"}`,
+	} {
+		p, err := planOf(t, setting, fmt.Sprintf(keys, own, renamed, field))
+		must(t, err)
+		documents, err := p.Read(t.Context(), []string{"1"})
+		must(t, err)
+		wantDocuments(t, []string{string(documents[0].Body)}, want)
+	}
+	if _, err := planOf(t, setting, fmt.Sprintf(keys, renamed, own, "at")); err == nil || !strings.Contains(err.Error(), "another name") {
+		t.Errorf("an entry that names two columns gave %v, want a refusal", err)
+	}
+}

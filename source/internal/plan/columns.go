@@ -126,7 +126,7 @@ func (b *binder) computedField(ctx context.Context, p *part, key, name string, c
 
 // newField fits a value to its form, to the server and to its mapping. z is the zone of a DATETIME, unless its form has one.
 func (b *binder) newField(ctx context.Context, p *part, name string, c *schema.Column, value, indexType string, z zone.Zone, at place) (*render.Field, error) {
-	z, err := b.zoneAt(ctx, at, z)
+	z, err := b.zoneAt(ctx, p, at, z)
 	if err != nil {
 		return nil, err
 	}

@@ -84,9 +84,12 @@ func (b *binder) bindPolls(ctx context.Context) error {
 			}
 			z := b.Zone
 			for _, p := range b.parts {
+				if p.table != t {
+					continue
+				}
 				if own, err := b.zoneOf(ctx, p, column); err != nil {
 					return err
-				} else if p.table == t && own.Name != b.Zone.Name {
+				} else if own.Name != b.Zone.Name {
 					z = own
 				}
 			}

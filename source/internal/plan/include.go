@@ -38,16 +38,17 @@ func (b *binder) bindInclude(ctx context.Context, owner *part, name string, incl
 	p.depth++
 	at, mistakes := owner.placeOf(name), len(b.mistakes)
 	choice := chooseShape(p, owner, at, &render.Node{Name: name, Path: path, Many: include.Many}, include)
-	if err := b.bindOrder(ctx, p, include.OrderBy, p.node.KeepsEveryRow() || include.Key != ""); err != nil {
-		return err
-	}
 	if err := b.checkOneRow(p, include); err != nil {
 		return err
 	}
 	if err := b.bindKeyAndValue(ctx, p, at, choice); err != nil {
 		return err
 	}
-	if err := b.bindSelection(ctx, p, include.Selection); err != nil || len(b.mistakes) > mistakes {
+	if err := b.bindSelection(ctx, p, include.Selection); err != nil {
+		return err
+	}
+	// The fields come first, since they say which zone a time is compared in.
+	if err := b.bindOrder(ctx, p, include.OrderBy, p.node.KeepsEveryRow()); err != nil || len(b.mistakes) > mistakes {
 		return err
 	}
 	if err := b.bindAncestors(p, include.Ancestors); err != nil {

@@ -49,12 +49,19 @@ func (b *binder) checkForms() error {
 }
 
 // zoneAt returns the zone that the definition gives a field, or else fallback.
-func (b *binder) zoneAt(ctx context.Context, at place, fallback zone.Zone) (zone.Zone, error) {
-	if name := b.definition.Fields[at.String()].TimeZone; name != "" {
-		b.formAt(at)
-		return zone.Load(ctx, b.Server, name)
+func (b *binder) zoneAt(ctx context.Context, p *part, at place, fallback zone.Zone) (zone.Zone, error) {
+	path := at.String()
+	name := b.definition.Fields[path].TimeZone
+	if name == "" {
+		return fallback, nil
 	}
-	return fallback, nil
+	if other := b.zoned[path]; other != nil && other != p {
+		return fallback, model.Mistake(b.key+".fields."+path, "it names a time of %s and one of %s", other.table.Name, p.table.Name).
+			Fix("give the included one another name, with computed")
+	}
+	b.zoned[path] = p
+	b.formAt(at)
+	return zone.Load(ctx, b.Server, name)
 }
 
 // zoneOf returns a DATETIME's own zone, whether or not it is shown, and for any other column the application's.
@@ -63,9 +70,12 @@ func (b *binder) zoneOf(ctx context.Context, p *part, c *schema.Column) (zone.Zo
 		return b.Zone, nil
 	}
 	if value := p.node.Value; value != nil && value.Column == c {
-		return b.zoneAt(ctx, p.placeOf(valueMember), b.Zone)
+		return b.zoneAt(ctx, p, p.placeOf(valueMember), b.Zone)
 	}
 	at := p.placeOf(c.Name)
+	if p.hiddenPlaceOf != nil && !slices.ContainsFunc(p.node.Fields, func(f *render.Field) bool { return f.Column == c }) {
+		at = p.hiddenPlaceOf(c.Name)
+	}
 	at.unused = false
-	return b.zoneAt(ctx, at, b.Zone)
+	return b.zoneAt(ctx, p, at, b.Zone)
 }

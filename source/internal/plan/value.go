@@ -43,7 +43,7 @@ func chooseShape(p, owner *part, at place, node *render.Node, include pipeline.I
 	placeOf := at.child
 	switch {
 	case include.Flatten:
-		placeOf = owner.placeOf
+		placeOf, p.hiddenPlaceOf = owner.placeOf, at.child
 	case include.Value != "":
 		placeOf = func(name string) place {
 			if name == node.ValueMember || name == valueMember {
@@ -95,7 +95,6 @@ func (b *binder) bindValuesByKey(ctx context.Context, p *part, at place, value s
 			keys = append(keys, key)
 		}
 	}
-	p.node.ValueByKey = map[string]*render.Field{}
 	for _, key := range keys {
 		own := at.child(key)
 		if _, given := b.definition.Fields[own.String()]; !given {
@@ -103,9 +102,10 @@ func (b *binder) bindValuesByKey(ctx context.Context, p *part, at place, value s
 		}
 		own.unsearchable = true
 		f, err := b.columnOrSQL(ctx, p, p.key+".value", at.String()+"."+key, value, own)
-		if p.node.ValueByKey[key] = f; err != nil {
+		if err != nil {
 			return err
 		}
+		p.node.SetValueFor(key, f)
 	}
 	return nil
 }

@@ -47,7 +47,8 @@ func (b *Batch) Row(n *Node, cells conn.Row) (r Row) {
 	}
 	if n.Key != nil {
 		r.key = b.keep(asKey(write(b.scratch[:0], n.Key, cells[next])))
-		if own := n.ValueByKey[string(cells[next])]; own != nil {
+		r.keyless = len(r.key) == 0 && r.failure == nil
+		if own := n.valueByKey[string(r.key)]; own != nil {
 			value = own
 		}
 	}
@@ -258,7 +259,7 @@ func (b *Batch) keyed(dst []byte, n *Node, rows []Row) (_ []byte, err error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case len(key) == 0 && r.failure == nil:
+		case r.keyless || len(key) == 0 && r.failure == nil:
 			continue
 		case byKey[string(key)] == nil:
 			keys = append(keys, string(key))

@@ -15,15 +15,25 @@ type Node struct {
 	Flattened []string
 	// Ancestors makes each row an array from the top of its tree down to itself.
 	Ancestors bool
-	// Value takes the place of a row's object, and ValueByKey of Value for some keys.
-	Value      *Field
-	ValueByKey map[string]*Field
+	// Value takes the place of a row's object.
+	Value *Field
 	// Key makes one object of the rows.
 	Key *Field
 	// ValueMember and KeyMember are used instead where one of the two is a field of the row's object.
 	ValueMember, KeyMember string
 	// Expiry is the field whose time removes the document.
 	Expiry *Field
+
+	// valueByKey takes the place of Value for some keys, which it has as JSON.
+	valueByKey map[string]*Field
+}
+
+// SetValueFor has the rows of one key, as documents spell it, written by another field than Value.
+func (n *Node) SetValueFor(key string, value *Field) {
+	if n.valueByKey == nil {
+		n.valueByKey = map[string]*Field{}
+	}
+	n.valueByKey[string(appendString(nil, []byte(key)))] = value
 }
 
 // Keyed reports whether the rows become one object.
@@ -54,6 +64,8 @@ type Row struct {
 	// json is the value, or the object. That lacks its closing brace if the node has children.
 	json, key []byte
 	expired   bool
+	// keyless is set if the node's Key is null.
+	keyless bool
 	// failure is why a value of the row cannot be written.
 	failure error
 }
