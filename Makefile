@@ -9,7 +9,6 @@ export GOFLAGS += -trimpath
 PACKAGES := ./... ./testenv/chaos/... ./testenv/e2e/...
 
 FUZZTIME ?= 30s
-SEEDS ?= 5000
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 # Each release has a folder of golden copies, named by its commit or tag. There is no other list.
@@ -19,7 +18,7 @@ EACH_RELEASE = @set -e; test -n '$(RELEASES)' || { echo "no release has a folder
 	for release in $(RELEASES); do deploy/with-release.sh $$release $(1); done
 UPGRADE_TEST := go test -count=1 -timeout 15m -tags upgrade -run '^TestUpgrade$$' $(ARGS) ./testenv/e2e
 
-.PHONY: build dist deploy-check api-check upgrade capture-release test browser demo scale bench chaos chaos-mutants matrix fuzz simulate lint security
+.PHONY: build dist deploy-check api-check upgrade capture-release test browser demo scale bench chaos chaos-mutants matrix fuzz properties simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -91,6 +90,11 @@ fuzz:
 		done; \
 	done
 
+properties: SEEDS ?= 40
+properties:
+	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 0 -v -run '^TestRandomDefinitions$$' ./testenv/e2e -seeds $(SEEDS) -steps 30 $(ARGS)
+
+simulate: SEEDS ?= 5000
 simulate:
 	go test -count=1 -timeout 0 -run '^TestSimulation$$' ./pipeline/internal/simulation -seeds $(SEEDS) $(ARGS)
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,7 +20,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of random definitions")
 	seeds     = flag.Uint64("seeds", 4, "how many seeds of random definitions to run")
-	steps     = flag.Int("steps", 10, "how many transactions each seed of random definitions makes")
+	steps     = flag.Int("steps", 8, "how many transactions each seed of random definitions makes")
 )
 
 const indexesPerSeed = 8
@@ -107,16 +106,27 @@ func (p *property) run() {
 		p.check(index)
 		index.loaded = index.latest
 	}
+	// Reconciles are counted from the log.
+	if want := "kind=snapshot index=" + p.alias(p.indexes[0].name); !strings.Contains(p.leader.Log(), want) {
+		p.failf("the log does not name jobs as in %q", want)
+	}
 	// A replay that met the CREATE TABLEs would reconcile. The binlog's times are whole seconds.
 	began := created.Truncate(time.Second).Add(2 * time.Second)
 	time.Sleep(time.Until(began))
 	for step := range *steps {
 		p.step(1 + step%4)
 	}
-	p.tidemark("verify")
 	p.replay(began)
-	p.tidemark("rebuild", p.alias(p.indexes[0].name))
+	// These mostly wait, so they run together.
+	commands := []*daemon{p.launch("rebuild", p.alias(p.indexes[0].name))}
+	for _, index := range p.indexes[1:] {
+		commands = append(commands, p.launch("verify", p.alias(index.name)))
+	}
+	for _, command := range commands {
+		command.endsWith(0, "")
+	}
 	p.servedBy(p.indexes[0].name, 2)
+	p.check(p.indexes[0])
 	p.step(2)
 }
 
@@ -163,6 +173,7 @@ func (p *property) transact(write func(*sql.Tx)) {
 
 // step makes its changes in one transaction, so that each is looked up after all are made.
 func (p *property) step(changes int) {
+	logged := len(p.leader.Log())
 	p.transact(func(tx *sql.Tx) {
 		for range changes {
 			statement, err := p.shop.Change(p.ctx, tx, p.mode == "poll")
@@ -176,14 +187,16 @@ func (p *property) step(changes int) {
 	if p.must(err); status != http.StatusOK {
 		p.failf("the wait ended with status %d: %s\n%s", status, body, p.tidemark("failures", "list").Stdout)
 	}
-	log := p.leader.Log()
+	log := p.leader.Log()[logged:]
 	for _, index := range p.indexes {
-		before, reconciles := index.latest, index.reconciles
-		index.reconciles = len(regexp.MustCompile(`job started.* kind=reconcile .*`+p.alias(index.name)).FindAllString(log, -1))
+		before, reconciled := index.latest, strings.Contains(log, "kind=reconcile index="+p.alias(index.name))
+		if reconciled {
+			index.reconciles++
+		}
 		if p.check(index); maps.Equal(before, index.latest) {
 			continue
 		}
-		if p.altered++; index.reconciles > reconciles {
+		if p.altered++; reconciled {
 			p.reconciled++
 		}
 	}

@@ -41,7 +41,13 @@ func (s *Shop) Change(ctx context.Context, tx *sql.Tx, polled bool) (statement s
 			s.Shuffle(len(s.due), func(i, j int) { s.due[i], s.due[j] = s.due[j], s.due[i] })
 		}
 		t := s.due[0]
-		if s.due = s.due[1:]; polled && t.key == nil {
+		// A second change can take away the path by which the first is looked up.
+		if s.again = s.last.table != nil && s.oneIn(3); s.again {
+			t = s.last.table
+		} else {
+			s.due = s.due[1:]
+		}
+		if polled && t.key == nil {
 			continue
 		}
 		own := t.own
@@ -73,6 +79,7 @@ func (s *Shop) attempt(ctx context.Context, tx *sql.Tx, t *table, next func(*tab
 			return "", fmt.Errorf("%s: %w", statement, err)
 		}
 		if changed {
+			s.last = s.tried
 			return statement, nil
 		}
 	}
@@ -111,39 +118,47 @@ func try(ctx context.Context, tx *sql.Tx, t *table, statement string) (changed b
 	return true, nil
 }
 
-func (s *Shop) value(c column) string {
+// row is the rows of a table that have a value in its first column.
+type row struct {
+	table *table
+	value string
+}
+
+func (s *Shop) assignment(t *table, c column) string {
+	value := pick(s.dice, c.values...)
 	if c.nullable() && s.oneIn(7) {
-		return "NULL"
+		value = "NULL"
 	}
-	return pick(s.dice, c.values...)
+	if c.name == t.own[0].name {
+		s.tried = row{t, value}
+	}
+	return c.name + " = " + value
 }
 
 func (s *Shop) insert(t *table) string {
 	var assignments []string
 	for _, c := range t.columns() {
-		assignments = append(assignments, c.name+" = "+s.value(c))
+		assignments = append(assignments, s.assignment(t, c))
 	}
 	return "INSERT INTO " + t.name + " SET " + strings.Join(assignments, ", ")
 }
 
 func (s *Shop) update(among []column) func(*table) string {
 	return func(t *table) string {
-		c := pick(s.dice, among...)
-		assignments := c.name + " = " + s.value(c)
+		where, c := s.someRows(t), pick(s.dice, among...)
+		assignments := s.assignment(t, c)
 		if other := pick(s.dice, among...); other.name != c.name && s.oneIn(3) {
-			assignments += ", " + other.name + " = " + s.value(other)
+			assignments += ", " + s.assignment(t, other)
 		}
-		return "UPDATE " + t.name + " SET " + assignments + s.someRows(t)
+		return "UPDATE " + t.name + " SET " + assignments + where
 	}
 }
 
 func (s *Shop) delete(t *table) string { return "DELETE FROM " + t.name + s.someRows(t) }
 
-// someRows favours the first rows, so that changes meet on one row now and then.
 func (s *Shop) someRows(t *table) string {
-	values := t.own[0].values
-	if s.oneIn(2) {
-		values = values[:4]
+	if s.tried = s.last; !s.again {
+		s.tried = row{t, pick(s.dice, t.own[0].values...)}
 	}
-	return " WHERE " + t.own[0].name + " = " + pick(s.dice, values...)
+	return " WHERE " + t.own[0].name + " <=> " + s.tried.value
 }

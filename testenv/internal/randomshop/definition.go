@@ -200,7 +200,7 @@ func (g *generator) addColumns(u *use) {
 		}
 		u.taken[c.name], u.Columns, u.members = true, append(u.Columns, c.name), append(u.members, member{c.name, value})
 	}
-	// The entry of a field of that name would be the zone of this row's column too.
+	// A time_zone for a flattened field of that name would name this row's column too, which is refused.
 	u.taken["starts"] = true
 	if g.oneIn(3) {
 		u.Columns = nil

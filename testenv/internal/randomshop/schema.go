@@ -182,6 +182,10 @@ type Shop struct {
 	placing map[string]bool
 	// due are the tables whose turn to change is yet to come.
 	due []*table
+	// tried is the row of the newest statement, and last that of the newest that changed one.
+	tried, last row
+	// again is set while a change is to go to the last row.
+	again bool
 }
 
 // New returns the shop of a seed.
