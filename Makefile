@@ -92,7 +92,7 @@ fuzz:
 
 properties: SEEDS ?= 40
 properties:
-	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 0 -v -run '^TestRandomDefinitions$$' ./testenv/e2e -seeds $(SEEDS) -steps 30 $(ARGS)
+	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 0 -parallel 2 -v -run '^TestRandomDefinitions$$' ./testenv/e2e -seeds $(SEEDS) -steps 30 $(ARGS)
 
 simulate: SEEDS ?= 5000
 simulate:

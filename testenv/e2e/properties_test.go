@@ -93,7 +93,7 @@ type property struct {
 type randomIndex struct {
 	randomshop.Index
 	name string
-	// loaded is what the oracle gave before any change, and latest what it last gave.
+	// loaded are its documents before any change, and latest those of the last check.
 	loaded, latest map[string]string
 	reconciles     int
 }
@@ -220,12 +220,13 @@ func (p *property) expected(index *randomIndex) map[string]string {
 
 // check requires the index to equal its oracle.
 func (p *property) check(index *randomIndex) {
-	index.latest = p.expected(index)
 	hits, err := p.engine.Search(p.ctx, p.alias(index.name), `{"size": 1000}`)
 	p.must(err)
 	var faults []string
-	missing := maps.Clone(index.latest)
+	missing := p.expected(index)
+	index.latest = map[string]string{}
 	for _, hit := range hits {
+		index.latest[hit.ID] = string(hit.Source)
 		difference := "orphaned"
 		if want, expected := missing[hit.ID]; expected {
 			difference, err = oracle.Diff([]byte(want), hit.Source)
