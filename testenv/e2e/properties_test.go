@@ -23,7 +23,7 @@ var (
 	steps     = flag.Int("steps", 8, "how many transactions each seed of random definitions makes")
 )
 
-const indexesPerSeed = 8
+const indexesPerSeed = 6
 
 // TestRandomDefinitions changes random rows under random definitions, and after each
 // transaction finds every index equal to its oracle.

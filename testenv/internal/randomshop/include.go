@@ -65,7 +65,7 @@ func (g *generator) addInclude(owner *use) {
 	in.keyed = in.keyed || keyed
 	if g.oneIn(2) || !in.toOne && !in.Many && !keyed && in.order == nil {
 		template, direction := g.order(in.table)
-		in.OrderBy, in.order = g.bare(in.table, template)+direction, append(in.order, in.sql(template)+direction)
+		in.OrderBy, in.order = g.bare(in.table, template)+direction, append(in.order, ordered(in.sql(template), direction))
 	}
 	for _, column := range in.table.key {
 		in.order = append(in.order, in.sql("@"+column))
@@ -101,9 +101,14 @@ func (g *generator) reach(owner *use) include {
 		// A row with several links takes the place of the first.
 		template, direction := g.order(near.table)
 		near.OrderBy = g.bare(near.table, template) + direction
-		in.order = []string{fmt.Sprintf("(SELECT %s%s ORDER BY %[1]s%[3]s LIMIT 1)%[3]s", near.sql(template), links, direction)}
+		in.order = []string{ordered(fmt.Sprintf("(SELECT %s%s ORDER BY %[1]s%[3]s LIMIT 1)", near.sql(template), links, direction), direction)}
 	}
 	return in
+}
+
+// ordered places NULLs itself, since the ORDER BY of GROUP_CONCAT takes one for the empty string.
+func ordered(sql, direction string) string {
+	return "(" + sql + ") IS NOT NULL" + direction + ", " + sql + direction
 }
 
 func first(json, rows, order, otherwise string) string {
