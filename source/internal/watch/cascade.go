@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -76,7 +77,7 @@ func (g *Graph) cascadeWatch(u *Use, fk schema.ForeignKey, parent *schema.Table,
 		}
 	default:
 		g.Warn(u.Key, "to spare that, keep the foreign key's columns in the document and out of where",
-			"each time foreign key %s cascades from %s, the whole index is reconciled", fk.Name, parent.Name)
+			"each time a foreign key on %s cascades from %s, the whole index is reconciled", strings.Join(fk.Columns.Names(), ", "), parent.Name)
 	}
 	return w
 }
