@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
 	"flag"
@@ -20,7 +21,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of random definitions")
 	seeds     = flag.Uint64("seeds", 4, "how many seeds of random definitions to run")
-	steps     = flag.Int("steps", 8, "how many transactions each seed of random definitions makes")
+	steps     = flag.Int("steps", 9, "how many transactions each seed of random definitions makes")
 )
 
 const indexesPerSeed = 6
@@ -114,7 +115,11 @@ func (p *property) run() {
 	began := created.Truncate(time.Second).Add(2 * time.Second)
 	time.Sleep(time.Until(began))
 	for step := range *steps {
-		p.step(1 + step%4)
+		if change := p.shop.Change; step%3 == 2 {
+			p.step(change, change, change, change, change)
+		} else {
+			p.step(p.shop.Sweep, change)
+		}
 	}
 	p.replay(began)
 	// These mostly wait, so they run together.
@@ -127,7 +132,7 @@ func (p *property) run() {
 	}
 	p.servedBy(p.indexes[0].name, 2)
 	p.check(p.indexes[0])
-	p.step(2)
+	p.step(p.shop.Sweep, p.shop.Change)
 }
 
 // setUp returns when the tables were made.
@@ -172,16 +177,16 @@ func (p *property) transact(write func(*sql.Tx)) {
 }
 
 // step makes its changes in one transaction, so that each is looked up after all are made.
-func (p *property) step(changes int) {
+func (p *property) step(changes ...func(ctx context.Context, tx *sql.Tx, polled bool) (string, error)) {
 	logged := len(p.leader.Log())
 	p.transact(func(tx *sql.Tx) {
-		for range changes {
-			statement, err := p.shop.Change(p.ctx, tx, p.mode == "poll")
+		for _, change := range changes {
+			statement, err := change(p.ctx, tx, p.mode == "poll")
 			p.must(err)
 			p.history = append(p.history, statement)
 		}
 	})
-	p.history, p.transactions, p.changes = append(p.history, "COMMIT"), p.transactions+1, p.changes+changes
+	p.history, p.transactions, p.changes = append(p.history, "COMMIT"), p.transactions+1, p.changes+len(changes)
 	// A process for each wait would cost more than the rest of the step.
 	status, body, err := search.Client{URL: p.leader.site()}.Do(p.ctx, http.MethodGet, "/v1/wait?timeout=1m", nil)
 	if p.must(err); status != http.StatusOK {

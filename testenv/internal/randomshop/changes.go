@@ -52,7 +52,7 @@ func (s *Shop) Change(ctx context.Context, tx *sql.Tx, polled bool) (statement s
 		}
 		own := t.own
 		if polled {
-			own = slices.DeleteFunc(slices.Clone(own), func(c column) bool { return s.placing[t.name+"."+c.name] || t.isUnique(c.name) })
+			own = slices.DeleteFunc(slices.Clone(own), func(c column) bool { return !s.pollable(t, c.name) })
 		}
 		kinds := []func(*table) string{s.insert, s.update(plainColumns[:5]), s.update(plainColumns)}
 		if len(own) > 0 {
@@ -64,6 +64,29 @@ func (s *Shop) Change(ctx context.Context, tx *sql.Tx, polled bool) (statement s
 		statement, err = s.attempt(ctx, tx, t, pick(s.dice, kinds...))
 	}
 	return statement, err
+}
+
+// Sweep sets a column that some include reads, in about a third of its table's rows.
+// A change to one row at random seldom meets a given column in a document.
+func (s *Shop) Sweep(ctx context.Context, tx *sql.Tx, polled bool) (statement string, err error) {
+	for statement == "" && err == nil {
+		c := pick(s.dice, s.read...)
+		if c.table.isUnique(c.column) || polled && !s.pollable(c.table, c.column) {
+			continue
+		}
+		statement, err = s.attempt(ctx, tx, c.table, func(t *table) string {
+			values := slices.DeleteFunc(slices.Clone(t.own[0].values), func(string) bool { return !s.oneIn(3) })
+			s.tried = row{t, pick(s.dice, t.own[0].values...)}
+			list := strings.Join(append(values, s.tried.value), ", ")
+			return fmt.Sprintf("UPDATE %s SET %s WHERE %s IN (%s)", t.name, s.assignment(t, t.column(c.column)), t.own[0].name, list)
+		})
+	}
+	return statement, err
+}
+
+// pollable reports whether polling sees all that a change to the column does.
+func (s *Shop) pollable(t *table, column string) bool {
+	return t.key != nil && !t.isUnique(column) && !s.placing[t.name+"."+column]
 }
 
 func (t *table) isUnique(column string) bool {

@@ -3,6 +3,7 @@ package randomshop
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -55,6 +56,7 @@ type generator struct {
 	includes int
 	// chains are the oracle's recursive common table expressions.
 	chains []string
+	uses   []*use
 }
 
 func (g *generator) name(prefix string) string {
@@ -73,6 +75,8 @@ type use struct {
 	// zone is that of the row's DATETIME.
 	zone    string
 	members []member
+	// read has a column for each time that its SQL names it.
+	read []tableColumn
 }
 
 // scope is what a use's place in the document allows.
@@ -88,6 +92,7 @@ type scope struct {
 
 func (g *generator) newUse(t *table, s scope) *use {
 	u := &use{entry: &entry{Table: t.name, Computed: map[string]computed{}, Include: map[string]*entry{}}, table: t, alias: g.name("t"), scope: s, zone: Zone}
+	g.uses = append(g.uses, u)
 	if g.oneIn(3) {
 		where := g.condition(t)
 		u.Where, u.filter = g.bare(t, where), " AND ("+u.sql(where)+")"
@@ -96,7 +101,14 @@ func (g *generator) newUse(t *table, s scope) *use {
 }
 
 // sql puts the use's alias before the columns of a template, which marks them with @.
-func (u *use) sql(template string) string { return strings.ReplaceAll(template, "@", u.alias+".") }
+func (u *use) sql(template string) string {
+	for _, match := range marked.FindAllStringSubmatch(template, -1) {
+		u.read = append(u.read, tableColumn{u.table, match[1]})
+	}
+	return strings.ReplaceAll(template, "@", u.alias+".")
+}
+
+var marked = regexp.MustCompile(`@(\w+)`)
 
 // bare returns a template as a user would write it.
 func (g *generator) bare(t *table, template string) string {
@@ -116,6 +128,12 @@ func (s *Shop) Index() Index {
 	root.Fields, root.Mappings.Properties = map[string]form{}, map[string]mapping{}
 	id := g.chooseID(root)
 	g.fill(root)
+	for _, u := range g.uses[1:] {
+		// Only some changes to a tree tell a row's descendants from the row itself.
+		if s.read = append(s.read, u.read...); u.Ancestors != nil {
+			s.read = slices.Concat(s.read, u.read, u.read)
+		}
+	}
 	document := object(root.members)
 	for _, f := range document.forms {
 		path := strings.Join(f.path, ".")

@@ -42,6 +42,11 @@ func (t *table) column(name string) column {
 	return columns[slices.IndexFunc(columns, func(c column) bool { return c.name == name })]
 }
 
+type tableColumn struct {
+	table  *table
+	column string
+}
+
 // relation is columns of a child that equal those of a parent.
 type relation struct {
 	child      *table
@@ -180,6 +185,8 @@ type Shop struct {
 	Schema string
 	// placing has, as table.column, the columns by which a definition finds a row's document.
 	placing map[string]bool
+	// read has a column for each time that the oracle of an include names it.
+	read []tableColumn
 	// due are the tables whose turn to change is yet to come.
 	due []*table
 	// tried is the row of the newest statement, and last that of the newest that changed one.
