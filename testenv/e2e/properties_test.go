@@ -37,8 +37,8 @@ func TestRandomDefinitions(t *testing.T) {
 			total.add(<-results)
 		}
 		t.Logf("in all: %v", total)
-		// A reconcile would hide a path that is too narrow.
-		if !t.Failed() && 3*total.reconciled > total.altered {
+		// A reconcile would hide a path that is too narrow. One seed alone may have many.
+		if total.definitions >= 4*indexesPerSeed && 3*total.reconciled > total.altered {
 			t.Errorf("more than a third of the altered indexes were reconciled")
 		}
 	})
