@@ -58,8 +58,9 @@ func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
 			}
 			changed := 0
 			// A read may lie anywhere between two ticks.
-			for _, hours := range [][3]time.Duration{{0, 0, 0}, {1, 1, 1}, {3, 3, 3}, {18, 18, 18}, {24, 24, 24}, {2, 3, 4}, {0, 24, 26}, {17, 41, 66}} {
-				from, read, to := start.Add(hours[0]*time.Hour), start.Add(hours[1]*time.Hour), start.Add(hours[2]*time.Hour+2*time.Second)
+			for _, hours := range [][3]int{{0, 0, 0}, {1, 1, 1}, {3, 3, 3}, {18, 18, 18}, {24, 24, 24}, {2, 3, 4}, {0, 24, 26}, {17, 41, 66}} {
+				at := func(i int) time.Time { return start.Add(time.Duration(hours[i]) * time.Hour) }
+				from, read, to := at(0), at(1), at(2).Add(2*time.Second)
 				var named []string
 				for _, lookup := range p.Crossed(from, to) {
 					found, err := p.Resolve(t.Context(), lookup, nil, 2*len(ids))
