@@ -211,7 +211,7 @@ func (b *bulk) judge(answer []byte, reply *bulkReply, items []int) error {
 		switch {
 		case result.Status == 0:
 			return fmt.Errorf("the cluster's answer has no status for write %d of %d", n+1, len(items))
-		case result.Result == "noop":
+		case result.Result == dropped:
 			b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Dropped: true, Reason: "an ingest pipeline dropped the document"})
 		case diverted != "":
 			b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Reason: diverted})

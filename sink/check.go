@@ -251,7 +251,7 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 	case len(fields) == 0:
 		return model.NewFinding(pipeline.Unchecked, subject, "the table's columns are not known", "mend what is reported about MySQL and the table, then check again")
 	case trimsSource:
-		return model.NewFinding(pipeline.Warning, subject, "_source leaves out fields, so verify cannot compare them, and a reconcile rewrites every document that has one",
+		return model.NewFinding(pipeline.Warning, subject, "_source leaves out fields, so verify cannot compare them, and a reconcile rewrites every document",
 			"if searches do not need them either, leave them out with `exclude`")
 	}
 	return model.NewFinding(pipeline.Passed, subject, "the cluster accepts the settings and mappings", "")

@@ -21,6 +21,8 @@ const (
 	defaultPipeline = "index.default_pipeline"
 	finalPipeline   = "index.final_pipeline"
 	noPipeline      = "_none"
+	// dropped is the result of a write that a pipeline discards.
+	dropped = "noop"
 
 	pipelineGrant = "grant the cluster privilege read_pipeline"
 	keepAddress   = "Tidemark finds a document by its index and id, so remove that processor"
@@ -59,6 +61,12 @@ func setPipeline(settings object, alias string, definition pipeline.Definition) 
 	return nil
 }
 
+// mayBlamePipeline reports an answer that a missing or failing pipeline gives to a write.
+func mayBlamePipeline(err error) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && (e.cause.blamesRequest(e.status) || e.cause.fromProcessor(e.status))
+}
+
 // diversion says how a document went elsewhere than it was sent, or returns "".
 func diversion(index, id, toIndex, toID string) string {
 	if toIndex, toID = cmp.Or(toIndex, index), cmp.Or(toID, id); toIndex == index && toID == id {
@@ -81,9 +89,8 @@ func (c *Client) Storage(ctx context.Context, index string) (model.Storage, erro
 	if source := actual.parameters["_source"]; source != nil {
 		err = c.decode(source, &trimmed)
 	}
-	return model.Storage{
-		Pipelines: pipelinesIn(settings), Includes: trimmed.Includes, Excludes: trimmed.Excludes, Vectors: actual.pathsOf("", denseVector, knnVector),
-	}, err
+	vectors := actual.pathsOf("", denseVector, knnVector, "sparse_vector", "rank_vectors")
+	return model.Storage{Pipelines: pipelinesIn(settings), Includes: trimmed.Includes, Excludes: trimmed.Excludes, Vectors: vectors}, err
 }
 
 // Preview returns what ingest pipelines make of documents, and stores nothing.

@@ -195,7 +195,8 @@ func save[T any](ctx context.Context, c *Client, id string, r record[T], loaded 
 		return c.call(ctx, request, &reply)
 	}
 	err := put()
-	if hasCause(err, indexNotFound) {
+	// A request is saved before any leader has prepared the index.
+	if hasCause(err, indexNotFound) || mayBlamePipeline(err) || reply.Result == dropped {
 		if err := c.Prepare(ctx); err != nil {
 			return err
 		}

@@ -58,16 +58,7 @@ func (a *app) verify(ctx context.Context, indexes []string, repair, asJSON bool)
 		if err != nil {
 			return err
 		}
-		var left error
-		if repair {
-			if left = a.pipeline.CheckFailures(ctx, index); left == nil && report.Unrepairable > 0 {
-				left = fmt.Errorf("%w: writing them again did not mend %s documents of %s; the samples say why", errDifferences, present.Grouped(report.Unrepairable), index)
-			}
-		} else if report.Unrepairable > 0 && report.Unrepairable == report.Differences() {
-			left = fmt.Errorf("%w, and a repair of %s would not mend that; the samples say why", errDifferences, index)
-		} else if report.Differences() > 0 {
-			left = fmt.Errorf("%w; mend it with `tidemark verify %s --repair`", errDifferences, index)
-		}
+		left := a.leftWrong(ctx, index, report, repair)
 		remaining = append(remaining, left)
 		result.Indexes[index] = verifiedIndex{Report: report, Repaired: repair && report.Differences() > 0 && left == nil}
 		if !asJSON {
@@ -82,6 +73,22 @@ func (a *app) verify(ctx context.Context, indexes []string, repair, asJSON bool)
 		}
 	}
 	return errors.Join(remaining...)
+}
+
+// leftWrong returns an error unless the index is right after the comparison.
+func (a *app) leftWrong(ctx context.Context, index string, report pipeline.Report, repair bool) error {
+	switch {
+	case repair:
+		if err := a.pipeline.CheckFailures(ctx, index); err != nil || report.Unrepairable == 0 {
+			return err
+		}
+		return fmt.Errorf("%w: writing them again did not mend %s documents of %s; the samples say why", errDifferences, present.Grouped(report.Unrepairable), index)
+	case report.Differences() == 0:
+		return nil
+	case report.Differences() == report.Unrepairable:
+		return fmt.Errorf("%w, and a repair of %s would not mend that; the samples say why", errDifferences, index)
+	}
+	return fmt.Errorf("%w; mend it with `tidemark verify %s --repair`", errDifferences, index)
 }
 
 func (a *app) compare(ctx context.Context, index string, repair bool) (pipeline.Report, error) {

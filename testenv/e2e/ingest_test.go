@@ -115,6 +115,9 @@ func (r *rig) ingestFromTemplate() {
 	r.equal("items", "SELECT id, JSON_OBJECT('id', id, 'name', CONCAT(UPPER(name), 'Xx')) FROM items")
 	r.tidemark("verify")
 
-	r.engineSays("true", "PUT", "/"+r.pipeline()+"/_settings", `{"final_pipeline": "`+r.id+`"}`)
-	r.tidemark("run", "--once")
+	for _, processor := range []string{`{"uppercase": {"field": "name"}}`, `{"fail": {"message": "no"}}`, `{"drop": {}}`} {
+		r.ingest(processor)
+		r.engineSays("true", "PUT", "/"+r.pipeline()+"/_settings", `{"final_pipeline": "`+r.id+`"}`)
+		r.tidemark("run", "--once")
+	}
 }

@@ -35,7 +35,7 @@ type Comparison struct {
 	Pace func(ctx context.Context, rows int) error
 	// Found is told the wrong documents among all that Progress has passed.
 	Found func(ctx context.Context, ids []string) error
-	// FindUnseen adds to those, uncounted, the documents with a field that the index does not give back.
+	// FindUnseen adds to those, uncounted, the documents that may be wrong in a field that is not compared.
 	FindUnseen bool
 	Log        *slog.Logger
 
@@ -50,7 +50,8 @@ type suspect struct {
 	model.Difference
 	wanted  uint64
 	version watermark.Version
-	unseen  bool
+	// unseen marks one that is only found under FindUnseen.
+	unseen bool
 	// rowless marks an orphan that MySQL has no document for. The scan finds one that a pipeline drops.
 	rowless bool
 }
@@ -127,9 +128,12 @@ func (c *Comparison) look(ctx context.Context, ids []string) (suspects []suspect
 			if wanted[i].Body != nil || wanted[i].Failure != "" {
 				documents++
 			}
-			difference, wrong, unseen := c.expected.compareDocument(ids[i], wanted[i], stored)
-			if wrong || unseen && c.FindUnseen {
-				found = append(found, suspect{difference, maphash.Bytes(c.seed, built[i].Body), stored.Version, unseen, difference.Kind == model.Orphaned && built[i].Body == nil})
+			difference, wrong := c.expected.compareDocument(ids[i], wanted[i], stored)
+			if wrong || c.FindUnseen && c.expected.mayHideChange(built[i].Body, wanted[i].Body, stored.Body) {
+				found = append(found, suspect{
+					Difference: difference, wanted: maphash.Bytes(c.seed, built[i].Body), version: stored.Version,
+					unseen: !wrong, rowless: difference.Kind == model.Orphaned && built[i].Body == nil,
+				})
 			}
 			if len(difference.Fields) > 0 {
 				stale, staleBuilt, staleWanted = append(stale, &found[len(found)-1].Difference), append(staleBuilt, built[i]), append(staleWanted, wanted[i])

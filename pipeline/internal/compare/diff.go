@@ -13,23 +13,22 @@ import (
 const maxDifferingFields = 20
 
 // compareDocument judges a stored document by what MySQL says. An expired one
-// may be present or not: the alias hides it until it is removed. unseen marks
-// one that is right as far as the index shows it, which is not all.
-func (r rules) compareDocument(id string, want model.Document, stored model.Stored) (d model.Difference, wrong, unseen bool) {
+// may be present or not: the alias hides it until it is removed.
+func (r rules) compareDocument(id string, want model.Document, stored model.Stored) (d model.Difference, wrong bool) {
 	d = model.Difference{ID: id, Kind: model.Outdated, Reason: want.Failure}
 	switch wanted := want.Body != nil || want.Failure != ""; {
 	case want.Expired, !wanted && stored.Body == nil:
-		return d, false, false
+		return d, false
 	case !wanted:
 		d.Kind = model.Orphaned
 	case stored.Body == nil:
 		d.Kind = model.Missing
 	case want.Failure == "":
-		a, b, unseen := r.narrow(want.Body, stored.Body)
+		a, b := r.narrow(want.Body, stored.Body)
 		d.Fields = r.differingFields(nil, "", a, b)
-		return d, len(d.Fields) > 0, unseen && len(d.Fields) == 0
+		return d, len(d.Fields) > 0
 	}
-	return d, true, false
+	return d, true
 }
 
 // differingFields appends the paths at which two JSON values differ in meaning.

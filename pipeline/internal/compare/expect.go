@@ -56,7 +56,7 @@ func (e expectation) explain(ctx context.Context, stale []*model.Difference, bui
 	}
 	again, err := e.target.Preview(ctx, e.pipelines, ids, built)
 	for i, second := range again {
-		a, b, _ := e.narrow(wanted[i].Body, second.Body)
+		a, b := e.narrow(wanted[i].Body, second.Body)
 		if fields := e.differingFields(nil, "", a, b); second.Body != nil && len(fields) > 0 {
 			stale[i].Reason = fmt.Sprintf("the ingest pipeline makes %s differ from run to run; list that under `unverified`", strings.Join(fields, ", "))
 		}

@@ -34,7 +34,7 @@ func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (mod
 
 func (r rules) inspect(want model.Document, stored model.Stored) model.Inspection {
 	inspection := model.Inspection{Verdict: "equal", Reason: want.Failure, Fields: r.pairFields([]model.InspectedField{}, "", "", want.Body, stored.Body)}
-	switch difference, wrong, _ := r.compareDocument("", want, stored); {
+	switch difference, wrong := r.compareDocument("", want, stored); {
 	case wrong:
 		inspection.Verdict = string(difference.Kind)
 	case want.Expired:

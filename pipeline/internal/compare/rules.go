@@ -40,44 +40,66 @@ func matches(pattern *regexp.Regexp, path string) bool {
 
 func (r rules) trimmed() bool { return r.includes != nil || r.excludes != nil }
 
+// exact reports whether all of a document is compared.
+func (r rules) exact() bool { return r.unverified == nil && !r.trimmed() && len(r.vectors) == 0 }
+
+// skips reports whether a path is left out with all that is below it.
+func (r rules) skips(path string) bool {
+	return path != "" && (matches(r.unverified, path) || matches(r.excludes, path))
+}
+
+func (r rules) included(path string) bool { return r.includes == nil || matches(r.includes, path) }
+
 // compares reports whether a leaf counts, given what the index has there.
 func (r rules) compares(path string, stored json.RawMessage) bool {
-	return !matches(r.unverified, path) && !matches(r.excludes, path) && (r.includes == nil || matches(r.includes, path)) &&
-		(stored != nil || !slices.Contains(r.vectors, path))
+	return !r.skips(path) && r.included(path) && (stored != nil || !slices.Contains(r.vectors, path))
 }
 
 func childPath(path, name string) string { return strings.TrimPrefix(path+"."+name, ".") }
 
-// narrow cuts two bodies down to what can be compared. It also reports whether the
-// index does not show some of want, so that nobody can tell if it is up to date.
-func (r rules) narrow(want, stored json.RawMessage) (_, _ json.RawMessage, unseen bool) {
-	if r.unverified == nil && !r.trimmed() && len(r.vectors) == 0 || want == nil || stored == nil || bytes.Equal(want, stored) {
-		return want, stored, false
+// mayHideChange reports whether a document that compares as equal can be out of date
+// in what is not compared. built is from MySQL, and want is what the pipelines make of that.
+func (r rules) mayHideChange(built, want, stored json.RawMessage) bool {
+	switch {
+	case r.exact() || want == nil || stored == nil:
+		return false
+	case r.trimmed():
+		return true
+	case len(r.differingFields(nil, "", want, stored)) == 0:
+		return false
 	}
-	shown := map[string]bool{}
-	stored = r.prune("", stored, func(path string, vector bool) bool {
-		shown[path] = vector
-		return vector
-	})
-	want = r.prune("", want, func(path string, vector bool) bool {
-		unseen = unseen || !shown[path]
-		return shown[path]
-	})
-	return want, stored, unseen
+	// What a pipeline added is up to date if the index shows all that it was made from.
+	inputs, shown, _ := decodeBoth[map[string]json.RawMessage]('{', built, stored)
+	for name, input := range inputs {
+		if len(r.differingFields(nil, name, input, shown[name])) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
-// prune returns value without what is unverified, or nil if nothing is left. It asks
-// keep about each vector, and about each value that _source leaves out.
-func (r rules) prune(path string, value json.RawMessage, keep func(path string, vector bool) bool) json.RawMessage {
-	if path != "" && matches(r.unverified, path) {
-		return nil
+// narrow cuts two bodies down to what can be compared.
+func (r rules) narrow(want, stored json.RawMessage) (_, _ json.RawMessage) {
+	if r.exact() || want == nil || stored == nil || bytes.Equal(want, stored) {
+		return want, stored
 	}
+	shown := map[string]bool{}
+	stored = r.prune("", stored, func(path string) bool {
+		shown[path] = true
+		return true
+	})
+	return r.prune("", want, func(path string) bool { return shown[path] }), stored
+}
+
+// prune returns value without what is not compared, or nil if nothing is left. It asks keep about each vector.
+func (r rules) prune(path string, value json.RawMessage, keep func(path string) bool) json.RawMessage {
 	var members map[string]json.RawMessage
 	var elements []json.RawMessage
-	excluded := path != "" && matches(r.excludes, path)
-	switch vector := slices.Contains(r.vectors, path); {
-	case excluded || vector:
-		if !keep(path, !excluded && (r.includes == nil || matches(r.includes, path))) {
+	switch {
+	case r.skips(path):
+		return nil
+	case slices.Contains(r.vectors, path):
+		if !r.included(path) || !keep(path) {
 			return nil
 		}
 	case bytes.HasPrefix(value, []byte("{")) && json.Unmarshal(value, &members) == nil:
@@ -104,7 +126,7 @@ func (r rules) prune(path string, value json.RawMessage, keep func(path string, 
 			return nil
 		}
 		return slices.Concat([]byte("["), bytes.Join(kept, []byte(",")), []byte("]"))
-	case r.includes != nil && !matches(r.includes, path) && !keep(path, false):
+	case !r.included(path):
 		return nil
 	}
 	return value

@@ -50,7 +50,7 @@ func (w *worker) rewriteDifferences(ctx context.Context) error {
 	if err := w.compare(ctx, compare.Comparison{Found: w.submit, FindUnseen: true}); err != nil {
 		return err
 	}
-	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job, w.progress.Report) })
+	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job) })
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
@@ -30,9 +31,11 @@ func (repair) schedule(_ context.Context, env *Env) error {
 }
 
 func (repair) run(ctx context.Context, w *worker) error {
-	if err := (verify{}).findDrift(ctx, w, w.submit); err != nil {
+	// In place of a cancelled job it must bring every change, as a reconcile does.
+	g, _ := w.env.Lease.Snapshot().Generation(w.target.Index)
+	if err := (verify{}).findDrift(ctx, w, compare.Comparison{Found: w.submit, FindUnseen: !g.Abandoned.IsZero()}); err != nil {
 		return err
 	}
-	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job, w.progress.Report) })
+	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job) })
 	return w.awaitSearchable(ctx)
 }

@@ -27,11 +27,11 @@ func (verify) schedule(_ context.Context, env *Env) error {
 }
 
 func (v verify) run(ctx context.Context, w *worker) error {
-	return v.findDrift(ctx, w, func(ctx context.Context, _ []string) error { return w.submit(ctx, nil) })
+	return v.findDrift(ctx, w, compare.Comparison{Found: func(ctx context.Context, _ []string) error { return w.submit(ctx, nil) }})
 }
 
-// findDrift tells found the documents that stay wrong across barriers, and stores their number.
-func (verify) findDrift(ctx context.Context, w *worker, found func(context.Context, []string) error) error {
+// findDrift tells c.Found the documents that stay wrong across barriers, and stores their number.
+func (verify) findDrift(ctx context.Context, w *worker, c compare.Comparison) error {
 	index, tuning := w.target.Index, w.env.Tuning
 	w.begin(w.target.Plan.Estimate())
 	if w.job.Request == "" {
@@ -40,14 +40,14 @@ func (verify) findDrift(ctx context.Context, w *worker, found func(context.Conte
 	if err := w.awaitSearchable(ctx); err != nil {
 		return err
 	}
-	barrier := func(ctx context.Context) error { return w.env.Barrier.AwaitSearchable(ctx, index) }
-	if err := w.compare(ctx, compare.Comparison{Barrier: barrier, Found: found}); err != nil {
+	c.Barrier = func(ctx context.Context) error { return w.env.Barrier.AwaitSearchable(ctx, index) }
+	if err := w.compare(ctx, c); err != nil {
 		return err
 	}
 	r := w.progress.Report
 	if r.Differences() > 0 {
 		w.env.Log.Warn("the index differed from MySQL", "index", index,
-			"missing", r.Missing, "stale", r.Stale, "orphaned", r.Orphaned, "repaired", !Traits(w.job.Kind).ReadOnly)
+			"missing", r.Missing, "stale", r.Stale, "orphaned", r.Orphaned, "repaired", !Traits(w.job.Kind).ReadOnly && r.Unrepairable == 0)
 	}
 	w.env.Lease.With(func(s *state.State) { s.NoteDrift(index, r) })
 	return nil

@@ -231,9 +231,9 @@ func (s *State) NoteDrift(index string, r model.Report) {
 
 // NoteRepaired records that a job has rewritten every difference. That completes a
 // generation whose jobs were cancelled before this one was made.
-func (s *State) NoteRepaired(job model.Job, found model.Report) {
+func (s *State) NoteRepaired(job model.Job) {
 	s.changeGeneration(job.Generation, func(g *model.Generation) {
-		g.Compared, g.ReconciledTo, g.Drift.Remaining = s.now(), job.Began, found.Unrepairable
+		g.Compared, g.ReconciledTo, g.Drift.Remaining = s.now(), job.Began, 0
 		if !g.Abandoned.IsZero() && job.Created.After(g.Abandoned) {
 			_, filling := s.OpenFill(job.Generation)
 			g.Abandoned, g.Filled = time.Time{}, g.Filled || !filling

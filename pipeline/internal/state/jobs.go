@@ -153,17 +153,18 @@ func (s *State) addJob(g model.Generation, job model.Job) string {
 	job.Alias, job.Generation = g.Alias, g.Index()
 	job.State, job.Created = model.JobRunning, s.now()
 	s.doc.Jobs = append(s.doc.Jobs, job)
-	s.forgetOldJobs()
+	s.forgetOldJobs(job.Created)
 	return job.ID
 }
 
 // forgetOldJobs keeps the state small. A requested job stays for a minute in
-// any case, because a command may be waiting to read its outcome.
-func (s *State) forgetOldJobs() {
+// any case, because a command may be waiting to read its outcome. A reconcile
+// stays while the next one rests.
+func (s *State) forgetOldJobs(now time.Time) {
 	kept := 0
 	for i := len(s.doc.Jobs) - 1; i >= 0; i-- {
 		job := s.doc.Jobs[i]
-		if IsOpen(job) || job.Request != "" && s.now().Sub(job.Ended) < time.Minute {
+		if IsOpen(job) || job.Request != "" && now.Sub(job.Ended) < time.Minute || restAfter(job, now) > 0 {
 			continue
 		}
 		if kept++; kept > endedJobsKept {

@@ -148,13 +148,13 @@ func TestTransitions(t *testing.T) {
 			must(s.StartOnLive(request(model.JobRepair)))
 			s.RequestReconcile(items, "")
 			cancel(s, "2")
-			s.NoteRepaired(*s.job("1"), model.Report{})
+			s.NoteRepaired(*s.job("1"))
 		}, "items-000001 abandoned; repair items-000001 running; reconcile items-000001 cancelled"},
 		"a repair fills in place of a cancelled snapshot": {func(s *State) {
 			s.AddLive("new", model.Definition{}, "")
 			cancel(s, "1")
 			must(s.StartOnLive(model.Request{Kind: model.JobRepair, Alias: "new"}))
-			s.NoteRepaired(*s.job("2"), model.Report{})
+			s.NoteRepaired(*s.job("2"))
 		}, "snapshot new-000001 cancelled; repair new-000001 running"},
 		"a generation that an earlier release left unfilled is filled": {func(s *State) {
 			s.generation(items).Filled = false
@@ -320,7 +320,7 @@ func TestReconcilesRestAndBoundTheLag(t *testing.T) {
 	for pass := 1; pass <= 20; pass++ {
 		job, _ := s.BeginJob(strconv.Itoa(pass), 0)
 		s.RequestReconcile(items, "")
-		s.NoteRepaired(job, model.Report{})
+		s.NoteRepaired(job)
 		s.FinishJob(job.ID)
 		s.NoteApplied(s.Clone(), []string{items})
 	}
@@ -332,5 +332,22 @@ func TestReconcilesRestAndBoundTheLag(t *testing.T) {
 	}
 	if s.NoteAwaited(items); s.RestBefore(*s.job("21")) != 0 {
 		t.Error("a pass that someone waits for rests")
+	}
+}
+
+func TestARestOutlastsTheListOfEndedJobs(t *testing.T) {
+	s, now := settled(), time.Now()
+	s.now = func() time.Time { return now }
+	s.RequestReconcile(items, "")
+	s.BeginJob("1", 0)
+	s.RequestReconcile(items, "")
+	now = now.Add(time.Minute)
+	s.FinishJob("1")
+	for range 2 * endedJobsKept {
+		s.RequestOnce(others, model.JobCascade, "")
+		s.FinishJob(strconv.Itoa(s.LastJob()))
+	}
+	if rest := s.RestBefore(*s.job("2")); rest != restPerWork*time.Minute {
+		t.Errorf("the next pass rests for %s", rest)
 	}
 }

@@ -52,16 +52,24 @@ func (s *State) ReplaceByReconcile(id, cause string) {
 // RestBefore returns how long a reconcile should wait, so that a stream of triggers
 // shares few passes and leaves MySQL idle most of the time.
 func (s *State) RestBefore(job model.Job) (rest time.Duration) {
-	now := s.now()
-	for _, last := range s.doc.Jobs {
-		if last.Generation == job.Generation && last.Kind == job.Kind && last.State == model.JobDone && !last.Began.IsZero() {
-			rest = min(restPerWork*last.Ended.Sub(last.Began), maxRest) - max(0, now.Sub(last.Ended))
-		}
-	}
 	if job.Started || job.Awaited || job.Request != "" {
 		return 0
 	}
-	return max(0, rest)
+	now := s.now()
+	for _, last := range s.doc.Jobs {
+		if last.Generation == job.Generation {
+			rest = max(rest, restAfter(last, now))
+		}
+	}
+	return rest
+}
+
+// restAfter returns what is left of the rest that follows a finished reconcile.
+func restAfter(job model.Job, now time.Time) time.Duration {
+	if job.Kind != model.JobReconcile || job.State != model.JobDone || job.Began.IsZero() {
+		return 0
+	}
+	return max(0, min(restPerWork*job.Ended.Sub(job.Began), maxRest)-max(0, now.Sub(job.Ended)))
 }
 
 // RequestReconcileAll has every index compared in full.
