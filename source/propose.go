@@ -17,13 +17,14 @@ func (d *Database) Propose(ctx context.Context, table string) (lines []string, o
 		return nil, nil, false, err
 	}
 	defer s.Close()
-	lines, timed, err := draft.Index(ctx, s.Setting, table)
+	proposed, err := draft.New(ctx, s.Setting, table)
 	if err != nil {
 		return nil, nil, false, err
 	}
 	findings := s.checkBinlog(ctx, "")
 	if i := slices.IndexFunc(findings, func(f pipeline.Finding) bool { return f.Severity == pipeline.Problem }); i >= 0 {
-		return lines, &findings[i], timed, nil
+		obstacle, poll = &findings[i], proposed.Timed()
+		obstacle.Seen, obstacle.Fix = draft.Comment(obstacle.Seen), draft.Comment(obstacle.Fix)
 	}
-	return lines, nil, false, nil
+	return proposed.Lines(poll), obstacle, poll, nil
 }

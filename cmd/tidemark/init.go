@@ -21,8 +21,9 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init --mysql URL --table TABLE",
 		Short: "Print a configuration for a table",
 		Long: `Read the schema around a table and print a configuration that runs as it is.
-Includes come from foreign keys, and columns that look like secrets are left
-out. If the URL has no password, MYSQL_PASSWORD is used. None is printed.`,
+Includes come from foreign keys and from the names of columns; doubtful ones are
+comments. Columns that look like secrets are left out. If the URL has no
+password, MYSQL_PASSWORD is used. None is printed.`,
 		Example: `  tidemark init --mysql mysql://search@127.0.0.1:3306/shop --table products > tidemark.yaml
   tidemark init --mysql 'search@tcp(db:3306)/shop' --table products --elasticsearch https://search:9200`,
 		Args: cobra.NoArgs,

@@ -1,7 +1,8 @@
-// Package draft proposes an index definition from a table and its foreign keys.
+// Package draft proposes an index definition from a table, its foreign keys and the names around it.
 package draft
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,115 +16,207 @@ import (
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-const (
-	// An array longer than longArray is left to the user's choice.
-	longArray  = 1000
-	sampleRows = 20_000
-)
+// An array longer than longArray is left to the user's choice.
+const longArray = 1000
 
-type draft struct {
+// Draft is a proposed definition.
+type Draft struct {
 	plan.Setting
 	root     *schema.Table
+	outlines []outline
+	known    map[*schema.Table][]reference
 	includes []include
 }
 
 type include struct {
 	pipeline.Include
-	name  string
-	table *schema.Table
+	name    string
+	table   *schema.Table
+	guessed bool
 	// objection is why the include is written as a comment.
 	objection string
 }
 
-// Index returns the lines of YAML that define an index of the table, and whether
-// the table tells when a row was changed.
-func Index(ctx context.Context, setting plan.Setting, table string) (lines []string, timed bool, err error) {
+// New reads the schema around a table.
+func New(ctx context.Context, setting plan.Setting, table string) (_ *Draft, err error) {
 	if _, err := plan.New(ctx, setting, "", pipeline.Definition{Selection: pipeline.Selection{Table: table}}); err != nil {
 		if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
 			err = pipeline.Misconfigured("--table", "%s", mistake.Problem)
 		}
-		return nil, false, err
+		return nil, err
 	}
-	d := &draft{Setting: setting}
+	d := &Draft{Setting: setting, known: map[*schema.Table][]reference{}}
 	if d.root, err = d.Catalog.Table(ctx, schema.ParseName(table, d.Server.Database)); err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	for _, fk := range d.root.ForeignKeys {
-		if err := d.addParent(ctx, fk); err != nil {
-			return nil, false, err
-		}
+	if err := d.loadOutlines(ctx); err != nil {
+		return nil, err
 	}
-	children, err := d.Catalog.Referring(ctx, d.root.Name)
-	if err != nil {
-		return nil, false, err
+	if err := d.addParents(ctx); err != nil {
+		return nil, err
 	}
-	for _, child := range children {
-		for i, fk := range child.ForeignKeys {
-			if fk.Parent != d.root.Name || child == d.root {
-				continue
-			}
-			if err := d.addChild(ctx, child, i); err != nil {
-				return nil, false, err
-			}
-		}
-	}
-	return d.lines(), cursorColumn(d.root) != nil, nil
+	return d, d.addChildren(ctx)
 }
 
-func (d *draft) addParent(ctx context.Context, fk schema.ForeignKey) error {
-	parent, err := d.Catalog.Table(ctx, fk.Parent)
+// Timed reports whether the table tells when a row was changed.
+func (d *Draft) Timed() bool { return cursorColumn(d.root) != nil }
+
+func (d *Draft) addParents(ctx context.Context) error {
+	references, err := d.references(ctx, d.root)
 	if err != nil {
 		return err
 	}
-	return d.add(ctx, include{table: parent, Include: pipeline.Include{Join: join(fk.Referenced, fk.Columns.Names())}}, roleOf(fk), roleOf(fk)+"_"+parent.Name.Table)
-}
-
-// addChild follows the child's foreign key at index backwards.
-func (d *draft) addChild(ctx context.Context, child *schema.Table, index int) (err error) {
-	fk := child.ForeignKeys[index]
-	in := include{table: child, Include: pipeline.Include{Join: join(fk.Columns.Names(), fk.Referenced), Many: !child.Unique(fk.Columns)}}
-	if in.Many && isLink(child) {
-		onward := child.ForeignKeys[1-index]
-		if in.table, err = d.Catalog.Table(ctx, onward.Parent); err != nil {
+	for _, r := range references {
+		parent, err := d.Catalog.Table(ctx, r.Parent)
+		if err != nil {
 			return err
 		}
-		in.Through = &pipeline.Link{Table: d.spell(child.Name), Join: in.Join}
-		in.Join = join(onward.Referenced, onward.Columns.Names())
+		in := include{table: parent, guessed: r.guessed, objection: r.doubt, Include: pipeline.Include{Join: join(r.Referenced, r.Columns.Names())}}
+		if r.isTree(d.root) {
+			err = d.addPath(ctx, in, "ancestors")
+		} else {
+			err = d.addWithPath(ctx, in, roleOf(r.ForeignKey), roleOf(r.ForeignKey)+"_"+parent.Name.Table)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if in.Many {
-		if order := orderColumn(in.table); order != nil {
-			in.OrderBy = order.Name
-			if slices.Contains(reservedOrderNames, strings.ToLower(order.Name)) {
-				in.OrderBy = conn.Identifier(order.Name)
+	return nil
+}
+
+func (d *Draft) addChildren(ctx context.Context) error {
+	children, err := d.children(ctx)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		references, err := d.references(ctx, child)
+		if err != nil {
+			return err
+		}
+		for i, r := range references {
+			if r.Parent != d.root.Name {
+				continue
+			}
+			if err := d.addChild(ctx, child, r, slices.Delete(slices.Clone(references), i, i+1)); err != nil {
+				return err
 			}
 		}
-		most, err := d.mostChildren(ctx, child, fk.Columns)
+	}
+	return nil
+}
+
+// addChild follows a reference of the child backwards. others are the rest of its references.
+func (d *Draft) addChild(ctx context.Context, child *schema.Table, r reference, others []reference) (err error) {
+	owner := r.Columns
+	if r.kind != nil {
+		owner = append(slices.Clip(owner), r.kind)
+	}
+	in := include{table: child, guessed: r.guessed, objection: r.doubt}
+	in.Join, in.Where, in.Many = join(r.Columns.Names(), r.Referenced), r.where(), !child.Unique(owner)
+	if in.Many {
+		most, err := d.mostChildren(ctx, child, r)
 		if err != nil {
 			return err
 		}
 		if most > longArray {
-			in.objection = fmt.Sprintf("one document would hold over %d of them", longArray)
+			in.object("one document would hold over %d of them", longArray)
+		}
+		in.OrderBy = orderOf(child)
+	}
+	switch key, value := keyAndValue(child, owner); {
+	case in.Many && len(others) == 1 && others[0].doubt == "" && others[0].Parent != child.Name && holdsOnly(child, slices.Concat(owner, others[0].Columns)):
+		err = d.goThrough(ctx, &in, others[0])
+	case in.Many && key != nil:
+		err = d.useKeys(ctx, &in, owner, key, value)
+	}
+	if err != nil {
+		return err
+	}
+	if r.guessed && r.kind == nil && !namedAfter(child.Name.Table, d.root.Name.Table) {
+		if !child.Indexed(r.Columns) {
+			in.object("%s has no index on %s", child.Name.Table, r.Columns[0].Name)
+		}
+		for _, other := range others {
+			if in.Through == nil && other.Parent != child.Name && other.Parent != d.root.Name && namedAfter(child.Name.Table, other.Parent.Table) {
+				in.object("its rows seem to be parts of %s", other.Parent.Table)
+			}
 		}
 	}
-	return d.add(ctx, in, in.table.Name.Table, child.Name.Table+"_by_"+roleOf(fk))
+	name, otherName := withoutPrefix(in.table.Name.Table, d.root.Name.Table), child.Name.Table+"_by_"+roleOf(r.ForeignKey)
+	if in.Through == nil {
+		return d.add(ctx, in, name, otherName)
+	}
+	return d.addWithPath(ctx, in, name, otherName)
 }
 
-// mostChildren looks at a sample, so it is cheap on a table of any size.
-func (d *draft) mostChildren(ctx context.Context, child *schema.Table, columns schema.Key) (int, error) {
-	names := columns.Quoted()
-	row, err := d.Server.Row(ctx, fmt.Sprintf(
-		"SELECT COALESCE(MAX(n), 0) FROM (SELECT COUNT(*) AS n FROM (SELECT %[1]s FROM %[2]s WHERE %[3]s IS NOT NULL LIMIT %[4]d) AS sample GROUP BY %[1]s) AS counts",
-		strings.Join(names, ", "), child.Name.SQL(), names[0], sampleRows))
-	if conn.Denied(err) { // planning the include says so
-		return 0, nil
-	} else if err != nil {
-		return 0, err
+// object keeps the first objection.
+func (in *include) object(format string, args ...any) {
+	in.objection = cmp.Or(in.objection, fmt.Sprintf(format, args...))
+}
+
+// goThrough makes the include's table its link to the next.
+func (d *Draft) goThrough(ctx context.Context, in *include, onward reference) (err error) {
+	in.Through = &pipeline.Link{Table: d.spell(in.table.Name), Join: in.Join, Where: in.Where, OrderBy: in.OrderBy}
+	if in.table, err = d.Catalog.Table(ctx, onward.Parent); err != nil {
+		return err
 	}
-	return strconv.Atoi(row[0])
+	in.Join, in.Where, in.OrderBy, in.guessed = join(onward.Referenced, onward.Columns.Names()), "", "", in.guessed || onward.guessed
+	if in.Through.OrderBy == "" {
+		in.OrderBy = orderOf(in.table)
+	}
+	return nil
+}
+
+// useKeys makes one object of a table of keys and values. No column's name warns of the secrets in such a table.
+func (d *Draft) useKeys(ctx context.Context, in *include, owner schema.Key, key, value *schema.Column) error {
+	in.Key, in.Value = key.Name, value.Name
+	in.Many = !in.table.Unique(append(slices.Clip(owner), key))
+	keys, err := d.distinct(ctx, in.table, key)
+	if i := slices.IndexFunc(keys, looksSecret); i >= 0 {
+		in.object("its key %s suggests secrets; narrow it with where", keys[i])
+	}
+	if accounts.MatchString(snake(d.root.Name.Table)) {
+		in.object("the keys of an account may hold secrets; narrow it with where")
+	}
+	return err
+}
+
+// addWithPath adds the include and then, if its table is a tree, the way down to each of its rows.
+func (d *Draft) addWithPath(ctx context.Context, in include, name, otherName string) error {
+	if err := d.add(ctx, in, name, otherName); err != nil {
+		return err
+	}
+	added := d.includes[len(d.includes)-1]
+	if added.objection != "" || in.table == d.root {
+		return nil
+	}
+	return d.addPath(ctx, in, added.name+"_path")
+}
+
+// addPath adds the include with its ancestors, if its table is a tree.
+func (d *Draft) addPath(ctx context.Context, in include, name string) error {
+	references, err := d.references(ctx, in.table)
+	at := slices.IndexFunc(references, func(r reference) bool { return r.isTree(in.table) })
+	if err != nil || at < 0 {
+		return err
+	}
+	tree := references[at]
+	in.Ancestors, in.guessed, in.objection = join(tree.Referenced, tree.Columns.Names()), in.guessed || tree.guessed, cmp.Or(in.objection, tree.doubt)
+	in.Columns = in.table.Key.Names()
+	if label := labelColumn(in.table); label != nil && !slices.Contains(in.table.Key, label) {
+		in.Columns = append(in.Columns, label.Name)
+	}
+	if loops, err := d.hasOwnParents(ctx, in.table, tree); err != nil {
+		return err
+	} else if loops {
+		in.object("some rows of %s are their own parents", in.table.Name.Table)
+	}
+	return d.add(ctx, in, name, name+"_"+in.table.Name.Table)
 }
 
 // add gives the include the first name that is free, and plans it to see that it works.
-func (d *draft) add(ctx context.Context, in include, name, otherName string) error {
+func (d *Draft) add(ctx context.Context, in include, name, otherName string) error {
 	// The index would take a dot for a level of objects.
 	name, otherName = strings.ReplaceAll(name, ".", "_"), strings.ReplaceAll(otherName, ".", "_")
 	for n := 1; name == "" || d.taken(name); n++ {
@@ -131,7 +224,9 @@ func (d *draft) add(ctx context.Context, in include, name, otherName string) err
 			name += "_" + strconv.Itoa(n)
 		}
 	}
-	in.name, in.Table, in.Exclude = name, d.spell(in.table.Name), secretColumns(in.table)
+	if in.name, in.Table = name, d.spell(in.table.Name); in.showsEveryColumn() {
+		in.Exclude = secretColumns(in.table)
+	}
 	if holdsSecrets(in.table) {
 		in.objection = "its name suggests secrets"
 	}
@@ -145,12 +240,15 @@ func (d *draft) add(ctx context.Context, in include, name, otherName string) err
 	return err
 }
 
-func (d *draft) taken(name string) bool {
-	return d.root.Column(name) != nil || slices.ContainsFunc(d.includes, func(in include) bool { return in.name == name })
+func (in include) showsEveryColumn() bool { return in.Value == "" && in.Columns == nil }
+
+func (d *Draft) taken(name string) bool {
+	return d.root.Column(name) != nil || slices.Contains(metadataFields, name) ||
+		slices.ContainsFunc(d.includes, func(in include) bool { return in.name == name })
 }
 
 // spell is the reverse of schema.ParseName.
-func (d *draft) spell(name schema.Name) string {
+func (d *Draft) spell(name schema.Name) string {
 	part := func(text string) string {
 		if strings.ContainsAny(text, ".`") {
 			return conn.Identifier(text)

@@ -15,12 +15,19 @@ var (
 		`(^|_)(pass|pwd?|pin|salt|t?otp|credential|cvv|cvc|ssn|card_?number|(recovery|reset|verification)_?code|` +
 		`(api|private|access|auth|license|encryption|signing|session|activation)_?key)s?(_|\d|$)`)
 	sessions   = regexp.MustCompile(`(^|_)sessions?$`)
-	changeTime = regexp.MustCompile(`^(last_|gmt_|date_)?(updated?|modified|modify|changed)(_at|_on|_time|_date)?$|^[mu]time$`)
+	accounts   = regexp.MustCompile(`(^|_)(user|account|customer|member|admin)s?$`)
+	changeTime = regexp.MustCompile(`^(last_|gmt_|date_|post_)?(updated?|modified|modify|changed)(_at|_on|_time|_date)?$|^[mu]time$`)
 	softDelete = regexp.MustCompile(`^(is_)?(deleted?|del|removed)(_at|_on|_time|_flag)?$`)
-	position   = regexp.MustCompile(`^(position|sort|sort_order|display_order|order|ordering|rank|seq|sequence)$`)
-	idSuffix   = regexp.MustCompile(`(_(?i:id|code|key|fk)|Id|ID)$`)
+	position   = regexp.MustCompile(`^(position|sort|sort_order|display_order|order|ordering|rank|seq|sequence|(term|menu)_order|order_column)$`)
+	idAffix    = regexp.MustCompile(`(_(?i:id|uuid|code|key|fk)|Id|ID)$|^(?i:id|fk)_`)
+	label      = regexp.MustCompile(`(^|_)(name|title|label)$`)
+	keyName    = regexp.MustCompile(`^(\w+_)?key$|^((meta|option|attribute|property|setting)_)?name$|^attribute$`)
+	valueName  = regexp.MustCompile(`^(\w+_)?value$`)
+	uuidName   = regexp.MustCompile(`(^|_)(id|uuid|guid)$`)
+	plainName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-	reservedOrderNames = []string{"order", "rank"}
+	// reserved are the words of SQL that the patterns above match.
+	reserved = []string{"order", "rank", "delete"}
 )
 
 // snake spells passwordHash as password_hash.
@@ -87,9 +94,7 @@ func notDeleted(t *schema.Table) string {
 	if c == nil {
 		return ""
 	}
-	switch name := c.Name; {
-	case strings.EqualFold(name, "delete") || strings.ContainsAny(name, " -"):
-		return "NOT COALESCE(" + conn.Identifier(name) + ", 0)"
+	switch name := sqlName(c.Name); {
 	case c.TellsTime():
 		return name + " IS NULL"
 	case c.Nullable:
@@ -104,17 +109,62 @@ func roleOf(fk schema.ForeignKey) string {
 	if len(fk.Columns) != 1 {
 		return fk.Parent.Table
 	}
-	return idSuffix.ReplaceAllString(fk.Columns[0].Name, "")
+	return idAffix.ReplaceAllString(fk.Columns[0].Name, "")
 }
 
-// isLink is whether the table only pairs the rows of two others.
-func isLink(t *schema.Table) bool {
-	if len(t.ForeignKeys) != 2 {
-		return false
-	}
-	keys := slices.Concat(t.ForeignKeys[0].Columns, t.ForeignKeys[1].Columns)
+// holdsOnly is whether the table has nothing but these columns, a key of its own, times and an order.
+func holdsOnly(t *schema.Table, columns schema.Key) bool {
 	return !slices.ContainsFunc(t.Columns, func(c *schema.Column) bool {
 		surrogate := len(t.Key) == 1 && t.Key[0] == c
-		return !slices.Contains(keys, c) && !surrogate && !c.TellsTime() && c != orderColumn(t)
+		return !slices.Contains(columns, c) && !surrogate && !c.TellsTime() && c != orderColumn(t)
 	})
+}
+
+// keyAndValue returns the columns of a table that only gives its owner named values, or nil.
+func keyAndValue(t *schema.Table, owner schema.Key) (key, value *schema.Column) {
+	key = firstColumn(t, func(c *schema.Column) bool { return c.Kind == schema.Text && keyName.MatchString(snake(c.Name)) })
+	value = firstColumn(t, func(c *schema.Column) bool { return valueName.MatchString(snake(c.Name)) })
+	if key == nil || value == nil || !holdsOnly(t, append(slices.Clip(owner), key, value)) {
+		return nil, nil
+	}
+	return key, value
+}
+
+func labelColumn(t *schema.Table) *schema.Column {
+	return firstColumn(t, func(c *schema.Column) bool {
+		return c.Kind == schema.Text && label.MatchString(snake(c.Name)) && !looksSecret(c.Name)
+	})
+}
+
+// uuidColumns returns the BINARY(16) ids that a document shows. No names stand for all columns.
+func uuidColumns(t *schema.Table, shown []string) (names []string) {
+	hidden := slices.Concat(secretColumns(t), unmappableColumns(t, true))
+	for _, c := range t.Columns {
+		isID := uuidName.MatchString(snake(c.Name)) || slices.ContainsFunc(t.ForeignKeys, func(fk schema.ForeignKey) bool { return slices.Contains(fk.Columns, c) })
+		if c.Type == "binary(16)" && isID && !c.Invisible && !slices.Contains(hidden, c.Name) && (shown == nil || slices.Contains(shown, c.Name)) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// orderOf returns SQL for the order that a table gives its rows, or "".
+func orderOf(t *schema.Table) string {
+	if c := orderColumn(t); c != nil {
+		return sqlName(c.Name)
+	}
+	return ""
+}
+
+// sqlName quotes a name only if it must, since the user will read it.
+func sqlName(name string) string {
+	if plainName.MatchString(name) && !slices.Contains(reserved, strings.ToLower(name)) {
+		return name
+	}
+	return conn.Identifier(name)
+}
+
+// sqlText is a literal for Tidemark's sessions, in which a backslash always escapes.
+func sqlText(text string) string {
+	return "'" + strings.NewReplacer(`\`, `\\`, "'", "''").Replace(text) + "'"
 }

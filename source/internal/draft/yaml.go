@@ -4,44 +4,94 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/tidemark/tidemark/pipeline/config"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-func (d *draft) lines() []string {
+// Lines returns the definition as commented YAML. polled is whether changes will be found by their time.
+func (d *Draft) Lines(polled bool) []string {
 	lines := []string{"table: " + config.Quote(d.spell(d.root.Name))}
 	if cursor := cursorColumn(d.root); cursor != nil {
-		lines = append(lines, "updated_at: "+config.Quote(cursor.Name)+"  # when a row last changed; scans and replays go by it")
+		line := "updated_at: " + config.Quote(cursor.Name) + "  # when a row last changed; scans and replays go by it"
+		if !polled && d.root.OrderedBy(cursor) == "" {
+			line = "# " + line + " once it has an index"
+		}
+		lines = append(lines, line)
 	}
 	if slices.ContainsFunc(d.root.Key.Names(), looksSecret) {
 		lines = append(lines, "# Beware: the primary key looks like a secret, and is each document's _id even when excluded.")
 	}
-	lines = append(lines, filters(d.root, true)...)
-	if len(d.includes) == 0 {
-		return lines
-	}
-	if slices.ContainsFunc(d.includes, func(in include) bool { return in.objection == "" }) {
-		lines = append(lines, "include:  # from foreign keys; join is {this table's column: the parent's column}")
-	} else {
-		lines = append(lines, "# include:")
+	lines = append(lines, filters(d.root, true, "")...)
+	var includes, forms []entry
+	for _, name := range uuidColumns(d.root, nil) {
+		forms = append(forms, uuidForm(name, false))
 	}
 	for _, in := range d.includes {
-		prefix := "  "
-		if in.objection != "" {
-			prefix += "# "
-			lines = append(lines, prefix+"Left out: "+strings.Join(strings.Fields(in.objection), " ")+".")
+		includes = append(includes, entry{in.lines(), in.objection != "", in.objection})
+		if in.Value != "" {
+			continue
 		}
-		for _, line := range in.lines() {
+		for _, name := range uuidColumns(in.table, in.Columns) {
+			forms = append(forms, uuidForm(in.name+"."+name, in.objection != ""))
+		}
+	}
+	return slices.Concat(lines,
+		section("include:  # join is {this table's column: the parent's column}", includes),
+		section("fields:  # or hex, or uuid_swapped for UUID_TO_BIN(x, 1)", forms))
+}
+
+// entry is one key of a mapping.
+type entry struct {
+	lines     []string
+	commented bool
+	reason    string
+}
+
+func uuidForm(path string, commented bool) entry {
+	return entry{lines: []string{config.QuoteKey(path) + ": {as: uuid}"}, commented: commented}
+}
+
+func section(heading string, entries []entry) []string {
+	if len(entries) == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(entries, func(e entry) bool { return !e.commented }) {
+		heading = "# " + heading
+	}
+	lines := []string{heading}
+	for _, e := range entries {
+		prefix := "  "
+		if e.commented {
+			prefix += "# "
+		}
+		if e.reason != "" {
+			lines = append(lines, prefix+"Left out: "+Comment(e.reason)+".")
+		}
+		for _, line := range e.lines {
 			lines = append(lines, prefix+line)
 		}
 	}
 	return lines
 }
 
-func filters(t *schema.Table, root bool) (lines []string) {
-	if where := notDeleted(t); where != "" {
-		lines = append(lines, "# where: "+config.Quote(where)+"  # uncomment to leave out soft-deleted rows")
+// Comment makes one printable line of text, so that none of it is read as YAML.
+func Comment(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+}
+
+// filters returns a table's where and exclude. where is what it must match in any case.
+func filters(t *schema.Table, root bool, where string) (lines []string) {
+	if where != "" {
+		lines = append(lines, "where: "+quoteSQL(where))
+	}
+	if live := notDeleted(t); live != "" && where != "" {
+		lines[0] += "  # add AND " + live + " to leave out soft-deleted rows"
+	} else if live != "" {
+		lines = append(lines, "# where: "+quoteSQL(live)+"  # uncomment to leave out soft-deleted rows")
 	}
 	secrets, unmappable := secretColumns(t), unmappableColumns(t, root)
 	reason := "these look like secrets"
@@ -53,36 +103,69 @@ func filters(t *schema.Table, root bool) (lines []string) {
 	case unmappable != nil:
 		reason += ", or have names that the cluster refuses"
 	}
-	names := slices.Concat(secrets, unmappable)
-	for i, name := range names {
-		names[i] = config.Quote(name)
-	}
-	lines = append(lines, "exclude: ["+strings.Join(names, ", ")+"]  # "+reason)
-	return lines
+	return append(lines, "exclude: "+list(slices.Concat(secrets, unmappable))+"  # "+reason)
 }
 
-// lines is one line, unless the include needs a link table or comments.
+// lines is one line, unless the include needs a link table, SQL or comments.
 func (in include) lines() []string {
-	keys := []string{"table: " + config.Quote(in.Table)}
+	var keys, more []string
+	add := func(key, value string) {
+		if value != "" {
+			keys = append(keys, key+": "+config.Quote(value))
+		}
+	}
+	add("table", in.Table)
 	if link := in.Through; link != nil {
-		keys = append(keys, "through: {table: "+config.Quote(link.Table)+", join: "+pairs(link.Join)+"}")
+		keys = append(keys, "through:", "  table: "+config.Quote(link.Table), "  join: "+pairs(link.Join))
+		if link.Where != "" {
+			keys = append(keys, "  where: "+quoteSQL(link.Where))
+		}
+		add("  order_by", link.OrderBy)
 	}
 	keys = append(keys, "join: "+pairs(in.Join))
+	if in.Ancestors != nil {
+		keys = append(keys, "ancestors: "+pairs(in.Ancestors), "columns: "+list(in.Columns))
+	}
 	if in.Many {
 		keys = append(keys, "many: true")
 	}
-	if in.OrderBy != "" {
-		keys = append(keys, "order_by: "+config.Quote(in.OrderBy))
+	add("order_by", in.OrderBy)
+	add("key", in.Key)
+	add("value", in.Value)
+	if in.showsEveryColumn() {
+		more = filters(in.table, false, in.Where)
+	} else if in.Where != "" {
+		more = []string{"where: " + quoteSQL(in.Where)}
 	}
-	filters := filters(in.table, false)
-	if in.Through == nil && filters == nil {
-		return []string{config.QuoteKey(in.name) + ": {" + strings.Join(keys, ", ") + "}"}
+	name, note := config.QuoteKey(in.name)+":", ""
+	if in.guessed && in.objection == "" {
+		note = "  # guessed from names"
 	}
-	lines := []string{config.QuoteKey(in.name) + ":"}
-	for _, key := range append(keys, filters...) {
+	if in.Through == nil && more == nil {
+		return []string{name + " {" + strings.Join(keys, ", ") + "}" + note}
+	}
+	lines := []string{name + note}
+	for _, key := range append(keys, more...) {
 		lines = append(lines, "  "+key)
 	}
 	return lines
+}
+
+// quoteSQL is for a value on a line of its own, where SQL's quotes and backslashes can stay as they are.
+func quoteSQL(sql string) string {
+	written, err := yaml.Marshal(sql)
+	if err == nil && string(written) == sql+"\n" && !strings.Contains(sql, "${") {
+		return sql
+	}
+	return config.Quote(sql)
+}
+
+func list(names []string) string {
+	var written []string
+	for _, name := range names {
+		written = append(written, config.Quote(name))
+	}
+	return "[" + strings.Join(written, ", ") + "]"
 }
 
 func pairs(join map[string]string) string {
