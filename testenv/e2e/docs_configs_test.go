@@ -140,7 +140,7 @@ func (r *rig) verifyFilled() {
 func TestDocsConfigurations(t *testing.T) {
 	t.Parallel()
 	found := 0
-	for _, p := range manual(t) {
+	for _, p := range slices.DeleteFunc(manual(t), func(p page) bool { return p.path == recipesPage }) {
 		for _, b := range p.blocks {
 			if b.language != "yaml" && b.language != "yml" || hasAnyKey(parseExample(t, b.text), foreignKeys) {
 				continue

@@ -22,6 +22,7 @@ type page struct {
 type block struct {
 	language, text string
 	line           int // of the opening fence
+	section        int // counts the headings between the title and it
 }
 
 func readPage(t *testing.T, path string) page {
@@ -37,7 +38,7 @@ func readPage(t *testing.T, path string) page {
 		language, isFence := strings.CutPrefix(strings.TrimSpace(line), "```")
 		switch {
 		case isFence && open == nil:
-			open, indent = &block{language: language, line: i + 1}, line[:strings.Index(line, "`")]
+			open, indent = &block{language: language, line: i + 1, section: len(p.anchors()) - 1}, line[:strings.Index(line, "`")]
 		case isFence:
 			p.blocks, open = append(p.blocks, *open), nil
 		case open != nil:
