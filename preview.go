@@ -14,10 +14,13 @@ type Preview struct {
 	Queries []string
 	// Mapping is what a new generation would get.
 	Mapping json.RawMessage
+	// Tables says how each is followed, and Notices what that lacks.
+	Tables  []pipeline.Dependency
+	Notices []pipeline.Finding
 }
 
 // Preview builds one document and writes nothing. It needs only MySQL, unless
-// explain is set, which fills in Queries and Mapping.
+// explain is set, which fills in the rest.
 func (p *Pipeline) Preview(ctx context.Context, index, id string, explain bool) (Preview, error) {
 	definition, err := p.node.Definition(index)
 	if err != nil {
@@ -27,6 +30,9 @@ func (p *Pipeline) Preview(ctx context.Context, index, id string, explain bool) 
 	if err != nil || !explain {
 		return Preview{Document: document}, err
 	}
-	mapping, err := p.cluster.Mapping(ctx, definition, fields)
-	return Preview{document, queries, mapping}, err
+	preview := Preview{Document: document, Queries: queries}
+	if preview.Tables, preview.Notices, err = p.database.Explain(ctx, index, definition); err == nil {
+		preview.Mapping, err = p.cluster.Mapping(ctx, definition, fields)
+	}
+	return preview, err
 }

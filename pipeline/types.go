@@ -11,6 +11,8 @@ type (
 	FieldForm = model.FieldForm
 	// Selection picks the rows and fields of one table.
 	Selection = model.Selection
+	// Dependency is one use of a table by an index's documents.
+	Dependency = model.Dependency
 	// Computed is a field made by SQL over its row's own columns.
 	Computed = model.Computed
 	// Include embeds rows of another table.

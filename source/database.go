@@ -60,7 +60,10 @@ func (d *Database) Connect(ctx context.Context, last pipeline.Position) (pipelin
 
 func (d *Database) open(ctx context.Context) (*server, error) {
 	o := d.options
-	pinned, err := conn.Open(ctx, conn.Config{Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS, Limit: d.limit})
+	pinned, err := conn.Open(ctx, conn.Config{
+		Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS,
+		Limit: d.limit, LongestAggregate: o.MaxDocumentBytes,
+	})
 	d.mu.Lock()
 	// Once the account has worked, a refusal may be a new server that is not ready.
 	mistaken := !d.connected && (conn.Denied(err) || conn.Is(err, mysql.ER_BAD_DB_ERROR))

@@ -25,3 +25,17 @@ func (d *Database) Preview(ctx context.Context, alias string, definition pipelin
 	}
 	return documents[0], p.Fields(), p.Queries(id), nil
 }
+
+// Explain says how each table of a definition is followed, and what that lacks.
+func (d *Database) Explain(ctx context.Context, alias string, definition pipeline.Definition) ([]pipeline.Dependency, []pipeline.Finding, error) {
+	s, err := d.open(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer s.Close()
+	p, err := plan.New(ctx, s.Setting, alias, definition)
+	if err != nil {
+		return nil, nil, err
+	}
+	return p.Dependencies(), p.Notices(), nil
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/pipeline"
 )
 
 func (a *app) previewCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func (a *app) previewCommand() *cobra.Command {
 		Short: "Print the document that would be written",
 		Long:  "Build one document from MySQL by the configured definition, and print it. Nothing is written.",
 		Example: `  tidemark preview products 42
-  tidemark preview products 42 --explain    # also the mapping and the SQL`,
+  tidemark preview products 42 --explain    # also the tables' paths, the mapping and the SQL`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return fmt.Errorf("preview takes two arguments, the index and a document's ID, and got %d", len(args))
@@ -28,7 +29,7 @@ func (a *app) previewCommand() *cobra.Command {
 		ValidArgsFunction: a.completeIndex,
 		RunE:              a.withPipeline(func(ctx context.Context, args []string) error { return a.preview(ctx, args[0], args[1], explain) }),
 	}
-	command.Flags().BoolVar(&explain, "explain", false, "also print the mapping and the SQL")
+	command.Flags().BoolVar(&explain, "explain", false, "also print the tables' paths, the mapping and the SQL")
 	return command
 }
 
@@ -49,6 +50,15 @@ func (a *app) preview(ctx context.Context, index, id string, explain bool) error
 		}
 	}
 	if explain {
+		fmt.Fprintln(a.stdout, "\n-- Tables")
+		for _, table := range preview.Tables {
+			fmt.Fprintln(a.stdout, table)
+		}
+		for _, notice := range preview.Notices {
+			if notice.Severity == pipeline.Warning {
+				fmt.Fprintln(a.stdout, "warning:", notice)
+			}
+		}
 		fmt.Fprintln(a.stdout, "\n-- Mapping")
 		if err := a.printIndented(preview.Mapping); err != nil {
 			return err

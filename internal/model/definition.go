@@ -14,6 +14,8 @@ type Definition struct {
 	Settings  json.RawMessage `json:"settings,omitempty"`
 	Mappings  json.RawMessage `json:"mappings,omitempty"`
 
+	// Select is a statement whose result takes the place of Table.
+	Select string `json:"select,omitempty"`
 	// ID is a template over a unique key of the root, or one column's name. Empty is the primary key.
 	ID string `json:"id,omitempty"`
 	// Fields says how some fields are written, by their dotted paths.

@@ -7,7 +7,7 @@ const NewestFormat = 2
 // older release would pass over a key that it does not know, and build other documents.
 func FormatOf(definitions ...Definition) int {
 	for _, d := range definitions {
-		if d.ID != "" || len(d.Fields)+len(d.Aliases)+len(d.IngestPipeline)+len(d.Unverified) > 0 || needsFormat2(d.Selection) {
+		if d.ID+d.Select != "" || len(d.Fields)+len(d.Aliases)+len(d.IngestPipeline)+len(d.Unverified) > 0 || needsFormat2(d.Selection) {
 			return 2
 		}
 	}

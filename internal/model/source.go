@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/watermark"
@@ -200,4 +201,23 @@ type PollRound struct {
 	Signature string         `json:"signature"`
 	Table     int            `json:"table"`
 	After     *watermark.Row `json:"after,omitempty"`
+}
+
+// Dependency is one use of a table by an index's documents.
+type Dependency struct {
+	Table string `json:"table"`
+	// Path is the joins that lead from a changed row to its documents. The root has none.
+	Path []string `json:"path,omitempty"`
+	// Reconcile is set where there is no path, so that a change costs a reconcile.
+	Reconcile bool `json:"reconcile,omitempty"`
+}
+
+func (d Dependency) String() string {
+	switch {
+	case d.Reconcile:
+		return d.Table + " has no path to the documents, so a change costs a reconcile"
+	case d.Path == nil:
+		return d.Table + " is the root: each row is a document"
+	}
+	return d.Table + " is followed by " + strings.Join(d.Path, ", then ")
 }

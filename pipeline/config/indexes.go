@@ -53,8 +53,15 @@ func indexNameProblem(name string) string {
 
 func readDefinition(s *section) pipeline.Definition {
 	defer s.close()
+	statement, table := readStatement(s), s.get("table")
+	if statement == "" && !s.get("select_file").given() {
+		table.required("the table to read, or a select")
+	} else if table.given() {
+		table.fail("give table or select, not both")
+	}
 	return pipeline.Definition{
 		Selection: readSelection(s),
+		Select:    statement,
 		UpdatedAt: s.get("updated_at").text(),
 		ExpiresAt: s.get("expires_at").text(),
 		Settings:  canonicalJSON(s.get("settings"), true),
@@ -68,10 +75,26 @@ func readDefinition(s *section) pipeline.Definition {
 	}
 }
 
+func readStatement(s *section) string {
+	inline, named := s.get("select"), s.get("select_file")
+	if inline.given() && named.given() {
+		named.fail("give select or select_file, not both")
+	}
+	if !named.given() {
+		return inline.text()
+	}
+	named.required("the path of a file with one SELECT")
+	text, err := decodeText(named.contents())
+	if err != nil {
+		named.fail("cannot read the file that it names: %v", err)
+	}
+	return strings.TrimSpace(text)
+}
+
 func readSelection(s *section) pipeline.Selection {
 	columns := s.get("columns")
 	selection := pipeline.Selection{
-		Table:   s.get("table").required("the table to read"),
+		Table:   s.get("table").text(),
 		Where:   s.get("where").text(),
 		Columns: columns.names(),
 		Exclude: s.get("exclude").names(),
@@ -145,6 +168,7 @@ func readFieldForm(v *value) pipeline.FieldForm {
 func readInclude(v *value) pipeline.Include {
 	s := v.section()
 	defer s.close()
+	s.get("table").required("the table to read")
 	include := pipeline.Include{
 		Selection: readSelection(s), Join: readJoin(s.get("join")), Many: s.get("many").flag(), OrderBy: readOrder(s.get("order_by")),
 		Required: s.get("required").flag(), Flatten: s.get("flatten").flag(), Value: s.get("value").text(), Key: s.get("key").text(),

@@ -68,10 +68,10 @@ func (c Comparison) InUTCSession(sql string, operands []Operand) (bounds []Bound
 	return bounds, edits, nil
 }
 
-// InSession returns a bound for each test, for SQL that runs as it is in a session of zone z.
-func (c Comparison) InSession(z zone.Zone, columns []*schema.Column) (bounds []Bound, err error) {
-	for i, test := range c.Tests {
-		bound, err := test.bound(columns[i], z)
+// InSession returns a bound for each test, for SQL that runs as it is in a session of zone z. They lack their columns.
+func (c Comparison) InSession(z zone.Zone) (bounds []Bound, err error) {
+	for _, test := range c.Tests {
+		bound, err := test.bound(nil, z)
 		if bounds = append(bounds, bound); err != nil {
 			return nil, err
 		}

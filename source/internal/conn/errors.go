@@ -22,6 +22,7 @@ const (
 	errLockNoWait      = 3572
 	errFirstRegexp     = 3684
 	errLastRegexp      = 3700
+	errTooDeep         = 3636
 	errCannotConvert   = 3854
 	errFirstJSONFormat = 3140
 	errLastJSONFormat  = 3158
@@ -35,6 +36,8 @@ var (
 	ErrTooLong = errors.New("a query is longer than MySQL's max_allowed_packet allows")
 	// ErrValueLost comes after every row was visited, some with NULL in place of a value.
 	ErrValueLost = errors.New("a computed value is larger than MySQL's max_allowed_packet allows; raise that, or shorten the value")
+
+	errAggregateCut = errors.New("an aggregate's result is larger than limits.max_document_bytes; raise that, or aggregate fewer rows")
 )
 
 // OverLimit reports whether a smaller query might succeed.
@@ -77,7 +80,7 @@ func aboutData(answer *mysql.MySQLError) bool {
 	number := answer.Number
 	return string(answer.SQLState[:2]) == "22" ||
 		number >= errFirstRegexp && number <= errLastRegexp || number >= errFirstJSONFormat && number <= errLastJSONFormat ||
-		Is(answer, errWrongValue, errCannotConvert, gomysql.ER_OUT_OF_SORTMEMORY, gomysql.ER_INVALID_CHARACTER_STRING,
+		Is(answer, errWrongValue, errCannotConvert, errTooDeep, gomysql.ER_SUBQUERY_NO_1_ROW, gomysql.ER_OUT_OF_SORTMEMORY, gomysql.ER_INVALID_CHARACTER_STRING,
 			gomysql.ER_TRUNCATED_WRONG_VALUE_FOR_FIELD, gomysql.ER_WRONG_VALUE_FOR_TYPE, gomysql.ER_WRONG_ARGUMENTS, gomysql.ER_REGEXP_ERROR)
 }
 
@@ -90,7 +93,8 @@ func classify(err error) error {
 	if Is(err, errExecutionTime, errStatementTime) {
 		return fmt.Errorf("%w: %w", ErrTooSlow, err)
 	}
-	if Is(err, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_KEY_DOES_NOT_EXITS, errGTIDModeOff) {
+	if Is(err, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_KEY_DOES_NOT_EXITS, errGTIDModeOff,
+		gomysql.ER_DUP_FIELDNAME, gomysql.ER_NON_UNIQ_ERROR) {
 		return fmt.Errorf("%w: %w", pipeline.ErrReplan, err)
 	}
 	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok && aboutData(answer) {

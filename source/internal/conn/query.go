@@ -120,16 +120,37 @@ func (v view) Query(ctx context.Context, query string, visit func(Row) error) er
 	if err != nil {
 		return err
 	}
-	// A function whose result would pass max_allowed_packet gives NULL, and only a warning.
+	// A value that is lost or cut short earns only a warning.
 	const codeColumn = 1
-	lost := false
+	var lost error
 	err = v.queryShort(ctx, "SHOW WARNINGS", func(warning Row) error {
-		lost = lost || string(warning[codeColumn]) == strconv.Itoa(gomysql.ER_WARN_ALLOWED_PACKET_OVERFLOWED)
+		switch string(warning[codeColumn]) {
+		case strconv.Itoa(gomysql.ER_WARN_ALLOWED_PACKET_OVERFLOWED):
+			lost = ErrValueLost
+		case strconv.Itoa(gomysql.ER_CUT_VALUE_GROUP_CONCAT):
+			lost = errAggregateCut
+		}
 		return nil
 	})
-	if lost {
-		return &pipeline.RowError{Err: ErrValueLost}
+	if lost != nil {
+		return &pipeline.RowError{Err: lost}
 	}
+	return err
+}
+
+// QueryInZone runs a query in another time zone than UTC, unless zone is "". q must be
+// Consistent's, which gives up the session if this fails before the zone is put back.
+func QueryInZone(ctx context.Context, q Querier, zone, query string, visit func(Row) error) error {
+	if zone == "" {
+		return q.Query(ctx, query, visit)
+	}
+	if _, err := Rows(ctx, q, "SET time_zone = CONVERT("+Text(zone)+" USING latin1)"); err != nil {
+		return err
+	}
+	if err := q.Query(ctx, query, visit); err != nil {
+		return err
+	}
+	_, err := Rows(ctx, q, "SET time_zone = '+00:00'")
 	return err
 }
 

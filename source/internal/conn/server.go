@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +26,8 @@ type Config struct {
 	User, Password   string
 	Database         string
 	TLS              *tls.Config
+	// LongestAggregate is the size at which GROUP_CONCAT is cut, if that is above MySQL's default.
+	LongestAggregate int
 	// Limit is shared by the Servers of a process. If nil, this one gets its own.
 	Limit *Limit
 }
@@ -128,7 +131,8 @@ func (s *Server) CheckFingerprint(fingerprint string) error {
 func (s *Server) sessionSettings() string {
 	settings := "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, " +
 		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, sql_quote_show_create = 1, " +
-		"innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, net_write_timeout = " + silentClientSeconds
+		"innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, net_write_timeout = " + silentClientSeconds +
+		", group_concat_max_len = " + strconv.Itoa(max(s.LongestAggregate, 1024))
 	if s.MariaDB {
 		return settings + ", in_predicate_conversion_threshold = 0"
 	}

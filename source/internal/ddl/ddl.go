@@ -68,6 +68,9 @@ func (s *Statement) Verb() string { return strings.ToUpper(s.head.at(0)) }
 // ChangesPrivileges reports whether some user may now read more, or less.
 func (s *Statement) ChangesPrivileges() bool { return s.kind == privileges }
 
+// MayReplace reports whether the statement may have changed a view. It has no columns in the log, so no more need be known.
+func (s *Statement) MayReplace(view schema.Name) bool { return s.mentions(view.Table) }
+
 // Impact returns what the statement may have done to a table.
 func (s *Statement) Impact(table schema.Name) Impact {
 	switch {

@@ -61,6 +61,8 @@ func (s *Step) selected() (list []string) {
 func (s *Step) rows(references []string) (from string, reference, order []string) {
 	own := s.Join.Own()
 	switch {
+	case s.Parent == nil && s.Derived != "":
+		return s.From() + " WHERE TRUE" + s.filter(), s.Key.Select(s.Alias), nil
 	case s.Parent == nil:
 		from = s.From() + " FORCE INDEX (" + conn.Identifier(s.KeyIndex) + ") WHERE " + s.Key.In(s.Key.Of(s.Alias), references)
 		return from + s.filter(), s.Key.Select(s.Alias), nil
@@ -71,7 +73,7 @@ func (s *Step) rows(references []string) (from string, reference, order []string
 	}
 	key := s.Parent.Table.Key
 	owner, names := derived(ownerAlias, slices.Concat(key.Select(ownerAlias), s.Join.Parents().Of(ownerAlias)),
-		s.Parent.Table.Name.SQL()+" AS "+ownerAlias+" WHERE "+key.In(key.Of(ownerAlias), references))
+		s.Parent.as(ownerAlias)+" WHERE "+key.In(key.Of(ownerAlias), references))
 	on := s.Join.On(own.Of(s.Alias), names[len(key):]) + s.Join.Narrowed(s.Table, s.Alias, key, references)
 	return owner + " JOIN " + s.From() + " ON " + on + " WHERE TRUE" + s.filter(), names[:len(key)], nil
 }
@@ -93,7 +95,7 @@ func (s *Step) throughLink(references []string) (from string, reference, order [
 // starts with its reference.
 func (s *Step) Query(references []string) string {
 	from, reference, order := s.rows(references)
-	sql := "SELECT /* tidemark:read */ " + strings.Join(slices.Concat(reference, s.selected()), ", ") + " FROM " + from
+	sql := s.withKeys("SELECT /* tidemark:read */ "+strings.Join(slices.Concat(reference, s.selected()), ", ")+" FROM "+from, references)
 	if s.Parent == nil || s.Single() {
 		return sql
 	}

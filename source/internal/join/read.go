@@ -46,7 +46,7 @@ type groups map[string]*render.Group
 
 // Read returns a document for each spelled key of the root, from one consistent view.
 func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, error) {
-	b := &batch{Batch: render.Batch{Limits: r.Limits, Now: time.Now()}, querier: r.Server, budget: maxBatchBytes}
+	b := &batch{Batch: render.Batch{Limits: r.Limits, Now: time.Now()}, budget: maxBatchBytes}
 	if len(keys) == 1 {
 		b.budget = 2*r.Limits.MaxDocumentBytes + maxBatchBytes
 	}
@@ -55,18 +55,15 @@ func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, e
 		storage[i].Rows = firstRows[i : i : i+1]
 		roots[key] = &storage[i]
 	}
-	var err error
-	if len(r.Root.Includes) == 0 {
-		err = b.fetch(ctx, r.Root, keys, roots)
-	} else {
-		err = r.Server.Consistent(ctx, func(view conn.Querier) error {
-			b.querier = view
-			return b.fetch(ctx, r.Root, keys, roots)
-		})
-	}
+	err := r.inSession(ctx, len(r.Root.Includes) > 0, func(q conn.Querier) error {
+		b.querier = q
+		return b.fetch(ctx, r.Root, keys, roots)
+	})
 	documents := make([]pipeline.Document, len(keys))
 	for i := 0; i < len(keys) && err == nil; i++ {
-		if rows := roots[keys[i]].Rows; len(rows) > 0 {
+		if rows := roots[keys[i]].Rows; roots[keys[i]].TooMany {
+			documents[i].Failure = "the statement gives several rows for this id; GROUP BY the key, or move the joined table to an include"
+		} else if len(rows) > 0 {
 			var size int
 			documents[i], size = b.Document(r.Root.Node, rows[0])
 			err = b.spend(size)
@@ -81,15 +78,26 @@ func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, e
 	return documents, nil
 }
 
+// inSession lends read one session if it takes several statements.
+func (r Reader) inSession(ctx context.Context, several bool, read func(conn.Querier) error) error {
+	if several || r.Root.TimeZone != "" {
+		return r.Server.Consistent(ctx, read)
+	}
+	return read(r.Server)
+}
+
 // Present returns those of the spelled keys that have a document.
 func (r Reader) Present(ctx context.Context, keys []string) (map[string]bool, error) {
 	from, key, _ := r.Root.rows(keys)
+	query := r.Root.withKeys("SELECT /* tidemark:absent */ "+strings.Join(key, ", ")+" FROM "+from, keys)
 	present := make(map[string]bool, len(keys))
 	var spelled []byte
-	return present, r.Server.Query(ctx, "SELECT /* tidemark:absent */ "+strings.Join(key, ", ")+" FROM "+from, func(row conn.Row) error {
-		spelled, _ = r.Root.Key.Spell(spelled[:0], row)
-		present[string(spelled)] = true
-		return nil
+	return present, r.inSession(ctx, false, func(q conn.Querier) error {
+		return conn.QueryInZone(ctx, q, r.Root.TimeZone, query, func(row conn.Row) error {
+			spelled, _ = r.Root.Key.Spell(spelled[:0], row)
+			present[string(spelled)] = true
+			return nil
+		})
 	})
 }
 
@@ -157,7 +165,11 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 		b.spelled, _ = reference.Spell(b.spelled[:0], cells)
 		// A collation may return a row under another spelling than was asked for.
 		g := into[string(b.spelled)]
-		if g == nil || g.TooMany || !s.Node.KeepsEveryRow() && len(g.Rows) > 0 {
+		if g == nil || g.TooMany {
+			return nil
+		}
+		if !s.Node.KeepsEveryRow() && len(g.Rows) > 0 {
+			g.TooMany = s.Parent == nil && s.Derived != ""
 			return nil
 		}
 		if mayRepeat {
@@ -185,7 +197,7 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 	}
 	return conn.InParts(references, maxReferencesPerQuery, func(chunk []string) error {
 		if !s.Node.KeepsEveryRow() || s.Single() {
-			return b.querier.Query(ctx, s.Query(chunk), visit)
+			return conn.QueryInZone(ctx, b.querier, s.TimeZone, s.Query(chunk), visit)
 		}
 		return b.queryArrays(ctx, s, chunk, into, visit, func() { clear(seen) })
 	})
@@ -197,7 +209,7 @@ func (b *batch) queryArrays(ctx context.Context, s *Step, references []string, i
 	for len(references) > 0 {
 		room := b.budget / render.RowOverhead
 		limit, sent := min(len(references)*min(b.MaxArrayLength, room), room)+1, 0
-		err := b.querier.Query(ctx, s.Query(references)+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
+		err := conn.QueryInZone(ctx, b.querier, s.TimeZone, s.Query(references)+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
 			sent++
 			return visit(cells)
 		})
@@ -212,7 +224,7 @@ func (b *batch) queryArrays(ctx context.Context, s *Step, references []string, i
 			}
 		}
 		if restart(); len(rest) == len(references) { // repeated links used up the limit
-			return b.querier.Query(ctx, s.Query(rest), visit)
+			return conn.QueryInZone(ctx, b.querier, s.TimeZone, s.Query(rest), visit)
 		}
 		references = rest
 	}

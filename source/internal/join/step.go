@@ -7,11 +7,16 @@ import (
 
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
 )
 
 // Step is one table's rows in a document.
 type Step struct {
 	Table *schema.Table
+	// Derived is the statement whose result Table describes, or "".
+	Derived string
+	// TimeZone is the session's for the step's query, or "" for UTC.
+	TimeZone string
 	// Alias is the table's own name, so that users' SQL may qualify columns with it.
 	Alias string
 	// Parent is nil for the root. It is the link table of a many-to-many include.
@@ -36,7 +41,22 @@ type Step struct {
 }
 
 // From is the table with its alias, in SQL.
-func (s *Step) From() string { return s.Table.Name.SQL() + " AS " + s.Alias }
+func (s *Step) From() string { return s.as(s.Alias) }
+
+func (s *Step) as(alias string) string {
+	if s.Derived != "" {
+		return "(" + s.Derived + ") AS " + alias
+	}
+	return s.Table.Name.SQL() + " AS " + alias
+}
+
+// withKeys fills the lists of keys in a query. Only one whose references are the root's keys has any.
+func (s *Step) withKeys(sql string, references []string) string {
+	for s.Parent != nil {
+		s = s.Parent
+	}
+	return sqltext.FillKeys(sql, func(operands []string) string { return s.Key.In(operands, references) })
+}
 
 // top is the step of an include that joins its owner.
 func (s *Step) top() *Step {

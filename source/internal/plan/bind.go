@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/internal/statement"
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
@@ -24,9 +25,12 @@ type binder struct {
 	Setting
 	definition pipeline.Definition
 	// key is the definition's place in the configuration.
-	key   string
-	graph *watch.Graph
-	parts []*part
+	key      string
+	graph    *watch.Graph
+	analyser *statement.Analyser
+	parts    []*part
+	// statements are the texts that read tables themselves.
+	statements []string
 	// paths are the fields that an entry of the definition's fields may name.
 	paths []string
 	// zoned has the part whose time each time_zone entry is about.
@@ -41,6 +45,13 @@ type part struct {
 	table *schema.Table
 	step  *join.Step
 	use   *watch.Use
+	// relation is the table as the user's SQL sees it.
+	relation *statement.Relation
+	// statement is set if the table is a statement's result. It is given at statementKey.
+	statement    *statement.Select
+	statementKey string
+	// zoned is set if the session's time zone makes a difference to a statement's part.
+	zoned bool
 	// node and the rest are unset for a link table.
 	node *render.Node
 	// depth counts the includes above it.
@@ -58,6 +69,7 @@ type part struct {
 func newBinder(setting Setting, alias string, definition pipeline.Definition) *binder {
 	b := &binder{Setting: setting, definition: definition, key: "indexes." + alias, zoned: map[string]*part{}}
 	b.graph = &watch.Graph{Server: setting.Server, Catalog: setting.Catalog, Warn: b.warn}
+	b.analyser = &statement.Analyser{Catalog: setting.Catalog, Database: setting.Server.Database, MariaDB: setting.Server.MariaDB}
 	return b
 }
 
@@ -79,12 +91,12 @@ func (b *binder) bindRoot(ctx context.Context) error {
 	if err != nil {
 		return pipeline.Misconfigured(b.key+".mappings", "it is not a mapping: %v", err)
 	}
-	root, err := b.addTable(ctx, b.key, "", b.definition.Table, nil)
+	root, err := b.addRoot(ctx)
 	if err != nil {
 		return err
 	}
 	root.setNode(&render.Node{}, place{mapping: mapping}.child)
-	if err := b.bindID(root); err != nil {
+	if err := b.bindID(ctx, root); err != nil {
 		return err
 	}
 	if err := b.bindSelection(ctx, root, b.definition.Selection); err != nil {
@@ -95,6 +107,9 @@ func (b *binder) bindRoot(ctx context.Context) error {
 		return err
 	}
 	if err := b.bindExpiry(root); err != nil {
+		return err
+	}
+	if err := b.finishStatements(ctx); err != nil {
 		return err
 	}
 	if err := b.checkZoned(); err != nil {
@@ -109,6 +124,13 @@ func (b *binder) bindRoot(ctx context.Context) error {
 		err = b.graph.AddWatches(ctx)
 	}
 	return cmp.Or(err, b.checkForms())
+}
+
+func (b *binder) addRoot(ctx context.Context) (*part, error) {
+	if sql := b.definition.Select; sql != "" {
+		return b.addStatement(ctx, b.key, b.key+".select", "", sql, schema.Name{Table: resultName}, nil)
+	}
+	return b.addTable(ctx, b.key, "", b.definition.Table, nil)
 }
 
 func (p *part) setNode(node *render.Node, placeOf func(string) place) {
@@ -152,7 +174,7 @@ func (b *binder) bindWhere(ctx context.Context, p *part, where string) error {
 	if where == "" {
 		return nil
 	}
-	sql, columns, err := b.bindSQL(ctx, p, p.key+".where", where, asCondition)
+	sql, columns, err := b.bindSQL(ctx, p, p.key+".where", where, statement.Condition)
 	p.step.Where = sqltext.Enclosed(sql)
 	p.use.Filter(columns...)
 	return err
@@ -162,8 +184,7 @@ func (b *binder) bindWhere(ctx context.Context, p *part, where string) error {
 func (b *binder) tryQueries(ctx context.Context) (err error) {
 	b.parts[0].step.Each(func(s *join.Step) {
 		if err == nil {
-			_, err = b.Server.ResultTypes(ctx, s.Query(nil))
-			err = blame(b.parts[slices.IndexFunc(b.parts, func(p *part) bool { return p.node == s.Node })].key, err)
+			_, err = b.resultTypes(ctx, b.parts[slices.IndexFunc(b.parts, func(p *part) bool { return p.node == s.Node })].key, s.Query(nil))
 		}
 	})
 	return err

@@ -3,8 +3,8 @@ package plan
 import (
 	"context"
 	"fmt"
-	"slices"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -26,5 +26,11 @@ func Check(ctx context.Context, setting Setting, alias string, definition pipeli
 		Severity: pipeline.Passed, Subject: b.key + ".table",
 		Seen: fmt.Sprintf("the definition fits %s, of about %d rows", p.Root().Table.Name, p.Estimate()),
 	}
-	return slices.Insert(p.notices, 0, fits), p.Fields(), nil
+	findings = []pipeline.Finding{fits}
+	for i, dependency := range p.Dependencies() {
+		if dependency.Path != nil { // the others have a warning
+			findings = append(findings, model.NewFinding(model.Passed, p.Uses[i].Key, dependency.String(), ""))
+		}
+	}
+	return append(findings, p.notices...), p.Fields(), nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/internal/statement"
 	"github.com/tidemark/tidemark/source/internal/watch"
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
@@ -100,18 +101,22 @@ func (p *part) noteShown(c *schema.Column, f *render.Field, at place) {
 }
 
 func (b *binder) computedField(ctx context.Context, p *part, key, name string, computed pipeline.Computed, at place) (*render.Field, error) {
-	sql, columns, err := b.bindSQL(ctx, p, key, computed.SQL, asValue)
+	uses := len(b.graph.Uses)
+	sql, columns, err := b.bindSQL(ctx, p, key, computed.SQL, statement.Value)
 	if err != nil {
 		return nil, err
 	}
 	value := sqltext.Enclosed(sql)
-	types, err := b.Server.ResultTypes(ctx, "SELECT "+value+" FROM "+p.step.From()+" LIMIT 0")
+	types, err := b.resultTypes(ctx, key, "SELECT "+value+" FROM "+p.step.From()+" LIMIT 0")
 	if err != nil {
-		return nil, blame(key, err)
+		return nil, err
 	}
 	// A time made only from TIMESTAMP columns is in the session's zone.
 	z := zone.UTC
-	if i := slices.IndexFunc(columns, func(c *schema.Column) bool { return c.Kind == schema.Datetime || c.Kind == schema.Date }); i >= 0 {
+	if p.statement != nil || b.readsWallClock(uses) {
+		z = b.Zone
+	}
+	if i := slices.IndexFunc(columns, onWallClock); i >= 0 {
 		if z, err = b.zoneOf(ctx, p, columns[i]); err != nil {
 			return nil, err
 		}
@@ -124,11 +129,21 @@ func (b *binder) computedField(ctx context.Context, p *part, key, name string, c
 	return f, err
 }
 
+// readsWallClock reports whether a use after the first so many reads a DATETIME or a DATE.
+func (b *binder) readsWallClock(uses int) bool {
+	return slices.ContainsFunc(b.graph.Uses[uses:], func(u *watch.Use) bool { return slices.ContainsFunc(u.Filtering, onWallClock) })
+}
+
+func onWallClock(c *schema.Column) bool { return c.Kind == schema.Datetime || c.Kind == schema.Date }
+
 // newField fits a value to its form, to the server and to its mapping. z is the zone of a DATETIME, unless its form has one.
 func (b *binder) newField(ctx context.Context, p *part, name string, c *schema.Column, value, indexType string, z zone.Zone, at place) (*render.Field, error) {
 	z, err := b.zoneAt(ctx, p, at, z)
 	if err != nil {
 		return nil, err
+	}
+	if p.statement != nil && c.Kind == schema.Timestamp && b.Zone.Converter() != nil {
+		value = inUTC(value)
 	}
 	mapped := cmp.Or(at.mapping.Type, indexType)
 	f := render.NewField(name, c, value, mapped, z)
@@ -143,7 +158,7 @@ func (b *binder) newField(ctx context.Context, p *part, name string, c *schema.C
 	}
 	return f, b.tolerate(f.FitDateFormat(at.mapping, b.key+".mappings", at.String(), func() (int, error) {
 		// The stand-in takes on the value's digits, which an expression's type does not name.
-		row, err := b.Server.Row(ctx, "SELECT COALESCE((SELECT "+value+" FROM "+p.step.From()+" WHERE FALSE), TIMESTAMP'2000-01-01 00:00:00')")
+		row, err := b.Server.Row(ctx, sqltext.WithNoKeys("SELECT COALESCE((SELECT "+value+" FROM "+p.step.From()+" WHERE FALSE), TIMESTAMP'2000-01-01 00:00:00')"))
 		if err != nil {
 			return 0, blame(p.key, err)
 		}

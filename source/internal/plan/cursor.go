@@ -13,9 +13,12 @@ import (
 const defaultCursorColumn = "updated_at"
 
 func (b *binder) bindCursor(ctx context.Context, root *part) error {
-	t, key := root.use.Table, b.key+".updated_at"
+	t, key := b.graph.Root().Table, b.key+".updated_at"
 	column := t.Column(defaultCursorColumn)
 	if name := b.definition.UpdatedAt; name != "" {
+		if output, _ := root.output(name); output.Use == b.graph.Root() {
+			name = output.Column.Name
+		}
 		var err error
 		if column, err = columnOf(t, key, name); err != nil {
 			return err
@@ -29,7 +32,7 @@ func (b *binder) bindCursor(ctx context.Context, root *part) error {
 		return err
 	}
 	scanner := scan.New(b.Server, t, column, z)
-	switch root.use.Scanner = scanner; {
+	switch b.graph.Root().Scanner = scanner; {
 	case b.Polled: // its needs are greater
 	case scanner.Index != "":
 	case b.definition.UpdatedAt != "":

@@ -6,13 +6,14 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/statement"
 )
 
 // fixedColumns returns those that have one value in all the rows that match where.
 // It only spares warnings, so what it does not recognize is left out.
 func fixedColumns(t *schema.Table, where string) schema.Key {
-	statement, err := parser.New().ParseOneStmt(asCondition.lead()+where, "", "")
-	query, ok := statement.(*ast.SelectStmt)
+	tree, err := parser.New().ParseOneStmt(statement.Condition.Lead()+where, "", "")
+	query, ok := tree.(*ast.SelectStmt)
 	if err != nil || !ok { // bindSQL reports it
 		return nil
 	}

@@ -1,64 +1,157 @@
 package plan
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/docid"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/statement"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
-func (b *binder) bindID(root *part) error {
-	if err := root.requireKey(); err != nil {
-		return err
-	}
-	ids, err := b.template(root)
+// idReader gathers the parts of an id, and the one table that they come from.
+type idReader struct {
+	*binder
+	top *part
+	// key is the place in the configuration that gives the id.
+	key  string
+	root *watch.Use
+	// mixed is set once columns of two tables were named.
+	mixed bool
+}
+
+func (b *binder) bindID(ctx context.Context, top *part) error {
+	r := &idReader{binder: b, top: top, key: b.key + ".id"}
+	ids, err := r.template()
 	if err != nil {
 		return err
 	}
-	t, index := root.table, root.table.KeyIndex
+	t, index := r.root.Table, r.root.Table.KeyIndex
 	if !slices.Equal(ids.Key, t.Key) {
 		if index = t.UniqueIndex(ids.Key); index == "" || slices.ContainsFunc(ids.Key, func(c *schema.Column) bool { return c.Nullable }) || ids.Key.Unspellable() != nil {
-			return model.Mistake(b.key+".id", "(%s) is not a unique key of %s whose columns are NOT NULL, so an id would not lead back to one row", strings.Join(ids.Key.Names(), ", "), t.Name).
+			return model.Mistake(r.key, "(%s) is not a unique key of %s whose columns are NOT NULL, so an id would not lead back to one row", strings.Join(ids.Key.Names(), ", "), t.Name).
 				Fix("use exactly the columns of such a key, such as {%s}", strings.Join(t.Key.Names(), "}-{"))
 		}
 	}
-	b.graph.IDs, root.step.Key, root.step.KeyIndex = ids, ids.Key, index
-	root.use.Read(ids.Key...)
-	return nil
+	b.graph.IDs, top.step.Key, top.step.KeyIndex = ids, ids.Key, index
+	if r.root.Read(ids.Key...); top.statement == nil {
+		return nil
+	}
+	err = b.restrictToRoot(ctx, top, r.root)
+	top.step.Key = top.table.Key
+	return err
 }
 
-func (b *binder) template(root *part) (docid.Template, error) {
-	key := b.key + ".id"
-	partOf := func(name string) (docid.Part, error) {
-		c, err := root.column(key, name)
-		if err != nil {
-			return docid.Part{}, err
-		}
-		form, _ := b.formAt(root.placeOf(c.Name))
-		uuid := c.Kind == schema.Binary && strings.HasPrefix(form.As, "uuid")
-		return docid.Part{Column: c, UUID: uuid, Swapped: form.As == "uuid_swapped"}, nil
-	}
+func (r *idReader) template() (ids docid.Template, err error) {
 	var parts []docid.Part
-	var err error
-	if b.definition.ID != "" {
-		parts, err = docid.Parse(b.definition.ID, partOf)
-	} else {
-		for _, c := range root.table.Key {
-			part, _ := partOf(c.Name) // the key's columns are the table's
-			parts = append(parts, docid.Part{Text: ":"}, part)
+	if output, selected := r.top.output(idColumn); r.definition.ID != "" {
+		parts, err = docid.Parse(r.definition.ID, r.named)
+	} else if selected {
+		parts, err = r.selected(output)
+	}
+	if err != nil {
+		return ids, r.asMistake(err)
+	}
+	if err := r.checkRoot(); err != nil {
+		return ids, err
+	}
+	if parts == nil {
+		for _, c := range r.root.Table.Key {
+			parts = append(parts, docid.Part{Text: ":"}, r.partOf(statement.Origin{Use: r.root, Column: c}))
 		}
 		if parts = parts[1:]; !slices.ContainsFunc(parts, func(p docid.Part) bool { return p.UUID }) {
-			return docid.OfKey(root.table.Key), nil
+			return docid.OfKey(r.root.Table.Key), nil
 		}
 	}
-	var ids docid.Template
-	if err == nil {
-		ids, err = docid.New(parts)
+	ids, err = docid.New(parts)
+	return ids, r.asMistake(err)
+}
+
+func (r *idReader) asMistake(err error) error {
+	if err == nil || model.IsError[*model.ConfigError](err) {
+		return err
 	}
-	if err != nil && !model.IsError[*model.ConfigError](err) {
-		err = model.Mistake(key, "%v", err).Fix("write a column's name, or a template such as product-{sku} or {shop}:{sku}")
+	return model.Mistake(r.key, "%v", err).Fix("write a column's name, or a template such as product-{sku} or {shop}:{sku}")
+}
+
+func (r *idReader) likelyRoot() *watch.Use {
+	if r.top.statement == nil {
+		return r.top.use
 	}
-	return ids, err
+	return r.top.statement.LikelyRoot()
+}
+
+func (r *idReader) checkRoot() error {
+	if r.mixed {
+		return model.Mistake(r.key, "the id has columns of two tables, so it would not lead back to one row").Fix("use the key of one table")
+	}
+	if r.root == nil {
+		r.root = r.likelyRoot()
+	}
+	if r.top.statement == nil {
+		return requireKey(r.top.key+".table", r.root.Table)
+	}
+	if err := r.top.statement.CheckRoot(r.root); err != nil {
+		return err
+	}
+	return requireKey(r.top.statementKey, r.root.Table)
+}
+
+// named returns the part for a name in a template: a column of the result, or else of the likely root.
+func (r *idReader) named(name string) (docid.Part, error) {
+	output, selected := r.top.output(name)
+	if root := r.likelyRoot(); !selected && root != nil {
+		c, err := columnOf(root.Table, r.key, name)
+		if output.Origin = (statement.Origin{Use: root, Column: c}); err != nil {
+			return docid.Part{}, err
+		}
+	}
+	if len(output.ID) == 1 && output.ID[0].Use != nil {
+		return r.spelled(output.ID[0]), nil
+	}
+	if output.Use == nil {
+		if err := r.checkRoot(); err != nil {
+			return docid.Part{}, err
+		}
+		return docid.Part{}, model.Mistake(r.key, "%s is not simply a table's column, so an id would not lead back to a row", name).Fix("name the columns of a unique key")
+	}
+	return r.partOf(output.Origin), nil
+}
+
+func (r *idReader) selected(output statement.Output) (parts []docid.Part, _ error) {
+	if r.key = r.top.statementKey; output.ID == nil {
+		if err := r.checkRoot(); err != nil {
+			return nil, err
+		}
+		return nil, model.Mistake(r.key, "_id would not lead back to a row").Fix("make it a unique key, or a CONCAT of such a key's columns and text")
+	}
+	for _, part := range output.ID {
+		parts = append(parts, r.spelled(part))
+	}
+	return parts, nil
+}
+
+func (r *idReader) spelled(part statement.IDPart) docid.Part {
+	if part.Use == nil {
+		return docid.Part{Text: part.Text}
+	}
+	spelled := r.partOf(part.Origin)
+	if part.UUID {
+		spelled.UUID, spelled.Swapped = true, part.Swapped
+	}
+	return spelled
+}
+
+func (r *idReader) partOf(origin statement.Origin) docid.Part {
+	r.mixed, r.root = r.mixed || r.root != nil && r.root != origin.Use, origin.Use
+	c, name := origin.Column, origin.Column.Name
+	if r.top.statement != nil {
+		name = cmp.Or(shownAs(r.top.statement, origin), name)
+	}
+	form, _ := r.formAt(r.top.placeOf(name))
+	return docid.Part{Column: c, UUID: c.Kind == schema.Binary && strings.HasPrefix(form.As, "uuid"), Swapped: form.As == "uuid_swapped"}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/render"
+	"github.com/tidemark/tidemark/source/internal/statement"
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
@@ -29,7 +30,7 @@ func (b *binder) bindInclude(ctx context.Context, owner *part, name string, incl
 	if err != nil {
 		return err
 	}
-	if err := p.requireKey(); err != nil {
+	if err := requireKey(key+".table", p.table); err != nil {
 		return err
 	}
 	if err := b.bindJoin(p, parent, include.Join, include.Where); err != nil {
@@ -54,7 +55,7 @@ func (b *binder) bindInclude(ctx context.Context, owner *part, name string, incl
 	if err := b.bindAncestors(p, include.Ancestors); err != nil {
 		return err
 	}
-	p.use.Unfiltered = p.step.Single() && include.Where == "" && len(p.step.Required) == 0
+	p.use.Unfiltered = parent.statement == nil && p.step.Single() && include.Where == "" && len(p.step.Required) == 0
 	if include.Required && parent != owner {
 		parent.step.Required = append(parent.step.Required, p.step)
 		owner.step.Required = append(owner.step.Required, parent.step)
@@ -102,7 +103,7 @@ func (b *binder) bindOrder(ctx context.Context, p *part, order string, keepsEver
 	if order == "" {
 		return nil
 	}
-	sql, columns, err := b.bindSQL(ctx, p, p.key+".order_by", order, asOrder)
+	sql, columns, err := b.bindSQL(ctx, p, p.key+".order_by", order, statement.Order)
 	if p.step.OrderBy = sql; !keepsEveryRow {
 		p.use.Filter(columns...)
 	}
@@ -134,6 +135,9 @@ func (b *binder) bindAncestors(p *part, columns map[string]string) error {
 		return nil
 	}
 	key := p.key + ".ancestors"
+	if p.statement != nil {
+		return model.Mistake(key, "%s is a view", p.table.Name).Fix("name its table")
+	}
 	recursion, err := b.pairUp(key, p, p, columns, nil)
 	if err != nil {
 		return err

@@ -36,12 +36,19 @@ func (b *binder) pairUp(key string, own, parent *part, columns map[string]string
 		order = parent.step.Key
 	}
 	slices.SortStableFunc(pairs, func(a, b schema.Pair) int { return slices.Index(order, a.Parents) - slices.Index(order, b.Parents) })
-	b.warnIfSlow(key, own.table, parent.table, pairs, fixed)
+	if own.statement == nil && parent.statement == nil {
+		b.warnIfSlow(key, own.table, parent.table, pairs, fixed)
+	}
 	return pairs, nil
 }
 
 func (b *binder) bindJoin(p, parent *part, columns map[string]string, where string) (err error) {
-	if p.step.Join, err = b.pairUp(p.key+".join", p, parent, columns, fixedColumns(p.table, where)); err == nil {
+	p.step.Join, err = b.pairUp(p.key+".join", p, parent, columns, fixedColumns(p.table, where))
+	switch {
+	case err != nil:
+	case p.statement != nil || parent.statement != nil:
+		b.joinThroughStatement(p, parent)
+	default:
 		p.use.JoinTo(parent.use, p.step.Join)
 	}
 	return err

@@ -84,7 +84,6 @@ const mistakesSchema = `
 	CREATE TABLE brands (id INT PRIMARY KEY, code VARCHAR(9) COLLATE utf8mb4_bin UNIQUE);
 	CREATE TABLE variants (id INT PRIMARY KEY, product_id INT);
 	CREATE TABLE links (product_id INT, brand_id INT);
-	CREATE VIEW brand_view AS SELECT * FROM brands;
 	CREATE FUNCTION doubled (n INT) RETURNS INT DETERMINISTIC RETURN 2 * n`
 
 func TestMistakesNameTheirKeyAndFix(t *testing.T) {
@@ -93,7 +92,6 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 	cycle := strings.Repeat("include: {p: {table: products, join: {id: id}, ", 11) + "columns: [id]" + strings.Repeat("}}", 11)
 	for _, c := range []struct{ keys, want string }{
 		{"include: {b: {table: brnads, join: {id: brand_id}}}", `include.b.table: .*no table .*brnads; check`},
-		{"include: {b: {table: brand_view, join: {id: brand_id}}}", `include.b.table: .*is a view.*name its table`},
 		{"include: {l: {table: links, join: {product_id: id}, many: true}}", `include.l.table: .*ADD PRIMARY KEY`},
 		{"include: {b: {table: brands}}", `include.b.join: .*write \{column of brands: column of products\}`},
 		{"include: {b: {table: brands, join: {brand_id: id}}}", `include.b.join: .*no column "brand_id"; it has: id, code`},
@@ -114,8 +112,6 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 		{"where: ends - NOW() > 0", `where: NOW\(\).*expires_at`},
 		{"where: DATE(ends) > CURRENT_DATE", `where: CURRENT_DATE.*expires_at`},
 		{"where: id + 1 > UNIX_TIMESTAMP()", `where: UNIX_TIMESTAMP.*expires_at`},
-		{"where: id IN (SELECT id FROM brands)", `where: a subquery.*include`},
-		{"where: EXISTS (SELECT 1)", `where: a subquery.*include`},
 		{"where: id > @least", `where: a variable.*write its value`},
 		{"where: id = 1) OR (TRUE", `where: .*not one SQL expression`},
 		{"where: id = 1 /*! OR RAND() */", `where: .*comment.*write that part out`},

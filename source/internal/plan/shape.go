@@ -49,6 +49,9 @@ func (b *binder) shape() string {
 		slices.Sort(columns)
 		fmt.Fprintln(hash, columns)
 	}
+	for _, sql := range b.statements {
+		fmt.Fprintf(hash, "%q in %q\n", sql, b.Zone.Name)
+	}
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
 

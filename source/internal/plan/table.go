@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/statement"
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
@@ -30,6 +31,8 @@ func (b *binder) addTable(ctx context.Context, partKey, path, tableName string, 
 		return nil, err
 	}
 	switch {
+	case t.View != nil:
+		return b.addStatement(ctx, partKey, key, path, "SELECT * FROM "+t.Name.SQL(), t.Name, parent)
 	case t.Missing != nil && meant != nil:
 		return nil, model.Mistake(key, "%s", t.Missing.Cause).Fix("%s, or write %s if you mean that table", t.Missing.Fix, meant)
 	case t.Missing != nil:
@@ -38,19 +41,21 @@ func (b *binder) addTable(ctx context.Context, partKey, path, tableName string, 
 		b.warn(key, fmt.Sprintf("write %s or %s, whichever you mean", t.Name, meant),
 			"%s is read from the database of mysql.url, as %s, though there is also %s", tableName, t.Name, meant)
 	}
-	if err := b.checkEngine(ctx, key, t); err != nil {
+	if err := b.checkTable(ctx, key, t); err != nil {
 		return nil, err
 	}
-	if err := checkKey(key, t); err != nil {
-		return nil, err
-	}
-	p := &part{key: partKey, table: t, use: &watch.Use{Path: path, Key: partKey, Table: t}, step: &join.Step{Table: t, Alias: conn.Identifier(t.Name.Table)}}
+	u := &watch.Use{Path: path, Key: partKey, Table: t}
+	u.Read(t.Key...)
+	b.graph.Uses = append(b.graph.Uses, u)
+	return b.addPart(&part{key: partKey, table: t, use: u, relation: statement.TableRelation(u), step: &join.Step{Table: t, Alias: conn.Identifier(t.Name.Table)}}, parent), nil
+}
+
+func (b *binder) addPart(p, parent *part) *part {
 	if parent != nil {
 		p.step.Parent, p.depth = parent.step, parent.depth
 	}
-	p.use.Read(t.Key...)
-	b.parts, b.graph.Uses = append(b.parts, p), append(b.graph.Uses, p.use)
-	return p, nil
+	b.parts = append(b.parts, p)
+	return p
 }
 
 // otherMeaning returns the table that a bare name would stand for in the
@@ -61,7 +66,7 @@ func (b *binder) otherMeaning(ctx context.Context, parent *part, t *schema.Table
 	}
 	for above := parent.step; above != nil; above = above.Parent {
 		name := b.Catalog.Canonical(schema.ParseName(tableName, above.Table.Name.Database))
-		if name == t.Name {
+		if name == t.Name || name.Database == "" {
 			continue
 		}
 		if exists, err := b.Catalog.Exists(ctx, name); err != nil || exists {
@@ -71,7 +76,11 @@ func (b *binder) otherMeaning(ctx context.Context, parent *part, t *schema.Table
 	return nil, nil
 }
 
-func checkKey(key string, t *schema.Table) error {
+// checkTable refuses a table that cannot be followed.
+func (b *binder) checkTable(ctx context.Context, key string, t *schema.Table) error {
+	if err := b.checkEngine(ctx, key, t); err != nil {
+		return err
+	}
 	switch unspellable := t.Key.Unspellable(); {
 	case t.DeniedKey != nil:
 		return model.Mistake(key, "the user may not read the key of table %s", t.Name).Fix("%s", t.Grant(t.DeniedKey...))
@@ -83,9 +92,9 @@ func checkKey(key string, t *schema.Table) error {
 }
 
 // requireKey fails for a table whose rows have no names. Only a link table can do without.
-func (p *part) requireKey() error {
-	if t := p.table; len(t.Key) == 0 {
-		return model.Mistake(p.key+".table", "table %s has no primary key, nor a unique key of whole, stored, NOT NULL columns", t.Name).
+func requireKey(key string, t *schema.Table) error {
+	if len(t.Key) == 0 {
+		return model.Mistake(key, "table %s has no primary key, nor a unique key of whole, stored, NOT NULL columns", t.Name).
 			Fix("add one with ALTER TABLE %s ADD PRIMARY KEY (...)", t.Name.SQL())
 	}
 	return nil

@@ -131,11 +131,11 @@ func (c *Catalog) showCreate(ctx context.Context, name Name) (definition string,
 	case conn.Is(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT):
 		return "", &Absence{fmt.Sprintf("there is no table %s", name), "check its name"}, nil
 	case conn.Is(err, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR):
-		return "", &Absence{fmt.Sprintf("%s is not a table that user %q may read", name, c.server.User), "check its name and that it is no view, or GRANT SELECT ON " + name.SQL()}, nil
+		return "", &Absence{fmt.Sprintf("%s is not a table that user %q may read", name, c.server.User), "check its name, or GRANT SELECT ON " + name.SQL()}, nil
 	case err != nil:
 		return "", nil, err
 	case len(row) != 2:
-		return "", &Absence{fmt.Sprintf("%s is a view, whose changes are not logged", name), "name its table, and use include and where"}, nil
+		return row[1], &Absence{fmt.Sprintf("%s is a view", name), "name its table"}, nil
 	}
 	return autoIncrement.ReplaceAllString(row[1], ""), nil, nil
 }
@@ -149,6 +149,10 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 	t = &Table{Name: name}
 	if t.definition, t.Missing, err = c.showCreate(ctx, name); err != nil {
 		return nil, err
+	}
+	if t.Missing != nil && t.definition != "" {
+		t.View = parseView(t.definition)
+		return t, nil
 	}
 	if t.Missing != nil {
 		return t, c.explainDenial(ctx, t)

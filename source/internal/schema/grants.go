@@ -55,7 +55,7 @@ func (c *Catalog) compare(ctx context.Context, t *Table, definition string) erro
 	if definition != t.definition {
 		return fmt.Errorf("%w: table %s has changed", pipeline.ErrReplan, t.Name)
 	}
-	if definition == "" {
+	if t.Missing != nil {
 		return nil
 	}
 	readable, err := c.readableColumns(ctx, t.Name)
@@ -88,8 +88,13 @@ func (c *Catalog) readableColumns(ctx context.Context, table Name) (names []stri
 
 // explainDenial says which grant is needed if the user can see a table, but not its definition.
 func (c *Catalog) explainDenial(ctx context.Context, t *Table) error {
-	seen, err := conn.Rows(ctx, c.server, "SELECT 1 FROM information_schema.TABLES"+where(t.Name)+" AND TABLE_TYPE <> 'VIEW'")
-	if len(seen) > 0 {
+	seen, err := conn.Rows(ctx, c.server, "SELECT TABLE_TYPE FROM information_schema.TABLES"+where(t.Name))
+	if len(seen) > 0 && seen[0][0] == "VIEW" {
+		t.Missing = &Absence{
+			Cause: fmt.Sprintf("%s is a view, and user %q may not read its definition, which names the tables to follow", t.Name, c.server.User),
+			Fix:   fmt.Sprintf("GRANT SELECT, SHOW VIEW ON %s, and SELECT on its tables", t.Name.SQL()),
+		}
+	} else if len(seen) > 0 {
 		t.Missing = &Absence{
 			Cause: fmt.Sprintf("user %q may read columns of %s, but not its definition, which gives their order and its foreign keys", c.server.User, t.Name),
 			Fix:   fmt.Sprintf("GRANT SHOW VIEW ON %s, which shows no rows", t.Name.SQL()),

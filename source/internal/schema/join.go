@@ -8,7 +8,11 @@ import (
 // Pair is two columns that a join equates. It gives the join one meaning. A bare
 // = has several, since MySQL converts a value one way to look it up in an index,
 // another way if it is constant, and a third to compare it with a row.
-type Pair struct{ Own, Parents *Column }
+type Pair struct {
+	Own, Parents *Column
+	// native is set by NativePair, and inParents where that compares in the parent's collation.
+	native, inParents bool
+}
 
 // comparison is how a pair's values are compared.
 type comparison int
@@ -46,6 +50,9 @@ func (p Pair) comparison() comparison {
 // Equal returns the condition that the columns, by their names in SQL, are equal.
 // Its first part lets MySQL use an index, and any others make it exact.
 func (p Pair) Equal(own, parents string) string {
+	if p.native {
+		return p.nativeEqual(own, parents)
+	}
 	switch p.comparison() {
 	case asNumerals:
 		if p.Own.Kind == Text {
@@ -186,7 +193,7 @@ func (j Join) ParentsOf(parent *Table, alias string, spelled []string) string {
 	// Text that spells numbers is costly to test, so that is not done once for each tuple.
 	var listed []int
 	for i, pair := range j {
-		if pair.comparison() == asNumerals && pair.Parents.Kind == Text {
+		if pair.comparison() == asNumerals && pair.Parents.Kind == Text && !pair.native {
 			conditions = append(conditions, pair.Parents.spelling(parent, alias, pair.Own, column(tuples, i)))
 		} else {
 			listed = append(listed, i)
@@ -240,11 +247,15 @@ func (c *Column) spelling(t *Table, alias string, number *Column, values []strin
 // parentsIn returns the condition that the parent's column equals one of the own column's values.
 func (p Pair) parentsIn(alias string, values []string) string {
 	operand, literal := p.Parents.Of(alias), p.Own.literal
-	switch p.comparison() {
-	case asNumbers, asNumerals:
+	switch comparison := p.comparison(); {
+	case comparison == asNumerals && p.native:
+		return p.nativeNumerals(operand, values)
+	case comparison == asNumbers || comparison == asNumerals:
 		scale := p.Parents.scale()
 		literal = func(value string) string { return p.Own.numberOf(value, scale) }
-	case asText:
+	case p.inParents:
+		literal = func(value string) string { return p.Parents.Collated(p.Own.textLiteral(value)) }
+	case comparison == asText:
 		operand = p.collated(p.Parents.asText(operand))
 		literal = func(value string) string { return p.Own.textLiteral(p.Own.textOf(value)) }
 	}

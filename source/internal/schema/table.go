@@ -11,7 +11,7 @@ import (
 // Name is a table's full name.
 type Name struct{ Database, Table string }
 
-func (n Name) String() string { return n.Database + "." + n.Table }
+func (n Name) String() string { return strings.TrimPrefix(n.Database+"."+n.Table, ".") }
 
 // SQL returns the quoted name.
 func (n Name) SQL() string { return conn.Identifier(n.Database) + "." + conn.Identifier(n.Table) }
@@ -24,6 +24,8 @@ type Table struct {
 	Name Name
 	// Missing is why the table could not be loaded. It then has no columns.
 	Missing *Absence
+	// View is set, and Missing too, if it is a view.
+	View *View
 	// Columns are those that the user may read. Layout is all of them, in the order of row images.
 	Columns []*Column
 	Layout  Key

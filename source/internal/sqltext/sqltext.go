@@ -36,7 +36,7 @@ type Tokens []Token
 
 // The first group matches what is skipped.
 var tokenPattern = regexp.MustCompile(`(?s)([\s\v]+|#[^\n]*|--(?:[\x00-\x09\x0b-\x20\x7f][^\n]*|\n|$)|/\*.*?\*/)|` +
-	"`(?:[^`]|``)*`" + `|'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"|[\w$[:^ascii:]]+|.`)
+	"`(?:[^`]|``)*`" + `|'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"|\d+\.\d*|[\w$[:^ascii:]]+|.`)
 
 // Tokenize cuts SQL into tokens.
 func Tokenize(sql string) (tokens Tokens) {

@@ -14,7 +14,7 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 	unread := false
 	for t := range maps.Values(r.tables) {
 		impact := statement.Impact(t.Name)
-		unread = unread || impact.Unread
+		unread = unread || impact.Unread || t.View != nil && statement.MayReplace(t.Name)
 		// The statement's text stays out of the cause: it may hold users' data.
 		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
 		if impact.Rows && r.wanted(e.Time) {

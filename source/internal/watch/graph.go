@@ -5,7 +5,9 @@ package watch
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/clock"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/docid"
@@ -19,7 +21,9 @@ type Graph struct {
 	Catalog *schema.Catalog
 	// Uses starts with the root.
 	Uses []*Use
-	IDs  docid.Template
+	// Views are those whose definitions the plan has written out.
+	Views []*schema.Table
+	IDs   docid.Template
 	// Warn tells the user of a cost, with the configuration key that causes it.
 	Warn func(key, fix, format string, args ...any)
 
@@ -76,6 +80,37 @@ func (g *Graph) Find(path string) *Use {
 		return g.Uses[i]
 	}
 	return nil
+}
+
+// Traced reports whether a use's joins lead all the way to the root.
+func (g *Graph) Traced(u *Use) bool {
+	for u.Parent != nil {
+		u = u.Parent
+	}
+	return u == g.Root()
+}
+
+// DropDeadEnds marks as Untraced each use whose joins end at one that is.
+func (g *Graph) DropDeadEnds() {
+	for _, u := range slices.DeleteFunc(slices.Clone(g.Uses), g.Traced) {
+		u.Parent, u.Untraced = nil, true
+	}
+}
+
+// Dependencies says how each use is followed.
+func (g *Graph) Dependencies() (all []model.Dependency) {
+	for _, u := range g.Uses {
+		d := model.Dependency{Table: u.Table.Name.String(), Reconcile: u.Untraced}
+		for ; u.Parent != nil; u = u.Parent {
+			var equalities []string
+			for _, pair := range u.Join {
+				equalities = append(equalities, u.Table.Name.Table+"."+pair.Own.Name+" = "+u.Parent.Table.Name.Table+"."+pair.Parents.Name)
+			}
+			d.Path = append(d.Path, strings.Join(equalities, " AND "))
+		}
+		all = append(all, d)
+	}
+	return all
 }
 
 // Depth is the most joins between a use and the root.

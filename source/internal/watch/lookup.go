@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/scan"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -39,6 +40,17 @@ func (r rows) parents() rows {
 
 func (r rows) query(key schema.Key) string {
 	return "SELECT /* tidemark:lookup */ " + strings.Join(key.Select(r.alias), ", ") + " FROM " + r.tables + " WHERE " + r.condition
+}
+
+// SelectForBatch returns a query for some columns of the use's rows that lead to a batch's roots.
+// It needs sqltext.FillKeys.
+func (g *Graph) SelectForBatch(u *Use, columns schema.Key) string {
+	r := rowsOf(u, func(string) string { return "" })
+	selected := columns.Of(r.alias)
+	for r.use != g.Root() {
+		r = r.parents()
+	}
+	return "SELECT " + strings.Join(selected, ", ") + " FROM " + r.tables + " WHERE " + sqltext.Keys(g.IDs.Key.Of(r.alias))
 }
 
 // Resolve returns ids of the documents that a lookup touches. It ignores every filter,
@@ -103,7 +115,7 @@ func (g *Graph) changedRows(lookup pipeline.Lookup) (rows, error) {
 func (g *Graph) reconcileIfAny(ctx context.Context, r rows) error {
 	found, err := conn.Rows(ctx, g.Server, "SELECT /* tidemark:lookup */ 1 FROM "+r.tables+" WHERE "+r.condition+" LIMIT 1")
 	if len(found) > 0 {
-		return &pipeline.RowError{Err: fmt.Errorf("no join leads from %s to the documents", r.use.Table.Name)}
+		return &pipeline.RowError{Err: fmt.Errorf("no equality leads from %s to the documents", r.use.Table.Name)}
 	}
 	return err
 }

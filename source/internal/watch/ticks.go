@@ -43,7 +43,8 @@ func (g *Graph) Crossed(from, to time.Time) (lookups []pipeline.Lookup) {
 
 // crossedRows returns the rows that one of Crossed's lookups names.
 func (g *Graph) crossedRows(lookup pipeline.Lookup) (r rows, err error) {
-	err = fmt.Errorf("%w: no include is called %q", pipeline.ErrReplan, lookup.Step)
+	// A stored lookup can outlive the definition of a view.
+	err = &pipeline.RowError{Err: fmt.Errorf("the documents no longer read %s", lookup.Step)}
 	g.eachBound(func(name string, u *Use, bound clock.Bound) {
 		if name != lookup.Step {
 			return

@@ -40,6 +40,9 @@ func (g *Graph) Watches() []*Watch { return g.watches }
 
 // AddWatches works out what the binlog must be read for.
 func (g *Graph) AddWatches(ctx context.Context) error {
+	for _, view := range g.Views {
+		g.watches = append(g.watches, &Watch{Table: view})
+	}
 	for _, u := range g.Uses {
 		g.watches = append(g.watches, g.ownWatch(u))
 		if err := g.watchMerges(ctx, u); err != nil {
@@ -59,7 +62,7 @@ func (g *Graph) AddWatches(ctx context.Context) error {
 func (g *Graph) ownWatch(u *Use) *Watch {
 	w := &Watch{Table: u.Table, Inserts: true, Deletes: true, Updates: u.Used}
 	if u.Untraced {
-		w.Old = []*Effect{{Reconcile: u.Table.Name.String() + " changed, and no join leads from it to the documents"}}
+		w.Old = []*Effect{{Reconcile: u.Table.Name.String() + " changed, and no equality leads from it to the documents"}}
 		w.New = w.Old
 		return w
 	}

@@ -1,0 +1,128 @@
+package statement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pingcap/tidb/pkg/parser/ast"
+
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// from returns the scope of a list of tables. earlier are the tables before it, which LATERAL can see.
+func (a *analysis) from(outer *scope, node ast.ResultSetNode, earlier *scope) *scope {
+	switch n := node.(type) {
+	case *ast.Join:
+		return a.join(outer, n, earlier)
+	case *ast.TableSource:
+		s := outer.inner()
+		if r := a.relation(outer, n, earlier); r != nil {
+			s.relations, s.columns = []*Relation{r}, r.fields
+		}
+		return s
+	}
+	a.refuseUnread("its list of tables")
+	return outer.inner()
+}
+
+func (a *analysis) relation(outer *scope, source *ast.TableSource, earlier *scope) *Relation {
+	name, isTable := source.Source.(*ast.TableName)
+	if !isTable {
+		inside := outer
+		if source.Lateral {
+			inside = earlier
+		}
+		query := a.query(inside, source.Source, asTable)
+		query.within(outer.block)
+		return derivedRelation(query, source.AsName.O, source.ColumnNames)
+	}
+	alias := cmp.Or(source.AsName.O, name.Name.O)
+	for s := outer; s != nil && name.Schema.O == ""; s = s.outer {
+		for _, common := range s.recursive {
+			if a.Catalog.Canonical(schema.Name{Table: common.alias}) == a.Catalog.Canonical(schema.Name{Table: name.Name.O}) {
+				return derivedRelation(&result{fields: common.fields}, alias, nil)
+			}
+		}
+	}
+	t := a.tables[a.Catalog.Canonical(schema.Name{Database: name.Schema.O, Table: name.Name.O})]
+	if t == nil || t.View != nil || len(a.Uses) == maxTables {
+		a.refuseUnread("the use of table " + name.Name.O)
+		return nil
+	}
+	u := a.newUse(alias, t)
+	if len(name.PartitionNames) > 0 { // any column may move a row to another partition
+		u.Read(t.Columns...)
+	}
+	return tableRelation(u, alias, outer.block)
+}
+
+func (s *scope) beside(other *scope) *scope {
+	both := s.outer.inner()
+	both.relations, both.columns = slices.Concat(s.relations, other.relations), slices.Concat(s.columns, other.columns)
+	return both
+}
+
+func (a *analysis) join(outer *scope, join *ast.Join, earlier *scope) *scope {
+	left := a.from(outer, join.Left, earlier)
+	if join.Right == nil {
+		return left
+	}
+	right := a.from(outer, join.Right, earlier.beside(left))
+	both := left.beside(right)
+	if join.Tp == ast.RightJoin {
+		left, right = right, left
+	}
+	// A row of the preserved side stays whether or not it passes an outer join's condition.
+	reach := &reach{relations: both.relations}
+	isOuter := join.Tp == ast.LeftJoin || join.Tp == ast.RightJoin
+	if isOuter {
+		reach.relations, reach.preserved = right.relations, left.relations
+	}
+	if join.On != nil {
+		a.condition(both, join.On.Expr, reach, true)
+	}
+	if shared := sharedColumns(join, left, right); len(shared) > 0 {
+		both.columns = a.using(shared, left, right, reach)
+	}
+	for _, r := range right.relations {
+		r.nullable = r.nullable || isOuter
+	}
+	return both
+}
+
+func sharedColumns(join *ast.Join, left, right *scope) (names []string) {
+	for _, name := range join.Using {
+		names = append(names, name.Name.O)
+	}
+	for _, f := range left.columns {
+		if join.NaturalJoin && !f.invisible && slices.ContainsFunc(named(right.columns, f.name), func(f *field) bool { return !f.invisible }) {
+			names = append(names, f.name)
+		}
+	}
+	return names
+}
+
+// using equates the columns of the same names, and returns those that a bare name can then mean, in the order of a star.
+func (a *analysis) using(names []string, first, second *scope, reach *reach) []*field {
+	var paired []*field
+	for _, name := range names {
+		x, y := named(first.columns, name), named(second.columns, name)
+		if len(x) != 1 || len(y) != 1 {
+			a.refuse("the join on "+name+" does not find one such column on each side", "write it with ON")
+			continue
+		}
+		a.touch(x[0])
+		a.touch(y[0])
+		a.equal(x[0].read(), y[0].read(), reach)
+		paired = append(paired, x[0], y[0])
+	}
+	var shared, others []*field
+	for i, f := range slices.Concat(first.columns, second.columns) {
+		if !slices.Contains(paired, f) {
+			others = append(others, f)
+		} else if i < len(first.columns) {
+			shared = append(shared, f)
+		}
+	}
+	return append(shared, others...)
+}

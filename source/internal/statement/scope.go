@@ -1,0 +1,208 @@
+package statement
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pingcap/tidb/pkg/parser/ast"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
+)
+
+// Relation is a table or a derived table under one alias.
+type Relation struct {
+	alias  string
+	fields []*field
+	// use is nil for a derived table, and query for a table.
+	use   *watch.Use
+	query *result
+	// nullable is set on the NULL-supplied side of an outer join.
+	nullable bool
+}
+
+// field is a column of a relation or of a query's result.
+type field struct {
+	value
+	name      string
+	invisible bool
+	relation  *Relation
+}
+
+// value is what is known of an expression. The zero value knows nothing.
+type value struct {
+	// sources are the columns that it comes from: unless it is NULL, a row that took part has it in one of them.
+	sources []Origin
+	// sameRow is set if that is the one source's very row, not one that an aggregate or a subquery picked.
+	sameRow bool
+	// limits are the columns whose rows have no effect where an equality on the value fails.
+	limits []limit
+	// column is the field that the expression names, if it is only that.
+	column *field
+
+	notNull, literal, null, json bool
+	// id is set if the value could name a row.
+	id []IDPart
+}
+
+// limit is a column that an equality reaches.
+type limit struct {
+	Origin
+	// block is the SELECT that reads the column, as operand.
+	block   *block
+	operand string
+	// merged is set if rows that are equal in the column's collation stand for each other on the way.
+	merged bool
+	// buried is set if MySQL would work out all of a derived table to compare the column.
+	buried bool
+}
+
+// origin returns the column of the very row that the value comes from.
+func (v value) origin() (Origin, bool) {
+	if !v.sameRow || len(v.sources) != 1 {
+		return Origin{}, false
+	}
+	return v.sources[0], true
+}
+
+func (v value) comesFrom(is func(*schema.Column) bool) bool {
+	return slices.ContainsFunc(v.sources, func(o Origin) bool { return is(o.Column) })
+}
+
+func (v value) timestamp() bool {
+	return v.comesFrom(func(c *schema.Column) bool { return c.Kind == schema.Timestamp })
+}
+
+// TableRelation returns the relation of a use that SQL knows by its table's name.
+func TableRelation(u *watch.Use) *Relation { return tableRelation(u, u.Table.Name.Table, nil) }
+
+func tableRelation(u *watch.Use, alias string, in *block) *Relation {
+	r := &Relation{alias: alias, use: u}
+	for _, c := range u.Table.Columns {
+		o := Origin{u, c}
+		r.fields = append(r.fields, &field{name: c.Name, invisible: c.Invisible, relation: r, value: value{
+			sources: []Origin{o}, sameRow: true, notNull: !c.Nullable, id: []IDPart{{Origin: o}},
+			limits: []limit{{Origin: o, block: in, operand: conn.Identifier(alias) + "." + conn.Identifier(c.Name)}},
+		}})
+	}
+	return r
+}
+
+func derivedRelation(query *result, alias string, names []ast.CIStr) *Relation {
+	r := &Relation{alias: alias, query: query}
+	for i, output := range query.fields {
+		f := &field{value: output.value, name: output.name, relation: r}
+		if f.column = nil; i < len(names) {
+			f.name = names[i].O
+		}
+		r.fields = append(r.fields, f)
+	}
+	return r
+}
+
+func (f *field) sql() string {
+	return conn.Identifier(f.relation.alias) + "." + conn.Identifier(f.name)
+}
+
+func named(fields []*field, name string) (found []*field) {
+	for _, f := range fields {
+		if strings.EqualFold(f.name, name) {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// scope is the names that can be seen at some place.
+type scope struct {
+	outer     *scope
+	block     *block
+	relations []*Relation
+	// columns are those that a bare name can mean. USING and NATURAL leave one of each pair.
+	columns []*field
+	// outputs are the select list, in the clauses that can name it.
+	outputs []*field
+	// recursive are the common table expressions that were not written out.
+	recursive []*Relation
+}
+
+func (s *scope) inner() *scope { return &scope{outer: s, block: s.block} }
+
+// lookUp returns all that a name can mean, in the nearest scope that has it.
+func (a *analysis) lookUp(s *scope, name *ast.ColumnName) (found []*field) {
+	for ; s != nil && found == nil; s = s.outer {
+		if name.Table.O != "" {
+			for _, r := range a.relationsCalled(s, name.Schema.O, name.Table.O) {
+				found = append(found, named(r.fields, name.Name.O)...)
+			}
+			continue
+		}
+		found = named(s.columns, name.Name.O)
+		for _, output := range named(s.outputs, name.Name.O) {
+			if output.column == nil {
+				found = append(found, output)
+			} else if !slices.Contains(found, output.column) {
+				found = append(found, output.column)
+			}
+		}
+	}
+	return found
+}
+
+func (a *analysis) relationsCalled(s *scope, database, alias string) (found []*Relation) {
+	for _, r := range s.relations {
+		its := schema.Name{Table: r.alias}
+		if database != "" && r.use != nil {
+			its.Database = r.use.Table.Name.Database
+		}
+		if a.Catalog.Canonical(its) == a.Catalog.Canonical(schema.Name{Database: database, Table: alias}) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+// column returns the value of a name. One with several meanings reads them all, and leads nowhere.
+func (a *analysis) column(s *scope, name *ast.ColumnNameExpr) value {
+	found := a.lookUp(s, name.Name)
+	for _, f := range found {
+		a.touch(f)
+	}
+	if len(found) != 1 {
+		if found == nil {
+			a.Unknown = append(a.Unknown, name.Name.Name.O)
+		}
+		a.Zoned = a.Zoned || slices.ContainsFunc(found, (*field).timestamp)
+		return value{}
+	}
+	if r := found[0].relation; r != nil && r.use != nil {
+		a.Mentions = append(a.Mentions, Mention{found[0].sources[0], name.OriginTextPosition(), conn.Identifier(r.alias)})
+	}
+	return found[0].read()
+}
+
+// read returns the field's value as an expression that names it has it.
+func (f *field) read() value {
+	v := f.value
+	if f.relation != nil {
+		v.column, v.notNull = f, v.notNull && !f.relation.nullable
+	}
+	return v
+}
+
+// touch notes that the text depends on a field. A derived table's own SELECT has noted what that reads.
+func (a *analysis) touch(f *field) {
+	switch r := f.relation; {
+	case r == nil:
+		return
+	case r == a.over:
+		a.Reads = append(a.Reads, f.name)
+	case r.use != nil:
+		r.use.Filter(f.sources[0].Column)
+	}
+	if u := f.relation.use; u != nil {
+		u.Read(f.sources[0].Column)
+		a.Zoned = a.Zoned || f.sources[0].Column.Zoned()
+	}
+}

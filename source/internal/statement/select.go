@@ -1,0 +1,217 @@
+package statement
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pingcap/tidb/pkg/parser/ast"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/internal/watch"
+)
+
+// Select is a whole statement, whose result stands in for a table.
+type Select struct {
+	*Text
+	key    string
+	result *result
+}
+
+// Output is a column of a statement's result.
+type Output struct {
+	Name string
+	// Origin is the column that it shows, if it is only that. Its Use is nil otherwise.
+	Origin
+	// ID is set if it only spells out columns.
+	ID   []IDPart
+	JSON bool
+}
+
+// Select reads a statement.
+func (an *Analyser) Select(ctx context.Context, key, sql string) (*Select, error) {
+	tokens := sqltext.Tokenize(sql)
+	for len(tokens) > 0 && tokens[len(tokens)-1].Is(";") {
+		tokens = tokens[:len(tokens)-1]
+	}
+	if !tokens.Get(0).Is("SELECT", "WITH", "(") {
+		return nil, notASelect(key)
+	}
+	if err := screen(key, sql); err != nil {
+		return nil, err
+	}
+	a, tree, err := an.begin(ctx, key, sql[:tokens[len(tokens)-1].End()])
+	if err != nil {
+		return nil, err
+	}
+	switch tree.(type) {
+	case *ast.SelectStmt, *ast.SetOprStmt:
+	default:
+		return nil, notASelect(key)
+	}
+	s := &Select{Text: a.Text, key: key, result: a.query(&scope{}, tree, asTable)}
+	for _, f := range s.result.fields {
+		if len(named(s.result.fields, f.name)) > 1 {
+			a.refuse(fmt.Sprintf("it gives two columns called %q", f.name), "name one of them otherwise with AS, or list columns in place of a star")
+		}
+	}
+	return s, a.refusal
+}
+
+func notASelect(key string) error {
+	return model.Mistake(key, "it is not a SELECT, and nothing else is run").Fix("give one read-only SELECT")
+}
+
+// Relation returns the result under an alias.
+func (s *Select) Relation(alias string) *Relation { return derivedRelation(s.result, alias, nil) }
+
+// Outputs returns the result's columns, in order.
+func (s *Select) Outputs() (outputs []Output) {
+	for _, f := range s.result.fields {
+		origin, _ := f.origin()
+		outputs = append(outputs, Output{Name: f.name, Origin: origin, ID: f.id, JSON: f.json})
+	}
+	return outputs
+}
+
+// Grouping returns the outputs that the innermost GROUP BY of the first table lists, if they are all of it.
+func (s *Select) Grouping() (names []string) {
+	for b := s.result.block; b != nil; b = b.first() {
+		for _, group := range b.groups {
+			origin, exact := group.origin()
+			at := slices.IndexFunc(s.Outputs(), func(o Output) bool { return exact && o.Origin == origin })
+			if at < 0 {
+				return nil
+			}
+			names = append(names, s.result.fields[at].name)
+		}
+		if b.grouped() {
+			break
+		}
+	}
+	return names
+}
+
+// first returns the block of the first table, if that is a derived one.
+func (b *block) first() *block {
+	if len(b.relations) == 0 || b.relations[0].query == nil {
+		return nil
+	}
+	return b.relations[0].query.block
+}
+
+// tables returns the uses in a block's FROM, and in its derived tables', in order.
+func (b *block) tables() (uses []*watch.Use) {
+	for _, r := range b.relations {
+		if r.use != nil {
+			uses = append(uses, r.use)
+		} else if r.query.block != nil {
+			uses = append(uses, r.query.block.tables()...)
+		}
+	}
+	return uses
+}
+
+// LikelyRoot returns the table whose key is in GROUP BY, or else that whose key is the
+// column id, or else the first. It returns nil if there is no table.
+func (s *Select) LikelyRoot() *watch.Use {
+	if s.result.block == nil {
+		return nil
+	}
+	candidates := s.result.block.tables()
+	for b := s.result.block; b != nil; b = b.first() {
+		if keyed := slices.DeleteFunc(b.tables(), func(u *watch.Use) bool { return !holdsKey(b.groups, u) }); len(keyed) > 0 {
+			candidates = keyed
+		}
+		if b.grouped() {
+			break
+		}
+	}
+	for _, f := range named(s.result.fields, "id") {
+		if origin, exact := f.origin(); exact && slices.Contains(candidates, origin.Use) && holdsKey([]value{f.value}, origin.Use) {
+			return origin.Use
+		}
+	}
+	if len(candidates) == 0 {
+		return nil
+	}
+	return candidates[0]
+}
+
+// CheckRoot fails unless each row of the result depends on one row of root alone.
+func (s *Select) CheckRoot(root *watch.Use) error {
+	const oneIndex = "give each part an index of its own"
+	if s.result.block == nil || root == nil && slices.ContainsFunc(s.blocks, func(b *block) bool { return b.united }) {
+		return model.Mistake(s.key, "a UNION at the top has no one table whose rows are the documents").Fix(oneIndex)
+	}
+	b, _ := s.find(root)
+	if b == nil {
+		return model.Mistake(s.key, "it has no table whose rows are the documents").Fix("select FROM a table with a primary key")
+	}
+	for name := root.Table.Name.Table; b != nil; b = b.parent {
+		var outputs []value
+		for _, f := range b.outputs {
+			outputs = append(outputs, f.value)
+		}
+		switch {
+		case b.limited:
+			return model.Mistake(s.key, "LIMIT makes a row of %s depend on all the others", name).Fix("remove it: Tidemark reads in batches by itself")
+		case b.rolledUp():
+			return model.Mistake(s.key, "ROLLUP gives rows that belong to no row of %s", name).Fix("remove it, and sum in the search")
+		case b.grouped() && !holdsKey(b.groups, root):
+			return model.Mistake(s.key, "its grouping lacks the key of %s, so a document would belong to no one row", name).
+				Fix("GROUP BY that key, or start FROM the table whose key you group by")
+		case slices.ContainsFunc(b.partitions, func(by []value) bool { return !holdsKey(by, root) }):
+			return model.Mistake(s.key, "a window function reads other rows of %s", name).Fix("PARTITION BY its key, or rank in the search")
+		case b.node.Distinct && !holdsKey(outputs, root):
+			return model.Mistake(s.key, "DISTINCT merges rows of %s", name).Fix("select its key too")
+		}
+	}
+	return nil
+}
+
+// find returns the block that reads a use, and the use's relation there.
+func (s *Select) find(u *watch.Use) (*block, *Relation) {
+	for _, b := range s.blocks {
+		for _, r := range b.relations {
+			if r.use == u && u != nil {
+				return b, r
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Restrict keeps the statement to a batch's rows of the root, and adds their key to
+// the result. It returns the names of the added columns.
+func (s *Select) Restrict(root *watch.Use, key schema.Key) (names []string, _ error) {
+	inner, relation := s.find(root)
+	top := s.result.block
+	var operands []string
+	for i, c := range key {
+		var giving *field
+		for _, r := range top.relations {
+			for _, f := range r.fields {
+				if origin, exact := f.origin(); exact && origin == (Origin{root, c}) {
+					giving = f
+				}
+			}
+		}
+		if giving == nil {
+			return nil, model.Mistake(s.key, "a view or derived table leaves out %s, of the key (%s) of %s", c.Name, strings.Join(key.Names(), ", "), root.Table.Name).
+				Fix("select it there, or set id to another unique key that is selected")
+		}
+		names, operands = append(names, fmt.Sprint("tidemark_key_", i+1)), append(operands, named(relation.fields, c.Name)[0].sql())
+		s.edits = append(s.edits, before(s.tokens, top.endOfList(), ", "+giving.sql()+" AS "+conn.Identifier(names[i])+" "))
+	}
+	inner.restrictions = append(inner.restrictions, sqltext.Keys(operands))
+	// Documents have no order.
+	if order := top.clause("ORDER"); s.tokens.Get(order).Is("ORDER") {
+		s.edits = append(s.edits, sqltext.Edit{Start: s.tokens[order].Start, End: s.tokens[top.clause("LIMIT")-1].End()})
+	}
+	return names, nil
+}

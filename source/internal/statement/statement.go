@@ -1,0 +1,245 @@
+// Package statement works out what a user's SQL depends on: each use of a table, the
+// columns that matter, and the equalities that lead from it to the root. A path that
+// is too wide costs time and one that is too narrow loses changes, so whatever is not
+// understood gives no path.
+//
+// The parser's tree is only read. MySQL gets the user's own text, with edits.
+package statement
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pingcap/tidb/pkg/parser"
+	"github.com/pingcap/tidb/pkg/parser/ast"
+	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's own representation of literals
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/clock"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/internal/watch"
+)
+
+// Catalog gives the tables and views that SQL names.
+type Catalog interface {
+	Table(ctx context.Context, name schema.Name) (*schema.Table, error)
+	Canonical(name schema.Name) schema.Name
+}
+
+// Analyser reads all the SQL of one definition.
+type Analyser struct {
+	Catalog Catalog
+	// Database holds the tables whose names are not qualified.
+	Database string
+	MariaDB  bool
+
+	edges []*edge
+	// paths counts the uses that have wanted each name.
+	paths map[string]int
+}
+
+// Text is some SQL with its views and common table expressions written out.
+type Text struct {
+	SQL string
+	// Uses are the tables that it reads itself, and Views those that were written out.
+	Uses  []*watch.Use
+	Views []*schema.Table
+	// Mentions are the places that name a table's column, and Reads all the columns that it reads of
+	// the relation that it is over.
+	Mentions    []Mention
+	Reads       []string
+	Comparisons []Comparison
+	// Functions are those that it calls.
+	Functions []string
+	// Unknown are names that match no column.
+	Unknown []string
+	// Zoned is set if the session's time zone may change its result.
+	Zoned bool
+
+	// lead is the length of the Lead that SQL starts with.
+	lead   int
+	tokens sqltext.Tokens
+	blocks []*block
+	edits  []sqltext.Edit
+}
+
+// Origin is a column of one use of a table.
+type Origin struct {
+	Use    *watch.Use
+	Column *schema.Column
+}
+
+// Mention is a column's name at an offset of the text.
+type Mention struct {
+	Origin
+	Offset int
+	// Alias is the table's, quoted.
+	Alias string
+}
+
+// Comparison is one with the clock. Origins has, for each of its tests, the columns that the value can come from.
+type Comparison struct {
+	clock.Comparison
+	Origins [][]Origin
+}
+
+// Edited returns the text as MySQL must run it. It may hold lists of keys for sqltext.FillKeys.
+func (t *Text) Edited(more ...sqltext.Edit) string {
+	var edits []sqltext.Edit
+	for _, b := range t.blocks {
+		edits = append(edits, b.restrictionEdits()...)
+	}
+	return sqltext.Apply(t.SQL, slices.Concat(edits, t.edits, more))[t.lead:]
+}
+
+// analysis is the reading of one Text.
+type analysis struct {
+	*Analyser
+	*Text
+	key    string
+	tables map[schema.Name]*schema.Table
+	over   *Relation
+	// refusal is the first reason why the text cannot be followed.
+	refusal error
+}
+
+func (a *analysis) refuse(cause, fix string) {
+	if a.refusal == nil {
+		a.refusal = model.Mistake(a.key, "%s", cause).Fix("%s", fix)
+	}
+}
+
+// refuseUnread is for text whose tokens and tree disagree.
+func (a *analysis) refuseUnread(what string) {
+	a.refuse("Tidemark cannot read "+what, "write it more plainly")
+}
+
+// begin expands and parses a statement.
+func (an *Analyser) begin(ctx context.Context, key, sql string) (*analysis, ast.StmtNode, error) {
+	if _, err := parse(key, sql); err != nil {
+		return nil, nil, err
+	}
+	x := &expansion{catalog: an.Catalog, key: key, tables: map[schema.Name]*schema.Table{}}
+	sql, err := x.whole(ctx, sql, an.Database)
+	if err != nil {
+		return nil, nil, err
+	}
+	tree, err := parse(key, sql)
+	return &analysis{Analyser: an, Text: &Text{SQL: sql, Views: x.views, tokens: sqltext.Tokenize(sql)}, key: key, tables: x.tables}, tree, err
+}
+
+const syntaxFix = "put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put that part in a generated column"
+
+func parse(key, sql string) (ast.StmtNode, error) {
+	if err := screen(key, sql); err != nil {
+		return nil, err
+	}
+	trees, _, err := parser.New().Parse(sql, "", "")
+	switch {
+	case err != nil:
+		return nil, model.Mistake(key, "it is not SQL that Tidemark can read (%.200s)", strings.TrimSpace(err.Error())).
+			Fix(syntaxFix)
+	case len(trees) != 1:
+		return nil, model.Mistake(key, "it has %d statements", len(trees)).Fix("give one SELECT")
+	}
+	return trees[0], nil
+}
+
+// screen refuses what the parser would read otherwise than MySQL, or not at all.
+func screen(key, sql string) error {
+	if len(sql) > maxBytes {
+		return tooLong(key)
+	}
+	if strings.Contains(sql, "\x00") {
+		return model.Mistake(key, "it has a NUL character").Fix(`write it as \0`)
+	}
+	tokens, end, depth := sqltext.Tokenize(sql), 0, 0
+	for i, token := range append(tokens, sqltext.Token{Start: len(sql)}) {
+		if gap := sql[end:token.Start]; strings.Contains(gap, "/*!") || strings.Contains(gap, "/*M!") || strings.Contains(gap, "/*T!") {
+			return model.Mistake(key, "it has a comment that MySQL would execute").Fix("write that part out")
+		}
+		switch end = token.End(); {
+		case token.Is("JSON_TABLE") && tokens.Get(i+1).Is("("):
+			return model.Mistake(key, "JSON_TABLE cannot be followed").Fix("select the JSON column itself, or use JSON_EXTRACT or MEMBER OF")
+		case token.Is(":") && strings.HasPrefix(tokens.Get(i+1).Text, "sql_last_"):
+			return model.Mistake(key, "it has Logstash's :%s", tokens[i+1].Text).Fix("remove that condition, with its ORDER BY and LIMIT: Tidemark finds changes itself")
+		case token.Is("INTO") && !tokens.Get(i-1).Is("."):
+			return model.Mistake(key, "it has INTO, and only a read-only SELECT is run").Fix("remove that")
+		case token.Is(")"):
+			depth--
+		case token.Is("("):
+			if depth++; depth > maxBrackets {
+				return model.Mistake(key, "its brackets nest more than %d deep", maxBrackets).Fix("simplify it")
+			}
+		}
+	}
+	return nil
+}
+
+// Place is where in a query some SQL goes.
+type Place int
+
+// The places.
+const (
+	Condition Place = iota
+	Value
+	Order
+)
+
+// Lead is what makes a statement of the SQL.
+func (p Place) Lead() string {
+	if p == Order {
+		return "SELECT 1 FROM DUAL ORDER BY "
+	}
+	return "SELECT 1 FROM DUAL WHERE "
+}
+
+// Expression reads SQL over the columns of a relation.
+func (an *Analyser) Expression(ctx context.Context, key, sql string, place Place, over *Relation) (*Text, error) {
+	if err := screen(key, sql); err != nil {
+		return nil, err
+	}
+	// Text that parses in both places cannot close a bracket of ours or add a clause.
+	embedded := "SELECT " + sqltext.Enclosed(sql)
+	if place == Order {
+		embedded = "SELECT GROUP_CONCAT(1 ORDER BY " + sql + "\n)"
+	}
+	for _, whole := range []string{place.Lead() + sql, embedded} {
+		if tree, err := parser.New().ParseOneStmt(whole, "", ""); err != nil {
+			return nil, model.Mistake(key, "it is not one SQL expression (%.200s)", strings.TrimSpace(err.Error())).Fix(syntaxFix)
+		} else if _, plain := tree.(*ast.SelectStmt); !plain {
+			return nil, model.Mistake(key, "it is not one SQL expression").Fix("put a subquery in brackets")
+		}
+	}
+	a, tree, err := an.begin(ctx, key, place.Lead()+sql)
+	query, ok := tree.(*ast.SelectStmt)
+	if err != nil || !ok {
+		return nil, cmp.Or(err, notASelect(key))
+	}
+	a.over, a.lead = over, len(place.Lead())
+	s := &scope{relations: []*Relation{over}, columns: over.fields}
+	a.condition(s, query.Where, nil, place == Condition)
+	if query.OrderBy != nil {
+		a.items(s, query.OrderBy.Items)
+	}
+	return a.Text, a.refusal
+}
+
+// newUse adds a use whose path is not known yet.
+func (a *analysis) newUse(alias string, t *schema.Table) *watch.Use {
+	if a.paths == nil {
+		a.paths = map[string]int{}
+	}
+	path := "(" + alias + ")"
+	if a.paths[alias]++; a.paths[alias] > 1 {
+		path = fmt.Sprintf("(%s %d)", alias, a.paths[alias])
+	}
+	u := &watch.Use{Path: path, Key: a.key, Table: t, Untraced: true}
+	u.Read(t.Key...)
+	a.Uses = append(a.Uses, u)
+	return u
+}
