@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
 // trial is one contender at one piece of work. Its name is "stage/contender".
@@ -25,6 +27,7 @@ func (b *bench) stages() [][]trial {
 	return [][]trial{
 		{
 			{"load/ours", b.load(&b.flat, inProcess)},
+			{"load/other", b.loadOnce(flatIndex, product.Binary(b.other))},
 			{"load/ceiling", b.loadCeiling(&b.flat)},
 			{"load/ours-kafka", b.load(&b.flat, throughKafka)},
 			{"load/ours-by-key", b.loadByKey(flatIndex, inProcess)},
@@ -33,6 +36,8 @@ func (b *bench) stages() [][]trial {
 		},
 		{
 			{"joined/ours", b.load(&b.joined, inProcess)},
+			{"joined/statement", b.loadOnce(statementIndex, b.binary)},
+			{"joined/other", b.loadOnce(joinedIndex, product.Binary(b.other))},
 			{"joined/ceiling", b.loadCeiling(&b.joined)},
 			{"joined/ours-by-key", b.loadByKey(joinedIndex, inProcess)},
 		},

@@ -25,8 +25,9 @@ type dataset struct {
 type indexKind struct{ definition, oracle string }
 
 var (
-	flatIndex   = indexKind{shop.FlatIndex, shop.FlatOracle}
-	joinedIndex = indexKind{shop.JoinedIndex, shop.JoinedOracle}
+	flatIndex      = indexKind{shop.FlatIndex, shop.FlatOracle}
+	joinedIndex    = indexKind{shop.JoinedIndex, shop.JoinedOracle}
+	statementIndex = indexKind{shop.StatementIndex, shop.JoinedOracle}
 )
 
 // prepare loads the tables, and warms all three servers with a small load.

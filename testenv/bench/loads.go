@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
 type turnFunc = func(context.Context, *scope) (sample, error)
@@ -45,6 +47,14 @@ func (b *bench) loadByKey(kind indexKind, way route) turnFunc {
 		p := b.newPipeline(turn, b.shop, kind)
 		p.byKey = true
 		return p.load(ctx, turn, way)
+	}
+}
+
+func (b *bench) loadOnce(kind indexKind, binary product.Binary) turnFunc {
+	return func(ctx context.Context, turn *scope) (sample, error) {
+		p := b.newPipeline(turn, b.shop, kind)
+		p.cli.Binary = binary
+		return p.load(ctx, turn, inProcess)
 	}
 }
 

@@ -28,7 +28,7 @@ type options struct {
 	ConfigExtra     string `json:"config_extra,omitempty"`
 	CeilingSettings string `json:"ceiling_settings,omitempty"`
 
-	out         string
+	out, other  string
 	keep        bool
 	turnTimeout time.Duration
 }
@@ -49,6 +49,7 @@ func main() {
 	flag.StringVar(&o.ConfigExtra, "config-extra", "", "`YAML` to lay over Tidemark's configuration, such as '{lanes: 8}'")
 	flag.StringVar(&o.CeilingSettings, "ceiling-settings", "", "`JSON` to lay over the ceiling's flat index settings")
 	flag.StringVar(&o.out, "out", "bin/bench", "`folder` for results.json, results.md, ratios.svg and logs")
+	flag.StringVar(&o.other, "other", "", "the absolute path of another `build`, which adds the scenario other")
 	flag.BoolVar(&o.keep, "keep", false, "leave the tables on a MySQL that the environment names, and use those left before")
 	flag.DurationVar(&o.turnTimeout, "turn-timeout", 30*time.Minute, "how long one turn may take, with its set-up")
 	flag.Parse()

@@ -74,10 +74,11 @@ func scenarios(o options) []scenario {
 	}
 	rows := count(o.Rows)
 	catchUp, scale := "Catch-up of "+rows+" updates to ", count(o.ScaleRows)+" rows against "+rows
-	return []scenario{
+	all := []scenario{
 		inBothOrders("load", "First load of "+rows+" flat rows, in process", "load/ours", "load/ceiling", atLeast(0.75)),
 		inBothOrders("load-kafka", "First load of "+rows+" flat rows, through Kafka", "load/ours-kafka", "load/ceiling", atLeast(0.65)),
 		inBothOrders("load-joined", "First load of "+rows+" joined documents", "joined/ours", "joined/ceiling", atLeast(0.6)),
+		of("load-statement", versus("First load of "+rows+" joined documents, by a statement", rowRate, "joined/statement", "joined/ours", atLeast(0.9))),
 		inBothOrders("snapshot", "MySQL to Kafka, snapshot of "+rows+" rows", "snapshot/ours", "snapshot/tuned", atLeast(3)),
 		of("backlog", versus("MySQL to Kafka, backlog of "+rows+" updates", rowRate, "backlog/ours-capture", "backlog/tuned-capture", atLeast(3))),
 		of("debezium-defaults",
@@ -123,14 +124,23 @@ func scenarios(o options) []scenario {
 			versus("The busiest sink's share of the CPU of 2", busiestSink, "sinks/2", "", nil),
 			versus("The busiest sink's share of the CPU of 3", busiestSink, "sinks/3", "", nil)),
 	}
+	if o.other == "" {
+		return all
+	}
+	return append(all, of("other",
+		versus("First load of "+rows+" flat rows, in process", rowRate, "load/ours", "load/other", nil),
+		versus("First load of "+rows+" joined documents", rowRate, "joined/ours", "joined/other", nil)))
 }
 
 // referenceName says in the table what a trial's contender is.
 func referenceName(trial string) string {
+	if trial == "joined/ours" {
+		return "includes"
+	}
 	_, contender, _ := strings.Cut(strings.TrimSuffix(trial, "-capture"), "/")
 	return map[string]string{
 		"ceiling": "ceiling", "tuned": "tuned Debezium", "default": "default Debezium",
-		"alone": "writer alone", "ours": "smaller table", "1": "1 sink",
+		"alone": "writer alone", "ours": "smaller table", "1": "1 sink", "other": "the other build",
 	}[contender]
 }
 

@@ -81,6 +81,8 @@ func completeExample(t *testing.T, text string) document {
 			delete(config, "indexes")
 		}
 		overlay(config, example)
+	} else if hasAnyKey(example, []string{"select", "tables", "sources"}) {
+		config["indexes"] = document{"products": example}
 	} else {
 		maps.Copy(config["indexes"].(document)["products"].(document), example)
 	}

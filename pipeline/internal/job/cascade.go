@@ -23,6 +23,9 @@ func (cascade) run(ctx context.Context, w *worker) error {
 	if errors.Is(err, model.ErrNotSearchable) {
 		w.leaveToReconcile(err.Error())
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	// A document that failed may depend on the key, and never have come to hold it.
+	return w.rewriteFailures(ctx)
 }

@@ -22,24 +22,28 @@ func (retryFailures) accept(_ context.Context, env *Env, request model.Request) 
 
 func (retryFailures) run(ctx context.Context, w *worker) error {
 	w.begin(0)
-	live, rewrite := w.target, w.rewriter(ctx)
+	live := w.target
 	for _, w.target = range w.env.Targets {
 		if w.target.Generation.Alias != w.job.Alias {
 			continue
 		}
-		err := retry.Do(ctx, w.env.Log, "retry the failures", func() error {
-			return w.env.Store.Failures(ctx, w.target.Index, func(page []model.Failure) error {
-				ids := make([]string, len(page))
-				for i, failure := range page {
-					ids[i] = failure.ID
-				}
-				return rewrite(ids)
-			})
-		})
-		if err != nil {
+		if err := w.rewriteFailures(ctx); err != nil {
 			return err
 		}
 	}
 	w.target = live
 	return w.awaitSearchable(ctx)
+}
+
+func (w *worker) rewriteFailures(ctx context.Context) error {
+	rewrite := w.rewriter(ctx)
+	return retry.Do(ctx, w.env.Log, "retry the failures", func() error {
+		return w.env.Store.Failures(ctx, w.target.Index, func(page []model.Failure) error {
+			ids := make([]string, len(page))
+			for i, failure := range page {
+				ids[i] = failure.ID
+			}
+			return rewrite(ids)
+		})
+	})
 }

@@ -63,6 +63,25 @@ const JoinedIndex = `{table: products, include: {
       variants: {table: variants, join: {product_id: id}, many: true, order_by: position, columns: [id, size, stock]},
       tags: {table: tags, through: {table: product_tags, join: {product_id: id}}, join: {id: tag_id}, many: true, columns: [id, name]}}}`
 
+// StatementIndex defines the documents and the mapping of JoinedIndex by one statement.
+const StatementIndex = `
+select: |
+  SELECT p.*,
+    IF(b.id IS NULL, NULL, JSON_OBJECT('id', b.id, 'name', b.name, 'country', b.country)) AS brand,
+    JSON_OBJECT('id', c.id, 'name', c.name) AS category,
+    (SELECT CONCAT('[', COALESCE(GROUP_CONCAT(JSON_OBJECT('id', v.id, 'size', v.size, 'stock', v.stock) ORDER BY v.position), ''), ']')
+      FROM variants v WHERE v.product_id = p.id) AS variants,
+    (SELECT COALESCE(JSON_ARRAYAGG(JSON_OBJECT('id', t.id, 'name', t.name)), JSON_ARRAY())
+      FROM product_tags l JOIN tags t ON t.id = l.tag_id WHERE l.product_id = p.id) AS tags
+  FROM products p LEFT JOIN brands b ON b.id = p.brand_id JOIN categories c ON c.id = p.category_id
+fields: {variants: {as: json}}
+mappings:
+  properties:
+    brand: {properties: {id: &number {type: long}, name: &string {type: text, fields: {keyword: {type: keyword}}}, country: *string}}
+    category: {properties: {id: *number, name: *string}}
+    variants: {properties: {id: *number, size: *string, stock: *number}}
+    tags: {properties: {id: *number, name: *string}}`
+
 // JoinedOracle says what JoinedIndex must hold. It builds arrays with GROUP_CONCAT
 // because JSON_ARRAYAGG cannot be ordered.
 const JoinedOracle = `SELECT p.id, JSON_OBJECT(` + productFields + `,
