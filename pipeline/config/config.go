@@ -6,13 +6,12 @@ package config
 import (
 	"crypto/tls"
 	"errors"
-	"io"
 	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -109,7 +108,7 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
 
 // Load reads a configuration file. Paths in it are relative to its folder.
 func Load(path string) (*Config, error) {
-	data, err := readFile(path)
+	data, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, pipeline.Misconfigured("", "there is no configuration file %s; name one with -c FILE", path)
 	} else if err != nil {
@@ -135,26 +134,4 @@ func parse(data []byte, f *file) (*Config, error) {
 	}
 	config.Notices = f.notices
 	return config, nil
-}
-
-const maxFileBytes = 1 << 20
-
-var errTooLarge = errors.New("it is larger than 1 MiB")
-
-// readFile leaves the path out of its errors: a secret may stand in its place.
-func readFile(path string) (data []byte, err error) {
-	defer func() {
-		if withPath, ok := errors.AsType[*fs.PathError](err); ok {
-			err = withPath.Err
-		}
-	}()
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	if data, err = io.ReadAll(io.LimitReader(f, maxFileBytes+1)); len(data) > maxFileBytes {
-		return nil, errTooLarge
-	}
-	return data, err
 }

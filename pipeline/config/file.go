@@ -11,11 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -56,11 +55,11 @@ func (f *file) err() error {
 
 // parse returns the file's values, unless it records a mistake.
 func (f *file) parse(data []byte) *value {
-	if len(data) > maxFileBytes {
-		f.fail(0, "", "cannot read the configuration: %v", errTooLarge)
+	if len(data) > textfile.MaxBytes {
+		f.fail(0, "", "cannot read the configuration: %v", textfile.ErrTooLarge)
 		return nil
 	}
-	text, err := decodeText(data)
+	text, err := textfile.Decode(data)
 	if err != nil {
 		f.fail(0, "", "cannot read the configuration: %v", err)
 		return nil
@@ -76,27 +75,6 @@ func (f *file) parse(data []byte) *value {
 		return nil
 	}
 	return (&resolver{file: f, open: map[*yaml.Node]bool{}}).resolve(node, "", 0)
-}
-
-// decodeText turns what editors and shells save into UTF-8 with plain newlines.
-func decodeText(data []byte) (_ string, err error) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		data, err = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		data, err = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	}
-	if err != nil {
-		return "", err
-	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(data), "\ufeff"))
-	for i, line := range strings.Split(text, "\n") {
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			return "", fmt.Errorf("line %d is not UTF-8 or UTF-16 text; save the file as UTF-8", i+1)
-		}
-	}
-	return text, nil
 }
 
 func (f *file) parseYAML(text string) (found *yaml.Node) {

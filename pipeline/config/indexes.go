@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -84,7 +85,7 @@ func readStatement(s *section) string {
 		return inline.text()
 	}
 	named.required("the path of a file with one SELECT")
-	text, err := decodeText(named.contents())
+	text, err := textfile.Decode(named.contents())
 	if err != nil {
 		named.fail("cannot read the file that it names: %v", err)
 	}

@@ -5,13 +5,15 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tidemark/tidemark/internal/textfile"
 )
 
 // Limits on a file once its aliases are written out.
 const (
 	maxDepth     = 64
 	maxValues    = 100_000
-	maxTextBytes = 4 * maxFileBytes
+	maxTextBytes = 4 * textfile.MaxBytes
 )
 
 // resolver turns YAML nodes into values, with aliases and merges written out.

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/tidemark/tidemark/internal/textfile"
 )
 
 // section is a mapping whose keys are ours. Asking for a key is what makes it
@@ -45,7 +47,7 @@ func (s *section) secret(key string) Secret {
 	if secret != "" {
 		named.fail("give %s or %[1]s_file, not both", key)
 	}
-	text, err := decodeText(named.contents())
+	text, err := textfile.Decode(named.contents())
 	if err != nil {
 		named.fail("cannot read the file that it names: %v", err)
 	}

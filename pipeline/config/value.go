@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/textfile"
 )
 
 type kind int
@@ -208,7 +210,7 @@ func (v *value) contents() []byte {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(v.file.dir, path)
 	}
-	data, err := readFile(path)
+	data, err := textfile.Read(path)
 	if err != nil {
 		v.fail("cannot read the file that it names: %v; a relative path starts in the configuration's folder", err)
 	} else if len(bytes.TrimSpace(data)) == 0 {
