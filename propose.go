@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/migrate"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/urltext"
+	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
@@ -21,7 +25,37 @@ func (p *Pipeline) Propose(ctx context.Context, table string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	m, index := p.config.MySQL, indexName(table)
+	index := indexName(table)
+	lines := append(p.heading(index, obstacle, poll), "  "+config.QuoteKey(index)+":  # the alias that applications search")
+	for _, line := range definition {
+		lines = append(lines, "    "+line)
+	}
+	return strings.Join(lines, "\n") + "\n", nil
+}
+
+// Translate is Propose for the settings of another tool, as init --from reads them. If no
+// index can be carried over, it returns an error beside the text that says why.
+func (p *Pipeline) Translate(ctx context.Context, old *migrate.Setup) (string, error) {
+	t, err := p.database.Translate(ctx, old)
+	if err != nil {
+		return "", err
+	}
+	first := old.Indexes[0].Name
+	if len(t.Carried) > 0 {
+		first = t.Carried[0]
+	} else {
+		err = model.Mistake("--from", "no index can be carried over as it is").Fix("edit the configuration as its comments say")
+	}
+	lines := slices.Concat([]string{"# Translated from " + string(old.Tool) + "."}, t.Comments, p.heading(plainName(first), t.Obstacle, t.Poll))
+	for _, line := range t.Indexes {
+		lines = append(lines, "  "+line)
+	}
+	return strings.Join(lines, "\n") + "\n", err
+}
+
+// heading returns a configuration up to its first index.
+func (p *Pipeline) heading(index string, obstacle *pipeline.Finding, poll bool) []string {
+	m := p.config.MySQL
 	lines := []string{
 		"# Next: tidemark check, tidemark preview " + index + " ID, tidemark run",
 		"name: " + config.Quote(pipelineName(m.Database, index)) + "  # names the state index and the topic",
@@ -31,6 +65,9 @@ func (p *Pipeline) Propose(ctx context.Context, table string) (string, error) {
 	if m.TLS != nil {
 		lines = append(lines, "  tls: {verify: "+verification(m.TLS)+"}")
 	}
+	if m.TimeZone != nil {
+		lines = append(lines, "  time_zone: "+config.Quote(m.TimeZone.String()))
+	}
 	if obstacle != nil {
 		lines = append(lines, "  # The binlog cannot be followed: "+obstacle.Seen+".", "  # To mend that: "+obstacle.Fix)
 	}
@@ -38,14 +75,7 @@ func (p *Pipeline) Propose(ctx context.Context, table string) (string, error) {
 		lines = append(lines, "  mode: poll  # finds changes by their time; hard deletes wait for the hourly reconcile")
 	}
 	lines = append(lines, clusterLines(p.config.Elasticsearch)...)
-	lines = append(lines,
-		"# kafka: {brokers: [127.0.0.1:9092]}  # without it, everything runs in one process",
-		"indexes:",
-		"  "+config.QuoteKey(index)+":  # the alias that applications search")
-	for _, line := range definition {
-		lines = append(lines, "    "+line)
-	}
-	return strings.Join(lines, "\n") + "\n", nil
+	return append(lines, "# kafka: {brokers: [127.0.0.1:9092]}  # without it, everything runs in one process", "indexes:")
 }
 
 var (
@@ -55,8 +85,11 @@ var (
 )
 
 func indexName(table string) string {
-	table = strings.ToLower(strings.Trim(qualifier.ReplaceAllString(table, ""), "`"))
-	return cmp.Or(strings.TrimLeft(notInIndexName.ReplaceAllString(table, "_"), "_.-"), "documents")
+	return plainName(strings.Trim(qualifier.ReplaceAllString(table, ""), "`"))
+}
+
+func plainName(name string) string {
+	return cmp.Or(strings.TrimLeft(notInIndexName.ReplaceAllString(strings.ToLower(name), "_"), "_.-"), "documents")
 }
 
 // pipelineName is different for each table, since two pipelines of one name are one.

@@ -2,10 +2,11 @@ package source
 
 import (
 	"context"
-	"slices"
 
+	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/draft"
+	"github.com/tidemark/tidemark/source/internal/translate"
 )
 
 // Propose reads the schema around a table and returns a definition for it, as
@@ -21,10 +22,42 @@ func (d *Database) Propose(ctx context.Context, table string) (lines []string, o
 	if err != nil {
 		return nil, nil, false, err
 	}
-	findings := s.checkBinlog(ctx, "")
-	if i := slices.IndexFunc(findings, func(f pipeline.Finding) bool { return f.Severity == pipeline.Problem }); i >= 0 {
-		obstacle, poll = &findings[i], proposed.Timed()
-		obstacle.Seen, obstacle.Fix = draft.Comment(obstacle.Seen), draft.Comment(obstacle.Fix)
-	}
+	obstacle = s.binlogObstacle(ctx)
+	poll = obstacle != nil && proposed.Timed()
 	return proposed.Lines(poll), obstacle, poll, nil
+}
+
+func (s *server) binlogObstacle(ctx context.Context) *pipeline.Finding {
+	for _, f := range s.checkBinlog(ctx, "") {
+		if f.Severity == pipeline.Problem {
+			f.Seen, f.Fix = draft.Comment(f.Seen), draft.Comment(f.Fix)
+			return &f
+		}
+	}
+	return nil
+}
+
+// Translate is Propose for the indexes of another tool.
+func (d *Database) Translate(ctx context.Context, old *migrate.Setup) (*migrate.Translation, error) {
+	s, err := d.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	indexes, err := translate.All(ctx, s.Setting, old)
+	if err != nil {
+		return nil, err
+	}
+	t := &migrate.Translation{Comments: translate.Comments(old.Notes), Obstacle: s.binlogObstacle(ctx)}
+	if t.Obstacle != nil {
+		if t.Poll, err = translate.Poll(ctx, s.Setting, indexes); err != nil {
+			return nil, err
+		}
+	}
+	for _, x := range indexes {
+		if t.Indexes = append(t.Indexes, x.Lines()...); x.Carried() {
+			t.Carried = append(t.Carried, x.Name)
+		}
+	}
+	return t, nil
 }

@@ -1,39 +1,52 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
-	"github.com/tidemark/tidemark/pipeline/config"
+	"github.com/tidemark/tidemark/internal/migrate"
 )
 
 func (a *app) initCommand() *cobra.Command {
-	var mysqlURL, table, clusterURL string
+	var mysqlURL, table, from, clusterURL string
 	command := &cobra.Command{
-		Use:   "init --mysql URL --table TABLE",
-		Short: "Print a configuration for a table",
+		Use:   "init (--mysql URL --table TABLE | --from FILE)",
+		Short: "Print a configuration for a table, or translate another tool's",
 		Long: `Read the schema around a table and print a configuration that runs as it is.
 Includes come from foreign keys and from the names of columns; doubtful ones are
 comments. Columns that look like secrets are left out. If the URL has no
-password, MYSQL_PASSWORD is used. None is printed.`,
+password, MYSQL_PASSWORD is used. None is printed.
+
+With --from, translate a Logstash pipeline, a Canal adapter mapping or a
+go-mysql-elasticsearch river.toml. --mysql and --elasticsearch supply or replace
+its addresses. What cannot be carried over is listed in comments.`,
 		Example: `  tidemark init --mysql mysql://search@127.0.0.1:3306/shop --table products > tidemark.yaml
-  tidemark init --mysql 'search@tcp(db:3306)/shop' --table products --elasticsearch https://search:9200`,
+  tidemark init --mysql 'search@tcp(db:3306)/shop' --table products --elasticsearch https://search:9200
+  tidemark init --from logstash.conf > tidemark.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if mysqlURL == "" || table == "" {
-				return errors.New("init needs --mysql URL and --table TABLE")
+			if from != "" && table != "" {
+				return errors.New("init takes --table or --from, not both")
+			} else if from == "" && (mysqlURL == "" || table == "") {
+				return errors.New("init needs --mysql URL and --table TABLE, or --from FILE")
 			}
 			a.began = true
-			if a.config, err = serversOnly(mysqlURL, clusterURL); err != nil {
-				return err
+			old := &migrate.Setup{}
+			if from != "" {
+				if old, err = migrate.Read(from); err != nil {
+					return err
+				}
+			}
+			if !command.Flags().Changed("elasticsearch") && old.Cluster.URL+old.Cluster.CloudID != "" {
+				clusterURL = ""
+			}
+			if a.config, err = old.Servers(mysqlURL, clusterURL); err != nil {
+				return inFlagTerms(err)
 			}
 			if err := a.openPipeline(); err != nil {
 				return err
@@ -42,33 +55,22 @@ password, MYSQL_PASSWORD is used. None is printed.`,
 			if err := a.pipeline.Reach(command.Context(), tidemark.MySQL); err != nil {
 				return inFlagTerms(err)
 			}
-			text, err := a.pipeline.Propose(command.Context(), table)
-			if err != nil {
-				return err
+			var text string
+			if from != "" {
+				text, err = a.pipeline.Translate(command.Context(), old)
+			} else {
+				text, err = a.pipeline.Propose(command.Context(), table)
 			}
-			_, err = fmt.Fprint(a.stdout, text)
-			return err
+			_, unwritten := fmt.Fprint(a.stdout, text)
+			return errors.Join(err, unwritten)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&mysqlURL, "mysql", "", "the database's `URL`, Go DSN or jdbc: URL")
 	flags.StringVar(&table, "table", "", "the `TABLE` whose rows become documents")
+	flags.StringVar(&from, "from", "", "another tool's `FILE` to translate")
 	flags.StringVar(&clusterURL, "elasticsearch", "http://127.0.0.1:9200", "the cluster's `URL`; init does not contact it")
 	return command
-}
-
-// serversOnly reads the addresses as a configuration file's would be read.
-func serversOnly(mysqlURL, clusterURL string) (*config.Config, error) {
-	addresses, err := json.Marshal(map[string]map[string]string{"mysql": {"url": mysqlURL}, "elasticsearch": {"url": clusterURL}})
-	if err != nil {
-		return nil, err
-	}
-	c, err := config.Parse(append([]byte(`{"name": "init", "indexes": {"init": {"table": "init"}}, `), addresses[1:]...))
-	if err != nil {
-		return nil, inFlagTerms(err)
-	}
-	c.MySQL.Password = cmp.Or(c.MySQL.Password, config.Secret(os.Getenv("MYSQL_PASSWORD")))
-	return c, nil
 }
 
 var fileTerms = regexp.MustCompile(`, or set mysql\.username| \(configuration line \d+\)`)

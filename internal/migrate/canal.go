@@ -1,0 +1,117 @@
+package migrate
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+type canalFile struct {
+	Mapping *canalMapping        `yaml:"esMapping"`
+	Others  map[string]yaml.Node `yaml:",inline"`
+}
+
+// Versions of the adapter differ on the underscore before index and id.
+type canalMapping struct {
+	Index     string `yaml:"_index"`
+	BareIndex string `yaml:"index"`
+	ID        string `yaml:"_id"`
+	BareID    string `yaml:"id"`
+	PK, SQL   string
+	Upsert    bool
+	Skips     []string
+	ObjFields map[string]string `yaml:"objFields"`
+	Relations map[string]struct{ Parent string }
+	Others    map[string]yaml.Node `yaml:",inline"`
+}
+
+var canalMechanics = strings.Fields(`dataSourceKey outerAdapterKey groupId destination esVersion concurrent _type type commitBatch`)
+
+func readCanal(text string) (*Setup, error) {
+	s := &Setup{Tool: Canal}
+	source := ""
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var file canalFile
+		err := decoder.Decode(&file)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, mistake("not a valid Canal mapping at %s", cmp.Or(lineNumber.FindString(err.Error()), "its start")).
+				Fix("check the quotes and the indentation there, and that no key is repeated")
+		}
+		if file.Mapping == nil {
+			continue
+		}
+		x := file.Mapping.index()
+		if x.Name == "" || x.SQL == "" {
+			return nil, mistake("esMapping lacks _index or sql").Fix("add it")
+		}
+		if key := file.Others["dataSourceKey"].Value; s.Indexes == nil {
+			source = key
+		} else if key != source {
+			x.Obstacles.Add("it has another dataSourceKey than the first mapping; give it a file of its own")
+		}
+		for _, key := range slices.Concat(slices.Sorted(maps.Keys(file.Others)), slices.Sorted(maps.Keys(file.Mapping.Others))) {
+			if key == "etlCondition" {
+				x.Notes.Omit("etlCondition, which narrowed a manual import and never filtered changes")
+			} else if !slices.Contains(canalMechanics, key) {
+				x.Notes.Omit("%s", key)
+			}
+		}
+		s.Indexes = append(s.Indexes, x)
+	}
+	if s.Indexes == nil {
+		return nil, mistake("esMapping is empty").Fix("indent its keys below it")
+	}
+	s.Notes.Omit("the index's mapping, by which Canal converted values. Copy it under mappings, above all its boolean, object and geo_point fields")
+	return s, nil
+}
+
+// Canal splits by a regular expression. This matches one that is only text.
+var (
+	plainSeparator = regexp.MustCompile(`^([^\\.|$^*+?()\[\]{}]|\\\W|\[[^\\^\]]\])+$`)
+	quotedSymbol   = regexp.MustCompile(`\\(.)|\[(.)\]`)
+)
+
+func (m *canalMapping) index() *Index {
+	x := &Index{Name: cmp.Or(m.Index, m.BareIndex), SQL: literally(strings.TrimSpace(m.SQL))}
+	if id := cmp.Or(m.ID, m.BareID); id != "" {
+		x.step(Rename, id, Unwritten+id)
+		x.ID = reference(Unwritten + id)
+	} else if m.PK != "" {
+		x.step(Copy, m.PK, Unwritten+m.PK)
+		x.ID = reference(Unwritten + m.PK)
+		x.Notes.Add("With pk and no _id, Canal left the ids to the cluster. They are now the values of %s.", m.PK)
+	}
+	for _, field := range slices.Sorted(maps.Keys(m.ObjFields)) {
+		separator, array := strings.CutPrefix(m.ObjFields[field], "array:")
+		switch separator = strings.TrimSpace(separator); {
+		case array && plainSeparator.MatchString(separator):
+			x.step(Split, field, quotedSymbol.ReplaceAllString(separator, "$1$2"))
+		case strings.HasPrefix(m.ObjFields[field], "object"):
+			x.step(ParseJSON, field, "")
+		default:
+			x.Notes.Omit("objFields.%s, which is neither object nor an array with plain text for a separator", field)
+		}
+	}
+	for _, field := range m.Skips {
+		x.step(Remove, field, "")
+	}
+	for _, field := range slices.Sorted(maps.Keys(m.Relations)) {
+		if x.Notes.Omit("the join field %s", field); m.Relations[field].Parent != "" {
+			x.Parent = reference(m.Relations[field].Parent)
+		}
+	}
+	if m.Upsert {
+		x.Notes.Omit(upsert)
+	}
+	return x
+}
+
+const upsert = "updating in place. Documents are written whole, so fields that another program adds are lost"

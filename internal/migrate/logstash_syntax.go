@@ -1,0 +1,153 @@
+package migrate
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+type logstashFile struct {
+	Sections []struct {
+		Kind  string  `parser:"@('input' | 'filter' | 'output')"`
+		Items []*item `parser:"'{' @@* '}'"`
+	} `parser:"@@*"`
+}
+
+type item struct {
+	Branches []*branch `parser:"  'if' @@ ('else' 'if' @@)*"`
+	Else     []*item   `parser:"  ('else' '{' @@* '}')?"`
+	Plugin   *plugin   `parser:"| @@"`
+}
+
+type branch struct {
+	Pos       lexer.Position
+	Condition []string `parser:"@~'{'+"`
+	Items     []*item  `parser:"'{' @@* '}'"`
+}
+
+type plugin struct {
+	Pos      lexer.Position
+	Name     string     `parser:"@(Word | String)"`
+	Settings []*setting `parser:"'{' @@* '}'"`
+}
+
+type setting struct {
+	Name  string `parser:"@(Word | String) '=>'"`
+	Value *value `parser:"@@ ','?"`
+}
+
+// value is a scalar, a list or a hash. A codec is a word with a hash after it.
+type value struct {
+	Scalar string     `parser:"(  @String | @Word"`
+	Codec  []*setting `parser:"   ('{' @@* '}')?"`
+	List   []*value   `parser:" | '[' (@@ ','?)* ']'"`
+	Hash   []*setting `parser:" | '{' @@* '}' )"`
+}
+
+func parseLogstash(text string) (*logstashFile, error) {
+	// A backslash keeps a quote from ending a string, and stays in the text.
+	parser, err := participle.Build[logstashFile](participle.UseLookahead(2), participle.Elide("Space"),
+		participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
+			{Name: "Space", Pattern: `\s+|#[^\n]*`},
+			{Name: "String", Pattern: `"(?:\\"|[^"])*"|'(?:\\'|[^'])*'`},
+			{Name: "Match", Pattern: `[=!]~\s*/(?:\\/|[^/])*/`},
+			{Name: "Word", Pattern: `[\pL\pN_.@-]+`},
+			{Name: "Symbol", Pattern: `=>|[=!<>]=|[^"']`},
+		})))
+	if err != nil {
+		return nil, err
+	}
+	file, err := parser.ParseString("", text)
+	if syntax, ok := errors.AsType[participle.Error](err); ok {
+		return nil, mistake("not a valid Logstash pipeline at line %d, column %d", syntax.Position().Line, syntax.Position().Column).
+			Fix("check the quotes and braces up to there, and that the spaces are plain ones")
+	}
+	return file, err
+}
+
+func (f *logstashFile) section(kind string) (items []*item) {
+	for _, s := range f.Sections {
+		if s.Kind == kind {
+			items = append(items, s.Items...)
+		}
+	}
+	return items
+}
+
+func quoted(token string) bool {
+	return strings.HasPrefix(token, `"`) || strings.HasPrefix(token, "'")
+}
+
+func unquote(token string) string {
+	if quoted(token) {
+		return token[1 : len(token)-1]
+	}
+	return token
+}
+
+func (p *plugin) is(names ...string) bool { return slices.Contains(names, unquote(p.Name)) }
+
+// tokens returns a setting's scalars as written: a hash gives its keys and values in turn.
+// Logstash takes a list for a hash, and joins the values of a repeated setting.
+func (p *plugin) tokens(names ...string) (tokens []string) {
+	for _, s := range p.Settings {
+		if slices.Contains(names, unquote(s.Name)) {
+			tokens = append(tokens, s.Value.tokens()...)
+		}
+	}
+	return tokens
+}
+
+func (v *value) tokens() (tokens []string) {
+	if v.Scalar != "" {
+		return []string{v.Scalar}
+	}
+	for _, element := range v.List {
+		tokens = append(tokens, element.tokens()...)
+	}
+	for _, entry := range v.Hash {
+		tokens = append(tokens, entry.Name, strings.Join(entry.Value.tokens(), ", "))
+	}
+	return tokens
+}
+
+// written returns a setting with its variables, as a configuration spells them.
+func (p *plugin) written(names ...string) string {
+	if tokens := p.tokens(names...); tokens != nil {
+		return respell(unquote(tokens[len(tokens)-1]))
+	}
+	return ""
+}
+
+// text returns a setting's value, in which a variable that is not set is empty.
+func (p *plugin) text(names ...string) string {
+	text, _ := Expand(p.written(names...), nil)
+	return text
+}
+
+func (p *plugin) list(name string) (texts []string) {
+	for _, token := range p.tokens(name) {
+		text, _ := Expand(respell(unquote(token)), nil)
+		texts = append(texts, text)
+	}
+	return texts
+}
+
+func (p *plugin) pairs(name string) (pairs [][2]string) {
+	for texts := p.list(name); len(texts) > 1; texts = texts[2:] {
+		pairs = append(pairs, [2]string(texts))
+	}
+	return pairs
+}
+
+// omitOthers notes each setting that is not among the known ones.
+func (p *plugin) omitOthers(notes *Notes, known string) {
+	for _, s := range p.Settings {
+		if name := unquote(s.Name); !slices.Contains(strings.Fields("id enable_metric "+known), name) {
+			notes.Omit("%s, of %s at line %d", name, p.Name, p.Pos.Line)
+		}
+	}
+}

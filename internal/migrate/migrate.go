@@ -1,0 +1,162 @@
+// Package migrate reads the settings of other tools that copy MySQL to Elasticsearch,
+// into one description of what they wrote. It contacts no server.
+//
+// Any value in such a file may be a password. So notes and errors give the names of
+// settings and the numbers of lines, and never a parser's own message.
+package migrate
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/textfile"
+)
+
+// Tool is the program that a file configures.
+type Tool string
+
+// The tools.
+const (
+	Logstash Tool = "Logstash"
+	Canal    Tool = "Canal"
+	River    Tool = "go-mysql-elasticsearch"
+)
+
+// Setup is what a file says.
+type Setup struct {
+	Tool           Tool
+	MySQL, Cluster Server
+	// TimeZone is that of DATETIME columns, if the file names one.
+	TimeZone string
+	Indexes  []*Index
+	Notes    Notes
+}
+
+// Server is an address and its login. URL may hold variables, as in a configuration.
+type Server struct {
+	URL, CloudID           string
+	User, Password, APIKey string
+}
+
+// Index is one table or statement that was written to an index. Several may have one name.
+type Index struct {
+	Name string
+	// Rows come from a Table, from the tables that match a Pattern, or from SQL. Database is
+	// that of the first two, unless it is the connection's.
+	Database, Table, Pattern string
+	// SQL may hold variables, as in a configuration. Hidden has the values of those that
+	// stand for secrets in the file.
+	SQL    string
+	Hidden map[string]string
+	// Parameters are the literals for :name in SQL, and Bound those for each ? in turn.
+	Parameters map[string]string
+	Bound      []string
+	// Tracked is the column that the tool polled by.
+	Tracked string
+
+	// Only lists the columns that became fields, unless it is nil. Lower is whether their names were lowered.
+	Only  []string
+	Lower bool
+	// TinyBooleans is whether a TINYINT(1) was written as true or false.
+	TinyBooleans bool
+	Steps        []Step
+	// ID, Routing and Parent are templates in which %{name} is a field, after the steps.
+	ID, Routing, Parent string
+	Pipeline            string
+
+	Notes Notes
+	// Obstacles are the reasons why a translation would index other rows than the tool did.
+	Obstacles Notes
+}
+
+// Translation is a Setup in a configuration's terms.
+type Translation struct {
+	// Comments and Indexes are lines of YAML. Carried names the indexes that are more than comments.
+	Comments, Indexes, Carried []string
+	// Obstacle is why the binlog cannot be followed, and Poll whether polling can take its place.
+	Obstacle *model.Finding
+	Poll     bool
+}
+
+// Step is a change to one field of each document.
+type Step struct {
+	Action          Action
+	Field, Argument string
+}
+
+// Action is what a Step does.
+type Action string
+
+// The actions.
+const (
+	Rename    Action = "rename"
+	Copy      Action = "copy"
+	Remove    Action = "remove"
+	Split     Action = "split"
+	ParseJSON Action = "json"
+	UnixTime  Action = "date"
+	Boolean   Action = "boolean"
+	// Set gives a field that is missing the value of a template.
+	Set Action = "set"
+)
+
+// Unwritten starts the name of a field that may give the id but is not in the document.
+const Unwritten = "@metadata."
+
+// Reference matches a field in a template.
+var Reference = regexp.MustCompile(`%\{([^}]+)\}`)
+
+func reference(field string) string { return "%{" + field + "}" }
+
+func (x *Index) step(action Action, field, argument string) {
+	x.Steps = append(x.Steps, Step{action, field, argument})
+}
+
+// Notes are sentences for the user.
+type Notes []string
+
+// Add adds a note, unless it is there already.
+func (n *Notes) Add(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(*n, note) {
+		*n = append(*n, note)
+	}
+}
+
+// Omit notes something that the configuration lacks.
+func (n *Notes) Omit(format string, args ...any) { n.Add("Not carried over: "+format+".", args...) }
+
+var (
+	logstashSection = regexp.MustCompile(`(?m)^\s*(input|filter|output)(\s|#.*)*\{`)
+	canalKey        = regexp.MustCompile(`(?m)(^|[{,])\s*["']?esMapping["']?\s*:`)
+	riverKey        = regexp.MustCompile(`(?mi)^\s*(\[\[\s*(source|rule)\s*\]\]|my_addr\s*=)`)
+)
+
+// Read reads a file, and tells its tool by what it holds.
+func Read(path string) (*Setup, error) {
+	text, err := readText(path)
+	switch {
+	case err != nil:
+		return nil, mistake("cannot read the file: %v", err).Fix("name one file of settings")
+	case logstashSection.MatchString(text):
+		return readLogstash(text, filepath.Dir(path))
+	case canalKey.MatchString(text):
+		return readCanal(text)
+	case riverKey.MatchString(text):
+		return readRiver(text)
+	}
+	return nil, mistake("the file has no input section, esMapping or [[source]]").
+		Fix("name a Logstash pipeline, a mapping from the es7 or es8 folder of Canal's adapter, or a river.toml")
+}
+
+func readText(path string) (string, error) {
+	data, err := textfile.Read(path)
+	if err != nil {
+		return "", err
+	}
+	return textfile.Decode(data)
+}
+
+func mistake(format string, args ...any) model.Cause { return model.Mistake("--from", format, args...) }

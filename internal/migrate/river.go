@@ -1,0 +1,132 @@
+package migrate
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/tidemark/tidemark/internal/urltext"
+)
+
+type riverFile struct {
+	MyAddr  string `toml:"my_addr"`
+	MyUser  string `toml:"my_user"`
+	MyPass  string `toml:"my_pass"`
+	ESAddr  string `toml:"es_addr"`
+	ESUser  string `toml:"es_user"`
+	ESPass  string `toml:"es_pass"`
+	ESHTTPS bool   `toml:"es_https"`
+	Source  []struct {
+		Schema string
+		Tables []string
+	}
+	Rule []riverRule
+}
+
+type riverRule struct {
+	Schema, Table, Index, Parent, Pipeline string
+	ID, Filter                             []string
+	Field                                  map[string]string
+}
+
+// These say how the tool ran, not what it wrote.
+var riverMechanics = strings.Fields(`my_charset data_dir server_id flavor mysqldump skip_master_data bulk_size flush_bulk_time skip_no_pk_table rule.type`)
+
+var lineNumber = regexp.MustCompile(`line \d+`)
+
+func readRiver(text string) (*Setup, error) {
+	var file riverFile
+	keys, err := toml.Decode(text, &file)
+	if err != nil {
+		if _, syntax := errors.AsType[toml.ParseError](err); syntax {
+			return nil, mistake("not valid TOML at %s", lineNumber.FindString(err.Error())).Fix("check the quotes and brackets there")
+		}
+		return nil, mistake("%s has a value of the wrong type", cmp.Or(lineNumber.FindString(err.Error()), "the file")).
+			Fix("give tables, id and filter as lists, and addresses and passwords in quotes")
+	}
+	s := &Setup{
+		Tool:    River,
+		MySQL:   Server{User: file.MyUser, Password: file.MyPass},
+		Cluster: Server{URL: literally(file.ESAddr), User: file.ESUser, Password: file.ESPass},
+	}
+	if file.ESHTTPS && file.ESAddr != "" && !strings.Contains(file.ESAddr, "://") {
+		s.Cluster.URL = "https://" + s.Cluster.URL
+	}
+	for _, key := range keys.Undecoded() {
+		if !slices.Contains(riverMechanics, key.String()) {
+			s.Notes.Omit("%s", key)
+		}
+	}
+	used := map[int]bool{}
+	for _, source := range file.Source {
+		for _, table := range source.Tables {
+			rule := riverRule{Schema: source.Schema, Table: table}
+			for i, r := range file.Rule {
+				if strings.EqualFold(r.Schema, source.Schema) && strings.EqualFold(r.Table, table) {
+					rule, used[i] = r, true
+				}
+			}
+			x := rule.index()
+			if source.Schema != file.Source[0].Schema {
+				x.Database = source.Schema
+			}
+			s.Indexes = append(s.Indexes, x)
+		}
+	}
+	if s.Indexes == nil {
+		return nil, mistake("the file has no [[source]] with tables").Fix("add one")
+	}
+	for i, rule := range file.Rule {
+		if !used[i] {
+			s.Notes.Omit("the rule for %s.%s, which no source lists in that form", rule.Schema, rule.Table)
+		}
+	}
+	if database := urltext.Escape(file.Source[0].Schema); strings.HasPrefix(file.MyAddr, "/") {
+		s.MySQL.URL = "mysql://localhost/" + database + "?socket=" + urltext.Escape(file.MyAddr)
+	} else if file.MyAddr != "" {
+		s.MySQL.URL = "mysql://" + literally(file.MyAddr) + "/" + database
+	}
+	return s, nil
+}
+
+func (r riverRule) index() *Index {
+	x := &Index{Name: strings.ToLower(cmp.Or(r.Index, r.Table)), Table: r.Table, Only: r.Filter, Pipeline: r.Pipeline}
+	if regexp.QuoteMeta(r.Table) != r.Table {
+		x.Table, x.Pattern = "", r.Table
+	}
+	if r.Parent != "" {
+		x.Parent = reference(r.Parent)
+	}
+	var id []string
+	for _, column := range r.ID {
+		id = append(id, reference(Unwritten+column))
+		x.step(Copy, column, Unwritten+column)
+	}
+	x.ID = strings.Join(id, ":")
+	// All columns take their new names at once, so two may swap them.
+	var named []Step
+	for _, column := range slices.Sorted(maps.Keys(r.Field)) {
+		name, modifier, _ := strings.Cut(r.Field[column], ",")
+		switch modifier {
+		case "":
+		case "list":
+			x.step(Split, column, ",")
+		case "date":
+			x.step(UnixTime, column, "")
+		default:
+			x.Notes.Omit("the modifier %q of %s", modifier, column)
+		}
+		if name != "" && name != column {
+			aside := Unwritten + "renamed." + column
+			x.step(Rename, column, aside)
+			named = append(named, Step{Rename, aside, name})
+		}
+	}
+	x.Steps = append(x.Steps, named...)
+	return x
+}

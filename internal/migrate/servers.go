@@ -1,0 +1,73 @@
+package migrate
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/config"
+)
+
+// Servers returns a configuration with only the servers. The given addresses, if not empty,
+// replace the file's. The file's login serves an address that has none.
+func (s *Setup) Servers(mysqlURL, clusterURL string) (*config.Config, error) {
+	database := map[string]string{"url": cmp.Or(mysqlURL, s.MySQL.URL)}
+	if database["url"] == "" {
+		return nil, mistake("the file does not say where MySQL is").Fix("add --mysql URL")
+	}
+	cluster := map[string]string{"url": cmp.Or(clusterURL, s.Cluster.URL)}
+	if cluster["url"] == "" {
+		cluster = map[string]string{"cloud_id": literally(s.Cluster.CloudID)}
+	}
+	c, err := parseServers(database, cluster)
+	if err != nil && s.MySQL.User != "" && strings.Contains(err.Error(), "names no user") {
+		database["username"] = literally(s.MySQL.User)
+		c, err = parseServers(database, cluster)
+	}
+	if err != nil {
+		if problem := err.Error(); mysqlURL == "" && strings.Contains(problem, "mysql.url") || clusterURL == "" && strings.Contains(problem, "elasticsearch.url") {
+			return nil, model.Mistake("", "the file's address will not do, so give %s", problem).Fix("a flag replaces the file's address")
+		}
+		return nil, err
+	}
+	if m := &c.MySQL; m.Password == "" {
+		if s.MySQL.User == "" || s.MySQL.User == m.Username {
+			m.Password = config.Secret(s.MySQL.Password)
+		}
+		m.Password = cmp.Or(config.Secret(os.Getenv("MYSQL_PASSWORD")), m.Password)
+	}
+	if e := &c.Elasticsearch; e.Username == "" && s.Cluster.APIKey != "" {
+		e.APIKey = config.Secret(s.Cluster.APIKey)
+	} else if e.Username == "" {
+		if e.Username = s.Cluster.User; e.Username == unknownUser {
+			s.Notes.Omit("the cluster's user, whose variable is not set")
+		}
+	}
+	if s.Tool == "" {
+		return c, nil
+	}
+	if zone, known := config.ParseZone(s.TimeZone); s.TimeZone != "" && known {
+		c.MySQL.TimeZone = zone
+	} else if s.TimeZone != "" {
+		s.Notes.Omit("the time zone, which is not a known one; set mysql.time_zone")
+	}
+	for _, notice := range c.Notices {
+		if !slices.ContainsFunc([]string{"timezone of", "tinyint1isbit of"}, func(read string) bool { return s.Tool == Logstash && strings.Contains(notice, read) }) {
+			s.Notes.Omit("%s", strings.Replace(notice, " of mysql.url is ignored", " of MySQL's address", 1))
+		}
+	}
+	c.Notices = nil
+	return c, nil
+}
+
+// parseServers reads addresses as a configuration file's would be read.
+func parseServers(database, cluster map[string]string) (*config.Config, error) {
+	text, err := json.Marshal(map[string]map[string]string{"mysql": database, "elasticsearch": cluster})
+	if err != nil {
+		return nil, err
+	}
+	return config.Parse(append([]byte(`{"name": "init", "indexes": {"init": {"table": "init"}}, `), text[1:]...))
+}

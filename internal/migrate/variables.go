@@ -1,0 +1,52 @@
+package migrate
+
+import (
+	"os"
+	"regexp"
+	"strings"
+)
+
+var (
+	logstashVariable = regexp.MustCompile(`\$\{(?:([A-Za-z_.][\w.]*)(:[^}]*)?\})?`)
+	ownVariable      = regexp.MustCompile(`\$\$\{|\$\{(\w+)(:-[^{}]*)?\}`)
+)
+
+// respell writes Logstash's ${NAME:default} as a configuration does.
+func respell(text string) string {
+	return logstashVariable.ReplaceAllStringFunc(text, func(match string) string {
+		parts := logstashVariable.FindStringSubmatch(match)
+		if parts[1] == "" {
+			return literally(match)
+		}
+		return "${" + strings.ReplaceAll(parts[1], ".", "_") + strings.Replace(parts[2], ":", ":-", 1) + "}"
+	})
+}
+
+// literally keeps text from being taken for a variable.
+func literally(text string) string { return strings.ReplaceAll(text, "${", "$${") }
+
+// Expand gives variables their values, from known or the environment. unset names one that has none.
+func Expand(text string, known map[string]string) (expanded, unset string) {
+	expanded = ownVariable.ReplaceAllStringFunc(text, func(match string) string {
+		parts := ownVariable.FindStringSubmatch(match)
+		if parts[1] == "" {
+			return "${"
+		}
+		value, set := known[parts[1]]
+		if !set {
+			value, set = os.LookupEnv(parts[1])
+		}
+		if fallback, has := strings.CutPrefix(parts[2], ":-"); has && value == "" {
+			return fallback
+		} else if !set {
+			unset = parts[1]
+		}
+		return value
+	})
+	return expanded, unset
+}
+
+// Literal quotes text for SQL.
+func Literal(text string) string {
+	return "'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"
+}

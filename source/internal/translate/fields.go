@@ -1,0 +1,215 @@
+package translate
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/migrate"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/statement"
+)
+
+const idColumn = "_id"
+
+// field is a field of the old tool's document.
+type field struct {
+	name string
+	// It shows a column of the result, or else a constant. origin is the table's column, if it is only that.
+	column, constant string
+	origin           *schema.Column
+	json             bool
+	// id is the template that spells the value in an id.
+	id      string
+	form    pipeline.FieldForm
+	boolean bool
+	// filtered is set for a column that the tool read but did not write.
+	filtered bool
+}
+
+func (f *field) is(kinds ...schema.Kind) bool {
+	return f.origin != nil && slices.Contains(kinds, f.origin.Kind)
+}
+
+func (x *Index) readColumns(outputs []statement.Output) {
+	for _, output := range outputs {
+		f := &field{name: output.Name, column: output.Name, origin: output.Column, id: idOf(output, outputs)}
+		if x.Lower {
+			f.name = strings.ToLower(f.name)
+		}
+		f.json = output.JSON || f.is(schema.JSON)
+		f.filtered = x.Only != nil && !slices.Contains(x.Only, f.name)
+		// The JDBC driver makes booleans of these.
+		if x.tool == migrate.Logstash && f.origin != nil {
+			f.boolean = f.origin.Type == "bit(1)" || x.TinyBooleans && strings.HasPrefix(f.origin.Type, "tinyint(1)")
+		}
+		own := *f
+		x.columns, x.fields = append(x.columns, f), append(x.fields, &own)
+	}
+	for _, name := range x.Only {
+		if x.field(name) == nil {
+			x.Notes.Omit("%s in filter, since no column has just that name", name)
+		}
+	}
+}
+
+// idOf spells out a CONCAT of columns, since a template can name only columns.
+func idOf(output statement.Output, outputs []statement.Output) (template string) {
+	whole := "{" + output.Name + "}"
+	if len(output.ID) < 2 || output.Name == idColumn {
+		return whole
+	}
+	for _, part := range output.ID {
+		if part.Column == nil {
+			template += part.Text
+			continue
+		}
+		name := part.Column.Name
+		if at := slices.IndexFunc(outputs, func(o statement.Output) bool { return o.Origin == part.Origin }); at >= 0 {
+			name = outputs[at].Name
+		} else if slices.ContainsFunc(outputs, func(o statement.Output) bool { return strings.EqualFold(o.Name, name) }) {
+			return whole
+		}
+		if part.Column.Kind == schema.Binary {
+			return whole
+		}
+		template += "{" + name + "}"
+	}
+	return template
+}
+
+func (x *Index) field(name string) *field {
+	if at := slices.IndexFunc(x.fields, func(f *field) bool { return f.name == name }); at >= 0 {
+		return x.fields[at]
+	}
+	return nil
+}
+
+func (x *Index) remove(name string) {
+	x.fields = slices.DeleteFunc(x.fields, func(f *field) bool { return f.name == name })
+}
+
+func (x *Index) apply(step migrate.Step) {
+	f := x.field(step.Field)
+	switch {
+	case step.Action == migrate.Remove:
+		x.remove(step.Field)
+	case step.Action == migrate.Set && f == nil:
+		x.fields = append(x.fields, &field{name: step.Field, constant: step.Argument, id: x.template(step.Argument)})
+	case step.Action == migrate.Set:
+		x.Notes.Omit("the value given to %s, which the document has already. Check any condition on it", step.Field)
+	case f == nil:
+		if !strings.HasPrefix(step.Field, migrate.Unwritten) {
+			x.Notes.Omit("%s of %s, since no field has just that name", step.Action, step.Field)
+		}
+	case step.Action == migrate.Rename, step.Action == migrate.Copy:
+		moved := *f
+		if moved.name = step.Argument; step.Action == migrate.Rename {
+			x.remove(step.Field)
+		}
+		if !moved.filtered || strings.HasPrefix(moved.name, migrate.Unwritten) {
+			x.remove(moved.name)
+			x.fields = append(x.fields, &moved)
+		}
+	case step.Action == migrate.Split && (f.origin == nil || f.is(schema.Text, schema.Binary, schema.Enum, schema.Set)):
+		f.form = pipeline.FieldForm{Split: step.Argument}
+	case step.Action == migrate.ParseJSON:
+		f.form = pipeline.FieldForm{As: "json"}
+	case step.Action == migrate.UnixTime && f.is(schema.Integer):
+		f.form = pipeline.FieldForm{As: "unix_time"}
+	case step.Action == migrate.Boolean && (f.origin == nil || f.is(schema.Integer, schema.Bit)):
+		f.boolean = true
+	case step.Action == migrate.Boolean:
+		x.Notes.Omit("the conversion of %s to a boolean; compare it in the statement", f.name)
+	}
+}
+
+// template returns an id's template for one over fields, or "" if a field is missing.
+func (x *Index) template(over string) string {
+	known := true
+	template := migrate.Reference.ReplaceAllStringFunc(over, func(match string) string {
+		f := x.field(match[2 : len(match)-1])
+		if known = known && f != nil && f.id != ""; !known {
+			return ""
+		}
+		return f.id
+	})
+	if !known {
+		return ""
+	}
+	return template
+}
+
+var oneColumn = regexp.MustCompile(`^\{([^{}]+)\}$`)
+
+func (x *Index) defineID() {
+	switch id := x.template(x.ID); {
+	case x.ID == "", id == "{"+idColumn+"}":
+	case !strings.Contains(id, "{"):
+		x.Obstacles.Add("its id %s is not made of the columns; set id to those of a unique key", strings.ReplaceAll(x.ID, migrate.Unwritten, ""))
+	default:
+		x.definition.ID = oneColumn.ReplaceAllString(id, "$1")
+	}
+}
+
+func (x *Index) defineFields() error {
+	d := &x.definition
+	d.Computed, d.Fields = map[string]pipeline.Computed{}, map[string]pipeline.FieldForm{}
+	var kept []string
+	type mapped struct {
+		Type string `json:"type"`
+	}
+	properties, listed := map[string]mapped{}, x.Only != nil
+	for _, f := range x.fields {
+		if f.filtered || f.name == idColumn || strings.HasPrefix(f.name, migrate.Unwritten) {
+			continue
+		}
+		if sql := x.valueOf(f); sql != "" {
+			d.Computed[f.name] = pipeline.Computed{SQL: sql}
+		} else {
+			// A name under columns gives the field its case.
+			kept, listed = append(kept, f.name), listed || f.name != f.column
+		}
+		if f.form != (pipeline.FieldForm{}) {
+			d.Fields[f.name] = f.form
+		}
+		if f.boolean {
+			x.booleans, properties[f.name] = append(x.booleans, f.name), mapped{"boolean"}
+		}
+		if f.form.As == "json" || f.json && x.tool != migrate.Logstash {
+			x.Notes.Add("%s is JSON, which is stored but not searched until mappings says how.", f.name)
+		} else if f.is(schema.Binary) && f.form.Split == "" {
+			x.Notes.Add("%s is bytes, which are now written in base64.", f.name)
+		}
+	}
+	if listed {
+		d.Columns, d.NoColumns = kept, kept == nil
+	} else {
+		for _, f := range x.columns {
+			if f.column != idColumn && !slices.Contains(kept, f.column) {
+				d.Exclude = append(d.Exclude, f.column)
+			}
+		}
+	}
+	var err error
+	d.Mappings, err = json.Marshal(map[string]map[string]mapped{"properties": properties})
+	return err
+}
+
+// valueOf returns the SQL for a field, or "" if its column will do.
+func (x *Index) valueOf(f *field) string {
+	column, plain := conn.Identifier(f.column), f.form == pipeline.FieldForm{}
+	switch {
+	case f.column == "":
+		return migrate.Literal(f.constant)
+	// All three tools wrote a SET as one string, and Logstash does not look into JSON.
+	case plain && f.is(schema.Set), f.json && f.form.As == "" && x.tool == migrate.Logstash:
+		return "CAST(" + column + " AS CHAR)"
+	case !strings.EqualFold(f.name, f.column) || slices.ContainsFunc(x.fields[:slices.Index(x.fields, f)], func(other *field) bool { return strings.EqualFold(other.name, f.name) }):
+		return column
+	}
+	return ""
+}

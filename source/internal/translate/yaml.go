@@ -1,0 +1,105 @@
+package translate
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/tidemark/tidemark/pipeline/config"
+	"github.com/tidemark/tidemark/source/internal/draft"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
+)
+
+// Comments returns notes as lines of YAML.
+func Comments(notes []string) (lines []string) {
+	for _, note := range notes {
+		lines = append(lines, "# "+draft.Comment(note))
+	}
+	return lines
+}
+
+// Lines returns the index's entry under indexes. One that is not carried over is all comments.
+func (x *Index) Lines() (lines []string) {
+	margin := ""
+	for _, obstacle := range x.Obstacles {
+		lines, margin = append(lines, "# Left out: "+draft.Comment(obstacle)+"."), "# "
+	}
+	lines = append(lines, margin+config.QuoteKey(x.Name)+":")
+	for _, line := range append(Comments(x.Notes), x.keys()...) {
+		lines = append(lines, margin+"  "+line)
+	}
+	return lines
+}
+
+func (x *Index) keys() (lines []string) {
+	d := x.definition
+	add := func(key, value string) {
+		if value != "" {
+			lines = append(lines, key+": "+config.Quote(value))
+		}
+	}
+	if add("table", d.Table); x.SQL != "" {
+		lines = selectLines(x.SQL)
+	}
+	add("id", d.ID)
+	add("updated_at", d.UpdatedAt)
+	add("ingest_pipeline", d.IngestPipeline)
+	if d.Columns != nil || d.NoColumns {
+		lines = append(lines, "columns: "+list(d.Columns)+"  # only these, spelled as here")
+	} else if d.Exclude != nil {
+		lines = append(lines, "exclude: "+list(d.Exclude))
+	}
+	if len(d.Computed) > 0 {
+		lines = append(lines, "computed:")
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Computed)) {
+		add("  "+config.QuoteKey(name), d.Computed[name].SQL)
+	}
+	if len(d.Fields) > 0 {
+		lines = append(lines, "fields:")
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Fields)) {
+		form := "as: " + d.Fields[name].As
+		if separator := d.Fields[name].Split; separator != "" {
+			form = "split: " + config.Quote(separator)
+		}
+		lines = append(lines, "  "+config.QuoteKey(name)+": {"+form+"}")
+	}
+	if x.booleans != nil {
+		lines = append(lines, "mappings:", "  properties:")
+	}
+	for _, name := range x.booleans {
+		lines = append(lines, "    "+config.QuoteKey(name)+": {type: boolean}")
+	}
+	return lines
+}
+
+func list(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = config.Quote(name)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+var indentation = regexp.MustCompile(`\n([ \t]*)\S`)
+
+func selectLines(sql string) []string {
+	if strings.ContainsFunc(sql, func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsGraphic(r) }) {
+		return []string{"select: " + strconv.Quote(sql)}
+	}
+	// Inside a string, the spaces that start a line are part of the value.
+	spanning := slices.ContainsFunc(sqltext.Tokenize(sql), func(t sqltext.Token) bool { return strings.Contains(t.Text, "\n") })
+	if margins := indentation.FindAllStringSubmatch(sql, -1); margins != nil && !spanning {
+		least := slices.MinFunc(margins, func(a, b []string) int { return len(a[1]) - len(b[1]) })
+		sql = strings.ReplaceAll(sql, "\n"+least[1], "\n")
+	}
+	lines := []string{"select: |"}
+	for line := range strings.SplitSeq(strings.TrimSpace(sql), "\n") {
+		lines = append(lines, "  "+line)
+	}
+	return lines
+}
