@@ -27,7 +27,7 @@ type canalMapping struct {
 	Upsert    bool
 	Skips     []string
 	ObjFields map[string]string `yaml:"objFields"`
-	Relations map[string]struct{ Parent string }
+	Relations map[string]struct{ Name, Parent string }
 	Others    map[string]yaml.Node `yaml:",inline"`
 }
 
@@ -81,12 +81,17 @@ var (
 
 func (m *canalMapping) index() *Index {
 	x := &Index{Name: cmp.Or(m.Index, m.BareIndex), SQL: literally(strings.TrimSpace(m.SQL))}
+	for _, field := range slices.Sorted(maps.Keys(m.Relations)) {
+		relation := m.Relations[field]
+		if x.Joins = append(x.Joins, Join{field, relation.Name}); relation.Parent != "" {
+			x.Parent = x.aside(relation.Parent)
+		}
+	}
 	if id := cmp.Or(m.ID, m.BareID); id != "" {
 		x.step(Rename, id, Unwritten+id)
 		x.ID = reference(Unwritten + id)
 	} else if m.PK != "" {
-		x.step(Copy, m.PK, Unwritten+m.PK)
-		x.ID = reference(Unwritten + m.PK)
+		x.ID = x.aside(m.PK)
 		x.Notes.Add("With pk and no _id, Canal left the ids to the cluster. They are now the values of %s.", m.PK)
 	}
 	for _, field := range slices.Sorted(maps.Keys(m.ObjFields)) {
@@ -102,11 +107,6 @@ func (m *canalMapping) index() *Index {
 	}
 	for _, field := range m.Skips {
 		x.step(Remove, field, "")
-	}
-	for _, field := range slices.Sorted(maps.Keys(m.Relations)) {
-		if x.Notes.Omit("the join field %s", field); m.Relations[field].Parent != "" {
-			x.Parent = reference(m.Relations[field].Parent)
-		}
 	}
 	if m.Upsert {
 		x.Notes.Omit(upsert)

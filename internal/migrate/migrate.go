@@ -66,10 +66,16 @@ type Index struct {
 	// ID, Routing and Parent are templates in which %{name} is a field, after the steps.
 	ID, Routing, Parent string
 	Pipeline            string
+	Joins               []Join
 
 	Notes Notes
 	// Obstacles are the reasons why a translation would index other rows than the tool did.
 	Obstacles Notes
+}
+
+// Join is a field of type join, and the relation that an index's documents have in it.
+type Join struct {
+	Field, Relation string
 }
 
 // Translation is a Setup in a configuration's terms.
@@ -113,6 +119,12 @@ func reference(field string) string { return "%{" + field + "}" }
 
 func (x *Index) step(action Action, field, argument string) {
 	x.Steps = append(x.Steps, Step{action, field, argument})
+}
+
+// aside keeps a column's value from the later steps, and returns a template for it.
+func (x *Index) aside(column string) string {
+	x.step(Copy, column, Unwritten+column)
+	return reference(Unwritten + column)
 }
 
 // Notes are sentences for the user.

@@ -100,12 +100,11 @@ func (r riverRule) index() *Index {
 		x.Table, x.Pattern = "", r.Table
 	}
 	if r.Parent != "" {
-		x.Parent = reference(r.Parent)
+		x.Parent = x.aside(r.Parent)
 	}
 	var id []string
 	for _, column := range r.ID {
-		id = append(id, reference(Unwritten+column))
-		x.step(Copy, column, Unwritten+column)
+		id = append(id, x.aside(column))
 	}
 	x.ID = strings.Join(id, ":")
 	// All columns take their new names at once, so two may swap them.

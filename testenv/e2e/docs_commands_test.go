@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -93,6 +94,8 @@ func (r *rig) follow(p page) {
 			lead(args...)
 			r.verifyFilled()
 			continue
+		case slices.Contains(args, "logstash.conf"):
+			r.saveShownPipeline(p)
 		case slices.Contains(args, "--adopt"):
 			r.fillAsAnotherTool("products")
 		case leader == nil && !slices.Contains([]string{"init", "check", "preview", "run", "version", "completion"}, args[0]):
@@ -105,6 +108,14 @@ func (r *rig) follow(p page) {
 		}
 		if c.configures {
 			r.configureExample(completeExample(r.T, result.Stdout))
+		}
+	}
+}
+
+func (r *rig) saveShownPipeline(p page) {
+	for _, b := range p.blocks {
+		if b.language == "logstash" {
+			r.must(os.WriteFile(filepath.Join(r.cli.Dir, "logstash.conf"), []byte(b.text), 0o600))
 		}
 	}
 }

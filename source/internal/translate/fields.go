@@ -149,7 +149,7 @@ func (x *Index) defineID() {
 	switch id := x.template(x.ID); {
 	case x.ID == "", id == "{"+idColumn+"}":
 	case !strings.Contains(id, "{"):
-		x.Obstacles.Add("its id %s is not made of the columns; set id to those of a unique key", strings.ReplaceAll(x.ID, migrate.Unwritten, ""))
+		x.Obstacles.Add("its id %s is not made of the columns; set id to those of a unique key", shown(x.ID))
 	default:
 		x.definition.ID = oneColumn.ReplaceAllString(id, "$1")
 	}

@@ -44,7 +44,8 @@ func dropPolling(sql string, notes, obstacles *migrate.Notes) string {
 	p := &polling{sql: sql, tokens: sqltext.Tokenize(sql)}
 	var edits []sqltext.Edit
 	for i, token := range p.tokens {
-		if !token.Is("WHERE", "HAVING", "ON") || p.tokens.Get(i-1).Is(".") {
+		if !token.Is("WHERE", "HAVING", "ON") || p.tokens.Get(i-1).Is(".") || !p.onlyAddsRows(i) ||
+			slices.ContainsFunc(edits, func(e sqltext.Edit) bool { return e.Start <= token.Start && token.Start < e.End }) {
 			continue
 		}
 		end, before := p.endOfCondition(i+1), len(p.dropped)
@@ -102,6 +103,23 @@ func (p *polling) endOfCondition(i int) int {
 		}
 		i++
 	}
+}
+
+// onlyAddsRows reports whether a looser condition at token i can only give more rows. Under
+// NOT it gives fewer, and in a scalar subquery another value.
+func (p *polling) onlyAddsRows(i int) bool {
+	for open := range i {
+		if !p.tokens[open].Is("(") || p.tokens.Closing(open) < i {
+			continue
+		}
+		switch before := p.tokens.Get(open - 1); {
+		case before.Is("IN", "EXISTS") && !p.tokens.Get(open-2).Is("NOT", "!"), before.Is("FROM", "JOIN", "AS"):
+		case before.Is("WHERE", "HAVING", "ON", "AND", "OR", "(") && !p.tokens.Get(open+1).Is("SELECT", "WITH"):
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // inPagedTable reports whether token i is in a derived table. The ORDER BY and LIMIT of another subquery choose its value.

@@ -54,10 +54,13 @@ func (x *Index) withoutValues(problem string) string {
 
 func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 	if x.Routing != "" {
-		x.Notes.Omit("routing by %s", x.Routing)
+		x.Notes.Omit("routing by %s", shown(x.Routing))
 	}
 	if x.Parent != "" {
-		x.Notes.Omit("the parent %s, and routing by it", x.Parent)
+		x.Notes.Omit("the parent %s, and routing by it", shown(x.Parent))
+	}
+	for _, join := range x.Joins {
+		x.Notes.Omit("the relation %s in the join field %s", join.Relation, join.Field)
 	}
 	x.definition.IngestPipeline = x.Pipeline
 	var sql string
@@ -99,6 +102,9 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 	}
 	return err
 }
+
+// shown is a template as the user knows it.
+func shown(template string) string { return strings.ReplaceAll(template, migrate.Unwritten, "") }
 
 func spell(name string) string {
 	if strings.ContainsAny(name, ".`") {

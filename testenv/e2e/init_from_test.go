@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	oldToolTables = `
+		CREATE TABLE makers (id INT PRIMARY KEY, Name VARCHAR(20));
+		CREATE TABLE lamps (id INT PRIMARY KEY, maker_id INT, Title VARCHAR(20), lit TINYINT(1), rooms SET('hall', 'study'), colours VARCHAR(20),
+			specs JSON, sold INT, changed TIMESTAMP NOT NULL DEFAULT '2024-01-01 00:00:00', KEY (maker_id));
+		CREATE TABLE bulbs (lamp_id INT, slot INT, kind VARCHAR(9), PRIMARY KEY (lamp_id, slot));
+		INSERT INTO makers VALUES (1, 'Glow');
+		INSERT INTO lamps (id, maker_id, Title, lit, rooms, colours, specs, sold) VALUES
+			(1, 1, 'Desk', 1, 'hall,study', 'red,blue', '{"watts": 40}', 86400), (2, NULL, 'Draft', 0, NULL, NULL, NULL, NULL);
+		INSERT INTO bulbs VALUES (1, 1, 'E14'), (1, 2, 'E27')`
+	clusterPassword = "tr0ub4dor"
+)
+
+// initFrom translates another tool's file and saves the result. The password is only in the file or the flags.
+func (r *rig) initFrom(status int, settings string, flags ...string) string {
+	r.Helper()
+	address, err := url.Parse(strings.Replace(r.mysqlURL, ":${MYSQL_PASSWORD}", "", 1))
+	r.must(err)
+	settings = strings.NewReplacer("$ID", r.id, "$MYSQL", address.Host, "$PASSWORD", r.password, "$SEARCH", r.searchURL).Replace(settings)
+	r.must(os.WriteFile(filepath.Join(r.cli.Dir, "old"), []byte(settings), 0o600))
+	command := r.cli
+	command.Env = append(slices.Clone(command.Env), "MYSQL_PASSWORD=")
+	result, err := command.Run(r.ctx, append([]string{"init", "--from", "old"}, flags...)...)
+	r.must(err)
+	said := result.Stdout + result.Stderr
+	if r.Log(said); result.ExitCode != status || strings.Contains(said, r.password) || strings.Contains(said, clusterPassword) {
+		r.failf("init exited with %d; want %d and no password", result.ExitCode, status)
+	}
+	r.saveConfig(result.Stdout + "http: {listen: off}\n")
+	return result.Stdout
+}
+
+func (r *rig) holds(index, documents string) {
+	r.Helper()
+	(&script{rig: r}).checkDocuments(step{args: []string{index}, body: documents})
+}
+
+func TestInitFromLogstash(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{direct: true})
+	r.exec(oldToolTables)
+	const pipeline = `
+input {
+  jdbc {
+    jdbc_connection_string => "jdbc:mysql://$MYSQL/$ID?serverTimezone=UTC"
+    jdbc_user => "$ID"
+    jdbc_password => "$PASSWORD"
+    schedule => "* * * * *"
+    tracking_column => "seconds"
+    parameters => { "hidden" => "Draft" }
+    statement => "SELECT l.id, l.Title, l.lit, l.rooms, l.colours, l.specs, m.Name AS makerName, UNIX_TIMESTAMP(l.changed) AS seconds
+      FROM lamps l LEFT JOIN makers m ON m.id = l.maker_id
+      WHERE l.Title <> :hidden AND UNIX_TIMESTAMP(l.changed) > :sql_last_value AND l.changed < NOW()
+      ORDER BY l.changed LIMIT 1000"
+  }
+}
+filter {
+  mutate {
+    copy => { "id" => "[@metadata][key]" }
+    rename => { "colours" => "shades" }
+    split => { "shades" => "," }
+    remove_field => ["id", "seconds", "@version"]
+  }
+  ruby { code => "event.set('signed', sign('` + clusterPassword + `'))" }
+}
+output {
+  elasticsearch {
+    hosts => ["$SEARCH"]
+    index => "$ID_lamps"
+    document_id => "lamp-%{[@metadata][key]}"
+    routing => "%{makername}"
+  }
+}`
+	r.shows(r.initFrom(0, strings.Replace(pipeline, "routing", `user => writer password => "`+clusterPassword+`" routing`, 1)),
+		`username: writer\n +password: \$\{ELASTICSEARCH_PASSWORD\}`)
+	r.shows(r.initFrom(2, strings.Replace(pipeline, "ruby", "aggregate", 1)), `# Left out: the aggregate filter at line 23`, `# +select: \|`)
+	r.shows(r.initFrom(0, pipeline), `# Not carried over: the ruby filter at line 23`, `# Not carried over: routing by %\{makername\}`,
+		`# Not carried over: @timestamp`, `# Dropped .* > :sql_last_value`, `# Dropped ORDER BY l.changed LIMIT 1000`)
+	r.tidemark("run", "--once")
+	const desk = `"title": "Desk", "lit": true, "rooms": "hall,study", "shades": ["red", "blue"], "specs": "{\"watts\": 40}"`
+	r.holds("lamps", `{"lamp-1": {`+desk+`, "makername": "Glow"}}`)
+
+	r.exec("DELETE FROM makers")
+	r.tidemark("run", "--once")
+	r.holds("lamps", `{"lamp-1": {`+desk+`, "makername": null}}`)
+}
+
+func TestInitFromCanal(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{direct: true})
+	r.exec(oldToolTables)
+	text := r.initFrom(0, `
+dataSourceKey: main
+destination: lamps
+esMapping:
+  _index: $ID_lamps
+  _id: _id
+  sql: "SELECT CONCAT('L', l.id) AS _id, l.Title, l.lit, l.specs, l.maker_id, m.Name AS makerName, b.kinds FROM lamps l
+    LEFT JOIN makers m ON m.id = l.maker_id
+    LEFT JOIN (SELECT lamp_id, GROUP_CONCAT(kind ORDER BY slot SEPARATOR ';') AS kinds FROM bulbs GROUP BY lamp_id) b ON b.lamp_id = l.id"
+  objFields:
+    kinds: array:;
+    specs: object
+  relations:
+    family: {name: lamp, parent: maker_id}
+  skips: [maker_id]
+  etlCondition: "where l.id < {}"
+  commitBatch: 500
+---
+dataSourceKey: main
+esMapping: {_index: $ID_makers, _id: id, sql: "SELECT m.id, m.Name FROM makers m"}
+`, "--mysql", strings.Replace(r.mysqlURL, "${MYSQL_PASSWORD}", r.password, 1), "--elasticsearch", r.searchURL)
+	r.shows(text, `# Not carried over: etlCondition`, `# Not carried over: the parent %\{maker_id\}`, `# Not carried over: the relation lamp in the join field family`)
+	r.tidemark("run", "--once")
+	r.holds("lamps", `{"L1": {"Title": "Desk", "lit": 1, "specs": {"watts": 40}, "makerName": "Glow", "kinds": ["E14", "E27"]},
+		"L2": {"Title": "Draft", "lit": 0, "specs": null, "makerName": null, "kinds": null}}`)
+	r.holds("makers", `{"1": {"Name": "Glow"}}`)
+}
+
+func TestInitFromRiver(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{direct: true})
+	r.exec(oldToolTables)
+	text := r.initFrom(0, `
+my_addr = "$MYSQL"
+my_user = "$ID"
+my_pass = "$PASSWORD"
+es_addr = "`+strings.TrimPrefix(r.searchURL, "http://")+`"
+stat_addr = "127.0.0.1:12800"
+
+[[source]]
+schema = "$ID"
+tables = ["lamps", "bulbs", "makers", "sales_[0-9]+"]
+
+[[rule]]
+schema = "$ID"
+table = "lamps"
+index = "$ID_lamps"
+filter = ["Title", "lit", "rooms", "colours", "sold"]
+[rule.field]
+Title = "name"
+colours = "shades,list"
+sold = ",date"
+
+[[rule]]
+schema = "$ID"
+table = "bulbs"
+index = "$ID_bulbs"
+id = ["slot", "lamp_id"]
+parent = "lamp_id"
+
+[[rule]]
+schema = "$ID"
+table = "makers"
+index = "$ID_makers"
+field = {id = "Name", Name = "id"}
+
+[[rule]]
+schema = "$ID"
+table = "sales_[0-9]+"
+index = "$ID_sales"
+`)
+	r.shows(text, `# Not carried over: stat_addr`, `# Not carried over: the parent %\{lamp_id\}`, `# Left out: its tables are the pattern sales_\[0-9\]\+`)
+	r.tidemark("run", "--once")
+	r.holds("lamps", `{"1": {"name": "Desk", "lit": 1, "rooms": "hall,study", "shades": ["red", "blue"], "sold": "1970-01-02T00:00:00Z"},
+		"2": {"name": "Draft", "lit": 0, "rooms": null, "shades": null, "sold": null}}`)
+	r.holds("bulbs", `{"1:1": {"lamp_id": 1, "slot": 1, "kind": "E14"}, "2:1": {"lamp_id": 1, "slot": 2, "kind": "E27"}}`)
+	r.holds("makers", `{"1": {"id": "Glow", "Name": 1}}`)
+}
