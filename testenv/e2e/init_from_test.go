@@ -41,7 +41,7 @@ func (r *rig) initFrom(status int, settings string, flags ...string) string {
 	return result.Stdout
 }
 
-func (r *rig) holds(index, documents string) {
+func (r *rig) hasDocuments(index, documents string) {
 	r.Helper()
 	(&script{rig: r}).checkDocuments(step{args: []string{index}, body: documents})
 }
@@ -89,11 +89,11 @@ output {
 		`# Not carried over: @timestamp`, `# Dropped .* > :sql_last_value`, `# Dropped ORDER BY l.changed LIMIT 1000`)
 	r.tidemark("run", "--once")
 	const desk = `"title": "Desk", "lit": true, "rooms": "hall,study", "shades": ["red", "blue"], "specs": "{\"watts\": 40}"`
-	r.holds("lamps", `{"lamp-1": {`+desk+`, "makername": "Glow"}}`)
+	r.hasDocuments("lamps", `{"lamp-1": {`+desk+`, "makername": "Glow"}}`)
 
 	r.exec("DELETE FROM makers")
 	r.tidemark("run", "--once")
-	r.holds("lamps", `{"lamp-1": {`+desk+`, "makername": null}}`)
+	r.hasDocuments("lamps", `{"lamp-1": {`+desk+`, "makername": null}}`)
 }
 
 func TestInitFromCanal(t *testing.T) {
@@ -123,9 +123,9 @@ esMapping: {_index: $ID_makers, _id: id, sql: "SELECT m.id, m.Name FROM makers m
 `, "--mysql", strings.Replace(r.mysqlURL, "${MYSQL_PASSWORD}", r.password, 1), "--elasticsearch", r.searchURL)
 	r.shows(text, `# Not carried over: etlCondition`, `# Not carried over: the parent %\{maker_id\}`, `# Not carried over: the relation lamp in the join field family`)
 	r.tidemark("run", "--once")
-	r.holds("lamps", `{"L1": {"Title": "Desk", "lit": 1, "specs": {"watts": 40}, "makerName": "Glow", "kinds": ["E14", "E27"]},
+	r.hasDocuments("lamps", `{"L1": {"Title": "Desk", "lit": 1, "specs": {"watts": 40}, "makerName": "Glow", "kinds": ["E14", "E27"]},
 		"L2": {"Title": "Draft", "lit": 0, "specs": null, "makerName": null, "kinds": null}}`)
-	r.holds("makers", `{"1": {"Name": "Glow"}}`)
+	r.hasDocuments("makers", `{"1": {"Name": "Glow"}}`)
 }
 
 func TestInitFromRiver(t *testing.T) {
@@ -173,8 +173,20 @@ index = "$ID_sales"
 `)
 	r.shows(text, `# Not carried over: stat_addr`, `# Not carried over: the parent %\{lamp_id\}`, `# Left out: its tables are the pattern sales_\[0-9\]\+`)
 	r.tidemark("run", "--once")
-	r.holds("lamps", `{"1": {"name": "Desk", "lit": 1, "rooms": "hall,study", "shades": ["red", "blue"], "sold": "1970-01-02T00:00:00Z"},
+	r.hasDocuments("lamps", `{"1": {"name": "Desk", "lit": 1, "rooms": "hall,study", "shades": ["red", "blue"], "sold": "1970-01-02T00:00:00Z"},
 		"2": {"name": "Draft", "lit": 0, "rooms": null, "shades": null, "sold": null}}`)
-	r.holds("bulbs", `{"1:1": {"lamp_id": 1, "slot": 1, "kind": "E14"}, "2:1": {"lamp_id": 1, "slot": 2, "kind": "E27"}}`)
-	r.holds("makers", `{"1": {"id": "Glow", "Name": 1}}`)
+	r.hasDocuments("bulbs", `{"1:1": {"lamp_id": 1, "slot": 1, "kind": "E14"}, "2:1": {"lamp_id": 1, "slot": 2, "kind": "E27"}}`)
+	r.hasDocuments("makers", `{"1": {"id": "Glow", "Name": 1}}`)
+}
+
+func TestInitFromPollsWithoutTheBinlog(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{direct: true})
+	r.exec(oldToolTables + "; REVOKE REPLICATION SLAVE ON *.* FROM " + r.id)
+	r.shows(r.initFrom(0, `
+		input { jdbc { statement => "SELECT id, changed FROM lamps WHERE changed > :sql_last_value AND lit" tracking_column => changed } }
+		output { elasticsearch { hosts => "$SEARCH" index => "$ID_lamps" document_id => "%{id}" } }`,
+		"--mysql", strings.Replace(r.mysqlURL, "${MYSQL_PASSWORD}", r.password, 1)), "(?m)^  mode: poll", "(?m)^    updated_at: changed")
+	r.tidemark("run", "--once")
+	r.hasDocuments("lamps", `{"1": {"id": 1, "changed": "2024-01-01T00:00:00Z"}}`)
 }

@@ -134,7 +134,7 @@ func Poll(ctx context.Context, setting plan.Setting, indexes []*Index) (bool, er
 		p, err := plan.New(ctx, setting, x.Name, definition)
 		if model.IsError[*model.ConfigError](err) {
 			return false, nil
-		} else if err != nil || p.Root().Scanner == nil {
+		} else if err != nil || p.Root().Scanner.Column == nil {
 			return false, err
 		}
 		polled[x] = definition
