@@ -43,7 +43,7 @@ func readCanal(text string) (*Setup, error) {
 			break
 		} else if err != nil {
 			return nil, mistake("not a valid Canal mapping at %s", cmp.Or(lineNumber.FindString(err.Error()), "its start")).
-				Fix("check the quotes and the indentation there, and that no key is repeated")
+				Fix("check the quotes and the indentation there, that the spaces are plain ones, and that no key is repeated")
 		}
 		if file.Mapping == nil {
 			continue

@@ -44,7 +44,7 @@ func readRiver(text string) (*Setup, error) {
 	keys, err := toml.Decode(text, &file)
 	if err != nil {
 		if _, syntax := errors.AsType[toml.ParseError](err); syntax {
-			return nil, mistake("not valid TOML at %s", lineNumber.FindString(err.Error())).Fix("check the quotes and brackets there")
+			return nil, mistake("not valid TOML at %s", lineNumber.FindString(err.Error())).Fix("check the quotes and brackets there, and that the spaces are plain ones")
 		}
 		return nil, mistake("%s has a value of the wrong type", cmp.Or(lineNumber.FindString(err.Error()), "the file")).
 			Fix("give tables, id and filter as lists, and addresses and passwords in quotes")
