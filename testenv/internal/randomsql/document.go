@@ -1,0 +1,91 @@
+package randomsql
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The start of a field's name says how it is compared.
+const (
+	unorderedText = "csv"
+	unorderedJSON = "bag"
+	objectJSON    = "obj"
+)
+
+// Documents runs the oracle, and returns each id's document in the form of Normalise.
+func (i Index) Documents(ctx context.Context, db *sql.DB) (map[string]string, error) {
+	rows, err := db.QueryContext(ctx, i.Oracle)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	if err != nil {
+		return nil, err
+	}
+	row, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for at := range row {
+		targets[at] = &row[at]
+	}
+	documents := map[string]string{}
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		id, fields := row[0].String, map[string]json.RawMessage{}
+		if !row[0].Valid {
+			continue
+		} else if documents[id] != "" {
+			return nil, fmt.Errorf("the oracle has several rows for %q", id)
+		}
+		for at, c := range columns[1:] {
+			fields[c.Name()] = asJSON(c, row[at+1])
+		}
+		if documents[id], err = normalise(fields); err != nil {
+			return nil, err
+		}
+	}
+	return documents, rows.Err()
+}
+
+func asJSON(c *sql.ColumnType, value sql.NullString) json.RawMessage {
+	switch name, typeName := c.Name(), c.DatabaseTypeName(); {
+	case !value.Valid:
+		return []byte("null")
+	case strings.HasPrefix(name, unorderedJSON), strings.HasPrefix(name, objectJSON), strings.HasSuffix(typeName, "INT"), typeName == "DECIMAL":
+		return []byte(value.String)
+	}
+	quoted, _ := json.Marshal(value.String) // strings always encode
+	return quoted
+}
+
+// Normalise spells a document in one way, and sorts the lists that SQL gives in any order.
+func Normalise(document []byte) (string, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(document, &fields); err != nil {
+		return "", err
+	}
+	return normalise(fields)
+}
+
+func normalise(fields map[string]json.RawMessage) (string, error) {
+	sorted := map[string]any{}
+	for name, raw := range fields {
+		var value any
+		if err := json.Unmarshal(raw, &value); err != nil {
+			return "", fmt.Errorf("%s: %w", name, err)
+		}
+		if text, ok := value.(string); ok && strings.HasPrefix(name, unorderedText) {
+			value = slices.Sorted(strings.SplitSeq(text, ","))
+		} else if items, ok := value.([]any); ok {
+			slices.SortFunc(items, func(x, y any) int { return strings.Compare(fmt.Sprintf("%#v", x), fmt.Sprintf("%#v", y)) })
+		}
+		sorted[name] = value
+	}
+	text, err := json.Marshal(sorted)
+	return string(text), err
+}

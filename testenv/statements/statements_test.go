@@ -1,0 +1,225 @@
+// Package statements follows random SELECTs through the binlog, with a map as the index.
+// See "Random statements" in docs/testing.md.
+package statements
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source"
+	"github.com/tidemark/tidemark/testenv"
+	"github.com/tidemark/tidemark/testenv/internal/randomsql"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed")
+	seeds     = flag.Uint64("seeds", 2, "how many seeds to run, of 100 statements each")
+	changes   = flag.Int("changes", 24, "how many rows each seed changes")
+)
+
+const (
+	statementsPerSeed = 100
+	// stepLimit turns a hang into a failure.
+	stepLimit = time.Minute
+)
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	if err := testenv.CloseShared(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// tally counts what was tested.
+type tally struct {
+	sync.Mutex
+	statements, refused, fallbacks int
+	// altered counts the times that a change altered a statement's result, and reconciled those with a reconcile.
+	altered, reconciled int
+}
+
+func (t *tally) count(counter *int) {
+	t.Lock()
+	defer t.Unlock()
+	*counter++
+}
+
+func TestRandomStatements(t *testing.T) {
+	total := &tally{}
+	t.Cleanup(func() {
+		t.Logf("%d statements: %d refused, %d (%.1f%%) with a table that needs the fallback; changes altered a result %d times, %d of them with a reconcile",
+			total.statements, total.refused, total.fallbacks, 100*float64(total.fallbacks)/float64(total.statements), total.altered, total.reconciled)
+		// A reconcile would hide a path that is too narrow.
+		if 2*total.reconciled >= total.altered {
+			t.Error("half of the altered results or more were reconciled")
+		}
+	})
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			r := &run{T: t, tally: total, generator: randomsql.New(seed)}
+			r.connect()
+			r.load()
+			feed := r.follow()
+			for range *changes {
+				r.step(feed)
+			}
+			for _, i := range r.indexes {
+				r.try(i, func() error { return i.settled(t.Context()) })
+			}
+			if t.Failed() {
+				t.Logf("the tables and their changes:\n%s;", strings.Join(r.history, ";\n"))
+			}
+		})
+	}
+}
+
+// run is that of one seed.
+type run struct {
+	*testing.T
+	*tally
+	generator *randomsql.Generator
+	db        *sql.DB
+	source    pipeline.Source
+	indexes   []*index
+	history   []string
+}
+
+func (r *run) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// try reports an index's first fault, and leaves it alone after that.
+func (r *run) try(i *index, work func() error) {
+	if i.failed {
+		return
+	}
+	if err := work(); err != nil {
+		i.failed = true
+		r.Errorf("after %s:\n%v\ndefinition: %s\noracle: %s", r.history[len(r.history)-1], err, i.Definition, i.Oracle)
+	}
+}
+
+func (r *run) connect() {
+	server, err := testenv.SharedMySQL(r.Context())
+	r.must(err)
+	name := "statements" + strings.ToLower(rand.Text()[:10])
+	admin, err := sql.Open("mysql", server.DSN(""))
+	r.must(err)
+	_, err = admin.ExecContext(r.Context(), "CREATE DATABASE "+name)
+	r.must(err)
+	r.Cleanup(func() {
+		_, err := admin.ExecContext(context.Background(), "DROP DATABASE "+name)
+		r.must(errors.Join(err, admin.Close()))
+	})
+	config, err := mysql.ParseDSN(server.DSN(name))
+	r.must(err)
+	config.Params = map[string]string{"group_concat_max_len": "1048576"}
+	r.db, err = sql.Open("mysql", config.FormatDSN())
+	r.must(err)
+	r.Cleanup(func() { r.must(r.db.Close()) })
+	database, err := source.New(source.Options{
+		Network: config.Net, Address: config.Addr, User: config.User, Password: config.Passwd, Database: name,
+		MaxDocumentBytes: 1 << 20, MaxArrayLength: 1 << 20, Log: slog.New(slog.DiscardHandler),
+	})
+	r.must(err)
+	r.source, err = database.Connect(r.Context(), pipeline.Position{})
+	r.must(err)
+	r.Cleanup(func() { r.must(r.source.Close()) })
+}
+
+// load plans the statements, and reads all their documents.
+func (r *run) load() {
+	var all []*index
+	for range statementsPerSeed {
+		all = append(all, &index{Index: r.generator.Index(), db: r.db, bodies: map[string][]byte{}})
+	}
+	var err error
+	r.history, err = r.generator.Create(r.Context(), r.db)
+	r.must(err)
+	for _, i := range all {
+		r.count(&r.statements)
+		var definition pipeline.Definition
+		r.must(json.Unmarshal([]byte(i.Definition), &definition))
+		if i.plan, err = r.source.Plan(r.Context(), "random", definition); err != nil {
+			r.count(&r.refused)
+			r.Errorf("refused: %v\ndefinition: %s", err, i.Definition)
+			continue
+		}
+		if slices.ContainsFunc(i.plan.(explainer).Dependencies(), func(d pipeline.Dependency) bool { return d.Reconcile }) {
+			r.count(&r.fallbacks)
+		}
+		r.indexes = append(r.indexes, i)
+		r.try(i, func() error { return errors.Join(i.reconcile(r.Context()), i.check(r.Context())) })
+	}
+}
+
+func (r *run) follow() pipeline.Feed {
+	var plans []pipeline.Plan
+	for _, i := range r.indexes {
+		plans = append(plans, i.plan)
+	}
+	feed, err := r.source.Follow(r.Context(), pipeline.Position{}, plans)
+	r.must(err)
+	ended := make(chan error)
+	go func() { ended <- feed.Run(r.Context()) }()
+	r.Cleanup(func() { <-ended })
+	return feed
+}
+
+// step changes one row, and requires each index to be right once it has read what the feed names.
+func (r *run) step(feed pipeline.Feed) {
+	ctx, cancel := context.WithTimeout(r.Context(), stepLimit)
+	defer cancel()
+	change, err := r.generator.Change(ctx, r.db)
+	r.must(err)
+	r.history = append(r.history, change.SQL)
+	r.must(feed.CatchUp(ctx, true))
+	taken := feed.Take()
+	if taken.Fence != nil {
+		r.must(taken.Fence(ctx))
+	}
+	for at, i := range r.indexes {
+		if !i.MayFeel(change) {
+			continue
+		}
+		var stale pipeline.Stale
+		if taken.Stale != nil {
+			stale = taken.Stale[at]
+		}
+		r.try(i, func() error {
+			before := i.expected
+			reconciled, err := i.apply(ctx, stale)
+			if err != nil {
+				return err
+			}
+			if err = i.check(ctx); !maps.Equal(before, i.expected) {
+				if r.count(&r.altered); reconciled {
+					r.count(&r.reconciled)
+				}
+			}
+			return err
+		})
+	}
+}
