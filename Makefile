@@ -18,7 +18,7 @@ EACH_RELEASE = @set -e; test -n '$(RELEASES)' || { echo "no release has a folder
 	for release in $(RELEASES); do deploy/with-release.sh $$release $(1); done
 UPGRADE_TEST := go test -count=1 -timeout 15m -tags upgrade -run '^TestUpgrade$$' $(ARGS) ./testenv/e2e
 
-.PHONY: build dist deploy-check api-check upgrade capture-release test browser demo scale bench chaos chaos-mutants matrix fuzz properties simulate lint security
+.PHONY: build dist deploy-check api-check upgrade capture-release test browser demo scale bench chaos chaos-mutants matrix fuzz properties statements statements-mutants simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -93,6 +93,14 @@ fuzz:
 properties: SEEDS ?= 40
 properties:
 	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 0 -parallel 2 -v -run '^TestRandomDefinitions$$' ./testenv/e2e -seeds $(SEEDS) -steps 30 $(ARGS)
+
+# A seed has 100 statements. They need only MySQL, which the test starts.
+statements: SEEDS ?= 100
+statements:
+	go test -count=1 -timeout 0 -parallel 1 -v -run '^TestRandomStatements$$' ./testenv/statements -seeds $(SEEDS) $(ARGS)
+
+statements-mutants:
+	go test -count=1 -timeout 30m -v -tags chaos -run Mutants ./testenv/statements $(ARGS)
 
 simulate: SEEDS ?= 5000
 simulate:

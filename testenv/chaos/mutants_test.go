@@ -1,13 +1,12 @@
 package chaos
 
 import (
-	"encoding/json"
-	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
-	"strings"
 	"testing"
+
+	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
 // mutant is the product with one safeguard taken out.
@@ -46,29 +45,10 @@ func TestEachPatchAppliesAndCompiles(t *testing.T) {
 // build runs go build with the arguments, on the patched source.
 func (m mutant) build(t *testing.T, args ...string) {
 	t.Helper()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+	overlay, err := product.Overlay(t.TempDir(), filepath.Join("..", "..", m.file), m.patches)
+	if err != nil {
+		t.Fatal(err)
 	}
-	original, err := filepath.Abs(filepath.Join("..", "..", m.file))
-	must(err)
-	content, err := os.ReadFile(original)
-	must(err)
-	source := string(content)
-	for old, replacement := range m.patches {
-		if n := strings.Count(source, old); n != 1 {
-			t.Fatalf("the patch no longer applies: %s has %q %d times, want once; update the mutant", m.file, old, n)
-		}
-		source = strings.Replace(source, old, replacement, 1)
-	}
-	dir := t.TempDir()
-	patched, overlay := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json")
-	replacements, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: patched}})
-	must(err)
-	must(os.WriteFile(patched, []byte(source), 0o600))
-	must(os.WriteFile(overlay, replacements, 0o600))
 	build := exec.CommandContext(t.Context(), "go", append([]string{"build", "-overlay", overlay}, args...)...)
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build the mutant: %v\n%s", err, out)

@@ -18,7 +18,10 @@ import (
 const allRows = 100_000
 
 // explainer is what Database.Explain asks of a plan. That would connect anew for each statement.
-type explainer interface{ Dependencies() []pipeline.Dependency }
+type explainer interface {
+	Dependencies() []pipeline.Dependency
+	Queries(id string) []string
+}
 
 // index holds one statement's documents.
 type index struct {
@@ -92,11 +95,11 @@ func (i *index) check(ctx context.Context) (err error) {
 	if difference == nil {
 		return nil
 	}
-	fault := "stale"
+	fault, plan := "stale", i.plan.(explainer)
 	if err := i.reconcile(ctx); err != nil || i.difference() != nil {
 		fault = "misread"
 	}
-	return fmt.Errorf("%s: %w\n%v", fault, difference, i.plan.(explainer).Dependencies())
+	return fmt.Errorf("%s: %w\n%v\nqueries: %s", fault, difference, plan.Dependencies(), plan.Queries("1"))
 }
 
 func (i *index) difference() error {

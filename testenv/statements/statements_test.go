@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +41,8 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	// The heap is small, and collecting it would take half of the time.
+	debug.SetGCPercent(1000)
 	code := m.Run()
 	if err := testenv.CloseShared(); err != nil {
 		fmt.Fprintln(os.Stderr, err)

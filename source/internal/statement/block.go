@@ -212,7 +212,9 @@ func (b *block) expose(v value) value {
 	if b.grouped() {
 		combining = append(slices.Clip(combining), b.groups)
 		if listed, keyed := constantIn(v, b.groups); !listed && !keyed {
-			v.sameRow, v.notNull, v.id = false, false, nil
+			if v.sameRow, v.notNull = false, false; slices.ContainsFunc(v.id, b.variesInGroup) {
+				v.id = nil
+			}
 		}
 	}
 	for _, by := range combining {
@@ -227,6 +229,10 @@ func (b *block) expose(v value) value {
 		}
 	}
 	return v
+}
+
+func (b *block) variesInGroup(part IDPart) bool {
+	return part.Column != nil && !holdsKey(b.groups, part.Use)
 }
 
 // constantIn reports whether rows that agree in some values agree in v too: because it is

@@ -211,7 +211,11 @@ func (r *rewrite) derive(first, last int, query, columns string) (int, error) {
 	if r.size += len(query); r.size > maxViewDepth*maxBytes {
 		return last, tooLong(r.key)
 	}
-	text := " (" + query + ") AS " + conn.Identifier(r.tokens[last].Name()) + columns + " "
+	// Neither the parser nor MariaDB takes a list of names after a derived table.
+	if len(sqltext.Tokenize(columns)) > 0 {
+		query = "WITH tidemark_renamed " + columns + " AS (" + query + ") SELECT * FROM tidemark_renamed"
+	}
+	text := " (" + query + ") AS " + conn.Identifier(r.tokens[last].Name()) + " "
 	r.edits = append(r.edits, sqltext.Edit{Start: r.tokens[first].Start, End: r.tokens[last].End(), Text: text})
 	return last, nil
 }

@@ -38,10 +38,14 @@ func (a *analysis) relation(outer *scope, source *ast.TableSource, earlier *scop
 	}
 	alias := cmp.Or(source.AsName.O, name.Name.O)
 	for s := outer; s != nil && name.Schema.O == ""; s = s.outer {
-		for _, common := range s.recursive {
-			if a.Catalog.Canonical(schema.Name{Table: common.alias}) == a.Catalog.Canonical(schema.Name{Table: name.Name.O}) {
+		for _, common := range s.common {
+			if a.Catalog.Canonical(schema.Name{Table: common.alias}) != a.Catalog.Canonical(schema.Name{Table: name.Name.O}) {
+				continue
+			} else if common.query == nil {
 				return derivedRelation(&result{fields: common.fields}, alias, nil)
 			}
+			common.query.within(outer.block)
+			return common
 		}
 	}
 	t := a.tables[a.Catalog.Canonical(schema.Name{Database: name.Schema.O, Table: name.Name.O})]

@@ -54,7 +54,8 @@ func (a *analysis) query(outer *scope, node ast.Node, as role) *result {
 	return &result{}
 }
 
-// with reads recursive common table expressions. No equality passes through one.
+// with reads the common table expressions that expansion left: recursive ones, through which
+// no equality passes, and its own, which name the columns of a query and are used once.
 func (a *analysis) with(outer *scope, with *ast.WithClause) *scope {
 	if with == nil {
 		return outer
@@ -62,7 +63,11 @@ func (a *analysis) with(outer *scope, with *ast.WithClause) *scope {
 	s := outer.inner()
 	for _, common := range with.CTEs {
 		r := &Relation{alias: common.Name.O}
-		s.recursive = append(s.recursive, r)
+		if !with.IsRecursive {
+			s.common = append(s.common, derivedRelation(a.query(outer, common.Query, asTable), r.alias, common.ColNameList))
+			continue
+		}
+		s.common = append(s.common, r)
 		a.query(s, common.Query, role{named: true, first: func(outputs []*field) {
 			for _, f := range derivedRelation(&result{fields: outputs}, "", common.ColNameList).fields {
 				r.fields = append(r.fields, &field{name: f.name})

@@ -123,8 +123,8 @@ type scope struct {
 	columns []*field
 	// outputs are the select list, in the clauses that can name it.
 	outputs []*field
-	// recursive are the common table expressions that were not written out.
-	recursive []*Relation
+	// common are the common table expressions that were not written out.
+	common []*Relation
 }
 
 func (s *scope) inner() *scope { return &scope{outer: s, block: s.block} }

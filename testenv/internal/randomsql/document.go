@@ -37,7 +37,7 @@ func (i Index) Documents(ctx context.Context, db *sql.DB) (map[string]string, er
 			return nil, err
 		}
 		id, fields := row[0].String, map[string]json.RawMessage{}
-		if !row[0].Valid {
+		if id == "" {
 			continue
 		} else if documents[id] != "" {
 			return nil, fmt.Errorf("the oracle has several rows for %q", id)
@@ -56,7 +56,7 @@ func asJSON(c *sql.ColumnType, value sql.NullString) json.RawMessage {
 	switch name, typeName := c.Name(), c.DatabaseTypeName(); {
 	case !value.Valid:
 		return []byte("null")
-	case strings.HasPrefix(name, unorderedJSON), strings.HasPrefix(name, objectJSON), strings.HasSuffix(typeName, "INT"), typeName == "DECIMAL":
+	case strings.HasPrefix(name, unorderedJSON), strings.HasPrefix(name, objectJSON), strings.HasSuffix(typeName, "INT"), typeName == "DECIMAL", typeName == "YEAR":
 		return []byte(value.String)
 	}
 	quoted, _ := json.Marshal(value.String) // strings always encode

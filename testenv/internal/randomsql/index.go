@@ -14,7 +14,7 @@ const maxDepth = 2
 type Index struct {
 	// Definition is JSON, with the keys of the configuration.
 	Definition string
-	// Oracle gives each document's id in its first column. A row with NULL there is none.
+	// Oracle gives each document's id in its first column. A row without a root has NULL or nothing there, and is none.
 	Oracle string
 	reads  []string
 }
