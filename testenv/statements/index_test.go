@@ -15,7 +15,7 @@ import (
 )
 
 // allRows is more than any lookup or scan finds.
-const allRows = 100_000
+const allRows = 1000
 
 // explainer is what Database.Explain asks of a plan. That would connect anew for each statement.
 type explainer interface {
@@ -23,28 +23,32 @@ type explainer interface {
 	Queries(id string) []string
 }
 
+// errTwoResults is for the faults of MySQL's optimiser. Such a statement has no result to compare with.
+var errTwoResults = errors.New("MySQL gives another result with fewer optimisations")
+
 // index holds one statement's documents.
 type index struct {
 	randomsql.Index
-	db     *sql.DB
-	plan   pipeline.Plan
+	// plain is db with fewer optimisations.
+	db, plain *sql.DB
+	plan      pipeline.Plan
+	// held are the documents in the form of Normalise, and bodies those that were read as they came.
+	held   map[string]string
 	bodies map[string][]byte
-	// expected is the oracle's last result.
-	expected map[string]string
-	reads    int
-	failed   bool
+	reads  int
+	failed bool
 }
 
-// apply reads just the documents that the feed names, or all where it names none.
-func (i *index) apply(ctx context.Context, stale pipeline.Stale) (reconciled bool, _ error) {
+// apply reads just the documents that the feed names, unless it asks for a reconcile.
+func (i *index) apply(ctx context.Context, stale pipeline.Stale) (reconcile bool, _ error) {
 	if stale.Doubt != "" || len(stale.Holders) > 0 {
-		return true, i.reconcile(ctx)
+		return true, nil
 	}
 	ids := stale.IDs
 	for _, lookup := range stale.Lookups {
 		found, err := i.plan.Resolve(ctx, lookup, nil, allRows)
 		if _, untraced := errors.AsType[*pipeline.RowError](err); untraced {
-			return true, i.reconcile(ctx)
+			return true, nil
 		} else if err != nil {
 			return false, err
 		}
@@ -58,7 +62,7 @@ func (i *index) reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ids := slices.Collect(maps.Keys(i.bodies))
+	ids := slices.Collect(maps.Keys(i.held))
 	for _, row := range rows {
 		ids = append(ids, row.DocumentID())
 	}
@@ -79,7 +83,9 @@ func (i *index) read(ctx context.Context, ids []string) error {
 				return fmt.Errorf("%q failed: %s", batch[at], document.Failure)
 			}
 			if i.bodies[batch[at]] = document.Body; document.Body == nil {
-				delete(i.bodies, batch[at])
+				delete(i.held, batch[at])
+			} else if i.held[batch[at]], err = randomsql.Normalise(document.Body); err != nil {
+				return err
 			}
 		}
 	}
@@ -87,40 +93,36 @@ func (i *index) read(ctx context.Context, ids []string) error {
 }
 
 // check requires the documents to be the oracle's. It tells one that was not read again from one that was read wrongly.
-func (i *index) check(ctx context.Context) (err error) {
-	if i.expected, err = i.Documents(ctx, i.db); err != nil {
-		return fmt.Errorf("the oracle failed: %w", err)
+func (i *index) check(ctx context.Context) error {
+	expected, err := i.Documents(ctx, i.db)
+	if err != nil || maps.Equal(i.held, expected) {
+		return err
 	}
-	difference := i.difference()
-	if difference == nil {
-		return nil
+	if second, err := i.Documents(ctx, i.plain); err != nil {
+		return err
+	} else if !maps.Equal(second, expected) {
+		return errTwoResults
 	}
-	fault, plan := "stale", i.plan.(explainer)
-	if err := i.reconcile(ctx); err != nil || i.difference() != nil {
+	held, fault, plan := maps.Clone(i.held), "stale", i.plan.(explainer)
+	if err = i.reconcile(ctx); err != nil || !maps.Equal(i.held, expected) {
 		fault = "misread"
 	}
-	return fmt.Errorf("%s: %w\n%v\nqueries: %s", fault, difference, plan.Dependencies(), plan.Queries("1"))
-}
-
-func (i *index) difference() error {
-	held := map[string]string{}
-	for id, body := range i.bodies {
-		var err error
-		if held[id], err = randomsql.Normalise(body); err != nil {
-			return err
-		}
-	}
-	if !maps.Equal(held, i.expected) {
-		return fmt.Errorf("the index has\n  %v\nand MySQL gives\n  %v", held, i.expected)
-	}
-	return nil
+	return errors.Join(err, fmt.Errorf("%s: the index has\n  %v\nand MySQL gives\n  %v\n%v\nqueries: %s", fault, held, expected, plan.Dependencies(), plan.Queries("1")))
 }
 
 // settled requires another read to give the very same bytes, lists in their order, or verify would find a difference.
 func (i *index) settled(ctx context.Context) error {
 	before := maps.Clone(i.bodies)
-	if err := i.reconcile(ctx); err != nil || maps.EqualFunc(before, i.bodies, bytes.Equal) {
+	if err := i.reconcile(ctx); err != nil {
 		return err
 	}
-	return fmt.Errorf("unsettled: the index has\n  %s\nand another read gives\n  %s", before, i.bodies)
+	if err := i.check(ctx); err != nil {
+		return err
+	}
+	for id, body := range before {
+		if !bytes.Equal(body, i.bodies[id]) {
+			return fmt.Errorf("unsettled: the index has\n  %s\nand another read gives\n  %s", body, i.bodies[id])
+		}
+	}
+	return nil
 }

@@ -54,7 +54,7 @@ func TestMain(m *testing.M) {
 // tally counts what was tested.
 type tally struct {
 	sync.Mutex
-	statements, refused, fallbacks int
+	statements, refused, fallbacks, unsure int
 	// altered counts the times that a change altered a statement's result, and reconciled those with a reconcile.
 	altered, reconciled int
 }
@@ -68,8 +68,12 @@ func (t *tally) count(counter *int) {
 func TestRandomStatements(t *testing.T) {
 	total := &tally{}
 	t.Cleanup(func() {
-		t.Logf("%d statements: %d refused, %d (%.1f%%) with a table that needs the fallback; changes altered a result %d times, %d of them with a reconcile",
-			total.statements, total.refused, total.fallbacks, 100*float64(total.fallbacks)/float64(total.statements), total.altered, total.reconciled)
+		t.Logf("%d statements: %d refused, %d (%.1f%%) with a table that needs the fallback, %d with two results in MySQL; "+
+			"changes altered a result %d times, %d of them with a reconcile",
+			total.statements, total.refused, total.fallbacks, 100*float64(total.fallbacks)/float64(total.statements), total.unsure, total.altered, total.reconciled)
+		if 50*total.unsure > total.statements {
+			t.Error("over 2% of the statements had no result to compare with")
+		}
 		// A reconcile would hide a path that is too narrow.
 		if 2*total.reconciled >= total.altered {
 			t.Error("half of the altered results or more were reconciled")
@@ -100,7 +104,7 @@ type run struct {
 	*testing.T
 	*tally
 	generator *randomsql.Generator
-	db        *sql.DB
+	db, plain *sql.DB
 	source    pipeline.Source
 	indexes   []*index
 	history   []string
@@ -118,8 +122,11 @@ func (r *run) try(i *index, work func() error) {
 	if i.failed {
 		return
 	}
-	if err := work(); err != nil {
-		i.failed = true
+	err := work()
+	if i.failed = err != nil; errors.Is(err, errTwoResults) {
+		r.count(&r.unsure)
+		r.Logf("%v: %s", err, i.Oracle)
+	} else if err != nil {
 		r.Errorf("after %s:\n%v\ndefinition: %s\noracle: %s", r.history[len(r.history)-1], err, i.Definition, i.Oracle)
 	}
 }
@@ -141,7 +148,10 @@ func (r *run) connect() {
 	config.Params = map[string]string{"group_concat_max_len": "1048576"}
 	r.db, err = sql.Open("mysql", config.FormatDSN())
 	r.must(err)
-	r.Cleanup(func() { r.must(r.db.Close()) })
+	config.Params["optimizer_switch"] = "'semijoin=off,materialization=off,derived_merge=off'"
+	r.plain, err = sql.Open("mysql", config.FormatDSN())
+	r.must(err)
+	r.Cleanup(func() { r.must(errors.Join(r.db.Close(), r.plain.Close())) })
 	database, err := source.New(source.Options{
 		Network: config.Net, Address: config.Addr, User: config.User, Password: config.Passwd, Database: name,
 		MaxDocumentBytes: 1 << 20, MaxArrayLength: 1 << 20, Log: slog.New(slog.DiscardHandler),
@@ -156,7 +166,7 @@ func (r *run) connect() {
 func (r *run) load() {
 	var all []*index
 	for range statementsPerSeed {
-		all = append(all, &index{Index: r.generator.Index(), db: r.db, bodies: map[string][]byte{}})
+		all = append(all, &index{Index: r.generator.Index(), db: r.db, plain: r.plain, held: map[string]string{}, bodies: map[string][]byte{}})
 	}
 	var err error
 	r.history, err = r.generator.Create(r.Context(), r.db)
@@ -212,13 +222,16 @@ func (r *run) step(feed pipeline.Feed) {
 			stale = taken.Stale[at]
 		}
 		r.try(i, func() error {
-			before := i.expected
-			reconciled, err := i.apply(ctx, stale)
-			if err != nil {
-				return err
+			before := maps.Clone(i.held)
+			reconcile, err := i.apply(ctx, stale)
+			if reconcile { // it has no path to test, so the oracle stands in for it
+				clear(i.bodies)
+				i.held, err = i.Documents(ctx, r.db)
+			} else if err == nil {
+				err = i.check(ctx)
 			}
-			if err = i.check(ctx); !maps.Equal(before, i.expected) {
-				if r.count(&r.altered); reconciled {
+			if !maps.Equal(before, i.held) {
+				if r.count(&r.altered); reconcile {
 					r.count(&r.reconciled)
 				}
 			}

@@ -39,6 +39,8 @@ func TestStatementsGiveTheirDocumentsAndPaths(t *testing.T) {
 			"1", `{"names":["Bolt","Acme"],"ids":[1,2]}`, "c.p = p.id; b.id = c.b, c.p = p.id"},
 		{selecting("WITH t AS (SELECT p, MAX(b) AS b FROM c GROUP BY p) SELECT name FROM p JOIN t ON t.p = p.id JOIN b ON b.id = t.b"),
 			"1", `{"name":"Bolt"}`, "c.p = p.id; b.id = c.b, c.p = p.id"},
+		{selecting("WITH t (of_p, total) AS (SELECT p, SUM(n) FROM c GROUP BY p) SELECT total FROM p JOIN t ON t.of_p = p.id"), "1", `{"total":10}`, "c.p = p.id"},
+		{selecting("SELECT CONCAT('p-', p.id) AS _id, COUNT(*) AS n FROM p JOIN c ON c.p = p.id GROUP BY p.id"), "p-1", `{"n":2}`, "c.p = p.id"},
 		{selecting("SELECT (SELECT b FROM c WHERE c.p = p.id ORDER BY n DESC LIMIT 1) AS last FROM p"), "1", `{"last":1}`, "c.p = p.id"},
 		{selecting("SELECT COUNT(c.id) AS n FROM p CROSS JOIN b LEFT JOIN c ON c.p = p.id AND c.b = b.id GROUP BY p.id"), "1", `{"n":2}`, "none; c.p = p.id"},
 		{selecting("SELECT n FROM p JOIN (SELECT p, n FROM c ORDER BY n LIMIT 1) least ON least.p = p.id"), "1", `{"n":5}`, "none"},
@@ -157,6 +159,7 @@ func TestADocumentReadsItsOwnRowsOfADerivedTable(t *testing.T) {
 	for _, keys := range []string{
 		selecting("SELECT total FROM p LEFT JOIN (SELECT p, SUM(n) AS total FROM c GROUP BY p) t ON t.p = p.id"),
 		selecting("WITH t AS (SELECT b, SUM(n) AS total FROM c GROUP BY b) SELECT total FROM p JOIN t USING (b)"),
+		selecting("WITH t (id, total) AS (SELECT p, SUM(n) FROM c GROUP BY p) SELECT total FROM p JOIN t USING (id)"),
 		selecting("SELECT total FROM p JOIN totals ON totals.p = p.id"),
 		"table: p, no_columns: true, computed: {total: {sql: (SELECT total FROM totals WHERE totals.p = p.id)}}",
 	} {
