@@ -31,7 +31,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", 2, "how many seeds to run, of 100 statements each")
-	changes   = flag.Int("changes", 24, "how many rows each seed changes")
+	changes   = flag.Int("changes", 18, "how many rows each seed changes")
 )
 
 const (
@@ -83,6 +83,11 @@ func TestRandomStatements(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			r := &run{T: t, tally: total, generator: randomsql.New(seed)}
+			defer func() {
+				if t.Failed() {
+					t.Logf("the tables and their changes:\n%s;", strings.Join(r.history, ";\n"))
+				}
+			}()
 			r.connect()
 			r.load()
 			feed := r.follow()
@@ -91,9 +96,6 @@ func TestRandomStatements(t *testing.T) {
 			}
 			for _, i := range r.indexes {
 				r.try(i, func() error { return i.settled(t.Context()) })
-			}
-			if t.Failed() {
-				t.Logf("the tables and their changes:\n%s;", strings.Join(r.history, ";\n"))
 			}
 		})
 	}

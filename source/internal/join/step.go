@@ -4,6 +4,7 @@ package join
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -55,7 +56,17 @@ func (s *Step) withKeys(sql string, references []string) string {
 	for s.Parent != nil {
 		s = s.Parent
 	}
-	return sqltext.FillKeys(sql, func(operands []string) string { return s.Key.In(operands, references) })
+	return sqltext.FillKeys(sql, func(operands []string) string {
+		if len(references) != 1 || s.Key.Literals(references[0]) == nil {
+			return s.Key.In(operands, references)
+		}
+		// An equality would make the root's row a constant to MySQL, which may then lose a NULL of an outer join.
+		var conditions []string
+		for i, literal := range s.Key.Literals(references[0]) {
+			conditions = append(conditions, operands[i]+" IN ("+literal+","+literal+")")
+		}
+		return "(" + strings.Join(conditions, " AND ") + ")"
+	})
 }
 
 // top is the step of an include that joins its owner.

@@ -41,6 +41,7 @@ func TestStatementsGiveTheirDocumentsAndPaths(t *testing.T) {
 			"1", `{"name":"Bolt"}`, "c.p = p.id; b.id = c.b, c.p = p.id"},
 		{selecting("WITH t (of_p, total) AS (SELECT p, SUM(n) FROM c GROUP BY p) SELECT total FROM p JOIN t ON t.of_p = p.id"), "1", `{"total":10}`, "c.p = p.id"},
 		{selecting("SELECT CONCAT('p-', p.id) AS _id, COUNT(*) AS n FROM p JOIN c ON c.p = p.id GROUP BY p.id"), "p-1", `{"n":2}`, "c.p = p.id"},
+		{selecting("SELECT GROUP_CONCAT(b.id) AS ids FROM p LEFT JOIN (c JOIN b ON c.n = b.id) ON p.b = b.id GROUP BY p.id"), "1", `{"ids":null}`, "c.n = b.id, b.id = p.b; b.id = p.b"},
 		{selecting("SELECT (SELECT b FROM c WHERE c.p = p.id ORDER BY n DESC LIMIT 1) AS last FROM p"), "1", `{"last":1}`, "c.p = p.id"},
 		{selecting("SELECT COUNT(c.id) AS n FROM p CROSS JOIN b LEFT JOIN c ON c.p = p.id AND c.b = b.id GROUP BY p.id"), "1", `{"n":2}`, "none; c.p = p.id"},
 		{selecting("SELECT n FROM p JOIN (SELECT p, n FROM c ORDER BY n LIMIT 1) least ON least.p = p.id"), "1", `{"n":5}`, "none"},

@@ -6,10 +6,13 @@ package randomsql
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/go-sql-driver/mysql"
 )
 
 // kind is a column's type and collation. Of two kinds of text, MySQL compares in the later.
@@ -121,6 +124,9 @@ func (g *Generator) Create(ctx context.Context, db *sql.DB) ([]string, error) {
 	return ddl, nil
 }
 
+// cascadeToDuplicate is an error of MySQL that IGNORE does not ignore.
+const cascadeToDuplicate = 1761
+
 // Change is a change to one row, and whatever cascades from that.
 type Change struct{ Table, SQL string }
 
@@ -131,7 +137,9 @@ func (g *Generator) Change(ctx context.Context, db *sql.DB) (Change, error) {
 	for {
 		change := Change{t.name, g.write(t)}
 		result, err := db.ExecContext(ctx, change.SQL)
-		if err != nil {
+		if refused, ok := errors.AsType[*mysql.MySQLError](err); ok && refused.Number == cascadeToDuplicate {
+			continue
+		} else if err != nil {
 			return change, fmt.Errorf("%s: %w", change.SQL, err)
 		}
 		if rows, err := result.RowsAffected(); err != nil || rows > 0 {
