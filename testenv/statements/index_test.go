@@ -92,7 +92,7 @@ func (i *index) read(ctx context.Context, ids []string) error {
 	return nil
 }
 
-// check requires the documents to be the oracle's. It tells one that was not read again from one that was read wrongly.
+// check requires the documents to be the oracle's. A document is stale if reading it again sets it right.
 func (i *index) check(ctx context.Context) error {
 	expected, err := i.Documents(ctx, i.db)
 	if err != nil || maps.Equal(i.held, expected) {

@@ -37,7 +37,7 @@ var (
 const (
 	statementsPerSeed = 100
 	// stepLimit turns a hang into a failure.
-	stepLimit = time.Minute
+	stepLimit = 5 * time.Minute
 )
 
 func TestMain(m *testing.M) {

@@ -64,7 +64,7 @@ func (s *Step) rows(references []string) (from string, reference, order []string
 	case s.Parent == nil && s.Derived != "":
 		return s.From() + " WHERE TRUE" + s.filter(), s.Key.Select(s.Alias), nil
 	case s.Parent == nil:
-		from = s.From() + " FORCE INDEX (" + conn.Identifier(s.KeyIndex) + ") WHERE " + s.Key.In(s.Key.Of(s.Alias), references)
+		from = s.From() + " FORCE INDEX (" + conn.Identifier(s.KeyIndex) + ") WHERE " + s.among(s.Key.Of(s.Alias), references)
 		return from + s.filter(), s.Key.Select(s.Alias), nil
 	case s.Parent.Link:
 		return s.throughLink(references)

@@ -26,6 +26,8 @@ type Step struct {
 	Link   bool
 	// Where and OrderBy are the user's SQL, or "".
 	Where, OrderBy string
+	// Subqueries is set if the user's SQL for the step reads tables.
+	Subqueries bool
 
 	// Node is nil for a link table.
 	Node *render.Node
@@ -56,17 +58,20 @@ func (s *Step) withKeys(sql string, references []string) string {
 	for s.Parent != nil {
 		s = s.Parent
 	}
-	return sqltext.FillKeys(sql, func(operands []string) string {
-		if len(references) != 1 || s.Key.Literals(references[0]) == nil {
-			return s.Key.In(operands, references)
-		}
-		// An equality would make the root's row a constant to MySQL, which may then lose a NULL of an outer join.
-		var conditions []string
-		for i, literal := range s.Key.Literals(references[0]) {
-			conditions = append(conditions, operands[i]+" IN ("+literal+","+literal+")")
-		}
-		return "(" + strings.Join(conditions, " AND ") + ")"
-	})
+	return sqltext.FillKeys(sql, func(operands []string) string { return s.among(operands, references) })
+}
+
+// among is the condition that the operands are one of the root's keys. It is never an equality beside
+// the user's joins: MySQL would take the root's row for a constant, and it gets some of them wrong then.
+func (s *Step) among(operands, keys []string) string {
+	if len(keys) != 1 || s.Derived == "" && !s.Subqueries || s.Key.Literals(keys[0]) == nil {
+		return s.Key.In(operands, keys)
+	}
+	var conditions []string
+	for i, literal := range s.Key.Literals(keys[0]) {
+		conditions = append(conditions, operands[i]+" IN ("+literal+","+literal+")")
+	}
+	return strings.Join(conditions, " AND ")
 }
 
 // top is the step of an include that joins its owner.
