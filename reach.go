@@ -49,11 +49,7 @@ func (p *Pipeline) Reach(ctx context.Context, servers ...Server) error {
 func (p *Pipeline) probe(ctx context.Context, server Server) error {
 	switch server {
 	case MySQL:
-		source, err := p.database.Connect(ctx, pipeline.Position{})
-		if err != nil {
-			return err
-		}
-		return source.Close()
+		return p.database.Ping(ctx)
 	case Elasticsearch:
 		_, _, err := p.cluster.LoadState(ctx)
 		return err
@@ -68,6 +64,8 @@ func (p *Pipeline) probe(ctx context.Context, server Server) error {
 
 func (p *Pipeline) place(server Server) string {
 	switch c := p.config; {
+	case server == MySQL && len(c.Servers) > 0:
+		return " (mysql.servers)"
 	case server == MySQL:
 		return " at " + c.MySQL.Address + " (mysql.url)"
 	case server == Kafka:

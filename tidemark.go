@@ -34,7 +34,7 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	}
 	p := &Pipeline{config: c, waits: new(async.Shared[waitScope])}
 	var err error
-	if p.database, err = source.New(sourceOptions(c, log)); err != nil {
+	if p.database, err = newDatabase(c, log); err != nil {
 		return nil, err
 	}
 	if p.cluster, err = sink.New(sinkOptions(c, log)); err != nil {
@@ -66,8 +66,18 @@ func (p *Pipeline) Close() {
 	}
 }
 
-func sourceOptions(c *config.Config, log *slog.Logger) source.Options {
-	m := c.MySQL
+func newDatabase(c *config.Config, log *slog.Logger) (*source.Database, error) {
+	if len(c.Servers) == 0 {
+		return source.New(sourceOptions(c, c.MySQL, log))
+	}
+	servers := map[string]source.Options{}
+	for name, m := range c.Servers {
+		servers[name] = sourceOptions(c, m, log)
+	}
+	return source.NewServers(servers)
+}
+
+func sourceOptions(c *config.Config, m config.MySQL, log *slog.Logger) source.Options {
 	options := source.Options{
 		Network: m.Network, Address: m.Address, User: m.Username, Password: string(m.Password), Database: m.Database, TLS: m.TLS,
 		Poll: m.Poll, PollInterval: m.PollInterval, ReconcileEvery: m.ReconcileInterval,

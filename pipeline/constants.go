@@ -63,6 +63,7 @@ const (
 	JobVerify    = model.JobVerify
 	JobRetry     = model.JobRetry
 	JobCatchUp   = model.JobCatchUp
+	JobShards    = model.JobShards
 )
 
 // The states of a job.

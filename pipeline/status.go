@@ -28,6 +28,18 @@ type Status struct {
 	Indexes         map[string]IndexStatus `json:"indexes"`
 	Jobs            []JobStatus            `json:"jobs"`
 	Failures        int                    `json:"failures"`
+	// Servers describes each MySQL server, where there are several. Checkpoint then has no position.
+	Servers map[string]ServerStatus `json:"servers,omitempty"`
+}
+
+// ServerStatus describes one of several MySQL servers.
+type ServerStatus struct {
+	Checkpoint CheckpointStatus `json:"checkpoint"`
+	// LagSeconds is how long ago its changes were last read to the end, or zero while reading keeps up.
+	LagSeconds float64 `json:"lag_seconds"`
+	// Down is why the leader cannot use it, and DownSince when that was first seen.
+	Down      string    `json:"down,omitempty"`
+	DownSince time.Time `json:"down_since,omitzero"`
 }
 
 // LeaderStatus describes the holder of the lease.
@@ -103,6 +115,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	if led {
 		status.Stalled = s.Stalled(o.StallAfter)
 	}
+	status.addServers(doc, led)
 	for alias := range o.Indexes {
 		status.Indexes[alias] = IndexStatus{Generations: []GenerationStatus{}, LagSeconds: lag.Seconds(), Stalled: status.Stalled}
 	}
@@ -131,6 +144,27 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		status.Jobs = append(status.Jobs, shown)
 	}
 	return status, nil
+}
+
+func (s *Status) addServers(doc State, led bool) {
+	if doc.Health.Servers == nil {
+		return
+	}
+	s.Servers = map[string]ServerStatus{}
+	for _, h := range *doc.Health.Servers {
+		own := doc.Health
+		if h.ReadTo.Before(own.ReadTo) {
+			own.ReadTo = h.ReadTo
+		}
+		server := ServerStatus{Checkpoint: checkpointStatus(doc.Checkpoint.Servers[h.Name], own), Down: h.Down, DownSince: h.Since}
+		if since := cmp.Or(h.ReadTo, h.Since); (h.Behind || !led) && !since.IsZero() {
+			server.LagSeconds = time.Since(since).Seconds()
+		}
+		if c := server.Checkpoint; !c.ReadTo.IsZero() && c.ReadTo.Before(s.Checkpoint.ReadTo) {
+			s.Checkpoint.ReadTo, s.Checkpoint.PurgedAt = c.ReadTo, c.PurgedAt
+		}
+		s.Servers[h.Name] = server
+	}
 }
 
 func checkpointStatus(at Position, health Health) CheckpointStatus {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
@@ -44,7 +45,10 @@ func (n *Node) Verify(ctx context.Context, alias string, progress func(Job)) (Re
 		if err := o.Cluster.Refresh(ctx, []string{t.Index}); err != nil {
 			return err
 		}
-		return c.Run(ctx)
+		if err := c.Run(ctx); err != nil || t.Sharded() == nil {
+			return err
+		}
+		return state.GapError(t.Index, t.Sharded().Gaps())
 	})
 	return shown.Report, err
 }
@@ -125,6 +129,23 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *tar
 	if err != nil {
 		return err
 	}
+	if err := n.recallShards(ctx, live, plan); err != nil {
+		return err
+	}
 	live.Definition.Unverified = state.Unverified(live.Definition, configured)
 	return use(source, target.New(live, plan, o.Cluster, o.PageSize, o.Log), doc.Lease)
+}
+
+// recallShards keeps a shard that the user can no longer see from passing for one that was dropped.
+func (n *Node) recallShards(ctx context.Context, g Generation, plan Plan) error {
+	sharded, hasShards := plan.(model.ShardedPlan)
+	store, keeps := n.options.Store.(model.RosterStore)
+	if !hasShards || !keeps {
+		return nil
+	}
+	rosters, _, err := store.LoadRosters(ctx)
+	if err != nil {
+		return err
+	}
+	return sharded.Recall(ctx, rosters[g.Roster])
 }

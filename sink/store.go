@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -17,6 +18,7 @@ const (
 	statePrefix = "tidemark-"
 	stateID     = "state"
 	inboxID     = "inbox"
+	rostersID   = "shards"
 )
 
 func (c *Client) stateIndex() string { return statePrefix + c.name }
@@ -144,6 +146,9 @@ func (c *Client) LoadState(ctx context.Context) (pipeline.State, pipeline.Stamp,
 // SaveState implements pipeline.Store.
 func (c *Client) SaveState(ctx context.Context, state pipeline.State, loaded pipeline.Stamp) error {
 	format := firstFormat
+	if state.Checkpoint.Servers != nil || slices.ContainsFunc(state.Generations, func(g pipeline.Generation) bool { return g.Roster != "" }) {
+		format = model.NewestFormat
+	}
 	for _, g := range state.Generations {
 		format = max(format, model.FormatOf(g.Definition))
 	}
@@ -164,6 +169,16 @@ func (c *Client) SaveInbox(ctx context.Context, inbox pipeline.Inbox, loaded pip
 		}
 	}
 	return save(ctx, c, inboxID, record[pipeline.Inbox]{Format: format, Value: inbox}, loaded)
+}
+
+// LoadRosters implements model.RosterStore.
+func (c *Client) LoadRosters(ctx context.Context) (map[string]model.Roster, pipeline.Stamp, error) {
+	return load[map[string]model.Roster](ctx, c, rostersID)
+}
+
+// SaveRosters implements model.RosterStore.
+func (c *Client) SaveRosters(ctx context.Context, rosters map[string]model.Roster, loaded pipeline.Stamp) error {
+	return save(ctx, c, rostersID, record[map[string]model.Roster]{Format: model.NewestFormat, Value: rosters}, loaded)
 }
 
 func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipeline.Stamp, err error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/scan"
+	"github.com/tidemark/tidemark/source/internal/shard"
 )
 
 // An outage longer than the binlog's retention costs a reconcile.
@@ -28,37 +29,75 @@ func unchecked(subject string, err error) pipeline.Finding {
 // Check tests the connection, the grants, the binlog and each definition. It
 // also returns the fields of the definitions that fit the schema.
 func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Definition) ([]pipeline.Finding, map[string][]pipeline.Field) {
-	const subject = "mysql connection"
-	s, err := d.open(ctx)
-	if err != nil {
-		return model.Tolerate(connectionFinding(subject, err)), nil
+	opened, errs := openAll(ctx, d.endpoints())
+	var servers []shard.Server
+	for i, s := range opened {
+		if s == nil {
+			servers = append(servers, shard.Server{Name: d.endpoints()[i].name, Down: true})
+			continue
+		}
+		defer s.Close()
+		servers = append(servers, s.shardServers()...)
 	}
-	defer s.Close()
-	findings := []pipeline.Finding{model.NewFinding(pipeline.Passed, subject, fmt.Sprintf("%s answers; version %s", s.Server.Address, s.Server.Version), "")}
-	var ofIndexes []pipeline.Finding
+	var findings, ofIndexes []pipeline.Finding
 	fields := map[string][]pipeline.Field{}
 	for _, alias := range slices.Sorted(maps.Keys(indexes)) {
-		found, own, err := plan.Check(ctx, s.Setting, alias, indexes[alias])
+		if !slices.Contains(errs, nil) {
+			break
+		}
+		found, own, err := checkIndex(ctx, servers, alias, indexes[alias])
 		if err != nil {
 			found = append(found, unchecked("indexes."+alias, err))
 		}
 		ofIndexes, fields[alias] = append(ofIndexes, found...), own
 	}
+	// The servers come second, because their logs are judged for the tables that were just found.
+	for i, e := range d.endpoints() {
+		for _, f := range e.check(ctx, opened[i], errs[i]) {
+			if e.name != "" {
+				f.Subject += " (" + e.name + ")"
+			}
+			findings = append(findings, f)
+		}
+	}
+	return append(findings, model.Tolerate(ofIndexes...)...), fields
+}
+
+func checkIndex(ctx context.Context, servers []shard.Server, alias string, definition pipeline.Definition) ([]pipeline.Finding, []pipeline.Field, error) {
+	if !shard.Needed(servers, definition) {
+		return plan.Check(ctx, servers[0].Setting, alias, definition)
+	}
+	p, err := shard.New(ctx, servers, alias, definition)
+	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
+		return []pipeline.Finding{mistake.Finding()}, nil, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	return p.Findings(), p.Fields(), nil
+}
+
+// check is given what opening the endpoint returned.
+func (e *endpoint) check(ctx context.Context, s *server, err error) []pipeline.Finding {
+	const subject = "mysql connection"
+	if err != nil {
+		return model.Tolerate(e.connectionFinding(subject, err))
+	}
+	findings := []pipeline.Finding{model.NewFinding(pipeline.Passed, subject, fmt.Sprintf("%s answers; version %s", s.Server.Address, s.Server.Version), "")}
 	if s.Polled {
 		findings = append(findings, s.checkProcessGrant(ctx))
 	} else {
 		findings = append(findings, s.checkBinlog(ctx, "; or set mysql.mode to poll")...)
 	}
-	return slices.Concat(findings, s.checkReplica(ctx), model.Tolerate(ofIndexes...)), fields
+	return append(findings, s.checkReplica(ctx)...)
 }
 
-func connectionFinding(subject string, err error) pipeline.Finding {
+func (e *endpoint) connectionFinding(subject string, err error) pipeline.Finding {
 	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
 		found := mistake.Finding()
 		found.Subject, found.Seen = subject, mistake.Key+": "+found.Seen
 		return found
 	}
-	fix := "check that the server is up, and the host and port in mysql.url; if it wants TLS or a client certificate, set mysql.tls"
+	fix := "check that the server is up, and the host and port in " + e.key() + "; if it wants TLS or a client certificate, set mysql.tls"
 	if untrustedCertificate(err) {
 		fix = "give the CA that signed the server's certificate as mysql.tls.ca_file; if the certificate names no host, set mysql.tls.verify to ca"
 	}

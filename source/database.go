@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -17,12 +19,23 @@ import (
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/shard"
 	"github.com/tidemark/tidemark/source/internal/tail"
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
 // Database implements pipeline.Database.
 type Database struct {
+	// first is the only server, or the first by name of several.
+	first *endpoint
+	// several is nil unless the servers have names.
+	several *fleet
+}
+
+// endpoint is the address of one server, and what is remembered of it from term to term.
+type endpoint struct {
+	// name is empty unless there are several.
+	name    string
 	options Options
 	limit   *conn.Limit
 	// announced keeps poll mode's limits from being logged in every term.
@@ -32,45 +45,137 @@ type Database struct {
 
 	mu        sync.Mutex
 	connected bool
+	outage    outage
 }
 
 // New returns a Database that has not connected yet.
 func New(options Options) (*Database, error) {
+	e, err := newEndpoint("", options)
+	if err != nil {
+		return nil, err
+	}
+	return &Database{first: e}, nil
+}
+
+// NewServers is New for several servers, by name. Either all are polled, or none.
+func NewServers(servers map[string]Options) (*Database, error) {
+	several := &fleet{}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		e, err := newEndpoint(name, servers[name])
+		if err != nil {
+			return nil, err
+		}
+		several.endpoints = append(several.endpoints, e)
+	}
+	if len(servers) == 0 || several.endpoints[0].name == "" {
+		return nil, model.Mistake("mysql.servers", "it needs servers with names").Fix("write NAME: mysql://USER:PASSWORD@HOST:3306/DATABASE")
+	}
+	return &Database{first: several.endpoints[0], several: several}, nil
+}
+
+func newEndpoint(name string, options Options) (*endpoint, error) {
+	e := &endpoint{name: name, options: options}
 	if options.Address == "" {
-		return nil, model.Mistake("mysql.url", "it is missing").Fix("write mysql://USER:PASSWORD@HOST:3306/DATABASE")
+		return nil, model.Mistake(e.key(), "it is missing").Fix("write mysql://USER:PASSWORD@HOST:3306/DATABASE")
 	}
 	connections := cmp.Or(options.MaxConnections, conn.DefaultConnections)
 	if connections < conn.MinConnections {
 		return nil, model.Mistake("mysql.max_connections", "%d is too few", connections).Fix("give at least %d", conn.MinConnections)
 	}
-	return &Database{options: options, limit: conn.NewLimit(connections, !options.Poll, cmp.Or(options.Log, slog.Default()))}, nil
+	if e.options.Log = cmp.Or(options.Log, slog.Default()); name != "" {
+		e.options.Log = e.options.Log.With("server", name)
+	}
+	e.limit = conn.NewLimit(connections, !options.Poll, e.options.Log)
+	return e, nil
 }
 
-// Connect implements pipeline.Database.
+// key is where the configuration gives the address.
+func (e *endpoint) key() string {
+	if e.name == "" {
+		return "mysql.url"
+	}
+	return "mysql.servers." + e.name
+}
+
+func (d *Database) endpoints() []*endpoint {
+	if d.several == nil {
+		return []*endpoint{d.first}
+	}
+	return d.several.endpoints
+}
+
+// Connect implements pipeline.Database. Of several servers, one that answers is enough.
 func (d *Database) Connect(ctx context.Context, last pipeline.Position) (pipeline.Source, error) {
-	s, err := d.open(ctx)
+	return d.connect(ctx, last)
+}
+
+// planner is a Source that can say where shards are to be found.
+type planner interface {
+	pipeline.Source
+	shardServers() []shard.Server
+}
+
+func (d *Database) connect(ctx context.Context, last pipeline.Position) (planner, error) {
+	if d.several != nil {
+		return d.several.connect(ctx, last)
+	}
+	s, err := d.first.connect(ctx, last)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.refuseIfBehind(ctx, s.Server, last); err != nil {
+	return s, nil
+}
+
+// Ping fails unless every server answers.
+func (d *Database) Ping(ctx context.Context) error {
+	opened, errs := openAll(ctx, d.endpoints())
+	for i, s := range opened {
+		if s != nil {
+			errs[i] = s.Close()
+		} else if name := d.endpoints()[i].name; name != "" {
+			errs[i] = fmt.Errorf("server %s: %w", name, errs[i])
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// openAll returns a server or an error for each endpoint.
+func openAll(ctx context.Context, endpoints []*endpoint) ([]*server, []error) {
+	opened, errs := make([]*server, len(endpoints)), make([]error, len(endpoints))
+	var attempts sync.WaitGroup
+	for i, e := range endpoints {
+		attempts.Go(func() { opened[i], errs[i] = e.open(ctx) })
+	}
+	attempts.Wait()
+	return opened, errs
+}
+
+func (e *endpoint) connect(ctx context.Context, last pipeline.Position) (*server, error) {
+	s, err := e.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.refuseIfBehind(ctx, s.Server, last); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (d *Database) open(ctx context.Context) (*server, error) {
-	o := d.options
+func (d *Database) open(ctx context.Context) (*server, error) { return d.first.open(ctx) }
+
+func (e *endpoint) open(ctx context.Context) (*server, error) {
+	o := e.options
 	pinned, err := conn.Open(ctx, conn.Config{
 		Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS,
-		Limit: d.limit, LongestAggregate: o.MaxDocumentBytes,
+		Limit: e.limit, LongestAggregate: o.MaxDocumentBytes,
 	})
-	d.mu.Lock()
+	e.mu.Lock()
 	// Once the account has worked, a refusal may be a new server that is not ready.
-	mistaken := !d.connected && (conn.Denied(err) || conn.Is(err, mysql.ER_BAD_DB_ERROR))
-	d.connected = d.connected || err == nil
-	d.mu.Unlock()
+	mistaken := !e.connected && (conn.Denied(err) || conn.Is(err, mysql.ER_BAD_DB_ERROR))
+	e.connected = e.connected || err == nil
+	e.mu.Unlock()
 	if mistaken {
-		return nil, model.Mistake("mysql.url", "%v", err).Fix("check the user, the password and the database's name")
+		return nil, model.Mistake(e.key(), "%v", err).Fix("check the user, the password and the database's name")
 	} else if err != nil {
 		return nil, err
 	}
@@ -80,14 +185,14 @@ func (d *Database) open(ctx context.Context) (*server, error) {
 	}
 	catalog := schema.NewCatalog(pinned)
 	catalog.Zone = z.Converter()
-	return &server{database: d, replica: replica.NewMonitor(pinned), Setting: plan.Setting{
+	return &server{endpoint: e, replica: replica.NewMonitor(pinned), Setting: plan.Setting{
 		Server: pinned, Catalog: catalog, Zone: z, Polled: o.Poll,
 		MaxDocumentBytes: o.MaxDocumentBytes, MaxArrayLength: o.MaxArrayLength,
 	}}, nil
 }
 
 // refuseIfBehind keeps documents from going back to a lagging replica's state.
-func (d *Database) refuseIfBehind(ctx context.Context, server *conn.Server, last pipeline.Position) error {
+func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last pipeline.Position) error {
 	if last.Server == "" || last.Server == server.Identity || !last.UsesGTIDs {
 		return nil
 	}
@@ -95,7 +200,7 @@ func (d *Database) refuseIfBehind(ctx context.Context, server *conn.Server, last
 	if err != nil || has == nil {
 		return err
 	}
-	for _, text := range []string{last.GTIDs, d.executed.GTIDs()} {
+	for _, text := range []string{last.GTIDs, e.executed.GTIDs()} {
 		needed, err := binlog.ParseGTIDs(server, text)
 		if err != nil || !has.Contains(needed) {
 			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index reflects %s; "+

@@ -2,20 +2,20 @@ package source
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/tidemark/tidemark/pipeline"
-	"github.com/tidemark/tidemark/source/internal/plan"
 )
 
 // Preview builds one document by a definition, and returns the fields and the
 // queries that went into it.
 func (d *Database) Preview(ctx context.Context, alias string, definition pipeline.Definition, id string) (pipeline.Document, []pipeline.Field, []string, error) {
-	s, err := d.open(ctx)
+	s, err := d.connect(ctx, pipeline.Position{})
 	if err != nil {
 		return pipeline.Document{}, nil, nil, err
 	}
 	defer s.Close()
-	p, err := plan.New(ctx, s.Setting, alias, definition)
+	p, err := planOn(ctx, s.shardServers(), alias, definition)
 	if err != nil {
 		return pipeline.Document{}, nil, nil, err
 	}
@@ -23,17 +23,21 @@ func (d *Database) Preview(ctx context.Context, alias string, definition pipelin
 	if err != nil {
 		return pipeline.Document{}, nil, nil, err
 	}
-	return documents[0], p.Fields(), p.Queries(id), nil
+	if unknown := documents[0].Unknown; unknown != "" {
+		return pipeline.Document{}, nil, nil, fmt.Errorf("cannot tell whether there is such a document: %s", unknown)
+	}
+	queries, err := p.Queries(ctx, id)
+	return documents[0], p.Fields(), queries, err
 }
 
 // Explain says how each table of a definition is followed, and what that lacks.
 func (d *Database) Explain(ctx context.Context, alias string, definition pipeline.Definition) ([]pipeline.Dependency, []pipeline.Finding, error) {
-	s, err := d.open(ctx)
+	s, err := d.connect(ctx, pipeline.Position{})
 	if err != nil {
 		return nil, nil, err
 	}
 	defer s.Close()
-	p, err := plan.New(ctx, s.Setting, alias, definition)
+	p, err := planOn(ctx, s.shardServers(), alias, definition)
 	if err != nil {
 		return nil, nil, err
 	}

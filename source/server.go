@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,13 +16,14 @@ import (
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/poll"
 	"github.com/tidemark/tidemark/source/internal/replica"
+	"github.com/tidemark/tidemark/source/internal/shard"
 	"github.com/tidemark/tidemark/source/internal/tail"
 )
 
 // server implements pipeline.Source.
 type server struct {
 	plan.Setting
-	database *Database
+	endpoint *endpoint
 	replica  *replica.Monitor
 }
 
@@ -36,8 +38,31 @@ func (s *server) Retention(ctx context.Context) (time.Duration, error) {
 	return binlog.Retention(ctx, s.Server)
 }
 
+func (s *server) shardServers() []shard.Server {
+	return []shard.Server{{Name: s.endpoint.name, Setting: s.Setting}}
+}
+
 func (s *server) Plan(ctx context.Context, alias string, definition pipeline.Definition) (pipeline.Plan, error) {
-	p, err := plan.New(ctx, s.Setting, alias, definition)
+	return planOn(ctx, s.shardServers(), alias, definition)
+}
+
+// explained is a plan that can say how it follows its tables.
+type explained interface {
+	pipeline.Plan
+	Dependencies() []pipeline.Dependency
+	// Queries returns the SQL that reads one document.
+	Queries(ctx context.Context, id string) ([]string, error)
+}
+
+func planOn(ctx context.Context, servers []shard.Server, alias string, definition pipeline.Definition) (explained, error) {
+	if shard.Needed(servers, definition) {
+		p, err := shard.New(ctx, servers, alias, definition)
+		if err != nil {
+			return nil, err
+		}
+		return p, nil
+	}
+	p, err := plan.New(ctx, servers[0].Setting, alias, definition)
 	if err != nil {
 		return nil, err
 	}
@@ -45,24 +70,25 @@ func (s *server) Plan(ctx context.Context, alias string, definition pipeline.Def
 }
 
 func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
-	return tail.Open(ctx, s.Server, s.Catalog, s.database.options.Log, &s.database.executed)
+	return tail.Open(ctx, s.Server, s.Catalog, s.endpoint.options.Log, &s.endpoint.executed)
 }
 
 func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {
-	own, followers := make([]*plan.Plan, len(plans)), make([]clock.Follower, len(plans))
-	for i, p := range plans {
-		own[i] = p.(*adapt.Plan).Plan
-		followers[i] = own[i]
+	followed := shard.On(s.endpoint.name, plans)
+	followers := make([]clock.Follower, len(followed.Plans))
+	for i, p := range followed.Plans {
+		followers[i] = p
 	}
 	follow := s.tail
 	if s.Polled {
 		follow = s.poll
 	}
-	feed, err := follow(ctx, from, own)
+	feed, err := follow(ctx, from, followed.Plans)
 	if err != nil {
 		return nil, err
 	}
-	return clock.Follow(ctx, feed, s.Server, from.Tick, followers, s.database.options.Log)
+	feed, err = clock.Follow(ctx, feed, s.Server, from.Tick, followers, s.endpoint.options.Log)
+	return followed.Feed(feed), err
 }
 
 func (s *server) tail(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
@@ -85,8 +111,8 @@ type binlogFeed struct{ *tail.Feed }
 func (f binlogFeed) Run(ctx context.Context) error { return f.Feed.Run(conn.AsFeed(ctx)) }
 
 func (s *server) poll(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
-	o := s.database.options
-	s.database.announced.Do(func() {
+	o := s.endpoint.options
+	s.endpoint.announced.Do(func() {
 		o.Log.Info("polling: hard deletes, moved children and rows whose updated_at stays the same wait for the next reconcile",
 			"poll_interval", o.PollInterval, "reconcile_interval", o.ReconcileEvery)
 	})
@@ -105,8 +131,12 @@ func (s *server) History(ctx context.Context, p pipeline.Plan, span pipeline.Spa
 	if err != nil {
 		return err
 	}
-	own := p.(*adapt.Plan).Plan
-	if err := t.History(ctx, own, span, from, visit); err != nil || own.TickInterval() == 0 {
+	followed := shard.On(s.endpoint.name, []pipeline.Plan{p})
+	if len(followed.Plans) == 0 {
+		return nil
+	}
+	err = t.History(ctx, followed.Plans, span, from, func(changes pipeline.Changes) error { return visit(followed.Regroup(changes)) })
+	if err != nil || !slices.ContainsFunc(followed.Plans, func(p *plan.Plan) bool { return p.TickInterval() > 0 }) {
 		return err
 	}
 	// Time passed in the span too. A resumed history does this last step again.
@@ -117,11 +147,15 @@ func (s *server) History(ctx context.Context, p pipeline.Plan, span pipeline.Spa
 	if span.To.After(now) {
 		span.To = now
 	}
-	return visit(pipeline.Changes{Stale: []pipeline.Stale{{Lookups: own.Crossed(cmp.Or(from.Tick, span.From), span.To)}}, Position: from})
+	crossed := pipeline.Changes{Position: from}
+	for _, own := range followed.Plans {
+		crossed.Stale = append(crossed.Stale, pipeline.Stale{Lookups: own.Crossed(cmp.Or(from.Tick, span.From), span.To)})
+	}
+	return visit(followed.Regroup(crossed))
 }
 
 func (s *server) Busy(ctx context.Context) (string, error) {
-	limit := s.database.options.MaxThreadsRunning
+	limit := s.endpoint.options.MaxThreadsRunning
 	if limit == 0 {
 		return "", nil
 	}

@@ -26,6 +26,8 @@ const (
 type Row struct {
 	Time string `json:"time,omitempty"`
 	Key  string `json:"key"`
+	// Shard is the row's shard, if there are several. They are scanned one after another.
+	Shard string `json:"shard,omitempty"`
 	// ID is the id of the row's document, if that is not Key. It is no part of the place.
 	ID *string `json:"-"`
 }

@@ -64,6 +64,14 @@ func (a *app) printStatus(status pipeline.Status) error {
 	}
 	t.row("Failures", present.Grouped(int64(status.Failures)))
 	t.row()
+	if len(status.Servers) > 0 {
+		t.row("SERVER", "POSITION", "LAG", "NOTE")
+		for _, name := range slices.Sorted(maps.Keys(status.Servers)) {
+			server := status.Servers[name]
+			t.row(name, present.Position(server.Checkpoint), fmt.Sprintf("%.1fs", server.LagSeconds), present.Outage(server))
+		}
+		t.row()
+	}
 	t.row("INDEX", "GENERATION", "STATE", "FAILURES", "NOTE")
 	for _, alias := range slices.Sorted(maps.Keys(status.Indexes)) {
 		index := status.Indexes[alias]

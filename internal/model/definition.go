@@ -3,7 +3,10 @@
 // has no behaviour. Package pipeline gives the released ones their public names.
 package model
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // Definition says how the documents of one index are made. A generation stores
 // the definition that built it, so its JSON form is a stored format.
@@ -25,6 +28,31 @@ type Definition struct {
 	IngestPipeline string          `json:"ingest_pipeline,omitempty"`
 	// Unverified are the dotted paths of fields that comparisons leave alone.
 	Unverified []string `json:"unverified,omitempty"`
+
+	// Tables are names or whole-name regular expressions. Each table that they match is a
+	// shard, and is read as Table would be, or by Select.
+	Tables []string `json:"tables,omitempty"`
+	// Sources take the place of the keys that build documents, for an index of several kinds of row.
+	Sources []Definition `json:"sources,omitempty"`
+	// Servers are the names of the MySQL servers to read. Empty is all.
+	Servers []string `json:"servers,omitempty"`
+	// Routing is a column of the root, or a template.
+	Routing string `json:"routing,omitempty"`
+}
+
+// EachSource returns a whole definition for each of Sources, or else the definition itself.
+func (d Definition) EachSource() []Definition {
+	if len(d.Sources) == 0 {
+		return []Definition{d}
+	}
+	sources := slices.Clone(d.Sources)
+	for i := range sources {
+		s := &sources[i]
+		if s.Mappings, s.ExpiresAt = d.Mappings, d.ExpiresAt; len(s.Servers) == 0 {
+			s.Servers = d.Servers
+		}
+	}
+	return sources
 }
 
 // FieldForm says how a value is written. At most one of its fields is set.
@@ -35,6 +63,8 @@ type FieldForm struct {
 	As string `json:"as,omitempty"`
 	// TimeZone is the zone of a DATETIME that is not in the application's.
 	TimeZone string `json:"time_zone,omitempty"`
+	// Template adds a field of text, with the root's columns and the shard's names in braces.
+	Template string `json:"template,omitempty"`
 }
 
 // Selection picks the rows and fields of one table.

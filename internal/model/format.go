@@ -7,7 +7,8 @@ const NewestFormat = 2
 // older release would pass over a key that it does not know, and build other documents.
 func FormatOf(definitions ...Definition) int {
 	for _, d := range definitions {
-		if d.ID+d.Select != "" || len(d.Fields)+len(d.Aliases)+len(d.IngestPipeline)+len(d.Unverified) > 0 || needsFormat2(d.Selection) {
+		lists := len(d.Fields) + len(d.Aliases) + len(d.Unverified) + len(d.Tables) + len(d.Sources) + len(d.Servers)
+		if d.ID+d.Select+d.IngestPipeline+d.Routing != "" || lists > 0 || needsFormat2(d.Selection) {
 			return 2
 		}
 	}

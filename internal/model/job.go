@@ -23,6 +23,7 @@ const (
 	JobVerify    JobKind = "verify"
 	JobRetry     JobKind = "retry"
 	JobCatchUp   JobKind = "catchup"
+	JobShards    JobKind = "shards"
 )
 
 // JobState is where a job is in its life.
@@ -74,6 +75,7 @@ type Job struct {
 	Lookup  *Lookup  `json:"lookup,omitempty"`
 	Holders *Holders `json:"holders,omitempty"`
 	Span    *Span    `json:"span,omitempty"`
+	Scope   *Scope   `json:"scope,omitempty"`
 	// From is the position that a catch-up began at.
 	From  *Position `json:"from,omitempty"`
 	Force bool      `json:"force,omitempty"`

@@ -76,6 +76,8 @@ type Document struct {
 	Expired bool
 	// Failure is why the document cannot be built.
 	Failure string
+	// Unknown is why MySQL cannot say: a shard that may hold the id cannot be read.
+	Unknown string
 }
 
 // Span is a range of time, both ends included.
@@ -121,8 +123,19 @@ type Stale struct {
 	Holders []Holders
 	// Doubt is why documents that cannot be named may have changed.
 	Doubt string
+	// Doubted are the shards that Doubt is about. None means all.
+	Doubted []Shard
 	// Repeats counts the changes that were found again, and left out.
 	Repeats int
+}
+
+// Add joins another part's changes to the same plan.
+func (s *Stale) Add(other *Stale) {
+	s.IDs, s.Lookups, s.Holders = append(s.IDs, other.IDs...), append(s.Lookups, other.Lookups...), append(s.Holders, other.Holders...)
+	s.Doubted, s.Repeats = append(s.Doubted, other.Doubted...), s.Repeats+other.Repeats
+	if s.Doubt == "" {
+		s.Doubt = other.Doubt
+	}
 }
 
 // Lookup names rows of an included table. MySQL knows which documents use them.
@@ -133,6 +146,8 @@ type Lookup struct {
 	Columns []string `json:"columns,omitempty"`
 	// Values are spelled like document ids.
 	Values []string `json:"values"`
+	// Shard is the shard whose include it is, if the index has shards.
+	Shard string `json:"shard,omitempty"`
 }
 
 // Holders names documents by a key that they hold. It serves when MySQL has
@@ -178,7 +193,7 @@ type Position struct {
 	FileCreated uint32 `json:"file_created,omitempty"`
 	UsesGTIDs   bool   `json:"uses_gtids,omitempty"`
 	GTIDs       string `json:"gtid_set,omitempty"`
-	// Layouts holds each followed table's column names as of this position.
+	// Layouts holds each followed table's column names as of this position. Like tables of shards share an entry.
 	// It is shared between positions: replace it, never change it.
 	Layouts map[string][]string `json:"layouts,omitempty"`
 	// Tick is a time, on MySQL's clock, up to which the passing of time was followed.
@@ -186,6 +201,8 @@ type Position struct {
 	Tick time.Time `json:"tick,omitzero"`
 	// Poll is set instead of the binlog's fields in poll mode.
 	Poll *PollPosition `json:"poll,omitempty"`
+	// Servers has each server's position in place of the rest, where there are several. Like Layouts, it is shared.
+	Servers map[string]Position `json:"servers,omitempty"`
 }
 
 // PollPosition is the last finished round of polling, and the one under way, if any.

@@ -113,6 +113,12 @@ type Generation struct {
 	// is known to have taken the writes of the first AppliedJobs of them.
 	EndedJobs   int `json:"ended_jobs,omitempty"`
 	AppliedJobs int `json:"applied_jobs,omitempty"`
+
+	// Roster is the digest of the shards that the index has, or has a job for.
+	Roster string `json:"roster,omitempty"`
+	Gaps   Gaps   `json:"gaps,omitzero"`
+	// Missed is set once work has passed over a server that is down. Its log will not make up for that.
+	Missed bool `json:"missed,omitempty"`
 }
 
 // Block is what keeps an index from taking writes.
@@ -172,4 +178,6 @@ type Health struct {
 	// has every commit before ReplicatedTo.
 	Replica      string    `json:"replica,omitempty"`
 	ReplicatedTo time.Time `json:"replicated_to,omitzero"`
+	// Servers is set where there are several. It is shared between copies: replace it, never change it.
+	Servers *ServersHealth `json:"servers,omitempty"`
 }

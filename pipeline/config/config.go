@@ -17,8 +17,12 @@ import (
 
 // Config is a checked configuration with its defaults filled in.
 type Config struct {
-	Name          string
-	MySQL         MySQL
+	Name string
+	// MySQL is the database. With Servers, it is the first of them by name.
+	MySQL MySQL
+	// Servers are the databases by name, where mysql.servers gives several. Only their
+	// addresses, logins, zones and numbers of connections differ from MySQL's.
+	Servers       map[string]MySQL
 	Elasticsearch Elasticsearch
 	// Kafka is nil when events stay in the process.
 	Kafka   *Kafka

@@ -5,14 +5,15 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tidemark/tidemark/internal/tablepattern"
 	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
-func readIndexes(v *value, pipelineName string) map[string]pipeline.Definition {
+func (c *Config) readIndexes(v *value) map[string]pipeline.Definition {
 	indexes := map[string]pipeline.Definition{}
 	for _, entry := range v.entries() {
-		indexes[entry.key] = readDefinition(entry.section())
+		indexes[entry.key] = c.readDefinition(entry.section())
 	}
 	if len(indexes) == 0 {
 		v.fail("missing: give at least one index, such as `products: {table: products}`")
@@ -20,7 +21,7 @@ func readIndexes(v *value, pipelineName string) map[string]pipeline.Definition {
 	for _, entry := range v.entries() {
 		if problem := indexNameProblem(entry.key); problem != "" {
 			entry.fail("an index's name %s", problem)
-		} else if entry.key == "tidemark-"+pipelineName {
+		} else if entry.key == "tidemark-"+c.Name {
 			entry.fail("that is the name of the pipeline's state index; choose another")
 		} else if parts := generationName.FindStringSubmatch(entry.key); parts != nil {
 			if _, taken := indexes[parts[1]]; taken {
@@ -52,28 +53,80 @@ func indexNameProblem(name string) string {
 	return ""
 }
 
-func readDefinition(s *section) pipeline.Definition {
+func (c *Config) readDefinition(s *section) pipeline.Definition {
 	defer s.close()
-	statement, table := readStatement(s), s.get("table")
-	if statement == "" && !s.get("select_file").given() {
-		table.required("the table to read, or a select")
-	} else if table.given() {
+	var d pipeline.Definition
+	if sources := s.get("sources"); sources.given() {
+		d.Sources, d.Servers = c.readSources(sources), c.readServerNames(s.get("servers"))
+		for _, key := range sourceKeys {
+			if misplaced := s.get(key); misplaced.given() {
+				misplaced.fail("beside sources, it belongs in each of them")
+			}
+		}
+	} else {
+		d = c.readSource(s)
+	}
+	d.ExpiresAt = s.get("expires_at").text()
+	d.Settings, d.Mappings = canonicalJSON(s.get("settings"), true), canonicalJSON(s.get("mappings"), false)
+	d.Aliases, d.IngestPipeline = canonicalJSON(s.get("aliases"), false), s.get("ingest_pipeline").text()
+	d.Unverified = s.get("unverified").names()
+	return d
+}
+
+// sourceKeys are those that only a source can have.
+var sourceKeys = []string{"table", "tables", "select", "select_file", "where", "columns", "exclude", "computed", "include", "updated_at", "id", "fields", "routing"}
+
+func (c *Config) readSources(v *value) (sources []pipeline.Definition) {
+	if v.kind != list || len(v.children) == 0 {
+		v.fail(`give a list, such as [{table: posts, id: "post-{id}"}, {table: pages, id: "page-{id}"}]`)
+		return nil
+	}
+	for _, item := range v.children {
+		s := item.section()
+		sources = append(sources, c.readSource(s))
+		s.close()
+	}
+	return sources
+}
+
+// readSource reads the keys that build documents.
+func (c *Config) readSource(s *section) pipeline.Definition {
+	statement, table, tables := readStatement(s), s.get("table"), s.get("tables")
+	switch selects := statement != "" || s.get("select_file").given(); {
+	case table.given() && tables.given():
+		tables.fail("give table or tables, not both")
+	case table.given() && selects:
 		table.fail("give table or select, not both")
+	case !selects && !tables.given():
+		table.required("the table to read, or a select")
 	}
 	return pipeline.Definition{
 		Selection: readSelection(s),
 		Select:    statement,
+		Tables:    readTables(tables),
+		Servers:   c.readServerNames(s.get("servers")),
 		UpdatedAt: s.get("updated_at").text(),
-		ExpiresAt: s.get("expires_at").text(),
-		Settings:  canonicalJSON(s.get("settings"), true),
-		Mappings:  canonicalJSON(s.get("mappings"), false),
-
-		ID:             readTemplate(s.get("id")),
-		Fields:         readEach(s.get("fields"), readFieldForm),
-		Aliases:        canonicalJSON(s.get("aliases"), false),
-		IngestPipeline: s.get("ingest_pipeline").text(),
-		Unverified:     s.get("unverified").names(),
+		ID:        readTemplate(s.get("id")),
+		Routing:   readTemplate(s.get("routing")),
+		Fields:    readEach(s.get("fields"), readFieldForm),
 	}
+}
+
+// readTables cuts text at commas only if it has no pattern, in which one may mean something.
+func readTables(v *value) []string {
+	entries := v.names()
+	if v.kind == scalar && tablepattern.IsPattern(v.text()) {
+		entries = []string{v.text()}
+	}
+	if v.given() && len(entries) == 0 {
+		v.fail(`it is empty; give a pattern such as 'orders_\d+', or a list of tables`)
+	}
+	for _, entry := range entries {
+		if _, err := tablepattern.Compile(entry, false); err != nil {
+			v.fail("%v", err)
+		}
+	}
+	return entries
 }
 
 func readStatement(s *section) string {
@@ -148,7 +201,7 @@ func readTemplate(v *value) string {
 func readFieldForm(v *value) pipeline.FieldForm {
 	s := v.section()
 	defer s.close()
-	form, given := pipeline.FieldForm{Split: s.get("split").exact()}, 0
+	form, given := pipeline.FieldForm{Split: s.get("split").exact(), Template: readTemplate(s.get("template"))}, 0
 	if as := s.get("as"); as.text() != "" {
 		form.As = as.choice("json", "hex", "uuid", "uuid_swapped", "unix_time", "unix_millis")
 	}
@@ -160,8 +213,11 @@ func readFieldForm(v *value) pipeline.FieldForm {
 			given++
 		}
 	}
+	if form.Template != "" {
+		given++
+	}
 	if given != 1 {
-		v.fail(`give one of split, as and time_zone, such as {split: ","}; a comma needs its quotes`)
+		v.fail(`give one of split, as, time_zone and template, such as {split: ","}; a comma needs its quotes`)
 	}
 	return form
 }

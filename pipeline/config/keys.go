@@ -25,10 +25,10 @@ func readConfig(root *section) *Config {
 	if !pipelineName.MatchString(c.Name) {
 		name.fail("%q cannot name an index and a topic; use up to 200 of a-z 0-9 . _ -, starting with a letter or digit", name.written)
 	}
-	c.MySQL = readMySQL(root.get("mysql").section())
+	c.readDatabases(root.get("mysql").section())
 	c.Elasticsearch = readElasticsearch(root.get("elasticsearch").section())
 	c.readKafka(root.get("kafka").section())
-	c.Indexes = readIndexes(root.get("indexes"), c.Name)
+	c.Indexes = c.readIndexes(root.get("indexes"))
 	c.HTTP = readHTTP(root.get("http").section())
 	c.Log = readLog(root.get("log").section())
 	c.readScan(root.get("scan").section())
@@ -40,6 +40,7 @@ func readConfig(root *section) *Config {
 	if c.MySQL.Poll {
 		c.tuneForPolling()
 	}
+	c.shareAmongServers()
 	return c
 }
 

@@ -26,7 +26,6 @@ type mysqlTarget struct {
 }
 
 func readMySQL(s *section) MySQL {
-	defer s.close()
 	address := s.get("url")
 	target, err := parseMySQL(address)
 	if err != nil {
@@ -36,7 +35,6 @@ func readMySQL(s *section) MySQL {
 	if m.Username, m.Password = s.login(target.login); m.Username == "" {
 		address.fail("it names no user; write it like %s, or set mysql.username", mysqlExample)
 	}
-	m.Poll = s.get("mode").choice("binlog", "poll") == "poll"
 	m.MaxConnections = s.get("max_connections").integer(16, 4, 1000)
 	m.TimeZone = readZone(s.get("time_zone"))
 	m.TLS = readTLS(s.get("tls"), target.verification(address))

@@ -75,7 +75,7 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 			*cursor = watermark.Cursor{Phase: watermark.Finished}
 		}
 		c.Progress.Rows += int64(len(ids))
-		if err := c.examine(ctx, len(ids), ids, false); err != nil {
+		if err := c.examine(ctx, len(ids), ids, scanned); err != nil {
 			return err
 		}
 	}
@@ -87,28 +87,40 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		return c.examine(ctx, len(listed), absent, true)
+		return c.examine(ctx, len(listed), absent, orphaned)
 	})
 	if err != nil {
+		return err
+	}
+	if err := c.Target.EachDuplicate(ctx, c.Pace, func(ids []string) error { return c.examine(ctx, 0, ids, duplicated) }); err != nil {
 		return err
 	}
 	return c.report(ctx)
 }
 
-// examine keeps the suspects that belong to its direction, so none counts twice.
-func (c *Comparison) examine(ctx context.Context, rows int, ids []string, orphans bool) error {
+// origin is how some ids came to be examined.
+type origin int
+
+const (
+	scanned origin = iota
+	orphaned
+	duplicated
+)
+
+// examine keeps the suspects that belong to their origin, so none counts twice.
+func (c *Comparison) examine(ctx context.Context, rows int, ids []string, from origin) error {
 	if err := c.Pace(ctx, rows); err != nil {
 		return err
 	}
-	suspects, documents, err := c.look(ctx, ids)
+	suspects, documents, err := c.look(ctx, ids, from == scanned)
 	if err != nil {
 		return err
 	}
-	if !orphans {
+	if from == scanned {
 		c.Progress.Report.Checked += documents
 	}
 	for _, s := range suspects {
-		if s.rowless == orphans {
+		if s.rowless == (from == orphaned) && (from != duplicated || s.Reason != "") {
 			c.suspects = append(c.suspects, s)
 		}
 	}
@@ -119,12 +131,19 @@ func (c *Comparison) examine(ctx context.Context, rows int, ids []string, orphan
 }
 
 // look returns the suspects among ids, and counts those that should have a document.
-func (c *Comparison) look(ctx context.Context, ids []string) (suspects []suspect, documents int64, err error) {
-	err = c.expected.read(ctx, ids, func(ids []string, built, wanted []model.Document) error {
+func (c *Comparison) look(ctx context.Context, ids []string, justScanned bool) (suspects []suspect, documents int64, err error) {
+	read := c.Target.Read
+	if justScanned {
+		read = c.Target.ReadScanned
+	}
+	err = c.expected.read(ctx, read, ids, func(ids []string, built, wanted []model.Document) error {
 		found := make([]suspect, 0, len(ids)) // it never grows, so pointers into it hold
 		var stale []*model.Difference
 		var staleBuilt, staleWanted []model.Document
 		err := c.fetch(ctx, ids, wanted, func(i int, stored model.Stored) {
+			if built[i].Unknown != "" {
+				return
+			}
 			if wanted[i].Body != nil || wanted[i].Failure != "" {
 				documents++
 			}
@@ -193,7 +212,7 @@ func (c *Comparison) report(ctx context.Context) error {
 		for _, s := range c.suspects {
 			before[s.ID] = s
 		}
-		again, _, err := c.look(ctx, idsOf(c.suspects))
+		again, _, err := c.look(ctx, idsOf(c.suspects), false)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strconv"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -16,7 +17,10 @@ func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (mod
 	if err != nil {
 		return inspection, err
 	}
-	err = e.read(ctx, []string{id}, func(_ []string, built, wanted []model.Document) error {
+	err = e.read(ctx, t.Read, []string{id}, func(_ []string, built, wanted []model.Document) error {
+		if built[0].Unknown != "" {
+			return fmt.Errorf("cannot tell what MySQL has: %s", built[0].Unknown)
+		}
 		stored, err := fetch()
 		if err != nil {
 			return err

@@ -270,7 +270,7 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt, fenced bo
 			continue
 		}
 		d.lease.With(func(s *state.State) {
-			if stale.Doubt != "" && s.RequestReconcile(t.Index, stale.Doubt) {
+			if stale.Doubt != "" && s.RequestShards(t.Index, model.Scope{Shards: stale.Doubted, Deletes: true}, stale.Doubt) {
 				d.log.Warn("changes cannot be traced to their documents; reconciling", "index", t.Index, "cause", stale.Doubt)
 			}
 			for _, holders := range stale.Holders {

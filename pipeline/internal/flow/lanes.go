@@ -162,7 +162,11 @@ func (ls *Lanes) linger(ctx context.Context, l *lane) error {
 }
 
 func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, filling bool) error {
-	return t.Read(ctx, ids, func(ids []string, documents []model.Document) error {
+	read := t.Read
+	if filling {
+		read = t.ReadScanned
+	}
+	return read(ctx, ids, func(ids []string, documents []model.Document) error {
 		version, err := ls.stamper.Next()
 		if err != nil {
 			return err
@@ -173,7 +177,7 @@ func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, fi
 			switch {
 			case document.Failure != "":
 				event.Op, event.Body = model.Fail, []byte(document.Failure)
-			case document.Body == nil && filling:
+			case document.Body == nil && filling, document.Unknown != "":
 				continue
 			case document.Body == nil:
 				event.Op = model.Delete

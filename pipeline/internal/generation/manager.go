@@ -27,6 +27,8 @@ type Manager struct {
 	Log      *slog.Logger
 
 	targets target.Set
+	// rosters are the digests that the stored state, or this term's, may name.
+	rosters []string
 }
 
 // Notices logs each message once in a process's life, so that new terms do not repeat it.

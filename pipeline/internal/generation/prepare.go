@@ -33,7 +33,11 @@ func (m *Manager) Prepare(ctx context.Context) (target.Set, error) {
 	if err := m.Lease.Save(ctx); err != nil {
 		return nil, err
 	}
-	for _, g := range m.Lease.Snapshot().Generations() {
+	generations := m.Lease.Snapshot().Generations()
+	for _, g := range generations {
+		m.rosters = append(m.rosters, g.Roster)
+	}
+	for _, g := range generations {
 		if err := m.prepare(ctx, g); err != nil {
 			return nil, err
 		}
@@ -86,7 +90,7 @@ func (m *Manager) ensureLive(ctx context.Context, alias string, indexes []model.
 }
 
 func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
-	plan, err := m.bind(ctx, &g)
+	plan, last, err := m.bind(ctx, &g)
 	switch misfit := model.IsError[*model.ConfigError](err); {
 	case misfit && g.Identity == "":
 		// That fails a rebuild, but stops the process if the alias would have no index at all.
@@ -128,28 +132,35 @@ func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
 		m.Notices.Announce(ctx, level, notice)
 	}
 	m.follow(g, plan)
+	m.followShards(g, plan, last)
 	return nil
 }
 
-// bind plans a generation, and gives it an index that maps the plan's fields.
-func (m *Manager) bind(ctx context.Context, g *model.Generation) (model.Plan, error) {
+// bind plans a generation, and gives it an index that maps the plan's fields. It also returns the shards that it last had.
+func (m *Manager) bind(ctx context.Context, g *model.Generation) (plan model.Plan, last model.Roster, err error) {
 	if g.Unlisted {
-		return nil, nil
+		return nil, nil, nil
 	}
-	plan, err := m.Source.Plan(ctx, g.Alias, g.Definition)
-	if err != nil {
-		return nil, err
+	if plan, err = m.Source.Plan(ctx, g.Alias, g.Definition); err != nil {
+		return nil, nil, err
 	}
 	if g.Identity == "" {
 		if g.Identity, err = m.createIndex(ctx, *g, plan); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		m.Lease.With(func(s *state.State) { s.NoteCreated(g.Index(), g.Identity) })
 	}
-	if g.Paused == "" && !g.Skipped && g.Shape != plan.Shape() {
+	changed := g.Shape != plan.Shape()
+	if sharded, ok := plan.(model.ShardedPlan); ok {
+		if last, err = m.recall(ctx, *g, sharded); err != nil {
+			return nil, nil, err
+		}
+		changed = changed || g.Roster != sharded.Roster().Digest()
+	}
+	if g.Paused == "" && !g.Skipped && changed {
 		err = m.Cluster.AddFields(ctx, *g, plan.Fields())
 	}
-	return plan, err
+	return plan, last, err
 }
 
 func (m *Manager) createIndex(ctx context.Context, g model.Generation, plan model.Plan) (identity string, err error) {

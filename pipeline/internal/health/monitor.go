@@ -122,8 +122,13 @@ func (m *Monitor) pass(ctx context.Context, st stage, began time.Time) error {
 // measure records the lag while a stage, or with "" none, is waited for, and logs the start and end of a stall.
 func (m *Monitor) measure(stage string, unapplied ...time.Time) {
 	measured := state.Measurement{Unapplied: unapplied, Stage: stage, Backlog: m.Lanes.Outlet().LastBacklog().Events, Published: m.Lanes.Published()}
+	var servers model.ServersHealth
+	if several, ok := m.Source.(model.ServersReporter); ok {
+		servers = several.Servers()
+	}
 	var before, after model.Health
 	m.Lease.With(func(s *state.State) {
+		s.NoteServers(servers)
 		before = s.Health()
 		s.NoteMeasurement(measured, m.StallAfter)
 		after = s.Health()

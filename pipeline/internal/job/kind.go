@@ -28,6 +28,7 @@ var kinds = map[model.JobKind]kind{
 	model.JobExpire:    expire{},
 	model.JobReplay:    replay{},
 	model.JobCatchUp:   catchUp{},
+	model.JobShards:    shards{},
 	model.JobRetry:     retryFailures{},
 }
 

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -56,8 +57,13 @@ func (w *worker) rewriteDifferences(ctx context.Context) error {
 
 // compare runs a comparison of the job's generation, from and into the job's progress.
 func (w *worker) compare(ctx context.Context, c compare.Comparison) error {
-	c.Target, c.Progress, c.Pace, c.Log = w.target, &w.progress, w.pace, w.env.Log
-	return errors.Join(c.Run(ctx), w.drain(ctx))
+	c.Target, c.Progress, c.Pace, c.Log = cmp.Or(c.Target, w.target), &w.progress, w.pace, w.env.Log
+	err := c.Run(ctx)
+	// A document can be right, and still be listed for a second holder that left without a trace.
+	if err == nil && w.target.Sharded() != nil && !Traits(w.job.Kind).ReadOnly {
+		err = w.rewriteFailures(ctx)
+	}
+	return errors.Join(err, w.drain(ctx))
 }
 
 // orReconcile runs work that goes by keys, and compares everything instead if that

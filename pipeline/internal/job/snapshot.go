@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
@@ -28,6 +29,9 @@ func (s snapshot) run(ctx context.Context, w *worker) error {
 	if err := w.drain(ctx); err != nil {
 		return err
 	}
+	if err := errors.Join(w.listDuplicates(ctx), w.drain(ctx)); err != nil {
+		return err
+	}
 	w.wakeScheduler()
 	// Rows that moved past the cursor are in the feed up to here.
 	if err := w.env.Barrier.AwaitConfirmed(ctx); err != nil {
@@ -51,7 +55,7 @@ func (snapshot) scan(ctx context.Context, w *worker) error {
 	readClock := func() (watermark.Clock, error) {
 		return retry.Value(ctx, w.env.Log, "read MySQL's clock", func() (watermark.Clock, error) { return plan.Clock(ctx) })
 	}
-	byTime := plan.ScansByTime() && !w.env.Tuning.ScanByKey
+	byTime := w.target.LoadsByTime() && !w.env.Tuning.ScanByKey
 	if cursor.Phase == "" || !byTime && cursor.Phase != watermark.ByKey && cursor.Phase != watermark.Finished {
 		w.progress = model.JobProgress{Cursor: watermark.Cursor{Phase: watermark.ByKey}}
 		if byTime {

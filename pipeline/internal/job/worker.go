@@ -55,6 +55,10 @@ func (w *worker) begin(total int64) {
 // submit queues ids. Once they and all before them are acknowledged, the
 // present progress is stored.
 func (w *worker) submit(ctx context.Context, ids []string) error {
+	return w.queue(ctx, ids, Traits(w.job.Kind).Fills)
+}
+
+func (w *worker) queue(ctx context.Context, ids []string, filling bool) error {
 	if err := w.pages.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -65,7 +69,7 @@ func (w *worker) submit(ctx context.Context, ids []string) error {
 		w.env.Counters.OfIndex(w.target.Index).PageSize.Store(int64(len(ids)))
 	}
 	id := w.job.ID
-	w.env.Lanes.AddPage(w.target, ids, Traits(w.job.Kind).Fills, func() {
+	w.env.Lanes.AddPage(w.target, ids, filling, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		for _, progress := range w.ledger.Acknowledge(ticket) {
@@ -126,6 +130,9 @@ func (w *worker) awaitEarlier(ctx context.Context) error {
 // awaitSearchable returns once the job's work, and every earlier change, is searchable.
 func (w *worker) awaitSearchable(ctx context.Context) error {
 	if err := w.drain(ctx); err != nil {
+		return err
+	}
+	if err := w.awaitServers(ctx); err != nil {
 		return err
 	}
 	return w.waiting("for its writes to become searchable", func() error { return w.env.Barrier.AwaitSearchable(ctx, w.target.Index) })

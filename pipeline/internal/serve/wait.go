@@ -83,7 +83,7 @@ func (sv *Server) vouch(ctx context.Context, s *state.State, only string) error 
 		switch g, exists := s.Live(alias); {
 		case !exists:
 			return fmt.Errorf("%s is not served by Tidemark until `tidemark rebuild %[1]s --adopt` has finished", alias)
-		case state.OnlyBlocked(g):
+		case state.OnlyBlocked(g), state.AwaitsServer(g):
 			blocked = true
 		case state.Incomplete(g) != nil:
 			return state.Incomplete(g)

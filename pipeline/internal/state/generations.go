@@ -43,7 +43,7 @@ func Incomplete(g model.Generation) error {
 	case !g.Abandoned.IsZero():
 		return fmt.Errorf("%s may lack changes, because a job that it needed was cancelled; run `tidemark verify %s --repair`", g.Index(), g.Alias)
 	}
-	return nil
+	return GapError(g.Index(), g.Gaps)
 }
 
 // SameDefinition compares definitions as they are stored.

@@ -51,7 +51,7 @@ func (s *State) Stalled(after time.Duration) string {
 func (s *State) blockingSince(index string) (since time.Time, anyAge bool) {
 	for job := range s.openJobs(index) {
 		if s.BlocksWait(*job) {
-			since, anyAge = earliest(since, job.Created), anyAge || s.traits(job.Kind).FullPass || job.From != nil
+			since, anyAge = earliest(since, job.Created), anyAge || s.traits(job.Kind).FullPass || job.From != nil || job.Scope != nil
 		}
 	}
 	return since, anyAge

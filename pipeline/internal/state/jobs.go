@@ -176,7 +176,7 @@ func (s *State) forgetOldJobs(now time.Time) {
 func (s *State) end(job *model.Job, as model.JobState, outcome string) {
 	s.jobChanges++
 	job.State, job.Waiting, job.Ended = as, "", s.now()
-	job.Lookup, job.Holders, job.From, job.History = nil, nil, nil, model.Position{}
+	job.Lookup, job.Holders, job.From, job.Scope, job.History = nil, nil, nil, nil, model.Position{}
 	if outcome != "" {
 		job.Outcome = outcome
 	}

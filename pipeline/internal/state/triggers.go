@@ -52,7 +52,7 @@ func (s *State) ReplaceByReconcile(id, cause string) {
 // RestBefore returns how long a reconcile should wait, so that a stream of triggers
 // shares few passes and leaves MySQL idle most of the time.
 func (s *State) RestBefore(job model.Job) (rest time.Duration) {
-	if job.Started || job.Awaited || job.Request != "" {
+	if job.Started || job.Awaited || job.Request != "" || job.Scope != nil && !job.Scope.Deletes {
 		return 0
 	}
 	now := s.now()
@@ -66,7 +66,7 @@ func (s *State) RestBefore(job model.Job) (rest time.Duration) {
 
 // restAfter returns what is left of the rest that follows a finished reconcile.
 func restAfter(job model.Job, now time.Time) time.Duration {
-	if job.Kind != model.JobReconcile || job.State != model.JobDone || job.Began.IsZero() {
+	if job.Kind != model.JobReconcile && job.Kind != model.JobShards || job.State != model.JobDone || job.Began.IsZero() {
 		return 0
 	}
 	return max(0, min(restPerWork*job.Ended.Sub(job.Began), maxRest)-max(0, now.Sub(job.Ended)))
@@ -110,11 +110,11 @@ func (s *State) RequestFanOut(index string, lookup model.Lookup) {
 			continue
 		}
 		queued++
-		if job.Started || job.Lookup.Step != lookup.Step || !slices.Equal(job.Lookup.Columns, lookup.Columns) {
+		if job.Started || job.Lookup.Step != lookup.Step || job.Lookup.Shard != lookup.Shard || !slices.Equal(job.Lookup.Columns, lookup.Columns) {
 			continue
 		}
 		if values := union(job.Lookup.Values, lookup.Values); len(values) <= MaxLookupValues {
-			job.Lookup, job.Merged = &model.Lookup{Step: lookup.Step, Columns: lookup.Columns, Values: values}, s.now()
+			job.Lookup, job.Merged = &model.Lookup{Step: lookup.Step, Columns: lookup.Columns, Values: values, Shard: lookup.Shard}, s.now()
 			return
 		}
 	}

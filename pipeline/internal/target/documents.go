@@ -41,8 +41,14 @@ func (l *batchLimit) each(ids []string, read func([]string) (size int, err error
 
 // Read visits what MySQL says about ids, in order, in batches that fit in memory.
 func (t *Target) Read(ctx context.Context, ids []string, visit func([]string, []model.Document) error) error {
+	return t.read(ctx, t.Plan.Read, ids, visit)
+}
+
+type reader func(context.Context, []string) ([]model.Document, error)
+
+func (t *Target) read(ctx context.Context, read reader, ids []string, visit func([]string, []model.Document) error) error {
 	return t.readLimit.each(ids, func(batch []string) (size int, err error) {
-		err = t.bisect(ctx, batch, func(ids []string, documents []model.Document) error {
+		err = t.bisect(ctx, read, batch, func(ids []string, documents []model.Document) error {
 			for _, document := range documents {
 				size += len(document.Body)
 			}
@@ -53,8 +59,8 @@ func (t *Target) Read(ctx context.Context, ids []string, visit func([]string, []
 }
 
 // bisect halves a batch that is too large or holds a row that breaks the query.
-func (t *Target) bisect(ctx context.Context, ids []string, visit func([]string, []model.Document) error) error {
-	documents, err := retry.Value(ctx, t.log, "read documents", func() ([]model.Document, error) { return t.Plan.Read(ctx, ids) })
+func (t *Target) bisect(ctx context.Context, read reader, ids []string, visit func([]string, []model.Document) error) error {
+	documents, err := retry.Value(ctx, t.log, "read documents", func() ([]model.Document, error) { return read(ctx, ids) })
 	tooLarge := errors.Is(err, model.ErrBatchTooLarge)
 	switch {
 	case err == nil:
@@ -68,10 +74,10 @@ func (t *Target) bisect(ctx context.Context, ids []string, visit func([]string, 
 	if tooLarge {
 		t.readLimit.Store(int64(half))
 	}
-	if err := t.bisect(ctx, ids[:half], visit); err != nil {
+	if err := t.bisect(ctx, read, ids[:half], visit); err != nil {
 		return err
 	}
-	return t.bisect(ctx, ids[half:], visit)
+	return t.bisect(ctx, read, ids[half:], visit)
 }
 
 // Fetch visits what the index has of each id, in order, and holds one bounded batch at a time.

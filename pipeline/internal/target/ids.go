@@ -134,7 +134,7 @@ func Halve(l model.Lookup) (first, second model.Lookup) {
 func SplitLookups(lookups []model.Lookup) (parts []model.Lookup) {
 	for _, lookup := range lookups {
 		for values := range slices.Chunk(lookup.Values, state.MaxLookupValues) {
-			parts = append(parts, model.Lookup{Step: lookup.Step, Columns: lookup.Columns, Values: values})
+			parts = append(parts, model.Lookup{Step: lookup.Step, Columns: lookup.Columns, Values: values, Shard: lookup.Shard})
 		}
 	}
 	return parts

@@ -144,3 +144,8 @@ func (p *Plan) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *wate
 	}
 	return ids, nil
 }
+
+// Queries returns the SQL that reads one document.
+func (p *Plan) Queries(_ context.Context, id string) ([]string, error) {
+	return p.Plan.Queries(id), nil
+}

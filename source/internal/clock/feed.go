@@ -13,6 +13,9 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
+// Each follower costs a query at each tick, so ticks are spaced to keep to this many.
+const followersPerSecond = 50
+
 // Follower is a plan, as far as the clock is concerned.
 type Follower interface {
 	// Crossed returns the lookups of the rows whose comparisons with the clock may have changed in a span.
@@ -40,8 +43,12 @@ type Feed struct {
 // Follow returns inner itself unless some follower, one for each of its plans, needs ticks.
 func Follow(ctx context.Context, inner pipeline.Feed, server *conn.Server, from time.Time, followers []Follower, log *slog.Logger) (pipeline.Feed, error) {
 	f := &Feed{Feed: inner, server: server, followers: followers, log: log, ready: make(chan struct{}, 1), taken: from, latest: from}
+	ticking := 0
 	for _, follower := range followers {
-		f.interval = max(f.interval, follower.TickInterval())
+		if own := follower.TickInterval(); own > 0 {
+			ticking++
+			f.interval = max(f.interval, own, time.Duration(ticking/followersPerSecond)*time.Second)
+		}
 	}
 	if f.interval == 0 {
 		return inner, nil

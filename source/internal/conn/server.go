@@ -82,6 +82,21 @@ func (s *Server) Close() error {
 	return s.db.Close()
 }
 
+// Dial reports whether a new connection can be made in time. It waits for none that queries use.
+func (s *Server) Dial(ctx context.Context, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	if err := s.Limit.killer.take(ctx); err != nil {
+		return fmt.Errorf("MySQL at %s does not answer: %w", s.Address, err)
+	}
+	defer s.Limit.killer.free()
+	c, err := s.connector.Connect(ctx)
+	if err != nil {
+		return fmt.Errorf("connecting to MySQL at %s: %w", s.Address, err)
+	}
+	return c.Close()
+}
+
 func (s *Server) identify(ctx context.Context) (err error) {
 	if err := s.Limit.busy.take(ctx); err != nil {
 		return err

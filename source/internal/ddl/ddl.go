@@ -39,6 +39,8 @@ type Impact struct {
 	Schema bool
 	// Rows is set if any row may have changed.
 	Rows bool
+	// Created is set, with Schema and Rows, if the table is new and empty.
+	Created bool
 	// Columns are the names, old and new, of the columns that were added,
 	// dropped, renamed or redefined.
 	Columns []string
@@ -68,6 +70,11 @@ func (s *Statement) Verb() string { return strings.ToUpper(s.head.at(0)) }
 // ChangesPrivileges reports whether some user may now read more, or less.
 func (s *Statement) ChangesPrivileges() bool { return s.kind == privileges }
 
+// MayChangeCatalog reports whether the user may now see other tables, or tables with other definitions.
+func (s *Statement) MayChangeCatalog() bool {
+	return s.kind != harmless && s.kind != data || s.mentions("view")
+}
+
 // MayReplace reports whether the statement may have changed a view. It has no columns in the log, so no more need be known.
 func (s *Statement) MayReplace(view schema.Name) bool { return s.mentions(view.Table) }
 
@@ -96,7 +103,9 @@ func (s *Statement) Impact(table schema.Name) Impact {
 	case *ast.DropIndexStmt:
 		return Impact{Schema: s.names(parsed.Table, table)}
 	case *ast.CreateTableStmt:
-		return replacedIf(s.names(parsed.Table, table) && !parsed.IfNotExists || s.merges(parsed.Options, table))
+		impact := replacedIf(s.names(parsed.Table, table) && !parsed.IfNotExists || s.merges(parsed.Options, table))
+		impact.Created = impact.Rows && parsed.Select == nil && !s.mentions("union")
+		return impact
 	case *ast.TruncateTableStmt:
 		return Impact{Rows: s.names(parsed.Table, table)}
 	case *ast.DropTableStmt:

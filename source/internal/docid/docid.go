@@ -86,6 +86,37 @@ func New(parts []Part) (t Template, _ error) {
 // OfKey returns the template whose ids are the key's own spelling.
 func OfKey(key schema.Key) Template { return Template{Key: key} }
 
+// Outline is what all the ids of a template have in common. The zero value allows any id.
+type Outline struct {
+	Prefix, Suffix string
+	// NumberFirst and NumberLast are set if an integer follows the prefix, or comes before the suffix.
+	NumberFirst, NumberLast bool
+}
+
+// Outline returns the text before the first column and after the last.
+func (t Template) Outline() Outline {
+	o := Outline{NumberFirst: t.Key[0].Kind == schema.Integer, NumberLast: t.Key[len(t.Key)-1].Kind == schema.Integer}
+	if !t.Plain() {
+		o.Prefix, o.Suffix = t.parts[0].Text, t.parts[len(t.parts)-1].Text
+	}
+	return o
+}
+
+// Overlaps is false only if no id can have both outlines.
+func (o Outline) Overlaps(other Outline) bool {
+	return (o.startsLike(other) || other.startsLike(o)) && (o.endsLike(other) || other.endsLike(o))
+}
+
+func (o Outline) startsLike(longer Outline) bool {
+	rest, starts := strings.CutPrefix(longer.Prefix, o.Prefix)
+	return starts && (rest == "" || !o.NumberFirst || strings.ContainsAny(rest[:1], "-0123456789"))
+}
+
+func (o Outline) endsLike(longer Outline) bool {
+	rest, ends := strings.CutSuffix(longer.Suffix, o.Suffix)
+	return ends && (rest == "" || !o.NumberLast || strings.ContainsAny(rest[len(rest)-1:], "0123456789"))
+}
+
 // Plain reports whether an id is its key's own spelling.
 func (t Template) Plain() bool { return t.parts == nil }
 

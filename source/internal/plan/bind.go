@@ -69,7 +69,7 @@ type part struct {
 func newBinder(setting Setting, alias string, definition pipeline.Definition) *binder {
 	b := &binder{Setting: setting, definition: definition, key: "indexes." + alias, zoned: map[string]*part{}}
 	b.graph = &watch.Graph{Server: setting.Server, Catalog: setting.Catalog, Warn: b.warn}
-	b.analyser = &statement.Analyser{Catalog: setting.Catalog, Database: setting.Server.Database, MariaDB: setting.Server.MariaDB}
+	b.analyser = &statement.Analyser{Catalog: setting.Catalog, Database: cmp.Or(setting.Shard.Database, setting.Server.Database), MariaDB: setting.Server.MariaDB}
 	return b
 }
 
@@ -81,7 +81,7 @@ func (b *binder) build(ctx context.Context) (*Plan, error) {
 	root := b.parts[0]
 	limits := render.Limits{MaxDocumentBytes: b.MaxDocumentBytes, MaxArrayLength: b.MaxArrayLength}
 	return &Plan{
-		Graph: b.graph, reader: join.Reader{Server: b.Server, Root: root.step, Limits: limits},
+		Graph: b.graph, Shard: b.Shard, reader: join.Reader{Server: b.Server, Root: root.step, Limits: limits},
 		shape: b.shape(), fields: root.members, notices: b.notices,
 	}, nil
 }
@@ -100,6 +100,9 @@ func (b *binder) bindRoot(ctx context.Context) error {
 		return err
 	}
 	if err := b.bindSelection(ctx, root, b.definition.Selection); err != nil {
+		return err
+	}
+	if err := b.tolerate(b.bindTemplateFields(root)); err != nil {
 		return err
 	}
 	// What follows needs all the fields and tables.

@@ -22,15 +22,20 @@ func Check(ctx context.Context, setting Setting, alias string, definition pipeli
 		}
 		return append(findings, b.notices...), nil, nil
 	}
+	return p.Findings(b.key), p.Fields(), nil
+}
+
+// Findings says what a plan fits, how it follows each table, and what it lacks. key is the definition's.
+func (p *Plan) Findings(key string) []pipeline.Finding {
 	fits := pipeline.Finding{
-		Severity: pipeline.Passed, Subject: b.key + ".table",
+		Severity: pipeline.Passed, Subject: key + ".table",
 		Seen: fmt.Sprintf("the definition fits %s, of about %d rows", p.Root().Table.Name, p.Estimate()),
 	}
-	findings = []pipeline.Finding{fits}
+	findings := []pipeline.Finding{fits}
 	for i, dependency := range p.Dependencies() {
 		if dependency.Path != nil { // the others have a warning
 			findings = append(findings, model.NewFinding(model.Passed, p.Uses[i].Key, dependency.String(), ""))
 		}
 	}
-	return append(findings, p.notices...), p.Fields(), nil
+	return append(findings, p.notices...)
 }

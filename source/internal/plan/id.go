@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -67,7 +68,9 @@ func (r *idReader) template() (ids docid.Template, err error) {
 			return docid.OfKey(r.root.Table.Key), nil
 		}
 	}
-	ids, err = docid.New(parts)
+	if ids, err = docid.New(parts); err == nil && len(ids.Key) == 0 {
+		err = errors.New("it has no column")
+	}
 	return ids, r.asMistake(err)
 }
 
@@ -103,6 +106,9 @@ func (r *idReader) checkRoot() error {
 
 // named returns the part for a name in a template: a column of the result, or else of the likely root.
 func (r *idReader) named(name string) (docid.Part, error) {
+	if text, isVariable := r.Shard.Variables[name]; isVariable {
+		return docid.Part{Text: text}, nil
+	}
 	output, selected := r.top.output(name)
 	if root := r.likelyRoot(); !selected && root != nil {
 		c, err := columnOf(root.Table, r.key, name)

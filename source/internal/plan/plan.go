@@ -28,11 +28,25 @@ type Setting struct {
 	// Polled is whether changes are found by their time, not in the binlog.
 	Polled                           bool
 	MaxDocumentBytes, MaxArrayLength int
+
+	// Shard is set for one of several plans that make up an index.
+	Shard Shard
+}
+
+// Shard is what tells one of an index's plans from the others.
+type Shard struct {
+	// Database holds the root, if a pattern found it. Each table with a bare name is then in its parent's database.
+	Database string
+	// Variables are the names that templates may use beside columns.
+	Variables map[string]string
+	// Family is the same for the shards of one definition.
+	Family string
 }
 
 // Plan implements pipeline.Plan.
 type Plan struct {
 	*watch.Graph
+	Shard    Shard
 	reader   join.Reader
 	shape    string
 	fields   []pipeline.Field
@@ -81,6 +95,12 @@ func (p *Plan) keysOf(ids []string) (keys []string, places []int) {
 		}
 	}
 	return keys, places
+}
+
+// CouldHold reports whether some row could have the id.
+func (p *Plan) CouldHold(id string) bool {
+	key, ok := p.IDs.Spelled(id)
+	return ok && p.IDs.Key.Literals(key) != nil
 }
 
 // Read implements pipeline.Plan.

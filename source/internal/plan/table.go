@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -18,7 +19,7 @@ func (b *binder) addTable(ctx context.Context, partKey, path, tableName string, 
 		return nil, model.Mistake(partKey, "the document already has a field %q", path).Fix("rename one of the two")
 	}
 	key := partKey + ".table"
-	name := schema.ParseName(tableName, b.Server.Database)
+	name := schema.ParseName(tableName, b.databaseBelow(parent))
 	if name.Database == "" {
 		return nil, model.Mistake(key, "no database is named").Fix("end mysql.url with /DATABASE, or write DATABASE.%s", tableName)
 	}
@@ -50,6 +51,14 @@ func (b *binder) addTable(ctx context.Context, partKey, path, tableName string, 
 	return b.addPart(&part{key: partKey, table: t, use: u, relation: statement.TableRelation(u), step: &join.Step{Table: t, Alias: conn.Identifier(t.Name.Table)}}, parent), nil
 }
 
+// databaseBelow returns the database of a table that has a bare name.
+func (b *binder) databaseBelow(parent *part) string {
+	if b.Shard.Database != "" && parent != nil {
+		return cmp.Or(parent.table.Name.Database, b.Shard.Database)
+	}
+	return cmp.Or(b.Shard.Database, b.Server.Database)
+}
+
 func (b *binder) addPart(p, parent *part) *part {
 	if parent != nil {
 		p.step.Parent, p.depth = parent.step, parent.depth
@@ -61,7 +70,7 @@ func (b *binder) addPart(p, parent *part) *part {
 // otherMeaning returns the table that a bare name would stand for in the
 // database of parent or a table above it, if that is not t.
 func (b *binder) otherMeaning(ctx context.Context, parent *part, t *schema.Table, tableName string) (*schema.Name, error) {
-	if parent == nil {
+	if parent == nil || b.Shard.Database != "" {
 		return nil, nil
 	}
 	for above := parent.step; above != nil; above = above.Parent {

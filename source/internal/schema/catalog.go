@@ -21,14 +21,15 @@ type Catalog struct {
 	// Zone is the application's, or nil for UTC. It is set before any table is loaded.
 	Zone Converter
 
-	server *conn.Server
-	mu     sync.Mutex
-	tables map[Name]*Table
+	server   *conn.Server
+	mu       sync.Mutex
+	tables   map[Name]*Table
+	listings map[string]listing
 }
 
 // NewCatalog returns an empty catalog.
 func NewCatalog(server *conn.Server) *Catalog {
-	return &Catalog{server: server, tables: map[Name]*Table{}}
+	return &Catalog{server: server, tables: map[Name]*Table{}, listings: map[string]listing{}}
 }
 
 // Canonical returns the one spelling of name that the catalog uses.
@@ -105,10 +106,15 @@ func (c *Catalog) loaded() []*Table {
 	return slices.Collect(maps.Values(c.tables))
 }
 
-// Check returns pipeline.ErrReplan if a table, or what the user may read of it,
-// has changed since it was loaded. It waits for DDL that is logged but not yet committed.
-func (c *Catalog) Check(ctx context.Context) error {
-	for _, t := range c.loaded() {
+// Check returns pipeline.ErrReplan if a table, what the user may read of it, or what a pattern
+// matches has changed since it was loaded. It waits for DDL that is logged but not yet committed.
+func (c *Catalog) Check(ctx context.Context) error { return c.check(ctx, c.loaded()) }
+
+func (c *Catalog) check(ctx context.Context, tables []*Table) error {
+	if err := c.checkListings(ctx); err != nil {
+		return err
+	}
+	for _, t := range tables {
 		definition, _, err := c.showCreate(ctx, t.Name)
 		if err != nil {
 			return err
@@ -129,13 +135,15 @@ func (c *Catalog) showCreate(ctx context.Context, name Name) (definition string,
 	row, err := c.server.Row(ctx, "SHOW CREATE TABLE "+name.SQL())
 	switch {
 	case conn.Is(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT):
-		return "", &Absence{fmt.Sprintf("there is no table %s", name), "check its name"}, nil
+		return "", &Absence{Cause: fmt.Sprintf("there is no table %s", name), Fix: "check its name"}, nil
 	case conn.Is(err, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR):
-		return "", &Absence{fmt.Sprintf("%s is not a table that user %q may read", name, c.server.User), "check its name, or GRANT SELECT ON " + name.SQL()}, nil
+		return "", &Absence{
+			Cause: fmt.Sprintf("%s is not a table that user %q may read", name, c.server.User), Fix: "check its name, or GRANT SELECT ON " + name.SQL(), Denied: true,
+		}, nil
 	case err != nil:
 		return "", nil, err
 	case len(row) != 2:
-		return row[1], &Absence{fmt.Sprintf("%s is a view", name), "name its table"}, nil
+		return row[1], &Absence{Cause: fmt.Sprintf("%s is a view", name), Fix: "name its table"}, nil
 	}
 	return autoIncrement.ReplaceAllString(row[1], ""), nil, nil
 }

@@ -133,7 +133,11 @@ func (t *Table) OrderedBy(column *Column) string {
 }
 
 // Absence is why a table could not be loaded, and what to do about it.
-type Absence struct{ Cause, Fix string }
+type Absence struct {
+	Cause, Fix string
+	// Denied is set if the user may not know whether there is such a table.
+	Denied bool
+}
 
 // UniqueIndex returns a unique index of exactly these whole columns, or "".
 func (t *Table) UniqueIndex(columns Key) string {

@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -37,6 +38,8 @@ type Feed struct {
 	offered time.Time
 	// lost replaces the reader's position once the log has become unreadable.
 	lost *pipeline.Position
+	// checked is the reader's count of definitions when the rest of the catalog was last found right.
+	checked int
 }
 
 type waiter struct {
@@ -158,6 +161,39 @@ func (f *Feed) Take() pipeline.Changes {
 
 // CatchUp implements pipeline.Feed.
 func (f *Feed) CatchUp(ctx context.Context, _ bool) error {
+	if err := f.reachEnd(ctx); err != nil {
+		return err
+	}
+	return f.checkUnfollowed(ctx)
+}
+
+// checkUnfollowed keeps a barrier from passing over a new shard, or one that can now be read.
+func (f *Feed) checkUnfollowed(ctx context.Context) error {
+	f.mu.Lock()
+	seen, fence := f.reader.definitions, func(context.Context) error { return nil }
+	due := seen > f.checked
+	if due {
+		fence = f.fence()
+	}
+	f.mu.Unlock()
+	if !due {
+		return nil
+	}
+	if check := f.catalog.Unfollowed(func(name schema.Name) bool { return f.reader.tables[name] != nil }); check != nil {
+		if err := fence(ctx); err != nil {
+			return err
+		}
+		if err := check(ctx); err != nil {
+			return err
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.checked = max(f.checked, seen)
+	return nil
+}
+
+func (f *Feed) reachEnd(ctx context.Context) error {
 	f.mu.Lock()
 	reached := f.reader.reached
 	f.mu.Unlock()
@@ -188,7 +224,7 @@ func (f *Feed) CatchUp(ctx context.Context, _ bool) error {
 
 // Settle implements pipeline.Feed.
 func (f *Feed) Settle(ctx context.Context) error {
-	if err := f.CatchUp(ctx, false); err != nil {
+	if err := f.reachEnd(ctx); err != nil {
 		return err
 	}
 	f.mu.Lock()

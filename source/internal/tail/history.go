@@ -17,7 +17,7 @@ var errReached = errors.New("reached the end")
 
 // History visits the changes of a past time. It reads on to the log's end,
 // because only that shows whether the columns were then as they are now.
-func (t *Tail) History(ctx context.Context, p *plan.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
+func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
 	gap := func(cause string) error { return visit(pipeline.Changes{Stale: []pipeline.Stale{{Doubt: cause}}}) }
 	head, _, err := t.binlog.Head(ctx)
 	if err != nil {
@@ -33,7 +33,7 @@ func (t *Tail) History(ctx context.Context, p *plan.Plan, span pipeline.Span, fr
 		}
 		from = pipeline.Position{Server: t.server.Identity, Coordinates: watermark.Coordinates{File: file, Offset: binlog.FirstOffset}}
 	}
-	r, err := t.newReader([]*plan.Plan{p}, from)
+	r, err := t.newReader(plans, from)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type reader struct {
 	// The reader is current once it has got there. Zero means never.
 	planned watermark.Coordinates
 	current bool
+	// definitions counts the statements after that place which may have changed the catalog.
+	definitions int
 
 	// boundary is the end of the last whole transaction, with gtids in place of its GTIDs.
 	boundary pipeline.Position
@@ -66,14 +68,14 @@ func (t *Tail) newReader(plans []*plan.Plan, from pipeline.Position) (*reader, e
 	for i, p := range plans {
 		for _, w := range p.Watches() {
 			if r.tables[w.Table.Name] == nil {
-				r.tables[w.Table.Name] = &table{Table: w.Table}
+				r.tables[w.Table.Name] = &table{Table: w.Table, family: familyOf(p.Shard, w.Table.Name)}
 			}
 			followed := r.tables[w.Table.Name]
 			followed.watches = append(followed.watches, boundWatch{Watch: w, plan: i, scanning: p.Scanning})
 		}
 	}
 	for _, followed := range r.tables {
-		followed.setLayout(from.Layouts[followed.Name.SQL()])
+		followed.setLayout(followed.storedLayout(from.Layouts))
 	}
 	r.publishLayouts()
 	var err error
@@ -85,14 +87,7 @@ func (r *reader) start() binlog.Start {
 	return binlog.Start{Coordinates: r.boundary.Coordinates, GTIDs: r.gtids}
 }
 
-func (r *reader) publishLayouts() {
-	r.boundary.Layouts = map[string][]string{}
-	for t := range maps.Values(r.tables) {
-		if t.known {
-			r.boundary.Layouts[t.Name.SQL()] = t.layout
-		}
-	}
-}
+func (r *reader) publishLayouts() { r.boundary.Layouts = layoutsOf(r.tables) }
 
 func (r *reader) lastBoundary() pipeline.Position {
 	position := r.boundary

@@ -12,12 +12,15 @@ import (
 func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 	statement := ddl.New(e, r.server)
 	unread := false
+	if statement.MayChangeCatalog() && r.beyondPlanned(e.At) {
+		r.definitions++
+	}
 	for t := range maps.Values(r.tables) {
 		impact := statement.Impact(t.Name)
 		unread = unread || impact.Unread || t.View != nil && statement.MayReplace(t.Name)
 		// The statement's text stays out of the cause: it may hold users' data.
 		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
-		if impact.Rows && r.wanted(e.Time) {
+		if impact.Rows && !impact.Created && r.wanted(e.Time) {
 			r.reconcileWatchers(t, cause)
 		}
 		if !impact.Schema {
@@ -39,7 +42,10 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 }
 
 func (r *reader) alter(t *table, impact ddl.Impact) {
-	r.altered = t
+	if r.altered = t; impact.Created { // if there was a table before it, dropping that has had its effect
+		t.setLayout(nil)
+		return
+	}
 	cause := fmt.Sprintf("the columns of %s changed", t.Name)
 	for _, w := range t.watches {
 		guessedWrong := !t.known && (impact.Rows || len(impact.Columns) > 0)

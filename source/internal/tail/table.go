@@ -16,6 +16,8 @@ import (
 type table struct {
 	*schema.Table
 	watches []boundWatch
+	// family is shared with the like tables of other shards, or is "".
+	family string
 	// layout is the columns' names in the order of the row images. Unless it is
 	// known, it is the catalog's, and any DDL further on proves that guess wrong.
 	layout []string

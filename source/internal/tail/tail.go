@@ -110,6 +110,8 @@ func (t *Tail) resume(ctx context.Context, from pipeline.Position) (_ pipeline.P
 	}
 	switch same := from.Server == t.server.Identity; {
 	case from.Server == "":
+	case from.Server == model.SeveralServers:
+		gap = "the pipeline has no position in this server's binlog"
 	case same && from.File != "" && head.Before(from.Coordinates):
 		gap = "the binlog ends before the stored position: it was reset, or the server was restored"
 	case same && from.File != "":

@@ -23,7 +23,7 @@ type gathered struct {
 
 func (s *StaleSet) of(plan int) *gathered {
 	for len(s.plans) <= plan {
-		s.plans = append(s.plans, gathered{values: map[*Effect]map[string]struct{}{}})
+		s.plans = append(s.plans, gathered{})
 	}
 	return &s.plans[plan]
 }
@@ -35,6 +35,9 @@ func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
 		return
 	}
 	g := s.of(plan)
+	if g.values == nil {
+		g.values = map[*Effect]map[string]struct{}{}
+	}
 	values := g.values[effect]
 	if values == nil {
 		values = map[string]struct{}{}

@@ -79,5 +79,8 @@ func HoldUp(ctx context.Context, node Node) string {
 			return DescribeOpenJob(job)
 		}
 	}
+	if name := laggard(status); name != "" {
+		return fmt.Sprintf("the changes of MySQL server %s are read %.1fs late", name, status.Servers[name].LagSeconds)
+	}
 	return fmt.Sprintf("the lag is %.1fs, with %s events in Kafka", status.LagSeconds, Grouped(status.KafkaBacklog))
 }

@@ -84,6 +84,11 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	if purged := status.Checkpoint.PurgedAt; !purged.IsZero() {
 		m.gauge("binlog_time_left_seconds", "The least time before MySQL expires the binlog that a restart needs.", time.Until(purged).Seconds())
 	}
+	for name, server := range status.Servers {
+		m := m.with("server", name)
+		m.flag("server_up", "Whether the leader could last use this one of several MySQL servers.", server.Down == "")
+		m.gauge("server_lag_seconds", "How long ago its changes were last read to the end; 0 while reading keeps up.", server.LagSeconds+unknownFor.Seconds())
+	}
 	abandoned := !present.Leads(status) && status.LagSeconds > c.stallAfter.Seconds()
 	for alias, activity := range c.node.Activity() {
 		m, index := m.with("index", alias), status.Indexes[alias]

@@ -63,14 +63,21 @@ function showVerdict(tone, text) {
   document.title = `${tone === "bad" ? "⚠ " : ""}Tidemark ${byId("name").textContent}`;
 }
 
+function describeServer({ down, down_since, lag_seconds }) {
+  if (down) return `down for ${duration(secondsSince(down_since))}`;
+  return lag_seconds ? `${duration(lag_seconds)} behind` : "up to date";
+}
+
 function showFlow(status, kafka) {
   const { checkpoint, leader, stalled = "" } = status;
   const stage = (title, stuck, ...lines) => element("li", stuck ? "bad" : "", element("h2", "", title), ...lines.filter(Boolean).map((line) => element("p", "", line)));
   const purged = checkpoint.purged_at && -secondsSince(checkpoint.purged_at);
+  const servers = Object.entries(status.servers ?? {});
   const readingStuck = stalled.includes("MySQL");
   const sinksStuck = stalled.includes("Kafka");
   byId("flow").replaceChildren(
-    stage("MySQL", readingStuck,
+    stage("MySQL", readingStuck || servers.some(([, server]) => server.down),
+      ...servers.map(([name, server]) => `${name}: ${describeServer(server)}`),
       checkpoint.polled_through ? `Polled through ${checkpoint.polled_through}` : checkpoint.file && `${checkpoint.file}:${checkpoint.offset}`,
       purged && (purged > 0 ? `Binlog kept for ${duration(purged)} more` : "The binlog may have expired")),
     stage("Capture", !leader?.alive || (stalled && !readingStuck && !sinksStuck),

@@ -1,0 +1,120 @@
+package model
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+)
+
+// SeveralServers is the Server of a Position that has Servers.
+const SeveralServers = "several"
+
+// Shard is one of the tables, on one of the servers, that an index's documents come
+// from. In a list of shards to compare, one with only a Server stands for all of that server's.
+type Shard struct {
+	// Server is empty unless there are several.
+	Server   string `json:"server,omitempty"`
+	Database string `json:"database,omitempty"`
+	// Table is empty where a definition has no pattern, and so one shard on each server.
+	Table string `json:"table,omitempty"`
+	// Source counts a definition's sources from 1, or is zero if it has none.
+	Source int `json:"source,omitempty"`
+	// Shape is that of the shard's own plan, or "" if it cannot be read.
+	Shape string `json:"shape,omitempty"`
+}
+
+// Covers reports whether s is the other shard, or stands for its whole server.
+func (s Shard) Covers(other Shard) bool {
+	s.Shape, other.Shape = "", ""
+	return s == other || s == Shard{Server: other.Server}
+}
+
+// Name tells the shard from the index's others.
+func (s Shard) Name() string {
+	name := s.Database
+	if s.Table != "" {
+		name += "." + s.Table
+	}
+	if s.Server != "" {
+		name = s.Server + ":" + name
+	}
+	if s.Source > 0 {
+		name += fmt.Sprintf(" (source %d)", s.Source)
+	}
+	return name
+}
+
+// Roster is an index's shards, in the order of their names.
+type Roster []Shard
+
+// Digest names the roster, so that the state need not hold it.
+func (r Roster) Digest() string {
+	hash := sha256.New()
+	for _, shard := range r {
+		fmt.Fprintf(hash, "%q %s\n", shard.Name(), shard.Shape)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:12])
+}
+
+// Gaps are the parts of an index whose changes are not being followed.
+type Gaps struct {
+	// Unreadable names the shards that do not fit the definition or may not be read, with the cause and the fix.
+	Unreadable string `json:"unreadable,omitempty"`
+	// Down names the servers that do not answer.
+	Down []string `json:"down,omitempty"`
+}
+
+// Scope is the part of an index that a job compares. It is shared between copies: replace it, never change it.
+type Scope struct {
+	Shards []Shard `json:"shards"`
+	// Deletes is set if documents may have lost their rows.
+	Deletes bool `json:"deletes,omitempty"`
+}
+
+// ShardedPlan is a Plan over several tables or servers. Its Shape stays the same as they come and go.
+type ShardedPlan interface {
+	Plan
+	// Recall is told the last roster, before the plan is used. A shard of it that the
+	// user can no longer see, or whose server is down, has not been dropped.
+	Recall(ctx context.Context, last Roster) error
+	Roster() Roster
+	Gaps() Gaps
+	// OnMiss sets what is called whenever work passes over a server that is down.
+	OnMiss(func())
+	// Only returns a plan that scans just these shards, and finds absent only ids that they
+	// could have held. They need not exist any more.
+	Only(shards []Shard) ShardedPlan
+	// ReadScanned is Read for ids that Scan has just returned. It asks only the shard that
+	// each came from, so it does not notice an id that another holds too.
+	ReadScanned(ctx context.Context, ids []string) ([]Document, error)
+	// SharesIDs reports whether two shards could hold one id.
+	SharesIDs() bool
+	// Duplicates visits the ids that two shards hold. It calls pace for each page that it reads.
+	Duplicates(ctx context.Context, pageSize int, pace func(rows int) error, visit func(ids []string) error) error
+}
+
+// RosterStore is a Store that keeps rosters, by their digests.
+type RosterStore interface {
+	LoadRosters(ctx context.Context) (map[string]Roster, Stamp, error)
+	// SaveRosters returns ErrConflict unless the stamp is current.
+	SaveRosters(ctx context.Context, rosters map[string]Roster, loaded Stamp) error
+}
+
+// ServersReporter is a Source of several servers.
+type ServersReporter interface{ Servers() []ServerHealth }
+
+// ServersHealth is the health of each server, in the order of their names.
+type ServersHealth []ServerHealth
+
+// ServerHealth says how far the changes of one of several servers have been read.
+type ServerHealth struct {
+	Name string `json:"name"`
+	// ReadTo is a time before which its every commit was read, or zero.
+	ReadTo time.Time `json:"read_to,omitzero"`
+	// Behind is set while reading has not got to the present for a while.
+	Behind bool `json:"behind,omitempty"`
+	// Down is why it cannot be used, and Since when that was first seen.
+	Down  string    `json:"down,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+}

@@ -1,0 +1,52 @@
+package generation
+
+import (
+	"context"
+	"sync"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// recall tells a sharded plan the generation's last roster, and returns that. It stores the
+// present one before the state can name it. A roster that is lost costs a reconcile.
+func (m *Manager) recall(ctx context.Context, g model.Generation, plan model.ShardedPlan) (model.Roster, error) {
+	store, keeps := m.Store.(model.RosterStore)
+	if !keeps {
+		return nil, nil
+	}
+	rosters, stamp, err := store.LoadRosters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	last := rosters[g.Roster]
+	if err := plan.Recall(ctx, last); err != nil {
+		return nil, err
+	}
+	now := plan.Roster()
+	digest := now.Digest()
+	if m.rosters = append(m.rosters, digest); rosters[digest] != nil {
+		return last, nil
+	}
+	wanted := map[string]model.Roster{digest: now}
+	for _, kept := range m.rosters {
+		if rosters[kept] != nil {
+			wanted[kept] = rosters[kept]
+		}
+	}
+	return last, store.SaveRosters(ctx, wanted, stamp)
+}
+
+func (m *Manager) followShards(g model.Generation, plan model.Plan, last model.Roster) {
+	sharded, ok := plan.(model.ShardedPlan)
+	if !ok {
+		m.Lease.With(func(s *state.State) { s.FollowWhole(g.Index()) })
+		return
+	}
+	sharded.OnMiss(sync.OnceFunc(func() { m.Lease.With(func(s *state.State) { s.NoteMissed(g.Index()) }) }))
+	now, gaps := sharded.Roster(), sharded.Gaps()
+	m.Lease.With(func(s *state.State) { s.FollowShards(g.Index(), last, now, gaps) })
+	if gaps.Unreadable != "" {
+		m.Notices.warn(gaps.Unreadable+"; the other shards go on", g.Alias)
+	}
+}

@@ -1,0 +1,135 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+// Past so many shards in a job's scope, a reconcile is cheaper to store.
+const maxScope = 256
+
+// FollowShards records a generation's shards and gaps, and adds the job for those that have come, gone or changed since last.
+func (s *State) FollowShards(index string, last, now model.Roster, gaps model.Gaps) {
+	s.changeGeneration(index, func(g *model.Generation) {
+		if g.Roster != last.Digest() {
+			s.RequestReconcile(index, "it is not known which shards the index had")
+		} else {
+			s.compareRosters(index, last, now)
+		}
+		for _, server := range g.Gaps.Down {
+			if g.Missed && !slices.Contains(gaps.Down, server) {
+				s.RequestShards(index, model.Scope{Shards: []model.Shard{{Server: server}}, Deletes: true}, "work passed over server "+server+" while it was down")
+			}
+		}
+		g.Roster, g.Gaps, g.Missed = now.Digest(), gaps, g.Missed && len(gaps.Down) > 0
+	})
+}
+
+func (s *State) compareRosters(index string, last, now model.Roster) {
+	before := map[string]model.Shard{}
+	for _, shard := range last {
+		before[shard.Name()] = shard
+	}
+	var scope model.Scope
+	var cause string
+	note := func(shard model.Shard, deletes bool, what string) {
+		scope.Shards, scope.Deletes, cause = append(scope.Shards, shard), scope.Deletes || deletes, cmp.Or(cause, shard.Name()+what)
+	}
+	for _, shard := range now {
+		was, known := before[shard.Name()]
+		switch delete(before, shard.Name()); {
+		case shard.Shape == "" || was.Shape == shard.Shape:
+		case !known:
+			note(shard, false, " is new")
+		case was.Shape == "":
+			note(shard, true, " can be read again")
+		default:
+			note(shard, true, " has changed")
+		}
+	}
+	for _, shard := range last {
+		if _, gone := before[shard.Name()]; gone {
+			note(shard, true, " has gone")
+		}
+	}
+	if cause != "" {
+		s.RequestShards(index, scope, cause)
+	}
+}
+
+// FollowWhole records that a generation has no shards.
+func (s *State) FollowWhole(index string) {
+	s.changeGeneration(index, func(g *model.Generation) { g.Roster, g.Gaps, g.Missed = "", model.Gaps{}, false })
+}
+
+// NoteMissed records that work on a generation has passed over a server that is down.
+func (s *State) NoteMissed(index string) {
+	s.changeGeneration(index, func(g *model.Generation) { g.Missed = true })
+}
+
+// RequestShards has some shards compared, or with none the whole index. It reports whether that took a new job.
+func (s *State) RequestShards(index string, scope model.Scope, cause string) bool {
+	g := s.generation(index)
+	if g == nil || s.fullPassAhead(index) {
+		return false
+	}
+	merged := model.Scope{Deletes: scope.Deletes}
+	queued := s.openJob(index, func(j model.Job) bool { return !j.Started && j.Scope != nil })
+	if queued != nil {
+		merged = model.Scope{Shards: slices.Clone(queued.Scope.Shards), Deletes: scope.Deletes || queued.Scope.Deletes}
+	}
+	for _, shard := range scope.Shards {
+		if shard.Shape = ""; len(merged.Shards) <= maxScope && !slices.ContainsFunc(merged.Shards, func(known model.Shard) bool { return known.Covers(shard) }) {
+			merged.Shards = append(merged.Shards, shard)
+		}
+	}
+	switch {
+	case len(scope.Shards) == 0 || len(merged.Shards) > maxScope:
+		return s.RequestReconcile(index, cause)
+	case queued != nil:
+		queued.Scope = &merged
+		return false
+	}
+	s.addJob(*g, model.Job{Kind: model.JobShards, Cause: cause, Scope: &merged})
+	return true
+}
+
+// AwaitsServer reports whether a generation is whole but for servers that are down. It catches up by itself once they answer.
+func AwaitsServer(g model.Generation) bool {
+	down := g.Gaps.Down
+	g.Gaps.Down = nil
+	return len(down) > 0 && Incomplete(g) == nil
+}
+
+// GapError says which of an index's shards are not followed, or is nil.
+func GapError(index string, gaps model.Gaps) error {
+	switch {
+	case gaps.Unreadable != "":
+		return fmt.Errorf("%s lacks the changes of some shards: %s", index, gaps.Unreadable)
+	case len(gaps.Down) > 0:
+		return fmt.Errorf("%s lacks the changes of MySQL server %s, which is down; it catches up by itself once that answers", index, strings.Join(gaps.Down, ", "))
+	}
+	return nil
+}
+
+// NoteServers records each server's health. What earlier terms knew stays until there is news.
+func (s *State) NoteServers(now model.ServersHealth) {
+	if len(now) == 0 {
+		s.doc.Health.Servers = nil
+		return
+	}
+	for i := range now {
+		h := &now[i]
+		if known := s.doc.Health.Servers; known != nil {
+			was, _ := copyOf(first(*known, func(other model.ServerHealth) bool { return other.Name == h.Name }))
+			if h.ReadTo = cmp.Or(h.ReadTo, was.ReadTo); h.Down != "" {
+				h.Since = earliest(h.Since, was.Since)
+			}
+		}
+	}
+	s.doc.Health.Servers = &now
+}

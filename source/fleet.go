@@ -1,0 +1,161 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/replication"
+	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/merge"
+	"github.com/tidemark/tidemark/source/internal/shard"
+)
+
+// fleet is the addresses of several servers, in the order of their names.
+type fleet struct{ endpoints []*endpoint }
+
+// servers implements pipeline.Source with those of a fleet that answered. The term ends when one goes or returns.
+type servers struct {
+	up   []*server
+	down []*endpoint
+	// last is the position that they were connected for.
+	last     pipeline.Position
+	progress progress
+}
+
+func (f *fleet) connect(ctx context.Context, last pipeline.Position) (planner, error) {
+	// A server that has just failed to answer would hold up the others while it fails again.
+	hopeful := slices.ContainsFunc(f.endpoints, func(e *endpoint) bool { return e.recentFailure() == nil })
+	opened, errs := make([]*server, len(f.endpoints)), make([]error, len(f.endpoints))
+	var attempts sync.WaitGroup
+	for i, e := range f.endpoints {
+		attempts.Go(func() {
+			if errs[i] = e.recentFailure(); errs[i] == nil || !hopeful {
+				opened[i], errs[i] = e.connect(ctx, last.Servers[e.name])
+				e.noteAttempt(ctx, errs[i])
+			}
+		})
+	}
+	attempts.Wait()
+	all := &servers{last: last}
+	for i, e := range f.endpoints {
+		if errs[i] == nil {
+			all.up = append(all.up, opened[i])
+		} else {
+			all.down, errs[i] = append(all.down, e), fmt.Errorf("server %s: %w", e.name, errs[i])
+		}
+	}
+	if err := errors.Join(errs...); len(all.up) == 0 || model.NeedsOperator(err) {
+		return nil, errors.Join(err, all.Close())
+	}
+	return all, nil
+}
+
+func (all *servers) shardServers() (found []shard.Server) {
+	for _, s := range all.up {
+		found = append(found, s.shardServers()...)
+	}
+	for _, e := range all.down {
+		found = append(found, shard.Server{Name: e.name, Down: true})
+	}
+	return found
+}
+
+// each works on one server after another.
+func (all *servers) each(work func(*server) error) error {
+	for _, s := range all.up {
+		if err := work(s); err != nil {
+			return fmt.Errorf("server %s: %w", s.endpoint.name, err)
+		}
+	}
+	return nil
+}
+
+func (all *servers) Now(ctx context.Context) (time.Time, error) { return all.up[0].Now(ctx) }
+
+func (all *servers) Plan(ctx context.Context, alias string, definition pipeline.Definition) (pipeline.Plan, error) {
+	return planOn(ctx, all.shardServers(), alias, definition)
+}
+
+func (all *servers) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {
+	feeds, kept := map[string]pipeline.Feed{}, map[string]pipeline.Position{}
+	for _, e := range all.down {
+		if position, known := from.Servers[e.name]; known {
+			kept[e.name] = position
+		}
+	}
+	err := all.each(func(s *server) (err error) {
+		own, known := from.Servers[s.endpoint.name]
+		if !known && from.Server != "" { // which its feed takes for a gap
+			own.Server = model.SeveralServers
+		}
+		feeds[s.endpoint.name], err = s.Follow(ctx, own, plans)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return watchedFeed{merge.New(feeds, kept), all, feeds}, nil
+}
+
+func (all *servers) History(ctx context.Context, p pipeline.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
+	p.(*shard.Plan).PassOver()
+	reached := map[string]pipeline.Position{}
+	maps.Copy(reached, from.Servers)
+	return all.each(func(s *server) error {
+		return s.History(ctx, p, span, from.Servers[s.endpoint.name], func(changes pipeline.Changes) error {
+			reached[s.endpoint.name] = changes.Position
+			changes.Position = pipeline.Position{Server: model.SeveralServers, Servers: maps.Clone(reached)}
+			return visit(changes)
+		})
+	})
+}
+
+func (all *servers) CheckSchema(ctx context.Context) error {
+	return all.each(func(s *server) error { return s.CheckSchema(ctx) })
+}
+
+// Retention is the shortest of the servers'.
+func (all *servers) Retention(ctx context.Context) (shortest time.Duration, err error) {
+	err = all.each(func(s *server) error {
+		own, err := s.Retention(ctx)
+		if own > 0 && (shortest == 0 || own < shortest) {
+			shortest = own
+		}
+		return err
+	})
+	return shortest, err
+}
+
+func (all *servers) Busy(ctx context.Context) (why string, err error) {
+	err = all.each(func(s *server) error {
+		own, err := s.Busy(ctx)
+		if own != "" {
+			why = "server " + s.endpoint.name + ": " + own
+		}
+		return err
+	})
+	return why, err
+}
+
+func (all *servers) Replication(ctx context.Context) (channels replication.Channels, err error) {
+	err = all.each(func(s *server) error {
+		own, err := s.Replication(ctx)
+		channels = append(channels, own...)
+		return err
+	})
+	return channels, err
+}
+
+func (all *servers) Close() error {
+	var errs []error
+	for _, s := range all.up {
+		errs = append(errs, s.Close())
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,91 @@
+package shard
+
+import (
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/adapt"
+	"github.com/tidemark/tidemark/source/internal/plan"
+)
+
+// Followed are the plain plans that one server's changes are read for.
+type Followed struct {
+	Plans []*plan.Plan
+
+	server string
+	// places says where each of Plans came from, and counts how many each of the given plans has.
+	places  []place
+	counts  []int
+	sharded bool
+}
+
+type place struct {
+	plan int
+	// shard is nil for a plain plan.
+	shard *shard
+}
+
+// On returns the parts of plans that are on a server.
+func On(server string, plans []model.Plan) *Followed {
+	f := &Followed{server: server, counts: make([]int, len(plans))}
+	for i, p := range plans {
+		sharded, ok := p.(*Plan)
+		if !ok {
+			f.Plans, f.places = append(f.Plans, p.(*adapt.Plan).Plan), append(f.places, place{plan: i})
+			continue
+		}
+		f.sharded = true
+		for _, s := range sharded.readable {
+			if s.Server == server {
+				f.Plans, f.places = append(f.Plans, s.plan.Plan), append(f.places, place{i, s})
+				f.counts[i]++
+			}
+		}
+	}
+	return f
+}
+
+// Regroup turns changes to Plans into changes to the plans that they are parts of.
+func (f *Followed) Regroup(changes model.Changes) model.Changes {
+	if !f.sharded || len(changes.Stale) == 0 {
+		return changes
+	}
+	grouped := make([]model.Stale, len(f.counts))
+	for i := range changes.Stale {
+		stale, at := &changes.Stale[i], f.places[i]
+		for j := 0; at.shard != nil && j < len(stale.Lookups); j++ {
+			stale.Lookups[j].Shard = at.shard.name
+		}
+		if at.shard != nil && stale.Doubt != "" {
+			stale.Doubted = []model.Shard{at.shard.Shard}
+		}
+		grouped[at.plan].Add(stale)
+	}
+	for i := range grouped {
+		if stale := &grouped[i]; len(stale.Doubted) == f.counts[i] && stale.Doubt != "" && f.server != "" {
+			stale.Doubted = []model.Shard{{Server: f.server}}
+		}
+	}
+	changes.Stale = grouped
+	return changes
+}
+
+// Feed returns a feed of Plans as one of the plans that they are parts of.
+func (f *Followed) Feed(inner model.Feed) model.Feed {
+	if !f.sharded {
+		return inner
+	}
+	return regrouped{inner, f}
+}
+
+type regrouped struct {
+	model.Feed
+	followed *Followed
+}
+
+func (r regrouped) Take() model.Changes { return r.followed.Regroup(r.Feed.Take()) }
+
+// PassOver notes that some work on the plan leaves out the servers that are down.
+func (p *Plan) PassOver() {
+	if p.passesOver {
+		p.missed()
+	}
+}

@@ -1,0 +1,266 @@
+// Package shard makes one plan of many: a plan for each table that a pattern matches, of
+// each source, on each server. Everything else sees an ordinary plan with ordinary ids.
+package shard
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/adapt"
+	"github.com/tidemark/tidemark/source/internal/docid"
+	"github.com/tidemark/tidemark/source/internal/plan"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// maxShards bounds the memory of one index's plans, and the time that each term takes to make them.
+const maxShards = 4096
+
+// Server is a server on which to look for shards.
+type Server struct {
+	// Name is empty unless there are several.
+	Name string
+	// Setting is unset if the server is Down.
+	plan.Setting
+	Down bool
+}
+
+// Needed reports whether a definition takes more than one plain plan.
+func Needed(servers []Server, d model.Definition) bool {
+	return servers[0].Name != "" || len(d.Tables)+len(d.Sources) > 0
+}
+
+// Plan implements model.ShardedPlan.
+type Plan struct {
+	*shards
+	// scanned are the shards that Scan covers, in order.
+	scanned []*shard
+	// concerned, if set, narrows Absent to the ids that it could hold.
+	concerned *owners
+	// passesOver is set if the plan would scan a server that is down.
+	passesOver bool
+}
+
+// shards is what a plan shares with those that Only makes of it.
+type shards struct {
+	alias   string
+	servers []Server
+	sources []source
+	// readable have plans. The gaps may hold ids too, but cannot be asked.
+	readable, gaps []*shard
+	byName         map[string]*shard
+	owners         *owners
+	// elsewhere are the shards that a server had before it went down.
+	elsewhere model.Roster
+	unmatched []model.Finding
+	origins   origins
+	missed    func()
+}
+
+// shard is one table with its plan, or what is known of a gap.
+type shard struct {
+	model.Shard
+	name string
+	plan *adapt.Plan
+	// problem is why there is no plan, unless that is because the server is down.
+	problem error
+	down    bool
+
+	outline docid.Outline
+	// sketch matches at least the shard's ids. It stands in for a plan.
+	sketch *regexp.Regexp
+	// shared is set if another readable shard could hold one of its ids.
+	shared bool
+}
+
+// New plans every shard. One that does not fit is a gap, and only if none fits is that a ConfigError.
+func New(ctx context.Context, servers []Server, alias string, definition model.Definition) (*Plan, error) {
+	p := &Plan{shards: &shards{alias: alias, servers: servers, byName: map[string]*shard{}, missed: func() {}}}
+	for i, d := range definition.EachSource() {
+		s := source{Definition: d, alias: alias}
+		if len(definition.Sources) > 0 {
+			s.number, s.alias = i+1, fmt.Sprintf("%s.sources[%d]", alias, i)
+		}
+		p.sources = append(p.sources, s)
+	}
+	found, err := p.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) > maxShards {
+		return nil, model.Mistake("indexes."+alias, "it has %d shards, and the limit is %d", len(found), maxShards).
+			Fix("narrow its tables, and give the rest to other indexes or pipelines")
+	}
+	for _, one := range found {
+		if err := p.add(ctx, one); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.readable) == 0 && len(p.Gaps().Down) == 0 {
+		if len(p.gaps) > 0 {
+			return nil, p.gaps[0].problem
+		}
+		return nil, model.Mistake(p.unmatched[0].Subject, "%s", p.unmatched[0].Seen).Fix("%s", p.unmatched[0].Fix)
+	}
+	p.arrange()
+	return p, p.refuseCollisions()
+}
+
+func (p *Plan) add(ctx context.Context, found model.Shard) error {
+	s := &shard{Shard: found, name: found.Name()}
+	server, source := p.server(found.Server), p.source(found)
+	variables, _ := source.variables(found, server)
+	setting := server.Setting
+	if setting.Shard = (plan.Shard{Variables: variables}); found.Table != "" {
+		setting.Shard.Database, setting.Shard.Family = found.Database, source.family()
+	}
+	own, err := plan.New(ctx, setting, source.alias, source.definitionOf(found, variables))
+	switch {
+	case model.IsError[*model.ConfigError](err):
+		s = p.sketchOf(found)
+		s.problem, p.gaps = err, append(p.gaps, s)
+	case err != nil:
+		return err
+	default:
+		s.plan, s.Shape, s.outline = adapt.New(own), own.Shape(), own.IDs.Outline()
+		p.readable = append(p.readable, s)
+	}
+	p.byName[s.name] = s
+	return nil
+}
+
+func (p *Plan) arrange() {
+	slices.SortFunc(p.readable, func(a, b *shard) int { return strings.Compare(a.name, b.name) })
+	p.owners = newOwners(slices.Concat(p.readable, p.gaps))
+	p.owners.markShared()
+	p.scanned, p.passesOver = p.readable, len(p.Gaps().Down) > 0
+}
+
+// server returns the zero Server for a name that is no longer configured.
+func (p *shards) server(name string) Server {
+	for _, s := range p.servers {
+		if s.Name == name {
+			return s
+		}
+	}
+	return Server{}
+}
+
+func (p *shards) source(of model.Shard) source { return p.sources[max(of.Source-1, 0)] }
+
+// Recall implements model.ShardedPlan.
+func (p *Plan) Recall(ctx context.Context, last model.Roster) error {
+	for _, was := range last {
+		server := p.server(was.Server)
+		if server.Down {
+			p.elsewhere = append(p.elsewhere, was)
+			continue
+		}
+		if server.Catalog == nil || p.byName[was.Name()] != nil {
+			continue
+		}
+		if _, matches := p.source(was).variables(was, server); !matches || was.Table == "" {
+			continue
+		}
+		t, err := server.Catalog.Table(ctx, schema.Name{Database: was.Database, Table: was.Table})
+		if err != nil {
+			return err
+		}
+		if t.Missing != nil && t.Missing.Denied {
+			s := p.sketchOf(was)
+			s.problem = model.Mistake("indexes."+p.source(was).alias+".tables", "the user can no longer see it").
+				Fix("GRANT SELECT ON %s, or if its documents are to go, run `tidemark rebuild %s`", t.Name.SQL(), p.alias)
+			p.gaps, p.byName[s.name] = append(p.gaps, s), s
+		}
+	}
+	p.arrange()
+	return nil
+}
+
+// Roster implements model.ShardedPlan.
+func (p *Plan) Roster() model.Roster {
+	roster := slices.Clone(p.elsewhere)
+	for _, s := range p.byName {
+		roster = append(roster, s.Shard)
+	}
+	slices.SortFunc(roster, func(a, b model.Shard) int { return strings.Compare(a.Name(), b.Name()) })
+	return roster
+}
+
+// Gaps implements model.ShardedPlan.
+func (p *Plan) Gaps() (gaps model.Gaps) {
+	var unreadable []*shard
+	for _, s := range p.gaps {
+		if !s.down {
+			unreadable = append(unreadable, s)
+		} else if !slices.Contains(gaps.Down, s.Server) {
+			gaps.Down = append(gaps.Down, s.Server)
+		}
+	}
+	if len(unreadable) > 0 {
+		gaps.Unreadable = fmt.Sprintf("%s cannot be read: %v", names(unreadable), unreadable[0].problem)
+	}
+	return gaps
+}
+
+// names lists a few shards, and counts the rest.
+func names(of []*shard) string {
+	const shown = 3
+	var listed []string
+	for _, s := range of[:min(len(of), shown)] {
+		listed = append(listed, s.name)
+	}
+	if len(of) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(listed, ", "), len(of)-shown)
+	}
+	return strings.Join(listed, ", ")
+}
+
+// OnMiss implements model.ShardedPlan.
+func (p *Plan) OnMiss(missed func()) { p.missed = missed }
+
+// Only implements model.ShardedPlan.
+func (p *Plan) Only(wanted []model.Shard) model.ShardedPlan {
+	only := &Plan{shards: p.shards}
+	for _, s := range p.readable {
+		if slices.ContainsFunc(wanted, func(w model.Shard) bool { return w.Covers(s.Shard) }) {
+			only.scanned = append(only.scanned, s)
+		}
+	}
+	var sketches []*shard
+	for _, w := range wanted {
+		only.passesOver = only.passesOver || p.server(w.Server).Down
+		for _, source := range p.sources {
+			if w.Database == "" || w.Source == source.number {
+				sketches = append(sketches, p.sketchOf(model.Shard{Server: w.Server, Database: w.Database, Table: w.Table, Source: source.number}))
+			}
+		}
+	}
+	only.concerned = newOwners(sketches)
+	return only
+}
+
+// Shape implements model.Plan. The roster has the shards' own shapes.
+func (p *Plan) Shape() string { return "shards" }
+
+// SetScanning implements model.Plan. Shards are loaded by key, which a change of time moves no row in.
+func (p *Plan) SetScanning(bool) {}
+
+// Estimate implements model.Plan.
+func (p *Plan) Estimate() (rows int64) {
+	for _, s := range p.scanned {
+		rows += s.plan.Estimate()
+	}
+	return rows
+}
+
+// Depth implements model.JoinedPlan.
+func (p *Plan) Depth() (most int) {
+	for _, s := range p.readable {
+		most = max(most, s.plan.Depth())
+	}
+	return most
+}

@@ -1,0 +1,220 @@
+package shard
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+const (
+	// maxBatchBytes bounds a batch of several documents, as each shard's plan bounds its own part.
+	maxBatchBytes = 3 << 20
+	// The shards are asked one after another, so a row that moves can slip past one round.
+	roundsToBeAbsent = 2
+	maxRounds        = 5
+)
+
+// batch is one call of Read.
+type batch struct {
+	ids       []string
+	documents []model.Document
+	bytes     int
+}
+
+// Read implements model.Plan. Each document comes from one view of one shard.
+func (p *Plan) Read(ctx context.Context, ids []string) ([]model.Document, error) {
+	return p.read(ctx, ids, make([]*shard, len(ids)))
+}
+
+// ReadScanned implements model.ShardedPlan.
+func (p *Plan) ReadScanned(ctx context.Context, ids []string) ([]model.Document, error) {
+	documents, err := p.read(ctx, ids, p.origins.of(ids))
+	if err == nil {
+		p.origins.forget(ids)
+	}
+	return documents, err
+}
+
+// read asks only holders[i] for an id, if that is set.
+func (p *Plan) read(ctx context.Context, ids []string, holders []*shard) ([]model.Document, error) {
+	b := &batch{ids: ids, documents: make([]model.Document, len(ids))}
+	known := map[*shard][]int{}
+	var sought []int
+	for i, id := range ids {
+		candidates, holder := 0, holders[i]
+		for g := range p.owners.of(id) {
+			if candidates += len(g.readable); holder == nil && len(g.readable) > 0 {
+				holder = g.readable[0]
+			}
+		}
+		if candidates == 1 || holders[i] != nil {
+			known[holder] = append(known[holder], i)
+		} else if candidates > 1 {
+			sought = append(sought, i)
+		}
+	}
+	if err := b.readEach(ctx, known); err != nil {
+		return nil, err
+	}
+	if err := p.seek(ctx, b, sought); err != nil {
+		return nil, err
+	}
+	p.noteGaps(b)
+	return b.documents, nil
+}
+
+func (b *batch) readEach(ctx context.Context, placesOf map[*shard][]int) error {
+	for s, places := range placesOf {
+		documents, err := s.plan.Read(ctx, pick(b.ids, places))
+		if err != nil {
+			return err
+		}
+		for i, document := range documents {
+			b.documents[places[i]], b.bytes = document, b.bytes+len(document.Body)
+		}
+		if b.bytes > maxBatchBytes && len(b.ids) > 1 {
+			return model.ErrBatchTooLarge
+		}
+	}
+	return nil
+}
+
+func pick(ids []string, places []int) []string {
+	picked := make([]string, len(places))
+	for i, place := range places {
+		picked[i] = ids[place]
+	}
+	return picked
+}
+
+func absent(d model.Document) bool { return d.Body == nil && !d.Expired && d.Failure == "" }
+
+// seek reads the ids that several shards could hold. One that is still on the move after
+// maxRounds counts as absent, and its last move comes through the feed.
+func (p *Plan) seek(ctx context.Context, b *batch, places []int) error {
+	misses := map[int]int{}
+	for round := 0; round < maxRounds && len(places) > 0; round++ {
+		holders := map[int][]*shard{}
+		err := p.probe(ctx, b.ids, places, func(place int, s *shard) bool {
+			holders[place] = append(holders[place], s)
+			return true
+		})
+		if err != nil {
+			return err
+		}
+		sole := map[*shard][]int{}
+		for _, place := range places {
+			switch found := holders[place]; len(found) {
+			case 0:
+				misses[place]++
+			case 1:
+				misses[place], sole[found[0]] = 0, append(sole[found[0]], place)
+			default:
+				slices.SortFunc(found, func(a, b *shard) int { return strings.Compare(a.name, b.name) })
+				b.documents[place].Failure = fmt.Sprintf("several shards hold this id: %s; delete all but one of the rows, or give id a part that names the shard", names(found))
+			}
+		}
+		if err := b.readEach(ctx, sole); err != nil {
+			return err
+		}
+		places = slices.DeleteFunc(places, func(place int) bool { return !absent(b.documents[place]) || misses[place] == roundsToBeAbsent })
+	}
+	return nil
+}
+
+// probe asks each shard that could hold the ids at places. It looks no further for one once found returns false.
+func (p *Plan) probe(ctx context.Context, ids []string, places []int, found func(place int, in *shard) (goOn bool)) error {
+	placesOf := map[*group][]int{}
+	for _, place := range places {
+		for g := range p.owners.of(ids[place]) {
+			placesOf[g] = append(placesOf[g], place)
+		}
+	}
+	for g, open := range placesOf {
+		for i, first := 0, int(g.lastHit.Load()); i < len(g.readable) && len(open) > 0; i++ {
+			at := (first + i) % len(g.readable)
+			s := g.readable[at]
+			present, err := s.present(ctx, pick(ids, open))
+			if err != nil {
+				return err
+			}
+			if len(present) > 0 {
+				g.lastHit.Store(int64(at))
+				open = slices.DeleteFunc(open, func(place int) bool { return present[ids[place]] && !found(place, s) })
+			}
+		}
+	}
+	return nil
+}
+
+// present may change ids.
+func (s *shard) present(ctx context.Context, ids []string) (map[string]bool, error) {
+	if !s.plan.IDs.Plain() {
+		ids = slices.DeleteFunc(ids, func(id string) bool { return !s.plan.CouldHold(id) })
+	}
+	lacking, err := s.plan.Absent(ctx, ids)
+	if err != nil || len(lacking) == len(ids) {
+		return nil, err
+	}
+	present := map[string]bool{}
+	for _, id := range ids {
+		present[id] = true
+	}
+	for _, id := range lacking {
+		delete(present, id)
+	}
+	return present, nil
+}
+
+// noteGaps keeps a shard that cannot be asked from being taken for one that lacks the row.
+func (p *Plan) noteGaps(b *batch) {
+	for i := 0; i < len(b.ids) && len(p.gaps) > 0; i++ {
+		if gap := p.gapFor(b.ids[i]); gap != nil && absent(b.documents[i]) {
+			b.documents[i].Unknown = gap.whyUnknown()
+		}
+	}
+}
+
+func (p *Plan) gapFor(id string) *shard {
+	gap := p.owners.gapFor(id)
+	if gap != nil && gap.down {
+		p.missed()
+	}
+	return gap
+}
+
+func (s *shard) whyUnknown() string {
+	if s.down {
+		return "server " + s.Server + " may hold it, and is down"
+	}
+	return fmt.Sprintf("%s may hold it, and cannot be read: %v", s.name, s.problem)
+}
+
+// Absent implements model.Plan. It may return the id of a row on the move.
+func (p *Plan) Absent(ctx context.Context, ids []string) ([]string, error) {
+	var places []int
+	for i, id := range ids {
+		if (p.concerned == nil || p.concerned.gapFor(id) != nil) && p.gapFor(id) == nil {
+			places = append(places, i)
+		}
+	}
+	held := map[int]bool{}
+	err := p.probe(ctx, ids, places, func(place int, _ *shard) bool {
+		held[place] = true
+		return false
+	})
+	return pick(ids, slices.DeleteFunc(places, func(place int) bool { return held[place] })), err
+}
+
+// Resolve implements model.Plan. A shard that has gone or cannot be read gets a job of its own.
+func (p *Plan) Resolve(ctx context.Context, lookup model.Lookup, cursor *watermark.Cursor, limit int) ([]string, error) {
+	if s := p.byName[lookup.Shard]; s != nil && s.plan != nil {
+		return s.plan.Resolve(ctx, lookup, cursor, limit)
+	}
+	p.PassOver()
+	return nil, nil
+}

@@ -1,0 +1,98 @@
+package shard
+
+import (
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
+)
+
+// substitution writes a shard's variables into names and SQL. Templates are left to the plan, which tells them from columns.
+type substitution map[string]string
+
+var (
+	placeholder = regexp.MustCompile(`\{(\w+)\}`)
+	word        = regexp.MustCompile(`^[\w$[:^ascii:]]+$`)
+)
+
+// definitionOf returns the plain definition of one shard.
+func (s source) definitionOf(shard model.Shard, variables substitution) model.Definition {
+	d := s.Definition
+	d.Tables, d.Servers, d.Select, d.Selection = nil, nil, variables.inSQL(d.Select), variables.inSelection(d.Selection)
+	if shard.Table != "" && d.Select == "" {
+		d.Table = schema.Name{Database: shard.Database, Table: shard.Table}.SQL()
+	}
+	return d
+}
+
+func (v substitution) inSelection(s model.Selection) model.Selection {
+	s.Table, s.Where = v.inName(s.Table), v.inSQL(s.Where)
+	s.Computed, s.Include = maps.Clone(s.Computed), maps.Clone(s.Include)
+	for name, computed := range s.Computed {
+		computed.SQL = v.inSQL(computed.SQL)
+		s.Computed[name] = computed
+	}
+	for name, i := range s.Include {
+		i.Selection, i.OrderBy, i.Key, i.Value = v.inSelection(i.Selection), v.inSQL(i.OrderBy), v.inSQL(i.Key), v.inSQL(i.Value)
+		if link := i.Through; link != nil {
+			i.Through = &model.Link{Table: v.inName(link.Table), Join: link.Join, Where: v.inSQL(link.Where), OrderBy: v.inSQL(link.OrderBy)}
+		}
+		s.Include[name] = i
+	}
+	return s
+}
+
+// in replaces the placeholders that it knows. escape is given pairs of old and new text.
+func (v substitution) in(text string, escape ...string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(found string) string {
+		if value, known := v[found[1:len(found)-1]]; known {
+			return strings.NewReplacer(escape...).Replace(value)
+		}
+		return found
+	})
+}
+
+func (v substitution) inName(text string) string {
+	if v.in(text) == text {
+		return text
+	}
+	name := schema.ParseName(text, "")
+	if name.Database, name.Table = v.in(name.Database), v.in(name.Table); name.Database == "" {
+		return conn.Identifier(name.Table)
+	}
+	return name.SQL()
+}
+
+// inSQL keeps a variable part of the name or the string that it stands in, whatever its value holds.
+func (v substitution) inSQL(sql string) string {
+	if v.in(sql) == sql {
+		return sql
+	}
+	var edits []sqltext.Edit
+	tokens := sqltext.Tokenize(sql)
+	for i := 0; i < len(tokens); i++ {
+		token := tokens[i]
+		edit := sqltext.Edit{Start: token.Start, End: token.End()}
+		switch quote := token.Text[:1]; quote {
+		case "`":
+			edit.Text = v.in(token.Text, "`", "``")
+		case "'", `"`:
+			edit.Text = v.in(token.Text, quote, quote+quote, `\`, `\\`)
+		default:
+			for inName(tokens[i]) && inName(tokens.Get(i+1)) && tokens[i+1].Start == edit.End {
+				i, edit.End = i+1, tokens[i+1].End()
+			}
+			if edit.Text = sql[edit.Start:edit.End]; v.in(edit.Text) != edit.Text {
+				edit.Text = conn.Identifier(v.in(edit.Text))
+			}
+		}
+		edits = append(edits, edit)
+	}
+	return sqltext.Apply(sql, edits)
+}
+
+func inName(t sqltext.Token) bool { return t.Is("{", "}") || word.MatchString(t.Text) }
