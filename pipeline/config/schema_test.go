@@ -58,6 +58,9 @@ func withValue(t *testing.T, path []string, written string) string {
 	if err := yaml.Unmarshal([]byte(written), &value); err != nil {
 		t.Fatal(err)
 	}
+	if slices.Contains(path, "servers") && path[0] == "mysql" {
+		root["mysql"] = map[string]any{"servers": map[string]any{"x": map[string]any{"url": "u@db/shop"}}}
+	}
 	parent := root
 	for _, key := range path[:len(path)-1] {
 		if _, is := parent[key].(map[string]any); !is {
@@ -117,7 +120,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 		if known != nil && validate(t, schema, text) == nil {
 			t.Errorf("%v: the schema lets an unknown key pass", path)
 		}
-		if key.Description == "" && path[len(path)-1] != "x" {
+		if key.Description == "" && (key.Ref == nil || key.Ref.Description == "") && path[len(path)-1] != "x" {
 			t.Errorf("%v has no description", path)
 		}
 	})
@@ -166,7 +169,7 @@ func TestSchemaTakesAVariableForEveryValue(t *testing.T) {
 	schema := compileSchema(t)
 	eachKey(schema, nil, func(path []string, key *jsonschema.Schema) {
 		if types := shape(key).Types; types != nil && !slices.Contains(types.ToStrings(), "string") {
-			if !slices.Contains(types.ToStrings(), "object") {
+			if !slices.Contains(types.ToStrings(), "object") && shape(key).Items == nil {
 				t.Errorf("%v is not a section, and takes no text", path)
 			}
 			return

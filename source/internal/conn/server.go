@@ -94,7 +94,10 @@ func (s *Server) Dial(ctx context.Context, within time.Duration) error {
 	if err != nil {
 		return fmt.Errorf("connecting to MySQL at %s: %w", s.Address, err)
 	}
-	return c.Close()
+	if err = errors.Join(s.checkServer(ctx, c), c.Close()); err != nil {
+		return fmt.Errorf("MySQL at %s does not answer: %w", s.Address, err)
+	}
+	return nil
 }
 
 func (s *Server) identify(ctx context.Context) (err error) {
