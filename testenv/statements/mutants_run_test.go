@@ -8,17 +8,16 @@ import (
 	"testing"
 )
 
-// Each mutant gets the run of make test, and must leave a document stale in it.
+// Each mutant gets the run of make test, and must leave a wrong document in it.
 func TestMutants(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			out, err := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", m.overlay(t), "-run", "^TestRandomStatements$", ".").CombinedOutput()
 			stale, misread := strings.Count(string(out), "stale: "), strings.Count(string(out), "misread: ")
-			if err == nil || stale == 0 {
-				t.Fatalf("the run found no stale document (%v):\n%s", err, out)
+			if err == nil || stale+misread == 0 {
+				t.Fatalf("the run found no wrong document (%v):\n%s", err, out)
 			}
 			t.Logf("%d indexes went stale, and %d were misread", stale, misread)
 		})
 	}
-	t.Run("unpatched", TestRandomStatements)
 }

@@ -30,7 +30,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 2, "how many seeds to run, of 100 statements each")
+	seeds     = flag.Uint64("seeds", 3, "how many seeds to run, of 100 statements each")
 	changes   = flag.Int("changes", 18, "how many rows each seed changes")
 )
 

@@ -2,6 +2,8 @@ package statement
 
 import (
 	"context"
+	"flag"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +14,8 @@ import (
 	"github.com/tidemark/tidemark/source/internal/sqltext"
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
+
+var splices = flag.Int("splices", 1000, "how many spliced statements to analyse")
 
 // hang is far longer than any analysis takes. The fuzzer does not report an input that never returns.
 const hang = time.Minute
@@ -85,44 +89,65 @@ func asExpression(place Place) func(context.Context, *Analyser, string) (*Text, 
 	}
 }
 
-// Any text gives SQL to run and paths without a loop, or a refusal.
-func FuzzAnalysis(f *testing.F) {
-	for _, sql := range []string{
-		"SELECT p.id, GROUP_CONCAT(DISTINCT c.s ORDER BY 1 SEPARATOR '|'), JSON_ARRAYAGG(c.n) FROM p LEFT JOIN c ON c.id = p.id GROUP BY 1 HAVING COUNT(*) > 1 ORDER BY 2;",
-		"SELECT CONCAT_WS('-', c.id, c.n) _id, LOWER(HEX(b)), BIN_TO_UUID(b, 1), CAST(s AS CHAR) FROM c USE INDEX FOR JOIN (x) NATURAL JOIN db.v -- all",
-		"WITH t (a, m) AS (SELECT id, MAX(n) FROM c GROUP BY id WITH ROLLUP) SELECT p.*, t.m FROM (t, w) RIGHT JOIN p ON (t.a, db.w.n) = (p.id, p.n)",
-		"WITH RECURSIVE r AS (SELECT 1 x UNION ALL SELECT x + 1 FROM r JOIN k ON k.n = x) SELECT id FROM p WHERE n NOT IN (SELECT * FROM r)",
-		"SELECT id, (SELECT s FROM k WHERE k.n = p.n ORDER BY ts DESC LIMIT 1) FROM p PARTITION (a), LATERAL (SELECT SUM(n) t FROM c WHERE c.id = p.id) l",
-		"(SELECT DISTINCT p.id FROM p JOIN (SELECT n, ROW_NUMBER() OVER (PARTITION BY n) r, SUM(id) OVER x FROM c WINDOW x AS (PARTITION BY n ROWS 1 PRECEDING)) d USING (n))",
-		"SELECT * FROM p WHERE id = ANY ((SELECT id FROM c) UNION (SELECT NULL) ORDER BY 1 LIMIT 2) AND EXISTS (SELECT * FROM `v` WHERE v.id <=> p.id)",
-		"SELECT id, j->>'$.a' AS '' FROM p WHERE ts BETWEEN NOW() - INTERVAL 1 DAY AND CURDATE() /* new */ OR FIND_IN_SET(n, \"1,\\\"2\")",
-		"SELECT * FROM `loop`",
-		"n IN (SELECT n FROM v WHERE v.id = p.id) AND ts < NOW()",
-		"(SELECT COUNT(*) FROM c WHERE c.s = p.s) DESC, id",
-	} {
-		f.Add(sql, false)
-	}
-	tables := newCatalog()
-	f.Fuzz(func(t *testing.T, sql string, mariaDB bool) {
-		defer time.AfterFunc(hang, func() { panic("the analysis hangs on " + sql) }).Stop()
-		for _, analyse := range []func(context.Context, *Analyser, string) (*Text, error){asStatement, asExpression(Condition), asExpression(Value), asExpression(Order)} {
-			text, err := analyse(t.Context(), &Analyser{Catalog: tables, Database: "db", MariaDB: mariaDB}, sql)
-			if err != nil {
-				if !model.IsError[*model.ConfigError](err) {
-					t.Fatalf("%q gave an error that is no refusal: %v", sql, err)
-				}
-				continue
+var samples = []string{
+	"SELECT p.id, GROUP_CONCAT(DISTINCT c.s ORDER BY 1 SEPARATOR '|'), JSON_ARRAYAGG(c.n) FROM p LEFT JOIN c ON c.id = p.id GROUP BY 1 HAVING COUNT(*) > 1 ORDER BY 2;",
+	"SELECT CONCAT_WS('-', c.id, c.n) _id, LOWER(HEX(b)), BIN_TO_UUID(b, 1), CAST(s AS CHAR) FROM c USE INDEX FOR JOIN (x) NATURAL JOIN db.v -- all",
+	"WITH t (a, m) AS (SELECT id, MAX(n) FROM c GROUP BY id WITH ROLLUP) SELECT p.*, t.m FROM (t, w) RIGHT JOIN p ON (t.a, db.w.n) = (p.id, p.n)",
+	"WITH RECURSIVE r AS (SELECT 1 x UNION ALL SELECT x + 1 FROM r JOIN k ON k.n = x) SELECT id FROM p WHERE n NOT IN (SELECT * FROM r)",
+	"SELECT id, (SELECT s FROM k WHERE k.n = p.n ORDER BY ts DESC LIMIT 1) FROM p PARTITION (a), LATERAL (SELECT SUM(n) t FROM c WHERE c.id = p.id) l",
+	"(SELECT DISTINCT p.id FROM p JOIN (SELECT n, ROW_NUMBER() OVER (PARTITION BY n) r, SUM(id) OVER x FROM c WINDOW x AS (PARTITION BY n ROWS 1 PRECEDING)) d USING (n))",
+	"SELECT * FROM p WHERE id = ANY ((SELECT id FROM c) UNION (SELECT NULL) ORDER BY 1 LIMIT 2) AND EXISTS (SELECT * FROM `v` WHERE v.id <=> p.id)",
+	"SELECT id, j->>'$.a' AS '' FROM p WHERE ts BETWEEN NOW() - INTERVAL 1 DAY AND CURDATE() /* new */ OR FIND_IN_SET(n, \"1,\\\"2\")",
+	"SELECT * FROM `loop`",
+	"n IN (SELECT n FROM v WHERE v.id = p.id) AND ts < NOW()",
+	"(SELECT COUNT(*) FROM c WHERE c.s = p.s) DESC, id",
+}
+
+// requirePlanOrRefusal requires SQL to run and paths without a loop, or else a refusal.
+func requirePlanOrRefusal(t *testing.T, sql string, mariaDB bool) {
+	defer time.AfterFunc(hang, func() { panic("the analysis hangs on " + sql) }).Stop()
+	for _, analyse := range []func(context.Context, *Analyser, string) (*Text, error){asStatement, asExpression(Condition), asExpression(Value), asExpression(Order)} {
+		text, err := analyse(t.Context(), &Analyser{Catalog: newCatalog(), Database: "db", MariaDB: mariaDB}, sql)
+		if err != nil {
+			if !model.IsError[*model.ConfigError](err) {
+				t.Fatalf("%q gave an error that is no refusal: %v", sql, err)
 			}
-			if edited := sqltext.WithNoKeys(text.Edited()); edited == "" || strings.Contains(edited, "\x00") {
-				t.Fatalf("%q became %q", sql, edited)
-			}
-			for _, u := range text.Uses {
-				for steps := 0; u.Parent != nil; u, steps = u.Parent, steps+1 {
-					if steps > len(text.Uses) || len(u.Join) == 0 {
-						t.Fatalf("%q has a path with a loop, or a step without an equality", sql)
-					}
+			continue
+		}
+		if edited := sqltext.WithNoKeys(text.Edited()); edited == "" || strings.Contains(edited, "\x00") {
+			t.Fatalf("%q became %q", sql, edited)
+		}
+		for _, u := range text.Uses {
+			for steps := 0; u.Parent != nil; u, steps = u.Parent, steps+1 {
+				if steps > len(text.Uses) || len(u.Join) == 0 {
+					t.Fatalf("%q has a path with a loop, or a step without an equality", sql)
 				}
 			}
 		}
-	})
+	}
+}
+
+func FuzzAnalysis(f *testing.F) {
+	for _, sql := range samples {
+		f.Add(sql, false)
+	}
+	f.Fuzz(requirePlanOrRefusal)
+}
+
+// Few of the fuzzer's texts get past the parser. More do if whole tokens are moved.
+func TestSplicedStatementsGiveAPlanOrARefusal(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for n := range *splices {
+		into, from := samples[random.IntN(len(samples))], samples[random.IntN(len(samples))]
+		span := func(sql string) (start, end int) {
+			tokens := sqltext.Tokenize(sql)
+			first := random.IntN(len(tokens))
+			last := tokens.Closing(min(first+random.IntN(3), len(tokens)-1))
+			return tokens[first].Start, tokens[last].End()
+		}
+		start, end := span(into)
+		first, last := span(from)
+		middle := []string{"", from[first:last], into[start:end] + " " + from[first:last]}[n%3]
+		requirePlanOrRefusal(t, into[:start]+" "+middle+" "+into[end:], n%2 == 0)
+	}
 }

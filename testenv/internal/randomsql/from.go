@@ -107,7 +107,10 @@ func (g *Generator) from(depth int, relations ...relation) (all relation, condit
 	all = relations[0]
 	for rest := relations[1:]; len(rest) > 0; rest = rest[1:] {
 		next := rest[0]
-		if len(rest) > 1 && g.chance(25) {
+		if len(rest) > 1 && g.chance(35) {
+			all, rest = g.grid(all, next, rest[1]), rest[1:]
+			continue
+		} else if len(rest) > 1 && g.chance(35) {
 			next, rest = g.join(depth, next, rest[1]), rest[1:]
 			next.sql = "(" + next.sql + ")"
 		}
@@ -122,6 +125,13 @@ func (g *Generator) from(depth int, relations ...relation) (all relation, condit
 		all = beside(*before, ", ", all)
 	}
 	return all, conditions
+}
+
+// grid pairs every row with every column, and looks up their cell. No equality leads from one of the two to the other.
+func (g *Generator) grid(rows, columns, cells relation) relation {
+	all := beside(beside(rows, " CROSS JOIN ", columns), " LEFT JOIN ", cells)
+	all.sql += " ON " + g.compare(rows.columns, " = ", cells.columns) + " AND " + g.compare(columns.columns, " = ", cells.columns)
+	return all
 }
 
 func beside(left relation, operator string, right relation) relation {

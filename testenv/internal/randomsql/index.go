@@ -98,7 +98,7 @@ func (g *Generator) statement() (sql, joined string) {
 		selected = append(selected, g.column(visible).shown()+" AS "+g.name("f"), visible[len(visible)-1].shownAs(g.name("f")))
 	} else {
 		relations := g.someRelations(depth)
-		if g.chance(30) {
+		if g.chance(40) {
 			relations = append(relations, g.relation(depth-1))
 		}
 		var from relation
