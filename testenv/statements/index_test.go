@@ -20,7 +20,7 @@ const allRows = 1000
 // explainer is what Database.Explain asks of a plan. That would connect anew for each statement.
 type explainer interface {
 	Dependencies() []pipeline.Dependency
-	Queries(id string) []string
+	Queries(ctx context.Context, id string) ([]string, error)
 }
 
 // errTwoResults is for the faults of MySQL's optimiser. Such a statement has no result to compare with.
@@ -107,7 +107,8 @@ func (i *index) check(ctx context.Context) error {
 	if err = i.reconcile(ctx); err != nil || !maps.Equal(i.held, expected) {
 		fault = "misread"
 	}
-	return errors.Join(err, fmt.Errorf("%s: the index has\n  %v\nand MySQL gives\n  %v\n%v\nqueries: %s", fault, held, expected, plan.Dependencies(), plan.Queries("1")))
+	queries, unshown := plan.Queries(ctx, "1")
+	return errors.Join(err, unshown, fmt.Errorf("%s: the index has\n  %v\nand MySQL gives\n  %v\n%v\nqueries: %s", fault, held, expected, plan.Dependencies(), queries))
 }
 
 // settled requires another read to give the very same bytes, lists in their order, or verify would find a difference.
