@@ -40,6 +40,8 @@ type ServerStatus struct {
 	// Down is why the leader cannot use it, and DownSince when that was first seen.
 	Down      string    `json:"down,omitempty"`
 	DownSince time.Time `json:"down_since,omitzero"`
+	// CapturedBy is the process that reads it for the leader, if one does.
+	CapturedBy string `json:"captured_by,omitempty"`
 }
 
 // LeaderStatus describes the holder of the lease.
@@ -157,6 +159,9 @@ func (s *Status) addServers(doc State, led bool) {
 			own.ReadTo = h.ReadTo
 		}
 		server := ServerStatus{Checkpoint: checkpointStatus(doc.Checkpoint.Servers[h.Name], own), Down: h.Down, DownSince: h.Since}
+		if led {
+			server.CapturedBy = h.Delegate
+		}
 		if since := cmp.Or(h.ReadTo, h.Since); (h.Behind || !led) && !since.IsZero() {
 			server.LagSeconds = time.Since(since).Seconds()
 		}

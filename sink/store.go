@@ -178,7 +178,7 @@ func (c *Client) LoadRosters(ctx context.Context) (map[string]model.Roster, pipe
 
 // SaveRosters implements model.RosterStore.
 func (c *Client) SaveRosters(ctx context.Context, rosters map[string]model.Roster, loaded pipeline.Stamp) error {
-	return save(ctx, c, rostersID, record[map[string]model.Roster]{Format: model.NewestFormat, Value: rosters}, loaded)
+	return saveNewest(ctx, c, rostersID, rosters, loaded)
 }
 
 func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipeline.Stamp, err error) {

@@ -83,6 +83,32 @@ func (all *servers) Plan(ctx context.Context, alias string, definition pipeline.
 }
 
 func (all *servers) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {
+	return all.FollowWith(ctx, from, plans, func(string, pipeline.Position) pipeline.Feed { return nil })
+}
+
+// Separable implements model.DivisibleSource.
+func (all *servers) Separable(plans []pipeline.Plan) map[string]string {
+	separable := map[string]string{}
+	for _, s := range all.up {
+		separable[s.endpoint.name] = s.identity()
+	}
+	for _, p := range plans {
+		for _, name := range p.(*shard.Plan).Entangled() {
+			delete(separable, name)
+		}
+	}
+	return separable
+}
+
+// identity is the same in two processes only if they read the server alike.
+func (s *server) identity() string {
+	return fmt.Sprint(s.Server.Identity, " ", s.Polled, s.MaxDocumentBytes, s.MaxArrayLength)
+}
+
+// FollowWith implements model.DivisibleSource.
+func (all *servers) FollowWith(
+	ctx context.Context, from pipeline.Position, plans []pipeline.Plan, delegated func(string, pipeline.Position) pipeline.Feed,
+) (pipeline.Feed, error) {
 	feeds, kept := map[string]pipeline.Feed{}, map[string]pipeline.Position{}
 	for _, e := range all.down {
 		if position, known := from.Servers[e.name]; known {
@@ -90,9 +116,13 @@ func (all *servers) Follow(ctx context.Context, from pipeline.Position, plans []
 		}
 	}
 	err := all.each(func(s *server) (err error) {
-		own, known := from.Servers[s.endpoint.name]
-		if !known && from.Server != "" { // which its feed takes for a gap
+		own := from.Servers[s.endpoint.name]
+		if own.Server == "" && from.Server != "" { // which its feed takes for a gap
 			own.Server = model.SeveralServers
+		}
+		if feeds[s.endpoint.name] = delegated(s.endpoint.name, own); feeds[s.endpoint.name] != nil {
+			s.endpoint.executed.Forget()
+			return nil
 		}
 		feeds[s.endpoint.name], err = s.Follow(ctx, own, plans)
 		return err
@@ -158,4 +188,31 @@ func (all *servers) Close() error {
 		errs = append(errs, s.Close())
 	}
 	return errors.Join(errs...)
+}
+
+// ServerNames implements model.DivisibleDatabase.
+func (d *Database) ServerNames() (names []string) {
+	if d.several != nil {
+		for _, e := range d.several.endpoints {
+			names = append(names, e.name)
+		}
+	}
+	return names
+}
+
+// ConnectTo implements model.DivisibleDatabase.
+func (d *Database) ConnectTo(ctx context.Context, name, identity string, last pipeline.Position) (pipeline.Source, error) {
+	at := slices.Index(d.ServerNames(), name)
+	if at < 0 {
+		return nil, fmt.Errorf("mysql.servers has no %q", name)
+	}
+	s, err := d.several.endpoints[at].connect(ctx, last)
+	if err != nil {
+		return nil, err
+	}
+	if s.identity() != identity {
+		return nil, errors.Join(fmt.Errorf("%s is another server than the leader's, or has another mode or limits; give every process the same configuration", s.endpoint.key()), s.Close())
+	}
+	s.alone = true
+	return s, nil
 }

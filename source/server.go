@@ -25,6 +25,8 @@ type server struct {
 	plan.Setting
 	endpoint *endpoint
 	replica  *replica.Monitor
+	// alone is set if it is read apart from the other servers.
+	alone bool
 }
 
 func (s *server) Now(ctx context.Context) (time.Time, error) { return s.Server.Now(ctx) }
@@ -39,7 +41,7 @@ func (s *server) Retention(ctx context.Context) (time.Duration, error) {
 }
 
 func (s *server) shardServers() []shard.Server {
-	return []shard.Server{{Name: s.endpoint.name, Setting: s.Setting}}
+	return []shard.Server{{Name: s.endpoint.name, Setting: s.Setting, Alone: s.alone}}
 }
 
 func (s *server) Plan(ctx context.Context, alias string, definition pipeline.Definition) (pipeline.Plan, error) {

@@ -68,7 +68,7 @@ func (a *app) printStatus(status pipeline.Status) error {
 		t.row("SERVER", "POSITION", "LAG", "NOTE")
 		for _, name := range slices.Sorted(maps.Keys(status.Servers)) {
 			server := status.Servers[name]
-			t.row(name, present.Position(server.Checkpoint), fmt.Sprintf("%.1fs", server.LagSeconds), present.Outage(server))
+			t.row(name, present.Position(server.Checkpoint), fmt.Sprintf("%.1fs", server.LagSeconds), present.ServerNote(server))
 		}
 		t.row()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -57,6 +58,11 @@ func (r Roster) Digest() string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:12])
 }
 
+// ReadableOn returns the shards that can be read on a server.
+func (r Roster) ReadableOn(server string) Roster {
+	return slices.DeleteFunc(slices.Clone(r), func(s Shard) bool { return s.Server != server || s.Shape == "" })
+}
+
 // Gaps are the parts of an index whose changes are not being followed.
 type Gaps struct {
 	// Unreadable names the shards that do not fit the definition or may not be read, with the cause and the fix.
@@ -88,6 +94,11 @@ type ShardedPlan interface {
 	// ReadScanned is Read for ids that Scan has just returned. It asks only the shard that
 	// each came from, so it does not notice an id that another holds too.
 	ReadScanned(ctx context.Context, ids []string) ([]Document, error)
+	// TakeOrigins and GiveOrigins carry what ReadScanned needs to another process's plan.
+	TakeOrigins(ids []string) (shards []string)
+	GiveOrigins(ids, shards []string)
+	// ServerOf returns a server with a readable shard that could hold the id, or "".
+	ServerOf(id string) string
 	// SharesIDs reports whether two shards could hold one id.
 	SharesIDs() bool
 	// Duplicates visits the ids that two shards hold. It calls pace for each page that it reads.
@@ -117,4 +128,6 @@ type ServerHealth struct {
 	// Down is why it cannot be used, and Since when that was first seen.
 	Down  string    `json:"down,omitempty"`
 	Since time.Time `json:"since,omitzero"`
+	// Delegate is the process that captures it, if that is not the leader.
+	Delegate string `json:"delegate,omitempty"`
 }

@@ -60,6 +60,22 @@ func (p *publisher) State() pipeline.TransportState {
 	return pipeline.TransportState{Topic: p.transport.Topic(), Ends: p.ends()}
 }
 
+// Observe implements model.SharedPublisher.
+func (p *publisher) Observe(ctx context.Context, ends []int64) error {
+	for i, part := range p.partitions[:min(len(ends), len(p.partitions))] {
+		if ends[i] <= part.end.Load() {
+			continue
+		}
+		// A batch on its way may have an offset below the other's end, which would pass for a loss.
+		if err := part.writing.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		part.end.Store(max(part.end.Load(), ends[i]))
+		part.writing.Release(1)
+	}
+	return nil
+}
+
 func (p *publisher) ends() []int64 {
 	ends := make([]int64, len(p.partitions))
 	for i, part := range p.partitions {

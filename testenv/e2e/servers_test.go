@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tidemark/tidemark/testenv/internal/mysqlproxy"
@@ -139,5 +140,48 @@ func TestRowThatMovesPastTheSearchIsNotDeleted(t *testing.T) {
 				r.failf("the document was deleted on the way")
 			}
 		}
+	})
+}
+
+func TestCaptureSpreadsOverTheProcesses(t *testing.T) {
+	inModes(t, []string{"kafka"}, func(r *rig) {
+		us := r.secondServer()
+		r.exec(createOrders + "INSERT INTO orders VALUES (1, 0)")
+		us.exec(createOrders + "INSERT INTO orders VALUES (1, 0), (2, 0)")
+		r.configureServers(us, anyPort+`lease: 3s
+indexes: {orders: {tables: 'orders.*', columns: [n], id: "{_server}:{id}"}}`)
+		r.start("run")
+		r.wait()
+		second := r.start("run", "--role", "capture")
+		second.untilLogged("capturing for the leader", 1)
+		r.wait()
+
+		r.answers(0, "us .*captured by", "status")
+
+		// A frozen delegate holds up only its own server, until the leader takes that back.
+		r.must(second.Signal(syscall.SIGSTOP))
+		us.exec("UPDATE orders SET n = 1")
+		r.exec("UPDATE orders SET n = 1")
+		r.untilDocument("orders", "eu:1", `{"n": 1}`)
+		r.wait()
+		r.must(second.Signal(syscall.SIGCONT))
+		r.hasJust("orders", "eu:1=1", "us:1=1", "us:2=1")
+		second.stop()
+
+		third := r.start("run", "--role", "capture")
+		third.untilLogged("capturing for the leader", 1)
+		us.exec("UPDATE orders SET n = 2; CREATE TABLE orders_2 LIKE orders; INSERT INTO orders_2 VALUES (3, 3)")
+		r.wait()
+		r.hasJust("orders", "eu:1=1", "us:1=2", "us:2=2", "us:3=3")
+		us.exec("TRUNCATE orders")
+		r.wait()
+		r.hasJust("orders", "eu:1=1", "us:3=3")
+		r.tidemark("rebuild", r.alias("orders"))
+		r.hasJust("orders", "eu:1=1", "us:3=3")
+		r.answers(0, "us .*captured by", "status")
+		third.kill()
+		us.exec("DELETE FROM orders_2")
+		r.wait()
+		r.hasJust("orders", "eu:1=1")
 	})
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
-	"github.com/tidemark/tidemark/pipeline/internal/lease"
-	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -37,7 +35,7 @@ type Dispatcher struct {
 	feed     model.Feed
 	targets  target.Set
 	lanes    *Lanes
-	lease    *lease.Holder
+	recorder Recorder
 	counters *apply.Counters
 	log      *slog.Logger
 
@@ -94,9 +92,9 @@ func (a *attempt) outcome() <-chan error {
 }
 
 // NewDispatcher returns a dispatcher for a feed of the targets' plans.
-func NewDispatcher(feed model.Feed, targets target.Set, lanes *Lanes, holder *lease.Holder, counters *apply.Counters, log *slog.Logger) *Dispatcher {
+func NewDispatcher(feed model.Feed, targets target.Set, lanes *Lanes, recorder Recorder, counters *apply.Counters, log *slog.Logger) *Dispatcher {
 	return &Dispatcher{
-		feed: feed, targets: targets, lanes: lanes, lease: holder, counters: counters, log: log,
+		feed: feed, targets: targets, lanes: lanes, recorder: recorder, counters: counters, log: log,
 		confirmations: make(chan chan struct{}), room: make(chan struct{}, 1),
 	}
 }
@@ -266,17 +264,15 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt, fenced bo
 				return err
 			}
 		}
-		if !fenced || stale.Doubt == "" && len(stale.Holders) == 0 {
+		if !fenced {
 			continue
 		}
-		d.lease.With(func(s *state.State) {
-			if stale.Doubt != "" && s.RequestShards(t.Index, model.Scope{Shards: stale.Doubted, Deletes: true}, stale.Doubt) {
-				d.log.Warn("changes cannot be traced to their documents; reconciling", "index", t.Index, "cause", stale.Doubt)
-			}
-			for _, holders := range stale.Holders {
-				s.RequestCascade(t.Index, holders)
-			}
-		})
+		if stale.Doubt != "" {
+			d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: stale.Doubt, Doubted: stale.Doubted})
+		}
+		for _, holders := range stale.Holders {
+			d.recorder.Defer(model.Deferred{Index: t.Index, Holders: &holders})
+		}
 	}
 	return nil
 }
@@ -292,13 +288,13 @@ func (d *Dispatcher) resolve(ctx context.Context, t *target.Target, lookup model
 		}
 		return d.resolve(ctx, t, second, r, fenced)
 	case model.IsError[*model.RowError](err):
-		d.lease.With(func(s *state.State) { s.RequestReconcile(t.Index, "a lookup failed: "+err.Error()) })
+		d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: "a lookup failed: " + err.Error()})
 	case err != nil && !tooLarge:
 		return err
 	case err == nil && len(ids) <= inlineFanOut:
 		return d.lanes.addLive(ctx, t, ids, r)
 	case fenced:
-		d.lease.With(func(s *state.State) { s.RequestFanOut(t.Index, lookup) })
+		d.recorder.Defer(model.Deferred{Index: t.Index, Lookup: &lookup})
 	}
 	return nil
 }
@@ -307,7 +303,7 @@ func (d *Dispatcher) acknowledge(ticket watermark.Ticket) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, b := range d.ledger.Acknowledge(ticket) {
-		d.lease.With(func(s *state.State) { s.Confirm(b.Position) })
+		d.recorder.Confirm(b.Position)
 		d.confirmedBatches.Add(1)
 		async.Notify(d.room)
 		if b.confirmed != nil {

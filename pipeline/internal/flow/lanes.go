@@ -27,6 +27,9 @@ const (
 // lane reads, stamps and publishes in turn, so a higher version never carries
 // an older read.
 type Lanes struct {
+	// Remote has the lanes of each server that another process captures. It is set before any use.
+	Remote map[string]RemoteLanes
+
 	all     []*lane
 	stamper *watermark.Stamper
 	outlet  Outlet
@@ -37,6 +40,13 @@ type Lanes struct {
 	liveBatches, published atomic.Int64
 	// lastLive is when live ids were last queued, or nil.
 	lastLive atomic.Pointer[time.Time]
+}
+
+// RemoteLanes are the Lanes of another process. All the ids of its server take them, and no others.
+type RemoteLanes interface {
+	AddPage(t *target.Target, ids []string, filling bool, done func())
+	Flush(ctx context.Context) error
+	Published() int64
 }
 
 // NewLanes returns lanes that stamp their events with versions of an epoch.
@@ -55,7 +65,13 @@ func NewLanes(tuning model.Tuning, epoch watermark.Epoch, outlet Outlet, log *sl
 func (ls *Lanes) Outlet() Outlet { return ls.outlet }
 
 // Published counts the events of this term.
-func (ls *Lanes) Published() int64 { return ls.published.Load() }
+func (ls *Lanes) Published() int64 {
+	count := ls.published.Load()
+	for _, remote := range ls.Remote {
+		count += remote.Published()
+	}
+	return count
+}
 
 // LiveWithin reports whether a live change was queued no longer ago than d.
 func (ls *Lanes) LiveWithin(d time.Duration) bool {
@@ -92,10 +108,30 @@ func (ls *Lanes) addLive(ctx context.Context, t *target.Target, ids []string, r 
 // how many pages it has queued. filling leaves out deletes.
 func (ls *Lanes) AddPage(t *target.Target, ids []string, filling bool, done func()) {
 	r := newReceipt(done)
-	for slot, share := range ls.split(ids) {
+	for slot, share := range ls.split(ls.forward(t, ids, filling, r)) {
 		ls.all[slot].addPage(page{target: t, ids: share, filling: filling, receipt: r})
 	}
 	r.release()
+}
+
+// forward hands other processes their ids, and returns the rest.
+func (ls *Lanes) forward(t *target.Target, ids []string, filling bool, r *receipt) (own []string) {
+	if len(ls.Remote) == 0 {
+		return ids
+	}
+	shares := map[string][]string{}
+	for _, id := range ids {
+		if server := t.Sharded().ServerOf(id); ls.Remote[server] != nil {
+			shares[server] = append(shares[server], id)
+		} else {
+			own = append(own, id)
+		}
+	}
+	for server, share := range shares {
+		r.parts.Add(1)
+		ls.Remote[server].AddPage(t, share, filling, r.release)
+	}
+	return own
 }
 
 // Flush returns once every read that began before the call has been published.
@@ -106,7 +142,12 @@ func (ls *Lanes) Flush(ctx context.Context) error {
 		l.mark(r)
 	}
 	r.release()
-	return async.Await(ctx, done)
+	flushes, ctx := errgroup.WithContext(ctx)
+	for _, remote := range ls.Remote {
+		flushes.Go(func() error { return remote.Flush(ctx) })
+	}
+	flushes.Go(func() error { return async.Await(ctx, done) })
+	return flushes.Wait()
 }
 
 // Start runs the lanes in a group, whose context is ctx.

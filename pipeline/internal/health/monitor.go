@@ -25,7 +25,9 @@ type Monitor struct {
 	Lease      *lease.Holder
 	Source     model.Source
 	// Indexes are the generations that are followed.
-	Indexes    []string
+	Indexes []string
+	// Delegates has the process that captures each server for the leader.
+	Delegates  map[string]string
 	Polled     bool
 	StallAfter time.Duration
 	Log        *slog.Logger
@@ -125,6 +127,9 @@ func (m *Monitor) measure(stage string, unapplied ...time.Time) {
 	var servers model.ServersHealth
 	if several, ok := m.Source.(model.ServersReporter); ok {
 		servers = several.Servers()
+	}
+	for i := range servers {
+		servers[i].Delegate = m.Delegates[servers[i].Name]
 	}
 	var before, after model.Health
 	m.Lease.With(func(s *state.State) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
+	"github.com/tidemark/tidemark/pipeline/internal/delegate"
 	"github.com/tidemark/tidemark/pipeline/internal/generation"
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
@@ -42,6 +44,8 @@ type Leader struct {
 	// campaigning admits one campaign. Two would share an id, and so depose each other.
 	campaigning *semaphore.Weighted
 	candidate   *lease.Candidate
+	// chooser is nil unless capture can be spread.
+	chooser *delegate.Chooser
 	// tookOver is when the process last took a lease that its owner had not given up.
 	tookOver time.Time
 }
@@ -49,7 +53,7 @@ type Leader struct {
 // New returns a leader that does nothing until it campaigns.
 func New(c Config) *Leader {
 	return &Leader{
-		config: c, campaigning: semaphore.NewWeighted(1),
+		config: c, campaigning: semaphore.NewWeighted(1), chooser: newChooser(c),
 		candidate: &lease.Candidate{ID: c.ID, Duration: c.Tuning.Lease, Store: c.Store, Traits: job.Traits, Log: c.Log},
 	}
 }
@@ -60,7 +64,7 @@ type Campaign struct {
 	LocalSink bool
 	// ForgetPosition starts the feed at the server's present.
 	ForgetPosition bool
-	// Quiet leaves out the message about standing by.
+	// Quiet is for a process that is soon gone. It neither says that it stands by, nor captures for another leader.
 	Quiet bool
 	// Elected is called at the start of each term.
 	Elected func()
@@ -73,6 +77,13 @@ func (l *Leader) Run(ctx context.Context, c Campaign) error {
 		return nil
 	}
 	defer l.campaigning.Release(1)
+	if l.chooser != nil && !c.Quiet {
+		var offer sync.WaitGroup
+		offering, stop := context.WithCancel(ctx)
+		offer.Go(func() { delegate.Offer(offering, l.chooser.Config) })
+		defer offer.Wait()
+		defer stop()
+	}
 	log, pause := l.config.Log, retry.NewBackOff()
 	var last *lease.Holder
 	for {
@@ -166,5 +177,5 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	if vacancy.Owner != config.ID && time.Since(asked) > promptLease {
 		return nil, errSlowLease
 	}
-	return &term{config: config, lease: holder, source: source, localSink: c.LocalSink, tookOver: l.tookOver}, nil
+	return &term{config: config, lease: holder, source: source, chooser: l.chooser, localSink: c.LocalSink, tookOver: l.tookOver}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
+	"github.com/tidemark/tidemark/pipeline/internal/delegate"
 	"github.com/tidemark/tidemark/pipeline/internal/flow"
 	"github.com/tidemark/tidemark/pipeline/internal/generation"
 	"github.com/tidemark/tidemark/pipeline/internal/health"
@@ -22,6 +23,7 @@ import (
 // parts are what runs during a term.
 type parts struct {
 	feed        model.Feed
+	delegation  delegation
 	lanes       *flow.Lanes
 	dispatcher  *flow.Dispatcher
 	barrier     *flow.Barrier
@@ -49,11 +51,14 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	if checkpoint.Server == "" {
 		t.lease.With(func(s *state.State) { s.RequestReconcileAll("there is no stored position to resume from") })
 	}
-	if p.feed, err = t.source.Follow(ctx, checkpoint, targets.Plans()); err != nil {
+	recorder := flow.StateRecorder{Lease: t.lease, Log: c.Log}
+	p.feed, p.delegation, err = t.follow(ctx, checkpoint, delegate.Term{Epoch: t.lease.Epoch(), Targets: targets, Publisher: outlet.Kafka, Recorder: recorder})
+	if err != nil {
 		return nil, fmt.Errorf("following changes: %w", err)
 	}
 	p.lanes = flow.NewLanes(c.Tuning, t.lease.Epoch(), outlet, c.Log)
-	p.dispatcher = flow.NewDispatcher(p.feed, targets, p.lanes, t.lease, c.Sinks.Counters, c.Log)
+	p.lanes.Remote = p.delegation.lanes()
+	p.dispatcher = flow.NewDispatcher(p.feed, targets, p.lanes, recorder, c.Sinks.Counters, c.Log)
 	p.barrier = &flow.Barrier{
 		Dispatcher: p.dispatcher, Lanes: p.lanes, Targets: targets, Lease: t.lease, Inbox: c.Inbox,
 		Cluster: c.Cluster, CheckAlias: p.generations.CheckAlias, PageSize: c.Tuning.PageSize, Log: c.Log,
@@ -63,7 +68,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 		Targets: targets, Lanes: p.lanes, Barrier: p.barrier, Counters: c.Sinks.Counters, Log: c.Log,
 	}
 	p.monitor = &health.Monitor{
-		Dispatcher: p.dispatcher, Lanes: p.lanes, Lease: t.lease, Source: t.source, Indexes: targets.Indexes(),
+		Dispatcher: p.dispatcher, Lanes: p.lanes, Lease: t.lease, Source: t.source, Indexes: targets.Indexes(), Delegates: p.delegation.chosen,
 		Polled: c.Tuning.Polled, StallAfter: c.Tuning.StallAfter, Log: c.Log,
 	}
 	p.server = &serve.Server{
@@ -111,6 +116,9 @@ func (p *parts) start(intake, delivery group) {
 	delivery.start(p.dispatcher.Run)
 	p.lanes.Start(delivery.ctx, delivery.Group)
 
+	for _, link := range p.delegation.links {
+		delivery.start(link.Keep)
+	}
 	intake.start(p.feed.Run)
 	intake.start(p.server.Run)
 	intake.start(p.monitor.Run)
@@ -151,6 +159,9 @@ func (p *parts) startPeriodic(intake group) {
 		schemaInterval = time.Second
 	}
 	every(schemaInterval, "check the schema", p.jobs.Source.CheckSchema)
+	if len(p.delegation.separable) > 0 {
+		every(time.Second, "look for processes to share capture with", p.delegation.checkChoice)
+	}
 	if outlet.Kafka != nil {
 		every(2*time.Second, "check the Kafka topic", outlet.Kafka.Check)
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/delegate"
 	"github.com/tidemark/tidemark/pipeline/internal/lease"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/watermark"
@@ -26,6 +27,7 @@ type term struct {
 	config    Config
 	lease     *lease.Holder
 	source    model.Source
+	chooser   *delegate.Chooser
 	localSink bool
 	tookOver  time.Time
 }

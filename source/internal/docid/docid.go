@@ -102,6 +102,11 @@ func (t Template) Outline() Outline {
 	return o
 }
 
+// Allows is false only if the id does not have the outline.
+func (o Outline) Allows(id string) bool {
+	return o.startsLike(Outline{Prefix: id}) && o.endsLike(Outline{Suffix: id})
+}
+
 // Overlaps is false only if no id can have both outlines.
 func (o Outline) Overlaps(other Outline) bool {
 	return (o.startsLike(other) || other.startsLike(o)) && (o.endsLike(other) || other.endsLike(o))

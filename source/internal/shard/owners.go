@@ -2,6 +2,7 @@ package shard
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -115,4 +116,41 @@ func (p *shards) refuseCollisions() (err error) {
 // SharesIDs implements model.ShardedPlan.
 func (p *Plan) SharesIDs() bool {
 	return slices.ContainsFunc(p.scanned, func(s *shard) bool { return s.shared })
+}
+
+// ServerOf implements model.ShardedPlan.
+func (p *Plan) ServerOf(id string) string {
+	for g := range p.owners.of(id) {
+		for _, s := range g.readable {
+			if s.outline.Allows(id) {
+				return s.Server
+			}
+		}
+	}
+	return ""
+}
+
+// Entangled returns the servers that could hold an id which another could too, and those with
+// gaps, which only this plan may know of.
+func (p *Plan) Entangled() (servers []string) {
+	type kind struct {
+		docid.Outline
+		server string
+	}
+	kinds, entangled := map[kind]bool{}, map[string]bool{}
+	for _, s := range slices.Concat(p.readable, p.gaps) {
+		kinds[kind{s.outline, s.Server}] = true
+	}
+	for _, s := range p.gaps {
+		entangled[s.Server] = true
+	}
+	distinct := slices.Collect(maps.Keys(kinds))
+	for i, a := range distinct {
+		for _, b := range distinct[i+1:] {
+			if a.server != b.server && a.Overlaps(b.Outline) {
+				entangled[a.server], entangled[b.server] = true, true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(entangled))
 }

@@ -26,6 +26,8 @@ type Server struct {
 	// Setting is unset if the server is Down.
 	plan.Setting
 	Down bool
+	// Alone is set if there are other servers, which another process reads.
+	Alone bool
 }
 
 // Needed reports whether a definition takes more than one plain plan.
@@ -102,6 +104,9 @@ func New(ctx context.Context, servers []Server, alias string, definition model.D
 	if len(p.readable) == 0 && len(p.Gaps().Down) == 0 {
 		if len(p.gaps) > 0 {
 			return nil, p.gaps[0].problem
+		}
+		if len(p.unmatched) == 0 {
+			return nil, model.Mistake("indexes."+alias+".servers", "it reads no shard here").Fix("name a server")
 		}
 		return nil, model.Mistake(p.unmatched[0].Subject, "%s", p.unmatched[0].Seen).Fix("%s", p.unmatched[0].Fix)
 	}

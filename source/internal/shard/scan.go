@@ -103,3 +103,24 @@ func (o *origins) forget(ids []string) {
 		delete(o.shards, id)
 	}
 }
+
+// TakeOrigins implements model.ShardedPlan.
+func (p *Plan) TakeOrigins(ids []string) []string {
+	defer p.origins.forget(ids)
+	names := make([]string, len(ids))
+	for i, s := range p.origins.of(ids) {
+		if s != nil {
+			names[i] = s.name
+		}
+	}
+	return names
+}
+
+// GiveOrigins implements model.ShardedPlan.
+func (p *Plan) GiveOrigins(ids, names []string) {
+	for i, name := range names {
+		if s := p.byName[name]; s != nil && s.plan != nil {
+			p.origins.note(s, []watermark.Row{{Key: ids[i]}})
+		}
+	}
+}

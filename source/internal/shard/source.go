@@ -28,7 +28,7 @@ type source struct {
 func (p *shards) find(ctx context.Context) (found []model.Shard, _ error) {
 	for _, s := range p.sources {
 		for _, name := range s.Servers {
-			if p.server(name).Name == "" {
+			if p.server(name).Name == "" && !p.servers[0].Alone {
 				return nil, model.Mistake("indexes."+s.alias+".servers", "mysql.servers has no %q", name).Fix("put it back, or rebuild the index without it")
 			}
 		}

@@ -46,6 +46,9 @@ func (e *Executed) GTIDs() string {
 	return ""
 }
 
+// Forget is for when another process reads the server, and so sees later sets.
+func (e *Executed) Forget() { e.gtids.Store(nil) }
+
 // Open checks that the server has a log which the account may read.
 func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log *slog.Logger, executed *Executed) (*Tail, error) {
 	t := &Tail{server: server, catalog: catalog, log: log, executed: executed}

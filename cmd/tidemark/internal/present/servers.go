@@ -20,9 +20,11 @@ func Position(c pipeline.CheckpointStatus) string {
 	return "-"
 }
 
-// Outage says since when a server has been down, and why. It is "" for one that is up.
-func Outage(server pipeline.ServerStatus) string {
-	if server.Down == "" {
+// ServerNote says since when a server has been down and why, or which process captures it for the leader.
+func ServerNote(server pipeline.ServerStatus) string {
+	if server.CapturedBy != "" {
+		return "captured by " + server.CapturedBy
+	} else if server.Down == "" {
 		return ""
 	}
 	return "down since " + server.DownSince.Format(time.RFC3339) + ": " + server.Down

@@ -1,0 +1,136 @@
+package model
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// DivisibleDatabase is a Database whose servers can be read by different processes.
+type DivisibleDatabase interface {
+	// ServerNames is empty unless there are several.
+	ServerNames() []string
+	// ConnectTo pins one server, whose plans have only its own shards. It fails unless that has the identity.
+	ConnectTo(ctx context.Context, server, identity string, last Position) (Source, error)
+}
+
+// DivisibleSource is a Source of a DivisibleDatabase.
+type DivisibleSource interface {
+	// Separable returns the identity of each server that is up and could hold no id that another could.
+	Separable(plans []Plan) map[string]string
+	// FollowWith is Follow, but takes a server's feed from delegated unless that returns nil.
+	FollowWith(ctx context.Context, from Position, plans []Plan, delegated func(server string, from Position) Feed) (Feed, error)
+}
+
+// SharedPublisher is a Publisher whose epoch others publish in too.
+type SharedPublisher interface {
+	// Observe counts what another has published as published by this one.
+	Observe(ctx context.Context, ends []int64) error
+}
+
+// DelegateStore is a Store through which a leader and its delegates talk. Each Save
+// returns ErrConflict unless the stamp is current.
+type DelegateStore interface {
+	LoadDelegates(ctx context.Context) (Delegates, Stamp, error)
+	SaveDelegates(ctx context.Context, delegates Delegates, loaded Stamp) error
+	LoadAssignment(ctx context.Context, server string) (Assignment, Stamp, error)
+	SaveAssignment(ctx context.Context, server string, assignment Assignment, loaded Stamp) error
+	LoadOutcome(ctx context.Context, server string) (Outcome, Stamp, error)
+	SaveOutcome(ctx context.Context, server string, outcome Outcome, loaded Stamp) error
+}
+
+// Delegates lists the processes that offer to capture a server for the leader, and those that it chose.
+type Delegates struct {
+	Offers map[string]Offer `json:"offers,omitempty"`
+	Epoch  watermark.Epoch  `json:"epoch"`
+	// Chosen has the process for each delegated server in that epoch.
+	Chosen map[string]string `json:"chosen,omitempty"`
+}
+
+// Offer holds until a time unless it is renewed.
+type Offer struct {
+	Servers []string  `json:"servers"`
+	Until   time.Time `json:"until"`
+}
+
+// Assignment is all that a leader wants of the delegate for one server. Only the leader writes it.
+type Assignment struct {
+	Epoch watermark.Epoch `json:"epoch"`
+	// Revision rises with every save.
+	Revision int      `json:"revision"`
+	Identity string   `json:"identity"`
+	From     Position `json:"from"`
+	// Partitions are the ends of those in use.
+	Partitions  []int64              `json:"partitions"`
+	Generations []AssignedGeneration `json:"generations"`
+	// Steps are those that are not known to be done.
+	Steps []Step `json:"steps,omitempty"`
+	// Recorded counts the entries of Outcome.Deferred that the leader has taken.
+	Recorded int `json:"recorded,omitempty"`
+}
+
+// AssignedGeneration is a generation that the leader follows.
+type AssignedGeneration struct {
+	Alias      string     `json:"alias"`
+	Number     int        `json:"number"`
+	Definition Definition `json:"definition"`
+	// Shards is the digest of those that the leader can read on the server.
+	Shards    string `json:"shards"`
+	Following bool   `json:"following,omitempty"`
+}
+
+// StepKind is what a step asks for.
+type StepKind string
+
+// The kinds of step.
+const (
+	StepConfirm StepKind = "confirm"
+	StepSettle  StepKind = "settle"
+	StepFlush   StepKind = "flush"
+	StepPage    StepKind = "page"
+)
+
+// Step is a part of a barrier, or a page of a job.
+type Step struct {
+	Number  int      `json:"number"`
+	Kind    StepKind `json:"kind"`
+	Hurried bool     `json:"hurried,omitempty"`
+
+	Index   string   `json:"index,omitempty"`
+	IDs     []string `json:"ids,omitempty"`
+	Filling bool     `json:"filling,omitempty"`
+	// Origins has the shard that each id was scanned in, where that matters.
+	Origins []string `json:"origins,omitempty"`
+}
+
+// Outcome is what a delegate has done in an epoch. Only the delegate writes it.
+type Outcome struct {
+	Epoch watermark.Epoch `json:"epoch"`
+	// Position has nothing before it that is not published, or in Deferred.
+	Position *Position `json:"position,omitempty"`
+	// Ends follow all that it has published.
+	Ends []int64 `json:"ends,omitempty"`
+	// Deferred is the work that takes a job, without its first Recorded entries.
+	Deferred []Deferred `json:"deferred,omitempty"`
+	Recorded int        `json:"recorded,omitempty"`
+	// Done has the numbers of the assignment's steps that are done.
+	Done      []int `json:"done,omitempty"`
+	Published int64 `json:"published"`
+	// Progress rises while live changes move.
+	Progress int64 `json:"progress"`
+
+	// Ended is why the delegate has stopped. Lost is set if events were lost, and Faulty if it may fail again.
+	Ended  string `json:"ended,omitempty"`
+	Lost   bool   `json:"lost,omitempty"`
+	Faulty bool   `json:"faulty,omitempty"`
+}
+
+// Deferred is a change to an index that is left to a job. It has one of Doubt, Holders and Lookup.
+type Deferred struct {
+	Index   string   `json:"index"`
+	Doubt   string   `json:"doubt,omitempty"`
+	Doubted []Shard  `json:"doubted,omitempty"`
+	Holders *Holders `json:"holders,omitempty"`
+	Lookup  *Lookup  `json:"lookup,omitempty"`
+}

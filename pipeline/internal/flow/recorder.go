@@ -1,0 +1,40 @@
+package flow
+
+import (
+	"log/slog"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/lease"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// Recorder keeps what a dispatcher leaves behind. It never keeps a position without all that was deferred before it.
+type Recorder interface {
+	Defer(model.Deferred)
+	Confirm(model.Position)
+}
+
+// StateRecorder is the leader's Recorder.
+type StateRecorder struct {
+	Lease *lease.Holder
+	Log   *slog.Logger
+}
+
+// Defer adds a job.
+func (r StateRecorder) Defer(d model.Deferred) {
+	r.Lease.With(func(s *state.State) {
+		switch {
+		case d.Lookup != nil:
+			s.RequestFanOut(d.Index, *d.Lookup)
+		case d.Holders != nil:
+			s.RequestCascade(d.Index, *d.Holders)
+		case s.RequestShards(d.Index, model.Scope{Shards: d.Doubted, Deletes: true}, d.Doubt):
+			r.Log.Warn("changes cannot be traced to their documents; reconciling", "index", d.Index, "cause", d.Doubt)
+		}
+	})
+}
+
+// Confirm moves the checkpoint.
+func (r StateRecorder) Confirm(position model.Position) {
+	r.Lease.With(func(s *state.State) { s.Confirm(position) })
+}
