@@ -48,6 +48,7 @@ func (b *bench) stages() [][]trial {
 			{"snapshot/default", b.debeziumSnapshot(stock)},
 			{"snapshot/ours-large", b.loadLarge(intoKafka)},
 		},
+		{{"shards/many", b.loadAndRestart(shardedIndex)}, {"shards/one", b.loadAndRestart(flatIndex)}},
 		{{"verify/ours", b.verify}},
 		{{"sinks/1", b.sinks(1)}, {"sinks/2", b.sinks(2)}, {"sinks/3", b.sinks(3)}},
 		{

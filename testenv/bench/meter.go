@@ -26,7 +26,11 @@ type sample struct {
 	Probes  int     `json:"probes,omitempty"`
 	P50     float64 `json:"p50_ms,omitempty"`
 	P99     float64 `json:"p99_ms,omitempty"`
-	Detail  string  `json:"detail,omitempty"`
+	// These three are of a load that is followed by a restart.
+	Connections    int     `json:"connections,omitempty"`
+	RestartSeconds float64 `json:"restart_seconds,omitempty"`
+	StateBytes     int     `json:"state_bytes,omitempty"`
+	Detail         string  `json:"detail,omitempty"`
 	// Caveat is how the turn fell short of the work that it is named for.
 	Caveat string `json:"caveat,omitempty"`
 }

@@ -47,6 +47,9 @@ var (
 	p99         = metric{"ms", func(s sample) float64 { return s.P99 }}
 	queries     = metric{"queries", func(s sample) float64 { return 1000 * float64(s.Queries) / float64(s.Rows) }}
 	busiestSink = metric{"%", func(s sample) float64 { return 100 * slices.Max(s.CPU[1:]) / sum(s.CPU[1:]) }}
+	connections = metric{"connections", func(s sample) float64 { return float64(s.Connections) }}
+	restartTime = metric{"s", func(s sample) float64 { return s.RestartSeconds }}
+	stateSize   = metric{"bytes", func(s sample) float64 { return float64(s.StateBytes) }}
 	mysqlCPU    = metric{"ms", func(s sample) float64 {
 		if seconds, known := s.ServerCPU["mysql"]; known {
 			return 1e6 * seconds / float64(s.Rows)
@@ -79,6 +82,12 @@ func scenarios(o options) []scenario {
 		inBothOrders("load-kafka", "First load of "+rows+" flat rows, through Kafka", "load/ours-kafka", "load/ceiling", atLeast(0.65)),
 		inBothOrders("load-joined", "First load of "+rows+" joined documents", "joined/ours", "joined/ceiling", atLeast(0.6)),
 		of("load-statement", versus("First load of "+rows+" joined documents, by a statement", rowRate, "joined/statement", "joined/ours", atLeast(0.9))),
+		of("shards",
+			versus("First load of "+rows+" flat rows from 1,024 shards", rowRate, "shards/many", "shards/one", atLeast(0.8)),
+			versus("Peak memory with 1,024 shards", peakMemory, "shards/many", "", atMost(160)),
+			versus("Connections with 1,024 shards", connections, "shards/many", "shards/one", atMost(1)),
+			versus("Start, wait and stop with 1,024 shards", restartTime, "shards/many", "", atMost(10)),
+			versus("The state's size with 1,024 shards", stateSize, "shards/many", "shards/one", nil)),
 		inBothOrders("snapshot", "MySQL to Kafka, snapshot of "+rows+" rows", "snapshot/ours", "snapshot/tuned", atLeast(3)),
 		of("backlog", versus("MySQL to Kafka, backlog of "+rows+" updates", rowRate, "backlog/ours-capture", "backlog/tuned-capture", atLeast(3))),
 		of("debezium-defaults",
@@ -140,7 +149,7 @@ func referenceName(trial string) string {
 	_, contender, _ := strings.Cut(strings.TrimSuffix(trial, "-capture"), "/")
 	return map[string]string{
 		"ceiling": "ceiling", "tuned": "tuned Debezium", "default": "default Debezium",
-		"alone": "writer alone", "ours": "smaller table", "1": "1 sink", "other": "the other build",
+		"alone": "writer alone", "ours": "smaller table", "1": "1 sink", "one": "one table", "other": "the other build",
 	}[contender]
 }
 

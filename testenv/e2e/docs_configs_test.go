@@ -26,6 +26,8 @@ const manualTables = `
 		updated_at TIMESTAMP NOT NULL DEFAULT '2026-01-01 00:00:00', KEY (updated_at), FOREIGN KEY (brand_id) REFERENCES brands (id));
 	CREATE TABLE variants (id INT PRIMARY KEY, product_id INT, sku VARCHAR(20), position INT, FOREIGN KEY (product_id) REFERENCES products (id));
 	CREATE TABLE stock (id INT PRIMARY KEY, variant_id INT, quantity INT, KEY (variant_id));
+	CREATE TABLE orders_0 (id INT PRIMARY KEY); CREATE TABLE order_items_0 (id INT PRIMARY KEY, order_id INT, KEY (order_id));
+	INSERT INTO orders_0 VALUES (1);
 	CREATE TABLE tags (id INT PRIMARY KEY, name VARCHAR(40));
 	CREATE TABLE product_tags (product_id INT, tag_id INT, PRIMARY KEY (product_id, tag_id), KEY (tag_id));
 	INSERT INTO brands VALUES (1, 'Own brand', 1);
