@@ -59,7 +59,7 @@ func (n *Node) Inspect(ctx context.Context, alias, id string) (Inspection, error
 	var inspection Inspection
 	err := n.withLive(ctx, alias, func(_ Source, t *target.Target, _ Lease) (err error) {
 		inspection, err = compare.Inspect(ctx, t, id, func() (Stored, error) {
-			stored, err := n.options.Cluster.Fetch(ctx, t.Index, []string{id})
+			stored, err := t.FetchOnce(ctx, []string{id})
 			if err != nil {
 				return Stored{}, err
 			}

@@ -83,7 +83,9 @@ func eventProblem(e *pipeline.Event) string {
 	return idProblem(e.ID)
 }
 
-func encodedSize(e *pipeline.Event) int { return actionBytes + len(e.Index) + len(e.ID) + len(e.Body) }
+func encodedSize(e *pipeline.Event) int {
+	return actionBytes + len(e.Index) + len(e.ID) + len(e.Routing) + len(e.Body)
+}
 
 // send writes the events at items, halving the request while it is too large.
 func (b *bulk) send(ctx context.Context, items []int) error {
@@ -150,6 +152,9 @@ func appendBulk(out []byte, index string, events []pipeline.Event, items []int) 
 		out = appendQuoted(out, e.ID)
 		if e.Index != index {
 			out = appendQuoted(append(out, `,"_index":`...), e.Index)
+		}
+		if e.Routing != "" {
+			out = appendQuoted(append(out, `,"routing":`...), e.Routing)
 		}
 		out = strconv.AppendUint(append(out, `,"version":`...), uint64(e.Version), 10)
 		out = append(out, `,"version_type":"external_gte"}}`+"\n"...)

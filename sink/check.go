@@ -51,7 +51,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 		ofState = append(ofState, c.checkBlocks(ctx, subject, c.stateIndex())...)
 	case hasCause(stateErr, indexNotFound):
 		ofState = append(ofState, model.NewFinding(pipeline.Passed, subject, c.stateIndex()+" is free", ""))
-		ofState = append(ofState, c.checkTemplate(ctx, subject, c.stateIndex())...)
+		ofState = append(ofState, c.checkTemplate(ctx, subject, c.stateIndex(), false)...)
 	default:
 		ofState = append(ofState, c.findingOf(subject, stateErr, "set another name in the configuration"))
 	}
@@ -63,7 +63,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 	for i, alias := range aliases {
 		checks.Go(func() error {
 			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias]))
-			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias]))
+			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias], routesAll(indexes[alias])))
 			results[i] = slices.Concat(results[i], c.checkAliases(ctx, alias, indexes[alias]), c.checkPipelines(ctx, alias, indexes[alias], &state))
 			for _, g := range state.Generations {
 				if g.Alias == alias && g.Identity != "" {
@@ -228,6 +228,9 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 	subject := configKey(alias, "mappings")
 	var trimsSource bool
 	err := c.offer(alias, definition, fields, func(b blueprint) error {
+		if err := b.routingProblem(alias, definition); err != nil {
+			return err
+		}
 		source := string(b.Mappings.parameters["_source"])
 		trimsSource = strings.Contains(source, `"excludes"`) || strings.Contains(source, `"includes"`)
 		if len(fields) == 0 {

@@ -52,6 +52,7 @@ type Client struct {
 	log         *slog.Logger
 	connections *http.Transport
 	transport   *elastictransport.Client
+	routings    routingCache
 }
 
 var (
@@ -60,6 +61,7 @@ var (
 	_ model.Maintainer      = (*Client)(nil)
 	_ model.BlockFinder     = (*Client)(nil)
 	_ model.BoundedFetcher  = (*Client)(nil)
+	_ model.Router          = (*Client)(nil)
 	_ model.Previewer       = (*Client)(nil)
 	_ model.IdentifiedStore = (*Client)(nil)
 )

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -73,6 +74,8 @@ type blueprint struct {
 	Settings object   `json:"settings"`
 	Mappings mapping  `json:"mappings"`
 	Aliases  aliasSet `json:"aliases,omitempty"`
+	// routesAll is set if a template may require a routing.
+	routesAll bool
 }
 
 // configKey names part of an index's configuration. The alias may be unknown.
@@ -91,7 +94,7 @@ func (c *Client) blueprint(alias string, definition pipeline.Definition, fields 
 	if _, set := settings[gcDeletes]; !set {
 		settings[gcDeletes] = c.deleteMemory()
 	}
-	if err := setPipeline(settings, alias, definition); err != nil {
+	if err := cmp.Or(setPipeline(settings, alias, definition), fitPartition(settings, alias)); err != nil {
 		return blueprint{}, err
 	}
 	if _, err := definedAliases(alias, definition); err != nil {
@@ -110,7 +113,7 @@ func (c *Client) blueprint(alias string, definition pipeline.Definition, fields 
 		settings[knnSetting] = quoted("true")
 	}
 	merged.parameters["_meta"], err = mark{Format: model.FormatOf(definition), Pipeline: c.name, Definition: string(stored)}.marked(meta)
-	return blueprint{Settings: settings, Mappings: merged}, err
+	return blueprint{Settings: settings, Mappings: merged, routesAll: routesAll(definition)}, err
 }
 
 func userMapping(alias string, definition pipeline.Definition) (user mapping, meta object, err error) {

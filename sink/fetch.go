@@ -23,6 +23,7 @@ type document struct {
 	Term     int               `json:"_primary_term"`
 	Sequence int               `json:"_seq_no"`
 	Source   json.RawMessage   `json:"_source"`
+	Routing  string            `json:"_routing"`
 }
 
 // fetchOptions says how much of the documents to read.
@@ -30,6 +31,30 @@ type fetchOptions struct {
 	withoutSource bool
 	// maxBytes bounds the answer; zero is no limit.
 	maxBytes int64
+	// routings has one for each id, or is nil.
+	routings []string
+}
+
+// mgetBody names documents by their ids, or by those and their routings.
+type mgetBody struct {
+	IDs  []string   `json:"ids,omitempty"`
+	Docs []routedID `json:"docs,omitempty"`
+}
+
+type routedID struct {
+	ID      string `json:"_id"`
+	Routing string `json:"routing"`
+}
+
+func newMgetBody(ids, routings []string) mgetBody {
+	if routings == nil {
+		return mgetBody{IDs: ids}
+	}
+	docs := make([]routedID, len(ids))
+	for i, id := range ids {
+		docs[i] = routedID{id, routings[i]}
+	}
+	return mgetBody{Docs: docs}
 }
 
 // Fetch implements pipeline.Cluster.
@@ -76,7 +101,7 @@ func (c *Client) get(ctx context.Context, index string, ids []string, options fe
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	body, err := jsonBody(map[string][]string{"ids": ids})
+	body, err := jsonBody(newMgetBody(ids, options.routings))
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +109,9 @@ func (c *Client) get(ctx context.Context, index string, ids []string, options fe
 	request := esapi.MgetRequest{Index: url.PathEscape(index), Body: body, Realtime: new(true)}
 	if options.withoutSource {
 		request.Source = []string{"false"}
+		if options.routings != nil { // or some engines read no stored field at all
+			request.StoredFields = []string{"_routing"}
+		}
 	}
 	var answer bytes.Buffer
 	if err := c.exchange(ctx, request, &answer, options.maxBytes); err != nil {

@@ -25,6 +25,9 @@ func (c *Client) RebuildReason(ctx context.Context, g pipeline.Generation, field
 	}
 	reasons := wanted.Mappings.misfits(actual, "")
 	for _, parameter := range []string{"_source", "_routing"} {
+		if parameter == "_routing" && wanted.routesAll {
+			continue
+		}
 		if inherited := actual.parameters[parameter]; inherited != nil && wanted.Mappings.parameters[parameter] == nil && harms(inherited) {
 			reasons = append(reasons, fmt.Sprintf("an index template gave it %s: %s", parameter, inherited))
 		}
@@ -86,14 +89,14 @@ func harms(parameter []byte) bool {
 }
 
 // checkGenerations looks at what the indexes of an alias have become since they were created.
-func (c *Client) checkGenerations(ctx context.Context, alias string, state *pipeline.State, fields []pipeline.Field) (findings []pipeline.Finding) {
+func (c *Client) checkGenerations(ctx context.Context, alias string, state *pipeline.State, fields []pipeline.Field, routed bool) (findings []pipeline.Finding) {
 	subject := "indexes." + alias
 	f, err := c.family(ctx, alias)
 	if err != nil {
 		return nil // checkName reports it
 	}
 	if len(f.marks) == 0 {
-		return c.checkTemplate(ctx, subject, pipeline.Generation{Alias: alias, Number: 1}.Index())
+		return c.checkTemplate(ctx, subject, pipeline.Generation{Alias: alias, Number: 1}.Index(), routed)
 	}
 	doubled := f.doubled()
 	for _, name := range slices.Sorted(maps.Keys(doubled)) {

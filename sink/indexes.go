@@ -95,6 +95,9 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 		}
 	}
 	err = c.offer(g.Alias, g.Definition, fields, func(b blueprint) error {
+		if err := b.routingProblem(g.Alias, g.Definition); err != nil && g.Identity == "" {
+			return err
+		}
 		for _, name := range pipelinesIn(b.Settings) {
 			// A user who may not read pipelines can still write through them.
 			if err := c.pipelineProblem(ctx, "indexes."+g.Alias, name); err != nil && !hasStatus(err, http.StatusForbidden) {
@@ -114,7 +117,7 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 	case hasCause(err, "invalid_index_name_exception"):
 		return pipeline.Misconfigured("indexes."+g.Alias, "choose another name: %v", err)
 	case refusal(err) != nil:
-		return cmp.Or(c.templateProblem(ctx, "indexes."+g.Alias, g.Index()), blameDefinition(err, g.Alias, g.Definition))
+		return cmp.Or(c.templateProblem(ctx, "indexes."+g.Alias, g.Index(), routesAll(g.Definition)), blameDefinition(err, g.Alias, g.Definition))
 	case err != nil:
 		return wrap(err, "create %s", g.Index())
 	}

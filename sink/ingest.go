@@ -117,7 +117,7 @@ func (c *Client) simulate(ctx context.Context, index, name string, ids []string,
 	var places []*pipeline.Document
 	for i, d := range documents {
 		if d.Body != nil {
-			sent, places = append(sent, simulatedDocument{Index: index, ID: ids[i], Source: d.Body}), append(places, &documents[i])
+			sent, places = append(sent, simulatedDocument{Index: index, ID: ids[i], Routing: d.Routing, Source: d.Body}), append(places, &documents[i])
 		}
 	}
 	if len(sent) == 0 {
@@ -163,8 +163,8 @@ func (c *Client) simulate(ctx context.Context, index, name string, ids []string,
 			d.Failure = shorten(result.Error.String(), maxReasonBytes)
 		case result.Doc == nil || result.Doc.Source == nil:
 			return fmt.Errorf("the cluster's answer does not say what becomes of document %q", sent[i].ID)
-		case result.Doc.Routing != "":
-			d.Failure = "an ingest pipeline gives the document a routing; " + keepAddress
+		case result.Doc.Routing != d.Routing:
+			d.Failure = "an ingest pipeline gives the document a routing of its own; " + keepAddress
 		default:
 			if d.Failure = diversion(index, sent[i].ID, result.Doc.Index, result.Doc.ID); d.Failure == "" {
 				d.Body = result.Doc.Source

@@ -41,7 +41,7 @@ func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter,
 	if err != nil {
 		return nil, cursor, err
 	}
-	shards := settings.number("index.number_of_shards", 0)
+	shards := settings.number(shardCount, 0)
 	if shards == 0 {
 		return nil, cursor, fmt.Errorf("the cluster does not say how many shards %s has", index)
 	}

@@ -64,7 +64,7 @@ func (c *Client) Prepare(ctx context.Context) error {
 	if hasCause(err, indexNotFound) {
 		if err = c.createStateIndex(ctx); !hasCause(err, indexExists) {
 			if refused := refusal(err); refused != nil {
-				return cmp.Or(c.templateProblem(ctx, "name", c.stateIndex()),
+				return cmp.Or(c.templateProblem(ctx, "name", c.stateIndex(), false),
 					pipeline.Misconfigured("name", "the cluster refuses the state index %s: %s", c.stateIndex(), refused.text))
 			}
 			if err != nil {

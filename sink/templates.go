@@ -33,6 +33,9 @@ func (b blueprint) overridingTemplates() blueprint {
 		"_source":  json.RawMessage(`{"enabled":true,"includes":[],"excludes":[]}`),
 		"_routing": json.RawMessage(`{"required":false}`),
 	}
+	if b.routesAll {
+		delete(parameters, "_routing")
+	}
 	maps.Copy(parameters, b.Mappings.parameters)
 	b.Settings, b.Mappings.parameters = settings, parameters
 	return b
@@ -146,7 +149,7 @@ func checkOwnSettings(alias string, definition pipeline.Definition) []pipeline.F
 
 // templateProblem returns a ConfigError if a composable template asks for what no
 // request can override. It is nil too if the cluster will not say: creating the index then fails.
-func (c *Client) templateProblem(ctx context.Context, key, index string) error {
+func (c *Client) templateProblem(ctx context.Context, key, index string, routed bool) error {
 	var simulated struct {
 		Template struct {
 			Mappings struct {
@@ -161,8 +164,8 @@ func (c *Client) templateProblem(ctx context.Context, key, index string) error {
 		c.log.Debug("cannot ask which index template applies", "index", index, "error", err)
 	case m.Timestamp.Enabled:
 		return unfitTemplate(key, "makes "+index+" a data stream, whose documents cannot be replaced")
-	case m.Routing.Required:
-		return unfitTemplate(key, "makes "+index+" require a routing, which Tidemark does not send")
+	case m.Routing.Required && !routed:
+		return unfitTemplate(key, "makes "+index+" require a routing, which its documents lack")
 	}
 	return nil
 }
@@ -171,8 +174,8 @@ func unfitTemplate(key, effect string) error {
 	return model.Mistake(key, "an index template %s", effect).Fix("choose another name, or narrow the template's index_patterns")
 }
 
-func (c *Client) checkTemplate(ctx context.Context, subject, index string) []pipeline.Finding {
-	if mistake, ok := errors.AsType[*pipeline.ConfigError](c.templateProblem(ctx, subject, index)); ok {
+func (c *Client) checkTemplate(ctx context.Context, subject, index string, routed bool) []pipeline.Finding {
+	if mistake, ok := errors.AsType[*pipeline.ConfigError](c.templateProblem(ctx, subject, index, routed)); ok {
 		return []pipeline.Finding{mistake.Finding()}
 	}
 	return nil

@@ -52,6 +52,9 @@ func (e Epoch) First() Version { return Version(e << counterBits) }
 // Epoch returns the epoch that v belongs to.
 func (v Version) Epoch() Epoch { return Epoch(v >> counterBits) }
 
+// Previous returns the highest version below v that a leader can have issued.
+func (v Version) Previous() Version { return (v - 1) / stride * stride }
+
 // IssuedBy reports whether a leader of epoch newest or earlier can have issued
 // v. Losing to any other version is a fault, not a duplicate.
 func (v Version) IssuedBy(newest Epoch) bool {

@@ -82,10 +82,12 @@ var (
 func (m *canalMapping) index() *Index {
 	x := &Index{Name: cmp.Or(m.Index, m.BareIndex), SQL: literally(strings.TrimSpace(m.SQL))}
 	for _, field := range slices.Sorted(maps.Keys(m.Relations)) {
-		relation := m.Relations[field]
-		if x.Joins = append(x.Joins, Join{field, relation.Name}); relation.Parent != "" {
-			x.Parent = x.aside(relation.Parent)
+		join := Join{Field: field, Relation: m.Relations[field].Name}
+		if parent := m.Relations[field].Parent; parent != "" {
+			join.Parent = x.aside(parent)
+			x.Parent = join.Parent
 		}
+		x.Joins = append(x.Joins, join)
 	}
 	if id := cmp.Or(m.ID, m.BareID); id != "" {
 		x.step(Rename, id, Unwritten+id)

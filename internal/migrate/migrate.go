@@ -76,6 +76,8 @@ type Index struct {
 // Join is a field of type join, and the relation that an index's documents have in it.
 type Join struct {
 	Field, Relation string
+	// Parent is a template for the parent's id. It is empty at the top of a family.
+	Parent string
 }
 
 // Translation is a Setup in a configuration's terms.

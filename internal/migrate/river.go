@@ -96,7 +96,9 @@ func readRiver(text string) (*Setup, error) {
 
 func (r riverRule) index() *Index {
 	x := &Index{Name: strings.ToLower(cmp.Or(r.Index, r.Table)), Table: r.Table, Only: r.Filter, Pipeline: r.Pipeline}
-	if regexp.QuoteMeta(r.Table) != r.Table {
+	if r.Table == "*" {
+		x.Table, x.Pattern = "", ".*"
+	} else if regexp.QuoteMeta(r.Table) != r.Table {
 		x.Table, x.Pattern = "", r.Table
 	}
 	if r.Parent != "" {

@@ -62,6 +62,9 @@ type Rejection struct {
 type Stored struct {
 	Body    []byte
 	Version watermark.Version
+	// Routing and Strays are set only for a routed index. Strays has the routing of each older copy on another shard.
+	Routing string
+	Strays  []string
 }
 
 // Filter narrows a listing. The zero value matches every document.

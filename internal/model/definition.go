@@ -55,6 +55,11 @@ func (d Definition) EachSource() []Definition {
 	return sources
 }
 
+// Routed reports whether some documents have a routing, so that an id does not tell where its document is.
+func (d Definition) Routed() bool {
+	return d.Routing != "" || slices.ContainsFunc(d.Sources, Definition.Routed)
+}
+
 // FieldForm says how a value is written. At most one of its fields is set.
 type FieldForm struct {
 	// Split is the separator at which text is cut into an array.

@@ -28,6 +28,8 @@ type Event struct {
 	Version watermark.Version
 	// Body is the document for Put and the reason for Fail.
 	Body []byte
+	// Routing picks the index's shard. Empty leaves that to the id.
+	Routing string
 }
 
 // Slot spreads document ids over n lanes or partitions. Changing it would

@@ -78,6 +78,8 @@ type Document struct {
 	Failure string
 	// Unknown is why MySQL cannot say: a shard that may hold the id cannot be read.
 	Unknown string
+	// Routing goes with a Body. It is empty if the definition has none.
+	Routing string
 }
 
 // Span is a range of time, both ends included.

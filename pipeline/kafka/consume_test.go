@@ -124,7 +124,7 @@ func TestNewerFormatStopsTheSinkWithItsOffsetKept(t *testing.T) {
 	r, sink := newRig(t, 1), &recorder{}
 	l := r.lead(10, nil)
 	l.put("before")
-	r.inject(withHeader(headerKey, "2 whatever it may hold"))
+	r.inject(withHeader(headerKey, "3 whatever it may hold"))
 	l.put("after")
 	for range 2 {
 		err := r.transport().Consume(r.ctx, func() pipeline.Sink { return sink })

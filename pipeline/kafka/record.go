@@ -18,8 +18,11 @@ import (
 
 const (
 	// format versions both the records and the metadata of offset commits.
-	format    = 1
-	headerKey = "tidemark"
+	format = 1
+	// routedFormat is only for a put with a routing, which an older release would write without it.
+	routedFormat = 2
+	headerKey    = "tidemark"
+	routingKey   = "tidemark-routing"
 	// opMark starts an epoch in a partition. It has a body only if its leader
 	// found that earlier events were lost.
 	opMark pipeline.Op = "mark"
@@ -32,7 +35,7 @@ func markOf(epoch watermark.Epoch, loss string) pipeline.Event {
 }
 
 // size is roughly what an event takes in a batch, or in memory.
-func size(e pipeline.Event) int { return len(e.ID) + len(e.Body) + len(e.Index) + 64 }
+func size(e pipeline.Event) int { return len(e.ID) + len(e.Body) + len(e.Index) + len(e.Routing) + 64 }
 
 // encoder is a kafkago.RecordReader over events. It reuses one record, which
 // kafka-go writes out before it asks for the next.
@@ -41,7 +44,7 @@ type encoder struct {
 	next       int
 	id         []byte
 	key, value field
-	headers    [1]kafkago.Header
+	headers    [2]kafkago.Header
 	record     kafkago.Record
 }
 
@@ -58,7 +61,11 @@ func (c *encoder) ReadRecord() (*kafkago.Record, error) {
 		c.headers[0] = kafkago.Header{Key: headerKey, Value: appendHeader(c.headers[0].Value[:0], e)}
 	}
 	c.next++
-	c.record = kafkago.Record{Headers: c.headers[:]}
+	c.record = kafkago.Record{Headers: c.headers[:1]}
+	if e.Routing != "" {
+		c.headers[1] = kafkago.Header{Key: routingKey, Value: append(c.headers[1].Value[:0], e.Routing...)}
+		c.record.Headers = c.headers[:]
+	}
 	if e.Op != opMark {
 		c.id = append(c.id[:0], e.ID...)
 		c.key.Reset(c.id)
@@ -72,11 +79,18 @@ func (c *encoder) ReadRecord() (*kafkago.Record, error) {
 }
 
 func sameHeader(a, b *pipeline.Event) bool {
-	return a.Version == b.Version && a.Op == b.Op && a.Index == b.Index
+	return a.Version == b.Version && a.Op == b.Op && a.Index == b.Index && formatOf(a) == formatOf(b)
+}
+
+func formatOf(e *pipeline.Event) int {
+	if e.Routing != "" {
+		return routedFormat
+	}
+	return format
 }
 
 func appendHeader(b []byte, e *pipeline.Event) []byte {
-	b = fmt.Appendf(b, "%d %s %d", format, e.Op, e.Version)
+	b = fmt.Appendf(b, "%d %s %d", formatOf(e), e.Op, e.Version)
 	if e.Op == opMark {
 		return b
 	}
@@ -92,10 +106,13 @@ type decoder struct {
 // decode returns errForeign for a record that Tidemark did not write, and a
 // FatalError for one that a later release wrote.
 func (d *decoder) decode(r *kafkago.Record) (pipeline.Event, error) {
-	var header []byte
+	var header, routing []byte
 	for _, h := range r.Headers {
-		if h.Key == headerKey {
+		switch h.Key {
+		case headerKey:
 			header = h.Value
+		case routingKey:
+			routing = h.Value
 		}
 	}
 	if d.header == nil || !bytes.Equal(header, d.header) {
@@ -110,7 +127,7 @@ func (d *decoder) decode(r *kafkago.Record) (pipeline.Event, error) {
 	if err != nil {
 		return e, err
 	}
-	e.ID = string(id)
+	e.ID, e.Routing = string(id), string(routing)
 	if e.Body, err = readField(r.Value); err != nil {
 		return e, err
 	}
@@ -137,7 +154,7 @@ func release(r *kafkago.Record) {
 }
 
 func parseHeader(header string) (pipeline.Event, error) {
-	rest, err := cutFormat(header)
+	rest, err := cutFormat(header, routedFormat)
 	if err != nil {
 		return pipeline.Event{}, err
 	}
@@ -152,13 +169,13 @@ func parseHeader(header string) (pipeline.Event, error) {
 	return pipeline.Event{}, errForeign
 }
 
-func cutFormat(text string) (rest string, err error) {
+func cutFormat(text string, newest int) (rest string, err error) {
 	first, rest, _ := strings.Cut(text, " ")
 	switch n, err := strconv.Atoi(first); {
 	case err != nil || n < format:
 		return "", errForeign
-	case n > format:
-		return "", &pipeline.FatalError{Err: fmt.Errorf("it has format %d, and this release of Tidemark reads only format %d; upgrade this process", n, format)}
+	case n > newest:
+		return "", &pipeline.FatalError{Err: fmt.Errorf("it has format %d, and this release of Tidemark reads up to %d; upgrade this process", n, newest)}
 	}
 	return rest, nil
 }
@@ -189,7 +206,7 @@ func (p position) metadata() string {
 // vouches for nothing.
 func parsePosition(offset int64, metadata string) (position, error) {
 	bare := position{offset: max(offset, 0)}
-	rest, err := cutFormat(metadata)
+	rest, err := cutFormat(metadata, format)
 	if model.NeedsOperator(err) {
 		return bare, err
 	}

@@ -54,6 +54,9 @@ func TestRecordsRoundTrip(t *testing.T) {
 		{Op: pipeline.Put, Index: "a-000001", ID: "", Version: 8, Body: []byte(`{}`)},
 		{Op: pipeline.Put, Index: "a-000001", ID: "日本 \x00:1", Version: 8, Body: bytes.Repeat([]byte("\xff"), 200_000)},
 		{Op: pipeline.Put, Index: "b-000001", ID: "1", Version: 8, Body: []byte(`{"a": 1}`)},
+		{Op: pipeline.Put, Index: "b-000001", ID: "4", Version: 8, Body: []byte(`{}`), Routing: "a long é\n"},
+		{Op: pipeline.Put, Index: "b-000001", ID: "5", Version: 8, Body: []byte(`{}`), Routing: "b"},
+		{Op: pipeline.Put, Index: "b-000001", ID: "6", Version: 8, Body: []byte(`{}`)},
 		{Op: pipeline.Delete, Index: "b-000001", ID: "2", Version: 8},
 		{Op: pipeline.Delete, Index: "b-000001", ID: "2", Version: watermark.MaxEpoch.First()},
 		{Op: pipeline.Fail, Index: "b-000001", ID: "3", Version: 16, Body: []byte("a reason")},
@@ -71,6 +74,7 @@ func TestFormatIsFixed(t *testing.T) {
 		"1 put 268435464 items-000001":    {Op: pipeline.Put, Index: "items-000001", Version: 268435464},
 		"1 delete 268435464 items-000001": {Op: pipeline.Delete, Index: "items-000001", Version: 268435464},
 		"1 fail 268435464 items-000001":   {Op: pipeline.Fail, Index: "items-000001", Version: 268435464},
+		"2 put 268435464 items-000001":    {Op: pipeline.Put, Index: "items-000001", Version: 268435464, Routing: "a"},
 		"1 mark 268435456":                markOf(1, ""),
 	} {
 		if got := string(appendHeader(nil, &e)); got != want {
@@ -100,7 +104,7 @@ func TestUnreadableHeadersAndCommits(t *testing.T) {
 }
 
 func FuzzHeader(f *testing.F) {
-	for _, seed := range []string{"1 put 8 a-000001", "1 mark 0", "2 x", "1 delete 08 a b"} {
+	for _, seed := range []string{"1 put 8 a-000001", "1 mark 0", "3 x", "1 delete 08 a b"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, header string) {

@@ -41,12 +41,13 @@ var recipes = map[string]struct {
 	// warnings match those of check, in order.
 	warnings []string
 }{
-	"wordpress":     {ids: []string{"7"}, warnings: []string{"no index on meta_value"}},
-	"magento":       {ids: []string{"1"}, warnings: []string{`cascades from \w+.eav_attribute`, `cascades from \w+.store`}},
-	"laravel":       {ids: []string{"1"}},
-	"shopware":      {ids: []string{shopwareID}, warnings: []string{`cascades from \w+.language`}},
-	"synonyms":      {ids: []string{"1", "2"}, found: []string{"2"}},
-	"vector-search": {ids: []string{"1", "2", "3"}, found: []string{"2"}},
+	"wordpress":        {ids: []string{"7"}, warnings: []string{"no index on meta_value"}},
+	"magento":          {ids: []string{"1"}, warnings: []string{`cascades from \w+.eav_attribute`, `cascades from \w+.store`}},
+	"laravel":          {ids: []string{"1"}},
+	"shopware":         {ids: []string{shopwareID}, warnings: []string{`cascades from \w+.language`}},
+	"parent-and-child": {ids: []string{"answer-1", "answer-2", "question-1", "question-2"}, found: []string{"answer-2"}},
+	"synonyms":         {ids: []string{"1", "2"}, found: []string{"2"}},
+	"vector-search":    {ids: []string{"1", "2", "3"}, found: []string{"2"}},
 }
 
 func TestDocsRecipes(t *testing.T) {
@@ -127,6 +128,9 @@ func (r *rig) withoutMissingTypes(config string) string {
 	r.must(err)
 	if !strings.Contains(string(modules), `"analysis-common"`) {
 		config = regexp.MustCompile(`type: synonym_graph[^}]*`).ReplaceAllString(config, "type: stop")
+	}
+	if !strings.Contains(string(modules), `"parent-join"`) {
+		config = regexp.MustCompile(`type: join, relations: \{[^}]*\}`).ReplaceAllString(config, "type: object, enabled: false")
 	}
 	if !r.serverIs("elasticsearch") {
 		config = regexp.MustCompile(`type: dense_vector[^}]*`).ReplaceAllString(config, "type: float")

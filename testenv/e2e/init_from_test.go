@@ -79,13 +79,13 @@ output {
     hosts => ["$SEARCH"]
     index => "$ID_lamps"
     document_id => "lamp-%{[@metadata][key]}"
-    routing => "%{makername}"
+    routing => "%{title}"
   }
 }`
 	r.shows(r.initFrom(0, strings.Replace(pipeline, "routing", `user => writer password => "`+clusterPassword+`" routing`, 1)),
 		`username: writer\n +password: \$\{ELASTICSEARCH_PASSWORD\}`)
 	r.shows(r.initFrom(2, strings.Replace(pipeline, "ruby", "aggregate", 1)), `# Left out: the aggregate filter at line 23`, `# +select: \|`)
-	r.shows(r.initFrom(0, pipeline), `# Not carried over: the ruby filter at line 23`, `# Not carried over: routing by %\{makername\}`,
+	r.shows(r.initFrom(0, pipeline), `# Not carried over: the ruby filter at line 23`, `routing: Title`,
 		`# Not carried over: @timestamp`, `# Dropped .* > :sql_last_value`, `# Dropped ORDER BY l.changed LIMIT 1000`)
 	r.tidemark("run", "--once")
 	const desk = `"title": "Desk", "lit": true, "rooms": "hall,study", "shades": ["red", "blue"], "specs": "{\"watts\": 40}"`
@@ -112,8 +112,6 @@ esMapping:
   objFields:
     kinds: array:;
     specs: object
-  relations:
-    family: {name: lamp, parent: maker_id}
   skips: [maker_id]
   etlCondition: "where l.id < {}"
   commitBatch: 500
@@ -121,17 +119,41 @@ esMapping:
 dataSourceKey: main
 esMapping: {_index: $ID_makers, _id: id, sql: "SELECT m.id, m.Name FROM makers m"}
 `, "--mysql", strings.Replace(r.mysqlURL, "${MYSQL_PASSWORD}", r.password, 1), "--elasticsearch", r.searchURL)
-	r.shows(text, `# Not carried over: etlCondition`, `# Not carried over: the parent %\{maker_id\}`, `# Not carried over: the relation lamp in the join field family`)
+	r.shows(text, `# Not carried over: etlCondition`)
 	r.tidemark("run", "--once")
 	r.hasDocuments("lamps", `{"L1": {"Title": "Desk", "lit": 1, "specs": {"watts": 40}, "makerName": "Glow", "kinds": ["E14", "E27"]},
 		"L2": {"Title": "Draft", "lit": 0, "specs": null, "makerName": null, "kinds": null}}`)
 	r.hasDocuments("makers", `{"1": {"Name": "Glow"}}`)
 }
 
-func TestInitFromRiver(t *testing.T) {
+func TestInitFromCanalRelations(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, setup{direct: true})
 	r.exec(oldToolTables)
+	const mappings = `
+esMapping: {_index: $ID_family, _id: id, relations: {kin: {name: maker}}, sql: "SELECT id FROM makers"}
+---
+esMapping:
+  _index: $ID_family
+  _id: _id
+  relations: {kin: {name: lamp, parent: maker_id}}
+  skips: [maker_id]
+  sql: "SELECT CONCAT('L', id) AS _id, maker_id FROM lamps WHERE lit"
+`
+	flags := []string{"--mysql", strings.Replace(r.mysqlURL, "${MYSQL_PASSWORD}", r.password, 1), "--elasticsearch", r.searchURL}
+	r.shows(r.initFrom(2, strings.Replace(mappings, "CONCAT('L', id)", "id", 1), flags...), `# Left out: .*could equal those of sources\[0\]`)
+	text := r.initFrom(0, mappings, flags...)
+	r.shows(text, `kin: \{type: join, relations: \{maker: \[lamp\]\}\}`)
+	r.saveConfig(r.withoutMissingTypes(text) + "http: {listen: off}\n")
+	r.tidemark("run", "--once")
+	r.equal("family", `SELECT '1', '{"kin": {"name": "maker"}}', NULL UNION ALL SELECT 'L1', '{"kin": {"name": "lamp", "parent": "1"}}', '1'`)
+}
+
+func TestInitFromRiver(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{direct: true})
+	r.exec(oldToolTables + `; CREATE TABLE sales_1 (id INT PRIMARY KEY); CREATE TABLE sales_2 LIKE sales_1; CREATE TABLE old_sales LIKE sales_1;
+		INSERT INTO sales_1 VALUES (1); INSERT INTO sales_2 VALUES (2); INSERT INTO old_sales VALUES (3)`)
 	text := r.initFrom(0, `
 my_addr = "$MYSQL"
 my_user = "$ID"
@@ -141,7 +163,7 @@ stat_addr = "127.0.0.1:12800"
 
 [[source]]
 schema = "$ID"
-tables = ["lamps", "bulbs", "makers", "sales_[0-9]+"]
+tables = ["lamps", "bulbs", "makers", "sales_[0-9]+", "old_sales"]
 
 [[rule]]
 schema = "$ID"
@@ -170,12 +192,18 @@ field = {id = "Name", Name = "id"}
 schema = "$ID"
 table = "sales_[0-9]+"
 index = "$ID_sales"
+
+[[rule]]
+schema = "$ID"
+table = "old_sales"
+index = "$ID_sales"
 `)
-	r.shows(text, `# Not carried over: stat_addr`, `# Not carried over: the parent %\{lamp_id\}`, `# Left out: its tables are the pattern sales_\[0-9\]\+`)
+	r.shows(text, `# Not carried over: stat_addr`, `# Not carried over: the link to the parent %\{lamp_id\}`)
 	r.tidemark("run", "--once")
 	r.hasDocuments("lamps", `{"1": {"name": "Desk", "lit": 1, "rooms": "hall,study", "shades": ["red", "blue"], "sold": "1970-01-02T00:00:00Z"},
 		"2": {"name": "Draft", "lit": 0, "rooms": null, "shades": null, "sold": null}}`)
-	r.hasDocuments("bulbs", `{"1:1": {"lamp_id": 1, "slot": 1, "kind": "E14"}, "2:1": {"lamp_id": 1, "slot": 2, "kind": "E27"}}`)
+	r.equal("bulbs", "SELECT CONCAT(slot, ':', lamp_id), JSON_OBJECT('lamp_id', lamp_id, 'slot', slot, 'kind', kind), lamp_id FROM bulbs")
+	r.hasDocuments("sales", `{"1": {"id": 1}, "2": {"id": 2}, "3": {"id": 3}}`)
 	r.hasDocuments("makers", `{"1": {"id": "Glow", "Name": 1}}`)
 }
 

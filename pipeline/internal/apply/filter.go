@@ -18,14 +18,19 @@ const stateMaxAge = time.Second
 type filter struct {
 	// writable has every generation.
 	writable map[string]bool
-	since    watermark.Epoch
+	// routed has those whose documents may be on any shard.
+	routed map[string]bool
+	since  watermark.Epoch
 }
 
 // newFilter is for a sink whose events come through topic, or with "" through none.
 func newFilter(generations []model.Generation, transport model.TransportState, topic string) filter {
-	f := filter{writable: map[string]bool{}, since: transport.Since}
+	f := filter{writable: map[string]bool{}, routed: map[string]bool{}, since: transport.Since}
 	for _, g := range generations {
 		f.writable[g.Index()] = g.Paused == "" && !g.Skipped && transport.Topic == topic
+		if g.Definition.Routed() {
+			f.routed[g.Index()] = true
+		}
 	}
 	return f
 }

@@ -10,14 +10,15 @@ import (
 )
 
 // The index forgets a delete after index.gc_deletes, and when a shard restarts.
-// A put that lands after that brings the document back. So a sink reports the
-// ids of each put that may land out of turn, and the leader checks them.
+// A put that lands after that brings the document back, and one under an old
+// routing leaves a second copy. So a sink reports the ids of each put that may
+// land out of turn, and the leader checks them.
 const (
 	// lateWriteLimit is how long a request is taken to be able to land. Linux
 	// gives up sending after about as long.
 	lateWriteLimit = 15 * time.Minute
 	// A writer that died cannot report. Its successor reports its own first
-	// deletes instead: so many, for so long.
+	// deletes instead, and its first routed puts: so many of each, for so long.
 	takeoverDeletes = 1000
 	TakeoverPeriod  = time.Minute
 	// reportPatience is how long a sink that must stop keeps trying to report.
@@ -29,26 +30,31 @@ type lateWrites map[documentKey]struct{}
 
 // takeover is what is left of a successor's duty to report its deletes.
 type takeover struct {
-	until   time.Time
-	deletes int
+	until               time.Time
+	deletes, routedPuts int
 }
 
 // ExpectLateWrites implements model.Successor.
 func (s *Sink) ExpectLateWrites() {
-	s.takeover = takeover{time.Now().Add(TakeoverPeriod), takeoverDeletes}
+	s.takeover = takeover{time.Now().Add(TakeoverPeriod), takeoverDeletes, takeoverDeletes}
 }
 
-// write sends events, and adds to late those that a write may yet bring back.
-func (s *Sink) write(ctx context.Context, events []model.Event, stillOwner func(context.Context) error, late lateWrites) ([]model.Rejection, error) {
+// write sends the pending events, and notes those that a write may yet bring back.
+func (s *Sink) write(ctx context.Context, b *batch, stillOwner func(context.Context) error) ([]model.Rejection, error) {
+	events, late := b.pending, b.late
 	if time.Now().Before(s.takeover.until) {
 		for _, e := range events {
-			if e.Op == model.Delete && s.takeover.deletes > 0 {
-				s.takeover.deletes--
+			left := &s.takeover.deletes
+			if e.Op == model.Put {
+				left = &s.takeover.routedPuts
+			}
+			if (e.Op == model.Delete || b.routed[e.Index]) && *left > 0 {
+				*left--
 				late[documentKey{e.Index, e.ID}] = struct{}{}
 			}
 		}
 	}
-	rejections, err := s.config.Cluster.Write(ctx, events)
+	rejections, err := route(ctx, s.config.Cluster, events, b.routed, stillOwner)
 	answer, ok := errors.AsType[model.AnsweredError](err)
 	inFlight := err != nil && (!ok || !answer.Answered())
 	// Whoever still owns the documents after the answer has had no successor.

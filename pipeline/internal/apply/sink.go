@@ -57,6 +57,7 @@ type batch struct {
 	pending  []model.Event
 	refusals map[documentKey]int
 	late     lateWrites
+	routed   map[string]bool
 	// failed are to be listed. cleared were listed, and have been written.
 	failed, cleared []model.Failure
 }
@@ -97,6 +98,7 @@ func (s *Sink) attempt(ctx context.Context, b *batch, f filter, stillOwner func(
 	if len(b.pending) == 0 {
 		return nil
 	}
+	b.routed = f.routed
 	return s.send(ctx, b, stillOwner)
 }
 
@@ -104,7 +106,7 @@ func (s *Sink) send(ctx context.Context, b *batch, stillOwner func(context.Conte
 	if err := stillOwner(ctx); err != nil {
 		return err
 	}
-	rejections, err := s.write(ctx, b.pending, stillOwner, b.late)
+	rejections, err := s.write(ctx, b, stillOwner)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,10 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-const maxDifferingFields = 20
+const (
+	maxDifferingFields = 20
+	routingField       = "_routing"
+)
 
 // compareDocument judges a stored document by what MySQL says. An expired one
 // may be present or not: the alias hides it until it is removed.
@@ -25,10 +28,17 @@ func (r rules) compareDocument(id string, want model.Document, stored model.Stor
 		d.Kind = model.Missing
 	case want.Failure == "":
 		a, b := r.narrow(want.Body, stored.Body)
-		d.Fields = r.differingFields(nil, "", a, b)
+		if d.Fields = r.differingFields(nil, "", a, b); misrouted(want, stored) {
+			d.Fields = append(d.Fields, routingField)
+		}
 		return d, len(d.Fields) > 0
 	}
 	return d, true
+}
+
+// misrouted reports whether the index has a copy under another routing than the wanted one.
+func misrouted(want model.Document, stored model.Stored) bool {
+	return want.Routing != stored.Routing || len(stored.Strays) > 0
 }
 
 // differingFields appends the paths at which two JSON values differ in meaning.

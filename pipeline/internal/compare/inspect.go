@@ -38,6 +38,12 @@ func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (mod
 
 func (r rules) inspect(want model.Document, stored model.Stored) model.Inspection {
 	inspection := model.Inspection{Verdict: "equal", Reason: want.Failure, Fields: r.pairFields([]model.InspectedField{}, "", "", want.Body, stored.Body)}
+	if want.Routing != "" || misrouted(want, stored) {
+		inspection.Fields = append(inspection.Fields, model.InspectedField{
+			Path: routingField, MySQL: showRoutings(want.Routing), Index: showRoutings(append([]string{stored.Routing}, stored.Strays...)...),
+			Differs: misrouted(want, stored),
+		})
+	}
 	switch difference, wrong := r.compareDocument("", want, stored); {
 	case wrong:
 		inspection.Verdict = string(difference.Kind)
@@ -47,6 +53,18 @@ func (r rules) inspect(want model.Document, stored model.Stored) model.Inspectio
 		inspection.Verdict = "absent"
 	}
 	return inspection
+}
+
+// showRoutings gives the routing of one copy as a JSON string, and those of several as an array.
+func showRoutings(routings ...string) string {
+	text, _ := json.Marshal(routings) // strings always encode
+	switch {
+	case len(routings) > 1:
+		return string(text)
+	case routings[0] == "":
+		return ""
+	}
+	return string(text[1 : len(text)-1])
 }
 
 // pairFields appends the leaves of two JSON values. Either may be nil. shown is path with array positions.

@@ -214,7 +214,7 @@ func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, fi
 		}
 		events := make([]model.Event, 0, len(ids))
 		for i, document := range documents {
-			event := model.Event{Op: model.Put, Index: t.Index, ID: ids[i], Version: version, Body: document.Body}
+			event := model.Event{Op: model.Put, Index: t.Index, ID: ids[i], Version: version, Body: document.Body, Routing: document.Routing}
 			switch {
 			case document.Failure != "":
 				event.Op, event.Body = model.Fail, []byte(document.Failure)

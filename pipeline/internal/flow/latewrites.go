@@ -49,7 +49,7 @@ func (b *Barrier) undoLateWrites(ctx context.Context, indexes []string) error {
 	return b.Flush(ctx, indexes...)
 }
 
-// deleteRevived has the lanes read again each reported document that the index has and MySQL lacks.
+// deleteRevived has the lanes read again each reported document that the index has and MySQL lacks, or has twice.
 func (b *Barrier) deleteRevived(ctx context.Context, reported []model.LateWrites) error {
 	// Or deletes that wait in Kafka would be sent again and again.
 	if err := b.Lanes.outlet.AwaitSinks(ctx); err != nil {
@@ -85,13 +85,20 @@ func (b *Barrier) revivedAmong(ctx context.Context, t *target.Target, ids []stri
 	if err != nil {
 		return nil, err
 	}
-	stored, err := t.FetchVersions(ctx, absent)
+	if !t.Routed() {
+		ids = absent
+	}
+	stored, err := t.FetchVersions(ctx, ids)
 	if err != nil {
 		return nil, errors.Join(b.CheckAlias(ctx, t.Generation.Alias), err)
 	}
+	gone := make(map[string]bool, len(absent))
+	for _, id := range absent {
+		gone[id] = true
+	}
 	for i, document := range stored {
-		if document.Body != nil {
-			revived = append(revived, absent[i])
+		if document.Body != nil && gone[ids[i]] || len(document.Strays) > 0 {
+			revived = append(revived, ids[i])
 		}
 	}
 	return revived, nil

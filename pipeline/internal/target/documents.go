@@ -83,12 +83,7 @@ func (t *Target) bisect(ctx context.Context, read reader, ids []string, visit fu
 // Fetch visits what the index has of each id, in order, and holds one bounded batch at a time.
 func (t *Target) Fetch(ctx context.Context, ids []string, visit func(model.Stored)) error {
 	return t.fetchLimit.each(ids, func(batch []string) (size int, err error) {
-		stored, err := retry.Value(ctx, t.log, "read the index", func() ([]model.Stored, error) {
-			if bounded, ok := t.cluster.(model.BoundedFetcher); ok && len(batch) > 1 {
-				return bounded.FetchWithin(ctx, t.Index, batch, maxFetchBytes)
-			}
-			return t.cluster.Fetch(ctx, t.Index, batch)
-		})
+		stored, err := retry.Value(ctx, t.log, "read the index", func() ([]model.Stored, error) { return t.FetchOnce(ctx, batch) })
 		if errors.Is(err, model.ErrBatchTooLarge) {
 			// The cluster builds the whole of an answer that we cut off, so few tries are best.
 			t.fetchLimit.Store(int64(max(1, len(batch)/8)))
@@ -102,10 +97,28 @@ func (t *Target) Fetch(ctx context.Context, ids []string, visit func(model.Store
 	})
 }
 
+// FetchOnce makes one attempt to read ids from the index. Several may be ErrBatchTooLarge.
+func (t *Target) FetchOnce(ctx context.Context, ids []string) ([]model.Stored, error) {
+	var maxBytes int64
+	if len(ids) > 1 {
+		maxBytes = maxFetchBytes
+	}
+	if t.Routed() {
+		return t.fetchRouted(ctx, ids, model.CopySearch{MaxBytes: maxBytes})
+	}
+	if bounded, ok := t.cluster.(model.BoundedFetcher); ok && maxBytes > 0 {
+		return bounded.FetchWithin(ctx, t.Index, ids, maxBytes)
+	}
+	return t.cluster.Fetch(ctx, t.Index, ids)
+}
+
 // FetchVersions makes one attempt to tell which ids the index has. The bodies may be empty objects.
 func (t *Target) FetchVersions(ctx context.Context, ids []string) ([]model.Stored, error) {
 	if len(ids) == 0 {
 		return nil, nil
+	}
+	if t.Routed() {
+		return t.fetchRouted(ctx, ids, model.CopySearch{WithoutBodies: true})
 	}
 	if bounded, ok := t.cluster.(model.BoundedFetcher); ok {
 		return bounded.FetchVersions(ctx, t.Index, ids)

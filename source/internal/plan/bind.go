@@ -105,6 +105,9 @@ func (b *binder) bindRoot(ctx context.Context) error {
 	if err := b.tolerate(b.bindTemplateFields(root)); err != nil {
 		return err
 	}
+	if err := b.tolerate(b.bindRouting(root)); err != nil {
+		return err
+	}
 	// What follows needs all the fields and tables.
 	if err := b.bindCursor(ctx, root); err != nil || b.mistakes != nil {
 		return err

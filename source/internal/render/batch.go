@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +16,8 @@ const (
 	// MaxAncestors is the most levels that a tree may have.
 	MaxAncestors = 100
 )
+
+var errNoRouting = errors.New("its routing is NULL or empty; give the row a value, or leave it out with where")
 
 // Limits bound one document.
 type Limits struct{ MaxDocumentBytes, MaxArrayLength int }
@@ -55,6 +58,11 @@ func (b *Batch) Row(n *Node, cells conn.Row) (r Row) {
 	if value != nil {
 		r.json = b.keep(write(b.scratch[:0], value, cells[0]))
 		return r
+	}
+	if n.Routing != nil {
+		if r.routing = string(cells[next]); r.routing == "" {
+			r.failure = errNoRouting
+		}
 	}
 	object := append(b.scratch[:0], '{')
 	for i, f := range n.Fields {
@@ -114,7 +122,7 @@ func (b *Batch) Document(root *Node, r Row) (_ pipeline.Document, size int) {
 	if len(body) > b.MaxDocumentBytes {
 		return pipeline.Document{Failure: b.TooLarge().Error()}, size
 	}
-	return pipeline.Document{Body: body}, size
+	return pipeline.Document{Body: body, Routing: r.routing}, size
 }
 
 // object appends a row with its children. Its error, like those below, fails the document.

@@ -23,6 +23,8 @@ type Node struct {
 	ValueMember, KeyMember string
 	// Expiry is the field whose time removes the document.
 	Expiry *Field
+	// Routing is read with a root's fields, and is not one of them.
+	Routing *Field
 
 	// valueByKey takes the place of Value for some keys, which it has as JSON.
 	valueByKey map[string]*Field
@@ -51,6 +53,9 @@ func (n *Node) Read() []*Field {
 	if n.Key != nil {
 		return append(fields[:len(fields):len(fields)], n.Key)
 	}
+	if n.Routing != nil {
+		return append(fields[:len(fields):len(fields)], n.Routing)
+	}
 	return fields
 }
 
@@ -63,6 +68,7 @@ type Row struct {
 
 	// json is the value, or the object. That lacks its closing brace if the node has children.
 	json, key []byte
+	routing   string
 	expired   bool
 	// keyless is set if the node's Key is null.
 	keyless bool

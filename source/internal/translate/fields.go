@@ -129,18 +129,29 @@ func (x *Index) apply(step migrate.Step) {
 
 // template returns an id's template for one over fields, or "" if a field is missing.
 func (x *Index) template(over string) string {
+	return x.spelled(over, func(f *field) string { return f.id })
+}
+
+// spelled replaces each field in a template. It returns "" if one is missing or has no spelling.
+func (x *Index) spelled(over string, spelling func(*field) string) string {
 	known := true
 	template := migrate.Reference.ReplaceAllStringFunc(over, func(match string) string {
 		f := x.field(match[2 : len(match)-1])
-		if known = known && f != nil && f.id != ""; !known {
+		if known = known && f != nil && spelling(f) != ""; !known {
 			return ""
 		}
-		return f.id
+		return spelling(f)
 	})
 	if !known {
 		return ""
 	}
 	return template
+}
+
+// fieldMapping is the mapping of a boolean or a join field.
+type fieldMapping struct {
+	Type      string              `json:"type"`
+	Relations map[string][]string `json:"relations,omitempty"`
 }
 
 var oneColumn = regexp.MustCompile(`^\{([^{}]+)\}$`)
@@ -159,10 +170,7 @@ func (x *Index) defineFields() error {
 	d := &x.definition
 	d.Computed, d.Fields = map[string]pipeline.Computed{}, map[string]pipeline.FieldForm{}
 	var kept []string
-	type mapped struct {
-		Type string `json:"type"`
-	}
-	properties, listed := map[string]mapped{}, x.Only != nil
+	listed := x.Only != nil
 	for _, f := range x.fields {
 		if f.filtered || f.name == idColumn || strings.HasPrefix(f.name, migrate.Unwritten) {
 			continue
@@ -177,7 +185,7 @@ func (x *Index) defineFields() error {
 			d.Fields[f.name] = f.form
 		}
 		if f.boolean {
-			x.booleans, properties[f.name] = append(x.booleans, f.name), mapped{"boolean"}
+			x.mapped[f.name] = fieldMapping{Type: "boolean"}
 		}
 		if f.form.As == "json" || f.json && x.tool != migrate.Logstash {
 			x.Notes.Add("%s is JSON, which is stored but not searched until mappings says how.", f.name)
@@ -195,7 +203,7 @@ func (x *Index) defineFields() error {
 		}
 	}
 	var err error
-	d.Mappings, err = json.Marshal(map[string]map[string]mapped{"properties": properties})
+	d.Mappings, err = json.Marshal(map[string]map[string]fieldMapping{"properties": x.mapped})
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/shard"
 	"github.com/tidemark/tidemark/source/internal/statement"
 )
 
@@ -24,24 +25,48 @@ type Index struct {
 	definition pipeline.Definition
 	columns    []*field
 	fields     []*field
-	booleans   []string
+	// mapped has the fields that need a mapping of their own.
+	mapped map[string]fieldMapping
+	// tables takes the place of definition's Table, which is then the first that it matches.
+	tables []string
+	// sources is set in place of the rest if several kinds of row went to the index.
+	sources []*Index
 }
 
 // All translates a file's indexes, and tries each against the schema.
 func All(ctx context.Context, setting plan.Setting, old *migrate.Setup) (indexes []*Index, _ error) {
+	var names []string
+	byName := map[string][]*Index{}
 	for _, source := range old.Indexes {
-		x := &Index{Index: *source, tool: old.Tool}
-		if slices.ContainsFunc(old.Indexes, func(other *migrate.Index) bool { return other != source && other.Name == source.Name }) {
-			x.Obstacles.Add("several sources wrote to it, and an index has one; give each a name of its own")
-		}
-		if err := x.translate(ctx, setting); model.IsError[*model.ConfigError](err) {
-			x.Obstacles.Add("%s", x.withoutValues(err.Error()))
-		} else if err != nil {
+		x := &Index{Index: *source, tool: old.Tool, mapped: map[string]fieldMapping{}}
+		if err := x.tolerate(x.translate(ctx, setting)); err != nil {
 			return nil, err
+		}
+		if byName[x.Name] = append(byName[x.Name], x); len(byName[x.Name]) == 1 {
+			names = append(names, x.Name)
+		}
+	}
+	for _, name := range names {
+		x := merge(byName[name])
+		x.mapJoins()
+		if d := x.defined(); x.Carried() && len(d.Tables)+len(d.Sources) > 0 {
+			_, err := shard.New(ctx, []shard.Server{{Setting: setting}}, name, d)
+			if err := x.tolerate(err); err != nil {
+				return nil, err
+			}
 		}
 		indexes = append(indexes, x)
 	}
 	return indexes, nil
+}
+
+// tolerate makes an obstacle of a mistake, and returns any other error.
+func (x *Index) tolerate(err error) error {
+	if !model.IsError[*model.ConfigError](err) {
+		return err
+	}
+	x.Obstacles.Add("%s", x.withoutValues(err.Error()))
+	return nil
 }
 
 // withoutValues keeps MySQL's words about a statement from showing what its variables hold.
@@ -53,21 +78,14 @@ func (x *Index) withoutValues(problem string) string {
 }
 
 func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
-	if x.Routing != "" {
-		x.Notes.Omit("routing by %s", shown(x.Routing))
-	}
-	if x.Parent != "" {
-		x.Notes.Omit("the parent %s, and routing by it", shown(x.Parent))
-	}
-	for _, join := range x.Joins {
-		x.Notes.Omit("the relation %s in the join field %s", join.Relation, join.Field)
-	}
 	x.definition.IngestPipeline = x.Pipeline
+	if x.Pattern != "" {
+		if err := x.matchTables(ctx, setting); err != nil {
+			return err
+		}
+	}
 	var sql string
 	switch {
-	case x.Pattern != "":
-		x.Obstacles.Add("its tables are the pattern %s, and an index reads one table", x.Pattern)
-		return nil
 	case x.Table != "":
 		name := schema.Name{Database: cmp.Or(x.Database, setting.Server.Database), Table: x.Table}
 		if sql, x.definition.Table = "SELECT * FROM "+name.SQL(), spell(x.Table); x.Database != "" {
@@ -93,9 +111,11 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 		x.apply(step)
 	}
 	x.defineID()
+	x.defineRouting()
 	if err := x.defineFields(); err != nil {
 		return err
 	}
+	x.defineJoins()
 	p, err := plan.New(ctx, setting, x.Name, x.definition)
 	if err == nil && len(p.IDs.Key) > 1 && slices.ContainsFunc(p.IDs.Key, func(c *schema.Column) bool { return c.Kind != schema.Integer }) {
 		x.Notes.Add("An id differs from the old one if a value in it holds a colon, a backslash or the separator: those are now escaped.")
@@ -121,10 +141,13 @@ func (x *Index) Carried() bool { return len(x.Obstacles) == 0 }
 func Poll(ctx context.Context, setting plan.Setting, indexes []*Index) (bool, error) {
 	setting.Polled = true
 	polled := map[*Index]pipeline.Definition{}
+	var sources []*Index
 	for _, x := range indexes {
-		if !x.Carried() {
-			continue
+		if x.Carried() {
+			sources = append(sources, x.eachSource()...)
 		}
+	}
+	for _, x := range sources {
 		definition := x.definition
 		for _, f := range x.columns {
 			if strings.EqualFold(f.column, x.Tracked) && f.is(schema.Timestamp, schema.Datetime) {

@@ -34,8 +34,39 @@ func (x *Index) Lines() (lines []string) {
 	return lines
 }
 
-func (x *Index) keys() (lines []string) {
-	d := x.definition
+func (x *Index) keys() []string {
+	lines := x.sourceKeys()
+	if x.sources != nil {
+		lines = append(lines, "sources:")
+	}
+	for _, source := range x.sources {
+		margin := "  - "
+		for _, comment := range Comments(source.Notes) {
+			lines = append(lines, "  "+comment)
+		}
+		for _, line := range source.sourceKeys() {
+			lines, margin = append(lines, margin+line), "    "
+		}
+	}
+	if name := x.definition.IngestPipeline; name != "" {
+		lines = append(lines, "ingest_pipeline: "+config.Quote(name))
+	}
+	if len(x.mapped) > 0 {
+		lines = append(lines, "mappings:", "  properties:")
+	}
+	for _, name := range slices.Sorted(maps.Keys(x.mapped)) {
+		parameters := "type: " + x.mapped[name].Type
+		for parent, children := range x.mapped[name].Relations {
+			parameters += ", relations: {" + config.QuoteKey(parent) + ": " + list(children) + "}"
+		}
+		lines = append(lines, "    "+config.QuoteKey(name)+": {"+parameters+"}")
+	}
+	return lines
+}
+
+// sourceKeys returns the keys that build documents.
+func (x *Index) sourceKeys() (lines []string) {
+	d := x.defined()
 	add := func(key, value string) {
 		if value != "" {
 			lines = append(lines, key+": "+config.Quote(value))
@@ -44,9 +75,12 @@ func (x *Index) keys() (lines []string) {
 	if add("table", d.Table); x.SQL != "" {
 		lines = selectLines(x.SQL)
 	}
+	if d.Tables != nil {
+		lines = append(lines, "tables: "+list(d.Tables))
+	}
 	add("id", d.ID)
+	add("routing", d.Routing)
 	add("updated_at", d.UpdatedAt)
-	add("ingest_pipeline", d.IngestPipeline)
 	if d.Columns != nil || d.NoColumns {
 		lines = append(lines, "columns: "+list(d.Columns)+"  # only these, spelled as here")
 	} else if d.Exclude != nil {
@@ -67,12 +101,6 @@ func (x *Index) keys() (lines []string) {
 			form = "split: " + config.Quote(separator)
 		}
 		lines = append(lines, "  "+config.QuoteKey(name)+": {"+form+"}")
-	}
-	if x.booleans != nil {
-		lines = append(lines, "mappings:", "  properties:")
-	}
-	for _, name := range x.booleans {
-		lines = append(lines, "    "+config.QuoteKey(name)+": {type: boolean}")
 	}
 	return lines
 }

@@ -2,6 +2,7 @@
 //
 // An oracle is one SELECT that returns each document's id and its JSON. MySQL
 // builds that JSON itself, so it shares no code, and no bug, with the product.
+// A third column is the document's routing. Without one, it must have none.
 package oracle
 
 import (
@@ -59,8 +60,8 @@ type comparison struct {
 	report   Report
 
 	// The batch that is yet to be looked up.
-	ids       []string
-	documents [][]byte
+	ids, routings []string
+	documents     [][]byte
 }
 
 func (c *comparison) checkRows(ctx context.Context, db *sql.DB, query string) (err error) {
@@ -78,17 +79,22 @@ func (c *comparison) checkRows(ctx context.Context, db *sql.DB, query string) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, rows.Close()) }()
+	columns, err := rows.Columns()
+	if err != nil {
+		return err
+	}
 	for rows.Next() {
 		var id string
 		var document []byte
-		if err := rows.Scan(&id, &document); err != nil {
+		var routing sql.NullString
+		if err := rows.Scan([]any{&id, &document, &routing}[:min(len(columns), 3)]...); err != nil {
 			return err
 		}
 		if _, twice := c.expected[id]; twice {
 			return fmt.Errorf("the oracle returns the id %q twice", id)
 		}
 		c.expected[id] = struct{}{}
-		c.ids, c.documents = append(c.ids, id), append(c.documents, document)
+		c.ids, c.routings, c.documents = append(c.ids, id), append(c.routings, routing.String), append(c.documents, document)
 		if len(c.ids) == batchSize {
 			if err := c.checkBatch(ctx); err != nil {
 				return err
@@ -105,17 +111,24 @@ func (c *comparison) checkBatch(ctx context.Context) error {
 	if len(c.ids) == 0 {
 		return nil
 	}
-	sources, err := c.engine.Find(ctx, c.index, c.ids...)
+	copies, err := c.engine.Copies(ctx, c.index, c.ids...)
 	if err != nil {
 		return err
 	}
 	for i, id := range c.ids {
-		source, found := sources[id]
-		if !found {
+		hits := copies[id]
+		switch {
+		case len(hits) == 0:
 			c.note(&c.report.Missing, id, "missing")
 			continue
+		case len(hits) > 1:
+			c.note(&c.report.Stale, id, fmt.Sprintf("there twice, with the routings %q and %q", hits[0].Routing, hits[1].Routing))
+			continue
+		case hits[0].Routing != c.routings[i]:
+			c.note(&c.report.Stale, id, fmt.Sprintf("the routing is %q, want %q", hits[0].Routing, c.routings[i]))
+			continue
 		}
-		difference, err := Diff(c.documents[i], source)
+		difference, err := Diff(c.documents[i], hits[0].Source)
 		if err != nil {
 			return fmt.Errorf("document %q: %w", id, err)
 		}
@@ -124,7 +137,7 @@ func (c *comparison) checkBatch(ctx context.Context) error {
 		}
 	}
 	c.report.Rows += len(c.ids)
-	c.ids, c.documents = c.ids[:0], c.documents[:0]
+	c.ids, c.routings, c.documents = c.ids[:0], c.routings[:0], c.documents[:0]
 	return nil
 }
 

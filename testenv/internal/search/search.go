@@ -17,9 +17,10 @@ type Client struct{ URL string }
 
 // Hit is one document found by a search.
 type Hit struct {
-	Index  string          `json:"_index"`
-	ID     string          `json:"_id"`
-	Source json.RawMessage `json:"_source"`
+	Index   string          `json:"_index"`
+	ID      string          `json:"_id"`
+	Source  json.RawMessage `json:"_source"`
+	Routing string          `json:"_routing"`
 }
 
 type searchResponse struct {
@@ -77,24 +78,41 @@ func (c Client) Search(ctx context.Context, index, request string) ([]Hit, error
 	return res.Hits.Hits, err
 }
 
-// Find returns the sources of those ids that are searchable. Unlike a GET by id, it
-// sees only what was refreshed and obeys the alias's filter.
-func (c Client) Find(ctx context.Context, index string, ids ...string) (map[string]json.RawMessage, error) {
+// Copies returns the searchable copies of each id. Only routing can give one several.
+// Unlike a GET by id, it sees only what was refreshed and obeys the alias's filter.
+func (c Client) Copies(ctx context.Context, index string, ids ...string) (map[string][]Hit, error) {
 	values, err := json.Marshal(ids)
 	if err != nil {
 		return nil, err
 	}
-	// One more than asked for, to notice an id that is there twice.
-	hits, err := c.Search(ctx, index, fmt.Sprintf(`{"size":%d,"query":{"ids":{"values":%s}}}`, len(ids)+1, values))
+	for size := len(ids) + 1; ; size *= 2 {
+		hits, err := c.Search(ctx, index, fmt.Sprintf(`{"size":%d,"query":{"ids":{"values":%s}}}`, size, values))
+		if err != nil {
+			return nil, err
+		}
+		if len(hits) == size {
+			continue
+		}
+		copies := make(map[string][]Hit, len(hits))
+		for _, hit := range hits {
+			copies[hit.ID] = append(copies[hit.ID], hit)
+		}
+		return copies, nil
+	}
+}
+
+// Find returns the sources of those ids that are searchable. It fails if one is there twice.
+func (c Client) Find(ctx context.Context, index string, ids ...string) (map[string]json.RawMessage, error) {
+	copies, err := c.Copies(ctx, index, ids...)
 	if err != nil {
 		return nil, err
 	}
-	sources := make(map[string]json.RawMessage, len(hits))
-	for _, hit := range hits {
-		if _, twice := sources[hit.ID]; twice {
-			return nil, fmt.Errorf("%s holds the id %q twice", index, hit.ID)
+	sources := make(map[string]json.RawMessage, len(copies))
+	for id, hits := range copies {
+		if len(hits) > 1 {
+			return nil, fmt.Errorf("%s holds the id %q twice", index, id)
 		}
-		sources[hit.ID] = hit.Source
+		sources[id] = hits[0].Source
 	}
 	return sources, nil
 }

@@ -11,6 +11,7 @@ type Write struct {
 	Op          string `json:"-"` // index, create, update or delete
 	Index       string `json:"_index"`
 	ID          string `json:"_id"`
+	Routing     string `json:"routing"`
 	Version     int64  `json:"version"`
 	VersionType string `json:"version_type"`
 	// Status is the item's HTTP status.
