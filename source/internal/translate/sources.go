@@ -67,7 +67,7 @@ func merge(all []*Index) *Index {
 	return merged
 }
 
-// readsLike reports whether two tables differ only in their names. Other tables may share a definition by chance.
+// readsLike reports whether two tables differ only in their names.
 func (x *Index) readsLike(other *Index) bool {
 	a, b := x.definition, other.definition
 	a.Table, b.Table = "", ""
