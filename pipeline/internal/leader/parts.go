@@ -158,7 +158,18 @@ func (p *parts) startPeriodic(intake group) {
 	if slices.ContainsFunc(p.jobs.Lease.Snapshot().Generations(), func(g model.Generation) bool { return g.Suspended != "" }) {
 		schemaInterval = time.Second
 	}
-	every(schemaInterval, "check the schema", p.jobs.Source.CheckSchema)
+	rest := schemaInterval - time.Second // following has just checked it
+	every(time.Second, "check the schema", func(ctx context.Context) error {
+		if err := async.Sleep(ctx, rest); err != nil {
+			return err
+		}
+		began := time.Now()
+		err := p.jobs.Source.CheckSchema(ctx)
+		if rest = 0; err == nil { // with thousands of shards, asking is itself a load on MySQL
+			rest = max(schemaInterval-time.Second, min(30*time.Since(began), time.Minute))
+		}
+		return err
+	})
 	if len(p.delegation.separable) > 0 {
 		every(time.Second, "look for processes to share capture with", p.delegation.checkChoice)
 	}

@@ -1,0 +1,84 @@
+package state
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+// roster reads shards written as table=shape.
+func roster(text string) (r model.Roster) {
+	for shard := range strings.FieldsSeq(text) {
+		table, shape, _ := strings.Cut(shard, "=")
+		r = append(r, model.Shard{Server: "eu", Database: "shop", Table: table, Shape: shape})
+	}
+	return r
+}
+
+func scopes(s *State) string {
+	var jobs []string
+	for _, job := range s.doc.Jobs {
+		text := string(job.Kind)
+		if job.Scope != nil {
+			for _, shard := range job.Scope.Shards {
+				text += " " + shard.Server + ":" + shard.Table
+			}
+			text += fmt.Sprint(" deletes=", job.Scope.Deletes)
+		}
+		jobs = append(jobs, text)
+	}
+	return strings.Join(jobs, "; ")
+}
+
+func TestOnlyShardsThatDifferGetAJob(t *testing.T) {
+	var many string
+	for i := range maxScope + 1 {
+		many += " t" + strconv.Itoa(i) + "=x"
+	}
+	for _, c := range []struct{ last, now, want string }{
+		{"a=x b=x", "a=x b=x", ""},
+		{"a=x", "a=x b=x", "shards eu:b deletes=false"},
+		{"a=x b=x", "a=x", "shards eu:b deletes=true"},
+		{"a=x b=x", "a=y b=x", "shards eu:a deletes=true"},
+		{"a=x b=x", "a=x b=", ""},
+		{"a=x b=", "a=x b=x", "shards eu:b deletes=true"},
+		{"a=x b=", "a=x", "shards eu:b deletes=true"},
+		{"a=x", "a=x" + many, "reconcile"},
+	} {
+		s := settled()
+		s.generation(items).Roster = roster(c.last).Digest()
+		if s.FollowShards(items, roster(c.last), roster(c.now), model.Gaps{}); scopes(s) != c.want {
+			t.Errorf("from %s to %.20s: got %q, want %q", c.last, c.now, scopes(s), c.want)
+		}
+	}
+}
+
+func TestLostRosterCostsAReconcile(t *testing.T) {
+	s := settled()
+	s.generation(items).Roster = roster("a=x b=x").Digest()
+	if s.FollowShards(items, nil, roster("a=x"), model.Gaps{}); scopes(s) != "reconcile" {
+		t.Errorf("got %q", scopes(s))
+	}
+}
+
+func TestServerIsComparedOnItsReturnOnlyIfWorkPassedOverIt(t *testing.T) {
+	for missed, want := range map[bool]string{false: "", true: "shards eu: deletes=true; shards us: deletes=true"} {
+		s, same := settled(), roster("a=x")
+		s.generation(items).Roster = same.Digest()
+		s.FollowShards(items, same, same, model.Gaps{Down: []string{"eu", "us"}})
+		if g, _ := s.Generation(items); !AwaitsServer(g) || Incomplete(g) == nil {
+			t.Errorf("an index passes for whole while a server is down")
+		}
+		if missed {
+			s.NoteMissed(items)
+		}
+		s.FollowShards(items, same, same, model.Gaps{Down: []string{"us"}})
+		s.BeginJob("1", 0)
+		if s.FollowShards(items, same, same, model.Gaps{}); scopes(s) != want {
+			t.Errorf("missed=%v: got %q, want %q", missed, scopes(s), want)
+		}
+	}
+}
