@@ -25,11 +25,13 @@ type Catalog struct {
 	mu       sync.Mutex
 	tables   map[Name]*Table
 	listings map[string]listing
+	// twins has a table for each structure that shards have.
+	twins map[string]*Table
 }
 
 // NewCatalog returns an empty catalog.
 func NewCatalog(server *conn.Server) *Catalog {
-	return &Catalog{server: server, tables: map[Name]*Table{}, listings: map[string]listing{}}
+	return &Catalog{server: server, tables: map[Name]*Table{}, listings: map[string]listing{}, twins: map[string]*Table{}}
 }
 
 // Canonical returns the one spelling of name that the catalog uses.
@@ -52,7 +54,10 @@ func (c *Catalog) Table(ctx context.Context, name Name) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the schema of %s: %w", name, err)
 	}
-	t.restate(c.Zone, c.server.MariaDB)
+	if !t.twin {
+		t.restate(c.Zone, c.server.MariaDB)
+		c.offerAsTwin(t)
+	}
 	c.tables[name] = t
 	return t, nil
 }
@@ -165,6 +170,9 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 	if t.Missing != nil {
 		return t, c.explainDenial(ctx, t)
 	}
+	if c.loadAsTwin(ctx, t) {
+		return t, nil
+	}
 	readable, err := c.readableColumns(ctx, name)
 	if err != nil {
 		return nil, err
@@ -231,6 +239,9 @@ var (
 // parseForeignKeys reads the definition, because information_schema hides
 // foreign keys from a user who may only select.
 func (c *Catalog) parseForeignKeys(t *Table) (keys []ForeignKey) {
+	if !strings.Contains(t.definition, " FOREIGN KEY ") {
+		return nil
+	}
 	for _, match := range foreignKeyPattern.FindAllStringSubmatch(t.definition, -1) {
 		keys = append(keys, ForeignKey{
 			Name: unquote(match[1])[0], Columns: t.Lookup(unquote(match[2])),

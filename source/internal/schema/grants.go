@@ -55,7 +55,7 @@ func (c *Catalog) compare(ctx context.Context, t *Table, definition string) erro
 	if definition != t.definition {
 		return fmt.Errorf("%w: table %s has changed", pipeline.ErrReplan, t.Name)
 	}
-	if t.Missing != nil {
+	if t.Missing != nil || t.twin && c.readsAll(ctx, t.Name, t.Columns) {
 		return nil
 	}
 	readable, err := c.readableColumns(ctx, t.Name)

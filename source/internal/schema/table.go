@@ -44,6 +44,8 @@ type Table struct {
 	Estimate      int64
 
 	definition string
+	// twin is set if it shares the columns of another table.
+	twin bool
 }
 
 // Index is a B-tree index that queries can use.

@@ -86,6 +86,9 @@ func New(ctx context.Context, servers []Server, alias string, definition model.D
 		if len(definition.Sources) > 0 {
 			s.number, s.alias = i+1, fmt.Sprintf("%s.sources[%d]", alias, i)
 		}
+		if err := s.compile(); err != nil {
+			return nil, err
+		}
 		p.sources = append(p.sources, s)
 	}
 	found, err := p.find(ctx)

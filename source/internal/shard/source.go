@@ -22,6 +22,22 @@ type source struct {
 	number int
 	// alias is its place under indexes in the configuration.
 	alias string
+	// patterns are its Tables, by whether the server ignores the case of names.
+	patterns map[bool][]tablepattern.Pattern
+}
+
+func (s *source) compile() error {
+	s.patterns = map[bool][]tablepattern.Pattern{}
+	for _, folds := range []bool{false, true} {
+		for _, entry := range s.Tables {
+			pattern, err := tablepattern.Compile(entry, folds)
+			if err != nil {
+				return model.AtKey("indexes."+s.alias+".tables", err)
+			}
+			s.patterns[folds] = append(s.patterns[folds], pattern)
+		}
+	}
+	return nil
 }
 
 // find returns the shards on the servers that are up, and notes a gap for each that is down.
@@ -63,17 +79,13 @@ func (p *shards) find(ctx context.Context) (found []model.Shard, _ error) {
 // match returns the source's shards on a server, and the entries that found some.
 func (s source) match(ctx context.Context, server Server) (found []model.Shard, matched []string, _ error) {
 	seen := map[schema.Name]bool{}
-	for _, entry := range s.Tables {
-		pattern, err := tablepattern.Compile(entry, server.Server.FoldsNames)
-		if err != nil {
-			return nil, nil, model.AtKey("indexes."+s.alias+".tables", err)
-		}
+	for _, pattern := range s.patterns[server.Server.FoldsNames] {
 		tables, err := server.Catalog.Matching(ctx, pattern)
 		if err != nil {
 			return nil, nil, err
 		}
 		if len(tables) > 0 {
-			matched = append(matched, entry)
+			matched = append(matched, pattern.String())
 		}
 		for _, name := range tables {
 			if !seen[name] {
@@ -88,11 +100,9 @@ func (s source) match(ctx context.Context, server Server) (found []model.Shard, 
 func (s source) variables(of model.Shard, on Server) (variables map[string]string, matches bool) {
 	variables = map[string]string{}
 	for i := 0; i < len(s.Tables) && of.Table != "" && on.Server != nil && !matches; i++ {
-		if pattern, err := tablepattern.Compile(s.Tables[i], on.Server.FoldsNames); err == nil { // match has reported it
-			var groups map[string]string
-			groups, matches = pattern.Match(of.Database, of.Table, on.Catalog.Canonical(schema.Name{Database: on.Server.Database}).Database)
-			maps.Copy(variables, groups)
-		}
+		var groups map[string]string
+		groups, matches = s.patterns[on.Server.FoldsNames][i].Match(of.Database, of.Table, on.Catalog.Canonical(schema.Name{Database: on.Server.Database}).Database)
+		maps.Copy(variables, groups)
 	}
 	for name, value := range map[string]string{"_server": of.Server, "_database": of.Database, "_table": of.Table} {
 		if value != "" {

@@ -1,0 +1,47 @@
+package schema
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+)
+
+// Shards mostly have one structure, and information_schema takes milliseconds for each
+// table. So a twin of a loaded table shares its columns, indexes and estimate of rows.
+
+// structureOf leaves out of a definition the table's name and its constraints, whose names follow that.
+func structureOf(definition string) string {
+	lines := strings.Split(definition, "\n")[1:]
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "  CONSTRAINT ") }), "\n")
+}
+
+// offerAsTwin passes over a table whose definition does not tell all about its columns.
+func (c *Catalog) offerAsTwin(t *Table) {
+	untold := slices.ContainsFunc(t.Layout, func(column *Column) bool {
+		return column.Generation != "" || column.Kind == Enum && (column.bytewise() || strings.Contains(column.Type, "?"))
+	})
+	if len(c.listings) > 0 && t.Missing == nil && !untold && len(t.Columns) == len(t.Layout) {
+		c.twins[structureOf(t.definition)] = t
+	}
+}
+
+// loadAsTwin reports whether it has filled in a table that has only its name and definition.
+func (c *Catalog) loadAsTwin(ctx context.Context, t *Table) bool {
+	twin := c.twins[structureOf(t.definition)]
+	if twin == nil || !c.readsAll(ctx, t.Name, twin.Columns) {
+		return false
+	}
+	name, definition := t.Name, t.definition
+	*t = *twin
+	t.Name, t.definition, t.twin = name, definition, true
+	t.ForeignKeys = c.parseForeignKeys(t)
+	return true
+}
+
+// readsAll is false on any error, which information_schema then explains.
+func (c *Catalog) readsAll(ctx context.Context, table Name, columns Key) bool {
+	query := "SELECT " + strings.Join(columns.Quoted(), ", ") + " FROM " + table.SQL() + " LIMIT 0"
+	return c.server.Query(ctx, query, func(conn.Row) error { return nil }) == nil
+}
