@@ -36,6 +36,8 @@ var (
 
 const (
 	statementsPerSeed = 100
+	// semiJoinSeed has a subquery in an ON that MySQL 8.4.2 gets wrong as a semi-join. Smaller cases get another plan.
+	semiJoinSeed = 83
 	// stepLimit turns a hang into a failure.
 	stepLimit = 5 * time.Minute
 )
@@ -79,7 +81,14 @@ func TestRandomStatements(t *testing.T) {
 			t.Error("half of the altered results or more were reconciled")
 		}
 	})
+	var chosen []uint64
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		chosen = append(chosen, seed)
+	}
+	if *firstSeed == 1 && !slices.Contains(chosen, semiJoinSeed) {
+		chosen = append(chosen, semiJoinSeed)
+	}
+	for _, seed := range chosen {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			r := &run{T: t, tally: total, generator: randomsql.New(seed)}
