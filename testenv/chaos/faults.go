@@ -7,19 +7,22 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tidemark/tidemark/testenv/internal/poll"
 )
 
-// onMember aims a fault at one process, mostly the leader. A process has one at a time.
+// onMember aims a fault at one process, mostly the leader or a delegate. A process has one at a time.
 func onMember(harm func(*member, context.Context, dice) error) func(*world, context.Context, dice) error {
 	return func(w *world, ctx context.Context, d dice) error {
-		first, wantsLeader := d.IntN(len(w.members)), !d.oneIn(4)
+		first, anyone, wantsDelegate := d.IntN(len(w.members)), d.oneIn(4), d.oneIn(2) && w.spreads()
 		var victim *member
 		began := time.Now()
 		err := poll.Until(ctx, func() error {
 			for i := range w.members {
 				victim = w.members[(first+i)%len(w.members)]
-				suits := !wantsLeader || victim == w.leader.Load() || time.Since(began) > lease
+				hasRole := wantsDelegate && victim.isDelegate() || !wantsDelegate && victim == w.leader.Load()
+				suits := anyone || hasRole || time.Since(began) > lease
 				if suits && victim.busy.TryLock() {
 					return nil
 				}
@@ -30,7 +33,10 @@ func onMember(harm func(*member, context.Context, dice) error) func(*world, cont
 			return err
 		}
 		defer victim.busy.Unlock()
-		w.note("victim: %s (last to lead: %t)", victim.name, victim == w.leader.Load())
+		w.note("victim: %s (last to lead: %t, delegate: %t)", victim.name, victim == w.leader.Load(), victim.isDelegate())
+		if victim.isDelegate() {
+			w.report.delegatesHit.Add(1)
+		}
 		return harm(victim, ctx, d)
 	}
 }
@@ -38,7 +44,9 @@ func onMember(harm func(*member, context.Context, dice) error) func(*world, cont
 type linkFault func(*link, context.Context, dice) error
 
 func onMySQLLink(harm linkFault) func(*world, context.Context, dice) error {
-	return onMember(func(m *member, ctx context.Context, d dice) error { return harm(m.mysqlLink, ctx, d) })
+	return onMember(func(m *member, ctx context.Context, d dice) error {
+		return harm(m.mysqlLinks[d.IntN(len(m.mysqlLinks))], ctx, d)
+	})
 }
 
 func onIndexLink(harm linkFault) func(*world, context.Context, dice) error {
@@ -54,22 +62,31 @@ func onKafkaLink(harm linkFault) func(*world, context.Context, dice) error {
 	}
 }
 
+// onMySQL aims a fault at one server. A server has one at a time.
+func onMySQL(harm func(*world, context.Context, *database, dice) error) func(*world, context.Context, dice) error {
+	return func(w *world, ctx context.Context, d dice) error {
+		s := w.databases[d.IntN(len(w.databases))]
+		s.busy.Lock()
+		defer s.busy.Unlock()
+		w.note("server: %s", s.name)
+		return harm(w, ctx, s, d)
+	}
+}
+
 // holdCommit keeps a transaction in the binlog but invisible: with semi-sync on and no
 // replica, it waits for an acknowledgement that never comes.
-func (w *world) holdCommit(ctx context.Context, d dice) error {
-	w.mysqlBusy.Lock()
-	defer w.mysqlBusy.Unlock()
-	if _, err := w.db.ExecContext(ctx, "SET GLOBAL rpl_semi_sync_source_enabled = ON"); err != nil {
+func (w *world) holdCommit(ctx context.Context, s *database, d dice) error {
+	if _, err := s.db.ExecContext(ctx, "SET GLOBAL rpl_semi_sync_source_enabled = ON"); err != nil {
 		return err
 	}
 	err := poll.Until(ctx, func() error {
 		var id int64
-		return w.db.QueryRowContext(ctx, "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for semi-sync ACK%'").Scan(&id)
+		return s.db.QueryRowContext(ctx, "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for semi-sync ACK%'").Scan(&id)
 	})
 	if err == nil {
 		err = sleep(ctx, d.between(20*time.Millisecond, 1500*time.Millisecond))
 	}
-	_, offErr := w.db.ExecContext(context.WithoutCancel(ctx), "SET GLOBAL rpl_semi_sync_source_enabled = OFF")
+	_, offErr := s.db.ExecContext(context.WithoutCancel(ctx), "SET GLOBAL rpl_semi_sync_source_enabled = OFF")
 	return errors.Join(err, offErr)
 }
 
@@ -114,14 +131,18 @@ func bounce(ctx context.Context, s server, end func(server) error) error {
 	return s.Start(ctx)
 }
 
+// restartMySQL may keep the server down long enough for the others to go on without it.
 func restartMySQL(end func(server) error) func(*world, context.Context, dice) error {
-	return func(w *world, ctx context.Context, _ dice) error {
-		w.mysqlBusy.Lock()
-		defer w.mysqlBusy.Unlock()
-		w.writer.outages.Add(1)
-		defer w.writer.outages.Add(1)
-		return bounce(ctx, w.mysql, end)
-	}
+	return onMySQL(func(w *world, ctx context.Context, s *database, d dice) error {
+		s.outages.Add(1)
+		defer s.outages.Add(1)
+		return bounce(ctx, s, func(s server) error {
+			if err := end(s); err != nil || len(w.databases) == 1 {
+				return err
+			}
+			return sleep(ctx, d.between(0, 2*lease))
+		})
+	})
 }
 
 func restartEngine(end func(server) error) func(*world, context.Context, dice) error {
@@ -133,9 +154,12 @@ func restartEngine(end func(server) error) func(*world, context.Context, dice) e
 		}
 		// The node answers before its shards have recovered.
 		return poll.Until(ctx, func() error {
-			_, stateErr := w.engine.Count(ctx, "tidemark-"+w.name)
-			_, err := w.engine.Count(ctx, w.name)
-			return errors.Join(stateErr, err)
+			_, err := w.engine.Count(ctx, "tidemark-"+w.name)
+			for _, x := range w.indexes {
+				_, indexErr := w.engine.Count(ctx, x.alias)
+				err = errors.Join(err, indexErr)
+			}
+			return err
 		})
 	}
 }
@@ -175,13 +199,14 @@ func (w *world) alterHarmfully(ctx context.Context, _ dice) error {
 }
 
 func (w *world) alter(ctx context.Context, cycle []string, done *int) error {
-	w.mysqlBusy.Lock()
-	defer w.mysqlBusy.Unlock()
+	s := w.catalogue.server
+	s.busy.Lock()
+	defer s.busy.Unlock()
 	statement := cycle[*done%len(cycle)]
 	*done++
 	w.note("%s", statement)
 	return poll.Until(ctx, func() error {
-		_, err := w.db.ExecContext(ctx, statement)
+		_, err := s.db.ExecContext(ctx, statement)
 		if err != nil {
 			w.note("trying again: %v", err) // it can lose a deadlock with the writer
 		}
@@ -189,12 +214,25 @@ func (w *world) alter(ctx context.Context, cycle []string, done *int) error {
 	})
 }
 
-func (w *world) rebuild(ctx context.Context, _ dice) error {
-	_, err := w.operator.Succeed(ctx, "rebuild", w.name)
+func (w *world) toggleShard(ctx context.Context, s *database, _ dice) error {
+	did, err := w.sharded.toggleSpare(ctx, s)
+	w.note("%s %s on %s", did, spareShard, s.name)
 	return err
 }
 
+func (w *world) rebuild(ctx context.Context, _ dice) error { return w.onEachIndex(ctx, "rebuild") }
+
 func (w *world) replay(ctx context.Context, d dice) error {
-	_, err := w.operator.Succeed(ctx, "replay", w.name, "--from", fmt.Sprintf("%ds", 5+d.IntN(30)))
-	return err
+	return w.onEachIndex(ctx, "replay", "--from", fmt.Sprintf("%ds", 5+d.IntN(30)))
+}
+
+func (w *world) onEachIndex(ctx context.Context, command string, flags ...string) error {
+	var commands errgroup.Group
+	for _, x := range w.indexes {
+		commands.Go(func() error {
+			_, err := w.operator.Succeed(ctx, append([]string{command, x.alias}, flags...)...)
+			return err
+		})
+	}
+	return commands.Wait()
 }

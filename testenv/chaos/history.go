@@ -16,7 +16,7 @@ type state struct {
 	rows    []revision
 }
 
-// revision is the age of one row in a document. The writer raises a stock with every
+// revision is the age of one row in a document. An order has its own. The writer raises a stock with every
 // change to a product or a variant, and numbers the names that it gives to other rows.
 type revision struct {
 	table      string
@@ -31,15 +31,15 @@ func parseState(source []byte) (state, error) {
 		Name      string
 	}
 	var document struct {
-		ID, Stock       int64
-		Brand, Category row
-		Variants, Tags  []row
+		ID, Stock, Revision int64
+		Brand, Category     row
+		Variants, Tags      []row
 	}
 	if err := json.Unmarshal(source, &document); err != nil {
 		return state{}, err
 	}
-	rows := make([]revision, 0, 3+len(document.Variants)+len(document.Tags))
-	rows = append(rows, revision{"product", document.ID, document.Stock})
+	rows := make([]revision, 0, 4+len(document.Variants)+len(document.Tags))
+	rows = append(rows, revision{"product", document.ID, document.Stock}, revision{"order", document.ID, document.Revision})
 	for _, variant := range document.Variants {
 		rows = append(rows, revision{"variant", variant.ID, variant.Stock})
 	}
@@ -59,8 +59,8 @@ func parseState(source []byte) (state, error) {
 	return state{rows: rows}, err
 }
 
-// regression says why after must not follow before, or returns "". The writer never
-// uses an id twice, so nothing may follow a deletion.
+// regression says why after must not follow before, or returns "". Nothing may follow
+// a deletion, so callers leave out those of documents that may return.
 func regression(before, after state) (_ violation, detail string) {
 	if before.deleted && !after.deleted {
 		return resurrected, "is back after its deletion"
@@ -78,10 +78,12 @@ func regression(before, after state) (_ violation, detail string) {
 type write struct {
 	index, id string
 	state
+	version int64
 }
 
 // history checks accepted writes in the order of the engine's own sequence numbers,
-// whatever order the answers come in.
+// whatever order the answers come in. Those do not compare across the shards of a
+// routed index, so there it goes by the versions.
 type history struct {
 	report *report
 
@@ -117,7 +119,7 @@ func (h *history) accept(w write, sequence int64) {
 	entries = slices.Insert(entries, at, entry{sequence, w.state})
 	for i := max(at, 1); i <= min(at+1, len(entries)-1); i++ {
 		if kind, detail := regression(entries[i-1].state, entries[i].state); kind != "" {
-			h.report.violation(kind, 1, fmt.Sprintf("%s/%s %s (_seq_no %d)", w.index, w.id, detail, entries[i].sequence))
+			h.report.violation(kind, 1, fmt.Sprintf("%s/%s %s (write %d)", w.index, w.id, detail, entries[i].sequence))
 		}
 	}
 	h.recent[w.index][w.id] = slices.Delete(entries, 0, max(0, len(entries)-entriesKept))

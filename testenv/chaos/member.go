@@ -16,9 +16,12 @@ import (
 
 // member is one `tidemark run`, with its own paths to MySQL and to the index.
 type member struct {
-	name                 string
-	command              product.Command
-	mysqlLink, indexLink *link
+	name       string
+	command    product.Command
+	mysqlLinks []*link // one for each server
+	indexLink  *link
+	// reported is when it last answered the leader as a delegate, in Unix nanoseconds.
+	reported atomic.Int64
 	// requests counts what it has sent to the engine.
 	requests atomic.Int64
 
@@ -41,6 +44,8 @@ func (m *member) start(ctx context.Context) (err error) {
 	})
 	return errors.Join(err, m.alive())
 }
+
+func (m *member) isDelegate() bool { return time.Since(time.Unix(0, m.reported.Load())) < lease/2 }
 
 func (m *member) alive() error {
 	select {

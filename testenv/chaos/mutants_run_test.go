@@ -15,7 +15,7 @@ import (
 // Every build gets the same run, so only the patch explains a failure.
 func TestMutants(t *testing.T) {
 	o := options{
-		seed: cmp.Or(*seedFlag, 1), faults: 8, faultsPerRound: 4, writes: 6000, products: 2000, processes: 2,
+		seed: cmp.Or(*seedFlag, 1), faults: 8, faultsPerRound: 4, writes: 6000, products: 2000, processes: 2, servers: 1,
 		kafka: *kafkaFlag, only: []string{heldCommit, lateBulk},
 	}
 	for _, m := range mutants {

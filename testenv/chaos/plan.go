@@ -40,11 +40,12 @@ var (
 		{"index link cut", 2, onIndexLink((*link).cut)},
 		{"index link slow", 2, onIndexLink((*link).slow)},
 		{"index link silent", 2, onIndexLink((*link).silence)},
-		{heldCommit, 5, (*world).holdCommit},
+		{heldCommit, 5, onMySQL((*world).holdCommit)},
 		{lateBulk, 2, (*world).deliverLate},
 		{"DDL, harmless", 3, (*world).alterHarmlessly},
 	}
-	kafkaLinks = []kind{
+	shardChanges = []kind{{"shard created or dropped", 5, onMySQL((*world).toggleShard)}}
+	kafkaLinks   = []kind{
 		{"Kafka link cut", 1, onKafkaLink((*link).cut)},
 		{"Kafka link slow", 1, onKafkaLink((*link).slow)},
 		{"Kafka link silent", 1, onKafkaLink((*link).silence)},
@@ -95,6 +96,9 @@ func planRounds(o options) ([][]fault, error) {
 	databases, jvms := &deck{dice: d, all: mysqlRestarts}, &deck{dice: d, all: engineRestarts}
 	if o.kafka && o.ownJVMs {
 		common.all, jvms.all = slices.Concat(everyday, kafkaLinks), slices.Concat(engineRestarts, kafkaRestarts)
+	}
+	if o.orders > 0 {
+		common.all = slices.Concat(common.all, shardChanges)
 	}
 	if len(o.only) > 0 {
 		known := slices.Concat(common.all, mysqlRestarts)

@@ -8,12 +8,19 @@ import (
 	"time"
 )
 
+// address is what a GET takes. Each routing leads to one shard, whose copy must not go backwards.
+type address struct {
+	ID      string `json:"_id"`
+	Routing string `json:"routing,omitempty"`
+}
+
 // readAlias watches the busiest and the lately deleted documents as an application
 // would, through the alias. It shares no path with the taps.
-func (w *world) readAlias(ctx context.Context) error {
-	var seen map[string]write
+func (w *world) readAlias(ctx context.Context, x *index) error {
+	var seen map[address]write
+	reads := 0
 	for sleep(ctx, 200*time.Millisecond) == nil {
-		now, err := w.fetch(ctx, w.writer.watched())
+		now, err := w.fetch(ctx, x)
 		if err != nil {
 			// The engine is down, and may lose writes that it showed but never acknowledged.
 			w.note("the reader starts afresh: %v", err)
@@ -21,35 +28,49 @@ func (w *world) readAlias(ctx context.Context) error {
 			continue
 		}
 		w.report.aliasReads.Add(int64(len(now)))
-		for id, is := range now {
-			was, known := seen[id]
+		reads += len(now)
+		for at, is := range now {
+			was, known := seen[at]
+			if known && is.deleted && was.index == is.index && x.mayReturn(at.ID) {
+				now[at] = was // it must not come back older
+				continue
+			}
 			if !known && is.deleted {
-				delete(now, id) // it may be yet to arrive
+				delete(now, at) // it may be yet to arrive
 			}
 			switch kind, detail := regression(was.state, is.state); {
 			case was.index != is.index && known && (kind != "" || is.deleted):
 				if kind != "" {
 					w.report.swapSteps.Add(1)
 				}
-				delete(now, id)
+				delete(now, at)
 			case kind != "":
-				w.report.violation(kind, 1, fmt.Sprintf("%s/%s %s (read through the alias)", is.index, id, detail))
+				w.report.violation(kind, 1, fmt.Sprintf("%s/%s %s (read through the alias)", is.index, at.ID, detail))
 			}
 		}
 		seen = now
 	}
-	if w.report.aliasReads.Load() == 0 && !w.report.failed() {
-		return fmt.Errorf("the reader never got a document from %s", w.name)
+	if reads == 0 && !w.report.failed() {
+		return fmt.Errorf("the reader never got a document from %s", x.alias)
 	}
 	return nil
 }
 
-func (w *world) fetch(ctx context.Context, ids []string) (map[string]write, error) {
-	request, err := json.Marshal(map[string][]string{"ids": ids})
+func (w *world) fetch(ctx context.Context, x *index) (map[address]write, error) {
+	var asked []address
+	for _, id := range x.watched() {
+		if len(x.routings) == 0 {
+			asked = append(asked, address{ID: id})
+		}
+		for _, routing := range x.routings {
+			asked = append(asked, address{id, routing})
+		}
+	}
+	request, err := json.Marshal(map[string][]address{"docs": asked})
 	if err != nil {
 		return nil, err
 	}
-	status, answer, err := w.engine.Do(ctx, http.MethodPost, "/"+w.name+"/_mget", request)
+	status, answer, err := w.engine.Do(ctx, http.MethodPost, "/"+x.alias+"/_mget", request)
 	if err != nil {
 		return nil, err
 	}
@@ -61,21 +82,21 @@ func (w *world) fetch(ctx context.Context, ids []string) (map[string]write, erro
 			Source json.RawMessage `json:"_source"`
 		}
 	}
-	if err := json.Unmarshal(answer, &reply); err != nil || status != http.StatusOK {
+	if err := json.Unmarshal(answer, &reply); err != nil || status != http.StatusOK || len(reply.Docs) != len(asked) {
 		return nil, fmt.Errorf("_mget: status %d: %.200s", status, answer)
 	}
-	documents := make(map[string]write, len(ids))
-	for _, doc := range reply.Docs {
+	documents := make(map[address]write, len(asked))
+	for i, doc := range reply.Docs {
 		if doc.Found == nil {
 			return nil, fmt.Errorf("_mget: %.200s", answer)
 		}
-		read := write{doc.Index, doc.ID, state{deleted: true}}
+		read := write{index: doc.Index, id: doc.ID, state: state{deleted: true}}
 		if *doc.Found {
 			if read.state, err = parseState(doc.Source); err != nil {
 				return nil, err
 			}
 		}
-		documents[doc.ID] = read
+		documents[asked[i]] = read
 	}
 	return documents, nil
 }

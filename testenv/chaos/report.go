@@ -24,6 +24,8 @@ const (
 	orphaned    violation = "orphaned"
 	backwards   violation = "gone backwards"
 	resurrected violation = "resurrected"
+	// stillFailing is a document that is listed as a failure at a quiet point.
+	stillFailing violation = "still failing"
 	// unreadable is traffic that the observer could not follow, and so did not check.
 	unreadable violation = "unreadable"
 )
@@ -36,6 +38,9 @@ type report struct {
 	began time.Time
 	// logs is the folder kept after a failure.
 	logs string
+	// spreads is whether the run should have delegates.
+	spreads                       bool
+	delegateAnswers, delegatesHit atomic.Int64
 
 	writes, indexWrites, aliasReads, overtakenBulks atomic.Int64
 	// swapSteps counts reads that were older in a new generation than just before in the old.
@@ -80,26 +85,31 @@ func (r *report) failed() bool {
 	return len(r.violations) > 0
 }
 
-func (r *report) compared(found oracle.Report) {
+func (r *report) compared(alias string, found oracle.Report) {
+	for i := range found.Samples {
+		found.Samples[i] = alias + "/" + found.Samples[i]
+	}
 	r.violation(missing, found.Missing)
 	r.violation(orphaned, found.Orphaned)
 	r.violation(stale, found.Stale, found.Samples...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.quietPoints++
 	r.comparedRows += found.Rows
 }
 
-// countJobs takes in the jobs that `status --json` lists for the first time.
-func (r *report) countJobs(status string, reconcileDue bool) error {
+// readStatus ends a quiet point. It takes in the failures, and the jobs that `status --json` lists for the first time.
+func (r *report) readStatus(status string, reconcileDue bool) error {
 	var listed struct {
-		Jobs []struct{ ID, Kind, Cause, Outcome string }
+		Jobs     []struct{ ID, Kind, Cause, Outcome string }
+		Failures int
 	}
 	if err := json.Unmarshal([]byte(status), &listed); err != nil {
 		return fmt.Errorf("status --json: %w", err)
 	}
+	r.violation(stillFailing, listed.Failures)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.quietPoints++
 	before, fresh := r.lastJob, 0
 	var pass, doubt bool
 	for _, job := range listed.Jobs {
@@ -147,6 +157,8 @@ func (r *report) verdict() error {
 		return fmt.Errorf("%d violations", total(r.violations))
 	case r.indexWrites.Load() == 0:
 		return errors.New("the taps saw no write")
+	case r.spreads && r.delegateAnswers.Load() == 0:
+		return errors.New("the leader never handed a server to a delegate")
 	case 2*r.roundsInDoubt > r.rounds():
 		return fmt.Errorf("%d of %d rounds had a reconcile that no DDL called for, so losses may be hidden", r.roundsInDoubt, r.rounds())
 	}
@@ -158,6 +170,7 @@ func (r *report) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "seed %d, %s\n", r.seed, time.Since(r.began).Round(time.Second))
 	tabulate(&b, "faults", r.faults)
+	fmt.Fprintf(&b, "faults that hit a delegate: %d\n", r.delegatesHit.Load())
 	fmt.Fprintf(&b, "late bulk requests that a newer write had overtaken: %d\n", r.overtakenBulks.Load())
 	fmt.Fprintf(&b, "writes: %d row changes committed\n", r.writes.Load())
 	fmt.Fprintf(&b, "observations: %d index writes, %d reads through the alias, %d documents compared at %d quiet points\n",

@@ -1,9 +1,9 @@
-// Package chaos runs several Tidemark processes under a seeded writer and random
+// Package chaos runs several Tidemark processes under seeded writers and random
 // faults, and checks that no document is lost, stale, resurrected or sent backwards.
 //
-// A run is a series of rounds. In each, faults overlap while the writer writes. Then
-// comes a quiet point: all is mended, the writer rests, and after `tidemark wait` the
-// index must equal the SQL oracle. Nothing is ever repaired.
+// A run is a series of rounds. In each, faults overlap while the writers write. Then
+// comes a quiet point: all is mended, the writers rest, and after `tidemark wait` each
+// index must equal its SQL oracle. Nothing is ever repaired.
 package chaos
 
 import (
@@ -17,7 +17,6 @@ import (
 
 	"github.com/tidemark/tidemark/testenv/internal/oracle"
 	"github.com/tidemark/tidemark/testenv/internal/product"
-	"github.com/tidemark/tidemark/testenv/internal/shop"
 )
 
 const (
@@ -37,6 +36,10 @@ type options struct {
 	writes              int
 	products, processes int
 	kafka               bool
+	// servers counts the MySQL servers, and orders the rows that are sharded over them, if any.
+	servers, orders int
+	// idsNameServer puts {_server} in the orders' ids. Without it they move between servers too.
+	idsNameServer bool
 	// ownJVMs starts a broker and an engine for this run alone, which allows faults in them.
 	ownJVMs bool
 	// only, if set, names the kinds of fault to draw from.
@@ -54,8 +57,17 @@ func (o options) validate() error {
 		return errors.New("a takeover needs at least 2 processes")
 	case o.products < minProducts:
 		return fmt.Errorf("the writer needs at least %d products", minProducts)
+	case o.orders != 0 && o.orders < minOrders:
+		return fmt.Errorf("the writer needs at least %d orders, or none", minOrders)
+	case o.servers < 1 || o.servers == 1 && o.idsNameServer:
+		return errors.New("a run needs a server, and two for ids that name theirs")
 	}
 	return nil
+}
+
+// spreads is whether the leader can hand a server to a delegate.
+func (o options) spreads() bool {
+	return o.kafka && o.servers > 1 && (o.idsNameServer || o.orders == 0)
 }
 
 // run returns what it saw. An error means that the run itself broke down.
@@ -64,6 +76,7 @@ func run(ctx context.Context, o options) (_ *report, err error) {
 	if err := o.validate(); err != nil {
 		return r, err
 	}
+	r.spreads = o.spreads()
 	rounds, err := planRounds(o)
 	if err != nil {
 		return r, err
@@ -78,7 +91,9 @@ func run(ctx context.Context, o options) (_ *report, err error) {
 	}
 	readers, stopReading := context.WithCancel(ctx)
 	var reading errgroup.Group
-	reading.Go(func() error { return w.readAlias(readers) })
+	for _, x := range w.indexes {
+		reading.Go(func() error { return w.readAlias(readers, x) })
+	}
 	defer func() {
 		stopReading()
 		err = errors.Join(err, reading.Wait())
@@ -104,13 +119,17 @@ func run(ctx context.Context, o options) (_ *report, err error) {
 
 // round returns once every fault is mended and the run's writes have reached target.
 func (w *world) round(ctx context.Context, faults []fault, target int) error {
+	for _, x := range w.indexes {
+		x.beginRound()
+	}
 	all, ctx := errgroup.WithContext(ctx)
 	mended := make(chan struct{})
 	// Spread over the time that the faults take, so that the last of them meets writes too.
 	span := time.Duration(len(faults))*faultGap + 2*lease
-	all.Go(func() error {
-		return w.writer.write(ctx, float64(w.writes*w.faultsPerRound/w.faults+1)/span.Seconds(), int64(target), mended)
-	})
+	rowsPerSecond := float64(w.writes*w.faultsPerRound/w.faults+1) / span.Seconds()
+	for _, x := range w.indexes {
+		all.Go(func() error { return w.write(ctx, x, x.share*rowsPerSecond, int64(target), mended) })
+	}
 	all.Go(func() error {
 		defer close(mended)
 		injecting, ctx := errgroup.WithContext(ctx)
@@ -120,6 +139,33 @@ func (w *world) round(ctx context.Context, faults []fault, target int) error {
 		return injecting.Wait()
 	})
 	return all.Wait()
+}
+
+// write runs one round's steps, until mended is closed and target rows have changed in all.
+func (w *world) write(ctx context.Context, load workload, rowsPerSecond float64, target int64, mended <-chan struct{}) error {
+	for {
+		began := time.Now()
+		rows, err := load.step(ctx)
+		if err != nil {
+			return err
+		}
+		enough := w.report.writes.Add(rows) >= target
+		pause := time.Duration(float64(max(rows, 1))/rowsPerSecond*float64(time.Second)) - time.Since(began)
+		select {
+		case <-mended:
+			if enough {
+				return nil
+			}
+			pause = 0
+		default:
+			if enough {
+				pause *= 4 // a long fault must not use up the cold rows
+			}
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
 }
 
 func (w *world) inject(ctx context.Context, f fault) error {
@@ -151,16 +197,18 @@ func (w *world) quietPoint(ctx context.Context, reconcileDue bool) error {
 	if _, err := w.operator.Succeed(ctx, "wait", "--timeout", patience.String()); err != nil {
 		return err
 	}
-	found, err := oracle.Compare(ctx, w.db, shop.JoinedOracle, w.engine, w.name)
-	if err != nil {
-		return err
+	for _, x := range w.indexes {
+		found, err := oracle.CompareAll(ctx, x.oracle(), w.engine, x.alias)
+		if err != nil {
+			return err
+		}
+		w.report.compared(x.alias, found)
 	}
-	w.report.compared(found)
 	status, err := w.operator.Succeed(ctx, "status", "--json")
 	if err != nil {
 		return err
 	}
-	return w.report.countJobs(status.Stdout, reconcileDue)
+	return w.report.readStatus(status.Stdout, reconcileDue)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

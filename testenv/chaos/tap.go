@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"time"
 )
 
 // tap stands between a process and the engine, and tells the history of every write
@@ -96,6 +97,10 @@ func (t *tap) relay(out http.ResponseWriter, req *http.Request) error {
 	if endpoint == "_doc/state" && req.Method != http.MethodGet && status/100 == 2 {
 		t.leader.Store(t.sender)
 	}
+	if strings.HasPrefix(endpoint, "_doc/outcome-") && req.Method != http.MethodGet && status/100 == 2 && t.sender != nil {
+		t.sender.reported.Store(time.Now().UnixNano())
+		t.report.delegateAnswers.Add(1)
+	}
 	maps.Copy(out.Header(), header)
 	out.WriteHeader(status)
 	_, err = out.Write(answer)
@@ -122,8 +127,9 @@ func (t *tap) forward(in *http.Request, body []byte) (status int, header http.He
 
 func parseBulk(index string, body []byte) ([]write, error) {
 	type target struct {
-		Index string `json:"_index"`
-		ID    string `json:"_id"`
+		Index   string `json:"_index"`
+		ID      string `json:"_id"`
+		Version int64  `json:"version"`
 	}
 	var writes []write
 	for len(body) > 0 {
@@ -138,9 +144,9 @@ func parseBulk(index string, body []byte) ([]write, error) {
 			next.state, err = parseState(line)
 		}
 		if err != nil || to == nil {
-			return nil, errors.Join(fmt.Errorf("not a write of a product: %.200s", line), err)
+			return nil, errors.Join(fmt.Errorf("not a write of a document: %.200s", line), err)
 		}
-		if next.id = to.ID; to.Index != "" {
+		if next.id, next.version = to.ID, to.Version; to.Index != "" {
 			next.index = to.Index
 		}
 		writes = append(writes, next)
@@ -171,7 +177,15 @@ func (t *tap) record(writes []write, answer []byte) error {
 		if result.Sequence == nil {
 			return fmt.Errorf("an accepted write has no _seq_no: %.200s", answer)
 		}
-		t.history.accept(w, *result.Sequence)
+		switch x := t.indexOf(w.index); {
+		case x == nil:
+			return fmt.Errorf("a write to %s, which is no index of the run", w.index)
+		case w.deleted && x.mayReturn(w.id):
+		case len(x.routings) > 0:
+			t.history.accept(w, w.version)
+		default:
+			t.history.accept(w, *result.Sequence)
+		}
 	}
 	return nil
 }

@@ -22,7 +22,6 @@ import (
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/internal/product"
 	"github.com/tidemark/tidemark/testenv/internal/search"
-	"github.com/tidemark/tidemark/testenv/internal/shop"
 )
 
 const lease = 2 * time.Second
@@ -32,16 +31,18 @@ type world struct {
 	options
 	report  *report
 	history *history
-	writer  *writer
-	// name is that of the pipeline and of its one index.
+	indexes []*index
+	// The faults that change tables need these two of the workloads.
+	catalogue *catalogue
+	sharded   *orders // nil in a run without orders
+	// name is that of the pipeline, and starts that of each index.
 	name, dir string
 	journal   *log.Logger
 	cleanups  []func() error
 
-	mysql     *testenv.MySQL
+	databases []*database
 	broker    *testenv.Kafka
 	search    *testenv.Search
-	db        *sql.DB
 	engine    search.Client
 	kafkaLink *link // nil unless the broker is the run's own
 
@@ -53,9 +54,9 @@ type world struct {
 	// heldBulks takes a request only while a fault is waiting for one.
 	heldBulks chan *heldBulk
 
-	mysqlBusy, kafkaBusy      sync.Mutex
+	kafkaBusy                 sync.Mutex
 	engineBusy                sync.RWMutex
-	harmlessDone, harmfulDone int // under mysqlBusy
+	harmlessDone, harmfulDone int // guarded by the catalogue's server being busy
 }
 
 func (w *world) atEnd(cleanup func() error) { w.cleanups = append(w.cleanups, cleanup) }
@@ -78,10 +79,14 @@ func (w *world) open(ctx context.Context) (err error) {
 	if err := w.startServers(ctx); err != nil {
 		return err
 	}
-	if err := w.loadShop(ctx); err != nil {
+	if err := w.loadTables(ctx); err != nil {
 		return err
 	}
-	if w.operator, err = w.configure("operator", w.mysql.Addr(), w.openTap(nil)); err != nil {
+	var direct []string
+	for _, s := range w.databases {
+		direct = append(direct, s.Addr())
+	}
+	if w.operator, err = w.configure("operator", direct, w.openTap(nil)); err != nil {
 		return err
 	}
 	for i := range w.processes {
@@ -127,12 +132,21 @@ func (w *world) startServers(ctx context.Context) error {
 	}
 	chosen.Args = []string{"--plugin-load-add=semisync_source.so", "--loose-rpl-semi-sync-source-timeout=3600000"}
 	var starting errgroup.Group
-	starting.Go(func() (err error) { w.mysql, err = testenv.StartMySQL(ctx, chosen); return err })
+	for i := range w.servers {
+		s := &database{}
+		if w.servers > 1 {
+			s.name = fmt.Sprint("db", i+1)
+		}
+		w.databases = append(w.databases, s)
+		starting.Go(func() (err error) { s.MySQL, err = testenv.StartMySQL(ctx, chosen); return err })
+	}
 	starting.Go(func() error { return w.startEngine(ctx) })
 	starting.Go(func() error { return w.startBroker(ctx) })
 	err = starting.Wait()
-	if w.mysql != nil {
-		w.atEnd(w.mysql.Close)
+	for _, s := range w.databases {
+		if s.MySQL != nil {
+			w.atEnd(s.Close)
+		}
 	}
 	if w.kafkaLink != nil {
 		w.atEnd(w.kafkaLink.Close)
@@ -198,8 +212,8 @@ func (w *world) deleteTopic() error {
 	return err
 }
 
-func (w *world) connect(database string) (*sql.DB, error) {
-	config, err := mysql.ParseDSN(w.mysql.DSN(database))
+func (w *world) connect(s *database, schema string) (*sql.DB, error) {
+	config, err := mysql.ParseDSN(s.DSN(schema))
 	if err != nil {
 		return nil, err
 	}
@@ -216,8 +230,8 @@ func (w *world) connect(database string) (*sql.DB, error) {
 	return db, nil
 }
 
-func (w *world) loadShop(ctx context.Context) error {
-	admin, err := w.connect("")
+func (w *world) createSchema(ctx context.Context, s *database) error {
+	admin, err := w.connect(s, "")
 	if err != nil {
 		return err
 	}
@@ -226,27 +240,47 @@ func (w *world) loadShop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if w.db, err = w.connect("shop"); err != nil {
+	s.db, err = w.connect(s, "shop")
+	return err
+}
+
+func (w *world) loadTables(ctx context.Context) (err error) {
+	for _, s := range w.databases {
+		if err := w.createSchema(ctx, s); err != nil {
+			return err
+		}
+	}
+	// The leader keeps the first server for itself, so on the last the joins can go to a delegate.
+	if w.catalogue, err = loadCatalogue(ctx, w.databases[len(w.databases)-1], w.seed, w.products); err != nil {
 		return err
 	}
-	if err := (shop.Catalogue{Products: w.products, Seed: w.seed, Joined: true}).Load(ctx, w.db); err != nil {
-		return err
+	w.indexes = []*index{{workload: w.catalogue, alias: w.name + "_products", share: 1}}
+	if w.orders == 0 {
+		return nil
 	}
-	w.writer, err = newWriter(ctx, w.db, w.seed, w.products, &w.report.writes)
+	const share = 0.2
+	w.sharded, err = loadOrders(ctx, w.databases, w.options)
+	w.indexes[0].share -= share
+	w.indexes = append(w.indexes, &index{workload: w.sharded, alias: w.name + "_orders", routings: customers, share: share})
 	return err
 }
 
 func (w *world) addMember(ctx context.Context, name string) (err error) {
 	m := &member{name: name}
-	if m.mysqlLink, err = openLink(w.mysql.Addr()); err != nil {
-		return err
+	var linked []string
+	for _, s := range w.databases {
+		l, err := openLink(s.Addr())
+		if err != nil {
+			return err
+		}
+		w.atEnd(l.Close)
+		m.mysqlLinks, linked = append(m.mysqlLinks, l), append(linked, l.addr)
 	}
-	w.atEnd(m.mysqlLink.Close)
 	if m.indexLink, err = openLink(w.openTap(m)); err != nil {
 		return err
 	}
 	w.atEnd(m.indexLink.Close)
-	if m.command, err = w.configure(name, m.mysqlLink.addr, m.indexLink.addr); err != nil {
+	if m.command, err = w.configure(name, linked, m.indexLink.addr); err != nil {
 		return err
 	}
 	if m.command.Stderr, err = w.createLog(name); err != nil {
@@ -257,16 +291,26 @@ func (w *world) addMember(ctx context.Context, name string) (err error) {
 	return m.start(ctx)
 }
 
-func (w *world) configure(name, mysqlAddr, engineAddr string) (product.Command, error) {
+func (w *world) configure(name string, mysqlAddrs []string, engineAddr string) (product.Command, error) {
+	servers := `url: "mysql://` + mysqlAddrs[0] + `/shop"`
+	if len(mysqlAddrs) > 1 {
+		var entries []string
+		for i, addr := range mysqlAddrs {
+			entries = append(entries, fmt.Sprintf(`%s: "mysql://%s/shop"`, w.databases[i].name, addr))
+		}
+		servers = "servers: {" + strings.Join(entries, ", ") + "}"
+	}
 	config := fmt.Sprintf(`name: %[1]s
-mysql: {url: "mysql://search:search@%[2]s/shop", time_zone: UTC}
+mysql: {%[2]s, username: search, password: search, time_zone: UTC}
 elasticsearch: {url: "http://%[3]s", request_timeout: 15s}
 http: {listen: "off"}
 lease: %[4]s
 rebuild: {keep_previous: 10s}
 indexes:
-  %[1]s: %[5]s
-`, w.name, mysqlAddr, engineAddr, lease, shop.JoinedIndex)
+`, w.name, servers, engineAddr, lease)
+	for _, x := range w.indexes {
+		config += fmt.Sprintf("  %s: %s\n", x.alias, x.definition())
+	}
 	if w.kafka {
 		broker := w.broker.Addr()
 		if w.kafkaLink != nil {

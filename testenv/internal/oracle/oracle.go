@@ -41,9 +41,22 @@ func (r Report) Err() error {
 // Compare streams the oracle's rows past the index, in both directions, holding
 // only ids and one batch of documents. Neither side may change meanwhile.
 func Compare(ctx context.Context, db *sql.DB, query string, engine search.Client, index string) (Report, error) {
+	return CompareAll(ctx, []Query{{db, query}}, engine, index)
+}
+
+// Query is an oracle of some of an index's documents.
+type Query struct {
+	DB  *sql.DB
+	SQL string
+}
+
+// CompareAll is Compare for an index whose rows are in several places.
+func CompareAll(ctx context.Context, queries []Query, engine search.Client, index string) (Report, error) {
 	c := comparison{engine: engine, index: index, expected: map[string]struct{}{}}
-	if err := c.checkRows(ctx, db, query); err != nil {
-		return Report{}, fmt.Errorf("compare %s with its oracle: %w", index, err)
+	for _, q := range queries {
+		if err := c.checkRows(ctx, q.DB, q.SQL); err != nil {
+			return Report{}, fmt.Errorf("compare %s with its oracle: %w", index, err)
+		}
 	}
 	err := engine.EachID(ctx, index, func(id string) {
 		if _, ok := c.expected[id]; !ok {

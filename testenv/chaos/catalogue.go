@@ -2,18 +2,15 @@ package chaos
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/go-sql-driver/mysql"
+	"github.com/tidemark/tidemark/testenv/internal/oracle"
+	"github.com/tidemark/tidemark/testenv/internal/shop"
 )
 
 const (
@@ -25,16 +22,10 @@ const (
 	deletedWatched    = 50
 )
 
-// writer changes every table of the shop. A later write to a document hides the loss
-// of an earlier one, so it keeps two kinds of product. A few hot ones change all the
-// time, which makes races. Cold ones change once between two quiet points at most, and
-// every transaction has some, so a lost transaction stays lost until it is looked for.
-type writer struct {
-	db *sql.DB
+// catalogue is the workload of the joined shop catalogue. It changes every table.
+type catalogue struct {
+	server *database
 	dice
-	written *atomic.Int64
-	// outages rises as MySQL goes down and again when it is back.
-	outages atomic.Int64
 
 	// cold may still be written in this round, and spent may not.
 	cold, spent                  []int
@@ -45,96 +36,51 @@ type writer struct {
 	hot, deleted []int
 }
 
-func newWriter(ctx context.Context, db *sql.DB, seed uint64, products int, written *atomic.Int64) (*writer, error) {
-	w := &writer{db: db, dice: dice{rand.New(rand.NewPCG(seed, 1))}, written: written, lastProduct: products}
+func loadCatalogue(ctx context.Context, server *database, seed uint64, products int) (*catalogue, error) {
+	if err := (shop.Catalogue{Products: products, Seed: seed, Joined: true}).Load(ctx, server.db); err != nil {
+		return nil, err
+	}
+	w := &catalogue{server: server, dice: dice{rand.New(rand.NewPCG(seed, 1))}, lastProduct: products}
 	for id := 1; id <= products; id++ {
 		w.spent = append(w.spent, id)
 	}
 	w.hot, w.spent = slices.Clone(w.spent[:hotCount]), w.spent[hotCount:]
-	return w, db.QueryRowContext(ctx, `SELECT (SELECT MAX(id) FROM variants), (SELECT MAX(id) FROM brands),
+	return w, server.db.QueryRowContext(ctx, `SELECT (SELECT MAX(id) FROM variants), (SELECT MAX(id) FROM brands),
 		(SELECT MAX(id) FROM categories), (SELECT MAX(id) FROM tags)`).Scan(&w.lastVariant, &w.brands, &w.categories, &w.tags)
 }
 
-// watched returns the ids that are likeliest to go wrong.
-func (w *writer) watched() []string {
+func (w *catalogue) definition() string {
+	if w.server.name == "" {
+		return shop.JoinedIndex
+	}
+	return "{servers: [" + w.server.name + "], " + strings.TrimPrefix(shop.JoinedIndex, "{")
+}
+
+func (w *catalogue) oracle() []oracle.Query {
+	return []oracle.Query{{DB: w.server.db, SQL: shop.JoinedOracle}}
+}
+
+// No product's id is used twice.
+func (*catalogue) mayReturn(string) bool { return false }
+
+func (w *catalogue) watched() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return texts(slices.Concat(w.hot, w.deleted))
 }
 
-// write runs one round's transactions, until mended is closed and target rows have
-// changed in all. When it returns no commit is in doubt.
-func (w *writer) write(ctx context.Context, rowsPerSecond float64, target int64, mended <-chan struct{}) error {
+func (w *catalogue) beginRound() {
 	w.cold, w.spent = append(w.cold, w.spent...), nil
 	w.Shuffle(len(w.cold), func(i, j int) { w.cold[i], w.cold[j] = w.cold[j], w.cold[i] })
-	for {
-		began, outages := time.Now(), w.outages.Load()
-		rows, err := w.commit(ctx, w.transaction(), w.oneIn(25))
-		w.written.Add(rows)
-		pause := time.Duration(float64(rows)/rowsPerSecond*float64(time.Second)) - time.Since(began)
-		if err != nil {
-			const deadlock = 1213 // with DDL
-			var refusal *mysql.MySQLError
-			excused := outages%2 == 1 || outages != w.outages.Load() || errors.As(err, &refusal) && refusal.Number == deadlock
-			if !excused {
-				return fmt.Errorf("the writer: %w", err)
-			}
-			if err := w.awaitMySQL(ctx); err != nil {
-				return err
-			}
-		}
-		select {
-		case <-mended:
-			if w.written.Load() >= target {
-				return nil
-			}
-			pause = 0
-		default:
-			if w.written.Load() >= target {
-				pause *= 4 // a long fault must not use up the cold products
-			}
-		}
-		if err := sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
 }
 
-func (w *writer) awaitMySQL(ctx context.Context) (err error) {
-	for err == nil && w.outages.Load()%2 == 1 {
-		err = sleep(ctx, 50*time.Millisecond)
-	}
-	return err
-}
-
-// commit returns the rows known to have changed, not counting cascades.
-func (w *writer) commit(ctx context.Context, statements []string, rollBack bool) (rows int64, err error) {
-	tx, err := w.db.BeginTx(ctx, nil)
-	if err != nil {
-		return 0, err
-	}
-	for _, statement := range statements {
-		var changed int64
-		result, err := tx.ExecContext(ctx, statement)
-		if err == nil {
-			changed, err = result.RowsAffected()
-		}
-		if err != nil {
-			return 0, errors.Join(fmt.Errorf("%.100s: %w", statement, err), tx.Rollback())
-		}
-		rows += changed
-	}
-	if rollBack {
-		return 0, tx.Rollback()
-	}
-	if err := tx.Commit(); err != nil {
-		return 0, err
-	}
-	return rows, nil
+func (w *catalogue) step(ctx context.Context) (int64, error) {
+	rows, _, err := w.server.attempt(ctx, w.transaction(), w.oneIn(25))
+	return rows, err
 }
 
 // transaction may be rolled back or lost in a crash, so no statement counts on a row being there.
-func (w *writer) transaction() []string {
+func (w *catalogue) transaction() []string {
 	w.at++
 	hot := make([]int, hotPerTransaction)
 	for i := range hot {
@@ -158,19 +104,19 @@ func (w *writer) transaction() []string {
 }
 
 // take removes products from the cold ones for good, and spend until the next round.
-func (w *writer) take(n int) []int {
+func (w *catalogue) take(n int) []int {
 	ids := slices.Clone(w.cold[:n])
 	w.cold = w.cold[n:]
 	return ids
 }
 
-func (w *writer) spend(n int) string {
+func (w *catalogue) spend(n int) string {
 	ids := w.take(n)
 	w.spent = append(w.spent, ids...)
 	return list(ids)
 }
 
-func (w *writer) changeProducts() string {
+func (w *catalogue) changeProducts() string {
 	assignments := []string{
 		fmt.Sprintf("price = %d.%02d", 5+w.IntN(495), w.IntN(100)),
 		fmt.Sprintf("brand_id = (SELECT id FROM brands WHERE id = %d)", 1+w.IntN(w.brands)),
@@ -183,7 +129,7 @@ func (w *writer) changeProducts() string {
 }
 
 // changeChildren leaves the product's own row alone, so only the join leads to it.
-func (w *writer) changeChildren() string {
+func (w *catalogue) changeChildren() string {
 	switch w.IntN(7) {
 	case 0, 1:
 		first := w.lastVariant
@@ -205,7 +151,7 @@ func (w *writer) changeChildren() string {
 }
 
 // replaceProduct ends one id, often a hot one, and begins another.
-func (w *writer) replaceProduct() []string {
+func (w *catalogue) replaceProduct() []string {
 	w.lastProduct++
 	old, fresh := w.take(1)[0], w.lastProduct
 	w.spent = append(w.spent, fresh)
@@ -227,7 +173,7 @@ func (w *writer) replaceProduct() []string {
 }
 
 // changeSharedRow is rare, because it rewrites many documents and so can hide a loss.
-func (w *writer) changeSharedRow() string {
+func (w *catalogue) changeSharedRow() string {
 	table, rows := "brands", w.brands
 	switch n := w.IntN(20); {
 	case n == 0:
