@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 // The seed deals twelve different kinds, among them each that a process can suffer.
 func TestShortRun(t *testing.T) {
 	survive(t, options{
-		seed: 8640, faults: 12, faultsPerRound: 6, writes: 10_000, products: 2000, processes: 3, kafka: true,
+		seed: 27240, faults: 12, faultsPerRound: 6, writes: 10_000, products: 2000, processes: 3, kafka: true,
 		servers: 2, orders: 1000, idsNameServer: true,
 	})
 }

@@ -12,15 +12,20 @@ import (
 	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
-// Every build gets the same run, so only the patch explains a failure.
+// The unpatched build gets the same runs, so only the patch explains a failure.
 func TestMutants(t *testing.T) {
 	o := options{
 		seed: cmp.Or(*seedFlag, 1), faults: 8, faultsPerRound: 4, writes: 6000, products: 2000, processes: 2, servers: 1,
 		kafka: *kafkaFlag, only: []string{heldCommit, lateBulk},
 	}
+	sharded := o
+	sharded.servers, sharded.orders = 2, minOrders
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			o := o
+			if m.needsOrders {
+				o = sharded
+			}
 			binary := filepath.Join(t.TempDir(), "tidemark")
 			m.build(t, "-o", binary, "github.com/tidemark/tidemark/cmd/tidemark")
 			o.binary = product.Binary(binary)
@@ -34,4 +39,5 @@ func TestMutants(t *testing.T) {
 		})
 	}
 	t.Run("unpatched", func(t *testing.T) { survive(t, o) })
+	t.Run("unpatched with orders", func(t *testing.T) { survive(t, sharded) })
 }

@@ -16,6 +16,8 @@ type mutant struct {
 	patches map[string]string
 	// caughtAs lists the violations that show this very safeguard to be missing.
 	caughtAs []violation
+	// needsOrders is whether only the sharded, routed index uses the safeguard.
+	needsOrders bool
 }
 
 const fenceHeader = "func (f *Feed) fence() func(context.Context) error {\n"
@@ -33,6 +35,11 @@ var mutants = []mutant{
 			`,"version_type":"external_gte"`: "",
 		},
 		caughtAs: []violation{backwards, resurrected},
+	},
+	{
+		name: "old routings stay", file: "pipeline/internal/apply/routing.go",
+		patches:  map[string]string{"case c.Routing != e.Routing:": "case false:"},
+		caughtAs: []violation{stale}, needsOrders: true,
 	},
 }
 

@@ -127,6 +127,10 @@ func (r *report) readStatus(status string, reconcileDue bool) error {
 		case job.Kind == "reconcile":
 			r.reconciles[job.Cause]++
 			pass, doubt = true, doubt || !reconcileDue
+		// Where there are several servers, even a single table is a shard, and this job is its reconcile.
+		case job.Kind == "shards" && !strings.Contains(job.Cause, spareShard):
+			r.reconciles[job.Cause]++
+			pass, doubt = true, doubt || !reconcileDue && !strings.Contains(job.Cause, "while it was down")
 		case strings.Contains(job.Outcome, "reconciled"):
 			r.reconciles[job.Kind+" "+job.Outcome]++
 			pass = true
@@ -160,7 +164,7 @@ func (r *report) verdict() error {
 	case r.spreads && r.delegateAnswers.Load() == 0:
 		return errors.New("the leader never handed a server to a delegate")
 	case 2*r.roundsInDoubt > r.rounds():
-		return fmt.Errorf("%d of %d rounds had a reconcile that no DDL called for, so losses may be hidden", r.roundsInDoubt, r.rounds())
+		return fmt.Errorf("%d of %d rounds had a reconcile that no DDL or outage called for, so losses may be hidden", r.roundsInDoubt, r.rounds())
 	}
 	return nil
 }
@@ -176,7 +180,7 @@ func (r *report) String() string {
 	fmt.Fprintf(&b, "observations: %d index writes, %d reads through the alias, %d documents compared at %d quiet points\n",
 		r.indexWrites.Load(), r.aliasReads.Load(), r.comparedRows, r.quietPoints)
 	fmt.Fprintf(&b, "reads that stepped back across an alias swap: %d\n", r.swapSteps.Load())
-	fmt.Fprintf(&b, "rounds: %d, of which %d had a rebuild, replay or reconcile, and %d a reconcile that no DDL called for\n",
+	fmt.Fprintf(&b, "rounds: %d, of which %d had a rebuild, replay or reconcile, and %d a reconcile that no DDL or outage called for\n",
 		r.rounds(), r.roundsWithPass, r.roundsInDoubt)
 	tabulate(&b, "jobs", r.jobs)
 	tabulate(&b, "reconciles", r.reconciles)
