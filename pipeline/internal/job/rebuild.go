@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
@@ -12,6 +13,13 @@ import (
 // minSwapShare is the part of the live generation's documents that a new one
 // must have to take its place unforced.
 const minSwapShare = 0.8
+
+const (
+	// A failure that is listed at this many looks in a row is not a row on the move.
+	looksToLast = 3
+	// Past so many failures, their ids are not kept for a second look.
+	maxRechecked = 10_000
+)
 
 // rebuild fills a new generation beside the live one, and gives it the alias.
 type rebuild struct{}
@@ -78,6 +86,9 @@ func (rebuild) checkNoWorse(ctx context.Context, w *worker) error {
 		has, err = w.env.Cluster.Count(ctx, index)
 		return err
 	})
+	if err == nil && failures[index] > failures[serving] && failures[index] <= maxRechecked {
+		failures[index], err = countLasting(func() ([]string, error) { return w.failedIDs(ctx) }, func() error { return w.awaitSearchable(ctx) })
+	}
 	flags := "--force"
 	if w.job.Adopt {
 		flags = "--adopt --force"
@@ -92,4 +103,35 @@ func (rebuild) checkNoWorse(ctx context.Context, w *worker) error {
 		return fmt.Errorf("%s has far fewer documents (%d) than %s (%d): %s", index, has, serving, had, refused)
 	}
 	return nil
+}
+
+func (w *worker) failedIDs(ctx context.Context) ([]string, error) {
+	return retry.Value(ctx, w.env.Log, "read the failures", func() (ids []string, err error) {
+		err = w.env.Store.Failures(ctx, w.target.Index, func(page []model.Failure) error {
+			for _, failure := range page {
+				ids = append(ids, failure.ID)
+			}
+			return nil
+		})
+		return ids, err
+	})
+}
+
+// countLasting counts the ids that list gives every time, with a barrier between. A row that moves
+// between shards is a failure for a moment, and not for the same moment in both generations.
+func countLasting(list func() ([]string, error), barrier func() error) (int, error) {
+	lasting, err := list()
+	for look := 1; err == nil && look < looksToLast && len(lasting) > 0; look++ {
+		if err := barrier(); err != nil {
+			return 0, err
+		}
+		var now []string
+		now, err = list()
+		slices.Sort(now)
+		lasting = slices.DeleteFunc(lasting, func(id string) bool {
+			_, listed := slices.BinarySearch(now, id)
+			return !listed
+		})
+	}
+	return len(lasting), err
 }
