@@ -62,7 +62,10 @@ func (p *Pipeline) heading(index string, obstacle *pipeline.Finding, poll bool) 
 		"mysql:",
 		"  url: " + mysqlURL(m),
 	}
-	if m.TLS != nil {
+	if keys := m.TLSKeys; keys != (config.TLSKeys{}) {
+		keys.Verify = verification(m.TLS) // the URL may have said it
+		lines = append(lines, tlsLines(keys)...)
+	} else if m.TLS != nil {
 		lines = append(lines, "  tls: {verify: "+verification(m.TLS)+"}")
 	}
 	if m.TimeZone != nil {
@@ -135,5 +138,15 @@ func clusterLines(e config.Elasticsearch) []string {
 	if e.APIKey != "" {
 		lines = append(lines, "  api_key: ${ELASTICSEARCH_API_KEY}")
 	}
-	return lines
+	return append(lines, tlsLines(e.TLSKeys)...)
+}
+
+func tlsLines(keys config.TLSKeys) (lines []string) {
+	for key, value := range keys.All {
+		lines = append(lines, "    "+key+": "+config.Quote(value))
+	}
+	if lines == nil {
+		return nil
+	}
+	return append([]string{"  tls:"}, lines...)
 }

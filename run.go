@@ -112,7 +112,7 @@ func (p *Pipeline) RunJob(ctx context.Context, request pipeline.Request, progres
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
 		return job, err
 	}
-	err := p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true}, func(ctx context.Context) error {
+	err := p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true, Adopting: request.Adopt}, func(ctx context.Context) error {
 		id, err := p.node.Ask(ctx, request)
 		if err != nil {
 			return err
@@ -127,15 +127,10 @@ func (p *Pipeline) RunJob(ctx context.Context, request pipeline.Request, progres
 		})
 		return err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return job, err
-	case job.State == pipeline.JobCancelled:
-		return job, fmt.Errorf("job %s, the %s of %s, was cancelled", job.ID, job.Kind, job.Alias)
-	case job.State != pipeline.JobDone:
-		return job, fmt.Errorf("job %s, the %s of %s, failed: %s", job.ID, job.Kind, job.Alias, job.Outcome)
 	}
-	return job, nil
+	return job, job.Err()
 }
 
 // CheckFailures returns ErrFailedDocuments if what applications search lacks

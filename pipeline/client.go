@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
@@ -28,7 +29,13 @@ func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err erro
 		}
 		request.LastJob = s.LastJob()
 	}
-	return n.inbox.Ask(ctx, request)
+	jobID, err = n.inbox.Ask(ctx, request)
+	if request.Action == AskWait && model.IsError[*ConfigError](err) { // one of the indexes may have been dropped since
+		if s, unread := n.state(ctx); unread == nil && !slices.Equal(request.Aliases, slices.Sorted(maps.Keys(n.noteListed(s)))) {
+			return n.Ask(ctx, request)
+		}
+	}
+	return jobID, err
 }
 
 // Watch reports a job's progress until it ends.
@@ -102,7 +109,7 @@ func (n *Node) Failures(ctx context.Context, visit func(alias string, failure Fa
 
 // Definition returns the configured definition of alias, or a ConfigError.
 func (n *Node) Definition(alias string) (Definition, error) {
-	definition, ok := n.options.Indexes[alias]
+	definition, ok := (*n.listed.Load())[alias]
 	if !ok {
 		return definition, Misconfigured("", "there is no index %q in the configuration; it has: %s", alias, strings.Join(n.Aliases(), ", "))
 	}
@@ -110,7 +117,14 @@ func (n *Node) Definition(alias string) (Definition, error) {
 }
 
 // Aliases returns the configured indexes in order.
-func (n *Node) Aliases() []string { return slices.Sorted(maps.Keys(n.options.Indexes)) }
+func (n *Node) Aliases() []string { return slices.Sorted(maps.Keys(*n.listed.Load())) }
+
+// noteListed takes in what `apply` and `drop` have decided since the node started.
+func (n *Node) noteListed(s *state.State) map[string]Definition {
+	listed := s.Listed(n.options.Indexes, n.started)
+	n.listed.Store(&listed)
+	return listed
+}
 
 func (n *Node) state(ctx context.Context) (*state.State, error) {
 	return retry.Value(ctx, n.options.Log, "read the pipeline's state", func() (*state.State, error) {

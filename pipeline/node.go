@@ -11,6 +11,8 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
@@ -41,6 +43,9 @@ type Node struct {
 	sinks   apply.Config
 	notices *generation.Notices
 	leader  *leader.Leader
+	started time.Time
+	// listed is the configured indexes, with what was applied since started as last seen in the state.
+	listed atomic.Pointer[map[string]Definition]
 }
 
 // Duties says which work a node takes on.
@@ -49,6 +54,8 @@ type Duties struct {
 	Capture, Sink bool
 	// ForgetPosition starts the feed at the server's present, and reconciles.
 	ForgetPosition bool
+	// Adopting lets the node lead while another tool has some of the indexes' names.
+	Adopting bool
 }
 
 // NewNode returns a node that does nothing until it is asked to.
@@ -59,11 +66,12 @@ func NewNode(o Options) *Node {
 	}
 	n := &Node{
 		options: o, id: fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6]),
-		inbox: inbox.New(o.Store, o.Log), notices: &generation.Notices{Log: o.Log},
+		inbox: inbox.New(o.Store, o.Log), notices: &generation.Notices{Log: o.Log}, started: time.Now(),
 	}
+	n.listed.Store(&o.Indexes)
 	n.sinks = apply.Config{Cluster: o.Cluster, Store: o.Store, Inbox: n.inbox, Counters: &apply.Counters{}, Log: o.Log}
 	n.leader = leader.New(leader.Config{
-		ID: n.id, Indexes: o.Indexes, Tuning: o.Tuning, Database: o.Database, Cluster: o.Cluster, Store: o.Store,
+		ID: n.id, Indexes: o.Indexes, Started: n.started, Tuning: o.Tuning, Database: o.Database, Cluster: o.Cluster, Store: o.Store,
 		Transport: o.Transport, Inbox: n.inbox, Sinks: n.sinks, Notices: n.notices, Log: o.Log,
 	})
 	return n
@@ -126,7 +134,7 @@ func (n *Node) run(ctx context.Context, duties Duties, assisting bool) error {
 		startSinks()
 	}
 	if duties.Capture {
-		leaderErr = n.leader.Run(leaderCtx, leader.Campaign{LocalSink: duties.Sink, ForgetPosition: duties.ForgetPosition, Quiet: assisting, Elected: startSinks})
+		leaderErr = n.leader.Run(leaderCtx, leader.Campaign{LocalSink: duties.Sink, ForgetPosition: duties.ForgetPosition, Adopting: duties.Adopting, Quiet: assisting, Elected: startSinks})
 	} else {
 		<-leaderCtx.Done()
 	}

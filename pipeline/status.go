@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/changes"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/watermark"
@@ -105,6 +106,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	s, health, led := state.New(doc, job.Traits), doc.Health, state.Alive(doc.Lease)
+	o.Indexes = n.noteListed(s)
 	lag := s.Lag(led)
 	status := Status{
 		Name: o.Name, Checkpoint: checkpointStatus(doc.Checkpoint, health),
@@ -185,7 +187,7 @@ func checkpointStatus(at Position, health Health) CheckpointStatus {
 
 // rebuildReason says why the live generation g is due a rebuild, or returns "".
 func rebuildReason(g Generation, configured Definition) string {
-	if !state.SameDefinition(g.Definition, configured) {
+	if changes.NeedRebuild(g.Definition, configured) {
 		return "the definition has changed"
 	}
 	return g.RebuildReason

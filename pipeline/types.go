@@ -169,5 +169,14 @@ type (
 	InspectedField = model.InspectedField
 )
 
+type (
+	// IndexPlan is how one index differs from the configuration.
+	IndexPlan = model.IndexPlan
+	// KeyChange is one key of a definition that differs.
+	KeyChange = model.KeyChange
+	// FieldReport counts the stale documents that differ in one field.
+	FieldReport = model.FieldReport
+)
+
 // Slot spreads document ids over n lanes or partitions.
 func Slot(id string, n int) int { return model.Slot(id, n) }

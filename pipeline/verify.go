@@ -17,40 +17,87 @@ import (
 // Verify compares the live generation of alias with MySQL and writes nothing.
 // While a leader runs, it reports only what survives a barrier.
 func (n *Node) Verify(ctx context.Context, alias string, progress func(Job)) (Report, error) {
-	o := n.options
 	shown := Job{Kind: JobVerify, Alias: alias, State: JobRunning}
 	err := n.withLive(ctx, alias, func(source Source, t *target.Target, lease Lease) error {
-		shown.Total = t.Plan.Estimate()
-		limit := job.NewRateLimit(o.MaxRowsPerSecond, o.PageSize)
-		c := compare.Comparison{
-			Target: t, Progress: &shown.JobProgress, Log: o.Log,
-			Found: func(context.Context, []string) error { return nil },
-			Pace: func(ctx context.Context, rows int) error {
-				err := job.YieldWhileBusy(ctx, source, o.Log, func(why string) {
-					shown.Waiting = why
-					progress(shown)
-				})
-				if err != nil || limit == nil {
-					return err
-				}
-				return limit.WaitN(ctx, rows)
-			},
-		}
+		c := n.comparison(source, t, &shown, progress)
 		if state.Alive(lease) && state.Incomplete(t.Generation) == nil {
 			c.Barrier = func(ctx context.Context) error { return n.waitWhileLed(ctx, alias) }
 			if err := c.Barrier(ctx); err != nil {
 				return err
 			}
 		}
-		if err := o.Cluster.Refresh(ctx, []string{t.Index}); err != nil {
-			return err
-		}
-		if err := c.Run(ctx); err != nil || t.Sharded() == nil {
-			return err
-		}
-		return state.GapError(t.Index, t.Sharded().Gaps())
+		return n.compare(ctx, c)
 	})
 	return shown.Report, err
+}
+
+// VerifyAgainst compares what the configured definition of alias would write with
+// any index, or alias of one, and counts the differences by field.
+func (n *Node) VerifyAgainst(ctx context.Context, alias, other string, progress func(Job)) (_ Report, err error) {
+	o := n.options
+	definition, err := n.Definition(alias)
+	if err != nil {
+		return Report{}, err
+	}
+	reader, ok := o.Cluster.(model.ForeignReader)
+	if !ok {
+		return Report{}, errors.New("this implementation of Cluster cannot read another index")
+	}
+	var foreign target.Foreign
+	if foreign.Pipelines, err = reader.PipelinesOf(alias, definition); err != nil {
+		return Report{}, err
+	}
+	if foreign.Index, err = reader.Resolve(ctx, other); err != nil {
+		return Report{}, err
+	}
+	source, err := o.Database.Connect(ctx, Position{})
+	if err != nil {
+		return Report{}, err
+	}
+	defer func() { err = errors.Join(err, source.Close()) }()
+	plan, err := source.Plan(ctx, alias, definition)
+	if err != nil {
+		return Report{}, err
+	}
+	t := target.New(Generation{Alias: alias, Definition: definition}, plan, o.Cluster, o.PageSize, o.Log)
+	t.PointAt(foreign)
+	shown := Job{Kind: JobVerify, Alias: alias, State: JobRunning}
+	c := n.comparison(source, t, &shown, progress)
+	c.ByField = true
+	err = n.compare(ctx, c)
+	return shown.Report, err
+}
+
+// comparison returns one that writes nothing, is paced like a job, and shows its progress as that.
+func (n *Node) comparison(source Source, t *target.Target, shown *Job, progress func(Job)) *compare.Comparison {
+	o := n.options
+	shown.Total = t.Plan.Estimate()
+	limit := job.NewRateLimit(o.MaxRowsPerSecond, o.PageSize)
+	return &compare.Comparison{
+		Target: t, Progress: &shown.JobProgress, Log: o.Log,
+		Found: func(context.Context, []string) error { return nil },
+		Pace: func(ctx context.Context, rows int) error {
+			err := job.YieldWhileBusy(ctx, source, o.Log, func(why string) {
+				shown.Waiting = why
+				progress(*shown)
+			})
+			if err != nil || limit == nil {
+				return err
+			}
+			return limit.WaitN(ctx, rows)
+		},
+	}
+}
+
+func (n *Node) compare(ctx context.Context, c *compare.Comparison) error {
+	t := c.Target
+	if err := n.options.Cluster.Refresh(ctx, []string{t.Index}); err != nil {
+		return err
+	}
+	if err := c.Run(ctx); err != nil || t.Sharded() == nil {
+		return err
+	}
+	return state.GapError(t.Index, t.Sharded().Gaps())
 }
 
 // Inspect compares one document of the live generation with MySQL. A change
@@ -108,16 +155,8 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *tar
 	if err != nil {
 		return err
 	}
-	var live Generation
-	for _, index := range indexes {
-		if number, numbered := state.GenerationNumber(alias, index.Name); numbered && index.HasAlias && index.Definition != nil {
-			var known bool
-			if live, known = state.New(doc, job.Traits).Generation(index.Name); !known {
-				live = Generation{Alias: alias, Number: number, Definition: *index.Definition}
-			}
-		}
-	}
-	if live.Number == 0 {
+	live, found := liveAmong(state.New(doc, job.Traits), alias, indexes)
+	if !found {
 		return fmt.Errorf("%s has no index that this pipeline built; run `tidemark run --once` first", alias)
 	}
 	source, err := o.Database.Connect(ctx, doc.Checkpoint)

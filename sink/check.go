@@ -2,7 +2,6 @@ package sink
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -86,18 +85,14 @@ func (c *Client) checkConnection(ctx context.Context) (_ pipeline.Finding, err e
 		attempt, cancel := context.WithTimeout(ctx, checkTimeout/time.Duration(len(c.hosts)))
 		_, err = c.stateOutline(attempt)
 		cancel()
+		if refused, ok := errors.AsType[*model.LoginError](err); ok {
+			return model.NewFinding(pipeline.Problem, subject, refused.Err.Error(), refused.Fix), err
+		}
 		if err == nil || model.NeedsOperator(err) || hasCause(err, indexNotFound) || hasStatus(err, http.StatusForbidden) {
 			return model.NewFinding(pipeline.Passed, subject, c.address()+" answers", ""), err
 		}
 	}
 	fix := "check that the cluster is up, and the scheme, host, port and path in elasticsearch.url"
-	if hasStatus(err, http.StatusUnauthorized) {
-		fix = "give a valid username and password, or an API key, under elasticsearch"
-	} else if model.RefusesCertificate(err) {
-		fix = "set elasticsearch.tls.cert_file and key_file"
-	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		fix = "give the CA that signed the cluster's certificate in the TLS settings, and use a host name that the certificate lists"
-	}
 	return model.NewFinding(pipeline.Problem, subject, err.Error(), fix), err
 }
 

@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
@@ -53,6 +54,8 @@ type Client struct {
 	connections *http.Transport
 	transport   *elastictransport.Client
 	routings    routingCache
+	// admitted is set once the cluster has accepted our certificate and login.
+	admitted atomic.Bool
 }
 
 var (
@@ -62,6 +65,8 @@ var (
 	_ model.BlockFinder     = (*Client)(nil)
 	_ model.BoundedFetcher  = (*Client)(nil)
 	_ model.Router          = (*Client)(nil)
+	_ model.Amender         = (*Client)(nil)
+	_ model.ForeignReader   = (*Client)(nil)
 	_ model.Previewer       = (*Client)(nil)
 	_ model.IdentifiedStore = (*Client)(nil)
 )
@@ -136,15 +141,17 @@ func (c *Client) exchange(ctx context.Context, request esapi.Request, body *byte
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	response, err := request.Do(ctx, c.transport)
-	if model.RefusesCertificate(err) {
-		return fmt.Errorf("%s wants a client certificate that it trusts (%w); give one in elasticsearch.tls.cert_file and key_file", c.address(), err)
-	}
 	if err != nil {
-		return fmt.Errorf("no answer from %s: %w", c.address(), err)
+		return c.unanswered(err)
 	}
 	defer response.Body.Close()
 	maxBytes = cmp.Or(maxBytes, math.MaxInt64-1)
 	size, err := body.ReadFrom(io.LimitReader(response.Body, maxBytes+1))
+	if response.StatusCode == http.StatusUnauthorized {
+		return c.refusedLogin(c.newStatusError(response.StatusCode, body.Bytes()))
+	} else if response.StatusCode < http.StatusInternalServerError { // a proxy may fail before any login is tried
+		c.admitted.Store(true)
+	}
 	if response.StatusCode/100 != 2 {
 		return c.newStatusError(response.StatusCode, body.Bytes())
 	}

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -107,6 +108,29 @@ func (e *statusError) Error() string {
 // server error says nothing of what it has passed on.
 func (e *statusError) Answered() bool {
 	return e.cause != nil || e.status < http.StatusInternalServerError
+}
+
+// unanswered explains a request that got no answer.
+func (c *Client) unanswered(err error) error {
+	refused := &model.LoginError{Key: "elasticsearch.tls", AcceptedBefore: c.admitted.Load()}
+	switch {
+	case model.RefusesCertificate(err):
+		refused.Err = fmt.Errorf("%s wants a client certificate that it trusts (%w)", c.address(), err)
+		refused.Fix = "give one in elasticsearch.tls.cert_file and key_file"
+	case model.IsError[*tls.CertificateVerificationError](err):
+		refused.Err = fmt.Errorf("the certificate of %s is not trusted (%w)", c.address(), err)
+		refused.Fix = "give the CA that signed it as elasticsearch.tls.ca_file, and use a host name that the certificate lists"
+	default:
+		return fmt.Errorf("no answer from %s: %w", c.address(), err)
+	}
+	return refused
+}
+
+func (c *Client) refusedLogin(err error) error {
+	if c.admitted.Load() {
+		return model.Rotated("elasticsearch", err)
+	}
+	return &model.LoginError{Key: "elasticsearch", Err: err, Fix: "give a valid username and password, or an API key, under elasticsearch; if it was rotated, give the new one"}
 }
 
 func hasStatus(err error, status int) bool {

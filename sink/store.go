@@ -100,6 +100,16 @@ func (c *Client) StateIdentity(ctx context.Context) (string, error) {
 	return index.identity(), err
 }
 
+// StateIndex returns the name of the state index, or "" if there is none. One that is not this pipeline's is an error.
+func (c *Client) StateIndex(ctx context.Context) (string, error) {
+	if _, err := c.stateOutline(ctx); hasCause(err, indexNotFound) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return c.stateIndex(), nil
+}
+
 // stateOutline fails unless the state index exists and is ours.
 func (c *Client) stateOutline(ctx context.Context) (outline, error) {
 	found, err := c.outlines(ctx, c.stateIndex())

@@ -98,9 +98,6 @@ func (e *endpoint) connectionFinding(subject string, err error) pipeline.Finding
 		return found
 	}
 	fix := "check that the server is up, and the host and port in " + e.key() + "; if it wants TLS or a client certificate, set mysql.tls"
-	if untrustedCertificate(err) {
-		fix = "give the CA that signed the server's certificate as mysql.tls.ca_file; if the certificate names no host, set mysql.tls.verify to ca"
-	}
 	return model.NewFinding(pipeline.Problem, subject, err.Error(), fix)
 }
 

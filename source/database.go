@@ -170,14 +170,11 @@ func (e *endpoint) open(ctx context.Context) (*server, error) {
 		Limit: e.limit, LongestAggregate: o.MaxDocumentBytes,
 	})
 	e.mu.Lock()
-	// Once the account has worked, a refusal may be a new server that is not ready.
-	mistaken := !e.connected && (conn.Denied(err) || conn.Is(err, mysql.ER_BAD_DB_ERROR))
-	e.connected = e.connected || err == nil
+	connected := e.connected
+	e.connected = connected || err == nil
 	e.mu.Unlock()
-	if mistaken {
-		return nil, model.Mistake(e.key(), "%v", err).Fix("check the user, the password and the database's name")
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, e.blame(err, connected)
 	}
 	z, err := zone.Load(ctx, pinned, o.TimeZone)
 	if err != nil {
@@ -189,6 +186,20 @@ func (e *endpoint) open(ctx context.Context) (*server, error) {
 		Server: pinned, Catalog: catalog, Zone: z, Polled: o.Poll,
 		MaxDocumentBytes: o.MaxDocumentBytes, MaxArrayLength: o.MaxArrayLength,
 	}}, nil
+}
+
+// blame tells a mistake in the login from a fault. Once the account has worked, a refusal may be a new server that is not ready.
+func (e *endpoint) blame(err error, connected bool) error {
+	switch {
+	case untrustedCertificate(err):
+		return &model.LoginError{Key: "mysql.tls", Err: err, AcceptedBefore: connected,
+			Fix: "give the CA that signed the server's certificate as mysql.tls.ca_file; if the certificate names no host, set mysql.tls.verify to ca"}
+	case connected && conn.Is(err, mysql.ER_ACCESS_DENIED_ERROR):
+		return model.Rotated(e.key(), err)
+	case !connected && (conn.Denied(err) || conn.Is(err, mysql.ER_BAD_DB_ERROR)):
+		return &model.LoginError{Key: e.key(), Err: err, Fix: "check the user, the password and the database's name; if the password was rotated, give the new one"}
+	}
+	return err
 }
 
 // refuseIfBehind keeps documents from going back to a lagging replica's state.

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -22,9 +23,9 @@ func exitStatus(err error) int {
 	switch {
 	case err == nil:
 		return exitDone
-	case misconfigured:
+	case misconfigured, model.IsError[*model.LoginError](err):
 		return exitUsage
-	case errors.Is(err, pipeline.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments), errors.Is(err, errDifferences):
+	case errors.Is(err, pipeline.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments), errors.Is(err, errDifferences), errors.Is(err, errNotApplied):
 		return exitIncomplete
 	default:
 		return exitFailed

@@ -10,10 +10,12 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/internal/migrate"
+	"github.com/tidemark/tidemark/pipeline/config"
 )
 
 func (a *app) initCommand() *cobra.Command {
 	var mysqlURL, table, from, clusterURL string
+	var mysqlTLS, clusterTLS config.TLSKeys
 	command := &cobra.Command{
 		Use:   "init (--mysql URL --table TABLE | --from FILE)",
 		Short: "Print a configuration for a table, or translate another tool's",
@@ -27,6 +29,7 @@ go-mysql-elasticsearch river.toml. --mysql and --elasticsearch supply or replace
 its addresses. What cannot be carried over is listed in comments.`,
 		Example: `  tidemark init --mysql mysql://search@127.0.0.1:3306/shop --table products > tidemark.yaml
   tidemark init --mysql 'search@tcp(db:3306)/shop' --table products --elasticsearch https://search:9200
+  tidemark init --mysql mysql://search@db/shop --mysql-ca-file ca.pem --mysql-verify ca --table products
   tidemark init --from logstash.conf > tidemark.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
@@ -45,6 +48,7 @@ its addresses. What cannot be carried over is listed in comments.`,
 			if !command.Flags().Changed("elasticsearch") && old.Cluster.URL+old.Cluster.CloudID != "" {
 				clusterURL = ""
 			}
+			old.MySQLTLS, old.ClusterTLS = mysqlTLS, clusterTLS
 			if a.config, err = old.Servers(mysqlURL, clusterURL); err != nil {
 				return inFlagTerms(err)
 			}
@@ -70,7 +74,24 @@ its addresses. What cannot be carried over is listed in comments.`,
 	flags.StringVar(&table, "table", "", "the `TABLE` whose rows become documents")
 	flags.StringVar(&from, "from", "", "another tool's `FILE` to translate")
 	flags.StringVar(&clusterURL, "elasticsearch", "http://127.0.0.1:9200", "the cluster's `URL`; init does not contact it")
+	addTLSFlags(command, "mysql", &mysqlTLS)
+	addTLSFlags(command, "elasticsearch", &clusterTLS)
 	return command
+}
+
+func addTLSFlags(command *cobra.Command, server string, keys *config.TLSKeys) {
+	flags := command.Flags()
+	flags.StringVar(&keys.CAFile, server+"-ca-file", "", "the `FILE` of the authorities to trust")
+	flags.StringVar(&keys.CertFile, server+"-cert-file", "", "the `FILE` of a client certificate")
+	flags.StringVar(&keys.KeyFile, server+"-key-file", "", "the `FILE` of that certificate's key")
+	flags.StringVar(&keys.ServerName, server+"-server-name", "", "the `NAME` to expect in the server's certificate")
+	flags.StringVar(&keys.Verify, server+"-verify", "", "the `CHECK` of the server's certificate: full, ca or none")
+}
+
+var tlsKey = regexp.MustCompile(`(mysql|elasticsearch)\.tls\.\w+`)
+
+func tlsFlag(key string) string {
+	return "--" + strings.NewReplacer(".tls.", "-", "_", "-").Replace(key)
 }
 
 var fileTerms = regexp.MustCompile(`, or set mysql\.username| \(configuration line \d+\)`)
@@ -78,7 +99,7 @@ var fileTerms = regexp.MustCompile(`, or set mysql\.username| \(configuration li
 // inFlagTerms rewords an error about a key for a user who has no file yet.
 func inFlagTerms(err error) error {
 	text := strings.NewReplacer("mysql.url", "--mysql", "elasticsearch.url", "--elasticsearch").Replace(fileTerms.ReplaceAllString(err.Error(), ""))
-	if exitStatus(err) == exitUsage {
+	if text = tlsKey.ReplaceAllStringFunc(text, tlsFlag); exitStatus(err) == exitUsage {
 		return misuse("%s", text)
 	}
 	return errors.New(text)

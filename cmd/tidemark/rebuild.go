@@ -2,35 +2,102 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
 func (a *app) rebuildCommand() *cobra.Command {
 	request := pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRebuild}
+	var yes bool
 	command := &cobra.Command{
-		Use:   "rebuild INDEX",
+		Use:   "rebuild INDEX...",
 		Short: "Build a new generation beside the live one, and swap the alias",
 		Long: `Fill a new generation from the configuration's current definition while the
 old one serves, then swap the alias in one step. The swap is refused if the new
-generation has more failures or far fewer documents.`,
+generation has more failures or far fewer documents.
+
+With --adopt, first show how the other tool's documents differ from Tidemark's.`,
 		Example: `  tidemark rebuild products
-  tidemark rebuild products --force    # swap although it has far fewer documents
-  tidemark rebuild products --adopt    # take the name from another tool's index`,
-		Args:              oneArgument("the index"),
-		ValidArgsFunction: a.completeIndex,
-		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
-			definition, err := a.pipeline.Node().Definition(args[0])
-			if err != nil {
-				return err
+  tidemark rebuild products --force          # swap although it has far fewer documents
+  tidemark rebuild products brands --adopt   # take the names from another tool's indexes`,
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return nil
 			}
-			request.Alias, request.Definition = args[0], &definition
-			return a.finishJob(ctx, request)
-		}),
+			return oneArgument("the index")(command, args)
+		},
+		ValidArgsFunction: a.completeIndex,
+		RunE:              a.withPipeline(func(ctx context.Context, args []string) error { return a.rebuild(ctx, args, request, yes) }),
 	}
 	command.Flags().BoolVar(&request.Force, "force", false, "swap even with more failures or far fewer documents")
 	command.Flags().BoolVar(&request.Adopt, "adopt", false, "take over the name from another tool; an index of that very name is deleted at the swap")
+	command.Flags().BoolVar(&yes, "yes", false, "with --adopt, do not ask on a terminal before an index is deleted")
 	return command
+}
+
+func (a *app) rebuild(ctx context.Context, indexes []string, request pipeline.Request, yes bool) error {
+	var requests []pipeline.Request
+	for i, index := range indexes {
+		definition, err := a.pipeline.Node().Definition(index)
+		if err != nil {
+			return err
+		}
+		if request.Alias, request.Definition = index, &definition; slices.Index(indexes, index) == i {
+			requests = append(requests, request)
+		}
+	}
+	if request.Adopt {
+		if err := a.reviewAdoptions(ctx, requests, yes); err != nil {
+			return err
+		}
+	}
+	var remaining []error
+	for _, request := range requests {
+		if err := a.finishJob(ctx, request); exitStatus(err) == exitIncomplete {
+			remaining = append(remaining, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return errors.Join(remaining...)
+}
+
+// reviewAdoptions shows what each adoption replaces, before the first begins.
+func (a *app) reviewAdoptions(ctx context.Context, requests []pipeline.Request, yes bool) error {
+	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL, tidemark.Kafka); err != nil {
+		return err
+	}
+	var deleted []string
+	for _, request := range requests {
+		foreign, err := a.pipeline.Node().Foreign(ctx, request.Alias)
+		if err != nil {
+			return err
+		}
+		for _, other := range foreign {
+			report, err := a.compareAgainst(ctx, request.Alias, other)
+			if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok && mistake.Key == model.AgainstKey {
+				fmt.Fprintf(a.stdout, "%s cannot be compared: %s\n", other, mistake.Problem)
+			} else if err != nil {
+				return err
+			} else if err := a.printReport(request.Alias, verifiedIndex{Report: report, Against: other}); err != nil {
+				return err
+			}
+			if other == request.Alias {
+				deleted = append(deleted, other)
+				fmt.Fprintln(a.stdout, "to delete at the swap: index "+other)
+			}
+		}
+	}
+	if len(deleted) == 0 || !canAsk() { // --adopt is a script's consent
+		return nil
+	}
+	return a.confirm(ctx, "Adopt, and delete "+strings.Join(deleted, ", ")+"?", yes)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,29 +23,44 @@ type verifiedIndex struct {
 	pipeline.Report
 	// Repaired says that the differences were found and then all mended.
 	Repaired bool `json:"repaired"`
+	// Against is the other index of the comparison, if it was not the live generation.
+	Against string `json:"against,omitempty"`
 }
 
 func (a *app) verifyCommand() *cobra.Command {
 	var repair, asJSON bool
+	var against string
 	command := &cobra.Command{
 		Use:   "verify [INDEX]",
 		Short: "List missing, stale and orphaned documents",
 		Long: `Compare the content of every document with MySQL, in both directions, and
 exit with status 3 if any differ. While a leader runs, changes on their way are
-not counted.`,
+not counted.
+
+With --against, compare what the configuration would write with any index, such as
+another tool's, and count the differences by field. That needs no generation.`,
 		Example: `  tidemark verify
   tidemark verify products --repair
+  tidemark verify products --against products_old
   tidemark verify --json | jq .indexes.products.stale`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeIndex,
-		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
-			indexes, err := a.chosenIndexes(args)
-			if err != nil {
-				return err
-			}
-			return a.verify(ctx, indexes, repair, asJSON)
-		}),
 	}
+	command.RunE = a.withPipeline(func(ctx context.Context, args []string) error {
+		indexes, err := a.chosenIndexes(args)
+		switch {
+		case err != nil:
+			return err
+		case !command.Flags().Changed("against"):
+			return a.verify(ctx, indexes, repair, asJSON)
+		case repair:
+			return misuse("--against only compares, so it does not go with --repair")
+		case len(indexes) != 1:
+			return misuse("name the index whose documents are to be compared: `tidemark verify INDEX --against OTHER`")
+		}
+		return a.verifyAgainst(ctx, indexes[0], against, asJSON)
+	})
+	command.Flags().StringVar(&against, "against", "", "compare with this `OTHER` index or alias")
 	command.Flags().BoolVar(&repair, "repair", false, "write the wrong documents again")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
@@ -73,6 +89,31 @@ func (a *app) verify(ctx context.Context, indexes []string, repair, asJSON bool)
 		}
 	}
 	return errors.Join(remaining...)
+}
+
+func (a *app) verifyAgainst(ctx context.Context, index, other string, asJSON bool) error {
+	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL); err != nil {
+		return err
+	}
+	report, err := a.compareAgainst(ctx, index, other)
+	if err != nil {
+		return err
+	}
+	if result := (verifiedIndex{Report: report, Against: other}); asJSON {
+		err = present.JSON(a.stdout, verification{Indexes: map[string]verifiedIndex{index: result}})
+	} else {
+		err = a.printReport(index, result)
+	}
+	if err == nil && report.Differences() > 0 {
+		err = fmt.Errorf("%w: %s is not what Tidemark would write for %s", errDifferences, other, index)
+	}
+	return err
+}
+
+func (a *app) compareAgainst(ctx context.Context, index, other string) (pipeline.Report, error) {
+	p := a.newProgress()
+	defer p.clear()
+	return a.pipeline.Node().VerifyAgainst(ctx, index, other, p.showJob)
 }
 
 // leftWrong returns an error unless the index is right after the comparison.
@@ -109,6 +150,9 @@ func (a *app) printReport(index string, report verifiedIndex) error {
 	if report.Repaired {
 		ending = "; repaired"
 	}
+	if report.Against != "" {
+		index += " against " + report.Against
+	}
 	fmt.Fprintf(a.stdout, "%s: %s checked, %s missing, %s stale, %s orphaned%s\n", index,
 		present.Grouped(report.Checked), present.Grouped(report.Missing), present.Grouped(report.Stale), present.Grouped(report.Orphaned), ending)
 	t := newTable(a.stdout)
@@ -117,6 +161,17 @@ func (a *app) printReport(index string, report verifiedIndex) error {
 	}
 	if more := report.Differences() - int64(len(report.Samples)); more > 0 {
 		fmt.Fprintf(t, "  and %s more\n", present.Grouped(more))
+	}
+	if err := t.Flush(); err != nil || len(report.Fields) == 0 {
+		return err
+	}
+	t.row("", "FIELD", "DIFFERS IN", "SAMPLE", "TIDEMARK", "THE INDEX")
+	for _, field := range report.Fields {
+		path, count := field.Path, present.Grouped(field.Count)
+		for _, sample := range field.Samples {
+			t.row("", path, count, sample.ID, cmp.Or(sample.MySQL, "(absent)"), cmp.Or(sample.Index, "(absent)"))
+			path, count = "", ""
+		}
 	}
 	return t.Flush()
 }

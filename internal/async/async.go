@@ -67,3 +67,13 @@ func (b *Broadcast) Send() {
 		b.waiting = nil
 	}
 }
+
+// Linger returns a context that ends some time after ctx does.
+func Linger(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
+	return lingering, func() {
+		stop()
+		cancel()
+	}
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/textfile"
+	"github.com/tidemark/tidemark/pipeline/config"
 )
 
 // Tool is the program that a file configures.
@@ -27,6 +28,9 @@ const (
 
 // Setup is what a file says.
 type Setup struct {
+	// MySQLTLS and ClusterTLS come from flags.
+	MySQLTLS, ClusterTLS config.TLSKeys
+
 	Tool           Tool
 	MySQL, Cluster Server
 	// TimeZone is that of DATETIME columns, if the file names one.

@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -22,10 +23,10 @@ func (s *Setup) Servers(mysqlURL, clusterURL string) (*config.Config, error) {
 	if cluster["url"] == "" {
 		cluster = map[string]string{"cloud_id": literally(s.Cluster.CloudID)}
 	}
-	c, err := parseServers(database, cluster)
+	c, err := s.parseServers(database, cluster)
 	if err != nil && s.MySQL.User != "" && strings.Contains(err.Error(), "names no user") {
 		database["username"] = literally(s.MySQL.User)
-		c, err = parseServers(database, cluster)
+		c, err = s.parseServers(database, cluster)
 	}
 	if err != nil {
 		if problem := err.Error(); mysqlURL == "" && strings.Contains(problem, "mysql.url") || clusterURL == "" && strings.Contains(problem, "elasticsearch.url") {
@@ -64,10 +65,32 @@ func (s *Setup) Servers(mysqlURL, clusterURL string) (*config.Config, error) {
 }
 
 // parseServers reads addresses as a configuration file's would be read.
-func parseServers(database, cluster map[string]string) (*config.Config, error) {
-	text, err := json.Marshal(map[string]map[string]string{"mysql": database, "elasticsearch": cluster})
+func (s *Setup) parseServers(database, cluster map[string]string) (*config.Config, error) {
+	mysql, err := sectionOf(database, s.MySQLTLS)
 	if err != nil {
 		return nil, err
 	}
-	return config.Parse(append([]byte(`{"name": "init", "indexes": {"init": {"table": "init"}}, `), text[1:]...))
+	elasticsearch, err := sectionOf(cluster, s.ClusterTLS)
+	if err != nil {
+		return nil, err
+	}
+	c, err := config.Parse(fmt.Appendf(nil, `{"name": "init", "indexes": {"init": {"table": "init"}}, "mysql": %s, "elasticsearch": %s}`, mysql, elasticsearch))
+	if err == nil {
+		c.MySQL.TLSKeys, c.Elasticsearch.TLSKeys = s.MySQLTLS, s.ClusterTLS
+	}
+	return c, err
+}
+
+// sectionOf returns the JSON of a server's keys, of which there is at least one.
+func sectionOf(keys map[string]string, tls config.TLSKeys) ([]byte, error) {
+	section, err := json.Marshal(keys)
+	if err != nil || tls == (config.TLSKeys{}) {
+		return section, err
+	}
+	under := map[string]string{}
+	for key, value := range tls.All {
+		under[key] = literally(value)
+	}
+	text, err := json.Marshal(under)
+	return fmt.Appendf(nil, `{"tls": %s, %s`, text, section[1:]), err
 }

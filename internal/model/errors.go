@@ -67,6 +67,32 @@ func (e *ConfigError) Error() string {
 	return e.Key + ": " + e.Problem
 }
 
+// LoginError is a refused password or certificate. It is a ConfigError too, unless the server has
+// accepted this process before: then it is waited out, since a new server may not be ready yet.
+type LoginError struct {
+	// Key is where the configuration gives the login, and Fix what to do about it.
+	Key, Fix       string
+	AcceptedBefore bool
+	Err            error
+}
+
+// Rotated returns the LoginError of a password that worked earlier in this process.
+func Rotated(key string, err error) error {
+	return &LoginError{Key: key, Err: err, AcceptedBefore: true,
+		Fix: "this login worked before, so its password or key has probably been rotated; restart Tidemark with the new one"}
+}
+
+func (e *LoginError) Error() string { return e.mistake().Error() }
+
+func (e *LoginError) mistake() error { return Mistake(e.Key, "%v", e.Err).Fix("%s", e.Fix) }
+
+func (e *LoginError) Unwrap() []error {
+	if e.AcceptedBefore {
+		return []error{e.Err}
+	}
+	return []error{e.mistake(), e.Err}
+}
+
 // EpochBehindError is the ErrEventsLost of a leader whose events the sinks drop,
 // because they have seen a later epoch. The next term starts above that one.
 type EpochBehindError struct{ Seen watermark.Epoch }

@@ -21,6 +21,10 @@ const (
 	AskPause  Action = "pause"
 	AskResume Action = "resume"
 	AskCancel Action = "cancel"
+	// AskApply lists an index with the request's definition: it is created, or changed in place if it can be.
+	AskApply Action = "apply"
+	// AskDrop retires an index. With Force it does so even if the leader's configuration has it.
+	AskDrop Action = "drop"
 	// AskReconcile is a sink's report that changes were lost. Nobody awaits it.
 	AskReconcile Action = "reconcile"
 	// AskLateWrites is a sink's report that writes may land late. Nobody awaits it.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/tidemark/tidemark/watermark"
@@ -124,4 +125,15 @@ func (j Job) Status() JobStatus {
 		status.Cursor = &j.Cursor
 	}
 	return status
+}
+
+// Err returns why a job that has ended was not done, or nil.
+func (j Job) Err() error {
+	switch j.State {
+	case JobDone:
+		return nil
+	case JobCancelled:
+		return fmt.Errorf("job %s, the %s of %s, was cancelled", j.ID, j.Kind, j.Alias)
+	}
+	return fmt.Errorf("job %s, the %s of %s, failed: %s", j.ID, j.Kind, j.Alias, j.Outcome)
 }

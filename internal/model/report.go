@@ -9,6 +9,22 @@ type Report struct {
 	// Unrepairable counts those of the differences that have a Reason: writing them again does not help.
 	Unrepairable int64        `json:"unrepairable,omitempty"`
 	Samples      []Difference `json:"samples,omitempty"`
+	// Fields is filled in by a comparison with another index, the most frequent first.
+	Fields []FieldReport `json:"fields,omitempty"`
+}
+
+// FieldReport counts the stale documents that differ in one field.
+type FieldReport struct {
+	Path    string        `json:"path"`
+	Count   int64         `json:"count"`
+	Samples []FieldSample `json:"samples"`
+}
+
+// FieldSample holds each side's value as JSON text, cut short if it is long. A side that lacks the field has "".
+type FieldSample struct {
+	ID    string `json:"id"`
+	MySQL string `json:"mysql"`
+	Index string `json:"index"`
 }
 
 // Differences is the number of documents that are wrong.

@@ -29,6 +29,8 @@ type State struct {
 	// LastNumbers keeps a generation's name from being used twice, because
 	// Kafka may still hold events for the first.
 	LastNumbers map[string]int `json:"last_numbers,omitempty"`
+	// Listings is by alias. It is shared between copies: replace it, never change it.
+	Listings map[string]Listing `json:"listings,omitempty"`
 	// Retired are indexes to delete once no sink can still write to them.
 	Retired []string `json:"retired,omitempty"`
 	Jobs    []Job    `json:"jobs"`
@@ -54,6 +56,8 @@ type TransportState struct {
 	Since watermark.Epoch `json:"since,omitempty"`
 	// Ends is the next offset of each partition in use.
 	Ends []int64 `json:"ends,omitempty"`
+	// Created is set if this pipeline is known to have created the topic.
+	Created bool `json:"created,omitempty"`
 }
 
 // Role is what a generation is for.

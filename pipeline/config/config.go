@@ -42,6 +42,7 @@ type MySQL struct {
 	Password         Secret
 	Database         string
 	TLS              *tls.Config
+	TLSKeys          TLSKeys
 	// TimeZone is the zone of DATETIME columns; nil means the server's.
 	TimeZone *time.Location
 
@@ -60,7 +61,20 @@ type Elasticsearch struct {
 	Username         string
 	Password, APIKey Secret
 	TLS              *tls.Config
+	TLSKeys          TLSKeys
 	RequestTimeout   time.Duration
+}
+
+// TLSKeys are the keys under `tls` for a proposed configuration to repeat. Load leaves them empty.
+type TLSKeys struct{ CAFile, CertFile, KeyFile, ServerName, Verify string }
+
+// All visits the keys that are set, by their names in the file.
+func (k TLSKeys) All(yield func(key, value string) bool) {
+	for _, pair := range [][2]string{{"ca_file", k.CAFile}, {"cert_file", k.CertFile}, {"key_file", k.KeyFile}, {"server_name", k.ServerName}, {"verify", k.Verify}} {
+		if pair[1] != "" && !yield(pair[0], pair[1]) {
+			return
+		}
+	}
 }
 
 // Kafka says where the brokers are.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -51,11 +52,13 @@ func (t *Transport) explain(err error) error {
 		return pipeline.Misconfigured("kafka.group", "another program uses group %s; choose another name", o.Group)
 	case errors.Is(err, kafkago.InvalidRecord):
 		return pipeline.Misconfigured("kafka.topic", "topic %s refuses Tidemark's records (%v); it needs cleanup.policy=delete and no schema validation", o.Topic, err)
-	case t.admitted.Load():
+	case t.admitted.Load() && errors.Is(err, kafkago.SASLAuthenticationFailed):
 		// kafka-go also reports a connection cut in mid-login as a failed login.
+		return model.Rotated("kafka.sasl", fmt.Errorf("the broker refuses the login of %q, or hung up during it (%w)", o.SASL.Username, err))
+	case t.admitted.Load():
 		return err
 	case errors.Is(err, kafkago.SASLAuthenticationFailed):
-		return pipeline.Misconfigured("kafka.sasl", "the broker refuses the login of %q; check the username, password and mechanism", o.SASL.Username)
+		return pipeline.Misconfigured("kafka.sasl", "the broker refuses the login of %q; check the username, password and mechanism; if the password was rotated, give the new one", o.SASL.Username)
 	case isAny(err, kafkago.UnsupportedSASLMechanism, kafkago.IllegalSASLState):
 		return pipeline.Misconfigured("kafka.sasl.mechanism", "this listener does not offer %s; see the broker's listeners and sasl.enabled.mechanisms", o.SASL.Mechanism)
 	case model.IsError[*tls.CertificateVerificationError](err):

@@ -59,6 +59,8 @@ func (t *Transport) Open(ctx context.Context, epoch watermark.Epoch, previous pi
 		t.options.Log.Info("the Kafka topic has grown; added partitions are used once the sinks have caught up",
 			"partitions", len(ends), "in_use", len(p.partitions))
 	}
+	// A topic that lost events may be someone else's of the same name.
+	p.created = t.created.Swap(false) || previous.Created && loss == ""
 	return p, loss != "", nil
 }
 

@@ -28,6 +28,8 @@ const (
 
 // publisher implements pipeline.Publisher for one epoch.
 type publisher struct {
+	// created is set if the pipeline created the topic.
+	created   bool
 	transport *Transport
 	epoch     watermark.Epoch
 	opened    time.Time
@@ -57,7 +59,7 @@ type partition struct {
 }
 
 func (p *publisher) State() pipeline.TransportState {
-	return pipeline.TransportState{Topic: p.transport.Topic(), Ends: p.ends()}
+	return pipeline.TransportState{Topic: p.transport.Topic(), Ends: p.ends(), Created: p.created}
 }
 
 // Observe implements model.SharedPublisher.

@@ -57,6 +57,7 @@ func (t *Transport) ensureTopic(ctx context.Context) (int, error) {
 	case err != nil:
 		return 0, err
 	}
+	t.created.Store(true)
 	t.options.Log.Info("Kafka topic created", "topic", t.Topic(), "partitions", config.NumPartitions, "replicas", config.ReplicationFactor)
 	return config.NumPartitions, nil
 }

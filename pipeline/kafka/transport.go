@@ -61,6 +61,8 @@ type Transport struct {
 	disconnect func()
 	// admitted is set once a broker has accepted our certificate and login.
 	admitted atomic.Bool
+	// created is set from the creation of the topic until a publisher is opened on it.
+	created atomic.Bool
 	// committed wakes this process's leader when its own sinks have advanced.
 	committed async.Broadcast
 }

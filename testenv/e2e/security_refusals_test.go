@@ -44,7 +44,7 @@ func testRefusals(t *testing.T, v *vault) {
 			t.Parallel()
 			v := v.in(t)
 			v.with(refusal.changes + "\nlog: {format: json}")
-			for _, args := range [][]string{{"check"}, {"run", "--once"}} {
+			for _, args := range [][]string{{"check"}, {"run", "--once"}, {"plan"}} {
 				result, err := v.cli.Run(v.ctx, args...)
 				v.must(err)
 				v.clean("the output of "+args[0], result.Stdout+result.Stderr)
@@ -52,8 +52,9 @@ func testRefusals(t *testing.T, v *vault) {
 				output := result.Stdout + debugLine.ReplaceAllString(result.Stderr, "")
 				v.Logf("tidemark %s: exit status %d\n%s", args[0], result.ExitCode, output)
 				v.matches(output, refusal.cause)
-				if result.ExitCode != 1 && result.ExitCode != 2 {
-					v.Errorf("%s: exit status %d, want 1 or 2", args[0], result.ExitCode)
+				// MySQL may hang up on a stranger's certificate without a word, as if it were going down.
+				if unsaid := refusal.name == "mysql/certificate from another CA" && result.ExitCode == 1; result.ExitCode != 2 && !unsaid {
+					v.Errorf("%s: exit status %d, want 2", args[0], result.ExitCode)
 				}
 			}
 			v.with(refusal.changes)

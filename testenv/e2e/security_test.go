@@ -30,15 +30,15 @@ func testFirstCommands(v *vault) {
 	v.matches(v.command(0, "preview", v.alias("items"), "7"), `"name": ?"old"`)
 	v.matches(v.command(0, "check"), "manage_index_templates")
 
-	// init takes no certificate, so it gets a user who needs none.
-	v.exec(fmt.Sprintf("CREATE USER starter IDENTIFIED BY '%s'; GRANT SELECT ON shop.* TO starter", v.secrets["mysql"]))
-	initialise := func(status int, password string) string {
-		return v.command(status, "init", "--table", "items",
-			"--mysql", fmt.Sprintf("mysql://%s@%s/shop", url.UserPassword("starter", v.secrets[password]), v.mysql.Addr()),
-			"--elasticsearch", fmt.Sprintf("https://%s@%s", url.UserPassword("search", v.secrets["search"]), v.elastic.Addr()))
+	initialise := func(status int, password, authority string) string {
+		args := []string{"init", "--table", "items",
+			"--mysql", fmt.Sprintf("mysql://%s@%s/shop", url.UserPassword("search", v.secrets[password]), v.mysql.Addr()),
+			"--elasticsearch", fmt.Sprintf("https://%s@%s", url.UserPassword("search", v.secrets["search"]), v.elastic.Addr())}
+		return v.command(status, append(args, "--mysql-ca-file", v.file(authority), "--mysql-cert-file", v.file("client.pem"), "--mysql-key-file", v.file("client.key"))...)
 	}
-	v.matches(initialise(0, "mysql"), `\$\{MYSQL_PASSWORD\}`)
-	v.matches(initialise(2, "wrong"), "Access denied")
+	v.matches(initialise(0, "mysql", "ca.pem"), `(?s)\$\{MYSQL_PASSWORD\}.*tls:\s+ca_file: .*ca.pem.*cert_file: .*key_file: .*verify: full`)
+	v.matches(initialise(2, "wrong", "ca.pem"), "Access denied")
+	v.matches(initialise(2, "mysql", "other-ca.pem"), "unknown authority.*--mysql-ca-file")
 }
 
 func testSecurePipeline(v *vault) {

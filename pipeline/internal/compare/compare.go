@@ -37,7 +37,9 @@ type Comparison struct {
 	Found func(ctx context.Context, ids []string) error
 	// FindUnseen adds to those, uncounted, the documents that may be wrong in a field that is not compared.
 	FindUnseen bool
-	Log        *slog.Logger
+	// ByField counts the stale documents by field as they are first seen, so it does not go with Barrier.
+	ByField bool
+	Log     *slog.Logger
 
 	expected expectation
 	seed     maphash.Seed
@@ -60,6 +62,9 @@ type suspect struct {
 func (c *Comparison) Run(ctx context.Context) (err error) {
 	if c.expected, err = newExpectation(ctx, c.Target); err != nil {
 		return err
+	}
+	if c.expected.everyField = c.ByField; c.ByField {
+		defer sortFields(&c.Progress.Report)
 	}
 	c.seed, c.reported = maphash.MakeSeed(), time.Now()
 	cursor := &c.Progress.Cursor
@@ -153,6 +158,9 @@ func (c *Comparison) look(ctx context.Context, ids []string, justScanned bool) (
 					Difference: difference, wanted: maphash.Bytes(c.seed, built[i].Body), version: stored.Version,
 					unseen: !wrong, rowless: difference.Kind == model.Orphaned && built[i].Body == nil,
 				})
+			}
+			if c.ByField && justScanned {
+				c.expected.countFields(&c.Progress.Report, difference, wanted[i], stored)
 			}
 			if len(difference.Fields) > 0 {
 				stale, staleBuilt, staleWanted = append(stale, &found[len(found)-1].Difference), append(staleBuilt, built[i]), append(staleWanted, wanted[i])

@@ -43,7 +43,7 @@ func misrouted(want model.Document, stored model.Stored) bool {
 
 // differingFields appends the paths at which two JSON values differ in meaning.
 func (r rules) differingFields(paths []string, path string, a, b json.RawMessage) []string {
-	if bytes.Equal(a, b) || len(paths) >= maxDifferingFields {
+	if bytes.Equal(a, b) || len(paths) >= maxDifferingFields && !r.everyField {
 		return paths
 	}
 	if x, y, ok := decodeBoth[map[string]json.RawMessage]('{', a, b); ok {

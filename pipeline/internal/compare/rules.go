@@ -16,10 +16,12 @@ type rules struct {
 	// These match a dotted path, which has no array positions, and all below it. Nil is no list.
 	unverified, includes, excludes *regexp.Regexp
 	vectors                        []string
+	// everyField lifts the limit on the differing fields of one document.
+	everyField bool
 }
 
 func newRules(storage model.Storage, unverified []string) rules {
-	return rules{pathPattern(unverified), pathPattern(storage.Includes), pathPattern(storage.Excludes), storage.Vectors}
+	return rules{unverified: pathPattern(unverified), includes: pathPattern(storage.Includes), excludes: pathPattern(storage.Excludes), vectors: storage.Vectors}
 }
 
 // pathPattern reads paths as the engine's source filters do: * stands for any text, dots too.

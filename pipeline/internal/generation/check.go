@@ -14,8 +14,12 @@ var errAliasTaken = errors.New("the alias does not lead to the index that Tidema
 
 // CheckFollowed returns ErrReplan if the generations to follow are no longer those that Prepare returned.
 func (m *Manager) CheckFollowed() error {
+	now := m.Lease.Snapshot()
+	if !now.SameListings(m.began) {
+		return model.Replan("an index was applied or dropped")
+	}
 	var wanted []string
-	for _, g := range m.Lease.Snapshot().Generations() {
+	for _, g := range now.Generations() {
 		if state.Halted(g) == "" {
 			wanted = append(wanted, g.Index())
 		}
@@ -56,7 +60,7 @@ func (m *Manager) CheckAlias(ctx context.Context, alias string) error {
 
 // CheckAliases is CheckAlias for each configured alias. One that another tool took is only logged.
 func (m *Manager) CheckAliases(ctx context.Context) error {
-	for alias := range m.Indexes {
+	for alias := range m.listed {
 		if err := m.CheckAlias(ctx, alias); errors.Is(err, errAliasTaken) {
 			m.Notices.warn(err.Error(), alias)
 		} else if err != nil {

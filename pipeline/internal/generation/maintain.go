@@ -39,8 +39,13 @@ func (m *Manager) CorrectSettings(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	for _, t := range m.targets {
-		if err := m.correctSettings(ctx, cluster, t.Generation); err != nil {
+	m.amending.Lock()
+	defer m.amending.Unlock()
+	for _, g := range m.Lease.Snapshot().Generations() {
+		if m.targets.Find(g.Index()) == nil {
+			continue
+		}
+		if err := m.correctSettings(ctx, cluster, g); err != nil {
 			return err
 		}
 	}

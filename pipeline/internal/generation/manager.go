@@ -6,17 +6,22 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
 	"github.com/tidemark/tidemark/pipeline/internal/lease"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
 // Manager looks after the generations during one term.
 type Manager struct {
-	// Indexes are the configured definitions, by alias.
-	Indexes  map[string]model.Definition
+	// Indexes are the configured definitions, by alias, and Started is when they were read.
+	Indexes map[string]model.Definition
+	Started time.Time
+	// Adopting leaves a name that another tool has for a later request.
+	Adopting bool
 	PageSize int
 	Lease    *lease.Holder
 	Source   model.Source
@@ -27,6 +32,11 @@ type Manager struct {
 	Log      *slog.Logger
 
 	targets target.Set
+	// listed is Indexes with what was applied since laid over it, as of the state began.
+	listed map[string]model.Definition
+	began  *state.State
+	// amending keeps a correction of settings from undoing a change that is not yet recorded.
+	amending sync.Mutex
 	// rosters are the digests that the stored state, or this term's, may name.
 	rosters []string
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidemark/tidemark/internal/changes"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
@@ -14,7 +15,9 @@ import (
 
 // Prepare makes the state, the cluster and the schema agree, and returns the generations to follow.
 func (m *Manager) Prepare(ctx context.Context) (target.Set, error) {
-	aliases := slices.Sorted(maps.Keys(m.Indexes))
+	m.began = m.Lease.Snapshot()
+	m.listed = m.began.Listed(m.Indexes, m.Started)
+	aliases := m.Aliases()
 	m.Lease.With(func(s *state.State) { s.NoteListed(aliases) })
 	for _, alias := range aliases {
 		indexes, err := m.Cluster.Describe(ctx, alias)
@@ -45,6 +48,9 @@ func (m *Manager) Prepare(ctx context.Context) (target.Set, error) {
 	return m.targets, nil
 }
 
+// Aliases returns the term's indexes in order.
+func (m *Manager) Aliases() []string { return slices.Sorted(maps.Keys(m.listed)) }
+
 func (m *Manager) align(alias string, indexes []model.IndexInfo) {
 	var found state.Surprises
 	m.Lease.With(func(s *state.State) { found = s.Align(alias, indexes) })
@@ -68,24 +74,25 @@ func (m *Manager) ensureLive(ctx context.Context, alias string, indexes []model.
 	if _, exists := s.Live(alias); exists {
 		return nil
 	}
+	if _, configured := m.Indexes[alias]; !configured { // only `apply` knows how it is to be built
+		delete(m.listed, alias)
+		return nil
+	}
 	if taken := s.CheckNameIsOurs(alias, indexes); taken != nil {
 		requests, err := m.Inbox.Requests(ctx)
 		if err != nil {
 			return err
 		}
 		asked := slices.ContainsFunc(requests, func(r model.Request) bool { return r.Adopt && r.Alias == alias })
-		switch {
-		case asked || s.AnyOpenJob(func(j model.Job) bool { return j.Adopt && j.Alias == alias }):
+		if m.Adopting || asked || s.AnyOpenJob(func(j model.Job) bool { return j.Adopt && j.Alias == alias }) {
 			return nil
-		case len(m.Indexes) > 1:
-			return fmt.Errorf("%w; if several names are taken, add them to the configuration and adopt them one at a time", taken)
 		}
 		return taken
 	}
-	if _, err := m.Source.Plan(ctx, alias, m.Indexes[alias]); err != nil {
+	if _, err := m.Source.Plan(ctx, alias, m.listed[alias]); err != nil {
 		return err
 	}
-	m.Lease.With(func(s *state.State) { s.AddLive(alias, m.Indexes[alias], "the index is new") })
+	m.Lease.With(func(s *state.State) { s.AddLive(alias, m.listed[alias], "the index is new") })
 	return nil
 }
 
@@ -93,10 +100,14 @@ func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
 	plan, last, err := m.bind(ctx, &g)
 	switch misfit := model.IsError[*model.ConfigError](err); {
 	case misfit && g.Identity == "":
-		// That fails a rebuild, but stops the process if the alias would have no index at all.
-		if m.Lease.With(func(s *state.State) { s.NoteUncreatable(g, err.Error()) }); g.Role == model.Live {
+		// That fails a rebuild or an apply, but stops the process if an alias of its own would have no index at all.
+		if m.Lease.With(func(s *state.State) { s.NoteUncreatable(g, err.Error()) }); g.Role != model.Live {
+			return nil
+		}
+		if _, configured := m.Indexes[g.Alias]; configured {
 			return err
 		}
+		delete(m.listed, g.Alias)
 		return nil
 	case misfit:
 		g.Suspended = err.Error()
@@ -117,8 +128,10 @@ func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
 		if err := m.ensureAlias(ctx, g); err != nil {
 			return err
 		}
-		if !state.SameDefinition(g.Definition, m.Indexes[g.Alias]) {
-			m.Notices.warn("the configured definition differs from the one being served; a rebuild is due: run `tidemark rebuild "+g.Alias+"`", g.Alias)
+		if listed := m.listed[g.Alias]; changes.NeedRebuild(g.Definition, listed) {
+			m.Notices.warn("the configured definition differs from the one being served; a rebuild is due: run `tidemark apply`, or `tidemark rebuild "+g.Alias+"`", g.Alias)
+		} else if !state.SameDefinition(g.Definition, listed) {
+			m.Notices.warn("the configured settings or aliases differ from those being served; run `tidemark apply`", g.Alias)
 		}
 	}
 	if err := m.maintain(ctx, g, plan); err != nil {
@@ -200,7 +213,7 @@ func (m *Manager) follow(g model.Generation, plan model.Plan) {
 		s.Follow(g.Index(), plan.Shape())
 		fill, filling = s.OpenFill(g.Index())
 	})
-	g.Definition.Unverified = state.Unverified(g.Definition, m.Indexes[g.Alias])
+	g.Definition.Unverified = state.Unverified(g.Definition, m.listed[g.Alias])
 	t := target.New(g, plan, m.Cluster, m.PageSize, m.Log)
 	t.Following.Store(!filling || fill.Started)
 	plan.SetScanning(filling)

@@ -24,8 +24,10 @@ import (
 
 // Config is what a process leads with.
 type Config struct {
-	ID       string
-	Indexes  map[string]model.Definition
+	ID      string
+	Indexes map[string]model.Definition
+	// Started is when Indexes were read.
+	Started  time.Time
 	Tuning   model.Tuning
 	Database model.Database
 	Cluster  model.Cluster
@@ -66,6 +68,8 @@ type Campaign struct {
 	ForgetPosition bool
 	// Quiet is for a process that is soon gone. It neither says that it stands by, nor captures for another leader.
 	Quiet bool
+	// Adopting is for a process that takes over names one after another.
+	Adopting bool
 	// Elected is called at the start of each term.
 	Elected func()
 }
@@ -177,5 +181,5 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	if vacancy.Owner != config.ID && time.Since(asked) > promptLease {
 		return nil, errSlowLease
 	}
-	return &term{config: config, lease: holder, source: source, chooser: l.chooser, localSink: c.LocalSink, tookOver: l.tookOver}, nil
+	return &term{config: config, lease: holder, source: source, chooser: l.chooser, localSink: c.LocalSink, adopting: c.Adopting, tookOver: l.tookOver}, nil
 }

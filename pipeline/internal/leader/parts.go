@@ -3,7 +3,6 @@ package leader
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -36,7 +35,7 @@ type parts struct {
 func (t *term) assemble(ctx context.Context) (*parts, error) {
 	c := t.config
 	p := &parts{generations: &generation.Manager{
-		Indexes: c.Indexes, PageSize: c.Tuning.PageSize, Lease: t.lease, Source: t.source,
+		Indexes: c.Indexes, Started: c.Started, Adopting: t.adopting, PageSize: c.Tuning.PageSize, Lease: t.lease, Source: t.source,
 		Cluster: c.Cluster, Store: c.Store, Inbox: c.Inbox, Notices: c.Notices, Log: c.Log,
 	}}
 	targets, err := p.generations.Prepare(ctx)
@@ -72,8 +71,9 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 		Polled: c.Tuning.Polled, StallAfter: c.Tuning.StallAfter, Log: c.Log,
 	}
 	p.server = &serve.Server{
-		Aliases: slices.Sorted(maps.Keys(c.Indexes)), Inbox: c.Inbox, Lease: t.lease, Barrier: p.barrier,
+		Aliases: p.generations.Aliases(), Inbox: c.Inbox, Lease: t.lease, Barrier: p.barrier,
 		AwaitReplica: p.monitor.AwaitReplica, AfterRequest: p.generations.CheckFollowed, Log: c.Log,
+		Apply: p.generations.Apply, Drop: p.generations.Drop,
 		StartJob: func(ctx context.Context, r model.Request) (string, error) { return job.Accept(ctx, p.jobs, r) },
 	}
 	return p, t.lease.Save(ctx)

@@ -29,6 +29,7 @@ type term struct {
 	source    model.Source
 	chooser   *delegate.Chooser
 	localSink bool
+	adopting  bool
 	tookOver  time.Time
 }
 

@@ -121,7 +121,9 @@ func (h *Holder) saveOnce(ctx context.Context, nextOwner string) error {
 			h.restores.Add(1)
 		}
 		if h.publisher != nil {
-			s.NotePublished(h.publisher.State().Ends)
+			transport := h.publisher.State()
+			s.NotePublished(transport.Ends)
+			s.NoteTopicCreated(transport.Created)
 		}
 		s.RenewLease(model.Lease{Owner: nextOwner, RenewedAt: began, Duration: h.duration}, max(h.saved, stored.Revision))
 		doc = s.Document()

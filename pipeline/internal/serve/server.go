@@ -25,6 +25,8 @@ const (
 	idleInterval = 200 * time.Millisecond
 	// A reply that nobody has collected by then has lost its asker.
 	replyLifetime = 5 * time.Minute
+	// answerPatience is how long an answer may hold up the end of a term.
+	answerPatience = time.Second
 )
 
 // Server answers requests during one term.
@@ -38,6 +40,9 @@ type Server struct {
 	AwaitReplica func(context.Context) error
 	// StartJob adds the job that a request asks for, and returns its id.
 	StartJob func(context.Context, model.Request) (string, error)
+	// Apply and Drop do what requests of those names ask for.
+	Apply func(context.Context, model.Request) (jobID string, err error)
+	Drop  func(context.Context, model.Request) error
 	// AfterRequest may end the term, since a request can change which generations are followed.
 	AfterRequest func() error
 	Log          *slog.Logger
@@ -124,12 +129,21 @@ func (sv *Server) serve(ctx context.Context, request model.Request) error {
 		if refusal = sv.checkListed(request.Alias); refusal == nil {
 			jobID, refusal = sv.StartJob(ctx, request)
 		}
+	case request.Action == model.AskApply:
+		jobID, refusal = sv.Apply(ctx, request)
+	case request.Action == model.AskDrop:
+		refusal = sv.Drop(ctx, request)
 	default:
 		sv.Lease.With(func(s *state.State) { refusal = s.Control(request.Action, request.JobID) })
 	}
 	if model.EndsTerm(refusal) {
 		return refusal
+	} else if ctx.Err() != nil && refusal != nil {
+		return ctx.Err() // the next term serves it again
 	}
+	// A periodic check may see the effect and end the term. Served again, an apply would end the next one too.
+	ctx, cancel := async.Linger(ctx, answerPatience)
+	defer cancel()
 	if err := sv.Lease.Save(ctx); err != nil {
 		return err
 	}
@@ -170,7 +184,7 @@ func (sv *Server) store(ctx context.Context, transition func(*state.State), repo
 func (sv *Server) checkListed(aliases ...string) error {
 	for _, alias := range aliases {
 		if !slices.Contains(sv.Aliases, alias) {
-			return model.Misconfigured("", "the running leader (%s) has no index %q in its configuration; restart it with this one", sv.Lease.Owner(), alias)
+			return model.Misconfigured("", "the running leader (%s) has no index %q in its configuration; restart it with this one, or run `tidemark apply`", sv.Lease.Owner(), alias)
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/changes"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -57,7 +58,7 @@ func SameDefinition(a, b model.Definition) bool {
 // Unverified returns the fields that comparisons of a generation leave alone. The configured list
 // applies without a rebuild. A generation of another definition keeps its own list too.
 func Unverified(built, configured model.Definition) []string {
-	if SameDefinition(built, configured) {
+	if !changes.NeedRebuild(built, configured) {
 		return configured.Unverified
 	}
 	return slices.Concat(built.Unverified, configured.Unverified)

@@ -58,8 +58,8 @@ func (s *State) StartOnNew(r model.Request) (string, error) {
 }
 
 func (s *State) checkAliasIsSettled(alias string) error {
-	other := first(s.doc.Jobs, func(j model.Job) bool { return j.Alias == alias && IsOpen(j) && s.traits(j.Kind).MovesAlias })
-	if other == nil {
+	other, open := s.OpenSwap(alias)
+	if !open {
 		return nil
 	}
 	return model.Misconfigured("", "a %s of %s is already %s as job %s; see it through with `tidemark jobs resume %[4]s --wait`, "+

@@ -89,6 +89,9 @@ func (s *State) UseTopic(topic string) {
 // NotePublished records the next offset of each partition.
 func (s *State) NotePublished(ends []int64) { s.doc.Transport.Ends = ends }
 
+// NoteTopicCreated records whether the topic is of this pipeline's making.
+func (s *State) NoteTopicCreated(created bool) { s.doc.Transport.Created = created }
+
 // NoteLoss follows the loss of events. The next epoch will be above seen.
 func (s *State) NoteLoss(cause string, seen watermark.Epoch) {
 	s.doc.Floor = max(s.doc.Floor, seen)

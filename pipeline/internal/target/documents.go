@@ -132,7 +132,11 @@ func (t *Target) Storage(ctx context.Context) (model.Storage, error) {
 	if !ok {
 		return model.Storage{}, nil
 	}
-	return retry.Value(ctx, t.log, "read the index's settings", func() (model.Storage, error) { return previewer.Storage(ctx, t.Index) })
+	storage, err := retry.Value(ctx, t.log, "read the index's settings", func() (model.Storage, error) { return previewer.Storage(ctx, t.Index) })
+	if t.foreign != nil {
+		storage.Pipelines = t.foreign.Pipelines
+	}
+	return storage, err
 }
 
 // Preview returns what the ingest pipelines that Storage named make of documents.

@@ -8,8 +8,8 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-// Routed reports whether the generation's documents may be on any shard.
-func (t *Target) Routed() bool { return t.Generation.Definition.Routed() }
+// Routed reports whether the documents may be on any shard, as those of a foreign index may.
+func (t *Target) Routed() bool { return t.foreign != nil || t.Generation.Definition.Routed() }
 
 // fetchRouted asks every shard, and returns the newest copy of each id.
 func (t *Target) fetchRouted(ctx context.Context, ids []string, search model.CopySearch) ([]model.Stored, error) {

@@ -20,6 +20,8 @@ type Target struct {
 	// written to it before, so whatever happened earlier cannot concern it.
 	Following atomic.Bool
 
+	// foreign is nil if Index is the generation's own.
+	foreign  *Foreign
 	cluster  model.Cluster
 	pageSize int
 	log      *slog.Logger
@@ -34,6 +36,15 @@ func New(g model.Generation, plan model.Plan, cluster model.Cluster, pageSize in
 	t.fetchLimit.Store(MaxRead)
 	return t
 }
+
+// Foreign is an index that something else filled. Pipelines are those that our own documents would pass through.
+type Foreign struct {
+	Index     string
+	Pipelines []string
+}
+
+// PointAt makes a new target read another index in place of its generation's.
+func (t *Target) PointAt(foreign Foreign) { t.Index, t.foreign = foreign.Index, &foreign }
 
 // JoinDepth is the number of joins between the root and the furthest table.
 func (t *Target) JoinDepth() int {

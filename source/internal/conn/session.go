@@ -7,6 +7,10 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // driverConn is what database/sql uses of the driver's connections.
@@ -63,7 +67,9 @@ func (p pinned) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
 	c, err := p.server.dial(ctx)
-	if err != nil {
+	if Is(err, gomysql.ER_ACCESS_DENIED_ERROR) { // Open has signed in
+		return nil, model.Rotated("mysql", err)
+	} else if err != nil {
 		return nil, err
 	}
 	if err := c.prepare(ctx); err != nil {

@@ -21,6 +21,8 @@ type Command struct {
 	Dir string
 	// Env is added to this process's environment.
 	Env []string
+	// Stdin, if set, is the process's standard input.
+	Stdin io.Reader
 	// Stderr, if set, gets the process's standard error, which is then not recorded.
 	Stderr io.Writer
 }
@@ -46,7 +48,7 @@ func (c Command) Start(args ...string) (*Process, error) {
 	p.cmd.Dir = c.Dir
 	p.cmd.Env = append(os.Environ(), c.Env...)
 	p.cmd.SysProcAttr = childAttributes()
-	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = c.Stdin, &p.stdout, &p.stderr
 	if c.Stderr != nil {
 		p.cmd.Stderr = c.Stderr
 	}

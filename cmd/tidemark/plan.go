@@ -1,0 +1,103 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+var errNotApplied = errors.New("the cluster differs from the configuration")
+
+func (a *app) planCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what apply would do, and why",
+		Long: `Compare each index with the configuration, and say whether it is to be created,
+changed in place or rebuilt, or is no longer listed. Nothing is changed. The exit
+status is 0 if there is nothing to do, 3 if there is, and 2 where check finds an error.`,
+		Example: `  tidemark plan
+  tidemark plan --json | jq '.indexes[] | select(.action == "rebuild")'`,
+		Args: cobra.NoArgs,
+		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
+			plans, err := a.pipeline.Plan(ctx)
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				a.printPlans(plans)
+			} else if err := present.JSON(a.stdout, map[string][]pipeline.IndexPlan{"indexes": plans}); err != nil {
+				return err
+			}
+			switch {
+			case hasAction(plans, model.PlanUnlisted):
+				return fmt.Errorf("%w; `tidemark apply --prune` makes it match", errNotApplied)
+			case hasAction(plans, model.PlanCreate, model.PlanUpdate, model.PlanRebuild, model.PlanFinish):
+				return fmt.Errorf("%w; `tidemark apply` makes it match", errNotApplied)
+			}
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func hasAction(plans []pipeline.IndexPlan, actions ...model.PlanAction) bool {
+	return slices.ContainsFunc(plans, func(plan pipeline.IndexPlan) bool { return slices.Contains(actions, plan.Action) })
+}
+
+func (a *app) printPlans(plans []pipeline.IndexPlan) {
+	for _, plan := range plans {
+		fmt.Fprintf(a.stdout, "%s: %s\n", plan.Index, describePlan(plan))
+		for _, reason := range plan.Reasons {
+			fmt.Fprintf(a.stdout, "  %s\n", printable(reason))
+		}
+		for _, change := range plan.Changes {
+			a.printChange(change)
+		}
+	}
+}
+
+func describePlan(plan pipeline.IndexPlan) string {
+	switch plan.Action {
+	case model.PlanNothing:
+		return "up to date"
+	case model.PlanUpdate:
+		return "change in place"
+	case model.PlanUnlisted:
+		return "no longer listed; --prune deletes " + cmp.Or(strings.Join(plan.Generations, ", "), "its record")
+	}
+	return fmt.Sprintf("%s, about %s rows to load", plan.Action, present.Grouped(plan.Rows))
+}
+
+// printChange shows a text of several lines, such as a statement, by the lines that only one side has.
+func (a *app) printChange(change pipeline.KeyChange) {
+	var from, to string
+	if json.Unmarshal([]byte(change.From), &from) == nil && json.Unmarshal([]byte(change.To), &to) == nil && strings.Contains(from+to, "\n") {
+		before, after := strings.Split(from, "\n"), strings.Split(to, "\n")
+		if lines := slices.Concat(linesOnlyIn(before, after, "- "), linesOnlyIn(after, before, "+ ")); len(lines) > 0 {
+			fmt.Fprintf(a.stdout, "  %s:\n    %s\n", printable(change.Key), strings.Join(lines, "\n    "))
+			return
+		}
+	}
+	fmt.Fprintf(a.stdout, "  %s: %s -> %s\n", printable(change.Key), printable(cmp.Or(change.From, "(not set)")), printable(cmp.Or(change.To, "(not set)")))
+}
+
+func linesOnlyIn(lines, others []string, sign string) (only []string) {
+	for _, line := range lines {
+		if line != "" && !slices.Contains(others, line) {
+			only = append(only, sign+printable(strings.ReplaceAll(line, "\t", " ")))
+		}
+	}
+	return only
+}

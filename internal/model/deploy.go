@@ -1,0 +1,71 @@
+package model
+
+import (
+	"context"
+	"time"
+)
+
+// Listing is what `apply` or `drop` last decided about an index. It outranks the
+// configuration of a process that started before it.
+type Listing struct {
+	Time    time.Time `json:"time"`
+	Dropped bool      `json:"dropped,omitempty"`
+}
+
+// PlanAction is what `apply` does about one index.
+type PlanAction string
+
+// The actions.
+const (
+	PlanNothing PlanAction = "none"
+	PlanCreate  PlanAction = "create"
+	PlanUpdate  PlanAction = "update"
+	PlanRebuild PlanAction = "rebuild"
+	// PlanFinish sees a job through that has begun already.
+	PlanFinish PlanAction = "finish"
+	// PlanUnlisted is for an index that the configuration no longer has.
+	PlanUnlisted PlanAction = "unlisted"
+)
+
+// IndexPlan is how one index differs from the configuration.
+type IndexPlan struct {
+	Index   string      `json:"index"`
+	Action  PlanAction  `json:"action"`
+	Reasons []string    `json:"reasons,omitempty"`
+	Changes []KeyChange `json:"changes,omitempty"`
+	// Rows estimates what is to be loaded.
+	Rows int64 `json:"rows"`
+	// Finishes and Cancels are ids of open jobs.
+	Finishes string `json:"finishes,omitempty"`
+	Cancels  string `json:"cancels,omitempty"`
+	// Generations are the indexes that dropping an unlisted one deletes.
+	Generations []string `json:"generations,omitempty"`
+}
+
+// KeyChange is one key of a definition. From and To are JSON text, or "" where the key is not set.
+type KeyChange struct {
+	Key     string `json:"key"`
+	From    string `json:"from"`
+	To      string `json:"to"`
+	InPlace bool   `json:"in_place"`
+}
+
+// Amender is a Cluster that can change an index without a rebuild.
+type Amender interface {
+	// Unmet returns the dynamic settings and the aliases of next that the generation's index lacks.
+	Unmet(ctx context.Context, g Generation, next Definition) ([]KeyChange, error)
+	// Amend gives the index the dynamic settings and the aliases of next. It can be repeated.
+	Amend(ctx context.Context, g Generation, next Definition) error
+}
+
+// ForeignReader is a Cluster whose every index can be compared with a definition.
+type ForeignReader interface {
+	// Resolve returns the one index that has the name or the alias. It returns a
+	// ConfigError at AgainstKey if there is none whose documents can be read.
+	Resolve(ctx context.Context, name string) (string, error)
+	// PipelinesOf returns the ingest pipelines that the definition names, in order.
+	PipelinesOf(alias string, definition Definition) ([]string, error)
+}
+
+// AgainstKey is the key of a ConfigError about the other index of a comparison.
+const AgainstKey = "--against"

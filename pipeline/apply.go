@@ -1,0 +1,160 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// Apply has the leader make one index match the configuration, starting with what plan says.
+// Each step is stored and can be repeated. force is that of a rebuild.
+func (n *Node) Apply(ctx context.Context, plan IndexPlan, force bool, progress func(Job)) error {
+	type step struct {
+		action model.PlanAction
+		job    string
+	}
+	// A step may uncover another, as when a rebuild that had begun has older settings.
+	var incomplete error
+	for taken := map[step]bool{}; plan.Action != model.PlanNothing; {
+		next := step{plan.Action, plan.Finishes + plan.Cancels}
+		if taken[next] {
+			return cmp.Or(incomplete, stillDiffers(plan))
+		}
+		taken[next] = true
+		if err := n.take(ctx, plan, force, progress); err != nil {
+			return err
+		}
+		// Only a term that has the index as it is now listed can pass this. What it finds lacking, a later step may mend.
+		_, incomplete = n.Ask(ctx, Request{Action: AskWait, Alias: plan.Index})
+		plans, err := n.planIndexes(ctx, plan.Index)
+		if err != nil {
+			return err
+		}
+		plan = plans[0]
+	}
+	return incomplete
+}
+
+func stillDiffers(plan IndexPlan) error {
+	left := slices.Clone(plan.Reasons)
+	for _, change := range plan.Changes {
+		left = append(left, change.Key)
+	}
+	return fmt.Errorf("%s still differs after its %s (%s); see whether something else changes it", plan.Index, plan.Action, strings.Join(left, "; "))
+}
+
+func (n *Node) take(ctx context.Context, plan IndexPlan, force bool, progress func(Job)) (err error) {
+	definition, jobID := n.options.Indexes[plan.Index], plan.Finishes
+	if plan.Cancels != "" {
+		if _, err := n.Ask(ctx, Request{Action: AskCancel, JobID: plan.Cancels}); err != nil {
+			return err
+		}
+	}
+	s, err := n.state(ctx)
+	if err != nil {
+		return err
+	}
+	open, _ := s.Job(jobID)
+	if open.State == JobPaused || open.Adopt {
+		if _, err := n.Ask(ctx, Request{Action: AskResume, JobID: jobID}); err != nil {
+			return err
+		}
+	}
+	if open.Adopt { // the name cannot be listed as ours until that job ends
+		return n.seeThrough(ctx, jobID, progress)
+	}
+	fill, err := n.askToDeploy(ctx, Request{Action: model.AskApply, Alias: plan.Index, Definition: &definition})
+	switch {
+	case err != nil:
+	case plan.Action == model.PlanRebuild:
+		jobID, err = n.Ask(ctx, Request{Action: AskJob, Kind: JobRebuild, Alias: plan.Index, Definition: &definition, Force: force})
+	case jobID == "":
+		jobID = fill
+	}
+	if err != nil || jobID == "" {
+		return err
+	}
+	return n.seeThrough(ctx, jobID, progress)
+}
+
+func (n *Node) seeThrough(ctx context.Context, jobID string, progress func(Job)) error {
+	job, err := n.Watch(ctx, jobID, progress)
+	if err != nil {
+		return err
+	}
+	return job.Err()
+}
+
+// askToDeploy is Ask for the actions that an earlier release takes for the control of a job.
+func (n *Node) askToDeploy(ctx context.Context, request Request) (string, error) {
+	jobID, err := n.Ask(ctx, request)
+	if err != nil && strings.HasPrefix(err.Error(), `there is no job ""`) {
+		err = model.Mistake("", "the running leader is of an earlier release, which has no `%s`", request.Action).Fix("upgrade it first")
+	}
+	return jobID, err
+}
+
+// Drop has the leader delete the generations of an index, and returns when they are gone. Unless
+// prune is set, it is refused while the leader's own configuration has the index.
+func (n *Node) Drop(ctx context.Context, alias string, prune bool) error {
+	if _, err := n.askToDeploy(ctx, Request{Action: model.AskDrop, Alias: alias, Force: prune}); err != nil {
+		return err
+	}
+	for {
+		s, err := n.state(ctx)
+		if err != nil || !s.Holds(alias) {
+			return err
+		}
+		if _, again := s.Live(alias); again {
+			return fmt.Errorf("%s was dropped, but a process that has it in its configuration has started since and created it again", alias)
+		}
+		if err := async.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+// Owned returns the generations that this pipeline has created in the cluster, by alias. An alias
+// that only the stored state still has comes with none. It also looks under the names in also.
+func (n *Node) Owned(ctx context.Context, also ...string) (map[string][]string, error) {
+	s, err := n.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := map[string][]string{}
+	for _, alias := range slices.Concat(s.EverListed(), slices.Collect(maps.Keys(n.options.Indexes)), also) {
+		owned, err := n.owned(ctx, alias)
+		if err != nil {
+			return nil, err
+		}
+		if len(owned) > 0 || s.Holds(alias) {
+			all[alias] = owned
+		}
+	}
+	return all, nil
+}
+
+func (n *Node) owned(ctx context.Context, alias string) ([]string, error) {
+	indexes, err := n.options.Cluster.Describe(ctx, alias)
+	return state.Owned(alias, indexes), err
+}
+
+// Foreign returns the indexes that answer to the name of a configured index, and that this pipeline did not create.
+func (n *Node) Foreign(ctx context.Context, alias string) (foreign []string, _ error) {
+	indexes, err := n.options.Cluster.Describe(ctx, alias)
+	owned := state.Owned(alias, indexes)
+	for _, index := range indexes {
+		if (index.Name == alias || index.HasAlias) && !slices.Contains(owned, index.Name) {
+			foreign = append(foreign, index.Name)
+		}
+	}
+	return foreign, err
+}

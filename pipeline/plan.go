@@ -1,0 +1,153 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/changes"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+// Plan says what Apply would do about each configured index, and then about each that is no longer configured.
+func (n *Node) Plan(ctx context.Context) ([]IndexPlan, error) {
+	plans, err := n.planIndexes(ctx, slices.Sorted(maps.Keys(n.options.Indexes))...)
+	if err != nil {
+		return nil, err
+	}
+	s, err := n.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, alias := range s.EverListed() {
+		if _, configured := n.options.Indexes[alias]; configured || !s.Holds(alias) {
+			continue
+		}
+		owned, err := n.owned(ctx, alias)
+		if err != nil {
+			return nil, err
+		}
+		plans = append(plans, IndexPlan{Index: alias, Action: model.PlanUnlisted, Generations: owned})
+	}
+	return plans, nil
+}
+
+func (n *Node) planIndexes(ctx context.Context, aliases ...string) (plans []IndexPlan, err error) {
+	s, err := n.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	source, err := n.options.Database.Connect(ctx, s.Checkpoint())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, source.Close()) }()
+	for _, alias := range aliases {
+		bound, err := source.Plan(ctx, alias, n.options.Indexes[alias])
+		if err != nil {
+			return nil, err
+		}
+		plan, err := n.planIndex(ctx, s, alias, bound)
+		if err != nil {
+			return nil, err
+		}
+		plans = append(plans, plan)
+	}
+	return plans, nil
+}
+
+func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, bound Plan) (IndexPlan, error) {
+	wanted, plan := n.options.Indexes[alias], IndexPlan{Index: alias, Action: model.PlanNothing}
+	indexes, err := n.options.Cluster.Describe(ctx, alias)
+	if err != nil {
+		return plan, err
+	}
+	live, exists := liveAmong(s, alias, indexes)
+	if !exists { // its alias may have been removed, which a leader mends
+		live, exists = s.Live(alias)
+		index, _ := state.FindIndex(indexes, live.Index())
+		exists = exists && index.Definition != nil
+	}
+	if exists {
+		plan.Changes = changes.Between(live.Definition, wanted)
+	}
+	if swap, open := s.OpenSwap(alias); open {
+		if next, _ := s.Generation(swap.Generation); swap.Swapping || !changes.NeedRebuild(next.Definition, wanted) {
+			return finishing(plan, swap, bound), nil
+		}
+		plan.Action, plan.Cancels = model.PlanUpdate, swap.ID
+		plan.Reasons = append(plan.Reasons, fmt.Sprintf("job %s, a %s to another definition, is to be cancelled", swap.ID, swap.Kind))
+	}
+	fill, filling := s.OpenFill(live.Index())
+	switch {
+	case !exists:
+		plan.Action, plan.Rows = model.PlanCreate, bound.Estimate()
+		return plan, s.CheckNameIsOurs(alias, indexes)
+	case changes.NeedRebuild(live.Definition, wanted):
+		return rebuilding(plan, "the definition has changed", bound), nil
+	case filling:
+		return finishing(plan, fill, bound), nil
+	case !live.Filled && !live.Abandoned.IsZero():
+		return rebuilding(plan, "its first load was cancelled", bound), nil
+	case !state.HasAlias(indexes, live.Index()):
+		plan.Reasons = append(plan.Reasons, "the alias does not lead to "+live.Index())
+		if err := s.CheckNameIsOurs(alias, indexes); err != nil {
+			return plan, err
+		}
+	case live.Unlisted:
+		plan.Reasons = append(plan.Reasons, "it gets no changes, because the last leader's configuration lacks it")
+	}
+	return n.planByCluster(ctx, plan, live, bound)
+}
+
+// planByCluster adds what the index itself shows: a mapping that the columns have outgrown, and changes made by hand.
+func (n *Node) planByCluster(ctx context.Context, plan IndexPlan, live Generation, bound Plan) (IndexPlan, error) {
+	if cluster, ok := n.options.Cluster.(model.Maintainer); ok {
+		if reason, err := cluster.RebuildReason(ctx, live, bound.Fields()); err != nil || reason != "" {
+			return rebuilding(plan, reason, bound), err
+		}
+	}
+	if cluster, ok := n.options.Cluster.(model.Amender); ok {
+		unmet, err := cluster.Unmet(ctx, live, n.options.Indexes[plan.Index])
+		if err != nil {
+			return plan, err
+		}
+		for _, change := range unmet {
+			if !slices.ContainsFunc(plan.Changes, func(c KeyChange) bool { return c.Key == change.Key }) {
+				plan.Changes = append(plan.Changes, change)
+			}
+		}
+	}
+	if len(plan.Changes)+len(plan.Reasons) > 0 {
+		plan.Action = model.PlanUpdate
+	}
+	return plan, nil
+}
+
+func rebuilding(plan IndexPlan, reason string, bound Plan) IndexPlan {
+	plan.Action, plan.Rows, plan.Reasons = model.PlanRebuild, bound.Estimate(), append(plan.Reasons, reason)
+	return plan
+}
+
+func finishing(plan IndexPlan, job Job, bound Plan) IndexPlan {
+	if plan.Action, plan.Finishes = model.PlanFinish, job.ID; job.Kind != JobRollback {
+		plan.Rows = max(0, bound.Estimate()-job.Rows)
+	}
+	plan.Reasons = append(plan.Reasons, fmt.Sprintf("job %s, a %s, has not ended", job.ID, job.Kind))
+	return plan
+}
+
+// liveAmong finds the generation that has the alias, whether or not the state knows it.
+func liveAmong(s *state.State, alias string, indexes []IndexInfo) (live Generation, found bool) {
+	for _, index := range indexes {
+		if number, numbered := state.GenerationNumber(alias, index.Name); numbered && index.HasAlias && index.Definition != nil {
+			if live, found = s.Generation(index.Name); !found {
+				live, found = Generation{Alias: alias, Number: number, Definition: *index.Definition}, true
+			}
+		}
+	}
+	return live, found
+}

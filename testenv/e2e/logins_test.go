@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// gateway puts TLS and a password in front of the engine, and saves its certificate as ca.pem.
+func (r *rig) gateway(password *atomic.Value) string {
+	target, err := url.Parse(r.searchURL)
+	r.must(err)
+	quiet := log.New(io.Discard, "", 0) // refused handshakes and dropped requests are expected
+	forward := httputil.NewSingleHostReverseProxy(target)
+	forward.ErrorLog = quiet
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if _, given, _ := request.BasicAuth(); given != password.Load() {
+			http.Error(w, "who are you?", http.StatusUnauthorized)
+			return
+		}
+		forward.ServeHTTP(w, request)
+	}))
+	server.Config.ErrorLog = quiet
+	server.StartTLS()
+	r.Cleanup(server.Close)
+	r.must(os.WriteFile(filepath.Join(r.cli.Dir, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	return server.URL
+}
+
+func TestRefusedLogins(t *testing.T) {
+	inModes(t, []string{"plain"}, func(r *rig) {
+		var password atomic.Value
+		password.Store("first-secret")
+		address, items := r.gateway(&password), r.alias("items")
+		configure := func(password, tls string) {
+			r.configuref("{elasticsearch: {url: %q, username: search, password: %s, tls: %s}, indexes: {items: {table: items}}}", address, password, tls)
+		}
+		refused := func(pattern string, commands ...string) {
+			for _, command := range commands {
+				r.answers(2, pattern, strings.Fields(strings.ReplaceAll(command, "INDEX", items))...)
+			}
+		}
+		needBoth := []string{"check", "plan", "apply", "drop other --yes", "run", "run --once", "rebuild INDEX", "rollback INDEX",
+			"replay INDEX --from 1h", "verify", "verify --repair", "verify INDEX --against other"}
+		needCluster := slices.Concat(needBoth, []string{"status", "wait", "jobs list", "jobs pause 1", "failures list", "failures retry", "destroy --yes"})
+		logs := func(d *daemon, pattern string) {
+			r.until(func() error {
+				if !regexp.MustCompile(pattern).MatchString(d.Log()) {
+					return fmt.Errorf("no match for %s in:\n%s", pattern, abridge(d.Log()))
+				}
+				return nil
+			})
+		}
+		r.createItems(3)
+		configure("wrong-secret", "{ca_file: ca.pem}")
+		refused("401 Unauthorized", needCluster...)
+		configure("first-secret", "true")
+		refused("(?s)unknown authority.*ca_file", needCluster...)
+
+		configure("first-secret", "{ca_file: ca.pem}")
+		running := r.start("run")
+		r.wait()
+		password.Store("second-secret")
+		logs(running, "elasticsearch: .*401.*worked before.*rotated")
+		password.Store("first-secret")
+		r.wait()
+
+		r.exec("ALTER USER " + r.id + " IDENTIFIED BY 'another'; ALTER TABLE items ADD extra INT") // planning again signs in again
+		logs(running, "mysql.*Access denied.*worked before.*rotated")
+		refused("Access denied", append(needBoth[:4:4], "run --once", "rebuild INDEX", "verify", "preview INDEX 1")...)
+		r.exec("ALTER USER " + r.id + " IDENTIFIED BY '" + r.password + "'; DELETE FROM items WHERE id = 1")
+		r.wait()
+		r.answers(0, "2 checked, 0 missing, 0 stale, 0 orphaned", "verify")
+		running.stop()
+
+		initialise := []string{"init", "--table", "items", "--mysql", strings.Replace(r.mysqlURL, ":${MYSQL_PASSWORD}", "", 1),
+			"--elasticsearch", strings.Replace(address, "//", "//search:first-secret@", 1), "--elasticsearch-ca-file"}
+		r.answers(2, "--elasticsearch-ca-file: .*none.pem", append(initialise, "none.pem")...)
+		r.saveConfig(r.tidemark(append(initialise, "ca.pem")...).Stdout)
+		r.cli.Env = append(r.cli.Env, "ELASTICSEARCH_PASSWORD=first-secret")
+		r.tidemark("status")
+	})
+}
