@@ -35,7 +35,7 @@ func (c *Client) Resolve(ctx context.Context, name string) (string, error) {
 		err = c.decode(actual.parameters["_source"], &source)
 	}
 	if err == nil {
-		_, err = c.Count(ctx, index)
+		_, _, err = c.List(ctx, index, pipeline.Filter{}, pipeline.ListCursor{}, 1)
 	}
 	switch {
 	case source.text("enabled") == "false":

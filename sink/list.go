@@ -56,6 +56,10 @@ func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter,
 	hits, err := c.nextHits(ctx, index, conditions, cursor, limit)
 	if refused := refusal(err); refused != nil && filter.Holders != nil {
 		err = fmt.Errorf("%w: %s", pipeline.ErrNotSearchable, refused.text)
+	} else if refused != nil { // an index that has never had a mapping cannot be sorted
+		if count, uncounted := c.Count(ctx, index); uncounted == nil && count == 0 {
+			return nil, pipeline.ListCursor{Done: true}, nil
+		}
 	}
 	if err != nil {
 		return nil, cursor, err

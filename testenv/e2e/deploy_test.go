@@ -17,7 +17,8 @@ import (
 
 func TestInterruptedApplyGoesOn(t *testing.T) {
 	inModes(t, []string{"plain"}, func(r *rig) {
-		const plain, filtered = "indexes: {items: {table: items}}", "indexes: {items: {table: items, where: id > 1}}"
+		const plain = "indexes: {items: {table: items, exclude: [updated_at]}}"
+		const filtered = "indexes: {items: {table: items, exclude: [updated_at], where: id > 1}}"
 		interrupt := func(config string) {
 			r.configure(config)
 			scan := r.trapQuery(mysqlproxy.Rule{Action: "hold", Match: scanQuery})
@@ -40,7 +41,7 @@ func TestInterruptedApplyGoesOn(t *testing.T) {
 		r.answers(0, `rebuild +\S+-000002 +cancelled`, "jobs", "list")
 
 		interrupt(filtered)
-		r.configure("indexes: {items: {table: items, where: id > 1, settings: {refresh_interval: 7s}}}")
+		r.configure("indexes: {items: {table: items, exclude: [updated_at], where: id > 1, settings: {refresh_interval: 7s}}}")
 		r.tidemark("apply")
 		r.equal("items", itemsOracle+" WHERE id > 1")
 		_, settings, err := r.engine.Do(r.ctx, http.MethodGet, "/"+r.alias("items")+"/_settings", nil)
@@ -62,7 +63,7 @@ func TestDestroyDeletesOnlyItsOwnTopic(t *testing.T) {
 			})
 		}
 		r.createItems(3)
-		r.configure("indexes: {items: {table: items}}")
+		r.configure("indexes: {items: {table: items, exclude: [updated_at]}}")
 		sink := r.start("run", "--role", "sink")
 		r.tidemark("run", "--once")
 		r.tidemark("run", "--once") // a second process remembers who made the topic
@@ -99,7 +100,7 @@ func TestDocsCIRecipe(t *testing.T) {
 			r.failf("found %d scripts, want one for a pull request and one for a merge", len(scripts))
 		}
 		bin := r.TempDir()
-		r.must(os.Symlink(r.cli.Binary, filepath.Join(bin, "tidemark")))
+		r.must(os.Symlink(string(r.cli.Binary), filepath.Join(bin, "tidemark")))
 		step := func(script string, succeeds bool, shows string) {
 			shell := exec.CommandContext(r.ctx, "sh", "-c", script)
 			shell.Dir, shell.Env = r.cli.Dir, append(slices.Clone(r.cli.Env), "PATH="+bin+":"+os.Getenv("PATH"))
@@ -112,7 +113,7 @@ func TestDocsCIRecipe(t *testing.T) {
 		r.configure("indexes: {items: {table: items, where: no_such_column}}")
 		step(review, false, "no_such_column")
 		step(merge, false, "no_such_column")
-		r.configure("indexes: {items: {table: items}}")
+		r.configure("indexes: {items: {table: items, exclude: [updated_at]}}")
 		step(review, true, "create")
 		step(merge, true, "up to date")
 		r.equal("items", itemsOracle)

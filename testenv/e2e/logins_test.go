@@ -87,7 +87,7 @@ func TestRefusedLogins(t *testing.T) {
 
 		initialise := []string{"init", "--table", "items", "--mysql", strings.Replace(r.mysqlURL, ":${MYSQL_PASSWORD}", "", 1),
 			"--elasticsearch", strings.Replace(address, "//", "//search:first-secret@", 1), "--elasticsearch-ca-file"}
-		r.answers(2, "--elasticsearch-ca-file: .*none.pem", append(initialise, "none.pem")...)
+		r.answers(2, "--elasticsearch-ca-file: .*no such file", append(initialise, "none.pem")...)
 		r.saveConfig(r.tidemark(append(initialise, "ca.pem")...).Stdout)
 		r.cli.Env = append(r.cli.Env, "ELASTICSEARCH_PASSWORD=first-secret")
 		r.tidemark("status")
