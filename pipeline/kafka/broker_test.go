@@ -237,6 +237,16 @@ func testLogins(r *rig, secure secureListener) {
 	if found := complaints(checker.Check(r.ctx)); len(found) > 0 {
 		r.Errorf("with DescribeConfigs: %v", found)
 	}
+
+	res, err := admin.AlterUserScramCredentials(r.ctx, &kafkago.AlterUserScramCredentialsRequest{
+		Deletions: []kafkago.UserScramCredentialsDeletion{{Name: "checker", Mechanism: kafkago.ScramMechanismSha512}},
+	})
+	r.must(err)
+	r.must(res.Results[0].Error)
+	r.until("a login that worked is called rotated, and waited out", func() bool {
+		err := checker.Ping(r.ctx)
+		return err != nil && strings.Contains(err.Error(), "been rotated") && !model.NeedsOperator(err)
+	})
 }
 
 func (r *rig) addScramUsers(admin *kafkago.Client) {
