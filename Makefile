@@ -32,7 +32,7 @@ deploy-check: dist
 
 # -count=1, because Go's test cache cannot see the servers or the binary that the tests build.
 test:
-	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 15m $(ARGS) $(PACKAGES)
+	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 15m -tags '$(TAGS)' $(ARGS) $(PACKAGES)
 
 api-check:
 	cd deploy/internal/apicheck && export GOWORK=off && go test ./... && go build -o $(CURDIR)/bin/apicheck .

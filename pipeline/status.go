@@ -5,7 +5,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/internal/changes"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/health"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/watermark"
@@ -31,7 +34,12 @@ type Status struct {
 	Failures        int                    `json:"failures"`
 	// Servers describes each MySQL server, where there are several. Checkpoint then has no position.
 	Servers map[string]ServerStatus `json:"servers,omitempty"`
+	// Causes are the reasons why the pipeline is not well, the worst first.
+	Causes []Cause `json:"causes"`
 }
+
+// Cause is one reason why a pipeline is not well, with the next step. Its Code never changes.
+type Cause = cause.Cause
 
 // ServerStatus describes one of several MySQL servers.
 type ServerStatus struct {
@@ -80,6 +88,10 @@ type IndexStatus struct {
 	Drift      Drift     `json:"drift,omitzero"`
 	// Stalled is the pipeline's stall, or else this index's own.
 	Stalled string `json:"stalled,omitempty"`
+	// Tables are those that feed it.
+	Tables []Dependency `json:"tables,omitempty"`
+	// Unlisted is set if the configuration lacks the index. Its lag is then no part of the pipeline's.
+	Unlisted bool `json:"unlisted,omitempty"`
 }
 
 // GenerationStatus describes one generation.
@@ -130,10 +142,13 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		}
 		index := status.Indexes[g.Alias]
 		index.Generations = append(index.Generations, generation)
-		if configured, listed := o.Indexes[g.Alias]; listed && g.Role == Live {
+		configured, listed := o.Indexes[g.Alias]
+		if index.Unlisted = !listed; g.Role == Live {
+			index.LagSeconds, index.SyncedTo, index.Drift, index.Tables = s.LagOf(g, lag).Seconds(), g.SyncedTo, g.Drift, g.Tables
+		}
+		if listed && g.Role == Live {
 			index.RebuildReason = rebuildReason(g, configured)
 			index.RebuildDue = index.RebuildReason != ""
-			index.LagSeconds, index.SyncedTo, index.Drift = s.LagOf(g, lag).Seconds(), g.SyncedTo, g.Drift
 			if led && g.Skipped && time.Since(g.Block.Since) > o.StallAfter {
 				index.Stalled = cmp.Or(index.Stalled, "writing to "+g.Index()+": "+g.Block.Cause)
 			}
@@ -147,7 +162,26 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		shown.BlocksWait = s.BlocksWait(stored)
 		status.Jobs = append(status.Jobs, shown)
 	}
-	return status, nil
+	status.Causes, err = n.judge(ctx, s, status, failures)
+	return status, err
+}
+
+// A lease that was renewed within this time leaves no room for an outage worth a request.
+const freshLease = 2 * time.Second
+
+func (n *Node) judge(ctx context.Context, s *state.State, status Status, failures map[string]int) (_ []Cause, err error) {
+	facts := health.Facts{State: s, Listed: map[string]string{}, Failures: failures, Tuning: n.options.Tuning}
+	for alias, index := range status.Indexes {
+		if !index.Unlisted {
+			facts.Listed[alias] = index.RebuildReason
+		}
+	}
+	if store, keeps := n.options.Store.(model.OutageStore); keeps && (status.Leader == nil || time.Since(status.Leader.RenewedAt) > freshLease) {
+		if facts.MySQL, _, err = store.LoadOutage(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return health.Judge(facts), nil
 }
 
 func (s *Status) addServers(doc State, led bool) {

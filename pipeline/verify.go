@@ -100,23 +100,6 @@ func (n *Node) compare(ctx context.Context, c *compare.Comparison) error {
 	return state.GapError(t.Index, t.Sharded().Gaps())
 }
 
-// Inspect compares one document of the live generation with MySQL. A change
-// that is on its way counts as a difference.
-func (n *Node) Inspect(ctx context.Context, alias, id string) (Inspection, error) {
-	var inspection Inspection
-	err := n.withLive(ctx, alias, func(_ Source, t *target.Target, _ Lease) (err error) {
-		inspection, err = compare.Inspect(ctx, t, id, func() (Stored, error) {
-			stored, err := t.FetchOnce(ctx, []string{id})
-			if err != nil {
-				return Stored{}, err
-			}
-			return stored[0], nil
-		})
-		return err
-	})
-	return inspection, err
-}
-
 // waitWhileLed passes a barrier, or returns once there is no leader to hold one.
 func (n *Node) waitWhileLed(ctx context.Context, alias string) error {
 	waiting, cancel := context.WithCancel(ctx)

@@ -19,6 +19,7 @@ const (
 	stateID     = "state"
 	inboxID     = "inbox"
 	rostersID   = "shards"
+	outageID    = "outage"
 )
 
 func (c *Client) stateIndex() string { return statePrefix + c.name }
@@ -189,6 +190,16 @@ func (c *Client) LoadRosters(ctx context.Context) (map[string]model.Roster, pipe
 // SaveRosters implements model.RosterStore.
 func (c *Client) SaveRosters(ctx context.Context, rosters map[string]model.Roster, loaded pipeline.Stamp) error {
 	return saveNewest(ctx, c, rostersID, rosters, loaded)
+}
+
+// LoadOutage implements model.OutageStore.
+func (c *Client) LoadOutage(ctx context.Context) (model.Outage, pipeline.Stamp, error) {
+	return load[model.Outage](ctx, c, outageID)
+}
+
+// SaveOutage implements model.OutageStore.
+func (c *Client) SaveOutage(ctx context.Context, outage model.Outage, loaded pipeline.Stamp) error {
+	return save(ctx, c, outageID, record[model.Outage]{Format: firstFormat, Value: outage}, loaded)
 }
 
 func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipeline.Stamp, err error) {

@@ -153,10 +153,10 @@ func openAll(ctx context.Context, endpoints []*endpoint) ([]*server, []error) {
 func (e *endpoint) connect(ctx context.Context, last pipeline.Position) (*server, error) {
 	s, err := e.open(ctx)
 	if err != nil {
-		return nil, err
+		return nil, conn.AsRefusal(err)
 	}
 	if err := e.refuseIfBehind(ctx, s.Server, last); err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, errors.Join(&model.RefusalError{Err: err}, s.Close())
 	}
 	return s, nil
 }

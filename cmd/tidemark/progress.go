@@ -17,7 +17,6 @@ import (
 
 const (
 	redrawInterval = 200 * time.Millisecond
-	rateWindow     = 15 * time.Second
 	// A job is logged often at first, when someone is likely to be watching.
 	firstLogAfter, longestLogGap = 2 * time.Second, 30 * time.Second
 	barWidth                     = 20
@@ -71,11 +70,11 @@ func (p *progress) show(now time.Time, all ...pipeline.JobStatus) {
 			m = &meter{logAt: now.Add(firstLogAfter), logGap: firstLogAfter}
 			p.meters[job.ID] = m
 		}
-		m.record(now, job.Rows)
+		m.Record(now, job.Rows)
 		if !p.bar && !now.Before(m.logAt) {
 			m.logGap = min(2*m.logGap, longestLogGap)
 			m.logAt = now.Add(m.logGap)
-			p.logJob(job, m.rate(now))
+			p.logJob(job, m.Rate(now))
 		}
 	}
 	switch {
@@ -83,8 +82,8 @@ func (p *progress) show(now time.Time, all ...pipeline.JobStatus) {
 		p.clear()
 	case p.bar && now.Sub(p.drawn) >= redrawInterval:
 		// There is one line, so it goes to a job that is moving.
-		job := jobs[max(0, slices.IndexFunc(jobs, func(job pipeline.JobStatus) bool { return p.meters[job.ID].rate(now) > 0 }))]
-		line := progressLine(job, p.meters[job.ID].rate(now), p.console.columns() >= columnsForBar)
+		job := jobs[max(0, slices.IndexFunc(jobs, func(job pipeline.JobStatus) bool { return p.meters[job.ID].Rate(now) > 0 }))]
+		line := progressLine(job, p.meters[job.ID].Rate(now), p.console.columns() >= columnsForBar)
 		if len(jobs) > 1 {
 			line += fmt.Sprintf("  (+%d more)", len(jobs)-1)
 		}
@@ -101,7 +100,7 @@ func (p *progress) logJob(job pipeline.JobStatus, rate float64) {
 	if job.Total > 0 {
 		attrs = append(attrs, slog.Int64("total", job.Total))
 	}
-	if left, known := timeLeft(job, rate); known {
+	if left, known := present.TimeLeft(job, rate); known {
 		attrs = append(attrs, slog.String("left", left.String()))
 	}
 	if why := whyWaiting(job); why != "" {
@@ -128,21 +127,13 @@ func progressLine(job pipeline.JobStatus, rate float64, withBar bool) string {
 	if rate > 0 {
 		parts = append(parts, present.Grouped(int64(math.Ceil(rate)))+" rows/s")
 	}
-	if left, known := timeLeft(job, rate); known {
+	if left, known := present.TimeLeft(job, rate); known {
 		parts = append(parts, left.String()+" left")
 	}
 	if why := whyWaiting(job); why != "" {
 		parts = append(parts, printable(why))
 	}
 	return strings.Join(parts, "  ")
-}
-
-func timeLeft(job pipeline.JobStatus, rate float64) (_ time.Duration, known bool) {
-	if rate <= 0 || job.Total <= job.Rows || job.State != pipeline.JobRunning {
-		return 0, false
-	}
-	seconds := math.Ceil(float64(job.Total-job.Rows) / rate)
-	return time.Duration(min(seconds, math.MaxInt32)) * time.Second, true
 }
 
 func whyWaiting(job pipeline.JobStatus) string {
@@ -155,37 +146,9 @@ func whyWaiting(job pipeline.JobStatus) string {
 	return ""
 }
 
-// meter measures a job's recent rate.
+// meter is a job's rate, and when it is next logged.
 type meter struct {
-	// samples holds the times at which the count changed, oldest first.
-	samples []sample
-	logAt   time.Time
-	logGap  time.Duration
-}
-
-type sample struct {
-	at   time.Time
-	rows int64
-}
-
-func (m *meter) record(now time.Time, rows int64) {
-	last := len(m.samples) - 1
-	if last >= 0 && rows < m.samples[last].rows {
-		m.samples, last = nil, -1 // the job has started another pass
-	}
-	if last < 0 || rows > m.samples[last].rows {
-		m.samples = append(m.samples, sample{now, rows})
-	}
-	for len(m.samples) > 1 && now.Sub(m.samples[1].at) >= rateWindow {
-		m.samples = m.samples[1:]
-	}
-}
-
-// rate falls to zero once the count has stood still for the whole window.
-func (m *meter) rate(now time.Time) float64 {
-	first, last := m.samples[0], m.samples[len(m.samples)-1]
-	if !now.After(first.at) {
-		return 0
-	}
-	return float64(last.rows-first.rows) / now.Sub(first.at).Seconds()
+	present.Meter
+	logAt  time.Time
+	logGap time.Duration
 }

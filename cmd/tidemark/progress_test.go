@@ -36,15 +36,15 @@ func TestRateFollowsRecentProgress(t *testing.T) {
 	for _, stretch := range []struct{ seconds, rowsEach int }{{5, 100}, {60, 1000}, {20, 0}} {
 		for range stretch.seconds {
 			now, rows = now+1, rows+int64(stretch.rowsEach)
-			m.record(second(now), rows)
+			m.Record(second(now), rows)
 		}
-		if got := m.rate(second(now)); got != float64(stretch.rowsEach) {
+		if got := m.Rate(second(now)); got != float64(stretch.rowsEach) {
 			t.Errorf("after %+v the rate is %v", stretch, got)
 		}
 	}
-	m.record(second(now+1), 0)
-	m.record(second(now+2), 30)
-	if got := m.rate(second(now + 2)); got != 30 {
+	m.Record(second(now+1), 0)
+	m.Record(second(now+2), 30)
+	if got := m.Rate(second(now + 2)); got != 30 {
 		t.Errorf("after starting over the rate is %v, want 30", got)
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -18,15 +20,17 @@ func (a *app) statusCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show the leader, position, lag, indexes, jobs and failures",
+		Short: "Show what is wrong, and the leader, position, lag, indexes and jobs",
 		Long:  "Show the pipeline's stored state. It works from any host, with no process running.",
 		Example: `  tidemark status
   tidemark status --json | jq .lag_seconds`,
 		Args: cobra.NoArgs,
 		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
 			status, err := a.readStatus(ctx)
-			if err != nil {
-				return err
+			if err != nil && asJSON && ctx.Err() == nil {
+				return errors.Join(present.WithNextStep(err), present.JSON(a.stdout, map[string][]cause.Cause{"causes": {cause.Unreadable(err, time.Time{})}}))
+			} else if err != nil {
+				return present.WithNextStep(err)
 			}
 			if asJSON {
 				return present.JSON(a.stdout, status)
@@ -43,6 +47,7 @@ const endedJobsShown = 3
 func (a *app) printStatus(status pipeline.Status) error {
 	t := newTable(a.stdout)
 	t.row("Pipeline", status.Name)
+	t.row("Health", present.HeadlineOf(status).Text)
 	t.row("Leader", describeLeader(status.Leader))
 	if c := status.Checkpoint; c.File != "" {
 		t.row("Position", fmt.Sprintf("%s:%d", c.File, c.Offset))
@@ -64,6 +69,9 @@ func (a *app) printStatus(status pipeline.Status) error {
 	}
 	t.row("Failures", present.Grouped(int64(status.Failures)))
 	t.row()
+	for _, c := range status.Causes {
+		t.cause(c)
+	}
 	if len(status.Servers) > 0 {
 		t.row("SERVER", "POSITION", "LAG", "NOTE")
 		for _, name := range slices.Sorted(maps.Keys(status.Servers)) {
@@ -79,9 +87,11 @@ func (a *app) printStatus(status pipeline.Status) error {
 			t.row(alias, "-", "-", "-", "not built yet; `tidemark run` builds it")
 		}
 		for _, g := range index.Generations {
-			note := g.Problem
-			if note == "" && index.RebuildDue && g.State == pipeline.Live {
-				note = "a rebuild is due: " + index.RebuildReason + "; run `tidemark rebuild " + alias + "`"
+			var note string
+			if index.Unlisted {
+				note = "not in the configuration"
+			} else if g.State != pipeline.Live { // the live one's problem is among the causes
+				note = g.Problem
 			}
 			t.row(alias, g.Index, string(g.State), present.Grouped(int64(g.Failures)), note)
 		}
@@ -97,6 +107,20 @@ func (a *app) printStatus(status pipeline.Status) error {
 		}
 	}
 	return a.printJobs(jobs)
+}
+
+func (t table) cause(c cause.Cause) {
+	heading := strings.ToUpper(string(c.Severity)) + ": " + c.Summary + " [" + string(c.Code) + "]"
+	if c.Index != "" {
+		heading += ", index " + c.Index
+	}
+	if !c.Since.IsZero() {
+		heading += fmt.Sprintf(", since %s (%s)", c.Since.Format(time.RFC3339), ago(c.Since))
+	}
+	t.row(heading)
+	t.row("  " + strings.ReplaceAll(c.Detail, "\n", "; "))
+	t.row("  Next: " + c.Next)
+	t.row()
 }
 
 func describeLeader(leader *pipeline.LeaderStatus) string {

@@ -56,20 +56,20 @@ func (a *app) wait(ctx context.Context, index string, timeout time.Duration, rec
 		defer cancel()
 	}
 	if err := a.pipeline.Reach(limited, tidemark.Elasticsearch); err != nil {
-		if errors.Is(limited.Err(), context.DeadlineExceeded) {
+		if err = present.WithNextStep(err); errors.Is(limited.Err(), context.DeadlineExceeded) {
 			return fmt.Errorf("not synced within %s: %w", timeout, err)
 		}
 		return err
 	}
 	stop := async.Every(limited, 5*time.Second, func(ctx context.Context) {
-		if why := present.HoldUp(ctx, a.pipeline.Node()); ctx.Err() == nil {
+		if why := present.HoldUp(ctx, a.pipeline.Node(), index); ctx.Err() == nil {
 			a.log.Info("still waiting: " + why)
 		}
 	})
 	err := wait(limited, index)
 	stop()
 	if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
-		return fmt.Errorf("not synced within %s: %s", timeout, present.HoldUp(ctx, a.pipeline.Node()))
+		return fmt.Errorf("not synced within %s: %s", timeout, present.HoldUp(ctx, a.pipeline.Node(), index))
 	}
 	return err
 }

@@ -19,34 +19,6 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped. Read its log, and restart it if it is frozen."
 
-      - alert: TidemarkNoLeader
-        expr: max by (pipeline) (tidemark_leader) == 0
-        for: 2m
-        labels: {severity: critical}
-        annotations:
-          summary: "No process leads {{ $labels.pipeline }}. Start one with the role all or capture."
-
-      - alert: TidemarkStateUnreadable
-        expr: max by (pipeline, instance) (tidemark_state_readable) == 0
-        for: 2m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.instance }} cannot read the state of {{ $labels.pipeline }}. Check Elasticsearch."
-
-      - alert: TidemarkStalled
-        expr: max by (pipeline, index) (tidemark_stalled) == 1
-        for: 2m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.index }} has stalled. `tidemark status` names the cause."
-
-      - alert: TidemarkIndexSuspended
-        expr: max by (pipeline, index) (tidemark_suspended) == 1
-        for: 2m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.index }} gets no changes. `tidemark status` says why."
-
       # Lag grows all through the first load, until which there is no last success.
       - alert: TidemarkLagging
         expr: |
@@ -77,23 +49,145 @@ groups:
         annotations:
           summary: "{{ $value | humanize }} events of {{ $labels.pipeline }} wait in Kafka. Add sinks, or check the cluster's load."
 
+  # One alert for each critical cause and each warning. docs/operations.md lists them.
+  - name: tidemark-causes
+    rules:
+      - alert: TidemarkStateUnreadable
+        expr: max by (pipeline, code, instance) (tidemark_cause{code="cluster_unreachable"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The search cluster is unreachable ({{ $labels.pipeline }}, instance {{ $labels.instance }}). Check the cluster and the way to it."
+
+      - alert: TidemarkStateRefused
+        expr: max by (pipeline, code, instance) (tidemark_cause{code="state_unreadable"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The stored state cannot be read ({{ $labels.pipeline }}, instance {{ $labels.instance }}). Run `tidemark check`."
+
+      - alert: TidemarkMySQLUnreachable
+        expr: max by (pipeline, code) (tidemark_cause{code="mysql_unreachable"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "MySQL is unreachable ({{ $labels.pipeline }}). Start MySQL, or mend the way to it."
+
+      - alert: TidemarkMySQLLoginRefused
+        expr: max by (pipeline, code) (tidemark_cause{code="mysql_login_refused"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "MySQL refuses the login ({{ $labels.pipeline }}). Restore the account, or configure its new password and restart."
+
+      - alert: TidemarkMySQLUnusable
+        expr: max by (pipeline, code) (tidemark_cause{code="mysql_unusable"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "MySQL answers, but cannot be used ({{ $labels.pipeline }}). Mend what `tidemark status` quotes."
+
+      - alert: TidemarkNoLeader
+        expr: max by (pipeline, code) (tidemark_cause{code="no_leader"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No process is following MySQL ({{ $labels.pipeline }}). Start `tidemark run` with the role all or capture."
+
+      - alert: TidemarkKafkaUnreachable
+        expr: max by (pipeline, code) (tidemark_cause{code="kafka_unreachable"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka is unreachable ({{ $labels.pipeline }}). Start the brokers, or mend the way to them."
+
+      - alert: TidemarkKafkaPartitionStuck
+        expr: max by (pipeline, code) (tidemark_cause{code="kafka_partition_stuck"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A Kafka partition is stuck ({{ $labels.pipeline }}). Read the sinks' logs, and restart the one that has the partition."
+
+      - alert: TidemarkReplicationStopped
+        expr: max by (pipeline, code) (tidemark_cause{code="replication_stopped"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "MySQL's replication has stopped ({{ $labels.pipeline }}). See SHOW REPLICA STATUS, then START REPLICA."
+
+      - alert: TidemarkStalled
+        expr: max by (pipeline, code) (tidemark_cause{code="stalled"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Work has stalled ({{ $labels.pipeline }}). Run `tidemark status`, which names the stage."
+
+      - alert: TidemarkIndexBlocked
+        expr: max by (pipeline, code, index) (tidemark_cause{code="index_blocked"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "An index takes no writes ({{ $labels.pipeline }}, index {{ $labels.index }}). Send the request that `tidemark status` gives."
+
+      - alert: TidemarkIndexPaused
+        expr: max by (pipeline, code, index) (tidemark_cause{code="index_paused"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "An index is paused after too many failures ({{ $labels.pipeline }}, index {{ $labels.index }}). See `tidemark failures list`, then run `tidemark failures retry`."
+
+      - alert: TidemarkIndexSuspended
+        expr: max by (pipeline, code, index) (tidemark_cause{code="index_suspended"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "An index is suspended ({{ $labels.pipeline }}, index {{ $labels.index }}). Restore what is missing, or change the definition and rebuild."
+
+      - alert: TidemarkIndexAbandoned
+        expr: max by (pipeline, code, index) (tidemark_cause{code="index_abandoned"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "An index may lack changes ({{ $labels.pipeline }}, index {{ $labels.index }}). Run `tidemark verify {{ $labels.index }} --repair`."
+
+      - alert: TidemarkServerDown
+        expr: max by (pipeline, code, server) (tidemark_cause{code="server_down"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A MySQL server is down ({{ $labels.pipeline }}, server {{ $labels.server }}). Start it, and its indexes catch up."
+
+      - alert: TidemarkShardUnreadable
+        expr: max by (pipeline, code, index) (tidemark_cause{code="shard_unreadable"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A shard cannot be read ({{ $labels.pipeline }}, index {{ $labels.index }}). Mend the table or the grant that `tidemark status` names."
+
+      - alert: TidemarkRebuildFailed
+        expr: max by (pipeline, code, index) (tidemark_cause{code="rebuild_failed"}) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "A rebuild has failed ({{ $labels.pipeline }}, index {{ $labels.index }}). Mend what `tidemark status` quotes, and rebuild again."
+
       - alert: TidemarkFailedDocuments
-        expr: max by (pipeline, index) (tidemark_failed_documents) > 0
+        expr: max by (pipeline, code, index) (tidemark_cause{code="failed_documents"}) == 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} documents of {{ $labels.index }} could not be written. See `tidemark failures list`."
+          summary: "Some documents could not be written ({{ $labels.pipeline }}, index {{ $labels.index }}). See `tidemark failures list`, then run `tidemark failures retry`."
 
       - alert: TidemarkDrift
-        expr: max by (pipeline, index) (tidemark_drift_remaining_documents) > 0
+        expr: max by (pipeline, code, index) (tidemark_cause{code="drift"}) == 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} documents of {{ $labels.index }} differ from MySQL. Run `tidemark verify --repair`."
+          summary: "An index differs from MySQL ({{ $labels.pipeline }}, index {{ $labels.index }}). Run `tidemark verify {{ $labels.index }} --repair`."
 
       - alert: TidemarkJobLeftPaused
-        expr: max by (pipeline, index, job_id, kind) (tidemark_job_paused) == 1
+        expr: max by (pipeline, code, index) (tidemark_cause{code="job_paused"}) == 1
         for: 6h
         labels: {severity: warning}
         annotations:
-          summary: "The {{ $labels.kind }} of {{ $labels.index }} is still paused. Run `tidemark jobs resume {{ $labels.job_id }}`."
+          summary: "A job is paused ({{ $labels.pipeline }}, index {{ $labels.index }}). Run `tidemark jobs resume ID`."

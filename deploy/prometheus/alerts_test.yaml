@@ -59,67 +59,6 @@ tests:
             exp_annotations:
               summary: "a cannot be scraped. Read its log, and restart it if it is frozen."
 
-  - name: a failover is quiet, and a lasting vacancy is not
-    interval: 1m
-    input_series:
-      - {series: 'tidemark_leader{pipeline="shop", instance="a"}', values: 1 1 0x10}
-      - {series: 'tidemark_leader{pipeline="shop", instance="b"}', values: 0 0 0 1 1 1 0x6}
-    alert_rule_test:
-      - {alertname: TidemarkNoLeader, eval_time: 2m, exp_alerts: []}
-      - {alertname: TidemarkNoLeader, eval_time: 5m, exp_alerts: []}
-      - alertname: TidemarkNoLeader
-        eval_time: 8m
-        exp_alerts:
-          - exp_labels: {severity: critical, pipeline: shop}
-            exp_annotations:
-              summary: "No process leads shop. Start one with the role all or capture."
-
-  - name: one process is cut off from the state
-    interval: 1m
-    input_series:
-      - {series: 'tidemark_state_readable{pipeline="shop", instance="a"}', values: 1 0x5}
-      - {series: 'tidemark_state_readable{pipeline="shop", instance="b"}', values: 1x6}
-    alert_rule_test:
-      - {alertname: TidemarkStateUnreadable, eval_time: 2m, exp_alerts: []}
-      - alertname: TidemarkStateUnreadable
-        eval_time: 3m
-        exp_alerts:
-          - exp_labels: {severity: critical, pipeline: shop, instance: a}
-            exp_annotations:
-              summary: "a cannot read the state of shop. Check Elasticsearch."
-
-  - name: a stall begins and ends
-    interval: 1m
-    input_series:
-      - {series: 'tidemark_stalled{pipeline="shop", instance="a", index="products"}', values: 0 1 1 1 0}
-      - {series: 'tidemark_stalled{pipeline="shop", instance="b", index="products"}', values: 0 1 1 1 0}
-      - {series: 'tidemark_stalled{pipeline="shop", instance="a", index="brands"}', values: 0x4}
-    alert_rule_test:
-      - {alertname: TidemarkStalled, eval_time: 2m, exp_alerts: []}
-      - alertname: TidemarkStalled
-        eval_time: 3m
-        exp_alerts:
-          - exp_labels: {severity: critical, pipeline: shop, index: products}
-            exp_annotations:
-              summary: "products has stalled. `tidemark status` names the cause."
-      - {alertname: TidemarkStalled, eval_time: 4m, exp_alerts: []}
-
-  - name: one index is suspended
-    interval: 1m
-    input_series:
-      - {series: 'tidemark_suspended{pipeline="shop", instance="a", index="products"}', values: 0 1 1 1 0}
-      - {series: 'tidemark_suspended{pipeline="shop", instance="b", index="products"}', values: 0 1 1 1 0}
-      - {series: 'tidemark_suspended{pipeline="shop", instance="a", index="brands"}', values: 0x4}
-    alert_rule_test:
-      - {alertname: TidemarkIndexSuspended, eval_time: 2m, exp_alerts: []}
-      - alertname: TidemarkIndexSuspended
-        eval_time: 3m
-        exp_alerts:
-          - exp_labels: {severity: critical, pipeline: shop, index: products}
-            exp_annotations:
-              summary: "products gets no changes. `tidemark status` says why."
-      - {alertname: TidemarkIndexSuspended, eval_time: 4m, exp_alerts: []}
-
   - name: lag is not added up over processes, and a first load is quiet
     interval: 1m
     input_series:
@@ -168,49 +107,302 @@ tests:
             exp_annotations:
               summary: "80k events of shop wait in Kafka. Add sinks, or check the cluster's load."
 
-  - name: failures stay until they are retried
+  - name: cluster_unreachable begins and ends
     interval: 1m
     input_series:
-      - {series: 'tidemark_failed_documents{pipeline="shop", instance="a", index="products"}', values: 3x10 0}
-      - {series: 'tidemark_failed_documents{pipeline="shop", instance="b", index="products"}', values: 3x10 0}
-      - {series: 'tidemark_failed_documents{pipeline="shop", instance="a", index="brands"}', values: 0x11}
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="cluster_unreachable"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="cluster_unreachable"}', values: 0x4}
     alert_rule_test:
-      - {alertname: TidemarkFailedDocuments, eval_time: 9m, exp_alerts: []}
+      - {alertname: TidemarkStateUnreadable, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkStateUnreadable
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: cluster_unreachable, instance: a}
+            exp_annotations:
+              summary: "The search cluster is unreachable (shop, instance a). Check the cluster and the way to it."
+      - {alertname: TidemarkStateUnreadable, eval_time: 4m, exp_alerts: []}
+
+  - name: state_unreadable begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="state_unreadable"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="state_unreadable"}', values: 0x4}
+    alert_rule_test:
+      - {alertname: TidemarkStateRefused, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkStateRefused
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: state_unreadable, instance: a}
+            exp_annotations:
+              summary: "The stored state cannot be read (shop, instance a). Run `tidemark check`."
+      - {alertname: TidemarkStateRefused, eval_time: 4m, exp_alerts: []}
+
+  - name: mysql_unreachable begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="mysql_unreachable"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="mysql_unreachable"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkMySQLUnreachable, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkMySQLUnreachable
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: mysql_unreachable}
+            exp_annotations:
+              summary: "MySQL is unreachable (shop). Start MySQL, or mend the way to it."
+      - {alertname: TidemarkMySQLUnreachable, eval_time: 4m, exp_alerts: []}
+
+  - name: mysql_login_refused begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="mysql_login_refused"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="mysql_login_refused"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkMySQLLoginRefused, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkMySQLLoginRefused
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: mysql_login_refused}
+            exp_annotations:
+              summary: "MySQL refuses the login (shop). Restore the account, or configure its new password and restart."
+      - {alertname: TidemarkMySQLLoginRefused, eval_time: 4m, exp_alerts: []}
+
+  - name: mysql_unusable begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="mysql_unusable"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="mysql_unusable"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkMySQLUnusable, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkMySQLUnusable
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: mysql_unusable}
+            exp_annotations:
+              summary: "MySQL answers, but cannot be used (shop). Mend what `tidemark status` quotes."
+      - {alertname: TidemarkMySQLUnusable, eval_time: 4m, exp_alerts: []}
+
+  - name: no_leader begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="no_leader"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="no_leader"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkNoLeader, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkNoLeader
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: no_leader}
+            exp_annotations:
+              summary: "No process is following MySQL (shop). Start `tidemark run` with the role all or capture."
+      - {alertname: TidemarkNoLeader, eval_time: 4m, exp_alerts: []}
+
+  - name: kafka_unreachable begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="kafka_unreachable"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="kafka_unreachable"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkKafkaUnreachable, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkKafkaUnreachable
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: kafka_unreachable}
+            exp_annotations:
+              summary: "Kafka is unreachable (shop). Start the brokers, or mend the way to them."
+      - {alertname: TidemarkKafkaUnreachable, eval_time: 4m, exp_alerts: []}
+
+  - name: kafka_partition_stuck begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="kafka_partition_stuck"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="kafka_partition_stuck"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkKafkaPartitionStuck, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkKafkaPartitionStuck
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: kafka_partition_stuck}
+            exp_annotations:
+              summary: "A Kafka partition is stuck (shop). Read the sinks' logs, and restart the one that has the partition."
+      - {alertname: TidemarkKafkaPartitionStuck, eval_time: 4m, exp_alerts: []}
+
+  - name: replication_stopped begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="replication_stopped"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="replication_stopped"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkReplicationStopped, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkReplicationStopped
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: replication_stopped}
+            exp_annotations:
+              summary: "MySQL's replication has stopped (shop). See SHOW REPLICA STATUS, then START REPLICA."
+      - {alertname: TidemarkReplicationStopped, eval_time: 4m, exp_alerts: []}
+
+  - name: stalled begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="stalled"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="stalled"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkStalled, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkStalled
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: stalled}
+            exp_annotations:
+              summary: "Work has stalled (shop). Run `tidemark status`, which names the stage."
+      - {alertname: TidemarkStalled, eval_time: 4m, exp_alerts: []}
+
+  - name: index_blocked begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="index_blocked", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="index_blocked", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkIndexBlocked, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkIndexBlocked
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: index_blocked, index: products}
+            exp_annotations:
+              summary: "An index takes no writes (shop, index products). Send the request that `tidemark status` gives."
+      - {alertname: TidemarkIndexBlocked, eval_time: 4m, exp_alerts: []}
+
+  - name: index_paused begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="index_paused", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="index_paused", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkIndexPaused, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkIndexPaused
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: index_paused, index: products}
+            exp_annotations:
+              summary: "An index is paused after too many failures (shop, index products). See `tidemark failures list`, then run `tidemark failures retry`."
+      - {alertname: TidemarkIndexPaused, eval_time: 4m, exp_alerts: []}
+
+  - name: index_suspended begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="index_suspended", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="index_suspended", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkIndexSuspended, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkIndexSuspended
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: index_suspended, index: products}
+            exp_annotations:
+              summary: "An index is suspended (shop, index products). Restore what is missing, or change the definition and rebuild."
+      - {alertname: TidemarkIndexSuspended, eval_time: 4m, exp_alerts: []}
+
+  - name: index_abandoned begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="index_abandoned", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="index_abandoned", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkIndexAbandoned, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkIndexAbandoned
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: index_abandoned, index: products}
+            exp_annotations:
+              summary: "An index may lack changes (shop, index products). Run `tidemark verify products --repair`."
+      - {alertname: TidemarkIndexAbandoned, eval_time: 4m, exp_alerts: []}
+
+  - name: server_down begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="server_down", server="us"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="server_down", server="us"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkServerDown, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkServerDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: server_down, server: us}
+            exp_annotations:
+              summary: "A MySQL server is down (shop, server us). Start it, and its indexes catch up."
+      - {alertname: TidemarkServerDown, eval_time: 4m, exp_alerts: []}
+
+  - name: shard_unreadable begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="shard_unreadable", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="shard_unreadable", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkShardUnreadable, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkShardUnreadable
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: shard_unreadable, index: products}
+            exp_annotations:
+              summary: "A shard cannot be read (shop, index products). Mend the table or the grant that `tidemark status` names."
+      - {alertname: TidemarkShardUnreadable, eval_time: 4m, exp_alerts: []}
+
+  - name: rebuild_failed begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="rebuild_failed", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="rebuild_failed", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkRebuildFailed, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkRebuildFailed
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: shop, code: rebuild_failed, index: products}
+            exp_annotations:
+              summary: "A rebuild has failed (shop, index products). Mend what `tidemark status` quotes, and rebuild again."
+      - {alertname: TidemarkRebuildFailed, eval_time: 4m, exp_alerts: []}
+
+  - name: failed_documents begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="failed_documents", index="products"}', values: 0 1x10 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="failed_documents", index="products"}', values: 0 1x10 0}
+    alert_rule_test:
+      - {alertname: TidemarkFailedDocuments, eval_time: 10m, exp_alerts: []}
       - alertname: TidemarkFailedDocuments
-        eval_time: 10m
+        eval_time: 11m
         exp_alerts:
-          - exp_labels: {severity: warning, pipeline: shop, index: products}
+          - exp_labels: {severity: warning, pipeline: shop, code: failed_documents, index: products}
             exp_annotations:
-              summary: "3 documents of products could not be written. See `tidemark failures list`."
-      - {alertname: TidemarkFailedDocuments, eval_time: 11m, exp_alerts: []}
+              summary: "Some documents could not be written (shop, index products). See `tidemark failures list`, then run `tidemark failures retry`."
+      - {alertname: TidemarkFailedDocuments, eval_time: 12m, exp_alerts: []}
 
-  - name: only drift that was not mended counts
+  - name: drift begins and ends
     interval: 1m
     input_series:
-      - {series: 'tidemark_drift_remaining_documents{pipeline="shop", instance="a", index="products"}', values: 2x10}
-      - {series: 'tidemark_drift_remaining_documents{pipeline="shop", instance="b", index="products"}', values: 2x10}
-      - {series: 'tidemark_drift_found_documents{pipeline="shop", instance="a", index="brands", kind="stale"}', values: 5x10}
-      - {series: 'tidemark_drift_remaining_documents{pipeline="shop", instance="a", index="brands"}', values: 0x10}
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="drift", index="products"}', values: 0 1x10 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="drift", index="products"}', values: 0 1x10 0}
     alert_rule_test:
-      - {alertname: TidemarkDrift, eval_time: 9m, exp_alerts: []}
+      - {alertname: TidemarkDrift, eval_time: 10m, exp_alerts: []}
       - alertname: TidemarkDrift
-        eval_time: 10m
+        eval_time: 11m
         exp_alerts:
-          - exp_labels: {severity: warning, pipeline: shop, index: products}
+          - exp_labels: {severity: warning, pipeline: shop, code: drift, index: products}
             exp_annotations:
-              summary: "2 documents of products differ from MySQL. Run `tidemark verify --repair`."
+              summary: "An index differs from MySQL (shop, index products). Run `tidemark verify products --repair`."
+      - {alertname: TidemarkDrift, eval_time: 12m, exp_alerts: []}
 
-  - name: a paused job is forgotten
+  - name: job_paused begins and ends
     interval: 1m
     input_series:
-      - {series: 'tidemark_job_paused{pipeline="shop", instance="a", index="products", job_id="7", kind="rebuild"}', values: 1x360}
-      - {series: 'tidemark_job_paused{pipeline="shop", instance="b", index="products", job_id="7", kind="rebuild"}', values: 1x360}
-      - {series: 'tidemark_job_paused{pipeline="shop", instance="a", index="brands", job_id="8", kind="replay"}', values: 0x360}
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="job_paused", index="products"}', values: 0 1x360 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="job_paused", index="products"}', values: 0 1x360 0}
     alert_rule_test:
-      - {alertname: TidemarkJobLeftPaused, eval_time: 5h59m, exp_alerts: []}
+      - {alertname: TidemarkJobLeftPaused, eval_time: 360m, exp_alerts: []}
       - alertname: TidemarkJobLeftPaused
-        eval_time: 6h
+        eval_time: 361m
         exp_alerts:
-          - exp_labels: {severity: warning, pipeline: shop, index: products, job_id: "7", kind: rebuild}
+          - exp_labels: {severity: warning, pipeline: shop, code: job_paused, index: products}
             exp_annotations:
-              summary: "The rebuild of products is still paused. Run `tidemark jobs resume 7`."
+              summary: "A job is paused (shop, index products). Run `tidemark jobs resume ID`."
+      - {alertname: TidemarkJobLeftPaused, eval_time: 362m, exp_alerts: []}

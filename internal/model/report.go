@@ -57,6 +57,10 @@ type Inspection struct {
 	// Reason is set when the document cannot be built.
 	Reason string           `json:"reason,omitempty"`
 	Fields []InspectedField `json:"fields"`
+	// Failure is why the document is listed as a failure, if it is.
+	Failure string `json:"failure,omitempty"`
+	// Filter is the part of the definition that leaves out a row which MySQL has.
+	Filter string `json:"filter,omitempty"`
 }
 
 // InspectedField holds each side's value as JSON text, so that a number keeps

@@ -104,6 +104,10 @@ type Generation struct {
 	SyncedTo time.Time `json:"synced_to,omitzero"`
 	// ReconciledTo is when the last full comparison that rewrote the differences began.
 	ReconciledTo time.Time `json:"reconciled_to,omitzero"`
+	// FailingSince is when it began to have failures, or zero if it has none.
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	// Tables are those that feed it, as last planned. They are shared between copies: replace them, never change them.
+	Tables []Dependency `json:"tables,omitempty"`
 	// Drift is what the leader's last verify or repair found.
 	Drift Drift `json:"drift,omitzero"`
 
@@ -182,6 +186,12 @@ type Health struct {
 	// has every commit before ReplicatedTo.
 	Replica      string    `json:"replica,omitempty"`
 	ReplicatedTo time.Time `json:"replicated_to,omitzero"`
+	// ReplicaStopped is set if it lags because replication has stopped.
+	ReplicaStopped bool `json:"replica_stopped,omitempty"`
+	// Kafka is set while the leader cannot use Kafka.
+	Kafka Outage `json:"kafka,omitzero"`
+	// Stuck is the partition that has been stuck longest, if any is.
+	Stuck StuckPartition `json:"stuck,omitzero"`
 	// Servers is set where there are several. It is shared between copies: replace it, never change it.
 	Servers *ServersHealth `json:"servers,omitempty"`
 }

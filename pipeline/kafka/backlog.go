@@ -31,17 +31,23 @@ func (p *publisher) Backlog(ctx context.Context) (pipeline.Backlog, error) {
 	return p.LastBacklog(), err
 }
 
-func (p *publisher) LastBacklog() pipeline.Backlog {
+func (p *publisher) LastBacklog() (sum pipeline.Backlog) {
+	for _, b := range p.LastBacklogs() {
+		sum = pipeline.Backlog{Events: sum.Events + b.Events, Applied: sum.Applied + b.Applied, Attended: sum.Attended || b.Attended}
+	}
+	return sum
+}
+
+// LastBacklogs implements model.PartitionReporter.
+func (p *publisher) LastBacklogs() []pipeline.Backlog {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var backlog pipeline.Backlog
-	for _, part := range p.partitions {
+	backlogs := make([]pipeline.Backlog, len(p.partitions))
+	for i, part := range p.partitions {
 		applied := max(part.applied, part.start)
-		backlog.Events += max(0, part.end.Load()-applied)
-		backlog.Applied += applied
-		backlog.Attended = backlog.Attended || part.applied > part.mark
+		backlogs[i] = pipeline.Backlog{Events: max(0, part.end.Load()-applied), Applied: applied, Attended: part.applied > part.mark}
 	}
-	return backlog
+	return backlogs
 }
 
 func (p *publisher) AwaitSinks(ctx context.Context) error {

@@ -57,7 +57,7 @@ func TestBlockedIndexHoldsUpNoOther(t *testing.T) {
 					d = r.start("run")
 				}
 			}
-			d.untilAnswers("/healthz", 503, "_items-000001: "+fault.cause)
+			d.untilAnswers("/healthz", 503, "_items-000001 takes no writes: "+fault.cause)
 			d.untilMetric("lag_seconds{_items", 2, 600)
 			d.untilMetric("lag_seconds{_others", 0, 1)
 			d.untilMetric("stalled{_others", 0, 0)

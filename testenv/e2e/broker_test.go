@@ -40,6 +40,7 @@ func TestBrokerCrashAndRetention(t *testing.T) {
 	inFlight.Release()
 	r.exec("UPDATE items SET name = 'down' WHERE id > 40; DELETE FROM items WHERE id % 10 = 0")
 	capture.untilLogged("cannot publish to Kafka", 1)
+	r.untilCauses("kafka_unreachable")
 	r.must(broker.Start(r.ctx))
 	r.wait()
 	r.equal("items", itemsOracle)

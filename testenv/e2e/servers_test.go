@@ -62,6 +62,7 @@ func TestServerThatIsDownHoldsUpOnlyItsOwnRows(t *testing.T) {
 		r.answers(1, "MySQL server us, which is down", "wait", "--timeout", "1s")
 		r.hasJust("orders", "eu:1=1", "us:1=0", "us:2=0")
 		r.answers(0, "down since", "status")
+		d.untilMetric(`cause{code="server_down".*_orders.*server="us"`, 1, 1)
 		d.untilMetric(`server_lag_seconds{server="us"`, 1, 600)
 		d.untilMetric(`server_lag_seconds{server="eu"`, 0, 0)
 

@@ -209,8 +209,13 @@ func (m *Manager) ensureAlias(ctx context.Context, g model.Generation) error {
 func (m *Manager) follow(g model.Generation, plan model.Plan) {
 	var fill model.Job
 	var filling bool
+	var tables []model.Dependency
+	if traced, ok := plan.(model.TracedPlan); ok {
+		tables = traced.Dependencies()
+	}
 	m.Lease.With(func(s *state.State) {
 		s.Follow(g.Index(), plan.Shape())
+		s.NoteTables(g.Index(), tables)
 		fill, filling = s.OpenFill(g.Index())
 	})
 	g.Definition.Unverified = state.Unverified(g.Definition, m.listed[g.Alias])

@@ -1,5 +1,5 @@
 // Package health measures the lag, and notices stalls, by sending a heartbeat down
-// the whole path each second.
+// the whole path each second. It also judges, from the stored state, why a pipeline is not well.
 package health
 
 import (
@@ -31,6 +31,8 @@ type Monitor struct {
 	Polled     bool
 	StallAfter time.Duration
 	Log        *slog.Logger
+
+	partitions partitions
 }
 
 // stage is a stretch of a heartbeat's path.
@@ -60,13 +62,13 @@ func (m *Monitor) heartbeat(ctx context.Context, first bool) error {
 	began, outlet := time.Now(), m.Lanes.Outlet()
 	var confirmed *state.State
 	for _, st := range []stage{
-		{name: "reading changes from MySQL", progress: m.Dispatcher.LiveProgress, idles: m.Polled && !first, pass: func(ctx context.Context) error {
+		{name: state.StageReading, progress: m.Dispatcher.LiveProgress, idles: m.Polled && !first, pass: func(ctx context.Context) error {
 			if err := m.checkReplica(ctx); err != nil {
 				return err
 			}
 			return m.Dispatcher.CatchUp(ctx, false)
 		}},
-		{name: "building and writing documents", progress: m.Dispatcher.LiveProgress, pass: func(ctx context.Context) error {
+		{name: state.StageWriting, progress: m.Dispatcher.LiveProgress, pass: func(ctx context.Context) error {
 			err := m.Dispatcher.Confirm(ctx)
 			if err == nil {
 				m.Lease.With(func(s *state.State) { s.NoteReadTo(began) })
@@ -74,8 +76,8 @@ func (m *Monitor) heartbeat(ctx context.Context, first bool) error {
 			}
 			return err
 		}},
-		{name: "writing for a job", progress: m.Lanes.Published, pass: m.Lanes.Flush},
-		{name: "applying events from Kafka", progress: func() int64 { return outlet.LastBacklog().Applied }, pass: outlet.AwaitSinks},
+		{name: state.StageJob, progress: m.Lanes.Published, pass: m.Lanes.Flush},
+		{name: state.StageApplying, progress: func() int64 { return outlet.LastBacklog().Applied }, pass: outlet.AwaitSinks},
 	} {
 		if err := m.pass(ctx, st, began); err != nil {
 			return err
@@ -124,6 +126,9 @@ func (m *Monitor) pass(ctx context.Context, st stage, began time.Time) error {
 // measure records the lag while a stage, or with "" none, is waited for, and logs the start and end of a stall.
 func (m *Monitor) measure(stage string, unapplied ...time.Time) {
 	measured := state.Measurement{Unapplied: unapplied, Stage: stage, Backlog: m.Lanes.Outlet().LastBacklog().Events, Published: m.Lanes.Published()}
+	if kafka, ok := m.Lanes.Outlet().Kafka.(model.PartitionReporter); ok {
+		measured.Stuck = m.partitions.stuck(kafka.LastBacklogs(), time.Now(), m.StallAfter)
+	}
 	var servers model.ServersHealth
 	if several, ok := m.Source.(model.ServersReporter); ok {
 		servers = several.Servers()

@@ -146,6 +146,7 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	}
 	source, err := config.Database.Connect(ctx, vacancy.State.Checkpoint())
 	if err != nil {
+		l.reportMySQL(ctx, c, vacancy, err)
 		return nil, err
 	}
 	defer func() {
@@ -169,6 +170,7 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	}
 	clock, err := source.Now(ctx)
 	if err != nil {
+		l.reportMySQL(ctx, c, vacancy, err)
 		return nil, err
 	}
 	holder, err := l.candidate.Take(ctx, vacancy, topic, clock)

@@ -84,7 +84,9 @@ func (t *term) openOutlet(ctx context.Context) (flow.Outlet, error) {
 	if c.Transport == nil {
 		return flow.Outlet{Publish: t.writeInProcess()}, nil
 	}
+	stopWatching := t.watchKafka(ctx)
 	publisher, lost, err := c.Transport.Open(ctx, t.lease.Epoch(), t.lease.Snapshot().Transport())
+	stopWatching()
 	if err != nil {
 		return flow.Outlet{}, err
 	}
@@ -174,6 +176,6 @@ func (p *parts) startPeriodic(intake group) {
 		every(time.Second, "look for processes to share capture with", p.delegation.checkChoice)
 	}
 	if outlet.Kafka != nil {
-		every(2*time.Second, "check the Kafka topic", outlet.Kafka.Check)
+		every(kafkaChecked, "check the Kafka topic", reportingKafka(p.jobs.Lease, outlet.Kafka.Check))
 	}
 }

@@ -32,21 +32,6 @@ func OnlyBlocked(g model.Generation) bool {
 	return g.Skipped && !g.Unlisted && g.Suspended == "" && g.Paused == ""
 }
 
-// Incomplete returns why a generation may lack changes that no job is bringing.
-func Incomplete(g model.Generation) error {
-	switch {
-	case g.Paused != "":
-		return model.PausedError(g.Index() + " is paused: " + g.Paused)
-	case OnlyBlocked(g):
-		return fmt.Errorf("%s takes no writes: %s; %s, and it catches up by itself", g.Index(), g.Block.Cause, g.Block.Fix)
-	case Halted(g) != "":
-		return fmt.Errorf("%s is suspended: %s; restore what is missing, or change the definition and run `tidemark rebuild %s`", g.Index(), Halted(g), g.Alias)
-	case !g.Abandoned.IsZero():
-		return fmt.Errorf("%s may lack changes, because a job that it needed was cancelled; run `tidemark verify %s --repair`", g.Index(), g.Alias)
-	}
-	return GapError(g.Index(), g.Gaps)
-}
-
 // SameDefinition compares definitions as they are stored.
 func SameDefinition(a, b model.Definition) bool {
 	a.Unverified, b.Unverified = nil, nil // it changes no document
@@ -288,6 +273,9 @@ func (s *State) NoteDeleted(index string) {
 func (s *State) PauseFailing(counts map[string]int, limit int, before *State) (paused []model.Generation) {
 	for i := range s.doc.Generations {
 		g, allowed := &s.doc.Generations[i], limit
+		if g.FailingSince = earliest(g.FailingSince, s.now()); counts[g.Index()] == 0 {
+			g.FailingSince = time.Time{}
+		}
 		retrying := before.AnyOpenJob(func(j model.Job) bool { return j.Kind == model.JobRetry && j.Alias == g.Alias })
 		// A retry may start from a full list, but must not double it.
 		if retrying || s.doc.LastJob != before.doc.LastJob {

@@ -11,6 +11,17 @@ import (
 // A working leader's stored Health is younger than this.
 const healthMaxAge = 4 * time.Second
 
+// The stages that can stall. Their names are stored.
+const (
+	StageStarting = "starting to follow MySQL; the leader's log says why"
+	StageReading  = "reading changes from MySQL"
+	StageWriting  = "building and writing documents"
+	StageJob      = "writing for a job"
+	StageApplying = "applying events from Kafka"
+	// StageReplication is followed by how the replica lags.
+	StageReplication = "replication: "
+)
+
 // Health is the leader's latest view of its own progress.
 func (s *State) Health() model.Health { return s.doc.Health }
 
@@ -41,7 +52,7 @@ func (s *State) LagOf(g model.Generation, feed time.Duration) time.Duration {
 func (s *State) Stalled(after time.Duration) string {
 	h := s.doc.Health
 	if h.Stalled == "" && !h.Advanced.IsZero() && s.now().Sub(h.Advanced) > after+healthMaxAge {
-		return "starting to follow MySQL; the leader's log says why"
+		return StageStarting
 	}
 	return h.Stalled
 }
@@ -84,10 +95,23 @@ func (s *State) NoteRetention(retention time.Duration) { s.doc.Health.Retention 
 func (s *State) NoteReplica(channels replication.Channels, asked time.Time) {
 	h := &s.doc.Health
 	last := cmp.Or(h.ReplicatedTo, h.SyncedTo, asked)
-	h.Replica, h.ReplicatedTo = channels.Trouble(), time.Time{}
+	h.Replica, h.ReplicaStopped, h.ReplicatedTo = channels.Trouble(), channels.Stopped() != "", time.Time{}
 	if h.Replica != "" {
 		h.ReplicatedTo = channels.CompleteTo(asked, last)
 	}
+}
+
+// NoteKafka records how the latest attempt to use Kafka ended.
+func (s *State) NoteKafka(err error) {
+	since := earliest(s.doc.Health.Kafka.Since, s.now())
+	if s.doc.Health.Kafka = (model.Outage{}); err != nil {
+		s.doc.Health.Kafka = model.Outage{Error: err.Error(), Since: since, Seen: s.now()}
+	}
+}
+
+// NoteTables records which tables feed a generation.
+func (s *State) NoteTables(index string, tables []model.Dependency) {
+	s.changeGeneration(index, func(g *model.Generation) { g.Tables = tables })
 }
 
 // Measurement is one look at the flow.
@@ -97,18 +121,21 @@ type Measurement struct {
 	// Stage is the stage that is being waited for, or "" if none is.
 	Stage              string
 	Backlog, Published int64
+	Stuck              model.StuckPartition
 }
 
 // NoteMeasurement records the lag, and a stall if nothing has advanced for stallAfter.
 func (s *State) NoteMeasurement(m Measurement, stallAfter time.Duration) {
 	h, now := &s.doc.Health, s.now()
 	h.Lag = now.Sub(earliest(earliest(m.Unapplied...), h.ReplicatedTo))
-	h.Measured, h.Backlog, h.Published = now, m.Backlog, m.Published
+	h.Measured, h.Backlog, h.Published, h.Stuck = now, m.Backlog, m.Published, m.Stuck
 	switch {
 	case m.Stage != "" && now.Sub(h.Advanced) > stallAfter:
 		h.Stalled = m.Stage
+	case m.Stuck.Events > 0:
+		h.Stalled = StageApplying
 	case h.Replica != "" && now.Sub(h.ReplicatedTo) > stallAfter:
-		h.Stalled = "replication: " + h.Replica
+		h.Stalled = StageReplication + h.Replica
 	default:
 		h.Stalled = ""
 	}

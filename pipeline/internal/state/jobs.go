@@ -159,12 +159,12 @@ func (s *State) addJob(g model.Generation, job model.Job) string {
 
 // forgetOldJobs keeps the state small. A requested job stays for a minute in
 // any case, because a command may be waiting to read its outcome. A reconcile
-// stays while the next one rests.
+// stays while the next one rests, and a failed rebuild while it is reported.
 func (s *State) forgetOldJobs(now time.Time) {
 	kept := 0
 	for i := len(s.doc.Jobs) - 1; i >= 0; i-- {
 		job := s.doc.Jobs[i]
-		if IsOpen(job) || job.Request != "" && now.Sub(job.Ended) < time.Minute || restAfter(job, now) > 0 {
+		if IsOpen(job) || job.Request != "" && now.Sub(job.Ended) < time.Minute || restAfter(job, now) > 0 || s.StandsFailed(job) {
 			continue
 		}
 		if kept++; kept > endedJobsKept {

@@ -2,9 +2,7 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
@@ -103,17 +101,6 @@ func AwaitsServer(g model.Generation) bool {
 	down := g.Gaps.Down
 	g.Gaps.Down = nil
 	return len(down) > 0 && Incomplete(g) == nil
-}
-
-// GapError says which of an index's shards are not followed, or is nil.
-func GapError(index string, gaps model.Gaps) error {
-	switch {
-	case gaps.Unreadable != "":
-		return fmt.Errorf("%s lacks the changes of some shards: %s", index, gaps.Unreadable)
-	case len(gaps.Down) > 0:
-		return fmt.Errorf("%s lacks the changes of MySQL server %s, which is down; it catches up by itself once that answers", index, strings.Join(gaps.Down, ", "))
-	}
-	return nil
 }
 
 // NoteServers records each server's health. What earlier terms knew stays until there is news.

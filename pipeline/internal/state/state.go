@@ -59,6 +59,7 @@ func (s *State) TakeLease(owner string, duration time.Duration, clock time.Time)
 	if s.doc.Lease.Owner != owner { // a new leader gets time to advance, and keeps the lag
 		h := &s.doc.Health
 		h.Lag, h.Measured, h.Advanced, h.Stalled = s.Lag(false), s.now(), s.now(), ""
+		h.Stuck = model.StuckPartition{}
 	}
 	s.doc.Lease = model.Lease{Owner: owner, RenewedAt: s.now(), Duration: duration}
 }
@@ -83,7 +84,7 @@ func (s *State) UseTopic(topic string) {
 	if was != "" {
 		s.RequestReconcileAll("Kafka topic " + was + " is no longer used and may hold unwritten events")
 	}
-	s.doc.Transport = model.TransportState{Topic: topic, Since: s.doc.Epoch}
+	s.doc.Transport, s.doc.Health.Kafka = model.TransportState{Topic: topic, Since: s.doc.Epoch}, model.Outage{}
 }
 
 // NotePublished records the next offset of each partition.

@@ -10,12 +10,15 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
 // Error numbers that go-mysql has no name for.
 const (
 	errWrongValue      = 1525
+	errPasswordExpired = 1862
+	errAccountLocked   = 3118
 	errStatementTime   = 1969 // MariaDB
 	errExecutionTime   = 3024
 	errGTIDModeOff     = 3062
@@ -56,6 +59,14 @@ func Is(err error, numbers ...uint16) bool {
 func Denied(err error) bool {
 	return Is(err, gomysql.ER_ACCESS_DENIED_ERROR, gomysql.ER_DBACCESS_DENIED_ERROR, gomysql.ER_TABLEACCESS_DENIED_ERROR,
 		gomysql.ER_COLUMNACCESS_DENIED_ERROR, gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, gomysql.ER_PROCACCESS_DENIED_ERROR)
+}
+
+// AsRefusal marks an error that is MySQL's own answer, and returns any other as it is.
+func AsRefusal(err error) error {
+	if !model.IsError[*mysql.MySQLError](err) {
+		return err
+	}
+	return &model.RefusalError{Err: err, Login: Denied(err) || Is(err, errPasswordExpired, errAccountLocked)}
 }
 
 // Locked reports whether a read gave way to someone's lock on a row or a table.

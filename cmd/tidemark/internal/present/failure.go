@@ -1,6 +1,9 @@
 package present
 
 import (
+	"cmp"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/pipeline"
@@ -18,4 +21,50 @@ type ListedFailure struct {
 // Listed returns the entry for a failure of the index.
 func Listed(alias string, f pipeline.Failure) ListedFailure {
 	return ListedFailure{Index: alias, Generation: f.Index, ID: f.ID, Reason: f.Reason, Time: f.Time}
+}
+
+// FailureGroup is a generation's failures that have one reason, but for the values that it quotes.
+type FailureGroup struct {
+	Index      string        `json:"index"`
+	Generation string        `json:"generation"`
+	State      pipeline.Role `json:"state"`
+	Count      int           `json:"count"`
+	// Reason and Time are those of the newest, and IDs the few newest.
+	Reason string    `json:"reason"`
+	Time   time.Time `json:"time"`
+	IDs    []string  `json:"ids"`
+}
+
+const idsInAGroup = 5
+
+// particulars matches what differs between documents that fail alike. A value may hold
+// quotes, so all from the first quote on is taken for one.
+var particulars = regexp.MustCompile(`(?s)(^|\W)['"].*|\b\d+\b`)
+
+// GroupFailures puts the live generations first, and in each generation the newest first.
+func GroupFailures(failures []ListedFailure, status pipeline.Status) []FailureGroup {
+	failures = slices.Clone(failures)
+	slices.SortStableFunc(failures, func(a, b ListedFailure) int { return b.Time.Compare(a.Time) })
+	groups, places := []FailureGroup{}, map[[2]string]int{}
+	for _, f := range failures {
+		key := [2]string{f.Generation, particulars.ReplaceAllString(f.Reason, "")}
+		if _, known := places[key]; !known {
+			group := FailureGroup{Index: f.Index, Generation: f.Generation, Reason: f.Reason, Time: f.Time}
+			for _, g := range status.Indexes[f.Index].Generations {
+				if g.Index == f.Generation {
+					group.State = g.State
+				}
+			}
+			places[key], groups = len(groups), append(groups, group)
+		}
+		group := &groups[places[key]]
+		if group.Count++; len(group.IDs) < idsInAGroup {
+			group.IDs = append(group.IDs, f.ID)
+		}
+	}
+	rank := map[pipeline.Role]int{pipeline.Live: -1}
+	slices.SortStableFunc(groups, func(a, b FailureGroup) int {
+		return cmp.Or(rank[a.State]-rank[b.State], cmp.Compare(a.Generation, b.Generation))
+	})
+	return groups
 }

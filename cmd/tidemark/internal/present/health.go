@@ -2,16 +2,17 @@ package present
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
 // Node is the part of a pipeline.Node that health is judged by.
 type Node interface {
-	Aliases() []string
 	Status(context.Context) (pipeline.Status, error)
 }
 
@@ -33,49 +34,24 @@ func LiveGeneration(index pipeline.IndexStatus) (_ pipeline.GenerationStatus, bu
 	return pipeline.GenerationStatus{}, false
 }
 
-// Unready returns why the indexes cannot be relied on to follow MySQL, or "".
-func Unready(status pipeline.Status, aliases []string) string {
-	if !Leads(status) {
-		return "no process leads the pipeline; start `tidemark run`"
-	}
-	if status.Stalled != "" {
-		return "stalled at " + status.Stalled
-	}
-	for _, alias := range aliases {
-		live, built := LiveGeneration(status.Indexes[alias])
-		if !built {
-			return alias + " has no live generation yet"
-		}
-		if live.Problem != "" {
-			return live.Problem
-		}
-	}
-	for _, job := range status.Jobs {
-		if IsOpen(job) && job.Kind == pipeline.JobSnapshot && slices.Contains(aliases, job.Index) {
-			return DescribeOpenJob(job)
-		}
-	}
-	return ""
-}
-
 // DescribeOpenJob says how far the job has come.
 func DescribeOpenJob(job pipeline.JobStatus) string {
 	return fmt.Sprintf("job %s, the %s of %s, is %s at %s rows", job.ID, job.Kind, job.Index, job.State, RowsOf(job))
 }
 
-// HoldUp says what a wait is most likely waiting for.
-func HoldUp(ctx context.Context, node Node) string {
+// HoldUp says what a wait for an index, or with "" for all, is most likely waiting for.
+func HoldUp(ctx context.Context, node Node, alias string) string {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	status, err := node.Status(ctx)
 	if err != nil {
-		return "cannot read the pipeline's state: " + err.Error()
+		return cause.Unreadable(Unread(err), time.Time{}).String()
 	}
-	if why := Unready(status, node.Aliases()); why != "" {
-		return why
+	if c, found := delay(status, alias); found {
+		return c.String()
 	}
 	for _, job := range status.Jobs {
-		if job.BlocksWait {
+		if job.BlocksWait && (alias == "" || job.Index == alias) {
 			return DescribeOpenJob(job)
 		}
 	}
@@ -83,4 +59,42 @@ func HoldUp(ctx context.Context, node Node) string {
 		return fmt.Sprintf("the changes of MySQL server %s are read %.1fs late", name, status.Servers[name].LagSeconds)
 	}
 	return fmt.Sprintf("the lag is %.1fs, with %s events in Kafka", status.LagSeconds, Grouped(status.KafkaBacklog))
+}
+
+func delay(status pipeline.Status, alias string) (cause.Cause, bool) {
+	return cause.First(status.Causes, func(c cause.Cause) bool { return c.Delays() && c.Concerns(alias) })
+}
+
+// Unread words an error of Node.Status.
+func Unread(err error) error { return fmt.Errorf("cannot read the pipeline's state: %w", err) }
+
+// WithNextStep adds its cause's next step and code to an error from reaching the cluster. A mistake names its own fix.
+func WithNextStep(err error) error {
+	if model.NeedsOperator(err) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	c := cause.Unreadable(err, time.Time{})
+	return fmt.Errorf("%w; %s [%s]", err, c.Next, c.Code)
+}
+
+// Headline is a pipeline's health, or a document's, in a few words.
+type Headline struct {
+	// Severity is "" when all is well.
+	Severity cause.Severity `json:"severity"`
+	Text     string         `json:"text"`
+}
+
+// HeadlineOf gives the worst cause. A notice does not keep a pipeline from being in sync.
+func HeadlineOf(status pipeline.Status) Headline {
+	if c, found := cause.First(status.Causes, func(c cause.Cause) bool { return c.Severity != cause.Notice }); found {
+		return Headline{c.Severity, c.Summary}
+	}
+	polled := !status.Checkpoint.PolledThrough.IsZero()
+	for _, server := range status.Servers {
+		polled = polled || !server.Checkpoint.PolledThrough.IsZero()
+	}
+	if polled {
+		return Headline{Text: "Polling is up to date; hard deletes wait for the next reconcile"}
+	}
+	return Headline{Text: "In sync"}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
@@ -67,6 +68,8 @@ func (e *endpoints) handler() http.Handler {
 	mux.HandleFunc("GET /v1/wait", e.guarded(e.serveWait))
 	mux.HandleFunc("GET /v1/history", e.guarded(e.serveHistory))
 	mux.HandleFunc("GET /v1/failures", e.guarded(e.serveFailures))
+	mux.HandleFunc("GET /v1/failures/groups", e.guarded(e.serveFailureGroups))
+	mux.HandleFunc("GET /v1/overview", e.guarded(e.serveOverview))
 	mux.HandleFunc("GET /v1/document", e.guarded(e.serveDocument))
 	return mux
 }
@@ -91,6 +94,8 @@ func (e *endpoints) guarded(serve http.HandlerFunc) http.HandlerFunc {
 type verdict struct {
 	OK    bool   `json:"ok"`
 	Error string `json:"error,omitempty"`
+	// Causes are all that hold, whether or not they fail this request.
+	Causes []cause.Cause `json:"causes,omitempty"`
 }
 
 func (e *endpoints) reply(w http.ResponseWriter, code int, body any) {
@@ -103,63 +108,56 @@ func (e *endpoints) reply(w http.ResponseWriter, code int, body any) {
 	}
 }
 
-// replyToProbe needs no token, but without it gives no reason.
-func (e *endpoints) replyToProbe(w http.ResponseWriter, r *http.Request, problem string) {
-	switch {
-	case problem == "":
-		e.reply(w, http.StatusOK, verdict{OK: true})
-	case e.admits(r):
-		e.reply(w, http.StatusServiceUnavailable, verdict{Error: problem})
-	default:
-		e.reply(w, http.StatusServiceUnavailable, verdict{})
+// replyToProbe fails with the first cause that fails it. It needs no token, but without it gives no reason.
+func (e *endpoints) replyToProbe(w http.ResponseWriter, r *http.Request, causes []cause.Cause, fails func(cause.Cause) bool) {
+	code, body := http.StatusOK, verdict{OK: true, Causes: causes}
+	if c, failed := cause.First(causes, fails); failed {
+		code, body = http.StatusServiceUnavailable, verdict{Error: c.String(), Causes: causes}
 	}
+	if !e.admits(r) {
+		body = verdict{OK: body.OK}
+	}
+	e.reply(w, code, body)
 }
 
-// serveHealth fails on a stall. With no leader or no state nobody can report
-// one, so either counts as a stall once it has lasted as long.
+// serveHealth fails on a stall. What stops the whole pipeline counts as one once it has lasted as long.
 func (e *endpoints) serveHealth(w http.ResponseWriter, r *http.Request) {
 	status, err := e.monitor.status(r.Context())
-	problem := ""
-	if err != nil {
-		problem = err.Error()
-	} else if !present.Leads(status) || status.Stalled != "" {
-		problem = present.Unready(status, e.node.Aliases())
-	}
+	stopped := slices.ContainsFunc(status.Causes, func(c cause.Cause) bool { return c.Severity == cause.Critical && c.Index == "" && c.Server == "" })
 	e.mu.Lock()
-	if problem == "" {
+	if !stopped {
 		e.troubledSince = time.Time{}
 	} else if e.troubledSince.IsZero() {
 		e.troubledSince = time.Now()
 	}
-	if status.Stalled == "" && time.Since(e.troubledSince) < e.stallAfter {
-		problem = ""
-	}
+	failing := err == nil && status.Stalled != "" || stopped && time.Since(e.troubledSince) >= e.stallAfter
 	e.mu.Unlock()
-	e.replyToProbe(w, r, problem)
+	e.replyToProbe(w, r, status.Causes, func(c cause.Cause) bool { return failing && c.Severity == cause.Critical })
 }
 
 func (e *endpoints) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	status, err := e.monitor.status(r.Context())
-	if err != nil {
-		e.replyToProbe(w, r, err.Error())
-		return
-	}
-	e.replyToProbe(w, r, present.Unready(status, e.node.Aliases()))
+	status, _ := e.monitor.status(r.Context()) // an error is among the causes
+	e.replyToProbe(w, r, status.Causes, cause.Cause.Unready)
 }
 
 func (e *endpoints) serveStatus(w http.ResponseWriter, r *http.Request) {
 	status, err := e.monitor.status(r.Context())
 	if err != nil {
-		e.reply(w, http.StatusServiceUnavailable, verdict{Error: err.Error()})
+		e.reply(w, http.StatusServiceUnavailable, verdict{Error: err.Error(), Causes: status.Causes})
 		return
 	}
-	if !e.trusts(r) { // a sample's reason may quote the row
+	e.reply(w, http.StatusOK, e.shownTo(r, status))
+}
+
+// shownTo leaves out the jobs' samples, whose reasons may quote a row, unless the request is trusted.
+func (e *endpoints) shownTo(r *http.Request, status pipeline.Status) pipeline.Status {
+	if !e.trusts(r) {
 		status.Jobs = slices.Clone(status.Jobs)
 		for i := range status.Jobs {
 			status.Jobs[i].Report.Samples = nil
 		}
 	}
-	e.reply(w, http.StatusOK, status)
+	return status
 }
 
 func (e *endpoints) serveWait(w http.ResponseWriter, r *http.Request) {
@@ -180,7 +178,8 @@ func (e *endpoints) serveWait(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
-	switch err := e.wait(ctx, r.URL.Query().Get("index")); {
+	index := r.URL.Query().Get("index")
+	switch err := e.wait(ctx, index); {
 	case err == nil:
 		e.reply(w, http.StatusOK, verdict{OK: true})
 	case model.IsError[*pipeline.ConfigError](err):
@@ -188,7 +187,7 @@ func (e *endpoints) serveWait(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, pipeline.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments):
 		e.reply(w, http.StatusConflict, verdict{Error: err.Error()})
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		e.reply(w, http.StatusGatewayTimeout, verdict{Error: fmt.Sprintf("not synced within %s: %s", timeout, present.HoldUp(r.Context(), e.node))})
+		e.reply(w, http.StatusGatewayTimeout, verdict{Error: fmt.Sprintf("not synced within %s: %s", timeout, present.HoldUp(r.Context(), e.node, index))})
 	default:
 		e.reply(w, http.StatusServiceUnavailable, verdict{Error: err.Error()})
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
@@ -21,7 +22,6 @@ type fixedView struct {
 	err    error
 }
 
-func (v *fixedView) Aliases() []string                               { return []string{"items"} }
 func (v *fixedView) Status(context.Context) (pipeline.Status, error) { return v.status, v.err }
 
 func (v *fixedView) ID() string { return "me" }
@@ -76,27 +76,40 @@ func answers(t *testing.T, handler http.Handler, request, token string, code int
 	}
 }
 
-func TestProbes(t *testing.T) {
-	snapshot := pipeline.JobStatus{ID: "7", Kind: pipeline.JobSnapshot, Index: "items", State: pipeline.JobRunning}
+// with gives the view a cause.
+func (v *fixedView) with(code cause.Code, alias string) *fixedView {
+	c := cause.New(code, time.Now(), "the detail", "the next step").Of(alias)
+	v.status.Causes = append(v.status.Causes, c)
+	return v
+}
+
+func TestEveryRouteShowsTheSameCause(t *testing.T) {
 	for _, c := range []struct {
 		change            func(*fixedView)
-		reason            string
+		code              cause.Code
 		health, later, up int
 	}{
-		{func(*fixedView) {}, "", 200, 200, 200},
-		{func(v *fixedView) { v.status.Stalled = "writing" }, "stalled at writing", 503, 503, 503},
-		{func(v *fixedView) { v.status.Leader.Alive = false }, "no process leads", 200, 503, 503},
-		{func(v *fixedView) { v.err = errors.New("refused") }, "refused", 200, 503, 503},
-		{func(v *fixedView) { v.status.Jobs = []pipeline.JobStatus{snapshot} }, "the snapshot of items", 200, 200, 503},
-		{func(v *fixedView) { v.status.Indexes["items"].Generations[0].Problem = "paused" }, "paused", 200, 200, 503},
-		{func(v *fixedView) { v.status.Indexes = nil }, "no live generation", 200, 200, 503},
+		{func(v *fixedView) { v.with(cause.Stalled, "").status.Stalled = "writing" }, cause.Stalled, 503, 503, 503},
+		{func(v *fixedView) { v.with(cause.NoLeader, "") }, cause.NoLeader, 200, 503, 503},
+		{func(v *fixedView) { v.with(cause.KafkaUnreachable, "") }, cause.KafkaUnreachable, 200, 503, 503},
+		{func(v *fixedView) { v.err = errors.New("refused") }, cause.ClusterUnreachable, 200, 503, 503},
+		{func(v *fixedView) { v.err = pipeline.Misconfigured("", "denied") }, cause.StateUnreadable, 200, 503, 503},
+		{func(v *fixedView) { v.with(cause.FirstLoad, "items") }, cause.FirstLoad, 200, 200, 503},
+		{func(v *fixedView) { v.with(cause.IndexPaused, "items") }, cause.IndexPaused, 200, 200, 503},
+		{func(v *fixedView) { v.with(cause.RebuildFailed, "items") }, cause.RebuildFailed, 200, 200, 200},
+		{func(v *fixedView) { v.with(cause.IndexUnlisted, "old") }, cause.IndexUnlisted, 200, 200, 200},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			view := healthy()
 			c.change(view)
-			handler := handlerFor(view, "")
-			answers(t, handler, "GET /readyz", "", c.up, c.reason)
-			answers(t, handler, "GET /healthz", "", c.health, "")
+			handler, code := handlerFor(view, ""), `"code": "`+string(c.code)+`"`
+			answers(t, handler, "GET /readyz", "", c.up, code)
+			answers(t, handler, "GET /healthz", "", c.health, code)
+			answers(t, handler, "GET /v1/overview", "", 200, code)
+			answers(t, handler, "GET /metrics", "", 200, `tidemark_cause_since_timestamp_seconds{code="`+string(c.code))
+			if c.later != 200 {
+				answers(t, handler, "GET /v1/wait?index=slow&timeout=1s", "", 504, "["+string(c.code)+"]")
+			}
 			time.Sleep(time.Minute)
 			answers(t, handler, "GET /healthz", "", c.later, "")
 			*view = *healthy()
@@ -107,7 +120,7 @@ func TestProbes(t *testing.T) {
 
 func TestToken(t *testing.T) {
 	view := healthy()
-	view.status.Stalled = "writing"
+	view.with(cause.Stalled, "").status.Stalled = "writing"
 	handler := handlerFor(view, "sesame")
 	for _, request := range []string{"GET /v1/status", "GET /v1/wait"} {
 		answers(t, handler, request, "", 401, "Bearer")

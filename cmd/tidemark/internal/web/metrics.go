@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -70,7 +71,7 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	var unknownFor time.Duration
 	if err != nil {
 		// An outage of the cluster is when the lag matters most.
-		status, unknownFor = c.monitor.lastKnown()
+		unknownFor = c.monitor.unknownFor()
 	}
 	if err == nil && status.Leader == nil && status.LagSeconds == 0 { // nobody has ever led
 		unknownFor = time.Since(c.monitor.started)
@@ -78,6 +79,7 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	m.with("version", c.version).gauge("build_info", "Always 1.", 1)
 	m.flag("state_readable", "Whether the state index could be read. If not, the last known values are given, and the lag rises.", err == nil)
 	m.flag("leader", "Whether this process leads.", present.Leads(status) && status.Leader.ID == c.node.ID())
+	m.causes(status.Causes)
 	if c.kafka {
 		m.gauge("kafka_lag_events", "Events in Kafka that the sinks have not applied.", float64(status.KafkaBacklog))
 	}
@@ -97,6 +99,23 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 		m.activity(activity)
 		m.liveGeneration(index)
 		m.jobs(status, alias)
+	}
+}
+
+// causes gives a code that does not hold as 0, so that a rule with a misspelt code can be told from a quiet one.
+func (m emitter) causes(causes []cause.Cause) {
+	const help = "1 for each reason why the pipeline is not well; `tidemark status` gives its next step."
+	labelled := func(c cause.Cause) emitter {
+		return m.with("code", string(c.Code)).with("severity", string(c.Severity)).with("index", c.Index).with("server", c.Server)
+	}
+	for _, kind := range cause.Kinds {
+		if !slices.ContainsFunc(causes, func(c cause.Cause) bool { return c.Code == kind.Code }) {
+			labelled(kind).gauge("cause", help, 0)
+		}
+	}
+	for _, c := range causes {
+		labelled(c).gauge("cause", help, 1)
+		labelled(c).instant("cause_since_timestamp_seconds", "When a cause began; 0 is unknown.", c.Since)
 	}
 }
 

@@ -1,12 +1,14 @@
 package web
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -28,6 +30,9 @@ type monitor struct {
 	samples []point
 	// sampled is the status behind the newest sample that has a rate.
 	sampled pipeline.Status
+	// unreadSince is when the present run of failed reads began.
+	unreadSince time.Time
+	meters      map[string]*present.Meter
 }
 
 // point is one sample for the charts. What could not be read is nil.
@@ -37,31 +42,62 @@ type point struct {
 	EventsPerSecond *float64  `json:"events_per_second"`
 }
 
+// status returns, beside an error, the last known status with that error as its first cause.
 func (m *monitor) status(ctx context.Context) (pipeline.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, statusLimit)
+	asked := time.Now()
+	limited, cancel := context.WithTimeout(ctx, statusLimit)
 	defer cancel()
-	status, err := m.node.Status(ctx)
-	if err != nil {
-		return status, fmt.Errorf("cannot read the pipeline's state: %w", err)
-	}
+	status, err := m.node.Status(limited)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.last, m.read = status, time.Now()
-	return status, nil
+	if err == nil {
+		m.last, m.read, m.unreadSince = status, time.Now(), time.Time{}
+		return status, nil
+	}
+	if m.unreadSince.IsZero() && ctx.Err() == nil { // a caller that left says nothing of the cluster
+		m.unreadSince = asked
+	}
+	status, err = m.last, present.Unread(err)
+	// What was wrong with an index still is, for all that is known.
+	lasting := slices.DeleteFunc(slices.Clone(status.Causes), func(c cause.Cause) bool { return c.Index == "" })
+	status.Causes = append([]cause.Cause{cause.Unreadable(err, m.unreadSince)}, lasting...)
+	return status, err
 }
 
-// lastKnown returns the newest status that could be read, and its age.
-func (m *monitor) lastKnown() (pipeline.Status, time.Duration) {
+// unknownFor is the age of the newest status that could be read.
+func (m *monitor) unknownFor() time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.read.IsZero() {
-		return m.last, time.Since(m.started)
+	return time.Since(cmp.Or(m.read, m.started))
+}
+
+// pace is how fast an open job goes. What is not known is zero.
+type pace struct {
+	RowsPerSecond float64 `json:"rows_per_second"`
+	SecondsLeft   float64 `json:"seconds_left"`
+}
+
+// paces notes how far the open jobs are, and returns their paces by id.
+func (m *monitor) paces(jobs []pipeline.JobStatus) map[string]pace {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now, meters, paces := time.Now(), map[string]*present.Meter{}, map[string]pace{}
+	for _, job := range jobs {
+		if job.State != pipeline.JobRunning {
+			continue
+		}
+		meter := cmp.Or(m.meters[job.ID], &present.Meter{})
+		meter.Record(now, job.Rows)
+		left, _ := present.TimeLeft(job, meter.Rate(now))
+		meters[job.ID], paces[job.ID] = meter, pace{meter.Rate(now), left.Seconds()}
 	}
-	return m.last, time.Since(m.read)
+	m.meters = meters
+	return paces
 }
 
 func (m *monitor) sample(ctx context.Context) {
 	status, err := m.status(ctx)
+	m.paces(status.Jobs)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	latest := point{Time: time.Now()}

@@ -19,7 +19,8 @@ import (
 var pageFiles embed.FS
 
 const (
-	failuresShown = 100
+	failuresShown   = 100
+	failuresGrouped = 10_000
 	// Each look-up opens connections to MySQL.
 	maxLookUps  = 2
 	lookUpLimit = 15 * time.Second
@@ -69,26 +70,65 @@ func (e *endpoints) serveHistory(w http.ResponseWriter, _ *http.Request) {
 	}{e.version, e.kafka, e.idleLag.Seconds(), e.monitor.history()})
 }
 
-func (e *endpoints) serveFailures(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), statusLimit)
+// serveOverview gives the page all that it shows at each refresh. It answers even if the state cannot be read.
+func (e *endpoints) serveOverview(w http.ResponseWriter, r *http.Request) {
+	status, err := e.monitor.status(r.Context())
+	status.Name = e.name
+	e.reply(w, http.StatusOK, struct {
+		// Time lets the page tell ages whatever its own clock says.
+		Time     time.Time        `json:"time"`
+		Version  string           `json:"version"`
+		Kafka    bool             `json:"kafka"`
+		Headline present.Headline `json:"headline"`
+		// LastKnown is set if the status, but for its first cause, is an earlier one.
+		LastKnown bool            `json:"last_known"`
+		Status    pipeline.Status `json:"status"`
+		Paces     map[string]pace `json:"paces"`
+		Samples   []point         `json:"samples"`
+	}{time.Now(), e.version, e.kafka, present.HeadlineOf(status), err != nil, e.shownTo(r, status), e.monitor.paces(status.Jobs), e.monitor.history()})
+}
+
+// firstFailures answers the request itself if it fails.
+func (e *endpoints) firstFailures(w http.ResponseWriter, r *http.Request, limit int) (_ []present.ListedFailure, ok bool) {
+	ctx, cancel := context.WithTimeout(r.Context(), lookUpLimit)
 	defer cancel()
 	failures, enough := []present.ListedFailure{}, errors.New("enough")
 	err := e.node.Failures(ctx, func(alias string, f pipeline.Failure) error {
 		if !e.trusts(r) { // a server's reason may quote the row
 			f.Reason = private
 		}
-		if failures = append(failures, present.Listed(alias, f)); len(failures) == failuresShown {
+		if failures = append(failures, present.Listed(alias, f)); len(failures) == limit {
 			return enough
 		}
 		return nil
 	})
 	if err != nil && !errors.Is(err, enough) {
 		e.reply(w, http.StatusServiceUnavailable, verdict{Error: "cannot list the failures: " + err.Error()})
+		return nil, false
+	}
+	return failures, true
+}
+
+func (e *endpoints) serveFailures(w http.ResponseWriter, r *http.Request) {
+	if failures, ok := e.firstFailures(w, r, failuresShown); ok {
+		e.reply(w, http.StatusOK, struct {
+			Failures []present.ListedFailure `json:"failures"`
+		}{failures})
+	}
+}
+
+func (e *endpoints) serveFailureGroups(w http.ResponseWriter, r *http.Request) {
+	failures, ok := e.firstFailures(w, r, failuresGrouped)
+	if !ok {
 		return
 	}
+	status, _ := e.monitor.status(r.Context()) // the last known one will do for the generations' states
+	groups := present.GroupFailures(failures, status)
 	e.reply(w, http.StatusOK, struct {
-		Failures []present.ListedFailure `json:"failures"`
-	}{failures})
+		Groups []present.FailureGroup `json:"groups"`
+		// Partial is set if there may be more.
+		Partial bool `json:"partial"`
+	}{groups[:min(len(groups), failuresShown)], len(groups) > failuresShown || len(failures) == failuresGrouped})
 }
 
 func (e *endpoints) serveDocument(w http.ResponseWriter, r *http.Request) {
@@ -109,9 +149,17 @@ func (e *endpoints) serveDocument(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), lookUpLimit)
 	defer cancel()
-	switch inspection, err := e.node.Inspect(ctx, query.Get("index"), query.Get("id")); {
+	alias, id := query.Get("index"), query.Get("id")
+	found, err := e.node.Inspect(ctx, alias, id)
+	// Spaces can be part of an id, so they are dropped only if it has no row with them.
+	if trimmed := strings.TrimSpace(id); err == nil && query.Get("trim") == "true" && found.Verdict == "absent" && found.Filter == "" && trimmed != id {
+		id = trimmed
+		found, err = e.node.Inspect(ctx, alias, id)
+	}
+	switch {
 	case err == nil:
-		e.reply(w, http.StatusOK, inspection)
+		status, _ := e.monitor.status(ctx) // an error is among the causes
+		e.reply(w, http.StatusOK, present.Explain(found, status, alias, id))
 	case model.IsError[*pipeline.ConfigError](err):
 		e.reply(w, http.StatusBadRequest, verdict{Error: err.Error()})
 	default:

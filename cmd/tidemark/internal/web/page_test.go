@@ -30,7 +30,7 @@ func TestRowContentsNeedLoopbackOrTheToken(t *testing.T) {
 		"another host with the token": {"sesame", afar, "example.test", "Authorization: Bearer sesame", true},
 		"loopback without the token":  {"sesame", here, "127.0.0.1:7878", "", false},
 	} {
-		for _, path := range []string{"/v1/document?index=items&id=1", "/v1/failures", "/v1/status"} {
+		for _, path := range []string{"/v1/document?index=items&id=1", "/v1/failures", "/v1/failures/groups", "/v1/status", "/v1/overview"} {
 			r, w := httptest.NewRequest("GET", path, nil), httptest.NewRecorder()
 			r.RemoteAddr, r.Host = c.from, c.host
 			if name, value, has := strings.Cut(c.header, ": "); has {
@@ -49,7 +49,7 @@ func TestOnlyThePageItselfNeedsNoToken(t *testing.T) {
 	for _, path := range []string{"/", "/page.js", "/page.css"} {
 		answers(t, handler, "GET "+path, "", 200, "")
 	}
-	for _, path := range []string{"/metrics", "/v1/history", "/v1/failures", "/v1/document?id=1"} {
+	for _, path := range []string{"/metrics", "/v1/history", "/v1/overview", "/v1/failures", "/v1/failures/groups", "/v1/document?id=1"} {
 		answers(t, handler, "GET "+path, "", 401, "")
 		answers(t, handler, "GET "+path, "sesame", 200, "")
 		answers(t, handler, "POST "+path, "sesame", 405, "")

@@ -1,7 +1,9 @@
 "use strict";
 
+// The server judges the pipeline. This script judges only whether its own data is old.
 const refreshEvery = 2000;
-const lagWorthNoting = 10;
+const oldAfter = 5000;
+const failuresEvery = 10000;
 const endedJobsShown = 5;
 
 const byId = (id) => document.getElementById(id);
@@ -9,20 +11,73 @@ const byId = (id) => document.getElementById(id);
 // All text goes in as text nodes, so that nothing from a row can become markup.
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
+  if (className) made.className = className;
+  made.append(...children.filter(Boolean));
   return made;
 }
 
+function withData(made, data) {
+  Object.assign(made.dataset, data);
+  return made;
+}
+
+// withCode sets what stands between backticks as code.
+const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? element("code", "", part) : part));
+
+// show changes only what differs, so that a selection and the focus survive a refresh.
+const show = (id, ...children) => patchChildren(byId(id), element("div", "", ...children));
+
+function patchChildren(shown, wanted) {
+  const keys = new Set([...wanted.children].map((child) => child.dataset.key));
+  for (const child of [...shown.children]) if (child.dataset.key && !keys.has(child.dataset.key)) child.remove();
+  let at = shown.firstChild;
+  for (const child of [...wanted.childNodes]) {
+    if (at?.nodeName === child.nodeName && at.dataset?.key === child.dataset?.key) {
+      patch(at, child);
+      at = at.nextSibling;
+    } else {
+      shown.insertBefore(child, at);
+    }
+  }
+  while (at?.nextSibling) at.nextSibling.remove();
+  at?.remove();
+}
+
+function patch(shown, wanted) {
+  if (shown.nodeType === Node.TEXT_NODE) return patchText(shown, wanted.data);
+  for (const name of shown.getAttributeNames()) if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+  patchChildren(shown, wanted);
+}
+
+function patchText(node, text) {
+  const was = node.data;
+  if (was === text) return;
+  const shorter = Math.min(was.length, text.length);
+  let [start, end] = [0, 0];
+  while (start < shorter && was[start] === text[start]) start++;
+  while (start + end < shorter && was.at(-1 - end) === text.at(-1 - end)) end++;
+  node.replaceData(start, was.length - start - end, text.slice(start, text.length - end));
+}
+
+// Each cell carries its heading, which a narrow screen shows beside it.
 function table(headings, rows, whenEmpty) {
   if (rows.length === 0) return element("p", "quiet", whenEmpty);
   return element("table", "",
-    element("tr", "", ...headings.map((heading) => element("th", "", heading))),
-    ...rows.map(({ tone = "", cells }) => element("tr", tone, ...cells.map((cell) => element("td", "", cell)))));
+    element("tr", "headings", ...headings.map((heading) => element("th", "", heading))),
+    ...rows.map(({ key, tone, cells }) => withData(
+      element("tr", tone, ...cells.map((cell, i) => withData(element("td", "", cell), { heading: headings[i] }))), { key })));
 }
 
+// The latest overview, when it came, and why the next has not.
+let overview, received, fault;
+let failures = { groups: [] };
+
 const count = (n) => Math.round(n).toLocaleString("en");
-const secondsSince = (time) => (Date.now() - Date.parse(time)) / 1000;
+const secondsSince = (time) => (Date.parse(overview.time) - Date.parse(time)) / 1000;
+const wholeSeconds = (seconds) => duration(Math.max(1, Math.round(seconds)));
+const ago = (time) => `${wholeSeconds(secondsSince(time))} ago`;
+const clock = (time) => new Date(time).toLocaleTimeString(undefined, { timeZoneName: "short" });
 const isOpen = (job) => job.state === "running" || job.state === "paused";
 
 function duration(seconds) {
@@ -33,58 +88,71 @@ function duration(seconds) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
-async function get(path) {
+// A header holds bytes, so the token goes as UTF-8. One that no header can hold is left out, and so refused.
+function authorization() {
   const token = sessionStorage.getItem("token");
-  const response = await fetch(path, { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: AbortSignal.timeout(20000) });
+  if (!token || /[\x00-\x1f\x7f]/.test(token)) return {};
+  return { Authorization: `Bearer ${Array.from(new TextEncoder().encode(token), (byte) => String.fromCharCode(byte)).join("")}` };
+}
+
+async function get(path) {
+  const response = await fetch(path, { headers: authorization(), cache: "no-store", signal: AbortSignal.timeout(20000) });
   const body = await response.json();
   if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
   return body;
 }
 
-// judge gives the worst thing that is true of the pipeline.
-function judge(status, idleLag) {
-  if (!status.leader?.alive) return ["bad", "No process leads: changes are not being followed"];
-  if (status.stalled) return ["bad", `Stalled at ${status.stalled}`];
-  const indexes = Object.entries(status.indexes).map(([name, index]) => ({ ...index, name, live: index.generations.find((g) => g.state === "live") }));
-  const first = (test) => indexes.find(test);
-  let index;
-  if ((index = first((i) => i.live?.problem))) return ["bad", index.live.problem];
-  if ((index = first((i) => i.live?.failures))) return ["bad", `${index.name} has failed documents: ${count(index.live.failures)}`];
-  if ((index = first((i) => i.drift?.remaining))) return ["bad", `${index.name} differs from MySQL in ${count(index.drift.remaining)} documents`];
-  if ((index = first((i) => !i.live))) return ["busy", `${index.name} is not built yet`];
-  const pass = status.jobs.find((job) => isOpen(job) && (job.kind === "snapshot" || job.kind === "reconcile"));
-  if (pass) return ["busy", `The ${pass.kind} of ${pass.index} is ${pass.state}`];
-  if (status.lag_seconds > lagWorthNoting + idleLag) return ["busy", `Behind by ${duration(status.lag_seconds)}`];
-  return ["good", status.checkpoint.polled_through ? "Polling is up to date; hard deletes wait for the next reconcile" : "In sync"];
+function showHeadline(tone, text) {
+  byId("verdict").className = tone;
+  show("verdict", text);
+  document.title = `${tone === "critical" ? "⚠ " : ""}Tidemark ${overview?.status.name ?? ""}`;
 }
 
-function showVerdict(tone, text) {
-  Object.assign(byId("verdict"), { className: tone, textContent: text });
-  document.title = `${tone === "bad" ? "⚠ " : ""}Tidemark ${byId("name").textContent}`;
+function showAge() {
+  const age = Date.now() - (received ?? performance.timeOrigin);
+  const refused = fault?.status === 401;
+  const current = overview && !fault && age < oldAfter;
+  if (refused) showHeadline("pending", sessionStorage.getItem("token") ? "Wrong token. Try again" : "Enter the token (http.token in the configuration)");
+  else if (current) showHeadline(overview.headline.severity || "good", overview.headline.text);
+  else if (overview) showHeadline("critical", `Tidemark does not answer. This page's data is old: it is from ${clock(received)}`);
+  else if (fault || age >= oldAfter) showHeadline("critical", "Tidemark does not answer");
+  show("updated", overview && `Updated ${wholeSeconds(age / 1000)} ago`);
+  byId("login").hidden = !refused;
+  byId("causes").classList.toggle("outdated", !current);
+  byId("main").classList.toggle("outdated", !current || overview.last_known);
+}
+
+const nextStep = (next) => next && element("p", "", element("b", "", "Next: "), ...withCode(next));
+
+function showCauses(causes) {
+  show("causes", ...causes.map((c) => withData(element("li", "",
+    element("h2", c.severity, c.summary, c.index && `: ${c.index}`),
+    element("p", "", ...withCode(c.detail)),
+    nextStep(c.next),
+    element("p", "quiet", c.since && `Since ${new Date(c.since).toLocaleString(undefined, { timeZoneName: "short" })} (${ago(c.since)}) · `, element("code", "", c.code)),
+  ), { key: [c.code, c.index, c.server].join(), severity: c.severity })));
 }
 
 function describeServer({ down, down_since, lag_seconds }) {
-  if (down) return `down for ${duration(secondsSince(down_since))}`;
+  if (down) return `down for ${wholeSeconds(secondsSince(down_since))}`;
   return lag_seconds ? `${duration(lag_seconds)} behind` : "up to date";
 }
 
 function showFlow(status, kafka) {
-  const { checkpoint, leader, stalled = "" } = status;
-  const stage = (title, stuck, ...lines) => element("li", stuck ? "bad" : "", element("h2", "", title), ...lines.filter(Boolean).map((line) => element("p", "", line)));
+  const { checkpoint, leader } = status;
+  const part = (name, title, ...lines) => element("li", status.causes.find((c) => c.part === name)?.severity,
+    element("h2", "", title), ...lines.filter(Boolean).map((line) => element("p", "", line)));
   const purged = checkpoint.purged_at && -secondsSince(checkpoint.purged_at);
-  const servers = Object.entries(status.servers ?? {});
-  const readingStuck = stalled.includes("MySQL");
-  const sinksStuck = stalled.includes("Kafka");
-  byId("flow").replaceChildren(
-    stage("MySQL", readingStuck || servers.some(([, server]) => server.down),
-      ...servers.map(([name, server]) => `${name}: ${describeServer(server)}`),
-      checkpoint.polled_through ? `Polled through ${checkpoint.polled_through}` : checkpoint.file && `${checkpoint.file}:${checkpoint.offset}`,
+  show("flow",
+    part("mysql", "MySQL",
+      ...Object.entries(status.servers ?? {}).map(([name, server]) => `${name}: ${describeServer(server)}`),
+      checkpoint.polled_through ? `Polled through ${checkpoint.polled_through}` : checkpoint.file && `Read to ${checkpoint.file}:${checkpoint.offset}`,
       purged && (purged > 0 ? `Binlog kept for ${duration(purged)} more` : "The binlog may have expired")),
-    stage("Capture", !leader?.alive || (stalled && !readingStuck && !sinksStuck),
-      leader?.alive ? leader.id : "No leader",
-      leader?.alive ? `${count(status.events_published)} sent in this term` : leader && `Last seen ${duration(secondsSince(leader.renewed_at))} ago`),
-    ...(kafka ? [stage("Kafka", sinksStuck, `${count(status.kafka_backlog)} events waiting`)] : []),
-    stage("Index", sinksStuck, `Lag ${duration(status.lag_seconds)}`, `Failed documents: ${count(status.failures)}`));
+    part("capture", "Tidemark",
+      leader?.alive ? `Leader ${leader.id}` : "No leader",
+      leader?.alive ? `${count(status.events_published)} documents sent` : leader && `Last seen ${ago(leader.renewed_at)}`),
+    kafka && part("kafka", "Kafka", `${count(status.kafka_backlog)} events waiting`),
+    part("cluster", "Search cluster", `${duration(status.lag_seconds)} behind MySQL`, `Failed documents: ${count(status.failures)}`));
 }
 
 function shape(tag, attributes, text = "") {
@@ -116,102 +184,148 @@ function showChart(name, samples, key, least, format) {
     shape("text", { x: right, y: 126, "text-anchor": "end" }, "now"),
     shape("path", { class: "series", d: path.join("") }));
   const now = samples.at(-1)?.[key] ?? null;
-  byId(`${name}-now`).textContent = now === null ? "unknown" : format(now);
+  show(`${name}-now`, now === null ? "unknown" : format(now));
 }
 
+const uses = { live: "serves searches", building: "being built", previous: "kept for a rollback" };
+
 function noteOn(index, generation) {
-  if (generation.problem || generation.state !== "live") return generation.problem ?? "";
-  if (index.rebuild_due) return `A rebuild is due: ${index.rebuild_reason}`;
+  if (index.unlisted) return "Not in the configuration";
+  if (generation.state !== "live") return generation.problem;
   if (!index.drift) return "";
   const { found, missing, stale, orphaned, remaining } = index.drift;
-  return `Compared ${duration(secondsSince(found))} ago: ${count(missing + stale + orphaned)} wrong, ${count(remaining)} not mended`;
+  return `Compared ${ago(found)}: ${count(missing + stale + orphaned)} wrong, ${count(remaining)} not mended`;
+}
+
+function describePath({ path, reconcile }) {
+  if (reconcile) return "No path: a change has the whole index compared";
+  return path?.join(", then ") ?? "Each row is a document";
 }
 
 function showIndexes(indexes) {
-  const rows = Object.entries(indexes).flatMap(([name, index]) => index.generations.map((g) => ({
-    tone: g.problem ? "bad" : "",
-    cells: [name, g.index, g.state, g.state === "live" ? duration(index.lag_seconds) : "", count(g.failures), noteOn(index, g)],
-  })));
-  byId("indexes").replaceChildren(table(["Index", "Generation", "State", "Lag", "Failures", "Note"], rows, "None is built yet."));
-  if (byId("index").length === 0) byId("index").append(...Object.keys(indexes).map((name) => new Option(name, name)));
+  const all = Object.entries(indexes ?? {});
+  show("indexes", table(["Index", "Generation", "State", "Behind by", "Failures", "Note"], all.flatMap(([name, index]) => index.generations.map((g) => ({
+    key: g.index,
+    tone: index.unlisted ? "quiet" : "",
+    cells: [name, g.index, `${g.state} (${uses[g.state]})`, g.state === "live" && duration(index.lag_seconds), count(g.failures), noteOn(index, g)],
+  }))), "None is built yet."));
+  show("tables", table(["Index", "Table", "Path"], all.flatMap(([name, index]) => (index.tables ?? []).map((use, i) => ({
+    key: `${name} ${i}`,
+    cells: [name, use.table, describePath(use)],
+  }))), "Not known yet."));
+  show("index", ...all.filter(([, index]) => !index.unlisted).map(([name]) => withData(new Option(name, name), { key: name })));
 }
 
-function progressOf(job) {
-  if (!isOpen(job) || job.total <= job.rows) return `${count(job.rows)} rows`;
-  const bar = Object.assign(element("progress", ""), { max: job.total, value: job.rows });
-  return element("span", "", bar, `${count(job.rows)} of ~${count(job.total)}`);
+function progressOf(job, pace) {
+  const estimated = isOpen(job) && job.total > job.rows;
+  return element("span", "",
+    estimated && Object.assign(element("progress", ""), { max: job.total, value: job.rows }),
+    estimated ? `${count(job.rows)} of ~${count(job.total)} rows` : `${count(job.rows)} rows`,
+    pace?.rows_per_second && `, ${count(Math.ceil(pace.rows_per_second))} a second`,
+    pace?.seconds_left && `, about ${duration(pace.seconds_left)} left`);
 }
 
-function showJobs(jobs) {
+function showJobs(jobs, paces) {
   const shown = [...jobs.filter(isOpen), ...jobs.filter((job) => !isOpen(job)).slice(-endedJobsShown).reverse()];
-  const rows = shown.map((job) => ({
-    tone: job.state === "failed" ? "bad" : isOpen(job) ? "" : "quiet",
-    cells: [job.id, job.kind, job.generation, job.state, progressOf(job), job.waiting ?? job.outcome ?? job.cause ?? ""],
-  }));
-  byId("jobs").replaceChildren(table(["Job", "Kind", "Generation", "State", "Progress", "Note"], rows, "None."));
+  show("jobs", table(["Job", "Kind", "Generation", "State", "Progress", "Note"], shown.map((job) => ({
+    key: job.id,
+    tone: isOpen(job) ? "" : "quiet",
+    cells: [job.id, job.kind, job.generation, job.state, progressOf(job, paces[job.id]), job.waiting ? `Waiting: ${job.waiting}` : job.outcome ?? job.cause],
+  })), "None."));
 }
 
-function showFailures(failures, total) {
-  const rows = failures.map((f) => ({ cells: [f.generation, f.id, `${duration(secondsSince(f.time))} ago`, f.reason] }));
-  byId("failures").replaceChildren(table(["Generation", "ID", "When", "Reason"], rows, "None."));
-  if (total > failures.length) byId("failures").append(element("p", "quiet", `tidemark failures list shows all ${count(total)}.`));
+function showFailures() {
+  const { groups, partial, error } = failures;
+  const generations = new Map(groups.map((group) => [group.generation, group.state]));
+  show("failures", ...[...generations].map(([generation, state]) => withData(element("div", "",
+    element("h3", "", generation, state && `: ${state} (${uses[state]})`),
+    table(["Documents", "Newest", "Newest IDs", "Reason"], groups.filter((group) => group.generation === generation).map((group) => ({
+      key: group.ids[0],
+      cells: [count(group.count), ago(group.time), group.ids.join(", ") + (group.count > group.ids.length ? ", …" : ""), group.reason],
+    })))), { key: generation })),
+    error ? element("p", "critical", error) : groups.length === 0 && element("p", "quiet", "None."),
+    partial && element("p", "quiet", ...withCode("There may be more. `tidemark failures list` shows all.")));
+}
+
+// Listing the failures reads them all, so it is done only when their number changes, and now and then.
+async function refreshFailures(total) {
+  if (failures.reading || (total === failures.total && Date.now() - failures.read < failuresEvery)) return;
+  failures.reading = true;
+  try {
+    failures = { ...(total ? await get("v1/failures/groups") : { groups: [] }), total, read: Date.now() };
+  } catch (error) {
+    failures = { groups: failures.groups, error: error.message };
+  }
+  showFailures();
 }
 
 async function refresh() {
   try {
-    const history = await get("v1/history");
-    showChart("lag", history.samples, "lag_seconds", 1, duration);
-    showChart("rate", history.samples, "events_per_second", 10, count);
-    const status = await get("v1/status");
-    const { failures } = status.failures > 0 ? await get("v1/failures") : { failures: [] };
-    byId("name").textContent = status.name;
-    byId("version").textContent = history.version;
-    showVerdict(...judge(status, history.idle_lag_seconds));
-    showFlow(status, history.kafka);
-    showIndexes(status.indexes);
-    showJobs(status.jobs);
-    showFailures(failures, status.failures);
-    Object.assign(byId("main"), { hidden: false, className: "" });
-    byId("login").hidden = true;
+    overview = await get("v1/overview");
+    [received, fault] = [Date.now(), null];
   } catch (error) {
-    const refused = error.status === 401;
-    byId("login").hidden = !refused;
-    byId("main").className = "outdated";
-    if (!refused) showVerdict("bad", error.status ? error.message : `Tidemark does not answer: ${error.message}`);
-    else showVerdict("busy", sessionStorage.getItem("token") ? "That token is not http.token" : "Enter http.token");
+    fault = error;
+    return showAge();
   }
+  const { status, samples } = overview;
+  show("name", status.name);
+  show("version", overview.version);
+  showCauses(status.causes);
+  showFlow(status, overview.kafka);
+  showChart("lag", samples, "lag_seconds", 1, duration);
+  showChart("rate", samples, "events_per_second", 10, count);
+  showIndexes(status.indexes);
+  showJobs(status.jobs ?? [], overview.paces);
+  showFailures();
+  refreshFailures(status.failures);
+  byId("main").hidden = !status.indexes;
+  showAge();
 }
 
-const verdicts = {
-  equal: ["good", "The index equals MySQL."],
-  absent: ["quiet", "Neither side has this document."],
-  expired: ["quiet", "It has expired, so the alias hides it."],
-  missing: ["bad", "Missing from the index, or on its way."],
-  stale: ["bad", "The index differs, or a change is on its way."],
-  orphaned: ["bad", "Only the index has it, or its delete is on its way."],
-};
+// lookUps tells the latest look-up from a slower, earlier one.
+let lookUps = 0;
 
 byId("look-up").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const result = byId("document");
-  result.replaceChildren(element("p", "quiet", "Reading both sides…"));
+  const mine = ++lookUps;
+  show("document", element("p", "quiet", "Reading both sides…"));
+  let answer;
   try {
-    const found = await get(`v1/document?${new URLSearchParams({ index: byId("index").value, id: byId("id").value })}`);
-    const [tone, text] = verdicts[found.verdict];
-    const rows = found.fields.map((f) => ({ tone: f.differs ? "bad" : "", cells: [(f.differs ? "≠ " : "") + f.path, f.mysql, f.index] }));
-    result.replaceChildren(element("p", tone, found.reason ? `It cannot be built: ${found.reason}` : text), table(["Field", "MySQL", "Index"], rows, ""));
+    const found = await get(`v1/document?${new URLSearchParams({ index: byId("index").value, id: byId("id").value, trim: true })}`);
+    const rows = found.fields.map((f) => ({ key: f.path, tone: f.differs ? "differs" : "", cells: [(f.differs ? "≠ " : "") + f.path, f.mysql, f.index] }));
+    answer = [
+      element("h3", found.headline.severity || "good", found.headline.text),
+      found.why && element("p", "", ...withCode(found.why)),
+      nextStep(found.next),
+      element("p", "quiet", `ID ${JSON.stringify(found.id)}, as it was at ${clock(Date.now())}. Compare again for the present.`),
+      table(["Field", "MySQL", "Index"], rows, ""),
+    ];
   } catch (error) {
-    result.replaceChildren(element("p", "bad", error.message));
+    answer = [element("p", "critical", error.message)];
   }
+  if (mine === lookUps) show("document", ...answer);
+});
+
+byId("look-up").addEventListener("input", () => {
+  lookUps++;
+  show("document");
 });
 
 byId("login").addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem("token", byId("token").value);
+  sessionStorage.setItem("token", byId("token").value.trim());
   refresh();
 });
 
+// A hidden tab's timers are slowed.
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+setInterval(showAge, 500);
+
 (async function keepFresh() {
-  await refresh();
-  setTimeout(keepFresh, refreshEvery);
+  const began = Date.now();
+  try {
+    await refresh();
+  } finally {
+    setTimeout(keepFresh, refreshEvery - (Date.now() - began));
+  }
 })();

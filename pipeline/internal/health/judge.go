@@ -1,0 +1,239 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+const (
+	// Kafka is away for less than this whenever a broker hands over.
+	briefOutage = 3 * time.Second
+	// usualLag is the most that counts as in sync.
+	usualLag = 10 * time.Second
+
+	byItself = "; the pipeline goes on by itself"
+)
+
+// Facts are what a pipeline is judged by.
+type Facts struct {
+	State *state.State
+	// MySQL is the latest stored outage.
+	MySQL model.Outage
+	// Listed has each configured alias, and why it is due a rebuild, or "".
+	Listed map[string]string
+	// Failures counts by generation.
+	Failures map[string]int
+	Tuning   model.Tuning
+}
+
+type judge struct {
+	Facts
+	doc model.State
+	led bool
+}
+
+// Judge returns why the pipeline is not well, the worst first. A fault has one cause: what
+// follows from it, as a stall does from a blocked index, is left out.
+func Judge(f Facts) []cause.Cause {
+	j := judge{Facts: f, doc: f.State.Document()}
+	j.led = state.Alive(j.doc.Lease)
+	causes := []cause.Cause{}
+	for _, alias := range slices.Sorted(maps.Keys(f.Listed)) {
+		for _, c := range slices.Concat(j.ofIndex(alias), j.ofJobs(alias)) {
+			causes = append(causes, c.Of(alias))
+		}
+	}
+	causes = slices.Concat(j.withServers(causes), j.unlisted(), j.ofPipeline())
+	cause.Sort(causes)
+	return append([]cause.Cause{}, causes...) // never null in JSON
+}
+
+func one(code cause.Code, since time.Time, detail, next string) []cause.Cause {
+	return []cause.Cause{cause.New(code, since, detail, next)}
+}
+
+// ofPipeline returns at most one cause, the one nearest the root.
+func (j judge) ofPipeline() []cause.Cause {
+	h, mysql, stage := j.doc.Health, j.MySQL, j.State.Stalled(j.Tuning.StallAfter)
+	switch away := mysql.Outlasts(j.doc.Lease); {
+	case away && mysql.Login:
+		return one(cause.MySQLLoginRefused, mysql.Since, "MySQL refuses the login: "+mysql.Error, "restore the account, or put its new password in the configuration and restart")
+	case away && mysql.Answered:
+		return one(cause.MySQLUnusable, mysql.Since, "MySQL cannot be used: "+mysql.Error, "mend that"+byItself)
+	case away:
+		return one(cause.MySQLUnreachable, mysql.Since, "MySQL is unreachable: "+mysql.Error, "start MySQL, or mend the way to it"+byItself)
+	case !j.led:
+		return one(cause.NoLeader, j.doc.Lease.RenewedAt, "no process leads the pipeline", "start `tidemark run`; if it exits, its last line says why")
+	case h.Kafka.Seen.Sub(h.Kafka.Since) >= briefOutage:
+		return one(cause.KafkaUnreachable, h.Kafka.Since, "the leader cannot use Kafka: "+h.Kafka.Error, "start the brokers, or mend the way to them"+byItself)
+	case h.ReplicaStopped:
+		return one(cause.ReplicationStopped, h.ReplicatedTo, h.Replica, "see SHOW REPLICA STATUS on that server, mend its error, and run START REPLICA")
+	case j.heldByBlock():
+		return nil
+	case h.Stuck.Events > 0:
+		detail := fmt.Sprintf("partition %d of topic %s has stalled while others advance (events waiting: %d)", h.Stuck.Number, j.doc.Transport.Topic, h.Stuck.Events)
+		if h.Stuck.Others > 0 {
+			detail += fmt.Sprintf(", and so have %d more", h.Stuck.Others)
+		}
+		return one(cause.PartitionStuck, h.Stuck.Since, detail, "read the sinks' logs, and restart the one that has this partition")
+	case stage != "":
+		return []cause.Cause{j.stall(stage)}
+	}
+	return j.lagging()
+}
+
+// heldByBlock reports whether a blocked index holds the whole flow back.
+func (j judge) heldByBlock() bool {
+	return slices.ContainsFunc(j.doc.Generations, func(g model.Generation) bool {
+		_, listed := j.Listed[g.Alias]
+		return listed && g.Role == model.Live && g.Block.Cause != "" && state.Halted(g) == ""
+	})
+}
+
+func (j judge) stall(stage string) cause.Cause {
+	c := cause.New(cause.Stalled, j.doc.Health.Advanced, "stalled at "+stage, "read the log of the leader, "+j.doc.Lease.Owner)
+	switch {
+	case strings.HasPrefix(stage, state.StageReplication):
+		c.Part, c.Since, c.Next = cause.MySQL, j.doc.Health.ReplicatedTo, "find what slows the replica, or point mysql.url at its source"
+	case stage == state.StageReading:
+		c.Part, c.Next = cause.MySQL, "check that MySQL answers, and "+c.Next
+	case stage == state.StageApplying:
+		c.Part, c.Next = cause.Kafka, "check that a sink runs (`tidemark run --role sink`), and read its log"
+	case stage == state.StageWriting, stage == state.StageJob:
+		c.Next = "look for locks in MySQL and for load on the cluster, and " + c.Next
+	}
+	return c
+}
+
+// usualLag allows for the wait for the next poll, which StallAfter includes.
+func (j judge) usualLag() time.Duration {
+	if j.Tuning.Polled {
+		return max(usualLag, j.Tuning.StallAfter)
+	}
+	return usualLag
+}
+
+func (j judge) lagging() []cause.Cause {
+	h, lag := j.doc.Health, j.State.Lag(j.led)
+	if lag <= j.usualLag() {
+		return nil
+	}
+	detail := fmt.Sprintf("the lag is %s", lag.Round(time.Second))
+	if h.Replica != "" {
+		detail += ": " + h.Replica
+	} else if h.Backlog > 0 {
+		detail += fmt.Sprintf(", with %d events in Kafka", h.Backlog)
+	}
+	return one(cause.Lagging, time.Now().Add(-lag), detail, "wait; if it keeps growing, look at the load on MySQL and the cluster")
+}
+
+func (j judge) ofIndex(alias string) (causes []cause.Cause) {
+	g, built := j.State.Live(alias)
+	switch {
+	case !built && j.led:
+		return one(cause.FirstLoad, time.Time{}, alias+" has no live generation yet", "see `tidemark jobs list`; if no job builds it, restart the leader with this configuration")
+	case !built, g.Unlisted && !j.led: // the next leader sees to it
+		return nil
+	case g.Unlisted:
+		return one(cause.IndexSuspended, g.SyncedTo, g.Index()+" is suspended: it is not in the leader's configuration", "restart the leader with this configuration")
+	case g.Block.Cause != "" && state.Halted(g) == "":
+		causes = append(causes, state.Blocked(g))
+	}
+	causes = append(causes, state.Lacks(g)...)
+	if failed := j.Failures[g.Index()]; failed > 0 && g.Paused == "" {
+		causes = append(causes, cause.New(cause.FailedDocuments, g.FailingSince, fmt.Sprintf("%s has failed documents: %d", alias, failed),
+			fmt.Sprintf("see `tidemark failures list %s`, mend the rows or the mapping, then run `tidemark failures retry %[1]s`", alias)))
+	}
+	if g.Drift.Remaining > 0 {
+		causes = append(causes, cause.New(cause.Drift, g.Drift.Found, fmt.Sprintf("%s has documents that differ from MySQL: %d", alias, g.Drift.Remaining),
+			"run `tidemark verify "+alias+" --repair`"))
+	}
+	if reason := j.Listed[alias]; reason != "" && !j.State.AnyOpenJob(func(job model.Job) bool { return job.Alias == alias && job.Kind == model.JobRebuild }) {
+		causes = append(causes, cause.New(cause.RebuildDue, time.Time{}, "a rebuild is due: "+reason, "run `tidemark rebuild "+alias+"`"))
+	}
+	return causes
+}
+
+// ofJobs returns the oldest cause of each code.
+func (j judge) ofJobs(alias string) (causes []cause.Cause) {
+	add := func(code cause.Code, since time.Time, detail, next string) {
+		if !slices.ContainsFunc(causes, func(c cause.Cause) bool { return c.Code == code }) {
+			causes = append(causes, cause.New(code, since, detail, next))
+		}
+	}
+	live, _ := j.State.Live(alias)
+	for _, job := range j.doc.Jobs {
+		if job.Alias != alias {
+			continue
+		}
+		name := fmt.Sprintf("job %s, the %s of %s,", job.ID, job.Kind, alias)
+		if j.State.StandsFailed(job) {
+			add(cause.RebuildFailed, job.Ended, name+" failed: "+job.Outcome, "mend that, then run `tidemark rebuild "+alias+"` again; searches are not affected")
+		}
+		next := "wait; `tidemark jobs list` shows its progress"
+		if job.State == model.JobPaused {
+			next = "run `tidemark jobs resume " + job.ID + "`"
+			add(cause.JobPaused, time.Time{}, name+" is paused", next)
+		}
+		if !state.IsOpen(job) || job.Generation != live.Index() {
+			continue
+		}
+		detail := fmt.Sprintf("%s is %s", name, job.State)
+		if job.Waiting != "" {
+			detail += " (waiting: " + job.Waiting + ")"
+		}
+		if job.Kind == model.JobSnapshot {
+			add(cause.FirstLoad, job.Created, detail, next)
+		} else if j.State.BlocksWait(job) && (job.Kind == model.JobReconcile || j.State.LagOf(live, 0) > j.usualLag()) {
+			add(cause.CatchingUp, job.Created, detail, next)
+		}
+	}
+	return causes
+}
+
+// withServers says why and since when each server is down. One that no index lacks yet gets a cause of its own.
+func (j judge) withServers(causes []cause.Cause) []cause.Cause {
+	if j.doc.Health.Servers == nil || !j.led {
+		return causes
+	}
+	for _, server := range *j.doc.Health.Servers {
+		if server.Down == "" {
+			continue
+		}
+		if !slices.ContainsFunc(causes, func(c cause.Cause) bool { return c.Server == server.Name }) {
+			unused := cause.New(cause.ServerDown, server.Since, "nothing is read from MySQL server "+server.Name+", which is down", "start it, or mend the way to it")
+			unused.Server = server.Name
+			causes = append(causes, unused)
+		}
+		for i := range causes {
+			if c := &causes[i]; c.Server == server.Name {
+				c.Detail, c.Since = c.Detail+": "+server.Down, cmp.Or(server.Since, c.Since)
+			}
+		}
+	}
+	return causes
+}
+
+func (j judge) unlisted() (causes []cause.Cause) {
+	for _, g := range j.doc.Generations {
+		if _, listed := j.Listed[g.Alias]; listed || slices.ContainsFunc(causes, func(c cause.Cause) bool { return c.Index == g.Alias }) {
+			continue
+		}
+		c := cause.New(cause.IndexUnlisted, g.SyncedTo, g.Alias+" is not in the configuration, so it gets no changes; searches still find its old documents",
+			"run `tidemark drop "+g.Alias+"`, or list it again")
+		if j.led && !g.Unlisted {
+			c.Since, c.Detail = time.Time{}, g.Alias+" is not in this configuration, but the leader still follows it"
+			c.Next = "once no process lists it, run `tidemark drop " + g.Alias + "`"
+		}
+		causes = append(causes, c.Of(g.Alias))
+	}
+	return causes
+}

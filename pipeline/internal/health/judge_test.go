@@ -1,0 +1,105 @@
+package health
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/job"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
+)
+
+func TestAFaultHasOneCause(t *testing.T) {
+	now := time.Now()
+	earlier := now.Add(-time.Hour)
+	type scene struct {
+		doc   *model.State
+		live  *model.Generation
+		facts *Facts
+	}
+	failedRebuild := model.Job{ID: "1", Kind: model.JobRebuild, Alias: "items", Generation: "items-000002", State: model.JobFailed, Ended: earlier}
+	for name, c := range map[string]struct {
+		change func(scene)
+		want   string
+	}{
+		"well":          {func(scene) {}, ""},
+		"no leader":     {func(s scene) { s.doc.Lease.Owner = "" }, "no_leader"},
+		"MySQL is away": {func(s scene) { s.doc.Lease.RenewedAt, s.facts.MySQL = earlier, model.Outage{Seen: now} }, "mysql_unreachable"},
+		"a wrong password": {func(s scene) {
+			s.doc.Lease.RenewedAt, s.facts.MySQL = earlier, model.Outage{Seen: now, Answered: true, Login: true}
+		}, "mysql_login_refused"},
+		"a server behind":    {func(s scene) { s.doc.Lease.RenewedAt, s.facts.MySQL = earlier, model.Outage{Seen: now, Answered: true} }, "mysql_unusable"},
+		"MySQL is back":      {func(s scene) { s.facts.MySQL.Seen = now.Add(-time.Second) }, ""},
+		"nobody tries MySQL": {func(s scene) { s.doc.Lease, s.facts.MySQL.Seen = model.Lease{}, earlier }, "no_leader"},
+		"Kafka is away": {func(s scene) {
+			s.doc.Health = model.Health{Stalled: state.StageWriting, Kafka: model.Outage{Since: earlier, Seen: now}}
+		}, "kafka_unreachable"},
+		"a broker hands over": {func(s scene) { s.doc.Health.Kafka = model.Outage{Since: now, Seen: now} }, ""},
+		"a partition": {func(s scene) {
+			s.doc.Health = model.Health{Stalled: state.StageApplying, Stuck: model.StuckPartition{Events: 1}}
+		}, "kafka_partition_stuck"},
+		"a replica":          {func(s scene) { s.doc.Health = model.Health{Replica: "stopped", ReplicaStopped: true, Lag: time.Hour} }, "replication_stopped"},
+		"a stall":            {func(s scene) { s.doc.Health = model.Health{Stalled: state.StageReading, Lag: time.Hour} }, "stalled"},
+		"lag":                {func(s scene) { s.doc.Health.Lag = 20 * time.Second }, "lagging"},
+		"lag between polls":  {func(s scene) { s.doc.Health.Lag, s.facts.Tuning.Polled = 20*time.Second, true }, ""},
+		"a block stalls all": {func(s scene) { s.live.Block.Cause, s.doc.Health.Stalled = "closed", state.StageWriting }, "index_blocked items"},
+		"a skipped block":    {func(s scene) { s.live.Block.Cause, s.live.Skipped = "closed", true }, "index_blocked items"},
+		"paused":             {func(s scene) { s.live.Paused, s.facts.Failures["items-000001"] = "many; retry", 9 }, "index_paused items"},
+		"suspended":          {func(s scene) { s.live.Suspended = "no table" }, "index_suspended items"},
+		"abandoned":          {func(s scene) { s.live.Abandoned = now }, "index_abandoned items"},
+		"a shard":            {func(s scene) { s.live.Gaps.Unreadable = "denied" }, "shard_unreadable items"},
+		"a server": {func(s scene) {
+			s.live.Gaps.Down, s.doc.Health.Servers = []string{"us"}, &model.ServersHealth{{Name: "us", Down: "x"}}
+		}, "server_down items us"},
+		"failures and drift":  {func(s scene) { s.live.Drift.Remaining, s.facts.Failures["items-000001"] = 1, 1 }, "failed_documents items, drift items"},
+		"a failed rebuild":    {func(s scene) { s.doc.Jobs = []model.Job{failedRebuild} }, "rebuild_failed items"},
+		"a later generation":  {func(s scene) { s.doc.Jobs, s.live.Number = []model.Job{failedRebuild}, 3 }, ""},
+		"a rebuild is due":    {func(s scene) { s.facts.Listed["items"] = "changed" }, "rebuild_due items"},
+		"left the file":       {func(s scene) { s.live.Unlisted, s.facts.Listed = true, nil }, "index_unlisted items"},
+		"the leader lacks it": {func(s scene) { s.live.Unlisted = true }, "index_suspended items"},
+	} {
+		doc := model.State{
+			Lease:       model.Lease{Owner: "me", RenewedAt: now, Duration: time.Hour},
+			Generations: []model.Generation{{Alias: "items", Number: 1, Role: model.Live}},
+		}
+		facts := Facts{Listed: map[string]string{"items": ""}, Failures: map[string]int{}, Tuning: model.Tuning{StallAfter: time.Minute}}
+		c.change(scene{&doc, &doc.Generations[0], &facts})
+		facts.State = state.New(doc, job.Traits)
+		var got []string
+		for _, found := range Judge(facts) {
+			if got = append(got, strings.TrimSpace(string(found.Code)+" "+found.Index+" "+found.Server)); found.Detail == "" || found.Next == "" {
+				t.Errorf("%s: no detail or no next step in %+v", name, found)
+			}
+		}
+		if strings.Join(got, ", ") != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAPartitionIsStuckOnlyAmongMovingOnes(t *testing.T) {
+	for name, c := range map[string]struct {
+		second func(second int64) model.Backlog
+		stuck  bool
+	}{
+		"the other moves":          {func(s int64) model.Backlog { return model.Backlog{Applied: s, Events: 1} }, true},
+		"the other stops soon too": {func(s int64) model.Backlog { return model.Backlog{Applied: min(s, 2), Events: 1} }, false},
+		"the other is idle":        {func(int64) model.Backlog { return model.Backlog{} }, false},
+	} {
+		var ps partitions
+		for second := range int64(20) {
+			got := ps.stuck([]model.Backlog{c.second(second), {Applied: 7, Events: 3}}, time.Unix(100+second, 0), 10*time.Second)
+			want := model.StuckPartition{}
+			if c.stuck && second > 10 {
+				want = model.StuckPartition{Number: 1, Events: 3, Since: time.Unix(100, 0)}
+			}
+			if got != want {
+				t.Errorf("%s, at %d s: got %+v, want %+v", name, second, got, want)
+			}
+		}
+		if got := ps.stuck([]model.Backlog{{}, {Applied: 8, Events: 2}}, time.Unix(121, 0), 10*time.Second); got.Events > 0 {
+			t.Errorf("%s: still stuck after it moved: %+v", name, got)
+		}
+	}
+}
