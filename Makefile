@@ -60,7 +60,7 @@ scale:
 
 # Needs Chromium or Chrome on PATH.
 browser:
-	TIDEMARK_TEST_QUICK_JVM=1 TIDEMARK_TEST_SCREENSHOTS=$(CURDIR)/bin/screenshots $(WITH_SERVERS) go test -count=1 -tags browser -run Page $(ARGS) ./testenv/e2e
+	TIDEMARK_TEST_QUICK_JVM=1 TIDEMARK_TEST_SCREENSHOTS=$(CURDIR)/bin/screenshots $(WITH_SERVERS) go test -count=1 -tags browser -run '^TestPage[A-Z]' $(ARGS) ./testenv/e2e
 
 # These start their own servers, with TLS and logins.
 security:

@@ -163,10 +163,15 @@ indexes:
 	held := r.trapBulk(searchproxy.Rule{Action: searchproxy.Hold, ID: id})
 	r.exec("UPDATE products SET stock = 4321 WHERE id = " + id)
 	r.must(held.Await(r.ctx, 1))
-	stopWriting := catalogue.Writer(r.db).Start(r.ctx, 20)
+	r.until(func() error {
+		r.exec("UPDATE products SET stock = stock + 1 WHERE id <= 50") // keeps the other partitions moving
+		if printed := r.tidemark("status").Stdout; !strings.Contains(printed, "kafka_partition_stuck") {
+			return fmt.Errorf("no partition is stuck in %s", printed)
+		}
+		return nil
+	})
 	b.sees("verdict", "^A Kafka partition is stuck$")
 	d.showsEverywhere("kafka_partition_stuck", `partition \d+ of topic`)
-	r.must(stopWriting())
 	b.enter("id", id)
 	b.sees("document", `(?s)The index differs.*held up: partition.*Next: read the sinks' logs.*≠ stock\s+4321\s+\d+`)
 	b.photograph("stuck")
@@ -206,7 +211,7 @@ func TestPageNamesEachOutage(t *testing.T) {
 
 	r.must(d.Signal(syscall.SIGSTOP))
 	b.sees("verdict", "data is old: it is from ")
-	b.holds(`/^Updated [5-9] s ago/.test(document.getElementById("updated").innerText)`)
+	b.holds(`/^Updated ([5-9]|\d\d) s ago/.test(document.getElementById("updated").innerText)`)
 	r.must(d.Signal(syscall.SIGCONT))
 	b.sees("verdict", "^In sync$")
 

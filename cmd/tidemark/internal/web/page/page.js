@@ -187,7 +187,7 @@ function showChart(name, samples, key, least, format) {
   show(`${name}-now`, now === null ? "unknown" : format(now));
 }
 
-const uses = { live: "serves searches", building: "being built", previous: "kept for a rollback" };
+const uses = { live: "serves searches", building: "not searched", previous: "kept for a rollback" };
 
 function noteOn(index, generation) {
   if (index.unlisted) return "Not in the configuration";
@@ -292,7 +292,7 @@ byId("look-up").addEventListener("submit", async (event) => {
   let answer;
   try {
     const found = await get(`v1/document?${new URLSearchParams({ index: byId("index").value, id: byId("id").value, trim: true })}`);
-    const rows = found.fields.map((f) => ({ key: f.path, tone: f.differs ? "differs" : "", cells: [(f.differs ? "≠ " : "") + f.path, f.mysql, f.index] }));
+    const rows = found.fields.map((f) => ({ key: f.path, tone: f.differs ? "differs" : "", cells: [(f.differs ? "≠ " : "") + f.path, f.mysql || "(none)", f.index || "(none)"] }));
     answer = [
       element("h3", found.headline.severity || "good", found.headline.text),
       found.why && element("p", "", ...withCode(found.why)),
