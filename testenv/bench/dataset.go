@@ -19,8 +19,6 @@ type dataset struct {
 	name string
 	rows int
 	db   *sql.DB
-	// split is set once the products have been copied into shards.
-	split bool
 }
 
 // indexKind is an index's definition with the query that says what it must hold.

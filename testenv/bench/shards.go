@@ -16,8 +16,10 @@ var shardedIndex = indexKind{`{tables: 'products_\d+'}`, flatIndex.oracle}
 
 // split copies the products into shards, once.
 func (b *bench) split(ctx context.Context) error {
-	if b.shop.split {
-		return nil
+	var done bool
+	const isDone = "SELECT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'shards_complete')"
+	if err := b.shop.db.QueryRowContext(ctx, isDone).Scan(&done); done || err != nil {
+		return err
 	}
 	progress("splitting the products into %s tables", count(shardCount))
 	session, err := b.shop.db.Conn(ctx)
@@ -31,12 +33,11 @@ func (b *bench) split(ctx context.Context) error {
 		statements = append(statements, "DROP TABLE IF EXISTS "+table, "CREATE TABLE "+table+" LIKE products",
 			fmt.Sprintf("INSERT INTO %s SELECT * FROM products WHERE id > %d AND id <= %d", table, n*b.Rows/shardCount, (n+1)*b.Rows/shardCount))
 	}
-	for _, statement := range append(statements, "SET sql_log_bin = 1") {
+	for _, statement := range append(statements, "CREATE TABLE shards_complete (id INT PRIMARY KEY)", "SET sql_log_bin = 1") {
 		if _, err := session.ExecContext(ctx, statement); err != nil {
 			return fmt.Errorf("%s: %w", statement, err)
 		}
 	}
-	b.shop.split = true
 	return nil
 }
 
