@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,9 +18,12 @@ const checkLimit = 30 * time.Second
 
 // Check tests the servers, their settings, the privileges and the definitions,
 // and returns every finding. It changes nothing.
-func (p *Pipeline) Check(ctx context.Context) []pipeline.Finding { return p.check(ctx, true) }
+func (p *Pipeline) Check(ctx context.Context) []pipeline.Finding {
+	return p.check(ctx, true, p.config.Indexes)
+}
 
-func (p *Pipeline) check(ctx context.Context, usesMySQL bool) []pipeline.Finding {
+// check tries only the planned definitions on MySQL.
+func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string]pipeline.Definition) []pipeline.Finding {
 	var ofMySQL, ofKafka []pipeline.Finding
 	var kafka sync.WaitGroup
 	if p.transport != nil {
@@ -28,7 +32,7 @@ func (p *Pipeline) check(ctx context.Context, usesMySQL bool) []pipeline.Finding
 	var fields map[string][]pipeline.Field
 	if usesMySQL {
 		limited, cancel := context.WithTimeout(ctx, checkLimit)
-		ofMySQL, fields = p.database.Check(limited, p.config.Indexes)
+		ofMySQL, fields = p.database.Check(limited, planned)
 		cancel()
 	}
 	ofCluster := p.cluster.Check(ctx, p.config.Indexes, fields)
@@ -41,7 +45,10 @@ func (p *Pipeline) check(ctx context.Context, usesMySQL bool) []pipeline.Finding
 // down, and serves an index by its stored definition whatever the file says.
 func (p *Pipeline) checkAtStart(ctx context.Context, duties pipeline.Duties) error {
 	var problems []error
-	for _, f := range p.check(ctx, duties.Capture) {
+	// Planning every shard would double the time to start, and the first term says the same.
+	planned := maps.Clone(p.config.Indexes)
+	maps.DeleteFunc(planned, func(_ string, d pipeline.Definition) bool { return len(d.Tables) > 0 })
+	for _, f := range p.check(ctx, duties.Capture, planned) {
 		if ctx.Err() != nil {
 			return nil
 		}

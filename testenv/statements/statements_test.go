@@ -70,7 +70,7 @@ func (t *tally) count(counter *int) {
 func TestRandomStatements(t *testing.T) {
 	total := &tally{}
 	t.Cleanup(func() {
-		t.Logf("%d statements: %d refused, %d (%.1f%%) with a table that needs the fallback, %d with two results in MySQL; "+
+		t.Logf("%d statements: %d refused, %d (%.1f%%) with a table that needs the fallback, %d with two results in MySQL, or none; "+
 			"changes altered a result %d times, %d of them with a reconcile",
 			total.statements, total.refused, total.fallbacks, 100*float64(total.fallbacks)/float64(total.statements), total.unsure, total.altered, total.reconciled)
 		if 50*total.unsure > total.statements {
@@ -187,6 +187,11 @@ func (r *run) load() {
 		var definition pipeline.Definition
 		r.must(json.Unmarshal([]byte(i.Definition), &definition))
 		if i.plan, err = r.source.Plan(r.Context(), "random", definition); err != nil {
+			if _, own := r.db.ExecContext(r.Context(), i.Oracle); own != nil {
+				r.count(&r.unsure)
+				r.Logf("MySQL cannot run it either (%v): %s", own, i.Oracle)
+				continue
+			}
 			r.count(&r.refused)
 			r.Errorf("refused: %v\ndefinition: %s", err, i.Definition)
 			continue

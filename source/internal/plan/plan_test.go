@@ -174,6 +174,8 @@ func TestCostOfCascades(t *testing.T) {
 		CREATE TABLE units (code CHAR(2) PRIMARY KEY);
 		CREATE TABLE products (id INT PRIMARY KEY, brand_id INT, unit CHAR(2), ends DATE,
 			FOREIGN KEY (brand_id) REFERENCES brands (id) ON DELETE SET NULL, FOREIGN KEY (unit) REFERENCES units (code) ON DELETE SET NULL);
+		CREATE TABLE labels (id INT PRIMARY KEY, code CHAR(2) COLLATE utf8mb4_bin, loose CHAR(2));
+		CREATE TABLE packs (id INT PRIMARY KEY, unit CHAR(2), FOREIGN KEY (unit) REFERENCES units (code) ON DELETE CASCADE);
 		CREATE TABLE details (product_id INT PRIMARY KEY, body TEXT, FOREIGN KEY (product_id) REFERENCES products (id) ON DELETE CASCADE);
 		CREATE TABLE variants (id INT PRIMARY KEY, product_id INT, FOREIGN KEY (product_id) REFERENCES products (id) ON DELETE CASCADE);
 		CREATE TABLE stock (id INT PRIMARY KEY, variant_id INT, FOREIGN KEY (variant_id) REFERENCES variants (id) ON DELETE CASCADE)`)
@@ -194,6 +196,9 @@ func TestCostOfCascades(t *testing.T) {
 		{"table: products", "units", "search"},
 		{"table: products, exclude: [unit], computed: {u: {sql: 'LOWER(unit)'}}", "units", "reconcile"},
 		{"table: products, no_columns: true, computed: {u: {sql: unit}}", "units", "search"},
+		{selecting("SELECT (SELECT COUNT(*) FROM packs WHERE unit = l.loose) AS n FROM labels l"), "units", "lookup"},
+		// Deleting unit 'A' takes the packs of 'a' too, and those join other labels.
+		{selecting("SELECT (SELECT COUNT(*) FROM packs WHERE unit = l.code) AS n FROM labels l"), "units", "reconcile"},
 		{"table: products, where: brand_id IS NULL", "brands", "reconcile"},
 		{"table: products, where: brand_id IS NULL, " + brand, "makers", "reconcile"},
 		{"table: products, computed: {until: {sql: 'IF(brand_id, ends, NULL)'}}, expires_at: until", "brands", "reconcile"},

@@ -113,9 +113,12 @@ func (c *Catalog) loaded() []*Table {
 
 // Check returns pipeline.ErrReplan if a table, what the user may read of it, or what a pattern
 // matches has changed since it was loaded. It waits for DDL that is logged but not yet committed.
-func (c *Catalog) Check(ctx context.Context) error { return c.check(ctx, c.loaded()) }
+func (c *Catalog) Check(ctx context.Context) error { return c.check(ctx, c.loaded(), true) }
 
-func (c *Catalog) check(ctx context.Context, tables []*Table) error {
+// CheckFresh is Check for a catalog that has just been loaded. It leaves the grants on twins for later.
+func (c *Catalog) CheckFresh(ctx context.Context) error { return c.check(ctx, c.loaded(), false) }
+
+func (c *Catalog) check(ctx context.Context, tables []*Table, grantsOnTwins bool) error {
 	if err := c.checkListings(ctx); err != nil {
 		return err
 	}
@@ -123,6 +126,9 @@ func (c *Catalog) check(ctx context.Context, tables []*Table) error {
 		definition, _, err := c.showCreate(ctx, t.Name)
 		if err != nil {
 			return err
+		}
+		if t.twin && !grantsOnTwins && definition == t.definition {
+			continue
 		}
 		if err := c.compare(ctx, t, definition); err != nil {
 			return err
@@ -145,6 +151,8 @@ func (c *Catalog) showCreate(ctx context.Context, name Name) (definition string,
 		return "", &Absence{
 			Cause: fmt.Sprintf("%s is not a table that user %q may read", name, c.server.User), Fix: "check its name, or GRANT SELECT ON " + name.SQL(), Denied: true,
 		}, nil
+	case conn.Is(err, mysql.ER_PARSE_ERROR): // as of a view with a common table expression that it does not use
+		return "", &Absence{Cause: fmt.Sprintf("MySQL cannot read its own definition of %s (%v)", name, err), Fix: "create it again in a simpler form"}, nil
 	case err != nil:
 		return "", nil, err
 	case len(row) != 2:

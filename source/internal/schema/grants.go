@@ -88,6 +88,9 @@ func (c *Catalog) readableColumns(ctx context.Context, table Name) (names []stri
 
 // explainDenial says which grant is needed if the user can see a table, but not its definition.
 func (c *Catalog) explainDenial(ctx context.Context, t *Table) error {
+	if !t.Missing.Denied {
+		return nil
+	}
 	seen, err := conn.Rows(ctx, c.server, "SELECT TABLE_TYPE FROM information_schema.TABLES"+where(t.Name))
 	if len(seen) > 0 && seen[0][0] == "VIEW" {
 		t.Missing = &Absence{

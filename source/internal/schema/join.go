@@ -308,6 +308,12 @@ func (j Join) Parents() Key {
 // Integers reports whether Go can match the join's values as MySQL would.
 func (j Join) Integers() bool { return j.Own().Integers() && j.Parents().Integers() }
 
+// ComparesAsOwn reports whether values that are equal in the own columns join the same rows. A foreign
+// key takes 'a' for 'A' where its collation does, and a join in another collation may not.
+func (j Join) ComparesAsOwn() bool {
+	return !slices.ContainsFunc(j, func(p Pair) bool { return !p.TellsNoMoreApart() })
+}
+
 // MatchesOne reports whether at most one row of the joined table matches a row of the parent.
 func (j Join) MatchesOne(own *Table) bool {
 	return own.Unique(slices.DeleteFunc(slices.Clone(j), func(p Pair) bool { return !p.Distinguishes() }).Own())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
@@ -43,5 +44,8 @@ func (c *Catalog) loadAsTwin(ctx context.Context, t *Table) bool {
 // readsAll is false on any error, which information_schema then explains.
 func (c *Catalog) readsAll(ctx context.Context, table Name, columns Key) bool {
 	query := "SELECT " + strings.Join(columns.Quoted(), ", ") + " FROM " + table.SQL() + " LIMIT 0"
-	return c.server.Query(ctx, query, func(conn.Row) error { return nil }) == nil
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // it waits for a locked table, and information_schema does not
+	defer cancel()
+	_, err := conn.Rows(ctx, c.server, query)
+	return err == nil
 }

@@ -64,7 +64,7 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 	if r.planned, _, err = t.binlog.Head(ctx); err != nil {
 		return nil, err
 	}
-	if err := t.catalog.Check(ctx); err != nil {
+	if err := t.catalog.CheckFresh(ctx); err != nil {
 		return nil, err
 	}
 	f := &Feed{Tail: t, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}

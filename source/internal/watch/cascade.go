@@ -61,7 +61,7 @@ func (g *Graph) cascadeWatch(u *Use, fk schema.ForeignKey, parent *schema.Table,
 	held := u.heldByCascade(fk.Columns, referenced, nulls)
 	switch {
 	case u.Untraced:
-	case alike && u.Parent != nil && slices.Equal(u.Join.Own(), fk.Columns):
+	case alike && u.Parent != nil && slices.Equal(u.Join.Own(), fk.Columns) && u.Join.ComparesAsOwn():
 		w.Old = slices.Insert(w.Old, 0, g.byJoin(u, referenced))
 		w.New = w.Old
 	case u == g.Root() && fk.Columns.Integers() && slices.Equal(g.IDs.Key, fk.Columns):
