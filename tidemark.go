@@ -103,6 +103,7 @@ func sinkOptions(c *config.Config, log *slog.Logger) sink.Options {
 func kafkaOptions(k *config.Kafka, log *slog.Logger) kafka.Options {
 	return kafka.Options{
 		Brokers: k.Brokers, Topic: k.Topic, Group: k.Group, Partitions: k.Partitions, ReplicationFactor: k.ReplicationFactor,
+		Compression: k.Compression, CommitInterval: k.CommitInterval,
 		SASL: kafka.SASL{Mechanism: k.SASL.Mechanism, Username: k.SASL.Username, Password: string(k.SASL.Password)},
 		TLS:  k.TLS, SessionTimeout: k.SessionTimeout, Log: log,
 	}

@@ -85,8 +85,11 @@ type Kafka struct {
 	// ReplicationFactor is zero for three, or as many as there are brokers.
 	ReplicationFactor int
 	SessionTimeout    time.Duration
-	TLS               *tls.Config
-	SASL              SASL
+	Compression       string
+	// CommitInterval is zero for no limit.
+	CommitInterval time.Duration
+	TLS            *tls.Config
+	SASL           SASL
 }
 
 // SASL is a Kafka login. Mechanism is empty when there is none.

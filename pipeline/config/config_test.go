@@ -65,7 +65,7 @@ func TestDefaults(t *testing.T) {
 			ReconcileInterval: time.Hour, MaxConnections: 16, MaxThreadsRunning: 32, MaxDocumentBytes: 8 << 20, MaxArrayLength: 10000,
 		},
 		Elasticsearch: Elasticsearch{URLs: []string{"http://search:9200"}, RequestTimeout: time.Minute},
-		Kafka:         &Kafka{Brokers: []string{"broker:9092"}, Topic: "tidemark-shop", Group: "tidemark-shop", Partitions: 4, SessionTimeout: 6 * time.Second},
+		Kafka:         &Kafka{Brokers: []string{"broker:9092"}, Topic: "tidemark-shop", Group: "tidemark-shop", Partitions: 4, SessionTimeout: 6 * time.Second, Compression: "snappy"},
 		HTTP:          HTTP{Listen: "127.0.0.1:7878"},
 		Tuning: pipeline.Tuning{
 			Lease: 10 * time.Second, Lanes: 4, Windows: watermark.Windows{Overlap: 2 * time.Minute, Margin: 5 * time.Second},
@@ -90,6 +90,8 @@ kafka:
   partitions: 2
   replication_factor: 3
   session_timeout: 11s
+  compression: GZIP
+  commit_interval: 250ms
   max_job_backlog: 12
   sasl: {mechanism: scram_sha_512, username: k, password: 007}
 http: {listen: 81, token: t}
@@ -112,6 +114,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	same(t, c.Elasticsearch, Elasticsearch{CloudID: "x:abc", APIKey: "k", RequestTimeout: 9 * time.Second})
 	same(t, *c.Kafka, Kafka{
 		Brokers: []string{"a:1", "b:2"}, Topic: "T", Group: "G", Partitions: 2, ReplicationFactor: 3,
+		Compression: "gzip", CommitInterval: 250 * time.Millisecond,
 		SessionTimeout: 11 * time.Second, SASL: SASL{"SCRAM-SHA-512", "k", "007"},
 	})
 	same(t, c.HTTP, HTTP{Listen: "127.0.0.1:81", Chosen: true, Token: "t"})

@@ -22,8 +22,13 @@ func (c *Config) readKafka(s *section) {
 		Partitions:        s.get("partitions").integer(4, 1, 1024),
 		ReplicationFactor: s.get("replication_factor").integer(0, 0, 32),
 		SessionTimeout:    s.get("session_timeout").duration(6*time.Second, time.Second, 5*time.Minute),
+		Compression:       s.get("compression").choice("snappy", "none", "gzip", "lz4", "zstd"),
 		TLS:               readTLS(s.get("tls"), ""),
 		SASL:              readSASL(s.get("sasl").section()),
+	}
+	interval := s.get("commit_interval")
+	if k.CommitInterval = interval.duration(0, 0, time.Minute); k.CommitInterval > k.SessionTimeout/3 {
+		interval.fail("%s is over a third of session_timeout, and a sink commits to prove that it is alive; lower it, or raise that", interval.written)
 	}
 	if topic.text() != "" && (!topicName.MatchString(k.Topic) || k.Topic == "." || k.Topic == "..") {
 		topic.fail("%q cannot name a topic; use up to 249 of A-Z a-z 0-9 . _ -", topic.written)

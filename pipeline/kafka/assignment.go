@@ -35,6 +35,8 @@ type assignment struct {
 	advanced, leapt chan struct{}
 	// committing keeps an older position from overtaking a newer one.
 	committing *semaphore.Weighted
+	// nextCommit is when CommitInterval allows another. committing guards it.
+	nextCommit time.Time
 
 	mu sync.Mutex
 	// applied has, for each of partitions, nothing unapplied before it.
@@ -90,9 +92,9 @@ func (a *assignment) run(ctx context.Context, newSink func() pipeline.Sink) erro
 	a.stop(a.keepCommitting(ctx))
 	tasks.Wait()
 
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCommitPatience)
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), t.options.CommitInterval+lastCommitPatience)
 	defer cancel()
-	if err := a.commit(last, 0); err != nil {
+	if err := a.commit(last, 0, nil); err != nil {
 		t.options.Log.Info("the last offsets were not committed; the next owner may repeat some events", "cause", err)
 	}
 	return ctx.Err()
@@ -141,17 +143,17 @@ func (a *assignment) feed(ctx context.Context, i int, r *reader, repeated redeli
 // present generation and counts as a heartbeat. Client.Heartbeat would not do:
 // kafka-go reads its error code from the wrong bytes.
 func (a *assignment) prove(ctx context.Context) error {
-	for {
+	fresh := func() bool {
 		a.mu.Lock()
-		age := time.Since(a.proved)
-		a.mu.Unlock()
-		if age < a.transport.options.SessionTimeout/2 {
-			return nil
-		}
-		if err := a.commit(ctx, reachAhead); err != nil {
+		defer a.mu.Unlock()
+		return time.Since(a.proved) < a.transport.options.SessionTimeout/2
+	}
+	for !fresh() {
+		if err := a.commit(ctx, reachAhead, fresh); err != nil {
 			return fmt.Errorf("confirming that the Kafka partition is still ours: %w", err)
 		}
 	}
+	return nil
 }
 
 // keepCommitting commits when idle too. That keeps the proof fresh, and shows
@@ -159,7 +161,7 @@ func (a *assignment) prove(ctx context.Context) error {
 func (a *assignment) keepCommitting(ctx context.Context) error {
 	t := a.transport
 	for {
-		if err := t.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx, reachAhead) }); err != nil {
+		if err := t.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx, reachAhead, nil) }); err != nil {
 			return err
 		}
 		if err := async.Sleep(ctx, bulkCommitSpacing); err != nil {
@@ -174,13 +176,23 @@ func (a *assignment) keepCommitting(ctx context.Context) error {
 	}
 }
 
-// commit also reserves so many records ahead of those that were touched.
-func (a *assignment) commit(ctx context.Context, ahead int64) error {
+// commit also reserves so many records ahead of those that were touched. Those who
+// wait for one at once share it: needless, unless nil, says that another's has served.
+func (a *assignment) commit(ctx context.Context, ahead int64, needless func() bool) error {
 	if err := a.committing.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer a.committing.Release(1)
+	if needless != nil && needless() {
+		return nil
+	}
+	if pause := time.Until(a.nextCommit); pause > 0 {
+		if err := async.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
 	t, began := a.transport, time.Now()
+	defer func() { a.nextCommit = time.Now().Add(t.options.CommitInterval) }()
 	offsets := make([]kafkago.OffsetCommit, len(a.partitions))
 	reaches := make([]int64, len(a.partitions))
 	a.mu.Lock()

@@ -105,6 +105,8 @@ func TestNewRefusesBadOptionsAndQuotesNoSecret(t *testing.T) {
 		{"kafka.partitions", func(o *Options) { o.Partitions = -1 }},
 		{"kafka.replication_factor", func(o *Options) { o.ReplicationFactor = -1 }},
 		{"kafka.session_timeout", func(o *Options) { o.SessionTimeout = time.Millisecond }},
+		{"kafka.commit_interval", func(o *Options) { o.CommitInterval = 3 * time.Second }},
+		{"kafka.compression", func(o *Options) { o.Compression = "brotli" }},
 		{"kafka.sasl.mechanism", func(o *Options) { o.SASL = SASL{"gssapi", "user", "hunter2"} }},
 		{"kafka.sasl", func(o *Options) { o.SASL = SASL{"plain", "", "hunter2"} }},
 		{"kafka.sasl", func(o *Options) { o.SASL = SASL{"scram-sha-256", "user", "hunter2\n"} }},

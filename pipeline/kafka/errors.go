@@ -50,6 +50,9 @@ func (t *Transport) explain(err error) error {
 		return pipeline.Misconfigured("kafka.session_timeout", "the broker refuses %s; keep between its group.min.session.timeout.ms and group.max.session.timeout.ms", o.SessionTimeout)
 	case errors.Is(err, kafkago.InconsistentGroupProtocol):
 		return pipeline.Misconfigured("kafka.group", "another program uses group %s; choose another name", o.Group)
+	case isAny(err, kafkago.UnsupportedCompressionType, kafkago.UnsupportedForMessageFormat) && o.Compression != "none":
+		// The second is how Azure Event Hubs refuses a codec.
+		return model.Mistake("kafka.compression", "the broker refuses records compressed with %s (%v)", o.Compression, err).Fix("set it to none, or to a codec that the broker has")
 	case errors.Is(err, kafkago.InvalidRecord):
 		return pipeline.Misconfigured("kafka.topic", "topic %s refuses Tidemark's records (%v); it needs cleanup.policy=delete and no schema validation", o.Topic, err)
 	case t.admitted.Load() && errors.Is(err, kafkago.SASLAuthenticationFailed):

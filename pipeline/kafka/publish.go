@@ -190,7 +190,7 @@ func (p *publisher) produce(ctx context.Context, part *partition, batch []pipeli
 		}
 		res, err := t.client.Produce(ctx, &kafkago.ProduceRequest{
 			Topic: t.Topic(), Partition: part.id, RequiredAcks: kafkago.RequireAll,
-			Compression: kafkago.Snappy, Records: &encoder{events: batch},
+			Compression: codecs[t.options.Compression], Records: &encoder{events: batch},
 		})
 		if err == nil {
 			base, err = res.BaseOffset, res.Error

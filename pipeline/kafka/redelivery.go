@@ -122,10 +122,14 @@ func (a *assignment) takeOver(ctx context.Context, i int, from position, logEnd 
 func (a *assignment) reserve(ctx context.Context, i int, end int64) error {
 	a.mu.Lock()
 	a.touched[i] = max(a.touched[i], end)
-	reserved := end <= a.reserved[i]
 	a.mu.Unlock()
-	if reserved {
+	reserved := func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return end <= a.reserved[i]
+	}
+	if reserved() {
 		return nil
 	}
-	return a.transport.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx, reachAhead) })
+	return a.transport.retry(ctx, "commit offsets to Kafka", func() error { return a.commit(ctx, reachAhead, reserved) })
 }

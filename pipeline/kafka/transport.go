@@ -46,6 +46,11 @@ type Options struct {
 	// SessionTimeout is how long a silent sink keeps its partitions. Zero means
 	// 6 s, the least that a stock broker allows.
 	SessionTimeout time.Duration
+	// Compression is snappy, none, gzip, lz4 or zstd. Empty means snappy.
+	Compression string
+	// CommitInterval is the least time between a sink's commits, whatever they
+	// are for. It is at most a third of SessionTimeout. Zero is no limit.
+	CommitInterval time.Duration
 	Log            *slog.Logger
 }
 
@@ -74,6 +79,7 @@ func New(o Options) (*Transport, error) {
 	o.Brokers = slices.Clone(o.Brokers)
 	o.Partitions = cmp.Or(o.Partitions, 4)
 	o.SessionTimeout = cmp.Or(o.SessionTimeout, 6*time.Second)
+	o.Compression = cmp.Or(o.Compression, "snappy")
 	o.Log = cmp.Or(o.Log, slog.Default())
 	if err := o.validate(); err != nil {
 		return nil, err
@@ -101,6 +107,8 @@ func (t *Transport) newClient() (client *kafkago.Client, disconnect func()) {
 	return &kafkago.Client{Addr: kafkago.TCP(t.options.Brokers...), Timeout: requestTimeout, Transport: pool}, pool.CloseIdleConnections
 }
 
+var codecs = map[string]kafkago.Compression{"snappy": kafkago.Snappy, "none": 0, "gzip": kafkago.Gzip, "lz4": kafkago.Lz4, "zstd": kafkago.Zstd}
+
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 
 func (o Options) validate() error {
@@ -123,6 +131,11 @@ func (o Options) validate() error {
 		return pipeline.Misconfigured("kafka.replication_factor", "%d is not between 1 and the number of brokers", o.ReplicationFactor)
 	case o.SessionTimeout < time.Second || o.SessionTimeout > 24*time.Hour:
 		return pipeline.Misconfigured("kafka.session_timeout", "%s is not between 1s and 24h", o.SessionTimeout)
+	case o.CommitInterval < 0 || o.CommitInterval > o.SessionTimeout/3:
+		return pipeline.Misconfigured("kafka.commit_interval", "%s is not between 0 and a third of kafka.session_timeout; a sink commits to prove that it is alive", o.CommitInterval)
+	}
+	if _, known := codecs[o.Compression]; !known {
+		return pipeline.Misconfigured("kafka.compression", "%q is not snappy, none, gzip, lz4 or zstd", o.Compression)
 	}
 	return nil
 }

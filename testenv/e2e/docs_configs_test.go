@@ -110,7 +110,7 @@ func (r *rig) configureExample(example document) {
 	for name, kept := range map[string][]string{
 		"mysql":         {"mode", "time_zone"},
 		"elasticsearch": {"request_timeout"},
-		"kafka":         {"partitions", "session_timeout", "max_job_backlog"},
+		"kafka":         {"partitions", "session_timeout", "compression", "commit_interval", "max_job_backlog"},
 		"http":          nil,
 	} {
 		if section, given := config[name].(document); given {
