@@ -58,7 +58,7 @@ func blockOf(index string, settings map[string]string) (_ model.Block, blocked b
 	if settings["index.verified_before_close"] == "true" {
 		return model.Block{Cause: "it is closed", Fix: "POST /" + index + "/_open"}, true
 	}
-	if settings["index.blocks.read_only_allow_delete"] == "true" {
+	if settings[diskFullBlock] == "true" {
 		return model.Block{Cause: "index.blocks.read_only_allow_delete is set, as when a disk is nearly full", Fix: "free disk space until the cluster lifts the block"}, true
 	}
 	for _, setting := range []string{"index.blocks.write", "index.blocks.read_only"} {

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 	defer cancel()
 	aliases := slices.Sorted(maps.Keys(indexes))
 	findings = append(findings, c.checkPrivileges(ctx, indexes)...)
+	findings = append(findings, model.Tolerate(c.checkServerless(ctx)...)...)
 	findings = append(findings, c.checkAliasClashes(indexes)...)
 
 	// A run judges the state index and the indexes for itself.
@@ -61,7 +63,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 	checks.SetLimit(checksAtOnce)
 	for i, alias := range aliases {
 		checks.Go(func() error {
-			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias]))
+			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias], &state))
 			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias], routesAll(indexes[alias])))
 			results[i] = slices.Concat(results[i], c.checkAliases(ctx, alias, indexes[alias]), c.checkPipelines(ctx, alias, indexes[alias], &state))
 			for _, g := range state.Generations {
@@ -100,7 +102,7 @@ func (c *Client) checkConnection(ctx context.Context) (_ pipeline.Finding, err e
 // mistake in the configuration.
 func (c *Client) findingOf(subject string, err error, fix string) pipeline.Finding {
 	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
-		return model.NewFinding(pipeline.Problem, subject, mistake.Problem, fix)
+		return model.NewFinding(pipeline.Problem, subject, mistake.Problem, cmp.Or(mistake.Fix, fix))
 	}
 	switch {
 	case model.NeedsOperator(err):
@@ -219,11 +221,18 @@ func (c *Client) checkBlocks(ctx context.Context, subject, index string) (findin
 	return findings
 }
 
-func (c *Client) checkDefinition(ctx context.Context, alias string, definition pipeline.Definition, fields []pipeline.Field) pipeline.Finding {
+func (c *Client) checkDefinition(ctx context.Context, alias string, definition pipeline.Definition, fields []pipeline.Field, state *pipeline.State) pipeline.Finding {
 	subject := configKey(alias, "mappings")
+	next := pipeline.Generation{Alias: alias, Number: 1}
+	for _, g := range state.Generations {
+		if g.Alias == alias {
+			next.Number = max(next.Number, g.Number+1)
+		}
+	}
+	inherited := c.inheritance(ctx, next.Index())
 	var trimsSource bool
 	err := c.offer(alias, definition, fields, func(b blueprint) error {
-		if err := b.routingProblem(alias, definition); err != nil {
+		if err := cmp.Or(b.routingProblem(alias, definition), c.unroutable(ctx, alias, definition)); err != nil {
 			return err
 		}
 		source := string(b.Mappings.parameters["_source"])
@@ -231,7 +240,8 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 		if len(fields) == 0 {
 			b.Mappings = mapping{} // the user's part alone need not be valid
 		}
-		if err := c.rehearse(ctx, b); err != nil || len(fields) == 0 {
+		b, err := c.rehearseOver(ctx, alias, inherited, b)
+		if err != nil || len(fields) == 0 {
 			return err
 		}
 		return c.rehearseAliases(ctx, alias, definition, b)
@@ -240,7 +250,7 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 	mistake, misconfigured := errors.AsType[*pipeline.ConfigError](err)
 	switch {
 	case misconfigured:
-		return model.NewFinding(pipeline.Problem, mistake.Key, mistake.Problem, "correct "+mistake.Key+" in the configuration")
+		return model.NewFinding(pipeline.Problem, mistake.Key, mistake.Problem, cmp.Or(mistake.Fix, "correct "+mistake.Key+" in the configuration"))
 	case hasStatus(err, http.StatusForbidden):
 		return model.NewFinding(pipeline.Unchecked, subject, "the user may not try out settings and mappings; they are checked when the index is created",
 			"to check them beforehand, grant the cluster privilege manage_index_templates")

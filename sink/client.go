@@ -54,6 +54,8 @@ type Client struct {
 	connections *http.Transport
 	transport   *elastictransport.Client
 	routings    routingCache
+	// serverless is nil until the cluster has said what it is.
+	serverless atomic.Pointer[bool]
 	// admitted is set once the cluster has accepted our certificate and login.
 	admitted atomic.Bool
 }

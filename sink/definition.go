@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -76,6 +78,8 @@ type blueprint struct {
 	Aliases  aliasSet `json:"aliases,omitempty"`
 	// routesAll is set if a template may require a routing.
 	routesAll bool
+	// userSettings names those of Settings that the user gave.
+	userSettings []string
 }
 
 // configKey names part of an index's configuration. The alias may be unknown.
@@ -91,6 +95,7 @@ func (c *Client) blueprint(alias string, definition pipeline.Definition, fields 
 	if err != nil {
 		return blueprint{}, pipeline.Misconfigured(configKey(alias, "settings"), "%v", err)
 	}
+	userSettings := slices.Collect(maps.Keys(settings))
 	if _, set := settings[gcDeletes]; !set {
 		settings[gcDeletes] = c.deleteMemory()
 	}
@@ -113,7 +118,7 @@ func (c *Client) blueprint(alias string, definition pipeline.Definition, fields 
 		settings[knnSetting] = quoted("true")
 	}
 	merged.parameters["_meta"], err = mark{Format: model.FormatOf(definition), Pipeline: c.name, Definition: string(stored)}.marked(meta)
-	return blueprint{Settings: settings, Mappings: merged, routesAll: routesAll(definition)}, err
+	return blueprint{Settings: settings, Mappings: merged, routesAll: routesAll(definition), userSettings: userSettings}, err
 }
 
 func userMapping(alias string, definition pipeline.Definition) (user mapping, meta object, err error) {
@@ -158,9 +163,13 @@ func blameDefinition(err error, alias string, definition pipeline.Definition) er
 	if refused == nil {
 		return err
 	}
+	if match := unevenZones.FindStringSubmatch(refused.cause.String()); match != nil {
+		return model.Mistake(configKey(alias, "settings"), "the cluster refuses the number of replicas: %s", refused.text).
+			Fix("set number_of_replicas to one less than a multiple of %s", match[1])
+	}
 	reason := strings.ToLower(refused.cause.String())
 	part := "settings"
-	if len(definition.Settings) == 0 || !strings.Contains(reason, "setting [") &&
+	if len(definition.Settings) == 0 || !strings.Contains(reason, "setting [") && !strings.Contains(reason, "settings [") &&
 		(strings.Contains(reason, "mapper") || strings.Contains(reason, "mapping") || strings.Contains(reason, "limit of ")) {
 		part = "mappings"
 	}
@@ -169,15 +178,17 @@ func blameDefinition(err error, alias string, definition pipeline.Definition) er
 
 // rehearse has the engine validate a blueprint as a template that it does not store.
 func (c *Client) rehearse(ctx context.Context, b blueprint) error {
-	body, err := jsonBody(struct {
-		Patterns []string  `json:"index_patterns"`
-		Priority int       `json:"priority"`
-		Template blueprint `json:"template"`
-	}{[]string{"tidemark-rehearsal"}, 1_987_654_321, b}) // a priority shared with a stored template is an error
-	if err != nil {
-		return err
-	}
-	err = c.call(ctx, esapi.IndicesSimulateTemplateRequest{Body: body}, &struct{}{})
+	err := negotiate(b, func(b blueprint) error {
+		body, err := jsonBody(struct {
+			Patterns []string  `json:"index_patterns"`
+			Priority int       `json:"priority"`
+			Template blueprint `json:"template"`
+		}{[]string{"tidemark-rehearsal"}, 1_987_654_321, b}) // a priority shared with a stored template is an error
+		if err != nil {
+			return err
+		}
+		return c.call(ctx, esapi.IndicesSimulateTemplateRequest{Body: body}, &struct{}{})
+	})
 	if refused := refusal(err); refused != nil {
 		refused.text = aboutTemplate.ReplaceAllString(refused.text, "$1$2")
 	}

@@ -49,7 +49,10 @@ func (c *Client) outlines(ctx context.Context, patterns ...string) (map[string]o
 			"*.settings.index.default_pipeline", "*.settings.index.final_pipeline",
 		},
 	}, &found)
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	return found, c.addUUIDs(ctx, found, patterns)
 }
 
 // Describe implements pipeline.Cluster.
@@ -62,9 +65,6 @@ func (c *Client) Describe(ctx context.Context, alias string) ([]pipeline.IndexIn
 	for _, name := range f.names() {
 		index := f.outlines[name]
 		info := pipeline.IndexInfo{Name: name, Identity: index.identity(), HasAlias: f.has(name, alias)}
-		if info.Identity == "" {
-			return nil, fmt.Errorf("look up %s: the answer has no uuid for %s", alias, name)
-		}
 		if info.Definition, err = definitionOf(name, f.marks[name]); err != nil {
 			return nil, err
 		}
@@ -87,8 +87,11 @@ func definitionOf(index string, m *mark) (*pipeline.Definition, error) {
 // Create implements pipeline.Cluster. It succeeds if the pipeline has already
 // created the index.
 func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pipeline.Field) error {
+	err := c.unroutable(ctx, g.Alias, g.Definition)
+	if err != nil {
+		return err
+	}
 	var yielding aliasSet
-	var err error
 	if g.Role == pipeline.Building {
 		if yielding, err = c.yieldingAliases(ctx, g.Alias); err != nil {
 			return err
@@ -129,11 +132,13 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 
 // createIndex blames key for a template that it cannot override.
 func (c *Client) createIndex(ctx context.Context, key, index string, b blueprint) error {
-	body, err := jsonBody(b.overridingTemplates())
-	if err != nil {
-		return err
-	}
-	err = c.change(ctx, esapi.IndicesCreateRequest{Index: url.PathEscape(index), Body: body, Timeout: c.serverWait()})
+	err := negotiate(b.overridingTemplates(), func(b blueprint) error {
+		body, err := jsonBody(b)
+		if err != nil {
+			return err
+		}
+		return c.change(ctx, esapi.IndicesCreateRequest{Index: url.PathEscape(index), Body: body, Timeout: c.serverWait()})
+	})
 	if err != nil || b.Mappings.parameters["_source"] != nil {
 		return err
 	}

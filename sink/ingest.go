@@ -207,7 +207,7 @@ func (c *Client) checkPipelines(ctx context.Context, alias string, definition pi
 	if err != nil || setPipeline(own, alias, definition) != nil || nameProblem(alias) != "" {
 		return nil // other checks report these
 	}
-	next := c.templateSettings(ctx, pipeline.Generation{Alias: alias, Number: 1}.Index())
+	next := c.inheritance(ctx, pipeline.Generation{Alias: alias, Number: 1}.Index()).settings
 	maps.Copy(next, own)
 	names := pipelinesIn(next)
 	for _, g := range state.Generations {
@@ -233,17 +233,4 @@ func (c *Client) checkPipelines(ctx context.Context, alias string, definition pi
 		}
 	}
 	return findings
-}
-
-// templateSettings returns the flat settings that a composable template would give an index, if the cluster will say.
-func (c *Client) templateSettings(ctx context.Context, index string) object {
-	var simulated struct {
-		Template struct{ Settings json.RawMessage }
-	}
-	err := c.call(ctx, esapi.IndicesSimulateIndexTemplateRequest{Name: url.PathEscape(index)}, &simulated)
-	settings, unreadable := flatSettings(simulated.Template.Settings)
-	if err := cmp.Or(err, unreadable); err != nil {
-		c.log.Debug("cannot ask which index template applies", "index", index, "error", err)
-	}
-	return settings
 }

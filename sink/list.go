@@ -1,7 +1,9 @@
 package sink
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,6 +17,9 @@ const (
 	defaultTermsCount   = 65_536
 )
 
+// mostShards is the engine's limit for one index.
+const mostShards = 1024
+
 // List implements pipeline.Cluster. A page may be short or empty before the end.
 //
 // It walks each shard down its sequence numbers, which every copy of the shard
@@ -25,6 +30,9 @@ const (
 // So a document that stays untouched from the last Refresh to the end of the
 // listing comes exactly once, whichever copies answer and whenever else they
 // refresh. One that is written meanwhile may be left out.
+//
+// Serverless hides its shards, so there they are walked as one. A document that is
+// written meanwhile may then come twice, and a page of one number may pass the limit.
 func (c *Client) List(ctx context.Context, index string, filter pipeline.Filter, cursor pipeline.ListCursor, limit int) ([]string, pipeline.ListCursor, error) {
 	ids, next, err := c.list(ctx, index, filter, cursor, limit)
 	if err != nil {
@@ -41,25 +49,34 @@ func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter,
 	if err != nil {
 		return nil, cursor, err
 	}
-	shards := settings.number(shardCount, 0)
+	shards, preference := settings.number(shardCount, 0), ""
 	if shards == 0 {
-		return nil, cursor, fmt.Errorf("the cluster does not say how many shards %s has", index)
+		if serverless, err := c.isServerless(ctx); !serverless {
+			return nil, cursor, errors.Join(fmt.Errorf("the cluster does not say how many shards %s has", index), err)
+		}
 	}
-	if cursor.Shard >= shards {
+	if cursor.Shard >= max(shards, 1) {
 		cursor = pipeline.ListCursor{} // it belongs to an index that has since been replaced
+	}
+	if shards > 0 {
+		preference = fmt.Sprintf("_shards:%d", cursor.Shard)
 	}
 	conditions, err := c.conditions(ctx, index, filter, settings)
 	if err != nil {
 		return nil, cursor, err
 	}
 	limit = max(1, min(limit, settings.number("index.max_result_window", defaultResultWindow)))
-	hits, err := c.nextHits(ctx, index, conditions, cursor, limit)
+	hits, err := c.nextHits(ctx, index, preference, conditions, cursor, limit)
 	if refused := refusal(err); refused != nil && filter.Holders != nil {
 		err = fmt.Errorf("%w: %s", pipeline.ErrNotSearchable, refused.text)
 	} else if refused != nil { // an index that has never had a mapping cannot be sorted
 		if count, uncounted := c.Count(ctx, index); uncounted == nil && count == 0 {
 			return nil, pipeline.ListCursor{Done: true}, nil
 		}
+	}
+	full := len(hits) >= limit
+	if err == nil && full && shards == 0 {
+		hits, err = c.wholeNumbers(ctx, index, conditions, hits)
 	}
 	if err != nil {
 		return nil, cursor, err
@@ -68,17 +85,36 @@ func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter,
 	for i, h := range hits {
 		ids[i] = h.ID
 	}
-	if len(hits) < limit {
-		return ids, pipeline.ListCursor{Shard: cursor.Shard + 1, Done: cursor.Shard+1 == shards}, nil
+	if !full {
+		return ids, pipeline.ListCursor{Shard: cursor.Shard + 1, Done: cursor.Shard+1 >= shards}, nil
 	}
 	last, err := strconv.ParseInt(string(hits[len(hits)-1].Sort[0]), 10, 64)
 	// Sequence is one above the last number listed, so that zero can mean the top.
 	return ids, pipeline.ListCursor{Shard: cursor.Shard, Sequence: last + 1}, err
 }
 
+var newestFirst = []map[string]string{{"_seq_no": "desc"}}
+
+// wholeNumbers ends a page of all the shards between two sequence numbers. Each
+// shard may have a document with the last one, and the cursor is about to pass it.
+func (c *Client) wholeNumbers(ctx context.Context, index string, conditions []query, hits []hit) ([]hit, error) {
+	last := hits[len(hits)-1]
+	if i := slices.IndexFunc(hits, func(h hit) bool { return bytes.Equal(h.Sort[0], last.Sort[0]) }); i > 0 {
+		return hits[:i], nil
+	}
+	same := query{Range: map[string]object{"_seq_no": {"gte": last.Sort[0], "lte": last.Sort[0]}}}
+	reply, err := c.search(ctx, index, "", searchBody{
+		Query: &query{Bool: &boolQuery{Filter: append(slices.Clone(conditions), same)}}, Size: mostShards, Sort: newestFirst,
+	})
+	if len(reply.Hits.Hits) == 0 { // they were all written again meanwhile
+		return hits, err
+	}
+	return reply.Hits.Hits, err
+}
+
 // nextHits looks just below the cursor first, and further down only if that
 // does not fill the page. Otherwise every page would sort the rest of the shard.
-func (c *Client) nextHits(ctx context.Context, index string, conditions []query, cursor pipeline.ListCursor, limit int) ([]hit, error) {
+func (c *Client) nextHits(ctx context.Context, index, preference string, conditions []query, cursor pipeline.ListCursor, limit int) ([]hit, error) {
 	const widening = 8
 	below := cursor.Sequence - 1
 	for span := int64(limit) * widening; ; span *= widening {
@@ -89,8 +125,8 @@ func (c *Client) nextHits(ctx context.Context, index string, conditions []query,
 				"lt":  strconv.AppendInt(nil, below, 10),
 			}}})
 		}
-		reply, err := c.search(ctx, index, fmt.Sprintf("_shards:%d", cursor.Shard), searchBody{
-			Query: &query{Bool: &boolQuery{Filter: all}}, Size: limit, Sort: []map[string]string{{"_seq_no": "desc"}},
+		reply, err := c.search(ctx, index, preference, searchBody{
+			Query: &query{Bool: &boolQuery{Filter: all}}, Size: limit, Sort: newestFirst,
 		})
 		if err != nil || len(reply.Hits.Hits) >= limit || span >= below {
 			return reply.Hits.Hits, err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -12,12 +13,14 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 )
 
+const refreshInterval = "index.refresh_interval"
+
 // loadingSettings leave the translog alone: an acknowledged write moves the
 // checkpoint, so it must survive a crash.
 var loadingSettings = object{
-	"index.refresh_interval":             quoted("-1"),
+	refreshInterval:                      quoted("-1"),
 	"index.number_of_replicas":           quoted("0"),
-	"index.auto_expand_replicas":         quoted("false"),
+	autoExpand:                           quoted("false"),
 	"index.write.wait_for_active_shards": quoted("1"),
 }
 
@@ -62,6 +65,9 @@ func (c *Client) startLoading(ctx context.Context, g pipeline.Generation) error 
 		return err
 	}
 	err = c.putSettings(ctx, g.Index(), loadingSettings)
+	if refusal(err) != nil { // a managed cluster may insist on its replicas
+		err = c.putSettings(ctx, g.Index(), object{refreshInterval: loadingSettings[refreshInterval]})
+	}
 	if refusal(err) != nil {
 		c.log.Warn("the cluster does not allow the settings for a fast load; loading without them", "index", g.Index(), "error", err)
 		return nil
@@ -81,17 +87,30 @@ func (c *Client) FinishLoading(ctx context.Context, g pipeline.Generation) error
 		if err := json.Unmarshal([]byte(m.AfterLoading), &settings); err != nil {
 			return damagedMark(g.Index(), err)
 		}
-		if err := c.putSettings(ctx, g.Index(), settings); err != nil {
+		if err := c.restoreSettings(ctx, g.Index(), settings); err != nil {
 			return wrap(err, "restore the settings of %s", g.Index())
 		}
 	}
 	err = c.awaitShards(ctx, g.Index())
 	if hasStatus(err, http.StatusForbidden) {
 		c.log.Warn("not waiting for replicas: that needs the cluster privilege monitor", "index", g.Index())
-	} else if err != nil {
+	} else if err != nil && !hasStatus(err, http.StatusGone) { // Serverless shows no health, and needs no replicas
 		return wrap(err, "wait for the shards of %s", g.Index())
 	}
 	return c.Refresh(ctx, []string{g.Index()})
+}
+
+// restoreSettings puts only what differs: a cluster that refused a setting refuses to reset it too.
+func (c *Client) restoreSettings(ctx context.Context, index string, settings object) error {
+	actual, err := c.actualSettings(ctx, index)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(settings, func(key string, value json.RawMessage) bool { return settingText(value) == settingText(actual[key]) })
+	if len(settings) == 0 {
+		return nil
+	}
+	return c.putSettings(ctx, index, settings)
 }
 
 type health struct {
@@ -133,7 +152,10 @@ func (c *Client) actualSettings(ctx context.Context, index string) (object, erro
 		return nil, wrap(err, "read the settings of %s", index)
 	}
 	if len(found[index].Settings) == 0 {
-		return nil, fmt.Errorf("the cluster's answer has no settings for %s", index)
+		// Serverless shows only those that a user may set.
+		if serverless, err := c.isServerless(ctx); !serverless {
+			return nil, errors.Join(fmt.Errorf("the cluster's answer has no settings for %s", index), err)
+		}
 	}
 	return found[index].Settings, nil
 }

@@ -135,11 +135,11 @@ func (c *Client) createStateIndex(ctx context.Context) error {
 	}
 	return c.createIndex(ctx, "name", c.stateIndex(), blueprint{
 		Settings: object{
-			"index.number_of_shards":     quoted("1"),
-			"index.auto_expand_replicas": quoted("0-1"),
-			gcDeletes:                    c.deleteMemory(),
-			defaultPipeline:              quoted(noPipeline),
-			finalPipeline:                quoted(noPipeline),
+			shardCount:      quoted("1"),
+			autoExpand:      quoted("0-1"),
+			gcDeletes:       c.deleteMemory(),
+			defaultPipeline: quoted(noPipeline),
+			finalPipeline:   quoted(noPipeline),
 		},
 		Mappings: mapping{
 			parameters: object{"dynamic": quoted("false"), "_meta": meta},

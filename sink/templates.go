@@ -191,5 +191,9 @@ func (c *Client) refuseTrimmed(ctx context.Context, key, index string) error {
 	if err := c.DeleteIndex(ctx, index); err != nil {
 		return err
 	}
+	return trimmedByTemplate(key, index)
+}
+
+func trimmedByTemplate(key, index string) error {
 	return unfitTemplate(key, "leaves fields out of the _source of "+index+", which Tidemark reads back")
 }

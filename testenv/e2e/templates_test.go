@@ -103,6 +103,27 @@ func TestTemplatesThatCannotBeOverriddenAreRefused(t *testing.T) {
 		}
 		r.engineSays("true", "DELETE", "/_index_template/"+r.id, "")
 		r.template("_template", `"mappings": {"_source": {"includes": ["id"]}}`)
+		r.answers(2, "leaves fields out of the _source", "check")
 		r.answers(2, "leaves fields out of the _source", "run", "--once")
 	})
+}
+
+func TestCheckJudgesTheIndexThatTemplatesWouldMake(t *testing.T) {
+	t.Parallel()
+	for api, form := range map[string]string{"_index_template": `"template": {"settings": %s}`, "_template": `"settings": %s`} {
+		t.Run(api, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, setup{})
+			r.createItems(1)
+			r.configure("indexes: {items: {table: items, mappings: {properties: {name: {type: text, analyzer: house}}}}}")
+			r.answers(2, "house", "check")
+			r.template(api, fmt.Sprintf(form, `{"analysis": {"analyzer": {"house": {"tokenizer": "standard"}}}}`))
+			r.answers(0, "", "check")
+
+			r.configure(itemsIndex)
+			r.engineSays("true", "PUT", "/"+api+"/"+r.id, fmt.Sprintf(`{"index_patterns": ["%s-*"], `+form+`}`, r.alias("items"), `{"mapping.total_fields.limit": 1}`))
+			r.answers(2, `(?i)an index template makes the cluster refuse .*limit of total fields`, "check")
+			r.answers(2, `(?i)limit of total fields`, "run", "--once")
+		})
+	}
 }

@@ -1,0 +1,108 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+)
+
+// inheritance is what index templates would give a new index.
+type inheritance struct {
+	index    string
+	settings object
+	mappings mapping
+	// trimsSource is set if the engine would join a template's lists for _source to ours.
+	trimsSource bool
+}
+
+// template is the part that composable and legacy templates share.
+type template struct {
+	Settings json.RawMessage
+	Mappings mapping
+}
+
+// inheritance is empty if the cluster will not say. Creating the index is then the test.
+func (c *Client) inheritance(ctx context.Context, index string) inheritance {
+	in := inheritance{index: index, settings: object{}}
+	templates, legacy, err := c.templatesOf(ctx, index)
+	for _, t := range templates {
+		if t.Mappings.parameters["_data_stream_timestamp"] != nil { // templateProblem reports it
+			return inheritance{settings: object{}}
+		}
+		settings, unreadable := flatSettings(t.Settings)
+		err = cmp.Or(err, unreadable)
+		maps.Copy(in.settings, settings)
+		in.mappings = overlay(in.mappings, t.Mappings)
+		var source struct{ Includes, Excludes []string }
+		if legacy && json.Unmarshal(t.Mappings.parameters["_source"], &source) == nil {
+			in.trimsSource = in.trimsSource || len(source.Includes)+len(source.Excludes) > 0
+		}
+	}
+	if err != nil {
+		c.log.Debug("cannot ask which index templates apply", "index", index, "error", err)
+		return inheritance{settings: object{}}
+	}
+	return in
+}
+
+// templatesOf returns the templates that match, the weakest first. Legacy ones count only if no composable one does.
+func (c *Client) templatesOf(ctx context.Context, index string) (_ []template, legacy bool, _ error) {
+	var simulated struct{ Template *template }
+	if err := c.call(ctx, esapi.IndicesSimulateIndexTemplateRequest{Name: url.PathEscape(index)}, &simulated); err != nil {
+		return nil, false, err
+	} else if simulated.Template != nil {
+		return []template{*simulated.Template}, false, nil
+	}
+	type legacyTemplate struct {
+		template
+		Order    int
+		Patterns []string `json:"index_patterns"`
+	}
+	var stored map[string]legacyTemplate
+	if err := c.call(ctx, esapi.IndicesGetTemplateRequest{}, &stored); err != nil {
+		return nil, true, err
+	}
+	matches := func(pattern string) bool {
+		matched, err := path.Match(pattern, index)
+		return matched && err == nil
+	}
+	var templates []template
+	for _, t := range slices.SortedFunc(maps.Values(stored), func(a, b legacyTemplate) int { return cmp.Compare(a.Order, b.Order) }) {
+		if slices.ContainsFunc(t.Patterns, matches) {
+			templates = append(templates, t.template)
+		}
+	}
+	return templates, true, nil
+}
+
+// rehearseOver rehearses and returns the index that b would really become. A template
+// may supply what b needs, such as an analyzer, or forbid what it has.
+func (c *Client) rehearseOver(ctx context.Context, alias string, in inheritance, b blueprint) (blueprint, error) {
+	if in.trimsSource && b.Mappings.parameters["_source"] == nil {
+		return b, trimmedByTemplate("indexes."+alias, in.index)
+	}
+	// Without fields, a template's sort order would seem to name none.
+	if len(b.Mappings.properties) == 0 {
+		maps.DeleteFunc(in.settings, func(key string, _ json.RawMessage) bool { return strings.HasPrefix(key, "index.sort.") })
+	}
+	if len(in.settings)+len(in.mappings.parameters)+len(in.mappings.properties) == 0 {
+		return b, c.rehearse(ctx, b)
+	}
+	whole := b.overridingTemplates()
+	settings := maps.Clone(in.settings)
+	maps.Copy(settings, whole.Settings)
+	maps.DeleteFunc(settings, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+	whole.Settings, whole.Mappings = settings, overlay(in.mappings, whole.Mappings)
+	err := c.rehearse(ctx, whole)
+	if refused := refusal(err); refused != nil && c.rehearse(ctx, b) == nil {
+		return b, unfitTemplate("indexes."+alias, "makes the cluster refuse "+in.index+": "+refused.text)
+	}
+	return whole, err
+}

@@ -1,0 +1,48 @@
+package sink
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// Shards share sequence numbers, so a page of all of them can end among equal ones.
+func TestListWithHiddenShardsGivesEachDocumentOnce(t *testing.T) {
+	r := newRig(t)
+	index := r.index(`{"number_of_shards": 4}`, "")
+	var ids []string
+	var events []pipeline.Event
+	for i := range 20 {
+		ids = append(ids, fmt.Sprintf("%02d", i))
+		events = append(events, put(index, ids[i], 1, "{}"))
+	}
+	r.store(events...)
+
+	target, err := url.Parse(r.url)
+	must(t, err)
+	engine := httputil.NewSingleHostReverseProxy(target)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if strings.HasSuffix(request.URL.Path, "/_settings") {
+			fmt.Fprint(w, "{}")
+		} else {
+			engine.ServeHTTP(w, request)
+		}
+	}))
+	defer server.Close()
+	hidden := &rig{Client: newClient(t, Options{Name: r.name, URLs: []string{server.URL}}), ctx: r.ctx}
+	_, err = hidden.listAll(index, pipeline.Filter{}, 5)
+	temporary(t, err) // only Serverless may leave them out
+
+	hidden.serverless.Store(new(true))
+	for _, limit := range []int{1, 3, 6, 20} {
+		listed, err := hidden.listAll(index, pipeline.Filter{}, limit)
+		must(t, err)
+		equal(t, listed, ids)
+	}
+}
