@@ -11,6 +11,7 @@ rows=(
 	8.0/on/opensearch-2
 	8.4/off/opensearch-3
 	8.4/on/elasticsearch-9
+	8.4/off/elasticsearch-7
 	9/off/elasticsearch-9
 	9/on/elasticsearch-8
 	mariadb/off/opensearch-3

@@ -18,8 +18,8 @@ import (
 
 // SearchOptions choose a search server.
 type SearchOptions struct {
-	// Engine is "elasticsearch-8", "elasticsearch-9", "opensearch-2" or "opensearch-3". Empty means
-	// TIDEMARK_TEST_ENGINE, or else elasticsearch-8.
+	// Engine is "elasticsearch-7", "elasticsearch-8", "elasticsearch-9", "opensearch-2" or "opensearch-3".
+	// Empty means TIDEMARK_TEST_ENGINE, or else elasticsearch-8.
 	Engine string
 	// Settings are added to the node's settings file, and win over those set here.
 	Settings map[string]string
@@ -118,7 +118,7 @@ func (s *Search) layOut(engine engine, installed string, opts SearchOptions) err
 		// A developer's nearly full disk must not block writes.
 		"cluster.routing.allocation.disk.threshold_enabled": "false",
 	}
-	if engine.product == elasticsearch {
+	if engine.product == elasticsearch && !engine.isElasticsearch7() {
 		settings["xpack.security.enabled"] = "false"
 	}
 	maps.Copy(settings, opts.Settings)
@@ -132,14 +132,18 @@ func (s *Search) launcher(engine engine, java jdk, account *syscall.Credential) 
 	if engine.product == openSearch {
 		prefix = "OPENSEARCH"
 	}
+	homeVariable, options := prefix+"_JAVA_HOME", compilerOption()
+	if engine.isElasticsearch7() {
+		homeVariable, options = "JAVA_HOME", options+" -Djava.security.manager=allow"
+	}
 	cmd := exec.Command(s.path("home", "bin", engine.product), "--pidfile", s.pidFile)
 	// Nothing is inherited: the user's own ES_PATH_CONF, say, would point at their own cluster.
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"),
 		"HOME=" + s.dir.path,
 		"LC_ALL=C.UTF-8",
-		prefix + "_JAVA_HOME=" + java.javaHome(),
-		prefix + "_JAVA_OPTS=-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:-HeapDumpOnOutOfMemoryError " + compilerOption(),
+		homeVariable + "=" + java.javaHome(),
+		prefix + "_JAVA_OPTS=-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:-HeapDumpOnOutOfMemoryError " + options,
 		prefix + "_TMPDIR=" + s.path("tmp"),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: account}

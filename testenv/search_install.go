@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const elasticsearch, openSearch = "elasticsearch", "opensearch"
@@ -19,17 +20,23 @@ type engine struct {
 }
 
 var engines = map[string]engine{
+	"elasticsearch-7": {elasticsearch, "7.10.2", 17, "38a4232a9b8506235c8a2b6a24cdf3732b2c2aa4b8026c89063e038a610c9f4c"},
 	"elasticsearch-8": {elasticsearch, "8.19.21", 17, "215d5f3dbf0609a149f6218a9e47b6ae2df34ebbff3c5754e35f15a5e5393c8a"},
 	"elasticsearch-9": {elasticsearch, "9.2.0", 21, "bf44938a0490ba2a303d39c9cb64b38963dd08c812ce93e10816e878585bcb6b"},
 	"opensearch-2":    {openSearch, "2.19.1", 17, ""},
 	"opensearch-3":    {openSearch, "3.5.0", 21, ""},
 }
 
+// isElasticsearch7 marks the build that has no X-Pack, and is older than our JDK.
+func (e engine) isElasticsearch7() bool {
+	return e.product == elasticsearch && strings.HasPrefix(e.version, "7.")
+}
+
 func findEngine(name string) (engine, error) {
 	name = cmp.Or(name, os.Getenv(EnvEngine), "elasticsearch-8")
 	found, ok := engines[name]
 	if !ok {
-		return engine{}, fmt.Errorf("unknown search engine %q: use elasticsearch-8, elasticsearch-9, opensearch-2 or opensearch-3", name)
+		return engine{}, fmt.Errorf("unknown search engine %q: use elasticsearch-7, elasticsearch-8, elasticsearch-9, opensearch-2 or opensearch-3", name)
 	}
 	return found, nil
 }
