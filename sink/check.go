@@ -102,7 +102,7 @@ func (c *Client) checkConnection(ctx context.Context) (_ pipeline.Finding, err e
 // mistake in the configuration.
 func (c *Client) findingOf(subject string, err error, fix string) pipeline.Finding {
 	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
-		return model.NewFinding(pipeline.Problem, subject, mistake.Problem, cmp.Or(mistake.Fix, fix))
+		return model.NewFinding(pipeline.Problem, subject, mistake.Finding().Seen, cmp.Or(mistake.Fix, fix))
 	}
 	switch {
 	case model.NeedsOperator(err):
@@ -250,7 +250,7 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 	mistake, misconfigured := errors.AsType[*pipeline.ConfigError](err)
 	switch {
 	case misconfigured:
-		return model.NewFinding(pipeline.Problem, mistake.Key, mistake.Problem, cmp.Or(mistake.Fix, "correct "+mistake.Key+" in the configuration"))
+		return mistake.Finding()
 	case hasStatus(err, http.StatusForbidden):
 		return model.NewFinding(pipeline.Unchecked, subject, "the user may not try out settings and mappings; they are checked when the index is created",
 			"to check them beforehand, grant the cluster privilege manage_index_templates")
