@@ -37,7 +37,7 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	if p.database, err = newDatabase(c, log); err != nil {
 		return nil, err
 	}
-	if p.cluster, err = sink.New(sinkOptions(c, log)); err != nil {
+	if p.cluster, err = newCluster(c, log); err != nil {
 		return nil, err
 	}
 	options := pipeline.Options{
@@ -45,7 +45,7 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 		Database: p.database, Cluster: p.cluster, Store: p.cluster, Log: log,
 	}
 	if c.Kafka != nil {
-		if p.transport, err = kafka.New(kafkaOptions(c.Kafka, log)); err != nil {
+		if p.transport, err = newTransport(c.Kafka, log); err != nil {
 			p.cluster.Close()
 			return nil, err
 		}
@@ -68,43 +68,62 @@ func (p *Pipeline) Close() {
 
 func newDatabase(c *config.Config, log *slog.Logger) (*source.Database, error) {
 	if len(c.Servers) == 0 {
-		return source.New(sourceOptions(c, c.MySQL, log))
+		options, err := sourceOptions(c, "mysql", c.MySQL, log)
+		if err != nil {
+			return nil, err
+		}
+		return source.New(options)
 	}
 	servers := map[string]source.Options{}
 	for name, m := range c.Servers {
-		servers[name] = sourceOptions(c, m, log)
+		var err error
+		if servers[name], err = sourceOptions(c, "mysql.servers."+name, m, log); err != nil {
+			return nil, err
+		}
 	}
 	return source.NewServers(servers)
 }
 
-func sourceOptions(c *config.Config, m config.MySQL, log *slog.Logger) source.Options {
+func sourceOptions(c *config.Config, key string, m config.MySQL, log *slog.Logger) (source.Options, error) {
+	login, err := mysqlLogin(key, m, log)
+	if err != nil {
+		return source.Options{}, err
+	}
 	options := source.Options{
 		Network: m.Network, Address: m.Address, User: m.Username, Password: string(m.Password), Database: m.Database, TLS: m.TLS,
 		Poll: m.Poll, PollInterval: m.PollInterval, ReconcileEvery: m.ReconcileInterval,
 		Windows: c.Tuning.Windows, PageSize: c.Tuning.PageSize,
 		MaxDocumentBytes: m.MaxDocumentBytes, MaxArrayLength: m.MaxArrayLength, MaxThreadsRunning: m.MaxThreadsRunning,
-		MaxConnections: m.MaxConnections, Log: log,
+		MaxConnections: m.MaxConnections, Login: login, Log: log,
 	}
 	if m.TimeZone != nil {
 		options.TimeZone = m.TimeZone.String()
 	}
-	return options
+	return options, nil
 }
 
-func sinkOptions(c *config.Config, log *slog.Logger) sink.Options {
+func newCluster(c *config.Config, log *slog.Logger) (*sink.Client, error) {
 	e := c.Elasticsearch
-	return sink.Options{
+	login, err := clusterLogin(e, log)
+	if err != nil {
+		return nil, err
+	}
+	return sink.New(sink.Options{
 		Name: c.Name, URLs: e.URLs, CloudID: e.CloudID,
 		Username: e.Username, Password: string(e.Password), APIKey: string(e.APIKey),
-		TLS: e.TLS, RequestTimeout: e.RequestTimeout, Log: log,
-	}
+		TLS: e.TLS, Login: login, RequestTimeout: e.RequestTimeout, Log: log,
+	})
 }
 
-func kafkaOptions(k *config.Kafka, log *slog.Logger) kafka.Options {
-	return kafka.Options{
+func newTransport(k *config.Kafka, log *slog.Logger) (*kafka.Transport, error) {
+	login, err := kafkaLogin(k, log)
+	if err != nil {
+		return nil, err
+	}
+	return kafka.New(kafka.Options{
 		Brokers: k.Brokers, Topic: k.Topic, Group: k.Group, Partitions: k.Partitions, ReplicationFactor: k.ReplicationFactor,
 		Compression: k.Compression, CommitInterval: k.CommitInterval,
 		SASL: kafka.SASL{Mechanism: k.SASL.Mechanism, Username: k.SASL.Username, Password: string(k.SASL.Password)},
-		TLS:  k.TLS, SessionTimeout: k.SessionTimeout, Log: log,
-	}
+		TLS:  k.TLS, Login: login, SessionTimeout: k.SessionTimeout, Log: log,
+	})
 }

@@ -10,11 +10,13 @@ ARG TARGETOS TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/tidemark ./cmd/tidemark
+RUN GOOS=$TARGETOS GOARCH=$TARGETARCH deploy/notices.sh >/out/THIRD_PARTY_NOTICES
 
 # The binary is static, carries its time zones and writes no files.
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/tidemark /usr/local/bin/
+COPY --from=build /out/THIRD_PARTY_NOTICES /usr/share/doc/tidemark/
 ENV PATH=/usr/local/bin
 # Commands find a tidemark.yaml that is mounted here without -c.
 WORKDIR /etc/tidemark

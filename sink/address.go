@@ -3,7 +3,6 @@ package sink
 import (
 	"cmp"
 	"encoding/base64"
-	"net/http"
 	"net/url"
 	"strings"
 	"unicode"
@@ -61,17 +60,22 @@ type credentials struct {
 	secrets       []string
 }
 
-func chooseCredentials(o Options, urls []*url.URL) (credentials, error) {
+// withURLLogin returns the options with the user and password of their URLs.
+func withURLLogin(o Options, urls []*url.URL) (Options, error) {
 	var inURL *url.Userinfo
 	for _, u := range urls {
 		if inURL != nil && u.User != nil && u.User.String() != inURL.String() {
-			return credentials{}, pipeline.Misconfigured("elasticsearch.url", "the addresses hold different users or passwords; give the same one in each")
+			return o, pipeline.Misconfigured("elasticsearch.url", "the addresses hold different users or passwords; give the same one in each")
 		}
 		inURL = cmp.Or(inURL, u.User)
 	}
-	urlPassword, _ := inURL.Password()
-	user, password := cmp.Or(o.Username, inURL.Username()), cmp.Or(o.Password, urlPassword)
-	switch key := strings.TrimSpace(o.APIKey); {
+	password, _ := inURL.Password()
+	o.Username, o.Password = cmp.Or(o.Username, inURL.Username()), cmp.Or(o.Password, password)
+	return o, nil
+}
+
+func chooseCredentials(user, password, apiKey string) (credentials, error) {
+	switch key := strings.TrimSpace(apiKey); {
 	case key != "" && (user != "" || password != ""):
 		return credentials{}, pipeline.Misconfigured("elasticsearch", "there is both an API key and a user; remove one")
 	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }):
@@ -95,21 +99,4 @@ func chooseCredentials(o Options, urls []*url.URL) (credentials, error) {
 		return credentials{"Basic " + token, []string{token, password}}, nil
 	}
 	return credentials{}, nil
-}
-
-func (c credentials) header() http.Header {
-	if c.authorization == "" {
-		return nil
-	}
-	return http.Header{"Authorization": {c.authorization}}
-}
-
-// redact is for text from the server: a gateway's error page may echo the request.
-func (c credentials) redact(text string) string {
-	for _, secret := range c.secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
-	return text
 }

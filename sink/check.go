@@ -142,7 +142,7 @@ func (c *Client) checkPrivileges(ctx context.Context, indexes map[string]pipelin
 		err = c.call(ctx, esapi.SecurityHasPrivilegesRequest{Body: body}, &reply)
 	}
 	// Only Elasticsearch with security on has this API.
-	if _, answered := errors.AsType[*statusError](err); answered && c.credentials.authorization == "" {
+	if _, answered := errors.AsType[*statusError](err); answered && c.connections.anonymous {
 		return nil
 	} else if err != nil {
 		return []pipeline.Finding{model.NewFinding(pipeline.Unchecked, subject, "the cluster does not list the user's privileges: "+err.Error(), c.grantAdvice())}

@@ -12,7 +12,6 @@ import (
 	"io"
 	"log/slog"
 	"math"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -21,6 +20,7 @@ import (
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
@@ -38,6 +38,8 @@ type Options struct {
 	// APIKey is the encoded key, or "id:key".
 	APIKey string
 	TLS    *tls.Config
+	// Login keeps the secrets current. Package tidemark sets it; with nil they never change.
+	Login *login.Login
 	// RequestTimeout bounds each request. Zero means a minute.
 	RequestTimeout time.Duration
 	Log            *slog.Logger
@@ -48,10 +50,9 @@ type Options struct {
 type Client struct {
 	name        string
 	hosts       []string
-	credentials credentials
 	timeout     time.Duration
 	log         *slog.Logger
-	connections *http.Transport
+	connections *connections
 	transport   *elastictransport.Client
 	routings    routingCache
 	// serverless is nil until the cluster has said what it is.
@@ -86,27 +87,16 @@ func New(o Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{name: o.Name, timeout: cmp.Or(o.RequestTimeout, time.Minute), log: cmp.Or(o.Log, slog.Default())}
-	if c.credentials, err = chooseCredentials(o, urls); err != nil {
+	if c.connections, err = newConnections(o, urls, c.log); err != nil {
 		return nil, err
 	}
 	for _, u := range urls {
 		u.User = nil
 		c.hosts = append(c.hosts, u.Host)
 	}
-	c.connections = &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-		TLSClientConfig:     o.TLS.Clone(),
-		TLSHandshakeTimeout: 10 * time.Second,
-		MaxIdleConnsPerHost: 64,
-		// Below the minute after which load balancers commonly drop a connection.
-		IdleConnTimeout:    50 * time.Second,
-		DisableCompression: true,
-	}
 	c.transport, err = elastictransport.NewClient(
 		elastictransport.WithURLs(urls...),
 		elastictransport.WithTransport(c.connections),
-		elastictransport.WithHeader(c.credentials.header()),
 		elastictransport.WithUserAgent("tidemark"),
 		elastictransport.WithDisableRetry(),
 	)
@@ -121,7 +111,7 @@ func (c *Client) Close() {
 	if err := c.transport.Close(context.Background()); err != nil {
 		c.log.Debug("closing the search client", "error", err)
 	}
-	c.connections.CloseIdleConnections()
+	c.connections.closeIdle()
 }
 
 // serverWait is how long the cluster may wait for shards or its master. It is
@@ -149,8 +139,8 @@ func (c *Client) exchange(ctx context.Context, request esapi.Request, body *byte
 	defer response.Body.Close()
 	maxBytes = cmp.Or(maxBytes, math.MaxInt64-1)
 	size, err := body.ReadFrom(io.LimitReader(response.Body, maxBytes+1))
-	if response.StatusCode == http.StatusUnauthorized {
-		return c.refusedLogin(c.newStatusError(response.StatusCode, body.Bytes()))
+	if refused := c.refusedLogin(response.StatusCode, body.Bytes()); refused != nil {
+		return refused
 	} else if response.StatusCode < http.StatusInternalServerError { // a proxy may fail before any login is tried
 		c.admitted.Store(true)
 	}

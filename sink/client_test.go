@@ -7,11 +7,16 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/login"
 )
 
 func TestBadOptionsAreRefusedWithoutTheirSecrets(t *testing.T) {
@@ -86,6 +91,24 @@ func TestCredentialsAreSentOverTLSAndNeverPrinted(t *testing.T) {
 	}
 	untrusting := newClient(t, Options{Name: "shop", URLs: []string{address}})
 	contains(t, fmt.Sprint(untrusting.Check(t.Context(), nil, nil)), "give the CA")
+}
+
+func TestRotatedAPIKey(t *testing.T) {
+	received := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		received <- r.Header.Get("Authorization")
+		http.Error(w, "denied: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+	}))
+	defer server.Close()
+	path := filepath.Join(t.TempDir(), "key")
+	l := login.New(login.Files{Secret: login.NewFile("elasticsearch.api_key_file", path, []byte("first"))}, slog.New(slog.DiscardHandler))
+	client := newClient(t, Options{Name: "shop", URLs: []string{server.URL}, APIKey: "first", Login: l})
+	for _, step := range []struct{ saved, sent string }{{"first", "first"}, {"second\n", "second"}, {"", "second"}, {"not a key", "second"}, {"third", "third"}} {
+		must(t, os.WriteFile(path, []byte(step.saved), 0o600))
+		_, _, err := client.LoadState(t.Context())
+		equal(t, <-received, "ApiKey "+step.sent)
+		contains(t, fmt.Sprint(err), "denied: ApiKey ***")
+	}
 }
 
 func TestSilentNodeTimesOutAndTheNextIsUsed(t *testing.T) {

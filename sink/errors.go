@@ -91,10 +91,10 @@ type statusError struct {
 
 func (c *Client) newStatusError(status int, body []byte) *statusError {
 	e := &statusError{status: status, body: body}
-	text := strings.Join(strings.Fields(c.credentials.redact(string(body))), " ")
+	text := strings.Join(strings.Fields(c.connections.redact(string(body))), " ")
 	var reply struct{ Error *cause }
 	if json.Unmarshal(body, &reply) == nil && reply.Error != nil && reply.Error.Type != "" {
-		e.cause, text = reply.Error, c.credentials.redact(reply.Error.String())
+		e.cause, text = reply.Error, c.connections.redact(reply.Error.String())
 	}
 	e.text = shorten(text, maxReasonBytes)
 	return e
@@ -114,6 +114,8 @@ func (e *statusError) Answered() bool {
 func (c *Client) unanswered(err error) error {
 	refused := &model.LoginError{Key: "elasticsearch.tls", AcceptedBefore: c.admitted.Load()}
 	switch {
+	case model.IsError[*model.LoginError](err): // nothing was sent
+		return err
 	case model.RefusesCertificate(err):
 		refused.Err = fmt.Errorf("%s wants a client certificate that it trusts (%w)", c.address(), err)
 		refused.Fix = "give one in elasticsearch.tls.cert_file and key_file"
@@ -126,7 +128,19 @@ func (c *Client) unanswered(err error) error {
 	return refused
 }
 
-func (c *Client) refusedLogin(err error) error {
+// refusedLogin returns nil for an answer that is not a refusal of the login.
+func (c *Client) refusedLogin(status int, body []byte) error {
+	if status != http.StatusUnauthorized && status != http.StatusForbidden {
+		return nil
+	}
+	err := c.newStatusError(status, body)
+	// AWS refuses a signature or an identity with a 403 of its own, before the engine sees the request.
+	if c.connections.options.Login.Signs() && err.cause == nil {
+		return &model.LoginError{Key: "elasticsearch.aws", Err: err, AcceptedBefore: c.admitted.Load(),
+			Fix: "check the region and this machine's clock, and allow the AWS identity es:ESHttp* on the domain"}
+	} else if status == http.StatusForbidden {
+		return nil
+	}
 	if c.admitted.Load() {
 		return model.Rotated("elasticsearch", err)
 	}

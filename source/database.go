@@ -166,7 +166,7 @@ func (d *Database) open(ctx context.Context) (*server, error) { return d.first.o
 func (e *endpoint) open(ctx context.Context) (*server, error) {
 	o := e.options
 	pinned, err := conn.Open(ctx, conn.Config{
-		Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS,
+		Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS, Login: o.Login,
 		Limit: e.limit, LongestAggregate: o.MaxDocumentBytes,
 	})
 	e.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -19,6 +20,8 @@ type Options struct {
 	Database string
 	// TLS is nil for a plain connection.
 	TLS *tls.Config
+	// Login keeps the secrets current. Package tidemark sets it; with nil they never change.
+	Login *login.Login
 	// TimeZone is the zone of DATETIME columns, as a name or an offset such as
 	// +08:00. Empty means the server's.
 	TimeZone string

@@ -78,7 +78,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "MySQL refuses the login ({{ $labels.pipeline }}). Restore the account, or configure its new password and restart."
+          summary: "MySQL refuses the login ({{ $labels.pipeline }}). Restore the account, or give Tidemark its new password."
 
       - alert: TidemarkMySQLUnusable
         expr: max by (pipeline, code) (tidemark_cause{code="mysql_unusable"}) == 1

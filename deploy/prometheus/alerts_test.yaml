@@ -164,7 +164,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: shop, code: mysql_login_refused}
             exp_annotations:
-              summary: "MySQL refuses the login (shop). Restore the account, or configure its new password and restart."
+              summary: "MySQL refuses the login (shop). Restore the account, or give Tidemark its new password."
       - {alertname: TidemarkMySQLLoginRefused, eval_time: 4m, exp_alerts: []}
 
   - name: mysql_unusable begins and ends

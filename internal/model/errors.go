@@ -79,7 +79,7 @@ type LoginError struct {
 // Rotated returns the LoginError of a password that worked earlier in this process.
 func Rotated(key string, err error) error {
 	return &LoginError{Key: key, Err: err, AcceptedBefore: true,
-		Fix: "this login worked before, so its password or key has probably been rotated; restart Tidemark with the new one"}
+		Fix: "this login worked before, so its password or key has probably been rotated; put the new one in its file, or restart Tidemark with it"}
 }
 
 func (e *LoginError) Error() string { return e.mistake().Error() }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/login"
+
 	"github.com/tidemark/tidemark/internal/urltext"
 )
 
@@ -84,8 +86,8 @@ func hostPort(u *url.URL, port string) (string, error) {
 }
 
 // login joins the credentials in a URL with those given as keys beside it.
-func (s *section) login(inURL *url.Userinfo) (string, Secret) {
-	name, password := s.get("username").text(), s.secret("password")
+func (s *section) login(inURL *url.Userinfo, files *login.Files) (string, Secret) {
+	name, password := s.get("username").text(), s.secret("password", files)
 	if other := inURL.Username(); other != "" {
 		if name != "" && name != other {
 			s.get("username").fail("the URL names another user; give the user once")

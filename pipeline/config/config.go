@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/pipeline"
 )
@@ -43,6 +44,10 @@ type MySQL struct {
 	Database         string
 	TLS              *tls.Config
 	TLSKeys          TLSKeys
+	// Files are those that Password and TLS were read from. New connections follow their changes.
+	Files login.Files
+	// AWS is set if IAM tokens take the place of Password.
+	AWS *AWS
 	// TimeZone is the zone of DATETIME columns; nil means the server's.
 	TimeZone *time.Location
 
@@ -63,6 +68,10 @@ type Elasticsearch struct {
 	TLS              *tls.Config
 	TLSKeys          TLSKeys
 	RequestTimeout   time.Duration
+	// Files are those that Password or APIKey, and TLS, were read from. New requests follow their changes.
+	Files login.Files
+	// AWS is set if requests are signed.
+	AWS *AWS
 }
 
 // TLSKeys are the keys under `tls` for a proposed configuration to repeat. Load leaves them empty.
@@ -90,6 +99,11 @@ type Kafka struct {
 	CommitInterval time.Duration
 	TLS            *tls.Config
 	SASL           SASL
+	// Files are those that the password or client secret, and TLS, were read from. New connections follow their changes.
+	Files login.Files
+	// AWS is set for the mechanism AWS_MSK_IAM, and OAuth for OAUTHBEARER.
+	AWS   *AWS
+	OAuth *OAuth
 }
 
 // SASL is a Kafka login. Mechanism is empty when there is none.

@@ -13,10 +13,10 @@ func readElasticsearch(s *section) Elasticsearch {
 	address := s.get("url")
 	e := Elasticsearch{
 		CloudID:        s.get("cloud_id").text(),
-		APIKey:         s.secret("api_key"),
-		TLS:            readTLS(s.get("tls"), ""),
+		AWS:            readSigning(s.get("aws").section()),
 		RequestTimeout: s.get("request_timeout").duration(time.Minute, time.Second, 5*time.Minute),
 	}
+	e.APIKey, e.TLS = s.secret("api_key", &e.Files), readTLS(s.get("tls"), "", &e.Files)
 	var login *url.Userinfo
 	for _, item := range address.items() {
 		for _, text := range splitURLs(item.urlText()) {
@@ -34,12 +34,14 @@ func readElasticsearch(s *section) Elasticsearch {
 			e.URLs = append(e.URLs, u.String())
 		}
 	}
-	e.Username, e.Password = s.login(login)
+	e.Username, e.Password = s.login(login, &e.Files)
 	switch {
 	case len(e.URLs) == 0 && e.CloudID == "" && (address.kind != list || len(address.children) == 0):
 		address.fail("missing: give the cluster's address, such as http://localhost:9200, or a cloud_id")
 	case len(e.URLs) > 0 && e.CloudID != "":
 		s.get("cloud_id").fail("give url or cloud_id, not both")
+	case e.AWS != nil && (e.APIKey != "" || e.Username != ""):
+		s.get("aws").fail("signed requests carry no other login; give aws, an API key, or a username and password")
 	case e.APIKey != "" && e.Username != "":
 		s.get("api_key").fail("give an API key or a username and password, not both")
 	case e.Password != "" && e.Username == "":

@@ -23,13 +23,12 @@ func (c *Config) readKafka(s *section) {
 		ReplicationFactor: s.get("replication_factor").integer(0, 0, 32),
 		SessionTimeout:    s.get("session_timeout").duration(6*time.Second, time.Second, 5*time.Minute),
 		Compression:       s.get("compression").choice("snappy", "none", "gzip", "lz4", "zstd"),
-		TLS:               readTLS(s.get("tls"), ""),
-		SASL:              readSASL(s.get("sasl").section()),
 	}
 	interval := s.get("commit_interval")
 	if k.CommitInterval = interval.duration(0, 0, time.Minute); k.CommitInterval > k.SessionTimeout/3 {
 		interval.fail("%s is over a third of session_timeout, and a sink commits to prove that it is alive; lower it, or raise that", interval.written)
 	}
+	k.readLogin(s)
 	if topic.text() != "" && (!topicName.MatchString(k.Topic) || k.Topic == "." || k.Topic == "..") {
 		topic.fail("%q cannot name a topic; use up to 249 of A-Z a-z 0-9 . _ -", topic.written)
 	}
@@ -63,20 +62,4 @@ func (k *Kafka) parseBroker(text string) (string, error) {
 		return "", errors.New("the scheme asks for SASL, so set kafka.sasl")
 	}
 	return hostPort(u, "9092")
-}
-
-func readSASL(s *section) SASL {
-	defer s.close()
-	if !s.given() {
-		return SASL{}
-	}
-	sasl := SASL{
-		Mechanism: s.get("mechanism").choice("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
-		Username:  s.get("username").required("the name to log in with"),
-		Password:  s.secret("password"),
-	}
-	if sasl.Password == "" && s.get("password_file").text() == "" {
-		s.get("password").fail("missing: give password or password_file")
-	}
-	return sasl
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/login"
 )
 
 const (
@@ -94,7 +96,7 @@ func (c *Config) readUpkeep(root *section) {
 func readHTTP(s *section) HTTP {
 	defer s.close()
 	listen := s.get("listen")
-	h := HTTP{Listen: listen.textOr(defaultListen), Chosen: listen.text() != "", Token: s.secret("token")}
+	h := HTTP{Listen: listen.textOr(defaultListen), Chosen: listen.text() != "", Token: s.secret("token", new(login.Files))}
 	if token := s.get("token"); token.given() && h.Token == "" && !strings.HasSuffix(token.written, ":-}") {
 		token.fail("the token is empty, which would let everyone in; leave the key out if that is meant")
 	}

@@ -32,12 +32,22 @@ func readMySQL(s *section) MySQL {
 		address.fail("%v; write it like %s", err, mysqlExample)
 	}
 	m := MySQL{Network: target.network, Address: target.address, Database: target.database}
-	if m.Username, m.Password = s.login(target.login); m.Username == "" {
+	if m.Username, m.Password = s.login(target.login, &m.Files); m.Username == "" {
 		address.fail("it names no user; write it like %s, or set mysql.username", mysqlExample)
 	}
 	m.MaxConnections = s.get("max_connections").integer(16, 4, 1000)
 	m.TimeZone = readZone(s.get("time_zone"))
-	m.TLS = readTLS(s.get("tls"), target.verification(address))
+	auth := s.get("auth")
+	if m.AWS = readAWS(s.get("aws"), usesIAM(auth), "auth: "+awsIAM); m.AWS == nil {
+		m.TLS = readTLS(s.get("tls"), target.verification(address), &m.Files)
+	} else {
+		m.TLS = readIAMTLS(s.get("tls"), target.verification(address), &m.Files)
+		if m.Password != "" {
+			auth.fail("aws_iam takes the place of a password; remove the password, or give that server `auth: password`")
+		} else if m.Network == "unix" {
+			auth.fail("an IAM token is made for a host and port, so it cannot go through a socket")
+		}
+	}
 	if m.TLS != nil && m.TLS.ServerName == "" {
 		m.TLS.ServerName = "localhost"
 		if host, _, err := net.SplitHostPort(m.Address); err == nil {
@@ -47,6 +57,8 @@ func readMySQL(s *section) MySQL {
 	target.noticeUnused(address)
 	return m
 }
+
+func usesIAM(auth *value) bool { return auth.choice("password", awsIAM) == awsIAM }
 
 var goDSN = regexp.MustCompile(`(^|@)(tcp[46]?|unix)\(.*\)/|@/[^@]*$`)
 

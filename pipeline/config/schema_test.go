@@ -61,6 +61,12 @@ func withValue(t *testing.T, path []string, written string) string {
 	if slices.Contains(path, "servers") && path[0] == "mysql" {
 		root["mysql"] = map[string]any{"servers": map[string]any{"x": map[string]any{"url": "u@db/shop"}}}
 	}
+	switch value {
+	case mskIAM:
+		root["kafka"] = map[string]any{"brokers": "b"}
+	case oauthBearer:
+		root["kafka"] = map[string]any{"brokers": "b", "sasl": map[string]any{"token_url": "https://t", "client_id": "i", "client_secret": "s"}}
+	}
 	parent := root
 	for _, key := range path[:len(path)-1] {
 		if _, is := parent[key].(map[string]any); !is {

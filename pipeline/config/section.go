@@ -6,7 +6,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/tidemark/tidemark/internal/textfile"
+	"github.com/tidemark/tidemark/internal/login"
 )
 
 // section is a mapping whose keys are ours. Asking for a key is what makes it
@@ -37,8 +37,8 @@ func (s *section) get(key string) *value {
 	return &value{file: s.file, key: key, path: s.pathOf(key), line: s.line}
 }
 
-// secret reads key, or the file that key_file names.
-func (s *section) secret(key string) Secret {
+// secret reads key, or the file that key_file names, which it notes in files.
+func (s *section) secret(key string, files *login.Files) Secret {
 	inline, named := s.get(key), s.get(key+"_file")
 	secret := inline.exact()
 	if named.text() == "" {
@@ -47,11 +47,13 @@ func (s *section) secret(key string) Secret {
 	if secret != "" {
 		named.fail("give %s or %[1]s_file, not both", key)
 	}
-	text, err := textfile.Decode(named.contents())
+	contents := named.contents()
+	files.Secret = named.loaded(contents)
+	text, err := login.ParseSecret(contents)
 	if err != nil {
 		named.fail("cannot read the file that it names: %v", err)
 	}
-	return Secret(strings.TrimRight(text, "\n"))
+	return Secret(text)
 }
 
 // close reports the keys that nobody asked for.

@@ -13,7 +13,7 @@ const maxServers = 64
 var serverName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
 // inherited are the keys of mysql that hold for each server which does not give its own.
-var inherited = []string{"username", "password", "password_file", "max_connections", "time_zone", "tls"}
+var inherited = []string{"username", "password", "password_file", "auth", "aws", "max_connections", "time_zone", "tls"}
 
 func (c *Config) readDatabases(s *section) {
 	defer s.close()
@@ -56,8 +56,17 @@ func readServer(v *value, shared *section) MySQL {
 			return strings.TrimSuffix(child.key, "_file") == strings.TrimSuffix(key, "_file")
 		})
 	}
+	auth := shared.get("auth")
+	if gives("auth") {
+		auth = own.section().get("auth")
+	}
+	// Servers may differ in their kind of login, and each inherits only the keys of its own.
+	foreign := []string{"aws"}
+	if usesIAM(auth) {
+		foreign = []string{"password", "password_file"}
+	}
 	for _, key := range inherited {
-		if value := shared.get(key); value.given() && !gives(key) {
+		if value := shared.get(key); value.given() && !gives(key) && !slices.Contains(foreign, key) {
 			own.children = append(slices.Clip(own.children), value)
 		}
 	}
@@ -72,6 +81,7 @@ func (c *Config) shareAmongServers() {
 		m := c.MySQL
 		m.Network, m.Address, m.Username, m.Password, m.Database = own.Network, own.Address, own.Username, own.Password, own.Database
 		m.TLS, m.TimeZone, m.MaxConnections = own.TLS, own.TimeZone, own.MaxConnections
+		m.Files, m.AWS = own.Files, own.AWS
 		c.Servers[name] = m
 	}
 }

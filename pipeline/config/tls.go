@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
+
+	"github.com/tidemark/tidemark/internal/login"
 )
 
 // How much of a server's certificate is checked.
@@ -15,8 +16,8 @@ const (
 )
 
 // readTLS returns nil for a plain connection. inURL is the verification that
-// the server's URL asks for, or "" if it asks for no TLS.
-func readTLS(v *value, inURL string) *tls.Config {
+// the server's URL asks for, or "" if it asks for no TLS. The files that it reads are noted in files.
+func readTLS(v *value, inURL string, files *login.Files) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	verify := verifyFull
 	switch {
@@ -24,8 +25,8 @@ func readTLS(v *value, inURL string) *tls.Config {
 		s := v.section()
 		defer s.close()
 		config.ServerName = s.get("server_name").text()
-		config.RootCAs = readAuthorities(s.get("ca_file"))
-		config.Certificates = readCertificate(s.get("cert_file"), s.get("key_file"))
+		config.RootCAs = readAuthorities(s.get("ca_file"), files)
+		config.Certificates = readCertificate(s.get("cert_file"), s.get("key_file"), files)
 		// Whoever names a CA wants it checked, however lax the URL is.
 		if config.RootCAs != nil && inURL == verifyNone {
 			inURL = verifyCA
@@ -44,16 +45,17 @@ func readTLS(v *value, inURL string) *tls.Config {
 	}
 	config.InsecureSkipVerify = verify != verifyFull
 	if verify == verifyCA {
-		config.VerifyConnection = verifyChain(config.RootCAs)
+		config.VerifyConnection, files.ChainOnly = login.VerifyChain(config.RootCAs), true
 	}
 	return config
 }
 
-func readAuthorities(v *value) *x509.CertPool {
+func readAuthorities(v *value, files *login.Files) *x509.CertPool {
 	pem := v.contents()
 	if pem == nil {
 		return nil
 	}
+	files.CA = v.loaded(pem)
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(pem) {
 		v.fail("the file holds no certificate in PEM form")
@@ -61,7 +63,7 @@ func readAuthorities(v *value) *x509.CertPool {
 	return pool
 }
 
-func readCertificate(certificate, key *value) []tls.Certificate {
+func readCertificate(certificate, key *value, files *login.Files) []tls.Certificate {
 	if certificate.text() == "" && key.text() == "" {
 		return nil
 	}
@@ -71,24 +73,10 @@ func readCertificate(certificate, key *value) []tls.Certificate {
 	if certificatePEM == nil || keyPEM == nil {
 		return nil
 	}
+	files.Certificate, files.Key = certificate.loaded(certificatePEM), key.loaded(keyPEM)
 	pair, err := tls.X509KeyPair(certificatePEM, keyPEM)
 	if err != nil {
 		certificate.fail("cannot use it with key_file (%v); both must be PEM, and the key unencrypted", err)
 	}
 	return []tls.Certificate{pair}
-}
-
-// verifyChain suits the certificates that MySQL makes for itself, which name no host.
-func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
-	return func(state tls.ConnectionState) error {
-		if len(state.PeerCertificates) == 0 {
-			return errors.New("the server sent no certificate")
-		}
-		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-		for _, certificate := range state.PeerCertificates[1:] {
-			options.Intermediates.AddCert(certificate)
-		}
-		_, err := state.PeerCertificates[0].Verify(options)
-		return err
-	}
 }

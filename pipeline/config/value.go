@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/textfile"
 )
 
@@ -203,18 +204,30 @@ func (v *value) size(fallback, least, most int) int {
 
 // contents reads the file that the value names.
 func (v *value) contents() []byte {
-	path := v.text()
-	if path == "" {
+	if v.text() == "" {
 		return nil
 	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(v.file.dir, path)
-	}
-	data, err := textfile.Read(path)
+	data, err := textfile.Read(v.filePath())
 	if err != nil {
 		v.fail("cannot read the file that it names: %v; a relative path starts in the configuration's folder", err)
 	} else if len(bytes.TrimSpace(data)) == 0 {
 		v.fail("the file that it names is empty")
 	}
 	return data
+}
+
+func (v *value) filePath() string {
+	if filepath.IsAbs(v.text()) {
+		return v.text()
+	}
+	return filepath.Join(v.file.dir, v.text())
+}
+
+// loaded describes the file that the value names, so that it can be read again from any working directory.
+func (v *value) loaded(contents []byte) *login.File {
+	path, err := filepath.Abs(v.filePath())
+	if err != nil {
+		v.fail("cannot find the file that it names: %v", err)
+	}
+	return login.NewFile(v.path, path, contents)
 }

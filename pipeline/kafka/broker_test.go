@@ -10,11 +10,14 @@ import (
 	"crypto/sha512"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"math/big"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -25,6 +28,8 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
+	"github.com/tidemark/tidemark/internal/login"
+	"github.com/tidemark/tidemark/internal/login/oauth"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/testenv"
@@ -61,6 +66,7 @@ func TestOwnBroker(t *testing.T) {
 			r.must(broker.Stop())
 			r.must(broker.Start(r.ctx))
 		}
+		testOAuth(r, secure)
 		testLogins(r, secure)
 	})
 }
@@ -179,7 +185,8 @@ func addSecureListener(r *rig, broker *testenv.Kafka) secureListener {
 	settings = fmt.Appendf(settings, `
 ssl.keystore.type=PEM
 ssl.keystore.location=%s
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
+listener.name.secure.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
 listener.name.secure.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_capture="%s";
 listener.name.secure.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.secure.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
@@ -247,6 +254,37 @@ func testLogins(r *rig, secure secureListener) {
 		err := checker.Ping(r.ctx)
 		return err != nil && strings.Contains(err.Error(), "been rotated") && !model.NeedsOperator(err)
 	})
+}
+
+// testOAuth uses the broker's built-in validator, which checks the claims of an unsigned token.
+func testOAuth(r *rig, secure secureListener) {
+	ping := func(life time.Duration) error {
+		issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			encode := base64.RawURLEncoding.EncodeToString
+			claims := fmt.Appendf(nil, `{"sub": "capture", "exp": %d}`, time.Now().Add(life).Unix())
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"access_token": "%s.%s."}`, encode([]byte(`{"alg": "none"}`)), encode(claims))
+		}))
+		defer issuer.Close()
+		o := r.options
+		o.Brokers, o.TLS, o.Login = []string{secure.addr}, secure.trust, &login.Login{SASL: &oauth.Mechanism{
+			TokenURL: issuer.URL, ClientSecret: func() string { return password }, Extensions: map[string]string{"pool": "one"},
+		}}
+		t, err := New(o)
+		r.must(err)
+		defer t.Close()
+		r.until("the broker admits or refuses the token", func() bool {
+			err = t.Ping(r.ctx)
+			return err == nil || model.NeedsOperator(err)
+		})
+		return err
+	}
+	if err := ping(time.Hour); err == nil || !strings.Contains(err.Error(), "access to topic") {
+		r.Errorf("a good token without grants: %v", err)
+	}
+	if err := ping(-time.Hour); !model.NeedsOperator(err) || !strings.Contains(err.Error(), "invalid_token") {
+		r.Errorf("an expired token: %v", err)
+	}
 }
 
 func (r *rig) addScramUsers(admin *kafkago.Client) {

@@ -56,7 +56,7 @@ func (t *Transport) serveGroup(ctx context.Context, newSink func() pipeline.Sink
 	o := t.options
 	group, err := kafkago.NewConsumerGroup(kafkago.ConsumerGroupConfig{
 		ID: o.Group, Brokers: o.Brokers, Topics: []string{o.Topic},
-		Dialer:            &kafkago.Dialer{ClientID: clientID, Timeout: dialTimeout, TLS: o.TLS, SASLMechanism: t.login},
+		Dialer:            &kafkago.Dialer{ClientID: clientID, Timeout: dialTimeout, DialFunc: t.dial, SASLMechanism: t.login},
 		HeartbeatInterval: heartbeatInterval,
 		SessionTimeout:    o.SessionTimeout,
 		// Longer than a session, so that a member whose commit was just accepted

@@ -22,6 +22,12 @@ const settleTime = 3 * time.Second
 
 var errNoAnswer = errors.New("the broker's answer leaves out a partition")
 
+// tokenFixes say what to do when a broker refuses a login that has no password.
+var tokenFixes = map[string]string{
+	"AWS_MSK_IAM": "check the region and this machine's clock, and allow the AWS identity kafka-cluster:Connect",
+	"OAUTHBEARER": "check scope and extensions, and that the broker trusts the token's issuer and audience",
+}
+
 func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
@@ -55,6 +61,9 @@ func (t *Transport) explain(err error) error {
 		return model.Mistake("kafka.compression", "the broker refuses records compressed with %s (%v)", o.Compression, err).Fix("set it to none, or to a codec that the broker has")
 	case errors.Is(err, kafkago.InvalidRecord):
 		return pipeline.Misconfigured("kafka.topic", "topic %s refuses Tidemark's records (%v); it needs cleanup.policy=delete and no schema validation", o.Topic, err)
+	case o.Login.HasSASL() && errors.Is(err, kafkago.SASLAuthenticationFailed):
+		return &model.LoginError{Key: "kafka.sasl", AcceptedBefore: t.admitted.Load(), Fix: tokenFixes[o.Login.SASL.Name()],
+			Err: fmt.Errorf("the broker refuses the %s login, or hung up during it (%w)", o.Login.SASL.Name(), err)}
 	case t.admitted.Load() && errors.Is(err, kafkago.SASLAuthenticationFailed):
 		// kafka-go also reports a connection cut in mid-login as a failed login.
 		return model.Rotated("kafka.sasl", fmt.Errorf("the broker refuses the login of %q, or hung up during it (%w)", o.SASL.Username, err))

@@ -15,10 +15,9 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/sasl"
-	"github.com/segmentio/kafka-go/sasl/plain"
-	"github.com/segmentio/kafka-go/sasl/scram"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -43,6 +42,8 @@ type Options struct {
 	// TLS is nil for plain TCP.
 	TLS  *tls.Config
 	SASL SASL
+	// Login keeps the secrets current. Package tidemark sets it; with nil they never change.
+	Login *login.Login
 	// SessionTimeout is how long a silent sink keeps its partitions. Zero means
 	// 6 s, the least that a stock broker allows.
 	SessionTimeout time.Duration
@@ -84,11 +85,11 @@ func New(o Options) (*Transport, error) {
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	login, err := o.SASL.mechanism()
+	mechanism, err := o.mechanism()
 	if err != nil {
 		return nil, err
 	}
-	t := &Transport{options: o, login: login}
+	t := &Transport{options: o, login: mechanism}
 	t.client, t.disconnect = t.newClient()
 	return t, nil
 }
@@ -101,7 +102,7 @@ func (t *Transport) Close() { t.disconnect() }
 
 func (t *Transport) newClient() (client *kafkago.Client, disconnect func()) {
 	pool := &kafkago.Transport{
-		ClientID: clientID, DialTimeout: dialTimeout, TLS: t.options.TLS, SASL: t.login,
+		ClientID: clientID, DialTimeout: dialTimeout, Dial: t.dial, SASL: t.login,
 		MetadataTTL: metadataTTL, MetadataTopics: []string{t.options.Topic},
 	}
 	return &kafkago.Client{Addr: kafkago.TCP(t.options.Brokers...), Timeout: requestTimeout, Transport: pool}, pool.CloseIdleConnections
@@ -138,30 +139,4 @@ func (o Options) validate() error {
 		return pipeline.Misconfigured("kafka.compression", "%q is not snappy, none, gzip, lz4 or zstd", o.Compression)
 	}
 	return nil
-}
-
-func (s SASL) mechanism() (sasl.Mechanism, error) {
-	if s == (SASL{}) {
-		return nil, nil
-	}
-	if s.Username == "" || s.Password == "" {
-		return nil, pipeline.Misconfigured("kafka.sasl", "give both a username and a password")
-	}
-	var algorithm scram.Algorithm
-	switch strings.ToLower(s.Mechanism) {
-	case "plain":
-		return plain.Mechanism{Username: s.Username, Password: s.Password}, nil
-	case "scram-sha-256":
-		algorithm = scram.SHA256
-	case "scram-sha-512":
-		algorithm = scram.SHA512
-	default:
-		return nil, pipeline.Misconfigured("kafka.sasl.mechanism", "%q is not plain, scram-sha-256 or scram-sha-512", s.Mechanism)
-	}
-	login, err := scram.Mechanism(algorithm, s.Username, s.Password)
-	if err != nil {
-		// The library's error quotes the password.
-		return nil, pipeline.Misconfigured("kafka.sasl", "the username or password has a character that SCRAM forbids, such as a line break")
-	}
-	return login, nil
 }

@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"debug/buildinfo"
 	"debug/elf"
 	"debug/macho"
 	"net/http"
@@ -37,6 +38,14 @@ func TestArchives(t *testing.T) {
 			t.Errorf("SHA256SUMS does not cover %s:\n%s", platform, verified)
 		}
 		binary, _ := unpack(t, platform)
+		notices := read(t, filepath.Join(filepath.Dir(string(binary)), "THIRD_PARTY_NOTICES"))
+		info, err := buildinfo.ReadFile(string(binary))
+		must(t, err)
+		for _, module := range info.Deps {
+			if !strings.Contains(notices, "\n======== "+module.Path+"@"+module.Version+"\n") {
+				t.Errorf("%s has no notice of %s", platform, module.Path)
+			}
+		}
 		return string(binary)
 	}
 	for platform, machine := range map[string]elf.Machine{"linux_amd64": elf.EM_X86_64, "linux_arm64": elf.EM_AARCH64} {

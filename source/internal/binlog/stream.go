@@ -52,11 +52,15 @@ func Stream(ctx context.Context, server *conn.Server, start Start, visit func(*E
 	if err != nil {
 		return err
 	}
+	password, secure, err := server.Secrets(ctx)
+	if err != nil {
+		return err
+	}
 	t := &translator{visit: visit, decoder: decoder, byGTID: start.File == ""}
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// A second reader with the same id would be thrown out by MariaDB.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),
-		Flavor:   flavor(server), Host: server.Address, User: server.User, Password: server.Password, TLSConfig: server.TLS,
+		Flavor:   flavor(server), Host: server.Address, User: server.User, Password: password, TLSConfig: secure,
 		HeartbeatPeriod: heartbeatPeriod, ReadTimeout: silenceLimit,
 		DisableRetrySync: true, DiscardGTIDSet: true, VerifyChecksum: true, EventCacheCount: 1, RawModeEnabled: true,
 		Logger:                  slog.New(slog.DiscardHandler), // it logs only what it also returns

@@ -1,13 +1,41 @@
 package conn
 
 import (
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/tidemark/tidemark/internal/model"
 )
+
+// Secrets returns the password and the TLS settings for one new connection.
+func (c Config) Secrets(ctx context.Context) (password string, secure *tls.Config, err error) {
+	secure = c.Login.TLS(c.TLS)
+	if secure != nil && secure.ServerName == "" {
+		if host, _, err := net.SplitHostPort(c.Address); err == nil {
+			secure.ServerName = host
+		}
+	}
+	switch {
+	case !c.Login.MakesTokens():
+		return c.Login.Secret(c.Password), secure, nil
+	case secure == nil:
+		return "", nil, model.Mistake("mysql.tls", "an IAM token is sent only over TLS").Fix("turn that on")
+	}
+	password, err = c.Login.Token(ctx)
+	return password, secure, err
+}
+
+func (c Config) signIn(ctx context.Context, settings *mysql.Config) (err error) {
+	settings.Passwd, settings.TLS, err = c.Secrets(ctx)
+	return err
+}
 
 // driverLog keeps the driver's first complaint. When a connection breaks, the
 // driver logs the reason and returns only "invalid connection" or "bad connection".
@@ -37,6 +65,11 @@ func (c Config) explain(err, logged error) error {
 		err = fmt.Errorf("%w (%w)", err, logged)
 	}
 	switch {
+	case errors.Is(err, mysql.ErrCleartextPassword):
+		return model.Mistake("mysql.auth", "the account wants its password as cleartext").Fix("if it is an RDS account that takes IAM tokens, set this to aws_iam")
+	case Is(err, gomysql.ER_ACCESS_DENIED_ERROR) && c.Login.MakesTokens():
+		return fmt.Errorf("%w; an IAM token needs rds-db:connect, an account identified with AWSAuthenticationPlugin, "+
+			"the right region, and the server's own endpoint in the URL, not an alias or a tunnel", err)
 	case broke && hasCertificate:
 		// MySQL's alert can be lost when it hangs up, so this does not depend on seeing one.
 		return fmt.Errorf("%w; if MySQL is up, it may not trust the client certificate in mysql.tls.cert_file", err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -26,6 +27,8 @@ type Config struct {
 	User, Password   string
 	Database         string
 	TLS              *tls.Config
+	// Login may replace Password and TLS: see Secrets.
+	Login *login.Login
 	// LongestAggregate is the size at which GROUP_CONCAT is cut, if that is above MySQL's default.
 	LongestAggregate int
 	// Limit is shared by the Servers of a process. If nil, this one gets its own.
@@ -52,11 +55,11 @@ type Server struct {
 func Open(ctx context.Context, config Config) (*Server, error) {
 	settings := mysql.NewConfig()
 	settings.Net, settings.Addr, settings.DBName = config.Network, config.Address, config.Database
-	settings.User, settings.Passwd, settings.TLS = config.User, config.Password, config.TLS
+	settings.User, settings.AllowCleartextPasswords = config.User, config.Login.MakesTokens()
 	settings.Timeout, settings.WriteTimeout = dialTimeout, queryTimeout
 	logged := &driverLog{}
 	settings.Logger = logged
-	if err := settings.Apply(mysql.TinyInt1IsBool(false)); err != nil {
+	if err := settings.Apply(mysql.TinyInt1IsBool(false), mysql.BeforeConnect(config.signIn)); err != nil {
 		return nil, err
 	}
 	connector, err := mysql.NewConnector(settings)

@@ -1,0 +1,83 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/segmentio/kafka-go/sasl"
+	"github.com/segmentio/kafka-go/sasl/plain"
+	"github.com/segmentio/kafka-go/sasl/scram"
+
+	"github.com/tidemark/tidemark/internal/login"
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// dial does the TLS handshake too, since kafka-go would keep one set of certificates for ever.
+func (t *Transport) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	if secure := t.options.Login.TLS(t.options.TLS); secure != nil {
+		return (&tls.Dialer{NetDialer: dialer, Config: secure}).DialContext(ctx, network, address)
+	}
+	return dialer.DialContext(ctx, network, address)
+}
+
+// mechanism returns nil if there is no login.
+func (o Options) mechanism() (sasl.Mechanism, error) {
+	if o.Login.HasSASL() {
+		return o.Login.SASL, nil
+	}
+	first, err := o.SASL.mechanism()
+	if first == nil {
+		return nil, err
+	}
+	return currentPassword{first, o.SASL, o.Login}, nil
+}
+
+// currentPassword is a mechanism that looks its password up for each connection.
+type currentPassword struct {
+	sasl.Mechanism
+	configured SASL
+	login      *login.Login
+}
+
+func (c currentPassword) Start(ctx context.Context) (sasl.StateMachine, []byte, error) {
+	s := c.configured
+	if s.Password = c.login.Secret(s.Password); s == c.configured {
+		return c.Mechanism.Start(ctx)
+	}
+	mechanism, err := s.mechanism()
+	if err != nil {
+		// The file may yet be corrected, so this is no reason to stop.
+		return nil, nil, fmt.Errorf("cannot use the new password: %v", err)
+	}
+	return mechanism.Start(ctx)
+}
+
+func (s SASL) mechanism() (sasl.Mechanism, error) {
+	if s == (SASL{}) {
+		return nil, nil
+	}
+	if s.Username == "" || s.Password == "" {
+		return nil, pipeline.Misconfigured("kafka.sasl", "give both a username and a password")
+	}
+	var algorithm scram.Algorithm
+	switch strings.ToLower(s.Mechanism) {
+	case "plain":
+		return plain.Mechanism{Username: s.Username, Password: s.Password}, nil
+	case "scram-sha-256":
+		algorithm = scram.SHA256
+	case "scram-sha-512":
+		algorithm = scram.SHA512
+	default:
+		return nil, pipeline.Misconfigured("kafka.sasl.mechanism", "%q is not plain, scram-sha-256 or scram-sha-512", s.Mechanism)
+	}
+	mechanism, err := scram.Mechanism(algorithm, s.Username, s.Password)
+	if err != nil {
+		// The library's error quotes the password.
+		return nil, pipeline.Misconfigured("kafka.sasl", "the username or password has a character that SCRAM forbids, such as a line break")
+	}
+	return mechanism, nil
+}
