@@ -108,7 +108,7 @@ simulate:
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet -tags scale,chaos,bench,browser,security,deploy,upgrade $(PACKAGES)
+	go vet -tags scale,chaos,bench,browser,security,deploy,upgrade,mariadb,mysql57 $(PACKAGES)
 	golangci-lint run $(PACKAGES)
 	cd deploy/internal/lint && export GOWORK=off && go vet ./... && golangci-lint run ./...
 	cd deploy/internal/apicheck && export GOWORK=off && go vet ./... && golangci-lint run ./...

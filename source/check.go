@@ -22,7 +22,11 @@ import (
 // An outage longer than the binlog's retention costs a reconcile.
 const ampleRetention = 24 * time.Hour
 
+// unchecked is for a check that failed to run. If a mistake is why, trying again is no use.
 func unchecked(subject string, err error) pipeline.Finding {
+	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
+		return mistake.Finding()
+	}
 	return pipeline.Finding{Severity: pipeline.Unchecked, Subject: subject, Seen: err.Error(), Fix: "run the check again once MySQL is healthy", Retry: true}
 }
 
@@ -109,12 +113,16 @@ func untrustedCertificate(err error) bool {
 
 // grant returns the statement that gives the account privileges on the whole server.
 func (s *server) grant(ctx context.Context, privileges string) (string, error) {
+	return s.grantOn(ctx, privileges, "*.*")
+}
+
+func (s *server) grantOn(ctx context.Context, privileges, object string) (string, error) {
 	row, err := s.Server.Row(ctx, "SELECT CURRENT_USER()")
 	if err != nil {
 		return "", err
 	}
 	at := strings.LastIndex(row[0], "@")
-	return fmt.Sprintf("GRANT %s ON *.* TO %s@%s", privileges, conn.Identifier(row[0][:max(at, 0)]), conn.Identifier(row[0][at+1:])), nil
+	return fmt.Sprintf("GRANT %s ON %s TO %s@%s", privileges, object, conn.Identifier(row[0][:max(at, 0)]), conn.Identifier(row[0][at+1:])), nil
 }
 
 func (s *server) checkProcessGrant(ctx context.Context) pipeline.Finding {
@@ -179,7 +187,7 @@ func (s *server) checkBinlog(ctx context.Context, orPoll string) []pipeline.Find
 
 // persist returns the statement that sets a variable.
 func (s *server) persist(assignment string) string {
-	if s.Server.MariaDB {
+	if s.Server.MariaDB || s.Server.MySQL57 {
 		return "SET GLOBAL " + assignment + ", and put that in the server's option file"
 	}
 	return "SET PERSIST " + assignment
@@ -192,6 +200,9 @@ func (s *server) judgeFormat(variables map[string]string) pipeline.Finding {
 			s.persist("binlog_format = 'ROW'"))
 	}
 	seen := "binlog_format is ROW, with " + variables["binlog_row_image"] + " images"
+	if s.Server.Galera {
+		seen += "; a move to another Galera node costs a reconcile"
+	}
 	if !s.Server.MariaDB && variables["gtid_mode"] != "ON" {
 		if variables["binlog_order_commits"] == "OFF" {
 			return model.NewFinding(pipeline.Warning, subject, "binlog_order_commits and GTIDs are both off, so changes are confirmed only at moments when nothing commits",
@@ -204,15 +215,29 @@ func (s *server) judgeFormat(variables map[string]string) pipeline.Finding {
 
 func (s *server) checkRetention(ctx context.Context) pipeline.Finding {
 	const subject = "mysql retention"
-	switch retention, err := binlog.Retention(ctx, s.Server); {
+	retention, err := binlog.ReadRetention(ctx, s.Server)
+	keepAWeek := s.persist("binlog_expire_logs_seconds = 604800")
+	if retention.RDS {
+		keepAWeek = "CALL mysql.rds_set_configuration('binlog retention hours', 168)"
+	} else if s.Server.MySQL57 {
+		keepAWeek = s.persist("expire_logs_days = 7")
+	}
+	switch period := retention.Period; {
 	case err != nil:
 		return unchecked(subject, err)
-	case retention == 0:
+	case retention.Hidden:
+		grant, err := s.grantOn(ctx, "SELECT", "mysql.rds_configuration")
+		if err != nil {
+			return unchecked(subject, err)
+		}
+		return model.NewFinding(pipeline.Warning, subject, "the user cannot see RDS's binlog retention hours; unless that is set, any outage may cost a full reconcile", grant)
+	case period == 0 && retention.RDS:
+		return model.NewFinding(pipeline.Warning, subject, "RDS's binlog retention hours is not set, so any outage may cost a full reconcile", keepAWeek)
+	case period == 0:
 		return model.NewFinding(pipeline.Passed, subject, "the server does not expire its binlog; a hosting service may", "")
-	case retention < ampleRetention:
-		return model.NewFinding(pipeline.Warning, subject, fmt.Sprintf("the binlog is kept for %s, and a longer outage costs a full reconcile", retention),
-			s.persist("binlog_expire_logs_seconds = 604800"))
+	case period < ampleRetention:
+		return model.NewFinding(pipeline.Warning, subject, fmt.Sprintf("the binlog is kept for %s, and a longer outage costs a full reconcile", period), keepAWeek)
 	default:
-		return model.NewFinding(pipeline.Passed, subject, fmt.Sprintf("the binlog is kept for %.3g days", retention.Hours()/24), "")
+		return model.NewFinding(pipeline.Passed, subject, fmt.Sprintf("the binlog is kept for %.3g days", period.Hours()/24), "")
 	}
 }

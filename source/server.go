@@ -37,7 +37,8 @@ func (s *server) Retention(ctx context.Context) (time.Duration, error) {
 	if s.Polled {
 		return 0, nil
 	}
-	return binlog.Retention(ctx, s.Server)
+	retention, err := binlog.ReadRetention(ctx, s.Server)
+	return retention.Period, err
 }
 
 func (s *server) shardServers() []shard.Server {

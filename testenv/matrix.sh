@@ -7,6 +7,8 @@ cd "$(dirname "$0")/.." || exit
 # MySQL/GTIDs/engine: each MySQL with GTIDs on and off, and each engine at least once.
 # MariaDB always has GTIDs of its own kind.
 rows=(
+	5.7/off/elasticsearch-8
+	5.7/on/elasticsearch-8
 	8.0/off/elasticsearch-8
 	8.0/on/opensearch-2
 	8.4/off/opensearch-3
@@ -16,6 +18,9 @@ rows=(
 	9/on/elasticsearch-8
 	mariadb/off/opensearch-3
 )
+
+# Many cases are written in SQL that MySQL 5.7 lacks, so it runs these.
+cases57='^Test(MySQL57|CommitHeldBySemiSync|SplittingProxy)|^TestScripts$/^(tail|statement|shards|shards_moves|shaped_includes)$'
 
 if ! picked=$(printf '%s\n' "${rows[@]}" | grep -E -e "${ROWS:-.}"); then
 	echo "ROWS=${ROWS:-} matches none of: ${rows[*]}" >&2
@@ -35,8 +40,13 @@ for row in $picked; do
 	log=$logs/${row//\//_}.log
 	echo "== $row, logged in $log"
 	began=$SECONDS
+	case $mysql in
+	5.7) own=(-tags mysql57 -run "$cases57") ;;
+	mariadb) own=(-tags mariadb) ;;
+	*) own=(-tags '') ;;
+	esac
 	TIDEMARK_TEST_MYSQL_VERSION=$mysql TIDEMARK_TEST_GTID=$gtid TIDEMARK_TEST_ENGINE=$engine \
-		go run ./testenv/cmd/testenv exec -- go test -count=1 -timeout 45m -v ./testenv/e2e "$@" >"$log" 2>&1
+		go run ./testenv/cmd/testenv exec -- go test -count=1 -timeout 45m -v ./testenv/e2e "${own[@]}" "$@" >"$log" 2>&1
 	code=$?
 	count() { grep -c "^ *--- $1: " "$log"; }
 	result=ok

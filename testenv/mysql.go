@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 
 // MySQLOptions choose a MySQL server. The zero value is 8.4 on stock settings.
 type MySQLOptions struct {
-	// Version is "8.0", "8.4", "9" or "mariadb". Empty means TIDEMARK_TEST_MYSQL_VERSION, or else 8.4.
+	// Version is "5.7", "8.0", "8.4", "9" or "mariadb". Empty means TIDEMARK_TEST_MYSQL_VERSION, or else 8.4.
 	Version string
 	// GTID sets gtid_mode on or off. MariaDB has its own kind of GTID whatever this says.
 	GTID bool
@@ -84,6 +85,12 @@ func (m *MySQL) arguments(program mysqld, opts MySQLOptions) []string {
 	} else {
 		// The X plugin would listen on a fixed port, on every interface.
 		args = append(args, "--loose-mysqlx=OFF")
+		if strings.Contains(program.banner, "Ver 5.7.") {
+			// This build looks for its files in the wrong places. Without its messages, it crashes when it denies a view.
+			prefix := filepath.Dir(filepath.Dir(program.path))
+			args = append(args, "--lc-messages-dir="+filepath.Join(prefix, "share", "mysql"), "--plugin-dir="+filepath.Join(prefix, "lib", "plugin"))
+			args = append(args, "--log-bin=binlog", "--log-slave-updates") // stock from 8.0 on
+		}
 		if opts.GTID {
 			args = append(args, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
 		} else {

@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-var mysqlVersions = map[string]string{"8.0": "8.0.33", "8.4": "8.4.2", "9": "9.6.0"}
+var mysqlVersions = map[string]string{"5.7": "5.7.20", "8.0": "8.0.33", "8.4": "8.4.2", "9": "9.6.0"}
 
 // mysqld is an installed server program.
 type mysqld struct {
@@ -44,9 +44,13 @@ func mysqldPath(ctx context.Context, version string) (string, error) {
 	}
 	pinned, ok := mysqlVersions[cmp.Or(version, "8.4")]
 	if !ok {
-		return "", fmt.Errorf("unknown MySQL version %q: use 8.0, 8.4, 9 or mariadb", version)
+		return "", fmt.Errorf("unknown MySQL version %q: use 5.7, 8.0, 8.4, 9 or mariadb", version)
 	}
-	prefix, err := condaPackage(ctx, "mysql-server", pinned)
+	name := "mysql-server"
+	if version == "5.7" { // the package had not been split yet
+		name = "mysql"
+	}
+	prefix, err := condaPackage(ctx, name, pinned)
 	// Any server will do only when none was asked for by name.
 	if errors.Is(err, errNoMicromamba) && version == "" {
 		if path := cmp.Or(lookServer("mysqld"), lookServer("mariadbd")); path != "" {

@@ -48,8 +48,8 @@ func TestBadChoicesSayWhatToDo(t *testing.T) {
 			t.Errorf("got %v, want one line with %q", err, want)
 		}
 	}
-	_, err := testenv.StartMySQL(t.Context(), testenv.MySQLOptions{Version: "5.7"})
-	expect(err, "use 8.0, 8.4, 9 or mariadb")
+	_, err := testenv.StartMySQL(t.Context(), testenv.MySQLOptions{Version: "5.6"})
+	expect(err, "use 5.7, 8.0, 8.4, 9 or mariadb")
 	_, err = testenv.StartSearch(t.Context(), testenv.SearchOptions{Engine: "solr"})
 	expect(err, "use elasticsearch-8")
 	t.Setenv(testenv.EnvGTID, "maybe")

@@ -48,6 +48,9 @@ func readMySQL(s *section) MySQL {
 			auth.fail("an IAM token is made for a host and port, so it cannot go through a socket")
 		}
 	}
+	if m.TLS != nil {
+		m.TLS.CipherSuites = mysqlCiphers()
+	}
 	if m.TLS != nil && m.TLS.ServerName == "" {
 		m.TLS.ServerName = "localhost"
 		if host, _, err := net.SplitHostPort(m.Address); err == nil {

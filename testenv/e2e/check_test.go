@@ -35,7 +35,7 @@ func (r *rig) check(code int, patterns ...string) []finding {
 // applyFixes runs the fixes that are SQL, just as they were printed.
 func (r *rig) applyFixes(findings []finding) {
 	r.Helper()
-	statement := regexp.MustCompile(`(GRANT|CREATE INDEX|SET PERSIST) [^;]*|SET GLOBAL [^,]*`)
+	statement := regexp.MustCompile(`(GRANT|CREATE INDEX|SET PERSIST|CALL) [^;]*|SET GLOBAL [^,]*`)
 	for _, f := range findings {
 		if fix := statement.FindString(f.Fix); fix != "" {
 			r.exec(fix)
@@ -123,4 +123,21 @@ func TestCheckJudgesTheBinlog(t *testing.T) {
 			r.check(2, c.after...)
 		})
 	}
+}
+
+// The table and the procedure stand in for Amazon's. The log has the name that it has there.
+func TestCheckReadsTheRetentionOfRDS(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{server: privateMySQL(t, testenv.MySQLOptions{Args: []string{"--log-bin=mysql-bin-changelog"}})})
+	r.createItems(1)
+	r.exec(`CREATE TABLE mysql.rds_configuration (name VARCHAR(100) PRIMARY KEY, value VARCHAR(100));
+		INSERT INTO mysql.rds_configuration VALUES ('binlog retention hours', NULL), ('source delay', '0');
+		CREATE PROCEDURE mysql.rds_set_configuration (setting TEXT, hours INT)
+			UPDATE mysql.rds_configuration SET value = hours WHERE name = setting`)
+	r.configure(itemsIndex)
+	r.applyFixes(r.check(0, "warning mysql retention: .*cannot see.* => GRANT SELECT ON mysql.rds_configuration"))
+	r.applyFixes(r.check(0, "warning mysql retention: .*is not set.* => CALL"))
+	r.check(0, "ok mysql retention: .*7 days")
+	r.exec("CALL mysql.rds_set_configuration('binlog retention hours', 2)")
+	r.check(0, "warning mysql retention: .*2h0m0s.* => CALL")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/tidemark/tidemark/testenv"
@@ -80,8 +81,12 @@ func TestCommitHeldBySemiSync(t *testing.T) {
 func semiSyncServer(t *testing.T, gtid bool) *testenv.MySQL {
 	t.Helper()
 	// MySQL has a plugin, and MariaDB has it built in. Each passes over the other's options.
+	plugin := "semisync_source.so"
+	if os.Getenv(testenv.EnvMySQLVersion) == "5.7" {
+		plugin = "semisync_master.so"
+	}
 	return privateMySQL(t, testenv.MySQLOptions{GTID: gtid, Args: []string{
-		"--plugin-load-add=semisync_source.so", "--loose-rpl-semi-sync-source-timeout=3600000",
+		"--plugin-load-add=" + plugin, "--loose-rpl-semi-sync-source-timeout=3600000",
 		"--loose-rpl-semi-sync-master-timeout=3600000", "--loose-rpl-semi-sync-master-wait-point=AFTER_SYNC",
 	}})
 }
@@ -90,7 +95,7 @@ func semiSyncServer(t *testing.T, gtid bool) *testenv.MySQL {
 func (r *rig) holdCommit(statement string) (release func()) {
 	r.Helper()
 	set := "SET GLOBAL rpl_semi_sync_source_enabled = "
-	if r.serverIs("mariadb") {
+	if r.serverIs("!mysql8.0") {
 		set = "SET GLOBAL rpl_semi_sync_master_enabled = "
 	}
 	switchOff := set + "OFF"

@@ -14,9 +14,11 @@ import (
 )
 
 // TestScripts runs every case in testdata. README.md describes the commands.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata") }
+
+func runScripts(t *testing.T, dir string) {
 	t.Parallel()
-	paths, err := filepath.Glob(filepath.Join("testdata", "*.txt"))
+	paths, err := filepath.Glob(filepath.Join(dir, "*.txt"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no scripts found: %v", err)
 	}

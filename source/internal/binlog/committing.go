@@ -18,7 +18,7 @@ import (
 // committed or, on a replica, applied.
 func (l *Log) OngoingAnonymous(ctx context.Context) (uint64, error) {
 	// The value is global. Asking for the session's spares the server adding up all sessions.
-	row, err := l.server.Row(ctx, "SHOW /* tidemark:fence */ SESSION STATUS LIKE 'Ongoing_anonymous_transaction_count'")
+	row, err := l.server.Row(ctx, "SHOW /* tidemark:fence */ SESSION STATUS WHERE Variable_name = 'Ongoing_anonymous_transaction_count' AND "+l.server.Guard())
 	if errors.Is(err, conn.ErrNoRow) {
 		return 0, model.Mistake("mysql.url", "the server does not report Ongoing_anonymous_transaction_count, "+
 			"so without GTIDs there is no telling when a commit is visible").
@@ -32,7 +32,7 @@ func (l *Log) OngoingAnonymous(ctx context.Context) (uint64, error) {
 // OwnedGTIDs returns the transactions with a GTID that are being committed or
 // applied, each with the thread that owns it. They serve only to be compared.
 func (l *Log) OwnedGTIDs(ctx context.Context) ([]string, error) {
-	row, err := l.server.Row(ctx, "SELECT /* tidemark:fence */ @@global.gtid_owned")
+	row, err := l.server.Row(ctx, "SELECT /* tidemark:fence */ @@global.gtid_owned FROM DUAL WHERE "+l.server.Guard())
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,38 @@ func (d *decoder) parse(raw *replication.BinlogEvent) (*replication.BinlogEvent,
 			return nil, err
 		}
 	}
+	if raw.Header.EventType == replication.TABLE_MAP_EVENT {
+		retypeCompressed(raw.RawData)
+	}
 	return d.outer.Parse(raw.RawData)
+}
+
+// retypeCompressed gives MariaDB's COMPRESSED columns the plain types, whose values are
+// framed alike. The library does not know them, and would misread the later columns' sizes.
+func retypeCompressed(tableMap []byte) {
+	const compressedBlob, compressedVarchar = 140, 141
+	const idAndFlags, longestCount = 8, 3
+	at := replication.EventHeaderSize + idAndFlags
+	for range 2 { // the database's name and the table's each have a length before them, and a zero after
+		if at < len(tableMap) {
+			at += int(tableMap[at]) + 2
+		}
+	}
+	if at+longestCount > len(tableMap) {
+		return // the parser reports it
+	}
+	count, types := int(tableMap[at]), tableMap[at+1:]
+	if count > 250 {
+		count, types = int(littleEndian(types[:2])), types[2:]
+	}
+	for i, logged := range types[:min(count, len(types))] {
+		switch logged {
+		case compressedBlob:
+			types[i] = mysql.MYSQL_TYPE_BLOB
+		case compressedVarchar:
+			types[i] = mysql.MYSQL_TYPE_VARCHAR
+		}
+	}
 }
 
 // unpack visits the events of a compressed transaction one at a time, while visit returns true.

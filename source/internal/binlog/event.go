@@ -59,7 +59,9 @@ const mariaDBPreparedXA = 64
 // translator turns the library's events into ours.
 type translator struct {
 	visit func(*Event) error
-	// stopped is the error that visit returned.
+	// checkSender is given the id of the server that sends the log.
+	checkSender func(serverID uint32) error
+	// stopped is the error that visit or checkSender returned.
 	stopped error
 	// byGTID is set when the server may skip transactions, and say so in heartbeats.
 	byGTID  bool
@@ -84,6 +86,12 @@ func (t *translator) HandleEvent(raw *replication.BinlogEvent) error {
 			return &replication.EventError{Header: raw.Header, Err: err.Error()}
 		}
 		return t.stopped
+	}
+	// The sender makes this event up to begin a dump, so it has the sender's id.
+	if raw.Header.EventType == replication.ROTATE_EVENT && raw.Header.Timestamp == 0 && t.event.At.File == "" {
+		if t.stopped = t.checkSender(raw.Header.ServerID); t.stopped != nil {
+			return t.stopped
+		}
 	}
 	e, err := t.decoder.parse(raw)
 	if err != nil {

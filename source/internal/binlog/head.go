@@ -1,7 +1,6 @@
 package binlog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -57,8 +56,8 @@ func Executed(ctx context.Context, server *conn.Server) (*GTIDSet, error) {
 	if server.MariaDB {
 		query = "SELECT 'ON', @@global.gtid_current_pos"
 	}
-	row, err := server.Row(ctx, query)
-	if err != nil || row[0] != "ON" {
+	row, err := server.Row(ctx, query+" FROM DUAL WHERE "+server.Guard())
+	if err != nil || row[0] != "ON" || server.Galera {
 		return nil, err
 	}
 	return ParseGTIDs(server, row[1])
@@ -67,7 +66,7 @@ func Executed(ctx context.Context, server *conn.Server) (*GTIDSet, error) {
 // Visible returns how far into MariaDB's log a new snapshot sees.
 func (l *Log) Visible(ctx context.Context) (at watermark.Coordinates, err error) {
 	err = l.server.Consistent(ctx, func(view conn.Querier) error {
-		rows, err := conn.Rows(ctx, view, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'")
+		rows, err := conn.Rows(ctx, view, "SHOW STATUS WHERE Variable_name LIKE 'binlog\\_snapshot\\_%' AND "+view.Guard())
 		for _, row := range rows {
 			if row[0] == "Binlog_snapshot_file" {
 				at.File = row[1]
@@ -115,19 +114,4 @@ func (l *Log) TryReading(ctx context.Context) error {
 		_, err = l.Created(ctx, head.File)
 	}
 	return err
-}
-
-// Retention returns how long the server keeps a file after its last write, or
-// zero if it purges none by itself.
-func Retention(ctx context.Context, server *conn.Server) (time.Duration, error) {
-	variables, err := server.Variables(ctx, "binlog_expire_logs_auto_purge", "binlog_expire_logs_seconds", "expire_logs_days")
-	if err != nil || variables["binlog_expire_logs_auto_purge"] == "OFF" {
-		return 0, err
-	}
-	seconds, err := strconv.ParseFloat(cmp.Or(variables["binlog_expire_logs_seconds"], "0"), 64)
-	if err != nil || seconds > 0 {
-		return time.Duration(seconds) * time.Second, err
-	}
-	days, err := strconv.ParseFloat(cmp.Or(variables["expire_logs_days"], "0"), 64)
-	return time.Duration(days * float64(24*time.Hour)), err
 }

@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -31,22 +32,67 @@ func (l *Log) Omission(ctx context.Context, databases []string) error {
 				Fix("start it without --binlog-do-db and --binlog-ignore-db")
 		}
 	}
-	variables, err := l.server.Variables(ctx, "log_replica_updates", "log_slave_updates")
-	if err != nil || variables["log_replica_updates"] == "ON" || variables["log_slave_updates"] == "ON" {
+	variables, err := l.server.Variables(ctx, "log_replica_updates", "log_slave_updates", "wsrep_on")
+	if err != nil || LogsReplicated(variables) {
 		return err
 	}
+	if variables["wsrep_on"] == "ON" {
+		return model.Mistake("mysql.url", "the server is a Galera node that does not log the other nodes' changes").
+			Fix("start it with --log-slave-updates%s", thenRepair)
+	}
+	return l.RefuseReplica(ctx)
+}
+
+const thenRepair = "; if the index has documents already, then run `tidemark verify --repair`"
+
+// LogsReplicated reads log_replica_updates, under either of its names.
+func LogsReplicated(variables map[string]string) bool {
+	return variables["log_replica_updates"] == "ON" || variables["log_slave_updates"] == "ON"
+}
+
+// RefuseReplica is for a server that does not log what it replicates.
+func (l *Log) RefuseReplica(ctx context.Context) error {
 	if replica, err := l.isReplica(ctx); err != nil || !replica {
 		return err
 	}
 	return model.Mistake("mysql.url", "the server is a replica that does not log what it replicates").
-		Fix("start it with --log-replica-updates " +
-			"(--log-slave-updates on MariaDB), or if it has been promoted, run RESET REPLICA ALL")
+		Fix("start it with --log-replica-updates (--log-slave-updates on MariaDB and MySQL 5.7), "+
+			"or if it has been promoted, run RESET REPLICA ALL and turn read_only off%s", thenRepair)
+}
+
+// Replicated returns the last transactions that MariaDB has applied as a replica, and
+// whether they are later than its log's. It keeps them whether or not it replicates by GTID.
+func (l *Log) Replicated(ctx context.Context) (gtids string, unlogged bool, _ error) {
+	row, err := l.server.Row(ctx, "SELECT @@global.gtid_slave_pos, @@global.gtid_binlog_pos FROM DUAL WHERE "+l.server.Guard())
+	if err != nil {
+		return "", false, err
+	}
+	applied, appliedErr := ParseGTIDs(l.server, row[0])
+	logged, loggedErr := ParseGTIDs(l.server, row[1])
+	if err := errors.Join(appliedErr, loggedErr); err != nil {
+		return "", false, err
+	}
+	return row[0], !logged.Contains(applied), nil
+}
+
+// isMariaDBReplica goes by what any user can see, if the channels are hidden.
+func (l *Log) isMariaDBReplica(ctx context.Context) (bool, error) {
+	if channels, err := conn.Rows(ctx, l.server, "SHOW ALL SLAVES STATUS"); !conn.Denied(err) {
+		return len(channels) > 0, err
+	}
+	if row, err := l.server.Row(ctx, "SHOW GLOBAL STATUS LIKE 'Slaves_running'"); err != nil || row[1] != "0" {
+		return err == nil, err
+	}
+	if variables, err := l.server.Variables(ctx, "read_only"); err != nil || variables["read_only"] == "OFF" {
+		return false, err
+	}
+	_, unlogged, err := l.Replicated(ctx)
+	return unlogged, err
 }
 
 func (l *Log) isReplica(ctx context.Context) (bool, error) {
-	if l.server.MariaDB { // its SHOW REPLICA STATUS needs a further privilege
-		row, err := l.server.Row(ctx, "SHOW GLOBAL STATUS LIKE 'Slaves_running'")
-		return err == nil && row[1] != "0", err
+	if l.server.MariaDB {
+		return l.isMariaDBReplica(ctx)
 	}
 	channels, err := conn.Rows(ctx, l.server, "SHOW REPLICA STATUS")
 	if conn.Is(err, mysql.ER_PARSE_ERROR) {

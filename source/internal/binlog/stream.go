@@ -57,6 +57,7 @@ func Stream(ctx context.Context, server *conn.Server, start Start, visit func(*E
 		return err
 	}
 	t := &translator{visit: visit, decoder: decoder, byGTID: start.File == ""}
+	t.checkSender = func(serverID uint32) error { return server.CheckDump(ctx, serverID) }
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// A second reader with the same id would be thrown out by MariaDB.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),

@@ -21,7 +21,14 @@ func (r *Rows) AppendValue(dst []byte, position int, data []byte, c *schema.Colu
 	if labelled := byte(meta >> 8); columnType == mysql.MYSQL_TYPE_STRING && (labelled == mysql.MYSQL_TYPE_ENUM || labelled == mysql.MYSQL_TYPE_SET) {
 		columnType = labelled
 	}
-	if !slices.Contains(loggedAs[c.Kind], columnType) {
+	switch {
+	case c.UUID() && columnType == mysql.MYSQL_TYPE_STRING:
+		var id [16]byte // the log drops trailing zeros
+		copy(id[:], data)
+		return fmt.Appendf(dst, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]), nil
+	case c.Compressed():
+		return dst, fmt.Errorf("column %s is joined on, and COMPRESSED", c.Name)
+	case !slices.Contains(loggedAs[c.Kind], columnType):
 		return dst, fmt.Errorf("column %s is a %s, but was logged as type %d", c.Name, c.Type, columnType)
 	}
 	digits := min(int(meta&0xff), 6)

@@ -32,6 +32,8 @@ type Row []sql.RawBytes
 // row was visited. The connection is held meanwhile, so visit must not query.
 type Querier interface {
 	Query(ctx context.Context, query string, visit func(Row) error) error
+	// Guard is Server.Guard.
+	Guard() string
 	// queryShort is Query for a statement that MySQL answers at once.
 	queryShort(ctx context.Context, query string, visit func(Row) error) error
 }
@@ -85,6 +87,9 @@ func (v view) run(ctx context.Context, timeout time.Duration, query string, read
 	}
 	if _, answered := errors.AsType[*mysql.MySQLError](err); answered || err == nil {
 		v.session.running.Store(nil)
+	}
+	if trippedGuard(err) {
+		return v.session.server.explainStray(ctx, v)
 	}
 	return classify(err)
 }

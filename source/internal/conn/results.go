@@ -71,7 +71,7 @@ func (s *Server) Records(ctx context.Context, query string) (records []map[strin
 
 // Variables returns those of the named global variables that the server has.
 func (s *Server) Variables(ctx context.Context, names ...string) (map[string]string, error) {
-	rows, err := Rows(ctx, s, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('"+strings.Join(names, "', '")+"')")
+	rows, err := Rows(ctx, s, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('"+strings.Join(names, "', '")+"') AND "+s.guard)
 	values := make(map[string]string, len(rows))
 	for _, row := range rows {
 		values[row[0]] = row[1]

@@ -43,10 +43,16 @@ type Server struct {
 	Identity string
 	Version  string
 	MariaDB  bool
+	// MySQL57 has no WITH, ST_Transform or SET PERSIST.
+	MySQL57 bool
+	// Galera is set on a node of a MariaDB cluster. Its GTIDs may mean other transactions on another node.
+	Galera bool
 	// FoldsNames is whether table names are compared without regard to case.
 	FoldsNames bool
 
+	id          uint32
 	fingerprint string
+	guard       string
 	connector   driver.Connector
 	db          *sql.DB
 }
@@ -124,24 +130,43 @@ func (s *Server) identify(ctx context.Context) (err error) {
 		return err
 	}
 	s.FoldsNames = folding != "0"
-	s.fingerprint, err = ask(ctx, c, s.FingerprintQuery())
+	s.MySQL57 = !s.MariaDB && strings.HasPrefix(s.Version, "5.")
+	return s.pin(ctx, c)
+}
+
+// pin learns what tells the server from every other.
+func (s *Server) pin(ctx context.Context, c driver.Conn) (err error) {
+	if s.fingerprint, err = ask(ctx, c, s.FingerprintQuery()); err != nil {
+		return err
+	}
+	s.guard = s.newGuard()
 	s.Identity, _, _ = strings.Cut(s.fingerprint, " ")
+	_, id, _ := strings.Cut(s.Identity, "/")
+	if _, err := fmt.Sscan(id, &s.id); err != nil || !s.MariaDB {
+		return err
+	}
+	clustered, err := ask(ctx, c, "SELECT COALESCE(MAX(VARIABLE_VALUE), '') FROM information_schema.GLOBAL_VARIABLES WHERE VARIABLE_NAME = 'WSREP_ON'")
+	if s.Galera = clustered == "ON"; s.Galera { // the nodes may share a server_id
+		s.Identity = s.fingerprint
+	}
 	return err
 }
 
 // FingerprintQuery selects the one value that CheckFingerprint wants.
-func (s *Server) FingerprintQuery() string {
+func (s *Server) FingerprintQuery() string { return "SELECT CONCAT(" + s.fingerprintParts() + ")" }
+
+func (s *Server) fingerprintParts() string {
 	uuid := "@@server_uuid"
 	if s.MariaDB {
 		uuid = "'mariadb'"
 	}
-	return "SELECT CONCAT(" + uuid + ", '/', @@server_id, ' ', @@hostname, ':', @@port)"
+	return uuid + ", '/', @@server_id, ' ', @@hostname, ':', @@port"
 }
 
 // CheckFingerprint returns pipeline.ErrReplan if a connection reached another server.
 func (s *Server) CheckFingerprint(fingerprint string) error {
 	if fingerprint != s.fingerprint {
-		return fmt.Errorf("%w: %s now leads to server %s, not %s", pipeline.ErrReplan, s.Address, fingerprint, s.fingerprint)
+		return fmt.Errorf("%w: %s now leads to server %s, not %s, as after a failover or through a proxy that spreads reads", pipeline.ErrReplan, s.Address, fingerprint, s.fingerprint)
 	}
 	return nil
 }

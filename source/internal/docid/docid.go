@@ -138,7 +138,7 @@ func (t Template) endOf(i int) rune {
 // though they may look like its end.
 func (p Part) unescaped(text string) int {
 	switch {
-	case p.UUID: // bytes of another length still need an id, to be listed as a failure
+	case p.UUID || p.Column.UUID(): // bytes of another length still need an id, to be listed as a failure
 		return len(leadingUUID.FindString(text))
 	case p.Column.Kind == schema.Date:
 		return len(time.DateOnly)

@@ -93,8 +93,12 @@ func (s *Step) throughLink(references []string) (from string, reference, order [
 
 // Query returns the SQL for the step's rows that belong to references. Each row
 // starts with its reference.
-func (s *Step) Query(references []string) string {
+func (s *Step) Query(references []string) string { return s.query(references, "") }
+
+// query takes further conditions, each after an AND.
+func (s *Step) query(references []string, conditions string) string {
 	from, reference, order := s.rows(references)
+	from += conditions
 	sql := s.withKeys("SELECT /* tidemark:read */ "+strings.Join(slices.Concat(reference, s.selected()), ", ")+" FROM "+from, references)
 	if s.Parent == nil || s.Single() {
 		return sql

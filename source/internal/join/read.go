@@ -89,7 +89,7 @@ func (r Reader) inSession(ctx context.Context, several bool, read func(conn.Quer
 // Present returns those of the spelled keys that have a document.
 func (r Reader) Present(ctx context.Context, keys []string) (map[string]bool, error) {
 	from, key, _ := r.Root.rows(keys)
-	query := r.Root.withKeys("SELECT /* tidemark:absent */ "+strings.Join(key, ", ")+" FROM "+from, keys)
+	query := r.Root.withKeys("SELECT /* tidemark:absent */ "+strings.Join(key, ", ")+" FROM "+from+" AND "+r.Server.Guard(), keys)
 	present := make(map[string]bool, len(keys))
 	var spelled []byte
 	return present, r.inSession(ctx, false, func(q conn.Querier) error {
@@ -197,10 +197,14 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 	}
 	return conn.InParts(references, maxReferencesPerQuery, func(chunk []string) error {
 		if !s.Node.KeepsEveryRow() || s.Single() {
-			return conn.QueryInZone(ctx, b.querier, s.TimeZone, s.Query(chunk), visit)
+			return conn.QueryInZone(ctx, b.querier, s.TimeZone, b.query(s, chunk), visit)
 		}
 		return b.queryArrays(ctx, s, chunk, into, visit, func() { clear(seen) })
 	})
+}
+
+func (b *batch) query(s *Step, references []string) string {
+	return s.query(references, " AND "+b.querier.Guard())
 }
 
 // queryArrays asks for one row more than the references' arrays, or the batch,
@@ -209,7 +213,7 @@ func (b *batch) queryArrays(ctx context.Context, s *Step, references []string, i
 	for len(references) > 0 {
 		room := b.budget / render.RowOverhead
 		limit, sent := min(len(references)*min(b.MaxArrayLength, room), room)+1, 0
-		err := conn.QueryInZone(ctx, b.querier, s.TimeZone, s.Query(references)+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
+		err := conn.QueryInZone(ctx, b.querier, s.TimeZone, b.query(s, references)+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
 			sent++
 			return visit(cells)
 		})
@@ -224,7 +228,7 @@ func (b *batch) queryArrays(ctx context.Context, s *Step, references []string, i
 			}
 		}
 		if restart(); len(rest) == len(references) { // repeated links used up the limit
-			return conn.QueryInZone(ctx, b.querier, s.TimeZone, s.Query(rest), visit)
+			return conn.QueryInZone(ctx, b.querier, s.TimeZone, b.query(s, rest), visit)
 		}
 		references = rest
 	}

@@ -169,7 +169,7 @@ func (b *binder) newField(ctx context.Context, p *part, name string, c *schema.C
 
 func (b *binder) bindGeometry(ctx context.Context, p *part, f *render.Field) error {
 	srid, declared := p.table.SRID(f.Column)
-	trial := f.SelectInWGS84(srid, declared, b.Server.MariaDB)
+	trial := f.SelectInWGS84(srid, declared, !b.Server.MariaDB && !b.Server.MySQL57)
 	if trial == "" {
 		return nil
 	}

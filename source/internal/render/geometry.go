@@ -21,7 +21,7 @@ var unconverted = []uint32{0, wgs84, 4490}
 // SelectInWGS84 has a geometry converted where the server can. A value that stays in
 // another system keeps its SRID, by which it is known as a failure. The result is a
 // query that fails if the column's declared SRID cannot be converted, or "".
-func (f *Field) SelectInWGS84(srid uint32, declared, mariaDB bool) (trial string) {
+func (f *Field) SelectInWGS84(srid uint32, declared, serverConverts bool) (trial string) {
 	form := func(value string) string { return value }
 	left, inWGS84 := f.Value, transformed(f.Value)
 	if f.Column.Kind == schema.Geometry {
@@ -35,7 +35,7 @@ func (f *Field) SelectInWGS84(srid uint32, declared, mariaDB bool) (trial string
 		return ""
 	}
 	converted := left
-	if f.transformed = !mariaDB; f.transformed {
+	if f.transformed = serverConverts; f.transformed {
 		converted = "COALESCE(" + form(inWGS84) + ", " + left + ")"
 	}
 	f.Selected = "CASE ST_SRID(" + f.Value + ")"

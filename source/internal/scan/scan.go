@@ -93,7 +93,7 @@ func (s Scanner) query(cursor watermark.Cursor, more string) (string, error) {
 		from += " FORCE INDEX (" + conn.Identifier(index) + ")"
 	}
 	return "SELECT /* tidemark:scan */ " + stamp + ", " + strings.Join(s.table.Key.Select(s.Alias), ", ") + more +
-		" FROM " + from + " WHERE " + strings.Join(conditions, " AND ") + " ORDER BY " + order.Order(s.Alias, descending), nil
+		" FROM " + from + " WHERE " + strings.Join(append(conditions, s.server.Guard()), " AND ") + " ORDER BY " + order.Order(s.Alias, descending), nil
 }
 
 func bounds(stamp string, cursor watermark.Cursor) []string {
@@ -143,7 +143,7 @@ func ReadClock(ctx context.Context, server *conn.Server) (clock watermark.Clock,
 		return clock, false, err
 	}
 	// InnoDB reports the start in the zone of the server's host.
-	row, err := server.Row(ctx, "SELECT CONVERT_TZ(MIN(trx_started), 'SYSTEM', '+00:00') FROM information_schema.INNODB_TRX WHERE trx_rows_modified > 0")
+	row, err := server.Row(ctx, "SELECT CONVERT_TZ(MIN(trx_started), 'SYSTEM', '+00:00') FROM information_schema.INNODB_TRX WHERE trx_rows_modified > 0 AND "+server.Guard())
 	if conn.Denied(err) {
 		return clock, false, nil
 	}

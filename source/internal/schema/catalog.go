@@ -186,12 +186,12 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 		return nil, err
 	}
 	which := where(name)
-	row, err := c.server.Row(ctx, "SELECT ENGINE, TABLE_ROWS FROM information_schema.TABLES"+which)
+	row, err := c.server.Row(ctx, "SELECT ENGINE, TABLE_ROWS, TABLE_TYPE FROM information_schema.TABLES"+which)
 	if err != nil {
 		return nil, err
 	}
 	t.Engine, t.Estimate = strings.ToUpper(row[0]), number(row[1])
-	t.Transactional = t.Engine == "INNODB"
+	t.Transactional, t.Versioned = t.Engine == "INNODB", row[2] == "SYSTEM VERSIONED"
 	columns, err := conn.Rows(ctx, c.server, "SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, EXTRA, GENERATION_EXPRESSION, "+
 		"CHARACTER_SET_NAME, COLLATION_NAME, CHARACTER_MAXIMUM_LENGTH, COLUMN_KEY FROM information_schema.COLUMNS"+which+" ORDER BY ORDINAL_POSITION")
 	if err != nil {
@@ -216,6 +216,7 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 		t.Columns = append(t.Columns, column)
 	}
 	t.Layout = layoutOf(t)
+	t.HiddenColumns = t.Versioned && t.RowEnd() == nil
 	if err := c.loadIndexes(ctx, t, outsideKey); err != nil {
 		return nil, err
 	}

@@ -117,6 +117,14 @@ func (c *Column) Of(alias string) string {
 	return alias + "." + conn.Identifier(c.Name)
 }
 
+// UUID reports whether the column has MariaDB's type of that name.
+func (c *Column) UUID() bool { return c.BaseType == "uuid" }
+
+// Compressed reports whether MariaDB stores and logs the column's values compressed.
+func (c *Column) Compressed() bool {
+	return (c.Kind == Text || c.Kind == Binary) && strings.Contains(c.Type, " COMPRESSED*/")
+}
+
 // Unicode reports whether the column's bytes are UTF-8.
 func (c *Column) Unicode() bool { return strings.HasPrefix(c.Charset, "utf8") }
 

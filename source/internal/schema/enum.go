@@ -83,6 +83,9 @@ func (c *Catalog) trueLabels(ctx context.Context, t *Table, column *Column) ([]s
 	if doubtful == nil {
 		return labels, nil
 	}
+	if c.server.MySQL57 {
+		return nil, nil
+	}
 	// A recursive query stores later rows in the types of its first ones, so each
 	// position becomes its label, though no row of the table is read. MySQL keeps
 	// the ENUM type only if it comes after a NULL.

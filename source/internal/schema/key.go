@@ -41,7 +41,9 @@ func (k Key) Unspellable() *Column {
 	for _, c := range k {
 		switch c.Kind {
 		case Other, JSON, Point, Geometry:
-			return c
+			if !c.UUID() {
+				return c
+			}
 		case Enum:
 			// Outside strict mode, MySQL lets a label repeat.
 			if c.Labels == nil || len(slices.Compact(slices.Sorted(slices.Values(c.Labels)))) < len(c.Labels) {
@@ -202,6 +204,7 @@ func split(spelled string) (parts []string) {
 var (
 	decimalPattern = regexp.MustCompile(`^-?\d{1,65}(\.\d{1,38})?$`)
 	datePattern    = regexp.MustCompile(`^\d{4}-(0\d|1[0-2])-([0-2]\d|3[01])( ([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?)?$`)
+	uuidPattern    = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	timePattern    = regexp.MustCompile(`^-?([0-7]?\d\d|8[0-2]\d|83[0-8]):[0-5]\d:[0-5]\d(\.\d{1,6})?$`)
 )
 
@@ -243,6 +246,10 @@ func (c *Column) literal(text string) string {
 		}
 	case Text:
 		return c.textLiteral(text)
+	case Other:
+		if c.UUID() && uuidPattern.MatchString(text) {
+			return "'" + text + "'"
+		}
 	}
 	return ""
 }

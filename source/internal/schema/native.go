@@ -25,7 +25,7 @@ func NativePair(own, parents *Column) (Pair, bool) {
 	case own.Kind == Text && parents.Kind == Text:
 		p.inParents = prevails(parents, own)
 		return p, p.inParents != prevails(own, parents)
-	case own.Kind == Binary && parents.Kind == Binary:
+	case own.Kind == Binary && parents.Kind == Binary, own.UUID() && parents.UUID():
 		return p, true
 	}
 	exact := own.Kind == Year || own.Kind == Date || own.Kind == Time || own.TellsTime()

@@ -39,9 +39,11 @@ type Table struct {
 	Engine string
 	// Transactional tables have row locks, and commits that become visible late.
 	Transactional bool
-	// HiddenColumns is whether an index adds columns that only the binlog shows.
+	// HiddenColumns is whether an index or system versioning adds columns that only the binlog shows.
 	HiddenColumns bool
-	Estimate      int64
+	// Versioned is set if MariaDB keeps the table's history. A delete then only sets the row's end.
+	Versioned bool
+	Estimate  int64
 
 	definition string
 	// twin is set if it shares the columns of another table.
@@ -82,6 +84,16 @@ func (t *Table) ByKey() string { return " FORCE INDEX (" + conn.Identifier(t.Key
 
 // HasPrimaryKey reports whether Key was declared as the primary key.
 func (t *Table) HasPrimaryKey() bool { return t.KeyIndex == primary }
+
+// RowEnd returns the column that holds the end of a Versioned row, or nil if it is hidden.
+func (t *Table) RowEnd() *Column {
+	for name, declaration := range t.declarations() {
+		if declaration.after(" GENERATED ALWAYS AS ROW END") != nil && strings.HasPrefix(name, "`") {
+			return named(t.Layout, unquote(name)[0])
+		}
+	}
+	return nil
+}
 
 // Column returns the named column, or nil if there is none that the user may read.
 func (t *Table) Column(name string) *Column { return named(t.Columns, name) }

@@ -40,6 +40,8 @@ type Feed struct {
 	lost *pipeline.Position
 	// checked is the reader's count of definitions when the rest of the catalog was last found right.
 	checked int
+	// replicated is MariaDB's gtid_slave_pos when it was last accounted for.
+	replicated string
 }
 
 type waiter struct {
@@ -49,6 +51,7 @@ type waiter struct {
 
 // Follow prepares to read on from a position.
 func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
+	resumed := from.Server != ""
 	from, gap, err := t.resume(ctx, from)
 	if err != nil {
 		return nil, err
@@ -71,6 +74,9 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 	if gap != "" {
 		r.reconcileAll(gap)
 		async.Notify(f.ready)
+	}
+	if err := f.noteReplicated(ctx, resumed); err != nil {
+		return nil, err
 	}
 	return f, nil
 }
@@ -161,6 +167,9 @@ func (f *Feed) Take() pipeline.Changes {
 
 // CatchUp implements pipeline.Feed.
 func (f *Feed) CatchUp(ctx context.Context, _ bool) error {
+	if err := f.checkReplicated(ctx); err != nil {
+		return err
+	}
 	if err := f.reachEnd(ctx); err != nil {
 		return err
 	}

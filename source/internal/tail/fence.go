@@ -60,7 +60,7 @@ func (f *Feed) gtidFence() wait {
 	if r.inside && !r.gtid.Anonymous() {
 		gtids = gtids.With(r.gtid)
 	}
-	query := "SELECT /* tidemark:fence */ WAIT_FOR_EXECUTED_GTID_SET(" + conn.Text(gtids.String()) + ", 5)"
+	query := "SELECT /* tidemark:fence */ WAIT_FOR_EXECUTED_GTID_SET(" + conn.Text(gtids.String()) + ", 5) FROM DUAL WHERE " + f.server.Guard()
 	return func(ctx context.Context) error {
 		return f.poll(ctx, "its GTID is not in gtid_executed", func() (bool, error) {
 			row, err := f.server.Row(ctx, query)

@@ -37,6 +37,9 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		return nil
 	}
 	err := r.walker.Walk(rows, func(before, after binlog.Image) error {
+		if t.ends(before, after) {
+			after = nil
+		}
 		// A minimal image leaves out what did not change.
 		now := after
 		if before != nil && after != nil {

@@ -24,6 +24,8 @@ type table struct {
 	known  bool
 	// typed are the catalog's columns that are in the layout.
 	typed []typedColumn
+	// rowEnd is the position of a system-versioned row's end, or -1.
+	rowEnd int
 }
 
 type typedColumn struct {
@@ -60,7 +62,7 @@ func (t *table) setLayout(layout []string) {
 	if t.layout, t.known = layout, layout != nil; !t.known {
 		t.layout = t.currentLayout()
 	}
-	t.typed = nil
+	t.typed, t.rowEnd = nil, t.findRowEnd()
 	for i, at := range t.find(t.Layout).positions {
 		if c := t.Layout[i]; at >= 0 {
 			needed := slices.ContainsFunc(t.watches, func(w boundWatch) bool { return w.needs([]string{c.Name}) })
@@ -75,6 +77,22 @@ func (t *table) setLayout(layout []string) {
 			w.cursor = t.find(schema.Key{w.Cursor}).positions[0]
 		}
 	}
+}
+
+func (t *table) findRowEnd() int {
+	if !t.Versioned {
+		return -1
+	}
+	if column := t.RowEnd(); column != nil {
+		return t.find(schema.Key{column}).positions[0]
+	}
+	return len(t.layout) + 1 // the hidden start and end follow the declared columns
+}
+
+// ends reports whether an update is how a system-versioned table logs a delete.
+func (t *table) ends(before, after binlog.Image) bool {
+	at := t.rowEnd
+	return at >= 0 && at < len(before) && after != nil && before[at].Present && changed(before, after, at)
 }
 
 func (t *table) find(key schema.Key) columns {

@@ -30,6 +30,8 @@ type Tail struct {
 	mixesGTIDs bool
 	// ordered is whether commits become visible in the order of the log.
 	ordered bool
+	// logsReplicated is whether the log has the changes that the server applies as a replica.
+	logsReplicated bool
 	// hidesXA is set once the server has refused to list its prepared XA transactions.
 	hidesXA atomic.Bool
 }
@@ -63,11 +65,12 @@ func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log
 	case err != nil:
 		return nil, err
 	}
-	variables, err := server.Variables(ctx, "gtid_mode", "binlog_order_commits")
+	variables, err := server.Variables(ctx, "gtid_mode", "binlog_order_commits", "log_replica_updates", "log_slave_updates")
 	if err != nil {
 		return nil, err
 	}
-	t.usesGTIDs = server.MariaDB || variables["gtid_mode"] == "ON"
+	t.logsReplicated = binlog.LogsReplicated(variables)
+	t.usesGTIDs = server.MariaDB && !server.Galera || variables["gtid_mode"] == "ON"
 	t.mixesGTIDs = strings.HasSuffix(variables["gtid_mode"], "_PERMISSIVE")
 	t.ordered = variables["binlog_order_commits"] != "OFF"
 	return t, nil
@@ -91,7 +94,7 @@ func (t *Tail) present(ctx context.Context) (position pipeline.Position, err err
 		if position.Coordinates, err = t.binlog.Visible(ctx); err != nil {
 			return position, err
 		}
-		row, err := t.server.Row(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d)", conn.Text(position.File), position.Offset))
+		row, err := t.server.Row(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d) FROM DUAL WHERE %s", conn.Text(position.File), position.Offset, t.server.Guard()))
 		if err == nil {
 			position.GTIDs = row[0]
 		}
@@ -129,6 +132,8 @@ func (t *Tail) resume(ctx context.Context, from pipeline.Position) (_ pipeline.P
 		return pipeline.Position{Server: t.server.Identity, UsesGTIDs: true, GTIDs: from.GTIDs, Layouts: from.Layouts}, gap, nil
 	case same:
 		gap = "changes were not being read from the binlog"
+	case t.server.Galera:
+		gap = "the server has changed, and a position in one Galera node's binlog means nothing in another's"
 	default:
 		gap = "the server has changed, and without GTIDs a position in one binlog means nothing in another"
 	}

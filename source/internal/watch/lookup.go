@@ -38,8 +38,8 @@ func (r rows) parents() rows {
 	return r
 }
 
-func (r rows) query(key schema.Key) string {
-	return "SELECT /* tidemark:lookup */ " + strings.Join(key.Select(r.alias), ", ") + " FROM " + r.tables + " WHERE " + r.condition
+func (r rows) query(key schema.Key, guard string) string {
+	return "SELECT /* tidemark:lookup */ " + strings.Join(key.Select(r.alias), ", ") + " FROM " + r.tables + " WHERE " + r.condition + " AND " + guard
 }
 
 // SelectForBatch returns a query for some columns of the use's rows that lead to a batch's roots.
@@ -80,7 +80,7 @@ func (g *Graph) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *wat
 		}
 		r.condition += " AND " + key.Beyond(r.alias, after, false)
 	}
-	query := r.query(key)
+	query := r.query(key, g.Server.Guard())
 	// Without a cursor the feed is waiting. Ids may then repeat, since MySQL would
 	// read every match to group them, whatever the limit.
 	if cursor != nil {
@@ -113,7 +113,7 @@ func (g *Graph) changedRows(lookup pipeline.Lookup) (rows, error) {
 
 // reconcileIfAny returns the error by which a lookup gives way to a reconcile, unless there are no such rows.
 func (g *Graph) reconcileIfAny(ctx context.Context, r rows) error {
-	found, err := conn.Rows(ctx, g.Server, "SELECT /* tidemark:lookup */ 1 FROM "+r.tables+" WHERE "+r.condition+" LIMIT 1")
+	found, err := conn.Rows(ctx, g.Server, "SELECT /* tidemark:lookup */ 1 FROM "+r.tables+" WHERE "+r.condition+" AND "+g.Server.Guard()+" LIMIT 1")
 	if len(found) > 0 {
 		return &pipeline.RowError{Err: fmt.Errorf("no equality leads from %s to the documents", r.use.Table.Name)}
 	}
@@ -130,7 +130,7 @@ func (g *Graph) withDescendants(ctx context.Context, r rows) (rows, error) {
 	var all []string
 	known := map[string]bool{}
 	for {
-		found, err := g.selectKeys(ctx, r.query(key), key, maxDescendants+1)
+		found, err := g.selectKeys(ctx, r.query(key, g.Server.Guard()), key, maxDescendants+1)
 		if err != nil {
 			return r, err
 		}

@@ -45,6 +45,7 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) error {
 
 func (c connection) relayRequests(ctx context.Context) error {
 	requests := bufio.NewReader(c.client)
+	var other net.Conn
 	for {
 		packet, err := readPacket(requests)
 		if err != nil {
@@ -70,6 +71,14 @@ func (c connection) relayRequests(ctx context.Context) error {
 		case TimeOut:
 			rule.trap.Spring()
 			destination, packet = c.client, errorPacket(timedOut)
+		case Divert:
+			rule.trap.Spring()
+			if other == nil {
+				if other, err = c.openOther(ctx, rule.To); err != nil {
+					return err
+				}
+			}
+			destination, packet = other, queryPacket(queryText(packet))
 		case HoldReply, CutReply:
 			c.onReply <- rule
 		}

@@ -25,6 +25,8 @@ const (
 	Fail Action = "fail"
 	// TimeOut answers as MySQL does when max_execution_time has passed.
 	TimeOut Action = "time-out"
+	// Divert has another server answer, as a proxy that splits reads from writes does.
+	Divert Action = "divert"
 )
 
 // Rule picks queries by their text.
@@ -33,6 +35,8 @@ type Rule struct {
 	Match  *regexp.Regexp
 	// Skip and Times count matching queries, as in trap.New.
 	Skip, Times int
+	// To is the DSN of the server that Divert uses.
+	To string
 }
 
 type armedRule struct {
@@ -43,7 +47,7 @@ type armedRule struct {
 // Arm puts a rule in force. Where several catch a query, the oldest wins.
 func (p *Proxy) Arm(rule Rule) (*trap.Trap, error) {
 	switch rule.Action {
-	case Hold, HoldReply, Cut, CutReply, Fail, TimeOut:
+	case Hold, HoldReply, Cut, CutReply, Fail, TimeOut, Divert:
 	default:
 		return nil, fmt.Errorf("no such action on a query: %q", rule.Action)
 	}
