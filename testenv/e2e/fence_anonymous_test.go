@@ -13,7 +13,8 @@ import (
 const (
 	linkedTables = `CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);
 		CREATE TABLE tag (id INT PRIMARY KEY);
-		INSERT INTO tag WITH RECURSIVE seq (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM seq WHERE n < 200) SELECT n FROM seq;
+		INSERT INTO tag SELECT 100 * a.n + 10 * b.n + c.n FROM ` + digits + ` a, ` + digits + ` b, ` + digits + ` c
+			WHERE 100 * a.n + 10 * b.n + c.n <= 200;
 		CREATE TABLE pt (p_id INT, tag_id INT %s); INSERT INTO pt VALUES (1, 0)`
 	linkedIndex = `indexes:
   p:

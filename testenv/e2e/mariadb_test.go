@@ -3,17 +3,12 @@
 package e2e
 
 import (
-	"context"
-	"database/sql"
-	"fmt"
 	"net"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidemark/tidemark/testenv"
-	"github.com/tidemark/tidemark/testenv/internal/poll"
 )
 
 func TestMariaDBScripts(t *testing.T) { runScripts(t, filepath.Join("testdata", "mariadb")) }
@@ -66,75 +61,38 @@ func TestMariaDBReplicaThatDoesNotLog(t *testing.T) {
 	r.equal("items", itemsOracle)
 }
 
-// Only the third node does not log what the others write.
+// Each node is a cluster of its own, since a state transfer needs more than the test servers
+// allow. The second gets its rows as a replica. Its GTIDs then match, but may not be trusted.
 func TestMariaDBGalera(t *testing.T) {
 	t.Parallel()
-	var group []string
-	join := func(options testenv.MySQLOptions) *testenv.MySQL {
+	node := func(id uint32, args ...string) *testenv.MySQL {
 		address := unusedAddress(t)
-		options.Args = append(options.Args, "--wsrep-on", "--wsrep-provider=/usr/lib/galera/libgalera_smm.so", "--innodb-autoinc-lock-mode=2",
-			"--wsrep-cluster-address=gcomm://"+strings.Join(group, ","), "--wsrep-node-address="+address, "--wsrep-sst-receive-address="+unusedAddress(t),
-			fmt.Sprintf("--wsrep-provider-options=gcache.size=8M;gmcast.listen_addr=tcp://%s;ist.recv_addr=%s", address, unusedAddress(t)))
-		group = append(group, address)
-		node := privateMySQL(t, options)
-		untilSynced(t, node, len(group))
-		return node
+		return privateMySQL(t, testenv.MySQLOptions{ServerID: id, Args: append(args,
+			"--wsrep-on", "--wsrep-provider=/usr/lib/galera/libgalera_smm.so", "--wsrep-cluster-address=gcomm://",
+			"--wsrep-node-address="+address, "--wsrep-provider-options=gcache.size=8M;gmcast.listen_addr=tcp://"+address)})
 	}
-	logging := []string{"--log-slave-updates"}
-	first := join(testenv.MySQLOptions{Args: logging})
-	second := join(testenv.MySQLOptions{Args: logging, ServerID: 2})
-	silent := join(testenv.MySQLOptions{})
+	first, second := node(1, "--log-slave-updates"), node(2, "--log-slave-updates")
 	r := newRig(t, setup{server: first, direct: true})
-	untilApplied := func(node *testenv.MySQL) {
-		r.until(func() error { return r.execAlone(node, "SET wsrep_sync_wait = 1; SELECT 1 FROM items") })
-	}
+	replica := r.open(second.DSN(""))
+	_, err := replica.ExecContext(r.ctx, r.replicate(first))
+	r.must(err)
 	address := r.newSwitchboard(first.Addr())
 	r.createItems(5)
 	r.configuref("mysql: {url: '%s'}\n%s", strings.Replace(r.mysqlURL, first.Addr(), address.addr(), 1), itemsIndex)
 	r.start("run")
 	r.wait()
-	r.survives("a write on another node", noFullPass, func() {
-		untilApplied(second)
-		r.must(r.execAlone(second, "UPDATE items SET name = 'second' WHERE id = 1"))
-		untilApplied(first)
-	})
+	r.survives("a change", noFullPass, func() { r.renameItem(1) })
 	r.survives("a move to another node", aReconcile, func() {
 		address.leadTo("")
 		r.exec("DELETE FROM items WHERE id = 2")
-		untilApplied(second)
+		r.untilReplicated(replica)
 		address.leadTo(second.Addr())
 	})
-	r.survives("changes after the move", noFullPass, func() {
-		r.renameItem(3)
-		untilApplied(second)
-	})
-	untilApplied(silent)
-	r.configuref("mysql: {url: '%s'}\n%s", strings.Replace(r.mysqlURL, first.Addr(), silent.Addr(), 1), itemsIndex)
-	r.check(2, "error mysql logging: .*Galera node.* => .*--log-slave-updates")
-}
 
-// untilSynced is needed because a node answers before it has joined, and would miss what was written meanwhile.
-func untilSynced(t *testing.T, node *testenv.MySQL, nodes int) {
-	t.Helper()
-	db, err := sql.Open("mysql", node.DSN(""))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	err = poll.Until(ctx, func() error {
-		var state string
-		err := db.QueryRowContext(ctx, `SELECT GROUP_CONCAT(variable_value ORDER BY variable_name) FROM information_schema.global_status
-			WHERE variable_name IN ('wsrep_cluster_size', 'wsrep_local_state_comment')`).Scan(&state)
-		if err == nil && state != fmt.Sprint(nodes, ",Synced") {
-			err = fmt.Errorf("the cluster's size and the node's state are %s", state)
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	silent := newRig(t, setup{server: node(3), direct: true})
+	silent.createItems(1)
+	silent.configure(itemsIndex)
+	silent.check(2, "error mysql logging: .*Galera node.* => .*--log-slave-updates")
 }
 
 func unusedAddress(t *testing.T) string {
