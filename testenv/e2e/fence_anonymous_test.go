@@ -168,8 +168,10 @@ func (r *rig) binlogSize() (size int64) {
 	rows, err := r.db.QueryContext(r.ctx, "SHOW BINARY LOGS")
 	r.must(err)
 	defer rows.Close()
+	columns, err := rows.Columns()
+	r.must(err)
 	for rows.Next() {
-		r.must(rows.Scan(new(string), &size, new(string)))
+		r.must(rows.Scan([]any{new(string), &size, new(string)}[:len(columns)]...)) // MySQL 5.7 has no third
 	}
 	r.must(rows.Err())
 	return size
