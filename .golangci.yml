@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [scale, chaos, bench, browser, security, deploy, upgrade, mariadb, mysql57]
+  build-tags: [full, scale, chaos, bench, browser, security, deploy, upgrade, mariadb, mysql57]
 
 linters:
   default: standard

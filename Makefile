@@ -9,6 +9,7 @@ export GOFLAGS += -trimpath
 PACKAGES := ./... ./testenv/chaos/... ./testenv/e2e/...
 
 FUZZTIME ?= 30s
+TEST_LIMIT ?= 25m
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 # Each release has a folder of golden copies, named by its commit or tag. There is no other list.
@@ -18,7 +19,7 @@ EACH_RELEASE = @set -e; test -n '$(RELEASES)' || { echo "no release has a folder
 	for release in $(RELEASES); do deploy/with-release.sh $$release $(1); done
 UPGRADE_TEST := go test -count=1 -timeout 15m -tags upgrade -run '^TestUpgrade$$' $(ARGS) ./testenv/e2e
 
-.PHONY: build dist deploy-check api-check upgrade capture-release test browser demo scale bench chaos chaos-mutants matrix fuzz properties statements statements-mutants simulate lint security
+.PHONY: build dist deploy-check api-check upgrade capture-release test test-full browser demo scale bench chaos chaos-mutants matrix fuzz properties statements statements-mutants simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -32,7 +33,11 @@ deploy-check: dist
 
 # -count=1, because Go's test cache cannot see the servers or the binary that the tests build.
 test:
-	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 15m -tags '$(TAGS)' $(ARGS) $(PACKAGES)
+	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout $(TEST_LIMIT) -tags '$(TAGS)' $(ARGS) $(PACKAGES)
+
+# Adds the other modes of each end-to-end case, and the tests that start a broker or an engine of their own.
+test-full:
+	$(MAKE) test TAGS=full,browser TEST_LIMIT=60m
 
 api-check:
 	cd deploy/internal/apicheck && export GOWORK=off && go test ./... && go build -o $(CURDIR)/bin/apicheck .
@@ -108,7 +113,7 @@ simulate:
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet -tags scale,chaos,bench,browser,security,deploy,upgrade,mariadb,mysql57 $(PACKAGES)
+	go vet -tags full,scale,chaos,bench,browser,security,deploy,upgrade,mariadb,mysql57 $(PACKAGES)
 	golangci-lint run $(PACKAGES)
 	cd deploy/internal/lint && export GOWORK=off && go vet ./... && golangci-lint run ./...
 	cd deploy/internal/apicheck && export GOWORK=off && go vet ./... && golangci-lint run ./...

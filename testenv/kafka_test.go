@@ -1,3 +1,5 @@
+//go:build full
+
 package testenv_test
 
 import (

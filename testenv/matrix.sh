@@ -41,9 +41,9 @@ for row in $picked; do
 	echo "== $row, logged in $log"
 	began=$SECONDS
 	case $mysql in
-	5.7) own=(-tags mysql57 -run "$cases57") ;;
-	mariadb) own=(-tags mariadb) ;;
-	*) own=(-tags '') ;;
+	5.7) own=(-tags full,mysql57 -run "$cases57") ;;
+	mariadb) own=(-tags full,mariadb) ;;
+	*) own=(-tags full) ;;
 	esac
 	TIDEMARK_TEST_MYSQL_VERSION=$mysql TIDEMARK_TEST_GTID=$gtid TIDEMARK_TEST_ENGINE=$engine \
 		go run ./testenv/cmd/testenv exec -- go test -count=1 -timeout 45m -v ./testenv/e2e "${own[@]}" "$@" >"$log" 2>&1

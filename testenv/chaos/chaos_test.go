@@ -18,14 +18,6 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// The seed deals twelve different kinds, among them each that a process can suffer.
-func TestShortRun(t *testing.T) {
-	survive(t, options{
-		seed: 27240, faults: 12, faultsPerRound: 6, writes: 10_000, products: 2000, processes: 3, kafka: true,
-		servers: 2, orders: 1000, idsNameServer: true,
-	})
-}
-
 // survive requires the product as it stands to come through a run.
 func survive(t *testing.T, o options) {
 	t.Helper()

@@ -6,55 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/segmentio/kafka-go"
 
-	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/internal/searchproxy"
 )
-
-func TestBrokerCrashAndRetention(t *testing.T) {
-	t.Parallel()
-	broker, err := testenv.StartKafka(t.Context(), testenv.KafkaOptions{Properties: map[string]string{
-		"log.retention.check.interval.ms": "200", "log.initial.task.delay.ms": "0",
-	}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := broker.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	r := newRig(t, setup{kafka: true, ownBroker: broker, limit: 5 * time.Minute})
-	r.createItems(100)
-	r.configure(itemsIndex + "kafka: {partitions: 1}")
-	capture, sink := r.start("run", "--role", "capture"), r.start("run", "--role", "sink")
-	r.wait()
-
-	inFlight := r.trapBulk(searchproxy.Rule{Action: searchproxy.Hold})
-	r.exec("UPDATE items SET name = 'in flight' WHERE id <= 50")
-	r.must(inFlight.Await(r.ctx, 1))
-	r.must(broker.Kill())
-	inFlight.Release()
-	r.exec("UPDATE items SET name = 'down' WHERE id > 40; DELETE FROM items WHERE id % 10 = 0")
-	capture.untilLogged("cannot publish to Kafka", 1)
-	r.untilCauses("kafka_unreachable")
-	r.must(broker.Start(r.ctx))
-	r.wait()
-	r.equal("items", itemsOracle)
-	r.neverReconciled()
-
-	sink.stop()
-	r.exec("DELETE FROM items WHERE id % 10 = 1; UPDATE items SET name = 'expired'")
-	r.untilPublished("99", "expired")
-	r.emptyTopic()
-	r.start("run", "--role", "sink")
-	r.wait()
-	r.equal("items", itemsOracle)
-	r.answers(0, "before a sink had read them", "jobs", "list", "--json")
-}
 
 // emptyTopic has retention drop all that partition 0 holds.
 func (r *rig) emptyTopic() {

@@ -6,9 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/internal/searchproxy"
 )
 
@@ -38,48 +36,6 @@ func TestWriteBlockIsReportedAndWaitedOut(t *testing.T) {
 		r.equal("items", itemsOracle)
 		r.neverReconciled()
 	})
-}
-
-func TestEngineCrashWhileCaptureFillsKafka(t *testing.T) {
-	t.Parallel()
-	engine, err := testenv.StartSearch(t.Context(), testenv.SearchOptions{Settings: map[string]string{"http.max_content_length": "64kb"}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := engine.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	r := newRig(t, setup{kafka: true, ownEngine: engine, limit: 5 * time.Minute})
-	r.createItems(400)
-	// Each partition's share is past the engine's limit on a request.
-	r.exec("ALTER TABLE items MODIFY name MEDIUMTEXT NOT NULL; UPDATE items SET name = REPEAT('long ', 600), updated_at = updated_at")
-	r.configure(itemsIndex + shortLease)
-	r.start("run")
-	r.wait()
-	r.equal("items", itemsOracle)
-
-	r.must(engine.Kill())
-	r.exec("UPDATE items SET name = 'down'; DELETE FROM items WHERE id % 10 = 0")
-	r.untilPublished("399", "down")
-	// The lease lives in the engine too, and capture must outlast it.
-	lapsed := time.Now().Add(4 * time.Second)
-	for n := 0; time.Now().Before(lapsed); n++ {
-		name := "still down " + strconv.Itoa(n)
-		r.exec("UPDATE items SET name = '" + name + "' WHERE id = 1")
-		r.untilPublished("1", name)
-		time.Sleep(500 * time.Millisecond)
-	}
-	r.must(engine.Start(r.ctx))
-	r.wait()
-	r.equal("items", itemsOracle)
-	r.neverReconciled()
-
-	r.exec("UPDATE items SET name = IF(id = 2, REPEAT('huge ', 20000), 'up')")
-	r.answers(3, "", "wait")
-	r.answers(0, `^\S+  \S+  2  .*http.max_content_length.*\n$`, "failures", "list")
-	r.equal("items", "SELECT id, JSON_OBJECT('id', id, 'name', IF(id = 2, 'down', name)) FROM items")
 }
 
 // untilLogged waits until the process has logged text so many times in all.

@@ -40,9 +40,14 @@ type setup struct {
 
 var modes = map[string]setup{"plain": {}, "kafka": {kafka: true}, "gtid": {gtid: true}}
 
-// inModes runs a test in parallel in each of the named modes.
+// everyMode is set by the build tag full.
+var everyMode bool
+
+// inModes runs a test in the first of the named modes, or with everyMode, in all of them in parallel.
 func inModes(t *testing.T, names []string, test func(r *rig)) {
-	t.Parallel()
+	if t.Parallel(); !everyMode {
+		names = names[:1]
+	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
