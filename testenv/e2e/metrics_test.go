@@ -75,7 +75,7 @@ func TestMetricsFollowTheWork(t *testing.T) {
 		r.wait()
 		r.exec("DELETE FROM items WHERE id = 1")
 		leader.untilMetric("processed_total{put", 250, 250)
-		leader.untilMetric("processed_total{delete", 1, 1)
+		leader.untilMetric("processed_total{delete", 1, 2) // a slow fence repeats a read
 		leader.untilMetric("lag_seconds", 0, 0.5)
 		leader.untilMetric("last_success_timestamp_seconds", float64(time.Now().Unix()), math.Inf(1))
 		if r.serverIs("mysql") { // MariaDB's stock binlog never expires
