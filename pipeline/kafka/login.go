@@ -51,7 +51,7 @@ func (c currentPassword) Start(ctx context.Context) (sasl.StateMachine, []byte, 
 	mechanism, err := s.mechanism()
 	if err != nil {
 		// The file may yet be corrected, so this is no reason to stop.
-		return nil, nil, fmt.Errorf("cannot use the new password: %v", err)
+		return nil, nil, fmt.Errorf("cannot use the new password: %s", err.Error())
 	}
 	return mechanism.Start(ctx)
 }

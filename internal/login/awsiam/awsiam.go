@@ -75,7 +75,7 @@ func (i *Identity) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	case ctx.Err() != nil:
 		return credentials, fmt.Errorf("still looking for AWS credentials: %w", ctx.Err())
 	}
-	return credentials, &model.LoginError{Key: i.key, AcceptedBefore: i.worked.Load(), Err: fmt.Errorf("found no AWS credentials (%v)", err),
+	return credentials, &model.LoginError{Key: i.key, AcceptedBefore: i.worked.Load(), Err: fmt.Errorf("found no AWS credentials (%s)", err.Error()),
 		Fix: "give the process an IAM role, or set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"}
 }
 

@@ -122,7 +122,7 @@ func (m *Mechanism) fetch() (*token, error) {
 func (m *Mechanism) explain(err error, secret string) error {
 	answer, answered := errors.AsType[*oauth2.RetrieveError](err)
 	if !answered {
-		return fmt.Errorf("cannot get a token from kafka.sasl.token_url: %v", err)
+		return fmt.Errorf("cannot get a token from kafka.sasl.token_url: %s", err.Error())
 	}
 	reason := strings.ReplaceAll(strings.TrimSpace(answer.ErrorCode+" "+answer.ErrorDescription), secret, "***")
 	err = errors.New(strings.TrimSuffix(fmt.Sprintf("kafka.sasl.token_url answered %s: %.300s", answer.Response.Status, reason), ": "))
