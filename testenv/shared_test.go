@@ -51,7 +51,7 @@ func TestBadChoicesSayWhatToDo(t *testing.T) {
 	_, err := testenv.StartMySQL(t.Context(), testenv.MySQLOptions{Version: "5.6"})
 	expect(err, "use 5.7, 8.0, 8.4, 9 or mariadb")
 	_, err = testenv.StartSearch(t.Context(), testenv.SearchOptions{Engine: "solr"})
-	expect(err, "use elasticsearch-8")
+	expect(err, "use elasticsearch-7, elasticsearch-8")
 	t.Setenv(testenv.EnvGTID, "maybe")
 	_, err = testenv.DefaultMySQLOptions()
 	expect(err, "use on or off")

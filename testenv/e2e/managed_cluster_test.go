@@ -72,9 +72,9 @@ func TestManagedServerlessNamesThePromiseThatCannotBeKept(t *testing.T) {
 			r.answers(2, reason, "run", "--once")
 		}
 		r.behindServerless("/_cat/")
-		refused(itemsIndex, "every change reaches the index cannot be kept.*privilege monitor")
+		refused(itemsIndex, "(?s)every change reaches the index cannot be kept.*privilege monitor")
 		r.behindServerless()
-		refused("indexes: {items: {table: items, routing: name}}", "a deleted document stays deleted cannot be kept.*remove routing")
+		refused("indexes: {items: {table: items, routing: name}}", "(?s)a deleted document stays deleted cannot be kept.*remove routing")
 		refused("indexes: {items: {table: items, settings: {gc_deletes: 1h}}}", `Settings \[index.gc_deletes\] are not available`)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/internal/mysqlproxy"
 	"github.com/tidemark/tidemark/testenv/internal/search"
 	"github.com/tidemark/tidemark/testenv/internal/searchproxy"
@@ -152,7 +153,8 @@ func TestLeaderThatKeepsStartingOverIsStalled(t *testing.T) {
 
 func TestBusyJobDoesNotHideADeadFeed(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, setup{})
+	// On a shared server, other cases' commits would be progress.
+	r := newRig(t, setup{server: privateMySQL(t, testenv.MySQLOptions{})})
 	r.createItems(5000)
 	r.configure(anyPort + itemsIndex + "stall_after: 2s\nscan: {max_rows_per_second: 100, page_size: 10}")
 	d := r.start("run")
