@@ -35,7 +35,7 @@ deploy-check: dist
 test:
 	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout $(TEST_LIMIT) -tags '$(TAGS)' $(ARGS) $(PACKAGES)
 
-# Adds the other modes of each end-to-end case, and the tests that start a broker or an engine of their own.
+# Adds the other modes of each end-to-end case, the longest cases, and the tests that start a broker or an engine of their own.
 test-full:
 	$(MAKE) test TAGS=full,browser TEST_LIMIT=60m
 

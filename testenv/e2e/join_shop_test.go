@@ -2,17 +2,11 @@ package e2e
 
 import (
 	"math/rand/v2"
-	"testing"
 
 	"github.com/tidemark/tidemark/testenv/internal/shop"
 )
 
 const joinedShop = shortLease + "indexes: {products: " + shop.JoinedIndex + "}\n"
-
-func TestJoinedShopSurvivesRestarts(t *testing.T) {
-	t.Parallel()
-	newRig(t, setup{}).churnJoinedShop(1, 2)
-}
 
 // churnJoinedShop stops and kills Tidemark, in turn, while a writer changes every table.
 func (r *rig) churnJoinedShop(seed uint64, restarts int) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"testing"
 	"time"
 
 	"github.com/tidemark/tidemark/testenv/internal/product"
@@ -13,14 +12,6 @@ import (
 )
 
 const memoryLimit = 128 << 20
-
-// The small form of TestScaleLoadSurvivesKills. The limit on the scan's rate keeps
-// so small a snapshot under way long enough to be killed.
-func TestLoadSurvivesKills(t *testing.T) {
-	inModes(t, []string{"plain", "kafka", "gtid"}, func(r *rig) {
-		r.loadWithKills(shop.Catalogue{Products: 5000, Seed: 2}, "scan: {page_size: 100, max_rows_per_second: 500}")
-	})
-}
 
 // loadWithKills loads a catalogue while a writer changes it, with one kill -9 in
 // the snapshot and one in the tail. firstRun is further configuration up to the first kill.

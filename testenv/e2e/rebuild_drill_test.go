@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/tidemark/tidemark/testenv/internal/shop"
@@ -23,14 +22,6 @@ const (
 	victimBase                = 3_000_000_000
 	drillMemoryLimit          = 192 << 20
 )
-
-// The small form of TestScaleRebuildReplayVerify.
-func TestRebuildReplayVerify(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, setup{direct: true, limit: 4 * time.Minute})
-	catalogue := shop.Catalogue{Products: 1000, Seed: 4, Joined: true, Unlogged: true}
-	r.rebuildReplayVerify(catalogue, catalogue.Writer(r.db), 8)
-}
 
 // drill is a rig that times its steps and watches their memory.
 type drill struct {

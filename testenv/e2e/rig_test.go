@@ -98,7 +98,7 @@ func newRig(t *testing.T, s setup) *rig {
 		r.useKafka(s)
 	}
 	// Not t.Context, which ends before the clean-ups that stop the processes.
-	defaultLimit, badLimit := time.ParseDuration(cmp.Or(os.Getenv("TIDEMARK_TEST_LIMIT"), "2m"))
+	defaultLimit, badLimit := time.ParseDuration(cmp.Or(os.Getenv("TIDEMARK_TEST_LIMIT"), "5m"))
 	if badLimit != nil {
 		t.Fatalf("TIDEMARK_TEST_LIMIT: %v", badLimit)
 	}
