@@ -36,8 +36,8 @@ func testRefusals(t *testing.T, v *vault) {
 		refusals = append(refusals,
 			refusal{server + "/wrong CA", server + ": " + wrongCA, `certificate signed by unknown authority`},
 			refusal{server + "/wrong name", server + ": " + wrongName, `x509.*other\.invalid`},
-			refusal{server + "/no certificate", server + ": " + noCertificate, `client certificate.*` + server + `\.tls\.cert_file`},
-			refusal{server + "/certificate from another CA", server + ": " + stranger, `client certificate.*` + server + `\.tls\.cert_file`})
+			refusal{server + "/no certificate", server + ": " + noCertificate, `client certificate.*(\n *fix: .*)?` + server + `\.tls\.cert_file`},
+			refusal{server + "/certificate from another CA", server + ": " + stranger, `client certificate.*(\n *fix: .*)?` + server + `\.tls\.cert_file`})
 	}
 	for _, refusal := range refusals {
 		t.Run(refusal.name, func(t *testing.T) {
