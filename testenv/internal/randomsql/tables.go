@@ -132,9 +132,12 @@ type Change struct{ Table, SQL string }
 
 // Change changes a row of the table whose turn it is.
 func (g *Generator) Change(ctx context.Context, db *sql.DB) (Change, error) {
-	t := tables[g.changes%len(tables)]
+	// A table takes no change while it and the one that it refers to are empty. The next then has its turn.
+	const triesOnOneTable = 200
+	turn := g.changes
 	g.changes++
-	for {
+	for try := 0; ; try++ {
+		t := tables[(turn+try/triesOnOneTable)%len(tables)]
 		change := Change{t.name, g.write(t)}
 		result, err := db.ExecContext(ctx, change.SQL)
 		if refused, ok := errors.AsType[*mysql.MySQLError](err); ok && refused.Number == cascadeToDuplicate {
