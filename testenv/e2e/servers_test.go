@@ -77,7 +77,7 @@ func TestServerThatIsDownHoldsUpOnlyItsOwnRows(t *testing.T) {
 
 		us.exec("SET sql_log_bin = 0; UPDATE orders SET n = 2; SET sql_log_bin = 1")
 		r.answers(3, "us:1", "verify", r.alias("orders"))
-		r.tidemark("replay", r.alias("orders"), "--from", "1m")
+		r.tidemark("replay", r.alias("orders"), "--from", "1h")
 		r.hasJust("orders", "eu:1=1", "us:1=2")
 		r.tidemark("rebuild", r.alias("orders"))
 		r.hasJust("orders", "eu:1=1", "us:1=2")
