@@ -111,6 +111,8 @@ simulate: SEEDS ?= 5000
 simulate:
 	go test -count=1 -timeout 0 -run '^TestSimulation$$' ./pipeline/internal/simulation -seeds $(SEEDS) $(ARGS)
 
+# The linter's cached findings name files by their full paths, so two checkouts cannot share them.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -tags full,scale,chaos,bench,browser,security,deploy,upgrade,mariadb,mysql57 $(PACKAGES)
