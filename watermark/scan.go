@@ -52,6 +52,8 @@ type Cursor struct {
 	Began time.Time `json:"began,omitzero"`
 	// After is the last row read in this phase, or nil before the first.
 	After *Row `json:"after,omitempty"`
+	// Through is where a scan by key ends, if that is before the table does. It is inclusive.
+	Through *Row `json:"through,omitempty"`
 }
 
 // Clock is one reading of the database's time.

@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"hash/crc32"
+	"time"
 
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -31,6 +32,13 @@ type Event struct {
 	// Routing picks the index's shard. Empty leaves that to the id.
 	Routing string
 }
+
+// For LiveExpected after a live change, long work is written in bulks of
+// BriefBulk events, so that the next change does not wait long behind one.
+const (
+	LiveExpected = 2 * time.Second
+	BriefBulk    = 200
+)
 
 // Slot spreads document ids over n lanes or partitions. Changing it would
 // reorder events that an earlier release left in Kafka.

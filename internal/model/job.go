@@ -85,10 +85,13 @@ type Job struct {
 
 // JobProgress is confirmed progress: all before its cursors is acknowledged.
 type JobProgress struct {
-	Rows    int64            `json:"rows"`
-	Cursor  watermark.Cursor `json:"cursor,omitzero"`
-	Listing ListCursor       `json:"listing,omitzero"`
-	History Position         `json:"history,omitzero"`
+	Rows   int64            `json:"rows"`
+	Cursor watermark.Cursor `json:"cursor,omitzero"`
+	// Ranges are the unfinished ranges of the key above Cursor's, in order. A release that does not know
+	// them reads on from Cursor to the table's end. They are shared between copies: replace them, never change them.
+	Ranges  []watermark.Cursor `json:"ranges,omitempty"`
+	Listing ListCursor         `json:"listing,omitzero"`
+	History Position           `json:"history,omitzero"`
 	// Reconciling is set once a replay or a fan-out has had to fall back on a full pass.
 	Reconciling bool   `json:"reconciling,omitempty"`
 	Report      Report `json:"report,omitzero"`

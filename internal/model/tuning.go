@@ -15,8 +15,9 @@ type Tuning struct {
 	PageSize int
 	// MaxRowsPerSecond limits all jobs together; zero is no limit.
 	MaxRowsPerSecond int
-	// ScanByKey makes full loads ignore updated_at.
-	ScanByKey bool
+	// ScanByTime has full loads go by updated_at, and ScanByKey by primary key. With neither
+	// they go by key, except that one which is under way keeps its order.
+	ScanByTime, ScanByKey bool
 	// MaxJobBacklog is how many events may wait in Kafka before jobs hold back.
 	// It bounds what a live change can find ahead of it there.
 	MaxJobBacklog int

@@ -63,7 +63,8 @@ func (c *Config) readScan(s *section) {
 	c.Tuning.Windows.Overlap = s.get("overlap").duration(2*time.Minute, 0, 30*day)
 	c.Tuning.Windows.Margin = s.get("safety_margin").duration(5*time.Second, 0, day)
 	c.Tuning.MaxRowsPerSecond = s.get("max_rows_per_second").integer(0, 0, noLimit)
-	c.Tuning.ScanByKey = s.get("order").choice("updated_at", "primary_key") == "primary_key"
+	order := s.get("order").choice("auto", "updated_at", "primary_key")
+	c.Tuning.ScanByTime, c.Tuning.ScanByKey = order == "updated_at", order == "primary_key"
 	c.MySQL.PollInterval = s.get("poll_interval").duration(5*time.Second, 10*time.Millisecond, day)
 	c.MySQL.ReconcileInterval = s.get("reconcile_interval").duration(time.Hour, time.Second, year)
 	c.MySQL.MaxThreadsRunning = s.get("max_threads_running").integer(32, 0, noLimit)

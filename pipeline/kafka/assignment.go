@@ -109,32 +109,49 @@ func (a *assignment) feed(ctx context.Context, i int, r *reader, repeated redeli
 		}
 		return ctx.Err()
 	}
-	for {
-		b, err := r.take(ctx)
-		if err != nil {
+	for q := (&queue{lastFew: map[string]time.Time{}}); ; {
+		if len(q.batches) == 0 || q.bytes < r.maxAhead && r.hasMore() {
+			b, err := r.take(ctx)
+			if err != nil {
+				return err
+			}
+			if err := a.admit(ctx, i, b, &repeated, sink); err != nil {
+				return err
+			}
+			q.add(b)
+		}
+		if events := q.next(time.Now()); len(events) > 0 {
+			if err := sink.Apply(ctx, events, stillOwner); err != nil {
+				return err
+			}
+		}
+		if end, moved := q.done(); moved {
+			a.advance(i, end)
+		}
+	}
+}
+
+// admit does what must come before any of a batch's events is written.
+func (a *assignment) admit(ctx context.Context, i int, b *batch, repeated *redelivery, sink pipeline.Sink) error {
+	if b.gap != "" {
+		if err := sink.ReportGap(ctx, b.gap); err != nil {
 			return err
 		}
-		if b.gap != "" {
-			if err := sink.ReportGap(ctx, b.gap); err != nil {
-				return err
-			}
-		}
-		end := max(b.end.offset, repeated.end)
-		repeated.screen(b)
-		if len(b.events) > 0 {
-			if err := a.reserve(ctx, i, end); err != nil {
-				return err
-			}
-			if err := sink.Apply(ctx, b.events, stillOwner); err != nil {
-				return err
-			}
-		}
-		a.mu.Lock()
-		a.applied[i] = b.end
-		a.mu.Unlock()
-		if async.Notify(a.advanced); len(b.events) >= bulkEvents {
-			async.Notify(a.leapt)
-		}
+	}
+	end := max(b.end.offset, repeated.end)
+	if repeated.screen(b); len(b.events) == 0 {
+		return nil
+	}
+	return a.reserve(ctx, i, end)
+}
+
+func (a *assignment) advance(i int, to position) {
+	a.mu.Lock()
+	from := a.applied[i]
+	a.applied[i] = to
+	a.mu.Unlock()
+	if async.Notify(a.advanced); to.offset-from.offset >= bulkEvents {
+		async.Notify(a.leapt)
 	}
 }
 

@@ -87,6 +87,13 @@ func (r *reader) take(ctx context.Context) (*batch, error) {
 	return nil, ctx.Err()
 }
 
+// hasMore reports whether take would return a batch at once.
+func (r *reader) hasMore() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ahead != nil
+}
+
 func (r *reader) run(ctx context.Context) {
 	for {
 		from := r.read.end

@@ -140,12 +140,39 @@ func TestCursorStaysBeforeARejectedDocument(t *testing.T) {
 
 func TestScanReadsPagesOfTheConfiguredSize(t *testing.T) {
 	inModes(t, []string{"plain"}, func(r *rig) {
-		r.prepareSnapshot()
+		r.createItems(snapshotRows)
+		r.configuref(itemsIndex+"scan: {page_size: %d, order: updated_at}", pageSize)
 		r.tidemark("run", "--once")
 		r.equal("items", itemsOracle)
 		page := regexp.MustCompile(fmt.Sprintf(`(?is)%s.*ORDER BY.*updated_at.*\bid\b.*LIMIT %d\b`, scanQuery, pageSize))
 		if pages := len(r.mysqlProxy.Queries(page)); pages < snapshotRows/pageSize {
 			r.failf("%d queries match %s, want at least %d; the scan sent %q", pages, page, snapshotRows/pageSize, r.mysqlProxy.Queries(scanQuery))
+		}
+	})
+}
+
+func TestLoadReadsRangesAndResumesEach(t *testing.T) {
+	inModes(t, []string{"plain", "kafka"}, func(r *rig) {
+		r.createItems(snapshotRows)
+		r.configuref(itemsIndex+"lanes: 16\nscan: {page_size: %d}", pageSize)
+		halfway := r.trapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: scanQuery, Skip: pagesBefore})
+		first := r.start("run")
+		r.must(halfway.Await(r.ctx, 1))
+		r.untilSnapshot(func(job product.Job) bool { return job.Rows >= pagesBefore*pageSize*3/4 })
+		first.stop()
+		halfway.Release()
+		r.tidemark("run", "--once")
+		r.equal("items", itemsOracle)
+		r.writtenOnce("items", snapshotRows)
+
+		for _, start := range []int{250, 499, 748} {
+			if sent := r.mysqlProxy.Queries(regexp.MustCompile(fmt.Sprintf("%s.*`id` > %d AND", scanQuery, start))); len(sent) == 0 {
+				r.failf("no scan starts after %d; the scans were %q", start, r.mysqlProxy.Queries(scanQuery))
+			}
+		}
+		// A range whose last page has one row reads it by key.
+		if byKey := r.mysqlProxy.Queries(regexp.MustCompile(readQuery.String() + `.* IN \(\d+,`)); len(byKey) > 0 {
+			r.failf("rows were read by key: %q", byKey)
 		}
 	})
 }

@@ -67,68 +67,28 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 		defer sortFields(&c.Progress.Report)
 	}
 	c.seed, c.reported = maphash.MakeSeed(), time.Now()
-	cursor := &c.Progress.Cursor
-	if cursor.Phase == "" {
-		cursor.Phase = watermark.ByKey
-	}
-	for cursor.Phase != watermark.Finished {
-		ids, more, err := c.Target.ScanPage(ctx, cursor)
-		if err != nil {
-			return err
-		}
-		if !more {
-			*cursor = watermark.Cursor{Phase: watermark.Finished}
-		}
-		c.Progress.Rows += int64(len(ids))
-		if err := c.examine(ctx, len(ids), ids, scanned); err != nil {
-			return err
-		}
-	}
-	err = c.Target.EachListed(ctx, model.Filter{}, &c.Progress.Listing, func(listed []string) error {
-		absent, err := retry.Value(ctx, c.Log, "look for orphans", func() ([]string, error) { return c.Target.Plan.Absent(ctx, listed) })
-		if model.IsError[*model.RowError](err) {
-			absent, err = listed, nil // reading them finds the row at fault
-		}
-		if err != nil {
-			return err
-		}
-		return c.examine(ctx, len(listed), absent, orphaned)
-	})
-	if err != nil {
+	if err := c.walkTable(ctx); err != nil {
 		return err
 	}
-	if err := c.Target.EachDuplicate(ctx, c.Pace, func(ids []string) error { return c.examine(ctx, 0, ids, duplicated) }); err != nil {
+	if err := c.walkIndex(ctx); err != nil {
+		return err
+	}
+	err = c.Target.EachDuplicate(ctx, c.Pace, func(ids []string) error {
+		suspects, _, err := c.look(ctx, ids, false)
+		if err != nil {
+			return err
+		}
+		return c.keep(ctx, slices.DeleteFunc(suspects, func(s suspect) bool { return s.rowless || s.Reason == "" }))
+	})
+	if err != nil {
 		return err
 	}
 	return c.report(ctx)
 }
 
-// origin is how some ids came to be examined.
-type origin int
-
-const (
-	scanned origin = iota
-	orphaned
-	duplicated
-)
-
-// examine keeps the suspects that belong to their origin, so none counts twice.
-func (c *Comparison) examine(ctx context.Context, rows int, ids []string, from origin) error {
-	if err := c.Pace(ctx, rows); err != nil {
-		return err
-	}
-	suspects, documents, err := c.look(ctx, ids, from == scanned)
-	if err != nil {
-		return err
-	}
-	if from == scanned {
-		c.Progress.Report.Checked += documents
-	}
-	for _, s := range suspects {
-		if s.rowless == (from == orphaned) && (from != duplicated || s.Reason != "") {
-			c.suspects = append(c.suspects, s)
-		}
-	}
+// keep adds to the suspects, and reports them unless they can wait to share a barrier.
+func (c *Comparison) keep(ctx context.Context, suspects []suspect) error {
+	c.suspects = append(c.suspects, suspects...)
 	if c.Barrier != nil && len(c.suspects) > 0 && len(c.suspects) < maxSuspects && time.Since(c.reported) < suspectsMaxAge {
 		return nil
 	}
@@ -139,7 +99,7 @@ func (c *Comparison) examine(ctx context.Context, rows int, ids []string, from o
 func (c *Comparison) look(ctx context.Context, ids []string, justScanned bool) (suspects []suspect, documents int64, err error) {
 	read := c.Target.Read
 	if justScanned {
-		read = c.Target.ReadScanned
+		read = c.Target.ReadRange
 	}
 	err = c.expected.read(ctx, read, ids, func(ids []string, built, wanted []model.Document) error {
 		found := make([]suspect, 0, len(ids)) // it never grows, so pointers into it hold

@@ -1,10 +1,12 @@
 package flow
 
 import (
+	"hash/maphash"
 	"slices"
 	"sync"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
@@ -24,6 +26,8 @@ type lane struct {
 	liveIDs  int
 	receipts []*receipt // for live
 	pages    []page
+
+	reads readLog
 }
 
 // page is a job's work for one lane.
@@ -32,11 +36,28 @@ type page struct {
 	ids    []string
 	// filling spares a new index the deletes of rows that it never had.
 	filling bool
-	receipt *receipt
+	// documents has one for each id if they were read as a range, and began is when that read began.
+	documents []model.Document
+	began     moment
+	receipt   *receipt
+}
+
+// cut returns the first n ids as a page of their own, and keeps the rest.
+func (p *page) cut(n int) page {
+	first := *p
+	first.ids, p.ids = p.ids[:n], p.ids[n:]
+	if p.documents != nil {
+		first.documents, p.documents = p.documents[:n], p.documents[n:]
+	}
+	p.receipt.parts.Add(1)
+	return first
 }
 
 func newLane() *lane {
-	return &lane{wake: make(chan struct{}, 1), room: make(chan struct{}, 1), live: map[*target.Target]map[string]struct{}{}}
+	return &lane{
+		wake: make(chan struct{}, 1), room: make(chan struct{}, 1), live: map[*target.Target]map[string]struct{}{},
+		reads: readLog{seed: maphash.MakeSeed()},
+	}
 }
 
 // offer adds live ids, unless the lane is full.
@@ -74,12 +95,13 @@ func (l *lane) attach(r *receipt) {
 }
 
 func (l *lane) addPage(p page) {
+	if len(p.ids) == 0 {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for chunk := range slices.Chunk(p.ids, target.MaxRead) {
-		p.receipt.parts.Add(1)
-		l.pages = append(l.pages, page{target: p.target, ids: chunk, filling: p.filling, receipt: p.receipt})
-	}
+	p.receipt.parts.Add(1)
+	l.pages = append(l.pages, p)
 	async.Notify(l.wake)
 }
 
@@ -102,18 +124,20 @@ func (l *lane) takeLive() (map[*target.Target]map[string]struct{}, []*receipt) {
 	return live, receipts
 }
 
-// takePages joins like pages at the head of the queue into one batch.
-func (l *lane) takePages() (work page, receipts []*receipt) {
+// takePages returns like pages from the head of the queue, with up to limit ids.
+func (l *lane) takePages(limit int) (taken []page) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.pages) > 0 {
-		next := l.pages[0]
-		if len(receipts) > 0 && (next.target != work.target || next.filling != work.filling || len(work.ids)+len(next.ids) > target.MaxRead) {
-			break
+		next := &l.pages[0]
+		switch {
+		case len(taken) == 0 && len(next.ids) > limit:
+			return []page{next.cut(limit)}
+		case len(taken) > 0 && (next.target != taken[0].target || next.filling != taken[0].filling || len(next.ids) > limit):
+			return taken
 		}
-		work = page{target: next.target, filling: next.filling, ids: append(work.ids, next.ids...)}
-		receipts = append(receipts, next.receipt)
+		taken, limit = append(taken, *next), limit-len(next.ids)
 		l.pages = slices.Delete(l.pages, 0, 1)
 	}
-	return work, receipts
+	return taken
 }

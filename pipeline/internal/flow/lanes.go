@@ -3,14 +3,17 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
@@ -37,6 +40,10 @@ type Lanes struct {
 	lingerAbove int64
 	log         *slog.Logger
 
+	ranges     chan keyRange
+	rangeBytes *semaphore.Weighted
+	open       openRanges
+
 	liveBatches, published atomic.Int64
 	// lastLive is when live ids were last queued, or nil.
 	lastLive atomic.Pointer[time.Time]
@@ -53,12 +60,23 @@ type RemoteLanes interface {
 func NewLanes(tuning model.Tuning, epoch watermark.Epoch, outlet Outlet, log *slog.Logger) *Lanes {
 	ls := &Lanes{
 		stamper: watermark.NewStamper(epoch), outlet: outlet, log: log,
-		lingerAbove: int64(2*tuning.MaxJobBacklog + outlet.PagesInFlight()*tuning.PageSize),
+		ranges: make(chan keyRange), rangeBytes: semaphore.NewWeighted(maxRangeBytes), open: openRanges{waiting: map[moment][]*receipt{}},
 	}
 	for range tuning.Lanes {
 		ls.all = append(ls.all, newLane())
 	}
+	ls.lingerAbove = int64(2*tuning.MaxJobBacklog + ls.PagesInFlight()*tuning.PageSize)
 	return ls
+}
+
+// PagesInFlight is how many pages a job needs to keep every lane busy. In process,
+// a lane joins the pages that wait for it into one bulk request, and the index
+// takes large ones faster. With Kafka the sinks do that.
+func (ls *Lanes) PagesInFlight() int {
+	if ls.outlet.Kafka == nil {
+		return max(10, len(ls.all)*5/2)
+	}
+	return max(4, len(ls.all))
 }
 
 // Outlet is where the events go.
@@ -141,6 +159,7 @@ func (ls *Lanes) Flush(ctx context.Context) error {
 	for _, l := range ls.all {
 		l.mark(r)
 	}
+	ls.open.mark(r)
 	r.release()
 	flushes, ctx := errgroup.WithContext(ctx)
 	for _, remote := range ls.Remote {
@@ -154,6 +173,7 @@ func (ls *Lanes) Flush(ctx context.Context) error {
 func (ls *Lanes) Start(ctx context.Context, group *errgroup.Group) {
 	for _, l := range ls.all {
 		group.Go(func() error { return ls.run(ctx, l) })
+		group.Go(func() error { return ls.readRanges(ctx) })
 	}
 }
 
@@ -165,25 +185,23 @@ func (ls *Lanes) run(ctx context.Context, l *lane) error {
 			return err
 		}
 		live, receipts := l.takeLive()
+		liveIDs := 0
 		for t, set := range live {
-			if err := ls.publish(ctx, t, slices.Collect(maps.Keys(set)), false); err != nil {
+			// MySQL and the index both work faster through ids in order.
+			if err := ls.readAndPublish(ctx, l, t, slices.SortedFunc(maps.Keys(set), compareIDs), false); err != nil {
 				return err
 			}
+			liveIDs += len(set)
 			ls.liveBatches.Add(1)
 		}
-		work, more := l.takePages()
 		for _, r := range receipts {
 			r.release()
 		}
-		if len(more) > 0 {
-			if err := ls.publish(ctx, work.target, work.ids, work.filling); err != nil {
-				return err
-			}
+		pages := l.takePages(ls.jobBatchSize(liveIDs))
+		if err := ls.publishPages(ctx, l, pages); err != nil {
+			return err
 		}
-		for _, r := range more {
-			r.release()
-		}
-		if len(receipts)+len(more) == 0 {
+		if len(receipts)+len(pages) == 0 {
 			if err := async.Await(ctx, l.wake); err != nil {
 				return err
 			}
@@ -202,33 +220,14 @@ func (ls *Lanes) linger(ctx context.Context, l *lane) error {
 	return nil
 }
 
-func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, filling bool) error {
-	read := t.Read
-	if filling {
-		read = t.ReadScanned
+// compareIDs puts whole numbers in their order.
+func compareIDs(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
+
+// jobBatchSize is small while a live change would have to wait for the index to take the batch.
+// It keeps up with the live ids just served, so that a backlog of them does not starve the job.
+func (ls *Lanes) jobBatchSize(liveIDs int) int {
+	if ls.outlet.Kafka != nil || !ls.LiveWithin(model.LiveExpected) {
+		return target.MaxRead
 	}
-	return read(ctx, ids, func(ids []string, documents []model.Document) error {
-		version, err := ls.stamper.Next()
-		if err != nil {
-			return err
-		}
-		events := make([]model.Event, 0, len(ids))
-		for i, document := range documents {
-			event := model.Event{Op: model.Put, Index: t.Index, ID: ids[i], Version: version, Body: document.Body, Routing: document.Routing}
-			switch {
-			case document.Failure != "":
-				event.Op, event.Body = model.Fail, []byte(document.Failure)
-			case document.Body == nil && filling, document.Unknown != "":
-				continue
-			case document.Body == nil:
-				event.Op = model.Delete
-			}
-			events = append(events, event)
-		}
-		if err := ls.outlet.Publish(ctx, events); err != nil {
-			return err
-		}
-		ls.published.Add(int64(len(events)))
-		return nil
-	})
+	return min(max(liveIDs, model.BriefBulk), target.MaxRead)
 }

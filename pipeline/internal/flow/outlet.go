@@ -47,16 +47,6 @@ func (o Outlet) Backlog(ctx context.Context) (int64, error) {
 	return backlog.Events, nil
 }
 
-// PagesInFlight keeps every lane busy while a job scans its next page. In process,
-// a lane joins the pages that wait for it into one bulk request, and the index
-// takes large ones faster. With Kafka the sinks do that.
-func (o Outlet) PagesInFlight() int {
-	if o.Kafka == nil {
-		return 10
-	}
-	return 4
-}
-
 // backlogExceeds asks Kafka only if its last answer was above limit.
 func (o Outlet) backlogExceeds(ctx context.Context, limit int64, log *slog.Logger) bool {
 	if o.LastBacklog().Events <= limit {

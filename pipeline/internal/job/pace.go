@@ -41,7 +41,7 @@ func (w *worker) pace(ctx context.Context, rows int) error {
 }
 
 func (w *worker) backpressure(ctx context.Context) (string, error) {
-	// A long queue fills the sinks' requests, but live changes wait behind it.
+	// A long queue fills the sinks' requests, but live changes can pass only what a sink has read ahead.
 	limit := int64(w.env.Tuning.MaxJobBacklog)
 	if w.env.Lanes.LiveWithin(10 * time.Second) {
 		limit /= 3

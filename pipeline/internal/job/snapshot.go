@@ -50,21 +50,36 @@ func (s snapshot) run(ctx context.Context, w *worker) error {
 	return err
 }
 
-func (snapshot) scan(ctx context.Context, w *worker) error {
-	plan, cursor, windows := w.target.Plan, &w.progress.Cursor, w.env.Tuning.Windows
-	readClock := func() (watermark.Clock, error) {
-		return retry.Value(ctx, w.env.Log, "read MySQL's clock", func() (watermark.Clock, error) { return plan.Clock(ctx) })
-	}
-	byTime := w.target.LoadsByTime() && !w.env.Tuning.ScanByKey
-	if cursor.Phase == "" || !byTime && cursor.Phase != watermark.ByKey && cursor.Phase != watermark.Finished {
-		w.progress = model.JobProgress{Cursor: watermark.Cursor{Phase: watermark.ByKey}}
-		if byTime {
-			clock, err := readClock()
-			if err != nil {
-				return err
-			}
-			*cursor = windows.Start(clock)
+// scan goes by key unless told otherwise. That reads each page of the table once, however small MySQL's buffer pool.
+func (s snapshot) scan(ctx context.Context, w *worker) error {
+	phase, tuning := w.progress.Cursor.Phase, w.env.Tuning
+	switch {
+	case phase == watermark.Finished:
+		return nil
+	case phase == watermark.ByKey:
+	case w.target.LoadsByTime() && !tuning.ScanByKey && (tuning.ScanByTime || phase != ""):
+		return s.scanByTime(ctx, w)
+	default:
+		ranges, err := w.target.KeyRanges(ctx, tuning.Lanes/lanesForEachRange)
+		if err != nil {
+			return err
 		}
+		w.progress = model.JobProgress{Cursor: ranges[0], Ranges: ranges[1:]}
+	}
+	return w.scanRanges(ctx)
+}
+
+func (snapshot) scanByTime(ctx context.Context, w *worker) error {
+	cursor, windows := &w.progress.Cursor, w.env.Tuning.Windows
+	readClock := func() (watermark.Clock, error) {
+		return retry.Value(ctx, w.env.Log, "read MySQL's clock", func() (watermark.Clock, error) { return w.target.Plan.Clock(ctx) })
+	}
+	if cursor.Phase == "" {
+		clock, err := readClock()
+		if err != nil {
+			return err
+		}
+		w.progress = model.JobProgress{Cursor: windows.Start(clock)}
 	}
 	for cursor.Phase != watermark.Finished {
 		if err := w.scanPhase(ctx); err != nil {

@@ -36,7 +36,7 @@ type worker struct {
 }
 
 func newWorker(env *Env, job model.Job, sharedRate *rate.Limiter, wakeScheduler func()) *worker {
-	maxPages := int64(env.Lanes.Outlet().PagesInFlight())
+	maxPages := int64(env.Lanes.PagesInFlight())
 	return &worker{
 		env: env, job: job, target: env.Targets.Find(job.Generation), progress: job.JobProgress, wakeScheduler: wakeScheduler,
 		sharedRate: sharedRate, maxPages: maxPages, pages: semaphore.NewWeighted(maxPages),
@@ -59,25 +59,33 @@ func (w *worker) submit(ctx context.Context, ids []string) error {
 }
 
 func (w *worker) queue(ctx context.Context, ids []string, filling bool) error {
+	done, err := w.openPage(ctx, len(ids))
+	if err == nil {
+		w.env.Lanes.AddPage(w.target, ids, filling, done)
+	}
+	return err
+}
+
+// openPage waits for room for a page of so many ids. The page must be given to the lanes with done.
+func (w *worker) openPage(ctx context.Context, ids int) (done func(), _ error) {
 	if err := w.pages.Acquire(ctx, 1); err != nil {
-		return err
+		return nil, err
 	}
 	w.mu.Lock()
 	ticket := w.ledger.Add(w.progress)
 	w.mu.Unlock()
-	if len(ids) > 0 {
-		w.env.Counters.OfIndex(w.target.Index).PageSize.Store(int64(len(ids)))
+	if ids > 0 {
+		w.env.Counters.OfIndex(w.target.Index).PageSize.Store(int64(ids))
 	}
 	id := w.job.ID
-	w.env.Lanes.AddPage(w.target, ids, filling, func() {
+	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		for _, progress := range w.ledger.Acknowledge(ticket) {
 			w.env.Lease.With(func(s *state.State) { s.NoteProgress(id, progress) })
 			w.pages.Release(1)
 		}
-	})
-	return nil
+	}, nil
 }
 
 // rewriter returns a function that paces, counts and submits a page of ids.

@@ -242,6 +242,23 @@ func (p *plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, err
 	})
 }
 
+// ReadRange can be held after its rows are read, under the name "RangeRead".
+func (p *plan) ReadRange(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+	documents, err := p.Read(ctx, ids)
+	return documents, cmp.Or(err, p.query(ctx, "RangeRead", nothing))
+}
+
+func (p *plan) Split(ctx context.Context, parts int) (places []watermark.Row, err error) {
+	err = p.query(ctx, "Split", func() error {
+		ids := p.table.ids()
+		for part := 1; part < parts && len(ids) >= parts; part++ {
+			places = append(places, watermark.Row{Key: ids[part*len(ids)/parts]})
+		}
+		return nil
+	})
+	return places, err
+}
+
 func (p *plan) Absent(ctx context.Context, ids []string) (absent []string, err error) {
 	err = p.query(ctx, "Absent", func() error {
 		absent = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return p.table.at(id, p.table.visible).exists })
@@ -296,7 +313,7 @@ func (p *plan) Scan(ctx context.Context, c watermark.Cursor, limit int) (rows []
 			case watermark.Undated:
 				wanted = wanted && r.updatedAt == ""
 			}
-			if wanted && (c.After == nil || order(place, *c.After) > 0) {
+			if wanted && (c.After == nil || order(place, *c.After) > 0) && (c.Through == nil || id <= c.Through.Key) {
 				rows = append(rows, place)
 			}
 		}

@@ -175,6 +175,9 @@ func (s *scenario) setUp() {
 	s.tuning.MaxRowsPerSecond = []int{0, 0, 15}[s.dice.IntN(3)]
 	s.tuning.MaxFailures = []int{1000, 1000, 2}[s.dice.IntN(3)]
 	s.tuning.KeepPrevious = []time.Duration{time.Hour, 2 * time.Second}[s.dice.IntN(2)]
+	if s.tuning.ScanByTime = s.noise.IntN(2) == 0; s.noise.IntN(4) == 0 {
+		s.tuning.Lanes *= 4 // enough for several ranges
+	}
 	s.note("kafka %v, flakiness %v, %+v", s.useKafka, s.flakiness, s.tuning)
 	for i := range rowCount {
 		s.table.set(fmt.Sprintf("%02d", i), s.newRow())

@@ -191,7 +191,7 @@ func (s *State) startOver(index string) {
 	for job := range s.openJobs(index) {
 		switch traits := s.traits(job.Kind); {
 		case traits.Fills && job.Started:
-			job.Cursor = watermark.Cursor{Phase: watermark.Finished}
+			job.Cursor, job.Ranges = watermark.Cursor{Phase: watermark.Finished}, nil
 		case traits.Fills:
 		case traits.BlocksWait:
 			s.end(job, model.JobDone, "a reconcile took its place")

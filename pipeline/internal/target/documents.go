@@ -44,6 +44,14 @@ func (t *Target) Read(ctx context.Context, ids []string, visit func([]string, []
 	return t.read(ctx, t.Plan.Read, ids, visit)
 }
 
+// ReadRange is ReadScanned for a page of a scan by key, or a stretch of one.
+func (t *Target) ReadRange(ctx context.Context, ids []string, visit func([]string, []model.Document) error) error {
+	if ranged, ok := t.Plan.(model.RangedPlan); ok {
+		return t.read(ctx, ranged.ReadRange, ids, visit)
+	}
+	return t.ReadScanned(ctx, ids, visit)
+}
+
 type reader func(context.Context, []string) ([]model.Document, error)
 
 func (t *Target) read(ctx context.Context, read reader, ids []string, visit func([]string, []model.Document) error) error {

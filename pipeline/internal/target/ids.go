@@ -28,6 +28,21 @@ func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (ids []
 	return ids, len(rows) == t.pageSize, nil
 }
 
+// KeyRanges returns cursors that together scan the whole table by key: so many, or fewer.
+func (t *Target) KeyRanges(ctx context.Context, count int) ([]watermark.Cursor, error) {
+	ranges := []watermark.Cursor{{Phase: watermark.ByKey}}
+	ranged, ok := t.Plan.(model.RangedPlan)
+	if !ok || count < 2 {
+		return ranges, nil
+	}
+	places, err := retry.Value(ctx, t.log, "split the table", func() ([]watermark.Row, error) { return ranged.Split(ctx, count) })
+	for i, place := range places {
+		ranges[i].Through = &place
+		ranges = append(ranges, watermark.Cursor{Phase: watermark.ByKey, After: &place})
+	}
+	return ranges, err
+}
+
 // ListPage reads one page of ids from the index and moves the cursor past them.
 func (t *Target) ListPage(ctx context.Context, filter model.Filter, cursor *model.ListCursor) ([]string, error) {
 	return retry.Value(ctx, t.log, "list the index", func() ([]string, error) {

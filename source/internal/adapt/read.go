@@ -25,7 +25,18 @@ const (
 
 // Read implements pipeline.Plan.
 func (p *Plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, error) {
-	documents, err := p.read(ctx, ids)
+	return p.readToFit(ctx, p.Plan.Read, ids)
+}
+
+// ReadRange implements model.RangedPlan.
+func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+	return p.readToFit(ctx, p.Plan.ReadRange, ids)
+}
+
+type reader func(context.Context, []string) ([]pipeline.Document, error)
+
+func (p *Plan) readToFit(ctx context.Context, read reader, ids []string) ([]pipeline.Document, error) {
+	documents, err := p.read(ctx, read, ids)
 	switch {
 	case !conn.OverLimit(err):
 		return documents, err
@@ -38,9 +49,9 @@ func (p *Plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, err
 	}
 }
 
-func (p *Plan) read(ctx context.Context, ids []string) (documents []pipeline.Document, _ error) {
+func (p *Plan) read(ctx context.Context, read reader, ids []string) (documents []pipeline.Document, _ error) {
 	err := p.unlocked(ctx, func() (err error) {
-		documents, err = p.Plan.Read(ctx, ids)
+		documents, err = read(ctx, ids)
 		return err
 	})
 	if at := slices.IndexFunc(documents, func(d pipeline.Document) bool { return d.Body != nil }); at >= 0 {
@@ -61,7 +72,7 @@ func (p *Plan) readSlow(ctx context.Context, id string) ([]pipeline.Document, er
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		documents, err := p.read(ctx, []string{id})
+		documents, err := p.read(ctx, p.Plan.Read, []string{id})
 		if !errors.Is(err, conn.ErrTooSlow) {
 			return documents, err
 		}
@@ -86,7 +97,7 @@ func (p *Plan) readAnother(ctx context.Context, id string) error {
 		if row.DocumentID() == id {
 			continue
 		}
-		_, err = p.read(ctx, []string{row.DocumentID()})
+		_, err = p.read(ctx, p.Plan.Read, []string{row.DocumentID()})
 		if _, broken := errors.AsType[*pipeline.RowError](err); broken {
 			return nil // it was answered in time
 		}

@@ -64,18 +64,32 @@ func (s *Step) rows(references []string) (from string, reference, order []string
 	case s.Parent == nil && s.Derived != "":
 		return s.From() + " WHERE TRUE" + s.filter(), s.Key.Select(s.Alias), nil
 	case s.Parent == nil:
-		from = s.From() + " FORCE INDEX (" + conn.Identifier(s.KeyIndex) + ") WHERE " + s.among(s.Key.Of(s.Alias), references)
-		return from + s.filter(), s.Key.Select(s.Alias), nil
+		return s.rootRows(s.among(s.Key.Of(s.Alias), references)), s.Key.Select(s.Alias), nil
 	case s.Parent.Link:
 		return s.throughLink(references)
 	case s.Join.Integers():
-		return s.From() + " WHERE " + own.In(own.Of(s.Alias), references) + s.filter(), own.Of(s.Alias), nil
+		return s.From() + " WHERE " + own.InDense(own.Of(s.Alias), references) + s.filter(), own.Of(s.Alias), nil
 	}
 	key := s.Parent.Table.Key
 	owner, names := derived(ownerAlias, slices.Concat(key.Select(ownerAlias), s.Join.Parents().Of(ownerAlias)),
 		s.Parent.as(ownerAlias)+" WHERE "+key.In(key.Of(ownerAlias), references))
 	on := s.Join.On(own.Of(s.Alias), names[len(key):]) + s.Join.Narrowed(s.Table, s.Alias, key, references)
 	return owner + " JOIN " + s.From() + " ON " + on + " WHERE TRUE" + s.filter(), names[:len(key)], nil
+}
+
+func (s *Step) rootRows(condition string) string {
+	return s.From() + " FORCE INDEX (" + conn.Identifier(s.KeyIndex) + ") WHERE " + condition + s.filter()
+}
+
+// rangeQuery is query for a root that is a table, with keys that were neighbours in it.
+// Its limit is for the rows that may have come between them since.
+func (s *Step) rangeQuery(keys []string, conditions string) string {
+	from := s.rootRows(s.Key.Between(s.Alias, keys[0], keys[len(keys)-1])) + conditions
+	return s.withKeys(s.selectFrom(s.Key.Select(s.Alias), from), keys) + " LIMIT " + strconv.Itoa(2*len(keys))
+}
+
+func (s *Step) selectFrom(reference []string, from string) string {
+	return "SELECT /* tidemark:read */ " + strings.Join(slices.Concat(reference, s.selected()), ", ") + " FROM " + from
 }
 
 func (s *Step) throughLink(references []string) (from string, reference, order []string) {
@@ -98,8 +112,7 @@ func (s *Step) Query(references []string) string { return s.query(references, ""
 // query takes further conditions, each after an AND.
 func (s *Step) query(references []string, conditions string) string {
 	from, reference, order := s.rows(references)
-	from += conditions
-	sql := s.withKeys("SELECT /* tidemark:read */ "+strings.Join(slices.Concat(reference, s.selected()), ", ")+" FROM "+from, references)
+	sql := s.withKeys(s.selectFrom(reference, from+conditions), references)
 	if s.Parent == nil || s.Single() {
 		return sql
 	}

@@ -3,6 +3,7 @@ package join
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,12 +31,15 @@ type Reader struct {
 	Server Server
 	Root   *Step
 	Limits render.Limits
+	// Ranged says that the keys are neighbours in the order of the root's key. It changes the cost, never the result.
+	Ranged bool
 }
 
 // batch is one call of Read.
 type batch struct {
 	render.Batch
 	querier conn.Querier
+	ranged  bool
 	// budget is how many more bytes the batch may hold.
 	budget  int
 	spelled []byte
@@ -46,7 +50,7 @@ type groups map[string]*render.Group
 
 // Read returns a document for each spelled key of the root, from one consistent view.
 func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, error) {
-	b := &batch{Batch: render.Batch{Limits: r.Limits, Now: time.Now()}, budget: maxBatchBytes}
+	b := &batch{Batch: render.Batch{Limits: r.Limits, Now: time.Now()}, budget: maxBatchBytes, ranged: r.Ranged}
 	if len(keys) == 1 {
 		b.budget = 2*r.Limits.MaxDocumentBytes + maxBatchBytes
 	}
@@ -194,6 +198,13 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 		}
 		g.Rows = append(g.Rows, r)
 		return b.spend(r.Size())
+	}
+	if b.ranged && s.Parent == nil && s.Derived == "" && len(references) > 1 {
+		if err := conn.QueryInZone(ctx, b.querier, s.TimeZone, s.rangeQuery(references, " AND "+b.querier.Guard()), visit); err != nil {
+			return err
+		}
+		// Only a read by key shows that a row is absent.
+		references = slices.DeleteFunc(slices.Clone(references), func(key string) bool { return len(into[key].Rows) > 0 })
 	}
 	return conn.InParts(references, maxReferencesPerQuery, func(chunk []string) error {
 		if !s.Node.KeepsEveryRow() || s.Single() {

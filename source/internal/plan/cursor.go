@@ -10,7 +10,10 @@ import (
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-const defaultCursorColumn = "updated_at"
+const (
+	defaultCursorColumn = "updated_at"
+	byKeyAlone          = "it can be scanned only by primary key, and a replay has only the binlog to go by"
+)
 
 func (b *binder) bindCursor(ctx context.Context, root *part) error {
 	t, key := b.graph.Root().Table, b.key+".updated_at"
@@ -36,9 +39,9 @@ func (b *binder) bindCursor(ctx context.Context, root *part) error {
 	case b.Polled: // its needs are greater
 	case scanner.Index != "":
 	case b.definition.UpdatedAt != "":
-		b.warnOfCursorIndex(key, t, column, "it is scanned by primary key")
+		b.warnOfCursorIndex(key, t, column, byKeyAlone)
 	default: // the binlog names every change, so nothing is amiss
-		b.notices = append(b.notices, model.NewFinding(model.Passed, key, t.Name.String()+" has no indexed updated_at time, so it is scanned by primary key", ""))
+		b.notices = append(b.notices, model.NewFinding(model.Passed, key, t.Name.String()+" has no indexed updated_at time, so "+byKeyAlone, ""))
 	}
 	return nil
 }

@@ -105,11 +105,27 @@ func (p *Plan) CouldHold(id string) bool {
 
 // Read implements pipeline.Plan.
 func (p *Plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+	return p.read(ctx, p.reader, ids)
+}
+
+// ReadRange implements model.RangedPlan.
+func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+	reader := p.reader
+	reader.Ranged = slices.Equal(p.IDs.Key, p.Root().Table.Key)
+	return p.read(ctx, reader, ids)
+}
+
+// Split implements model.RangedPlan.
+func (p *Plan) Split(ctx context.Context, parts int) ([]watermark.Row, error) {
+	return p.Root().Scanner.Split(ctx, parts)
+}
+
+func (p *Plan) read(ctx context.Context, reader join.Reader, ids []string) ([]pipeline.Document, error) {
 	if p.IDs.Plain() {
-		return p.reader.Read(ctx, ids)
+		return reader.Read(ctx, ids)
 	}
 	keys, places := p.keysOf(ids)
-	found, err := p.reader.Read(ctx, keys)
+	found, err := reader.Read(ctx, keys)
 	documents := make([]pipeline.Document, len(ids))
 	for i, document := range found {
 		documents[places[i]] = document

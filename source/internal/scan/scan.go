@@ -88,6 +88,13 @@ func (s Scanner) query(cursor watermark.Cursor, more string) (string, error) {
 		}
 		conditions = append(conditions, compared.Beyond(s.Alias, literals, descending))
 	}
+	if through := cursor.Through; through != nil {
+		literals, err := Literals(s.table.Key, through.Key)
+		if err != nil {
+			return "", err
+		}
+		conditions = append(conditions, "NOT ("+s.table.Key.Beyond(s.Alias, literals, false)+")")
+	}
 	from := s.table.Name.SQL() + " AS " + s.Alias
 	if index != "" {
 		from += " FORCE INDEX (" + conn.Identifier(index) + ")"

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"fmt"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -44,6 +46,43 @@ func (k Key) In(operands, spelled []string) string {
 	default:
 		return "(" + list.String()[len(" OR "):] + ")"
 	}
+}
+
+// Between returns the condition that a row is one of two spelled keys, or lies between them in the key's order.
+func (k Key) Between(alias, first, last string) string {
+	from, through := k.Literals(first), k.Literals(last)
+	switch {
+	case from == nil || through == nil:
+		return "FALSE"
+	case len(k) == 1 && k[0].Kind != Enum:
+		return k[0].Of(alias) + " BETWEEN " + from[0] + " AND " + through[0]
+	}
+	return "(" + k.Beyond(alias, from, false) + " OR " + k.In(k.Of(alias), []string{first}) + ") AND (" +
+		k.Beyond(alias, through, true) + " OR " + k.In(k.Of(alias), []string{last}) + ")"
+}
+
+// minDenseKeys is the fewest keys for which a range is worth the rows between them.
+const minDenseKeys = 64
+
+// InDense is In for an integer column. If the keys fill at least half of their span,
+// it has MySQL read that span once, which costs less than a seek for each.
+func (k Key) InDense(operands, spelled []string) string {
+	if len(k) > 1 || len(spelled) < minDenseKeys {
+		return k.In(operands, spelled)
+	}
+	lowest, highest := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, key := range spelled {
+		n, err := strconv.ParseInt(key, 10, 64)
+		if err != nil {
+			return k.In(operands, spelled)
+		}
+		lowest, highest = min(lowest, n), max(highest, n)
+	}
+	if uint64(highest-lowest) >= uint64(2*len(spelled)) {
+		return k.In(operands, spelled)
+	}
+	// The sum hides the list from the index.
+	return fmt.Sprintf("%s BETWEEN %d AND %d AND %s", operands[0], lowest, highest, k.In([]string{operands[0] + " + 0"}, spelled))
 }
 
 // Beyond returns the condition that a row comes after literals in the key's

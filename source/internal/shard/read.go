@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -23,28 +24,42 @@ type batch struct {
 	ids       []string
 	documents []model.Document
 	bytes     int
+	// read is how one shard is asked.
+	read func(*adapt.Plan, context.Context, []string) ([]model.Document, error)
 }
 
 // Read implements model.Plan. Each document comes from one view of one shard.
 func (p *Plan) Read(ctx context.Context, ids []string) ([]model.Document, error) {
-	return p.read(ctx, ids, make([]*shard, len(ids)))
+	return p.read(ctx, &batch{ids: ids, read: (*adapt.Plan).Read}, make([]*shard, len(ids)))
 }
 
 // ReadScanned implements model.ShardedPlan.
 func (p *Plan) ReadScanned(ctx context.Context, ids []string) ([]model.Document, error) {
-	documents, err := p.read(ctx, ids, p.origins.of(ids))
+	return p.readFromOrigins(ctx, &batch{ids: ids, read: (*adapt.Plan).Read})
+}
+
+// ReadRange implements model.RangedPlan.
+func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]model.Document, error) {
+	return p.readFromOrigins(ctx, &batch{ids: ids, read: (*adapt.Plan).ReadRange})
+}
+
+// Split implements model.RangedPlan. Shards are scanned one after another.
+func (p *Plan) Split(context.Context, int) ([]watermark.Row, error) { return nil, nil }
+
+func (p *Plan) readFromOrigins(ctx context.Context, b *batch) ([]model.Document, error) {
+	documents, err := p.read(ctx, b, p.origins.of(b.ids))
 	if err == nil {
-		p.origins.forget(ids)
+		p.origins.forget(b.ids)
 	}
 	return documents, err
 }
 
 // read asks only holders[i] for an id, if that is set.
-func (p *Plan) read(ctx context.Context, ids []string, holders []*shard) ([]model.Document, error) {
-	b := &batch{ids: ids, documents: make([]model.Document, len(ids))}
+func (p *Plan) read(ctx context.Context, b *batch, holders []*shard) ([]model.Document, error) {
+	b.documents = make([]model.Document, len(b.ids))
 	known := map[*shard][]int{}
 	var sought []int
-	for i, id := range ids {
+	for i, id := range b.ids {
 		candidates, holder := 0, holders[i]
 		for g := range p.owners.of(id) {
 			if candidates += len(g.readable); holder == nil && len(g.readable) > 0 {
@@ -60,6 +75,7 @@ func (p *Plan) read(ctx context.Context, ids []string, holders []*shard) ([]mode
 	if err := b.readEach(ctx, known); err != nil {
 		return nil, err
 	}
+	b.read = (*adapt.Plan).Read // ids whose shard must be sought are no range
 	if err := p.seek(ctx, b, sought); err != nil {
 		return nil, err
 	}
@@ -69,7 +85,7 @@ func (p *Plan) read(ctx context.Context, ids []string, holders []*shard) ([]mode
 
 func (b *batch) readEach(ctx context.Context, placesOf map[*shard][]int) error {
 	for s, places := range placesOf {
-		documents, err := s.plan.Read(ctx, pick(b.ids, places))
+		documents, err := b.read(s.plan, ctx, pick(b.ids, places))
 		if err != nil {
 			return err
 		}

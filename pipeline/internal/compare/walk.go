@@ -1,0 +1,130 @@
+package compare
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// pagesAtOnce keeps MySQL, the index and the comparison busy at the same time.
+const pagesAtOnce = 3
+
+// page is a step of a walk through the table or the index.
+type page struct {
+	rows int
+	last bool
+	// examine returns the page's suspects. It runs beside other pages'.
+	examine func(context.Context) ([]suspect, error)
+	// pass moves the progress past the page, once it and all before it are examined.
+	pass func()
+}
+
+// walkTable finds the documents that are missing or stale.
+func (c *Comparison) walkTable(ctx context.Context) error {
+	cursor := c.Progress.Cursor
+	if cursor.Phase == watermark.Finished {
+		return nil
+	}
+	cursor.Phase = watermark.ByKey
+	return c.walk(ctx, func() (page, error) {
+		ids, more, err := c.Target.ScanPage(ctx, &cursor)
+		after, documents := cursor, int64(0)
+		if !more {
+			after = watermark.Cursor{Phase: watermark.Finished}
+		}
+		return page{
+			rows: len(ids), last: !more,
+			examine: func(ctx context.Context) (suspects []suspect, err error) {
+				suspects, documents, err = c.look(ctx, ids, true)
+				return slices.DeleteFunc(suspects, func(s suspect) bool { return s.rowless }), err
+			},
+			pass: func() {
+				c.Progress.Cursor = after
+				c.Progress.Rows += int64(len(ids))
+				c.Progress.Report.Checked += documents
+			},
+		}, err
+	})
+}
+
+// walkIndex finds the documents that have no row. It leaves all others to walkTable, so none counts twice.
+func (c *Comparison) walkIndex(ctx context.Context) error {
+	cursor := c.Progress.Listing
+	if cursor.Done {
+		return nil
+	}
+	return c.walk(ctx, func() (page, error) {
+		listed, err := c.Target.ListPage(ctx, model.Filter{}, &cursor)
+		after := cursor
+		return page{
+			rows: len(listed), last: cursor.Done,
+			examine: func(ctx context.Context) ([]suspect, error) { return c.orphansAmong(ctx, listed) },
+			pass:    func() { c.Progress.Listing = after },
+		}, err
+	})
+}
+
+func (c *Comparison) orphansAmong(ctx context.Context, listed []string) ([]suspect, error) {
+	absent, err := retry.Value(ctx, c.Log, "look for orphans", func() ([]string, error) { return c.Target.Plan.Absent(ctx, listed) })
+	if model.IsError[*model.RowError](err) {
+		absent, err = listed, nil // reading them finds the row at fault
+	}
+	if err != nil {
+		return nil, err
+	}
+	suspects, _, err := c.look(ctx, absent, false)
+	return slices.DeleteFunc(suspects, func(s suspect) bool { return !s.rowless }), err
+}
+
+// examination is a page that is being examined. The rest is set once done is closed.
+type examination struct {
+	page
+	done     chan struct{}
+	suspects []suspect
+	err      error
+}
+
+// walk examines several pages at once, and passes them in order.
+func (c *Comparison) walk(ctx context.Context, next func() (page, error)) error {
+	atOnce := pagesAtOnce
+	if c.ByField { // examining then writes to the report
+		atOnce = 1
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var open []*examination
+	for last := false; !last; {
+		p, err := next()
+		if err != nil {
+			return err
+		}
+		if err := c.Pace(ctx, p.rows); err != nil {
+			return err
+		}
+		e := &examination{page: p, done: make(chan struct{})}
+		running.Go(func() {
+			defer close(e.done)
+			e.suspects, e.err = e.examine(ctx)
+		})
+		for open, last = append(open, e), p.last; len(open) >= atOnce || last && len(open) > 0; open = open[1:] {
+			if err := c.await(ctx, open[0]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Comparison) await(ctx context.Context, e *examination) error {
+	if <-e.done; e.err != nil {
+		return e.err
+	}
+	e.pass()
+	return c.keep(ctx, e.suspects)
+}

@@ -1,0 +1,79 @@
+package job
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark/tidemark/watermark"
+)
+
+// lanesForEachRange is about how many readers of documents one scan of keys can feed.
+const lanesForEachRange = 4
+
+// scannedPage is a page of one of the ranges, with the cursor that follows it.
+type scannedPage struct {
+	of     int
+	ids    []string
+	cursor watermark.Cursor
+}
+
+// scanRanges fills the index from the ranges of the key that the progress has left, all at once.
+func (w *worker) scanRanges(ctx context.Context) error {
+	ranges := append([]watermark.Cursor{w.progress.Cursor}, w.progress.Ranges...)
+	pages := make(chan scannedPage)
+	tasks, ctx := errgroup.WithContext(ctx)
+	for i, cursor := range ranges {
+		tasks.Go(func() error { return w.scanRange(ctx, scannedPage{of: i, cursor: cursor}, pages) })
+	}
+	tasks.Go(func() error {
+		for w.progress.Cursor.Phase != watermark.Finished {
+			select {
+			case page := <-pages:
+				ranges[page.of] = page.cursor
+				if err := w.submitRange(ctx, page.ids, ranges); err != nil {
+					return err
+				}
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	return tasks.Wait()
+}
+
+func (w *worker) scanRange(ctx context.Context, page scannedPage, pages chan<- scannedPage) (err error) {
+	for more := true; more; {
+		if page.ids, more, err = w.target.ScanPage(ctx, &page.cursor); err != nil {
+			return err
+		}
+		if !more {
+			page.cursor = watermark.Cursor{Phase: watermark.Finished}
+		}
+		select {
+		case pages <- page:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// submitRange is submit for a page that brings the ranges to where they stand.
+func (w *worker) submitRange(ctx context.Context, ids []string, ranges []watermark.Cursor) error {
+	if err := w.pace(ctx, len(ids)); err != nil {
+		return err
+	}
+	w.progress.Rows += int64(len(ids))
+	w.progress.Cursor, w.progress.Ranges = watermark.Cursor{Phase: watermark.Finished}, nil
+	if left := slices.DeleteFunc(slices.Clone(ranges), func(c watermark.Cursor) bool { return c.Phase == watermark.Finished }); len(left) > 0 {
+		w.progress.Cursor, w.progress.Ranges = left[0], left[1:]
+	}
+	done, err := w.openPage(ctx, len(ids))
+	if err == nil {
+		w.env.Lanes.AddRange(ctx, w.target, ids, done)
+	}
+	return err
+}
