@@ -23,8 +23,8 @@ type explainer interface {
 	Queries(ctx context.Context, id string) ([]string, error)
 }
 
-// errTwoResults is for the faults of MySQL's optimiser. Such a statement has no result to compare with.
-var errTwoResults = errors.New("MySQL gives another result with fewer optimisations")
+// errTwoResults is for the faults of MySQL's optimiser. The index must still have one of the two.
+var errTwoResults = errors.New("MySQL gives the index's documents only with fewer optimisations")
 
 // index holds one statement's documents.
 type index struct {
@@ -92,15 +92,21 @@ func (i *index) read(ctx context.Context, ids []string) error {
 	return nil
 }
 
+// plainDocuments is the oracle's result with fewer optimisations.
+func (i *index) plainDocuments(ctx context.Context) (map[string]string, error) {
+	return randomsql.Index{Oracle: randomsql.Plain(i.Oracle)}.Documents(ctx, i.plain)
+}
+
 // check requires the documents to be the oracle's. A document is stale if reading it again sets it right.
 func (i *index) check(ctx context.Context) error {
 	expected, err := i.Documents(ctx, i.db)
 	if err != nil || maps.Equal(i.held, expected) {
 		return err
 	}
-	if second, err := i.Documents(ctx, i.plain); err != nil {
+	second, err := i.plainDocuments(ctx)
+	if err != nil {
 		return err
-	} else if !maps.Equal(second, expected) {
+	} else if maps.Equal(i.held, second) {
 		return errTwoResults
 	}
 	held, fault, plan := maps.Clone(i.held), "stale", i.plan.(explainer)
@@ -108,7 +114,8 @@ func (i *index) check(ctx context.Context) error {
 		fault = "misread"
 	}
 	queries, unshown := plan.Queries(ctx, "1")
-	return errors.Join(err, unshown, fmt.Errorf("%s: the index has\n  %v\nand MySQL gives\n  %v\n%v\nqueries: %s", fault, held, expected, plan.Dependencies(), queries))
+	return errors.Join(err, unshown, fmt.Errorf("%s: the index has\n  %v\nand MySQL gives\n  %v\nor, with fewer optimisations,\n  %v\n%v\nqueries: %s",
+		fault, held, expected, second, plan.Dependencies(), queries))
 }
 
 // settled requires another read to give the very same bytes, lists in their order, or verify would find a difference.

@@ -182,6 +182,12 @@ func (r *run) load() {
 	var err error
 	r.history, err = r.generator.Create(r.Context(), r.db)
 	r.must(err)
+	for _, ddl := range r.history {
+		if strings.HasPrefix(ddl, "CREATE VIEW") {
+			_, err = r.db.ExecContext(r.Context(), randomsql.Plain(ddl))
+			r.must(err)
+		}
+	}
 	for _, i := range all {
 		r.count(&r.statements)
 		var definition pipeline.Definition
@@ -242,7 +248,7 @@ func (r *run) step(feed pipeline.Feed) {
 			reconcile, err := i.apply(ctx, stale)
 			if reconcile { // it has no path to test, so the oracle stands in for it
 				clear(i.bodies)
-				i.held, err = i.Documents(ctx, r.db)
+				i.held, err = i.plainDocuments(ctx)
 			} else if err == nil {
 				err = i.check(ctx)
 			}

@@ -87,6 +87,38 @@ func TestStatementsGiveTheirDocumentsAndPaths(t *testing.T) {
 	}
 }
 
+// MySQL 8.4.2 gets most of these wrong under the plan that it would choose for these rows and keys.
+func TestSubqueriesKeepTheirConditions(t *testing.T) {
+	setting := newSetting(t, `CREATE TABLE p (id INT PRIMARY KEY, k INT NOT NULL);
+		CREATE TABLE c (id INT PRIMARY KEY, p INT, KEY (p));
+		INSERT INTO p VALUES (1, 1), (2, 2), (3, 3);
+		INSERT INTO c VALUES (1, 2), (2, 2);
+		CREATE VIEW filled AS SELECT COALESCE(p, 1) AS p FROM c;
+		CREATE VIEW firsts AS SELECT id FROM c ORDER BY id LIMIT 9;
+		ANALYZE TABLE p, c`)
+	for keys, want := range map[string]string{
+		"table: p, columns: [id], where: k IN (SELECT p FROM filled)":                                                                    `{"id":2}`,
+		selecting("SELECT id FROM p WHERE k = ANY ((SELECT p FROM filled))"):                                                             `{"id":2}`,
+		selecting("SELECT k IN (SELECT id FROM firsts WHERE id + k > 2) AS n FROM p"):                                                    `{"n":0}{"n":1}{"n":0}`,
+		selecting("SELECT id FROM p WHERE k = 3 OR k <> ALL (SELECT*FROM firsts WHERE id + k > 2)"):                                      `{"id":1}{"id":3}`,
+		selecting("SELECT c.id AS n FROM p LEFT JOIN c ON c.id = p.id AND c.id IN (SELECT f.* FROM firsts f WHERE f.id + k > 2)"):        `{"n":null}{"n":2}{"n":null}`,
+		selecting("SELECT id FROM p WHERE k IN (SELECT 3 UNION ALL (SELECT * FROM firsts WHERE id + k > 2))"):                            `{"id":2}{"id":3}`,
+		selecting("SELECT id FROM p WHERE k IN (SELECT /*+ NO_BNL() */ DISTINCT p FROM (SELECT p FROM c GROUP BY p) g WHERE g.p <= id)"): `{"id":2}`,
+	} {
+		p, err := planOf(t, setting, keys)
+		must(t, err)
+		documents, err := p.Read(t.Context(), strings.Fields("1 2 3 5 7 9"))
+		must(t, err)
+		got := ""
+		for _, d := range documents {
+			got += string(d.Body) + d.Failure
+		}
+		if got != want {
+			t.Errorf("%s\n got %s\nwant %s\n%s", keys, got, want, p.Queries("1"))
+		}
+	}
+}
+
 func TestStatementsAreRefusedWithTheWayOut(t *testing.T) {
 	setting := newSetting(t, statementsSchema)
 	for sql, want := range map[string]string{
@@ -162,6 +194,8 @@ func TestADocumentReadsItsOwnRowsOfADerivedTable(t *testing.T) {
 		selecting("WITH t AS (SELECT b, SUM(n) AS total FROM c GROUP BY b) SELECT total FROM p JOIN t USING (b)"),
 		selecting("WITH t (id, total) AS (SELECT p, SUM(n) FROM c GROUP BY p) SELECT total FROM p JOIN t USING (id)"),
 		selecting("SELECT total FROM p JOIN totals ON totals.p = p.id"),
+		selecting("SELECT 200 AS total FROM p WHERE id IN (SELECT p FROM totals WHERE total = 200)"),
+		selecting("SELECT 200 AS total FROM p WHERE b NOT IN (SELECT b FROM c WHERE c.p = p.id AND n = 2)"),
 		"table: p, no_columns: true, computed: {total: {sql: (SELECT total FROM totals WHERE totals.p = p.id)}}",
 	} {
 		p, err := planOf(t, setting, keys)

@@ -87,6 +87,7 @@ func (a *analysis) selectBlock(outer *scope, node *ast.SelectStmt, as role) *res
 	}
 	a.condition(rows, node.Where, within, true)
 	a.stabilise(b)
+	a.steer(b)
 	r := &result{block: b, blocks: []*block{b}}
 	for _, output := range b.outputs {
 		r.fields = append(r.fields, &field{name: output.name, value: b.expose(output.value)})

@@ -93,21 +93,7 @@ func (t *Text) Edited(more ...sqltext.Edit) string {
 	for _, b := range t.blocks {
 		edits = append(edits, b.restrictionEdits()...)
 	}
-	return sqltext.Apply(t.SQL, slices.Concat(t.joinHints(), edits, t.edits, more))[t.lead:]
-}
-
-// joinHints keep the subqueries of each ON from becoming semi-joins. With a batch's keys
-// beside them, MySQL 8.4 can get those wrong inside an outer join.
-func (t *Text) joinHints() (edits []sqltext.Edit) {
-	end := 0
-	for i, token := range t.tokens {
-		if token.Is("ON") && i >= end {
-			end = t.tokens.Find(i, "JOIN", ",", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "UNION")
-		} else if i < end && token.Is("SELECT") && t.tokens.Get(i-1).Is("(") {
-			edits = append(edits, sqltext.Edit{Start: token.End(), End: token.End(), Text: " /*+ SUBQUERY(INTOEXISTS) */"})
-		}
-	}
-	return edits
+	return sqltext.Apply(t.SQL, slices.Concat(edits, t.edits, more))[t.lead:]
 }
 
 // analysis is the reading of one Text.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,6 +16,17 @@ const (
 	unorderedJSON = "bag"
 	objectJSON    = "obj"
 )
+
+var (
+	inSubquery = regexp.MustCompile(`(IN|ANY) \(SELECT [\w., ]+? FROM `)
+	viewName   = regexp.MustCompile(`\bv\d+\b`)
+)
+
+// Plain rewrites an oracle, or the DDL of a view, for a session without semi-joins. MySQL 8.4 then drops the
+// WHERE of an IN over a lone derived table, so each gets a second table. The views get names of their own.
+func Plain(sql string) string {
+	return viewName.ReplaceAllString(inSubquery.ReplaceAllString(sql, "$0(SELECT 1 AS one) AS one, "), "plain_$0")
+}
 
 // Documents runs the oracle, and returns each id's document in the form of Normalise.
 func (i Index) Documents(ctx context.Context, db *sql.DB) (map[string]string, error) {
