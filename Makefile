@@ -19,7 +19,7 @@ EACH_RELEASE = @set -e; test -n '$(RELEASES)' || { echo "no release has a folder
 	for release in $(RELEASES); do deploy/with-release.sh $$release $(1); done
 UPGRADE_TEST := go test -count=1 -timeout 15m -tags upgrade -run '^TestUpgrade$$' $(ARGS) ./testenv/e2e
 
-.PHONY: build dist deploy-check api-check upgrade capture-release test test-full browser demo scale bench chaos chaos-mutants matrix fuzz properties statements statements-mutants simulate lint security
+.PHONY: build dist deploy-check api-check upgrade capture-release test test-full browser demo scale bench bench-docs chaos chaos-mutants matrix fuzz properties statements statements-mutants simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -71,9 +71,14 @@ browser:
 security:
 	TIDEMARK_TEST_QUICK_JVM=1 go test -count=1 -timeout 20m -tags security -run Security $(ARGS) ./testenv/e2e
 
-# See testenv/bench/README.md. ARGS=-list names the scenarios.
+# See testenv/bench/README.md. ARGS=-list names the scenarios. Long loads need Java's optimising compiler.
 bench:
-	go run -tags bench ./testenv/bench $(ARGS)
+	TIDEMARK_TEST_QUICK_JVM= go run -tags bench ./testenv/bench $(ARGS)
+
+# Writes the figures in the documentation. RESULTS=bin/bench/results.json also makes those the committed results.
+bench-docs: RESULTS ?= docs/benchmark.json
+bench-docs:
+	go run -tags bench ./testenv/bench -publish '$(RESULTS)'
 
 # The chaos runs start their own servers.
 chaos:

@@ -9,6 +9,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark/tidemark/testenv/bench/internal/report"
 )
 
 // backlog is -rows updates at the end of the binlog, spread evenly over the products 1 to
@@ -52,7 +54,7 @@ func (b *bench) backlogOver(ctx context.Context, turn *scope, span int) (*backlo
 	if log.start, err = b.position(ctx); err != nil {
 		return nil, err
 	}
-	progress("recording %s updates to %s rows", count(b.Rows), count(span))
+	progress("recording %s updates to %s rows", report.Count(b.Rows), report.Count(span))
 	group, writing := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	for done := 0; done < b.Rows; {
@@ -93,7 +95,7 @@ func (b *bench) catchUp(span int, way route) turnFunc {
 			return s, err
 		}
 		writes := stats.Indexing.Writes - oldStats.Indexing.Writes
-		if s.Detail = count(writes) + " writes"; writes < span {
+		if s.Detail = report.Count(writes) + " writes"; writes < span {
 			return s, fmt.Errorf("the index took %d writes for %d changed rows", writes, span)
 		}
 		for i, id := range ids {

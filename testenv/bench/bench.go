@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/testenv"
+	"github.com/tidemark/tidemark/testenv/bench/internal/report"
 	"github.com/tidemark/tidemark/testenv/internal/product"
 	"github.com/tidemark/tidemark/testenv/internal/search"
 )
@@ -48,22 +49,30 @@ type bench struct {
 	logs   string
 	binary product.Binary
 
-	mysql  *mysql.Config
-	admin  *sql.DB
-	broker broker
-	engine engine
-	pids   struct{ mysql, kafka, search int } // zero if unknown
-	setup  setup
+	// attached is set if the environment named MySQL, which then outlasts the run.
+	attached bool
+	mysql    *mysql.Config
+	admin    *sql.DB
+	broker   broker
+	engine   engine
+	pids     struct{ mysql, kafka, search int } // zero if unknown
+	setup    report.Setup
 
-	small, shop, large *dataset
-	flat, joined       subject
-	backlog            *backlog
-	workers            map[profile]*worker
+	// Writers change only shop.
+	shop, large, tenth, sharded *dataset
+	flat, joined                subject
+	backlog                     *backlog
+	// shape is zero until the first ceiling has chosen it.
+	shape  shape
+	worker *worker
 }
 
 func (b *bench) open(ctx context.Context) error {
-	b.id, b.workers = "bench"+strings.ToLower(rand.Text()[:8]), map[profile]*worker{}
-	b.flat.index, b.joined.index = flatIndex, joinedIndex
+	b.id = "bench" + strings.ToLower(rand.Text()[:8])
+	b.shop, b.sharded = &dataset{rows: b.Rows, layout: flatTable}, &dataset{rows: b.Rows, layout: shardedTables}
+	b.large, b.tenth = &dataset{rows: b.LargeRows, layout: largeTable}, &dataset{rows: b.TenthRows(), layout: largeTable}
+	b.flat = subject{data: b.shop, index: flatIndex}
+	b.joined = subject{data: &dataset{rows: b.JoinedRows(), layout: joinedTables}, index: joinedIndex}
 	var err error
 	if b.logs, err = filepath.Abs(filepath.Join(b.out, "logs", b.id)); err != nil {
 		return err
@@ -97,7 +106,32 @@ func (b *bench) open(ctx context.Context) error {
 	if b.admin, err = b.connect(""); err != nil {
 		return err
 	}
+	if b.attached = database.PID() == 0; b.bufferPool == 0 && !b.attached {
+		b.bufferPool = 2048 // holds the tables of a plain run
+	}
+	if b.bufferPool != 0 {
+		if err := b.resizeBufferPool(ctx); err != nil {
+			return err
+		}
+	}
 	return b.describeSetup(ctx)
+}
+
+func (b *bench) resizeBufferPool(ctx context.Context) error {
+	if err := execute(ctx, b.admin, fmt.Sprintf("SET GLOBAL innodb_buffer_pool_size = %d", int64(b.bufferPool)<<20)); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.turnTimeout)
+	defer cancel()
+	var status string
+	err := until(ctx, func() (bool, error) {
+		err := b.admin.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_resize_status'").Scan(new(string), &status)
+		return status == "" || strings.HasPrefix(status, "Completed") || strings.HasPrefix(status, "Size did not change"), err
+	})
+	if err != nil {
+		return fmt.Errorf("resize the buffer pool, whose status is %q: %w", status, err)
+	}
+	return nil
 }
 
 func (b *bench) connect(database string) (*sql.DB, error) {

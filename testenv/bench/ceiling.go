@@ -17,12 +17,12 @@ import (
 
 // ceilingSample is how many documents each shape of request is tried with. With
 // a second's worth, noise picks the shape, and a slow one flatters us.
-const ceilingSample = 150_000
+const ceilingSample = 100_000
 
 // shape is the documents in a bulk request, and the requests in flight.
 type shape struct{ size, concurrency int }
 
-var shapes = []shape{{500, 4}, {2000, 2}, {2000, 4}, {5000, 2}, {5000, 4}, {10_000, 2}}
+var shapes = []shape{{500, 4}, {5000, 2}, {5000, 4}, {2000, 4}}
 
 type storedDocument struct {
 	ID      string          `json:"_id"`
@@ -39,8 +39,7 @@ type ceiling struct {
 	// full is an index that holds them all, once there is one.
 	full string
 	// epochs is added to each version's epoch, so that every pass outranks the last.
-	epochs                  int64
-	forLoads, forOverwrites shape
+	epochs int64
 }
 
 func (o options) ceilingSettings() (settings object, err error) {
@@ -65,13 +64,19 @@ func (b *bench) ceilingOf(ctx context.Context, of *subject) (*ceiling, error) {
 	if err := errors.Join(planErr, settingsErr, err); err != nil {
 		return nil, err
 	}
-	if len(documents) != b.Rows {
-		return nil, fmt.Errorf("read %d documents from %s, want %d", len(documents), p.name, b.Rows)
+	if len(documents) != of.data.rows {
+		return nil, fmt.Errorf("read %d documents from %s, want %d", len(documents), p.name, of.data.rows)
 	}
 	maps.Copy(plan.Settings, settings)
 	slices.SortFunc(documents, func(x, y storedDocument) int { return cmp.Or(len(x.ID)-len(y.ID), cmp.Compare(x.ID, y.ID)) })
-	of.ceiling = &ceiling{b: b, plan: plan, documents: documents}
-	return of.ceiling, nil
+	c := &ceiling{b: b, plan: plan, documents: documents}
+	if b.shape == (shape{}) {
+		if b.shape, err = c.fastest(ctx); err != nil {
+			return nil, err
+		}
+	}
+	of.ceiling = c
+	return c, nil
 }
 
 func (e engine) documents(ctx context.Context, index string) ([]storedDocument, error) {
@@ -134,18 +139,18 @@ func (c *ceiling) load(ctx context.Context, in *scope, documents []storedDocumen
 	return index, s, c.b.engine.requireCount(ctx, index, len(documents))
 }
 
-// fastest tries each shape on a sample of the documents.
-func (c *ceiling) fastest(ctx context.Context, try func(*scope, []storedDocument, shape) (sample, error)) (best shape, err error) {
+// fastest tries each shape in a load of some of the documents.
+func (c *ceiling) fastest(ctx context.Context) (best shape, err error) {
 	var bestRate float64
 	var tried string
 	for _, how := range shapes {
 		var attempt scope
-		s, err := try(&attempt, c.documents[:min(len(c.documents), ceilingSample)], how)
+		_, s, err := c.load(ctx, &attempt, c.documents[:min(len(c.documents), ceilingSample)], how)
 		if err := errors.Join(err, attempt.close(ctx)); err != nil {
 			return shape{}, err
 		}
-		if tried += fmt.Sprintf(" %d×%d %.0f/s", how.concurrency, how.size, s.rate()); s.rate() > bestRate {
-			best, bestRate = how, s.rate()
+		if tried += fmt.Sprintf(" %d×%d %.0f/s", how.concurrency, how.size, s.Rate()); s.Rate() > bestRate {
+			best, bestRate = how, s.Rate()
 		}
 	}
 	progress("shapes tried for the ceiling:%s", tried)
@@ -158,21 +163,12 @@ func (b *bench) loadCeiling(of *subject) turnFunc {
 		if err != nil {
 			return sample{}, err
 		}
-		if c.forLoads == (shape{}) {
-			c.forLoads, err = c.fastest(ctx, func(in *scope, documents []storedDocument, how shape) (sample, error) {
-				_, s, err := c.load(ctx, in, documents, how)
-				return s, err
-			})
-			if err != nil {
-				return sample{}, err
-			}
-		}
 		if c.full != "" || of != &b.flat {
-			_, s, err := c.load(ctx, turn, c.documents, c.forLoads)
+			_, s, err := c.load(ctx, turn, c.documents, b.shape)
 			return s, err
 		}
 		var s sample
-		c.full, s, err = c.load(ctx, &b.scope, c.documents, c.forLoads)
+		c.full, s, err = c.load(ctx, &b.scope, c.documents, b.shape)
 		return s, err
 	}
 }
@@ -183,19 +179,11 @@ func (b *bench) overwriteCeiling(ctx context.Context, _ *scope) (sample, error) 
 		return sample{}, err
 	}
 	if c.full == "" {
-		if c.full, _, err = c.load(ctx, &b.scope, c.documents, shape{2000, 4}); err != nil {
+		if c.full, _, err = c.load(ctx, &b.scope, c.documents, b.shape); err != nil {
 			return sample{}, err
 		}
 	}
-	if c.forOverwrites == (shape{}) {
-		c.forOverwrites, err = c.fastest(ctx, func(_ *scope, documents []storedDocument, how shape) (sample, error) {
-			return c.send(ctx, c.full, documents, how)
-		})
-		if err != nil {
-			return sample{}, err
-		}
-	}
-	s, err := c.send(ctx, c.full, c.documents, c.forOverwrites)
+	s, err := c.send(ctx, c.full, c.documents, b.shape)
 	if err != nil {
 		return s, err
 	}

@@ -24,26 +24,26 @@ const (
 //go:embed connect-pom.xml
 var connectPOM []byte
 
-// worker is a standalone Kafka Connect. Each profile has its own, which lasts from turn to
-// turn, so the JVM is warm and its start is on no clock.
+// worker is a standalone Kafka Connect. It lasts from turn to turn,
+// so the JVM is warm and its start is on no clock.
 type worker struct {
 	*child
 	api engine
 }
 
-func (b *bench) workerFor(ctx context.Context, p profile) (*worker, error) {
-	if w := b.workers[p]; w != nil {
-		return w, w.alive()
+func (b *bench) warmWorker(ctx context.Context) (*worker, error) {
+	if b.worker != nil {
+		return b.worker, b.worker.alive()
 	}
-	progress("starting Kafka Connect for %s Debezium", p)
-	w, err := b.startWorker(ctx, filepath.Join(b.logs, "connect-"+string(p)))
+	progress("starting and warming Kafka Connect")
+	w, err := b.startWorker(ctx, filepath.Join(b.logs, "connect"))
 	if err != nil {
 		return nil, err
 	}
-	b.workers[p] = w
-	_, err = b.turn(ctx, trial{run: func(ctx context.Context, turn *scope) (sample, error) {
-		return b.debeziumToKafka(ctx, turn, p, b.small, nil)
-	}})
+	b.worker = w
+	_, err = b.turn(ctx, func(ctx context.Context, turn *scope) (sample, error) {
+		return b.debeziumToKafka(ctx, turn, b.shop, nil)
+	})
 	return w, err
 }
 

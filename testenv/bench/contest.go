@@ -8,113 +8,125 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
+// turnFunc takes one turn and checks its result. What it sets up ends with the scope.
+type turnFunc = func(context.Context, *scope) (sample, error)
+
 // trial is one contender at one piece of work. Its name is "stage/contender".
 type trial struct {
 	name string
-	// run takes one turn and checks its result. What it sets up ends with the scope.
-	run func(context.Context, *scope) (sample, error)
+	data *dataset
+	run  turnFunc
 }
 
-// stages lists the trials. Those of one stage take turns. Stages that leave the table as
-// it is come first, and nothing writes to it between the replays of a backlog.
+// stages lists the trials. Those of one stage take turns, each near its reference.
+// Nothing writes to the table between the replays of a backlog.
 func (b *bench) stages() [][]trial {
+	shop, joined, other := b.shop, b.joined.data, product.Binary(b.other)
 	return [][]trial{
 		{
-			{"load/ours", b.load(&b.flat, inProcess)},
-			{"load/other", b.loadOnce(flatIndex, product.Binary(b.other))},
-			{"load/ceiling", b.loadCeiling(&b.flat)},
-			{"load/ours-kafka", b.load(&b.flat, throughKafka)},
-			{"load/ours-by-key", b.loadByKey(flatIndex, inProcess)},
-			{"load/ours-kafka-by-key", b.loadByKey(flatIndex, throughKafka)},
-			{"load/ours-large", b.loadLarge(inProcess)},
+			{"load/ours-kafka", shop, b.load(shop, flatIndex, throughKafka)},
+			{"load/ceiling", shop, b.loadCeiling(&b.flat)},
+			{"load/ours", shop, b.loadAndRestart(shop, flatIndex)},
+			{"load/other", shop, b.loadBy(other, shop, flatIndex)},
+			{"load/verify", shop, b.verify},
+			{"load/shards", b.sharded, b.loadAndRestart(b.sharded, shardedIndex)},
 		},
 		{
-			{"joined/ours", b.load(&b.joined, inProcess)},
-			{"joined/statement", b.loadOnce(statementIndex, b.binary)},
-			{"joined/other", b.loadOnce(joinedIndex, product.Binary(b.other))},
-			{"joined/ceiling", b.loadCeiling(&b.joined)},
-			{"joined/ours-by-key", b.loadByKey(joinedIndex, inProcess)},
+			{"snapshot/tenth", b.tenth, b.load(b.tenth, flatIndex, intoKafka)},
+			{"snapshot/ours", b.large, b.load(b.large, flatIndex, intoKafka)},
+			{"snapshot/debezium", b.large, b.debeziumSnapshot},
 		},
 		{
-			{"snapshot/ours", b.snapshotToKafka},
-			{"snapshot/tuned", b.debeziumSnapshot(tuned)},
-			{"snapshot/ours-by-key", b.loadByKey(flatIndex, intoKafka)},
-			{"snapshot/default", b.debeziumSnapshot(stock)},
-			{"snapshot/ours-large", b.loadLarge(intoKafka)},
+			{"backlog/ours", shop, b.catchUp(b.Rows, inProcess)},
+			{"backlog/ceiling", shop, b.overwriteCeiling},
+			{"backlog/ours-kafka", shop, b.catchUp(b.Rows, throughKafka)},
+			{"backlog/capture", shop, b.backlogToKafka},
+			{"backlog/debezium", shop, b.debeziumBacklog},
 		},
-		{{"shards/many", b.loadAndRestart(shardedIndex)}, {"shards/one", b.loadAndRestart(flatIndex)}},
-		{{"verify/ours", b.verify}},
-		{{"sinks/1", b.sinks(1)}, {"sinks/2", b.sinks(2)}, {"sinks/3", b.sinks(3)}},
 		{
-			{"backlog/ours", b.catchUp(b.Rows, inProcess)},
-			{"backlog/ceiling", b.overwriteCeiling},
-			{"backlog/ours-kafka", b.catchUp(b.Rows, throughKafka)},
-			{"backlog/ours-capture", b.backlogToKafka},
-			{"backlog/tuned-capture", b.debeziumBacklog(tuned)},
-			{"backlog/default-capture", b.debeziumBacklog(stock)},
+			{"latency-1000/ours", shop, b.latency(1000, b.tidemarkFollows)},
+			{"latency-1000/debezium", shop, b.latency(1000, b.debeziumFollows)},
 		},
-		{{"hot/ours-kafka", b.catchUp(b.HotRows, throughKafka)}, {"hot/tuned", b.debeziumCatchUp(b.HotRows)}},
-		b.latencyTrials(100),
-		append(b.latencyTrials(1000), trial{"latency-1000/alone", b.write(1000, nobody)}),
-		{{"writer/alone", b.write(0, nobody)}, {"writer/ours", b.write(0, b.tidemarkFollows)}, {"writer/tuned", b.write(0, b.debeziumFollows(tuned))}},
-		{{"rebuild/100", b.latencyInRebuild(100)}, {"rebuild/1000", b.latencyInRebuild(1000)}},
+		{
+			{"latency-100/debezium", shop, b.latency(100, b.debeziumFollows)},
+			{"latency-100/ours", shop, b.latency(100, b.tidemarkFollows)},
+			{"latency-100/rebuild", shop, b.latencyInRebuild(100)},
+		},
+		{
+			{"hot/ours", shop, b.catchUp(b.HotRows(), throughKafka)},
+			{"hot/debezium", shop, b.debeziumCatchUp(b.HotRows())},
+		},
+		{
+			{"joined/statement", joined, b.load(joined, statementIndex, inProcess)},
+			{"joined/ours", joined, b.loadToStand(&b.joined, inProcess)},
+			{"joined/other", joined, b.loadBy(other, joined, joinedIndex)},
+			{"joined/ceiling", joined, b.loadCeiling(&b.joined)},
+		},
+		{
+			{"scale/tenth", b.tenth, b.load(b.tenth, flatIndex, inProcess)},
+			{"scale/ours", b.large, b.load(b.large, flatIndex, inProcess)},
+		},
+		{
+			{"writer/ours", shop, b.write(b.tidemarkFollows)},
+			{"writer/alone", shop, b.write(nobody)},
+			{"writer/debezium", shop, b.write(b.debeziumFollows)},
+		},
 	}
 }
 
-// contest runs the trials that the scenarios need, each once for all of them. A trial that
-// fails costs only the scenarios that need it.
-func (b *bench) contest(ctx context.Context, pending []scenario) error {
-	var needed []string
-	for _, s := range pending {
-		needed = append(needed, s.trials()...)
+// contest runs the named trials, and hands each turn to save. A turn that fails is left out,
+// and so are its trial's later ones.
+func (b *bench) contest(ctx context.Context, names []string, save func(sample) error) error {
+	var stages [][]trial
+	for _, stage := range b.stages() {
+		if stage = slices.DeleteFunc(stage, func(t trial) bool { return !slices.Contains(names, t.name) }); len(stage) > 0 {
+			stages = append(stages, stage)
+		}
 	}
-	if err := b.prepare(ctx, slices.Contains(needed, "joined/ours")); err != nil {
+	if err := b.prepare(ctx, slices.Concat(stages...)); err != nil {
 		return err
 	}
-	samples := map[string][]sample{}
-	var failures []error
-	for _, stage := range b.stages() {
-		stage = slices.DeleteFunc(stage, func(t trial) bool { return !slices.Contains(needed, t.name) })
-		for round := range b.Runs {
+	failed := map[string]bool{}
+	var failures error
+	for _, stage := range stages {
+		// Without GTIDs a first load starts by reading the current file, whatever filled it.
+		if err := execute(ctx, b.admin, "FLUSH BINARY LOGS"); err != nil {
+			return errors.Join(failures, err)
+		}
+		for round := range b.Rounds {
 			for _, t := range stage {
-				if len(samples[t.name]) < round {
+				if failed[t.name] {
 					continue
 				}
-				s, err := b.turn(ctx, t)
+				s, err := b.turn(ctx, t.run)
 				if ctx.Err() != nil {
-					return errors.Join(append(failures, context.Cause(ctx))...)
+					return errors.Join(failures, context.Cause(ctx))
 				} else if err != nil {
 					progress("%s FAILED: %v", t.name, err)
-					failures = append(failures, fmt.Errorf("%s: %w", t.name, err))
+					failed[t.name], failures = true, errors.Join(failures, fmt.Errorf("%s: %w", t.name, err))
 					continue
 				}
-				progress("%s %d/%d: %s", t.name, round+1, b.Runs, s)
-				samples[t.name] = append(samples[t.name], s)
+				progress("%s %d/%d: %s", t.name, round+1, b.Rounds, s)
+				s.Trial = t.name
+				if err := save(s); err != nil {
+					return errors.Join(failures, err)
+				}
 			}
 			slices.Reverse(stage)
 		}
-		var err error
-		if pending, err = b.reportFinished(pending, samples); err != nil {
-			return err
-		}
 	}
-	for _, s := range pending {
-		failures = append(failures, fmt.Errorf("scenario %s has no result", s.name))
-	}
-	return errors.Join(failures...)
+	return failures
 }
 
-func (b *bench) turn(ctx context.Context, t trial) (sample, error) {
+func (b *bench) turn(ctx context.Context, run turnFunc) (sample, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, b.turnTimeout, errors.New("the turn took longer than -turn-timeout"))
 	defer cancel()
 	var turn scope
-	s, err := t.run(ctx, &turn)
+	s, err := run(ctx, &turn)
 	return s, errors.Join(err, turn.close(ctx))
 }
 
@@ -122,29 +134,4 @@ func (b *bench) turn(ctx context.Context, t trial) (sample, error) {
 func (b *bench) settle(ctx context.Context) error {
 	runtime.GC()
 	return b.engine.awaitMerges(ctx, b.id+"*")
-}
-
-func (b *bench) reportFinished(pending []scenario, samples map[string][]sample) (rest []scenario, err error) {
-	for _, s := range pending {
-		r := result{Scenario: s.name, Time: time.Now().UTC().Truncate(time.Second), Setup: b.setup, Options: b.options, Samples: map[string][]sample{}}
-		for _, name := range s.trials() {
-			if len(samples[name]) == b.Runs {
-				r.Samples[name] = samples[name]
-			}
-		}
-		if len(r.Samples) < len(s.trials()) {
-			rest = append(rest, s)
-			continue
-		}
-		for _, c := range s.comparisons {
-			r.Rows = append(r.Rows, c.evaluate(samples))
-		}
-		var table strings.Builder
-		writeTable(&table, r.Rows)
-		fmt.Printf("\n%s\n", &table)
-		if err := publish(b.out, r); err != nil {
-			return nil, err
-		}
-	}
-	return rest, nil
 }

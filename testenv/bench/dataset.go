@@ -6,18 +6,33 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark/tidemark/testenv/bench/internal/report"
 	"github.com/tidemark/tidemark/testenv/internal/shop"
 )
 
-const warmUpRows = 50_000
+// layout is which tables a dataset fills. It is part of a kept database's name.
+type layout string
+
+const (
+	flatTable layout = "flat"
+	// largeTable is flat too, but never the one that writers change.
+	largeTable    layout = "large"
+	joinedTables  layout = "joined"
+	shardedTables layout = "sharded"
+)
 
 // dataset is a shop in a database of its own. Writers change only the column stock, and
 // leave updated_at alone, so a kept one scans as it did when it was new.
 type dataset struct {
+	rows   int
+	layout layout
+	// These are set once a trial needs the dataset.
 	name string
-	rows int
 	db   *sql.DB
 }
 
@@ -30,57 +45,68 @@ var (
 	statementIndex = indexKind{shop.StatementIndex, shop.JoinedOracle}
 )
 
-// prepare loads the tables, and warms all three servers with a small load.
-func (b *bench) prepare(ctx context.Context, joined bool) (err error) {
-	if b.shop, err = b.loadDataset(ctx, b.Rows, joined); err != nil {
-		return err
+// prepare loads the tables that the trials need, and warms all three servers with a first load.
+// Servers that kept the flat table from an earlier run are warm already.
+func (b *bench) prepare(ctx context.Context, trials []trial) error {
+	needed := []*dataset{b.shop}
+	for _, t := range trials {
+		needed = append(needed, t.data)
 	}
-	if b.small = b.shop; b.Rows > warmUpRows {
-		if b.small, err = b.loadDataset(ctx, warmUpRows, false); err != nil {
+	var empty []*dataset
+	for _, d := range needed {
+		if d.db != nil {
+			continue
+		}
+		if kept, err := b.openDataset(ctx, d); err != nil {
 			return err
+		} else if !kept {
+			empty = append(empty, d)
 		}
 	}
-	// Without GTIDs a first load starts by reading the current file, whatever filled it.
-	if err := execute(ctx, b.admin, "FLUSH BINARY LOGS"); err != nil {
+	group, filling := errgroup.WithContext(ctx)
+	for _, d := range empty {
+		progress("loading %s products into %s", report.Count(d.rows), d.name)
+		group.Go(func() error { return b.fill(filling, d) })
+	}
+	if err := group.Wait(); err != nil || !slices.Contains(empty, b.shop) {
 		return err
 	}
 	progress("warming the servers")
-	_, err = b.turn(ctx, trial{run: func(ctx context.Context, turn *scope) (sample, error) {
-		return b.newPipeline(turn, b.small, flatIndex).load(ctx, turn, throughKafka)
-	}})
+	_, err := b.turn(ctx, b.loadToStand(&b.flat, throughKafka))
 	return err
 }
 
-func (b *bench) loadDataset(ctx context.Context, rows int, joined bool) (*dataset, error) {
-	d := &dataset{rows: rows}
-	kept := false
+// openDataset names the database, and says whether an earlier run left it whole.
+func (b *bench) openDataset(ctx context.Context, d *dataset) (kept bool, err error) {
 	if b.keep {
-		// Joined tables serve the flat scenarios too.
-		name := fmt.Sprintf("bench_%d_seed%d", rows, b.Seed)
-		var withJoins, without bool
-		const isComplete = "EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = 'complete')"
-		if err := b.admin.QueryRowContext(ctx, "SELECT "+isComplete+", "+isComplete, name+"_joined", name).Scan(&withJoins, &without); err != nil {
-			return nil, err
-		}
-		if d.name, kept = name, without; joined || withJoins {
-			d.name, kept = name+"_joined", withJoins
+		d.name = fmt.Sprintf("bench_%s_%d_seed%d", d.layout, d.rows, b.Seed)
+		const isComplete = "SELECT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = 'complete')"
+		if err := b.admin.QueryRowContext(ctx, isComplete, d.name).Scan(&kept); err != nil {
+			return false, err
 		}
 	} else {
 		d.name = strings.ReplaceAll(b.newName(), "-", "_")
-		b.atEnd(func(ctx context.Context) error { return execute(ctx, b.admin, "DROP DATABASE IF EXISTS "+d.name) })
+		if b.attached {
+			b.atEnd(func(ctx context.Context) error { return execute(ctx, b.admin, "DROP DATABASE IF EXISTS "+d.name) })
+		}
 	}
-	var err error
-	if d.db, err = b.connect(d.name); err != nil || kept {
-		return d, err
-	}
-	progress("loading %s products into %s", count(rows), d.name)
+	d.db, err = b.connect(d.name)
+	return kept, err
+}
+
+func (b *bench) fill(ctx context.Context, d *dataset) error {
 	if err := execute(ctx, b.admin, "DROP DATABASE IF EXISTS "+d.name, "CREATE DATABASE "+d.name); err != nil {
-		return nil, err
+		return err
 	}
-	if err := (shop.Catalogue{Products: rows, Seed: b.Seed, Joined: joined, Unlogged: true}).Load(ctx, d.db); err != nil {
-		return nil, err
+	if err := (shop.Catalogue{Products: d.rows, Seed: b.Seed, Joined: d.layout == joinedTables, Unlogged: true}).Load(ctx, d.db); err != nil {
+		return err
 	}
-	return d, execute(ctx, d.db, "CREATE TABLE complete (id INT PRIMARY KEY)")
+	if d.layout == shardedTables {
+		if err := d.split(ctx); err != nil {
+			return err
+		}
+	}
+	return execute(ctx, d.db, "CREATE TABLE complete (id INT PRIMARY KEY)")
 }
 
 // update changes the products first to last in one transaction.

@@ -14,14 +14,6 @@ import (
 	"time"
 )
 
-// profile is a way to configure Debezium.
-type profile string
-
-const (
-	stock profile = "default"
-	tuned profile = "tuned"
-)
-
 var tuning = map[string]string{
 	"key.converter":                      "org.apache.kafka.connect.json.JsonConverter",
 	"key.converter.schemas.enable":       "false",
@@ -52,8 +44,8 @@ type connector struct {
 
 // newConnector returns a stopped connector that will stream from a position, or with none
 // take a snapshot.
-func (b *bench) newConnector(ctx context.Context, turn *scope, p profile, d *dataset, from *position, extra map[string]string) (*connector, error) {
-	w, err := b.workerFor(ctx, p)
+func (b *bench) newConnector(ctx context.Context, turn *scope, d *dataset, from *position, extra map[string]string) (*connector, error) {
+	w, err := b.warmWorker(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -78,10 +70,8 @@ func (b *bench) newConnector(ctx context.Context, turn *scope, p profile, d *dat
 		"schema.history.internal.store.only.captured.databases.ddl": "true",
 		"schema.history.internal.skip.unparseable.ddl":              "true",
 	}
-	if p == tuned {
-		maps.Copy(config, tuning)
-		maps.Copy(config, extra)
-	}
+	maps.Copy(config, tuning)
+	maps.Copy(config, extra)
 	if from != nil {
 		config["snapshot.mode"] = "recovery" // reads the tables' definitions and no rows
 	}
@@ -160,8 +150,8 @@ func (b *bench) timeConnector(ctx context.Context, c *connector, rows int, finis
 	return m.stop(ctx, rows)
 }
 
-func (b *bench) debeziumToKafka(ctx context.Context, turn *scope, p profile, d *dataset, from *position) (sample, error) {
-	c, err := b.newConnector(ctx, turn, p, d, from, nil)
+func (b *bench) debeziumToKafka(ctx context.Context, turn *scope, d *dataset, from *position) (sample, error) {
+	c, err := b.newConnector(ctx, turn, d, from, nil)
 	if err != nil {
 		return sample{}, err
 	}
@@ -177,20 +167,16 @@ func (b *bench) debeziumToKafka(ctx context.Context, turn *scope, p profile, d *
 	return s, b.checkTopic(ctx, turn, d, c.topic, decodeChange)
 }
 
-func (b *bench) debeziumSnapshot(p profile) turnFunc {
-	return func(ctx context.Context, turn *scope) (sample, error) {
-		return b.debeziumToKafka(ctx, turn, p, b.shop, nil)
-	}
+func (b *bench) debeziumSnapshot(ctx context.Context, turn *scope) (sample, error) {
+	return b.debeziumToKafka(ctx, turn, b.large, nil)
 }
 
-func (b *bench) debeziumBacklog(p profile) turnFunc {
-	return func(ctx context.Context, turn *scope) (sample, error) {
-		log, err := b.backlogOver(ctx, turn, b.Rows)
-		if err != nil {
-			return sample{}, err
-		}
-		return b.debeziumToKafka(ctx, turn, p, b.shop, &log.start)
+func (b *bench) debeziumBacklog(ctx context.Context, turn *scope) (sample, error) {
+	log, err := b.backlogOver(ctx, turn, b.Rows)
+	if err != nil {
+		return sample{}, err
 	}
+	return b.debeziumToKafka(ctx, turn, b.shop, &log.start)
 }
 
 func (b *bench) debeziumCatchUp(span int) turnFunc {
@@ -199,7 +185,7 @@ func (b *bench) debeziumCatchUp(span int) turnFunc {
 		if err != nil {
 			return sample{}, err
 		}
-		c, err := b.newConnector(ctx, turn, tuned, b.shop, &log.start, nil)
+		c, err := b.newConnector(ctx, turn, b.shop, &log.start, nil)
 		if err != nil {
 			return sample{}, err
 		}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark/tidemark/testenv/bench/internal/report"
 )
 
 const (
@@ -28,28 +30,20 @@ type probe struct {
 	committed, next time.Time
 }
 
-func (b *bench) latencyTrials(rate int) []trial {
-	measure := func(start followFunc) turnFunc {
-		return func(ctx context.Context, turn *scope) (sample, error) {
-			f, err := b.follow(ctx, turn, start, rate)
-			if err := errors.Join(err, b.settle(ctx)); err != nil {
-				return sample{}, err
-			}
-			s, err := b.timeCommits(ctx, ctx, f, rate)
-			if err != nil {
-				return s, err
-			}
-			if err := f.await(ctx, s.Rows); err != nil {
-				return s, err
-			}
-			return s, f.finish(ctx, b.changedBy(s.Rows))
+func (b *bench) latency(rate int, start followFunc) turnFunc {
+	return func(ctx context.Context, turn *scope) (sample, error) {
+		f, err := b.follow(ctx, turn, start, rate)
+		if err := errors.Join(err, b.settle(ctx)); err != nil {
+			return sample{}, err
 		}
-	}
-	stage := fmt.Sprintf("latency-%d/", rate)
-	return []trial{
-		{stage + "ours", measure(b.tidemarkFollows)},
-		{stage + "default", measure(b.debeziumFollows(stock))},
-		{stage + "tuned", measure(b.debeziumFollows(tuned))},
+		s, err := b.timeCommits(ctx, ctx, f, rate)
+		if err != nil {
+			return s, err
+		}
+		if err := f.await(ctx, s.Rows); err != nil {
+			return s, err
+		}
+		return s, f.finish(ctx, b.changedBy(s.Rows))
 	}
 }
 
@@ -144,7 +138,7 @@ func (b *bench) watch(ctx context.Context, index string, probes <-chan probe) ([
 
 // percentile is by nearest rank, in milliseconds.
 func percentile(sorted []time.Duration, percent float64) float64 {
-	return float64(sorted[int(math.Ceil(percent*float64(len(sorted))/100))-1]) / float64(time.Millisecond)
+	return float64(sorted[int(math.Ceil(percent*float64(len(sorted))/100))-1].Microseconds()) / 1000
 }
 
 // latencyInRebuild commits only while a rebuild runs, and cancels what is left of that.
@@ -169,7 +163,7 @@ func (b *bench) latencyInRebuild(rate int) turnFunc {
 		if err != nil {
 			return s, err
 		}
-		if s.Seconds < 0.9*float64(b.Seconds) {
+		if s.Seconds < float64(b.Seconds)/2 {
 			s.Caveat = strings.TrimSuffix(fmt.Sprintf("the rebuild lasted only %.1f s; %s", s.Seconds, s.Caveat), "; ")
 		}
 		if s.Detail, err = p.endRebuild(ctx, rebuild); err != nil {
@@ -207,7 +201,7 @@ func (p *pipeline) endRebuild(ctx context.Context, rebuild *child) (string, erro
 		if job.Kind != "rebuild" || job.State != "running" {
 			continue
 		}
-		detail := fmt.Sprintf("the rebuild had read %s rows", count(job.Rows))
+		detail := fmt.Sprintf("the rebuild had read %s rows", report.Count(job.Rows))
 		if _, err := p.cli.Succeed(ctx, "jobs", "cancel", job.ID); err != nil && rebuild.wait(ctx) != nil {
 			return detail, err
 		}

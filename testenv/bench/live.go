@@ -62,36 +62,34 @@ func (b *bench) tidemarkFollows(ctx context.Context, turn *scope, _ bool) (follo
 	}, p.wait(ctx, process)
 }
 
-func (b *bench) debeziumFollows(p profile) followFunc {
-	return func(ctx context.Context, turn *scope, paced bool) (follower, error) {
-		now, err := b.position(ctx)
-		if err != nil {
-			return follower{}, err
-		}
-		var extra map[string]string
-		if paced {
-			extra = forLatency
-		}
-		c, err := b.newConnector(ctx, turn, p, b.shop, &now, extra)
-		if err != nil {
-			return follower{}, err
-		}
-		sink, err := b.startBulkLoop(ctx, turn, c)
-		if err != nil {
-			return follower{}, err
-		}
-		events := 0
-		return follower{
-			index: sink.index, processes: []*child{c.child},
-			await: func(ctx context.Context, commits int) error {
-				events += commits
-				return sink.awaitSearchable(ctx, events)
-			},
-			finish: func(ctx context.Context, changed int) error {
-				return b.checkIndex(ctx, b.shop, flatIndex, sink.index, changed, changed)
-			},
-		}, c.start(ctx)
+func (b *bench) debeziumFollows(ctx context.Context, turn *scope, paced bool) (follower, error) {
+	now, err := b.position(ctx)
+	if err != nil {
+		return follower{}, err
 	}
+	var extra map[string]string
+	if paced {
+		extra = forLatency
+	}
+	c, err := b.newConnector(ctx, turn, b.shop, &now, extra)
+	if err != nil {
+		return follower{}, err
+	}
+	sink, err := b.startBulkLoop(ctx, turn, c)
+	if err != nil {
+		return follower{}, err
+	}
+	events := 0
+	return follower{
+		index: sink.index, processes: []*child{c.child},
+		await: func(ctx context.Context, commits int) error {
+			events += commits
+			return sink.awaitSearchable(ctx, events)
+		},
+		finish: func(ctx context.Context, changed int) error {
+			return b.checkIndex(ctx, b.shop, flatIndex, sink.index, changed, changed)
+		},
+	}, c.start(ctx)
 }
 
 // writer commits single-row updates to the products 1, 2, 3 and so on, round the table.
@@ -172,20 +170,20 @@ func (b *bench) timeWriter(ctx, during context.Context, w writer, f follower) (s
 		return sample{}, err
 	}
 	s, err := m.stop(ctx, commits)
-	if s.rate() < 0.95*float64(w.rate) {
-		s.Caveat = fmt.Sprintf("the writer reached only %.0f commits/s", s.rate())
+	if s.Rate() < 0.95*float64(w.rate) {
+		s.Caveat = fmt.Sprintf("the writer reached only %.0f commits/s", s.Rate())
 	}
 	return s, err
 }
 
-// write measures the writer itself, beside a follower.
-func (b *bench) write(rate int, start followFunc) turnFunc {
+// write measures a writer at full speed, beside a follower.
+func (b *bench) write(start followFunc) turnFunc {
 	return func(ctx context.Context, turn *scope) (sample, error) {
-		f, err := b.follow(ctx, turn, start, rate)
+		f, err := b.follow(ctx, turn, start, 0)
 		if err := errors.Join(err, b.settle(ctx)); err != nil {
 			return sample{}, err
 		}
-		s, err := b.timeWriter(ctx, ctx, writer{data: b.shop, rate: rate}, f)
+		s, err := b.timeWriter(ctx, ctx, writer{data: b.shop}, f)
 		if err != nil {
 			return s, err
 		}

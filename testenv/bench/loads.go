@@ -4,28 +4,43 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
+	"net/http"
 
 	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
-type turnFunc = func(context.Context, *scope) (sample, error)
-
-// subject is one kind of index over the shop, with what the turns on it share.
+// subject is one kind of index, with what the turns on it share.
 type subject struct {
+	data  *dataset
 	index indexKind
 	// standing is the first pipeline that was loaded. It stays for the turns that need a full index.
 	standing *pipeline
 	ceiling  *ceiling
 }
 
-func (b *bench) load(of *subject, way route) turnFunc {
+func (b *bench) load(data *dataset, kind indexKind, way route) turnFunc {
+	return func(ctx context.Context, turn *scope) (sample, error) {
+		return b.newPipeline(turn, data, kind).load(ctx, turn, way)
+	}
+}
+
+func (b *bench) loadBy(binary product.Binary, data *dataset, kind indexKind) turnFunc {
+	return func(ctx context.Context, turn *scope) (sample, error) {
+		p := b.newPipeline(turn, data, kind)
+		p.cli.Binary = binary
+		return p.load(ctx, turn, inProcess)
+	}
+}
+
+// loadToStand is a first load that becomes the subject's standing pipeline, if it has none.
+func (b *bench) loadToStand(of *subject, way route) turnFunc {
 	return func(ctx context.Context, turn *scope) (sample, error) {
 		if of.standing != nil {
-			return b.newPipeline(turn, b.shop, of.index).load(ctx, turn, way)
+			return b.load(of.data, of.index, way)(ctx, turn)
 		}
-		p := b.newPipeline(&b.scope, b.shop, of.index)
+		p := b.newPipeline(&b.scope, of.data, of.index)
 		s, err := p.load(ctx, turn, way)
 		if err == nil {
 			of.standing = p
@@ -37,40 +52,39 @@ func (b *bench) load(of *subject, way route) turnFunc {
 func (b *bench) standing(ctx context.Context, of *subject) (p *pipeline, err error) {
 	if of.standing == nil {
 		progress("loading an index to start from")
-		_, err = b.turn(ctx, trial{run: b.load(of, inProcess)})
+		_, err = b.turn(ctx, b.loadToStand(of, inProcess))
 	}
 	return of.standing, err
 }
 
-func (b *bench) loadByKey(kind indexKind, way route) turnFunc {
+// loadAndRestart is a first load, and then a start with nothing to do.
+func (b *bench) loadAndRestart(data *dataset, kind indexKind) turnFunc {
 	return func(ctx context.Context, turn *scope) (sample, error) {
-		p := b.newPipeline(turn, b.shop, kind)
-		p.byKey = true
-		return p.load(ctx, turn, way)
-	}
-}
-
-func (b *bench) loadOnce(kind indexKind, binary product.Binary) turnFunc {
-	return func(ctx context.Context, turn *scope) (sample, error) {
-		p := b.newPipeline(turn, b.shop, kind)
-		p.cli.Binary = binary
-		return p.load(ctx, turn, inProcess)
-	}
-}
-
-func (b *bench) loadLarge(way route) turnFunc {
-	return func(ctx context.Context, turn *scope) (s sample, err error) {
-		if b.large == nil {
-			if b.large, err = b.loadDataset(ctx, b.ScaleRows, false); err != nil {
-				return s, err
-			}
+		p := b.newPipeline(turn, data, kind)
+		var before, after int
+		if err := execute(ctx, b.admin, "FLUSH STATUS"); err != nil { // sets Max_used_connections to those that are open
+			return sample{}, err
 		}
-		return b.newPipeline(turn, b.large, flatIndex).load(ctx, turn, way)
+		const most = "SHOW GLOBAL STATUS LIKE 'Max_used_connections'"
+		if err := b.admin.QueryRowContext(ctx, most).Scan(new(string), &before); err != nil {
+			return sample{}, err
+		}
+		s, err := p.load(ctx, turn, inProcess)
+		if err != nil {
+			return s, err
+		}
+		if err := b.admin.QueryRowContext(ctx, most).Scan(new(string), &after); err != nil {
+			return s, err
+		}
+		restart, err := p.runOnce(ctx, turn, inProcess)
+		if err != nil {
+			return s, err
+		}
+		var state json.RawMessage
+		err = b.engine.call(ctx, http.MethodGet, "/tidemark-"+p.name+"/_source/state", nil, &state)
+		s.Connections, s.RestartSeconds, s.StateBytes = after-before, restart.Seconds, len(state)
+		return s, err
 	}
-}
-
-func (b *bench) snapshotToKafka(ctx context.Context, turn *scope) (sample, error) {
-	return b.newPipeline(turn, b.shop, flatIndex).load(ctx, turn, intoKafka)
 }
 
 // verify relies on the command's exit status, which is 3 if it finds a difference.
@@ -83,47 +97,6 @@ func (b *bench) verify(ctx context.Context, turn *scope) (sample, error) {
 		return sample{}, err
 	}
 	return p.timeCommand(ctx, turn, "verify")
-}
-
-// sinks is a first load by a capture process and n sinks. The sample's first process is the capture.
-func (b *bench) sinks(n int) turnFunc {
-	const partitions = 6 // shared evenly by one, two or three
-	return func(ctx context.Context, turn *scope) (sample, error) {
-		p := b.newPipeline(turn, b.shop, flatIndex)
-		if err := p.configure(turn, throughKafka); err != nil {
-			return sample{}, err
-		}
-		if err := b.broker.client(turn).create(ctx, p.topic, partitions); err != nil {
-			return sample{}, err
-		}
-		var sinks []*child
-		for range n {
-			sink, err := p.start(turn, "run", "--role", "sink")
-			if err != nil {
-				return sample{}, err
-			}
-			sinks = append(sinks, sink)
-		}
-		for _, sink := range sinks {
-			if err := sink.awaitLog(ctx, "applying events from Kafka"); err != nil {
-				return sample{}, err
-			}
-		}
-		s, err := b.measure(ctx, b.Rows, func(m *meter) error {
-			capture, err := p.start(turn, "run", "--role", "capture")
-			if err != nil {
-				return err
-			}
-			m.children = append(m.children, capture)
-			return p.wait(ctx, capture)
-		}, sinks...)
-		if err != nil {
-			return s, err
-		}
-		s.CPU = append(s.CPU[n:], s.CPU[:n]...)
-		s.Detail = fmt.Sprintf("CPU of each sink %.2f s", s.CPU[1:])
-		return s, errors.Join(p.requireNoReconcile(ctx), p.check(ctx, turn, throughKafka, b.Rows))
-	}
 }
 
 // wait is `tidemark wait`, which alone would outlast a leader that has died.

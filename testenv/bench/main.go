@@ -5,57 +5,55 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
+
+	"github.com/tidemark/tidemark/testenv/bench/internal/report"
 )
 
-// options are stored with each result.
 type options struct {
-	Rows            int    `json:"rows"`
-	Runs            int    `json:"runs"`
-	Seconds         int    `json:"seconds"`
-	HotRows         int    `json:"hot_rows"`
-	ScaleRows       int    `json:"scale_rows"`
-	TransactionRows int    `json:"transaction_rows"`
-	Seed            uint64 `json:"seed"`
-	FullVerify      bool   `json:"full_verify"`
-	ConfigExtra     string `json:"config_extra,omitempty"`
-	CeilingSettings string `json:"ceiling_settings,omitempty"`
-
-	out, other  string
-	keep        bool
-	turnTimeout time.Duration
+	report.Options
+	out, other, profile string
+	bufferPool          int
+	keep                bool
+	turnTimeout         time.Duration
 }
 
 func main() {
 	var o options
-	names := flag.String("scenarios", "all", "names with commas between them; see -list")
+	names := flag.String("scenarios", "", "scenarios or single trials, with commas between them; see -list")
 	list := flag.Bool("list", false, "list the scenarios and their trials")
-	reportOnly := flag.Bool("report", false, "measure nothing; write the table and chart again from results.json")
-	flag.IntVar(&o.Rows, "rows", 1_000_000, "rows in the table, and updates in a backlog")
-	flag.IntVar(&o.Runs, "runs", 3, "turns of each trial; the median is reported")
+	publish := flag.String("publish", "", "measure nothing; write the documentation's figures from this results `file`")
+	flag.IntVar(&o.Rows, "rows", 200_000, "rows in the flat table, and updates in a backlog; the joined tables have half as many products")
+	flag.IntVar(&o.LargeRows, "large-rows", 0, "rows in the table of the scenarios snapshot, memory and scale (default 5 times -rows)")
+	flag.IntVar(&o.Rounds, "runs", 3, "turns of each trial; the median is reported")
 	flag.IntVar(&o.Seconds, "seconds", 10, "length of a turn with a live writer")
-	flag.IntVar(&o.HotRows, "hot-rows", 10_000, "rows that the hot backlog updates, up to a fifth of -rows")
-	flag.IntVar(&o.ScaleRows, "scale-rows", 0, "rows in the large table of the scale scenario (default 10 times -rows)")
 	flag.IntVar(&o.TransactionRows, "transaction-rows", 100, "updates in each transaction of a backlog")
 	flag.Uint64Var(&o.Seed, "seed", 1, "fixes the data and the samples")
 	flag.BoolVar(&o.FullVerify, "full-verify", false, "compare every document with MySQL after a turn, not a sample")
 	flag.StringVar(&o.ConfigExtra, "config-extra", "", "`YAML` to lay over Tidemark's configuration, such as '{lanes: 8}'")
 	flag.StringVar(&o.CeilingSettings, "ceiling-settings", "", "`JSON` to lay over the ceiling's flat index settings")
-	flag.StringVar(&o.out, "out", "bin/bench", "`folder` for results.json, results.md, ratios.svg and logs")
-	flag.StringVar(&o.other, "other", "", "the absolute path of another `build`, which adds the scenario other")
+	flag.IntVar(&o.bufferPool, "buffer-pool", 0, "`MiB` to set MySQL's buffer pool to (default 2048, but a MySQL that the environment names is left alone)")
+	flag.StringVar(&o.out, "out", "bin/bench", "`folder` for results.json and logs")
+	flag.StringVar(&o.other, "other", "", "the absolute path of another `build`, for the scenario other")
+	flag.StringVar(&o.profile, "profile", "", "save no results; take one turn of each of Tidemark's trials, and merge their CPU profiles into this `file`")
 	flag.BoolVar(&o.keep, "keep", false, "leave the tables on a MySQL that the environment names, and use those left before")
-	flag.DurationVar(&o.turnTimeout, "turn-timeout", 30*time.Minute, "how long one turn may take, with its set-up")
+	flag.DurationVar(&o.turnTimeout, "turn-timeout", 5*time.Minute, "how long one turn may take, with its set-up")
 	flag.Parse()
 
 	usageErr := o.complete()
-	chosen, err := choose(o, *names)
+	trials, err := o.choose(*names)
 	if flag.NArg() > 0 {
 		err = errors.Join(err, fmt.Errorf("unexpected argument %q; name scenarios with -scenarios", flag.Arg(0)))
 	}
@@ -65,13 +63,16 @@ func main() {
 	}
 	switch {
 	case *list:
-		for _, s := range chosen {
-			fmt.Printf("%-18s %v\n", s.name, s.trials())
+		for _, s := range report.Scenarios(o.Options) {
+			fmt.Printf("%-15s %-8s %s\n", s.Name, map[bool]string{true: "by name"}[s.ByName], strings.Join(s.Trials(), " "))
 		}
-	case *reportOnly:
-		err = publish(o.out)
+	case *publish != "":
+		var results report.Results
+		if results, err = report.Read(*publish); err == nil {
+			err = results.Publish(".")
+		}
 	default:
-		err = run(o, chosen)
+		err = run(o, trials)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -80,23 +81,54 @@ func main() {
 }
 
 func (o *options) complete() error {
-	if o.ScaleRows == 0 {
-		o.ScaleRows = 10 * o.Rows
+	o.LargeRows = cmp.Or(o.LargeRows, 5*o.Rows)
+	if o.profile != "" {
+		o.Rounds = 1
 	}
-	o.HotRows = min(o.HotRows, o.Rows/5)
-	if o.Rows < 1000 || min(o.Runs, o.Seconds, o.HotRows, o.ScaleRows, o.TransactionRows) < 1 {
-		return errors.New("-rows must be at least 1000, and every other number at least 1")
+	if min(o.Rows, o.LargeRows) < 1000 || min(o.Rounds, o.Seconds, o.TransactionRows) < 1 {
+		return errors.New("-rows and -large-rows must be at least 1000, and every other number at least 1")
 	}
 	_, configErr := o.extraConfig()
 	_, settingsErr := o.ceilingSettings()
 	return errors.Join(configErr, settingsErr)
 }
 
-func run(o options, chosen []scenario) (err error) {
+// choose returns the trials that the names stand for. No names stand for a plain run.
+func (o options) choose(names string) (trials []string, err error) {
+	known := map[string][]string{}
+	for _, s := range report.Scenarios(o.Options) {
+		known[s.Name] = s.Trials()
+		for _, trial := range s.Trials() {
+			known[trial] = []string{trial}
+		}
+		if !s.ByName {
+			known[""] = append(known[""], s.Trials()...)
+		}
+	}
+	for name := range strings.SplitSeq(names, ",") {
+		if name = strings.TrimSpace(name); known[name] == nil || name == "" && names != "" {
+			return nil, fmt.Errorf("there is no scenario or trial %q; see -list", name)
+		}
+		trials = append(trials, known[name]...)
+	}
+	if o.profile != "" {
+		trials = slices.DeleteFunc(trials, func(trial string) bool {
+			return slices.Contains([]string{"ceiling", "debezium", "alone", "other", "tenth"}, path.Base(trial))
+		})
+	}
+	if o.other == "" && slices.ContainsFunc(trials, func(trial string) bool { return path.Base(trial) == "other" }) {
+		return nil, errors.New("name the other build with -other")
+	}
+	return trials, nil
+}
+
+func run(o options, trials []string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A results file that cannot be added to should not be found out after the measuring.
-	if _, err := readResults(o.out); err != nil {
+	file := filepath.Join(o.out, "results.json")
+	earlier, err := report.Read(file)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	b := &bench{options: o}
@@ -104,7 +136,16 @@ func run(o options, chosen []scenario) (err error) {
 	if err := b.open(ctx); err != nil {
 		return err
 	}
-	return b.contest(ctx, chosen)
+	if o.profile != "" {
+		return errors.Join(b.contest(ctx, trials, func(sample) error { return nil }), b.mergeProfiles(ctx))
+	}
+	this := report.Run{Time: time.Now().UTC().Truncate(time.Second), Setup: b.setup, Options: o.Options}
+	err = b.contest(ctx, trials, func(s sample) error {
+		this.Turns = append(this.Turns, s)
+		return report.Results{Runs: append(slices.Clip(earlier.Runs), this)}.Save(file)
+	})
+	fmt.Printf("\n%s", report.Results{Runs: []report.Run{this}}.Tables())
+	return err
 }
 
 var began = time.Now()

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -38,8 +39,6 @@ type pipeline struct {
 	index indexKind
 	cli   product.Command
 	topic string
-	// byKey sets scan.order to primary_key.
-	byKey bool
 }
 
 func (b *bench) newPipeline(in *scope, data *dataset, index indexKind) *pipeline {
@@ -65,9 +64,6 @@ func (p *pipeline) configure(turn *scope, way route) error {
 		"http":          document{"listen": "off"},
 		"rebuild":       document{"keep_previous": "1s"}, // or a rebuild would double the writes of later turns
 		"indexes":       document{p.name: definition},
-	}
-	if p.byKey {
-		config["scan"] = document{"order": "primary_key"}
 	}
 	p.cli.Env = []string{passwordEnv + "=" + login.Passwd}
 	extra, err := p.b.extraConfig()
@@ -123,7 +119,7 @@ func overlay(base, over document) {
 
 func (p *pipeline) start(turn *scope, args ...string) (*child, error) {
 	cmd := exec.Command(string(p.cli.Binary), args...)
-	cmd.Dir, cmd.Env = p.cli.Dir, append(os.Environ(), p.cli.Env...)
+	cmd.Dir, cmd.Env = p.cli.Dir, slices.Concat(os.Environ(), p.cli.Env, p.b.profileEnv())
 	return startChild(turn, filepath.Join(p.cli.Dir, p.b.newName()+".log"), cmd)
 }
 
@@ -197,7 +193,7 @@ func (p *pipeline) rewind(ctx context.Context, checkpoint json.RawMessage) (json
 		return nil, err
 	}
 	had := stored.Value["checkpoint"]
-	if stored.Format != 1 || had == nil || stored.Value["transport"] == nil {
+	if had == nil || stored.Value["transport"] == nil {
 		return nil, errors.New("the stored state is not in the format that the benchmark knows how to rewind")
 	}
 	if stored.Value["transport"] = json.RawMessage("{}"); checkpoint != nil {

@@ -10,21 +10,13 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/testenv/bench/internal/report"
 	"github.com/tidemark/tidemark/testenv/internal/product"
 )
-
-// setup is what a result was measured on.
-type setup struct {
-	Hardware string `json:"hardware"`
-	Tidemark string `json:"tidemark"`
-	MySQL    string `json:"mysql"`
-	Kafka    string `json:"kafka"`
-	Search   string `json:"search"`
-	Debezium string `json:"debezium"`
-}
 
 // describeSetup also asks the servers that the environment names for their process ids.
 func (b *bench) describeSetup(ctx context.Context) error {
@@ -32,11 +24,11 @@ func (b *bench) describeSetup(ctx context.Context) error {
 	memory, memoryErr := procKibibytes("/proc/meminfo", "MemTotal")
 	hostname, hostErr := os.Hostname()
 	version, versionErr := product.Command{Binary: b.binary}.Succeed(ctx, "version")
-	b.setup = setup{
+	b.setup = report.Setup{
 		Hardware: fmt.Sprintf("%d cores of %s, %.0f GiB", runtime.NumCPU(), cmp.Or(processor, runtime.GOARCH), float64(memory)/(1<<20)),
 		Tidemark: strings.TrimSpace(version.Stdout),
 		Kafka:    "Kafka as the environment names it",
-		Debezium: fmt.Sprintf("Debezium %s in Kafka Connect %s, with a plain bulk loop in Go as its sink", debeziumVersion, connectVersion),
+		Debezium: fmt.Sprintf("Debezium %s in Kafka Connect %s", debeziumVersion, connectVersion),
 	}
 	for _, name := range []string{"GOGC", "GOMEMLIMIT", "GOMAXPROCS"} {
 		if value := os.Getenv(name); value != "" {
@@ -80,7 +72,8 @@ func (b *bench) describeSearch(ctx context.Context) error {
 			Flavor      string `json:"build_flavor"`
 			Process     struct{ ID int }
 			JVM         struct {
-				Mem struct {
+				Arguments []string `json:"input_arguments"`
+				Mem       struct {
 					Heap int64 `json:"heap_max_in_bytes"`
 				}
 			}
@@ -93,6 +86,9 @@ func (b *bench) describeSearch(ctx context.Context) error {
 			name = "OpenSearch"
 		}
 		b.setup.Search = fmt.Sprintf("%s %s (heap %d MiB)", name, node.Version, node.JVM.Mem.Heap>>20)
+		if slices.Contains(node.JVM.Arguments, "-XX:TieredStopAtLevel=1") {
+			b.setup.Search += " without Java's optimising compiler"
+		}
 		if node.IP == "127.0.0.1" && b.pids.search == 0 {
 			b.pids.search = localProcess(strconv.Itoa(node.Process.ID), "java")
 		}
