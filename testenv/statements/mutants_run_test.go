@@ -8,14 +8,14 @@ import (
 	"testing"
 )
 
-// Each mutant gets the run of make test, and must leave a wrong document in it.
+// Each mutant must be caught by several statements, so that no one of them is all that guards its rule.
 func TestMutants(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			out, err := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", m.overlay(t), "-run", "^TestRandomStatements$", ".").CombinedOutput()
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", m.overlay(t), "-run", "^TestRandomStatements$", ".", "-seeds", "7").CombinedOutput()
 			stale, misread := strings.Count(string(out), "stale: "), strings.Count(string(out), "misread: ")
-			if err == nil || stale+misread == 0 {
-				t.Fatalf("the run found no wrong document (%v):\n%s", err, out)
+			if err == nil || stale+misread < 2 {
+				t.Fatalf("the run found %d wrong indexes (%v):\n%s", stale+misread, err, out)
 			}
 			t.Logf("%d indexes went stale, and %d were misread", stale, misread)
 		})
