@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/time/rate"
+
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
@@ -27,7 +29,8 @@ type lane struct {
 	receipts []*receipt // for live
 	pages    []page
 
-	reads readLog
+	reads        readLog
+	smallBatches *rate.Limiter
 }
 
 // page is a job's work for one lane.
@@ -56,7 +59,7 @@ func (p *page) cut(n int) page {
 func newLane() *lane {
 	return &lane{
 		wake: make(chan struct{}, 1), room: make(chan struct{}, 1), live: map[*target.Target]map[string]struct{}{},
-		reads: readLog{seed: maphash.MakeSeed()},
+		reads: readLog{seed: maphash.MakeSeed()}, smallBatches: rate.NewLimiter(smallBatchesPerSecond, smallBatchBurst),
 	}
 }
 

@@ -21,11 +21,6 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
-const (
-	maxLinger  = time.Second
-	lingerStep = 20 * time.Millisecond
-)
-
 // Lanes turn stale ids into events. An id always takes the same lane, and a
 // lane reads, stamps and publishes in turn, so a higher version never carries
 // an older read.
@@ -181,6 +176,9 @@ func (ls *Lanes) Start(ctx context.Context, group *errgroup.Group) {
 // changes wait for one batch at most, and cannot starve the jobs.
 func (ls *Lanes) run(ctx context.Context, l *lane) error {
 	for {
+		if err := l.gather(ctx); err != nil {
+			return err
+		}
 		if err := ls.linger(ctx, l); err != nil {
 			return err
 		}
@@ -207,17 +205,6 @@ func (ls *Lanes) run(ctx context.Context, l *lane) error {
 			}
 		}
 	}
-}
-
-// linger lets a lane's changes gather while the sinks are far behind. They would
-// only queue in Kafka, where a row that changes often costs a write each time.
-func (ls *Lanes) linger(ctx context.Context, l *lane) error {
-	for until := time.Now().Add(maxLinger); l.canLinger() && time.Now().Before(until) && ls.outlet.backlogExceeds(ctx, ls.lingerAbove, ls.log); {
-		if err := async.Sleep(ctx, lingerStep); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // compareIDs puts whole numbers in their order.

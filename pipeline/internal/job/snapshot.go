@@ -66,6 +66,7 @@ func (s snapshot) scan(ctx context.Context, w *worker) error {
 		}
 		w.progress = model.JobProgress{Cursor: ranges[0], Ranges: ranges[1:]}
 	}
+	w.target.Plan.SetScanning(false) // a change of time moves no row in this order
 	return w.scanRanges(ctx)
 }
 

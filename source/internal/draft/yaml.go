@@ -16,7 +16,7 @@ import (
 func (d *Draft) Lines(polled bool) []string {
 	lines := []string{"table: " + config.Quote(d.spell(d.root.Name))}
 	if cursor := cursorColumn(d.root); cursor != nil {
-		line := "updated_at: " + config.Quote(cursor.Name) + "  # when a row last changed; scans and replays go by it"
+		line := "updated_at: " + config.Quote(cursor.Name) + "  # when a row last changed; replays and polling go by it"
 		if !polled && d.root.OrderedBy(cursor) == "" {
 			line = "# " + line + " once it has an index"
 		}
