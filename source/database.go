@@ -46,7 +46,11 @@ type endpoint struct {
 	mu        sync.Mutex
 	connected bool
 	outage    outage
+	backlog   backlog
 }
+
+// backlog is what a new server had received as a replica when it was first asked, at a position in the last one.
+type backlog struct{ server, position, received string }
 
 // New returns a Database that has not connected yet.
 func New(options Options) (*Database, error) {
@@ -211,12 +215,33 @@ func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last
 	if err != nil || has == nil {
 		return err
 	}
-	for _, text := range []string{last.GTIDs, e.executed.GTIDs()} {
+	received, err := e.received(ctx, server, last)
+	if err != nil {
+		return err
+	}
+	for _, text := range []string{last.GTIDs, e.executed.GTIDs(), received} {
 		needed, err := binlog.ParseGTIDs(server, text)
 		if err != nil || !has.Contains(needed) {
-			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index reflects %s; "+
+			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index may reflect %s; "+
 				"waiting for it to catch up (if it never will, start once with `tidemark run --forget-position`)", server.Address, has, text))
 		}
 	}
 	return nil
+}
+
+// received returns the transactions in a new server's relay log. Reads see rows that are newer than any position
+// that was kept, but under semi-sync none that the replica lacks. The answer stays the same until the
+// position moves, or a replica that is always a little behind would never be accepted.
+func (e *endpoint) received(ctx context.Context, server *conn.Server, last pipeline.Position) (string, error) {
+	now, err := replica.Received(ctx, server)
+	if err != nil {
+		return "", err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	// A relay log that was thrown away will never be applied.
+	if b := e.backlog; b.server != server.Identity || b.position != last.GTIDs || now == "" {
+		e.backlog = backlog{server.Identity, last.GTIDs, now}
+	}
+	return e.backlog.received, nil
 }

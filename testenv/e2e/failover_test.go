@@ -82,6 +82,29 @@ func TestFailover(t *testing.T) {
 		r.wait()
 		address.leadTo(replica.Addr())
 	})
+	// The prepared transaction holds the checkpoint before the change, so only the relay log tells of that.
+	if r.serverIs("mysql") {
+		r.survives("failover to a replica that is behind, with a new process", aReconcile, func() {
+			address.leadTo(primary.Addr())
+			r.renameItem(8)
+			r.wait()
+			r.must(r.execAlone(primary, "XA START 'held'; UPDATE items SET name = 'held' WHERE id = 9; XA END 'held'; XA PREPARE 'held'"))
+			r.untilReplicated(second)
+			onReplica("STOP REPLICA SQL_THREAD")
+			r.renameItem(8)
+			shown := r.itemDocument(8)
+			r.untilDocument("items", "8", shown)
+			r.untilReceived(second)
+			d.stop()
+			address.leadTo(replica.Addr())
+			d = r.start("run")
+			d.untilLogged("is behind the last one", 1)
+			r.untilDocument("items", "8", shown)
+			r.exec("XA COMMIT 'held'")
+			onReplica("START REPLICA")
+			r.untilReplicated(second)
+		})
+	}
 	onReplica("STOP REPLICA")
 	// MariaDB always has GTIDs.
 	if r.serverIs("mysql") {
@@ -124,6 +147,18 @@ func (r *rig) untilReplicated(replica *sql.DB) {
 	r.must(r.db.QueryRowContext(r.ctx, position).Scan(&gtids))
 	_, err := replica.ExecContext(r.ctx, await, gtids)
 	r.must(err)
+}
+
+// untilReceived waits until the replica's relay log has all that the rig's server has.
+func (r *rig) untilReceived(replica *sql.DB) {
+	r.Helper()
+	var gtids string
+	r.must(r.db.QueryRowContext(r.ctx, "SELECT @@global.gtid_executed").Scan(&gtids))
+	r.until(func() error {
+		var one int
+		return replica.QueryRowContext(r.ctx, `SELECT 1 FROM performance_schema.replication_connection_status
+			WHERE GTID_SUBSET(GTID_SUBTRACT(?, @@global.gtid_executed), received_transaction_set)`, gtids).Scan(&one)
+	})
 }
 
 func (r *rig) itemDocument(id int) (body string) {

@@ -104,16 +104,36 @@ func (m *Monitor) markResuming(channels replication.Channels) {
 	}
 }
 
-// Channels reads the server's channels as they are now.
-func Channels(ctx context.Context, server *conn.Server) (channels replication.Channels, _ error) {
+// Received returns the GTIDs in the relay logs of a MySQL replica, or "" if there are none or they cannot be seen.
+func Received(ctx context.Context, server *conn.Server) (string, error) {
+	records, err := showStatus(ctx, server)
+	if conn.Denied(err) { // the check at the start warns of it
+		return "", nil
+	}
+	var sets []string
+	for _, record := range records {
+		if set := record["Retrieved_Gtid_Set"]; set != "" {
+			sets = append(sets, set)
+		}
+	}
+	return strings.Join(sets, ","), err
+}
+
+func showStatus(ctx context.Context, server *conn.Server) ([]map[string]string, error) {
 	query := "SHOW REPLICA STATUS"
 	if server.MariaDB {
 		query = "SHOW ALL SLAVES STATUS"
 	}
 	records, err := server.Records(ctx, query)
 	if conn.Is(err, mysql.ER_PARSE_ERROR) {
-		records, err = server.Records(ctx, "SHOW SLAVE STATUS")
+		return server.Records(ctx, "SHOW SLAVE STATUS")
 	}
+	return records, err
+}
+
+// Channels reads the server's channels as they are now.
+func Channels(ctx context.Context, server *conn.Server) (channels replication.Channels, _ error) {
+	records, err := showStatus(ctx, server)
 	if err != nil {
 		return nil, err
 	}
