@@ -19,6 +19,7 @@ import (
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
@@ -157,7 +158,8 @@ func (c *Client) exchange(ctx context.Context, request esapi.Request, body *byte
 }
 
 func (c *Client) decode(body []byte, reply any) error {
-	if err := json.Unmarshal(body, reply); err != nil {
+	// encoding/json would take a fifth of a load's CPU, and half of a comparison's.
+	if err := fastjson.Unmarshal(body, reply); err != nil {
 		return fmt.Errorf("the answer from %s is not a search engine's: %w", c.address(), err)
 	}
 	return nil
