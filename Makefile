@@ -82,7 +82,7 @@ bench-docs:
 
 # The chaos runs start their own servers.
 chaos:
-	go test -count=1 -timeout 0 -v -tags chaos -run FullRun ./testenv/chaos $(ARGS)
+	TIDEMARK_TEST_QUICK_JVM=1 go test -count=1 -timeout 0 -v -tags chaos -run FullRun ./testenv/chaos $(ARGS)
 
 chaos-mutants:
 	go test -count=1 -timeout 30m -v -tags chaos -run Mutants ./testenv/chaos $(ARGS)

@@ -55,7 +55,7 @@ func StartMySQL(ctx context.Context, opts MySQLOptions) (*MySQL, error) {
 		return nil, err
 	}
 	m := &MySQL{}
-	err = m.firstStart(ctx, "MySQL", 1, func() error {
+	err = startTogether(ctx, "MySQL", node{&m.server, 1, func() error {
 		m.config, m.ready = rootConfig(m.addr), m.ping
 		args := m.arguments(program, opts)
 		m.command = func() *exec.Cmd { return exec.Command(program.path, args...) }
@@ -64,7 +64,7 @@ func StartMySQL(ctx context.Context, opts MySQLOptions) (*MySQL, error) {
 			return err
 		}
 		return cloneTree(template, m.path("data"), copyFile)
-	})
+	}})
 	if err != nil {
 		return nil, err
 	}

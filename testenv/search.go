@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,16 +31,29 @@ type SearchOptions struct {
 	HTTPS http.RoundTripper
 }
 
-// Search is a one-node Elasticsearch or OpenSearch cluster.
+// Search is one node of an Elasticsearch or OpenSearch cluster.
 type Search struct {
 	server
 	url    string
 	client http.Client
 }
 
-// StartSearch starts a new, empty cluster, by default without security, and waits until it can be written.
+// StartSearch starts a new, empty cluster of one node, by default without security, and waits until it can be written.
 func StartSearch(ctx context.Context, opts SearchOptions) (*Search, error) {
-	engine, err := findEngine(opts.Engine)
+	nodes, err := StartSearchCluster(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return nodes[0], nil
+}
+
+// StartSearchCluster is StartSearch with a node for each of the options. The first chooses the engine.
+// Several nodes are named node-1, node-2 and so on, and any of them can be elected master.
+func StartSearchCluster(ctx context.Context, each ...SearchOptions) ([]*Search, error) {
+	if len(each) == 0 {
+		return nil, errors.New("a search cluster needs a node")
+	}
+	engine, err := findEngine(each[0].Engine)
 	if err != nil {
 		return nil, err
 	}
@@ -50,33 +65,37 @@ func StartSearch(ctx context.Context, opts SearchOptions) (*Search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Search{client: http.Client{Transport: opts.HTTPS}}
-	s.ready = s.ping
-	err = s.firstStart(ctx, engine.product+" "+engine.version, 2, func() error {
-		s.url, s.pidFile = "http://"+s.addr, s.path("tmp", "server.pid")
-		if opts.HTTPS != nil {
-			s.url = "https://" + s.addr
-		}
-		if err := s.layOut(engine, home, opts); err != nil {
-			return err
-		}
-		if account != nil {
-			// The account cannot enter root's home, so the JDK is linked in like the engine.
-			if err := cloneTree(java.root, s.path("java"), linkFile); err != nil {
+	cluster, nodes := make([]*Search, len(each)), make([]node, len(each))
+	for i, opts := range each {
+		s := &Search{client: http.Client{Transport: opts.HTTPS}}
+		s.ready = s.ping
+		cluster[i], nodes[i] = s, node{&s.server, 2, func() error {
+			s.url, s.pidFile = "http://"+s.addr, s.path("tmp", "server.pid")
+			if opts.HTTPS != nil {
+				s.url = "https://" + s.addr
+			}
+			if err := s.layOut(engine, home, opts, cluster); err != nil {
 				return err
 			}
-			java.root = s.path("java")
-			if err := handOver(s.dir.path, account); err != nil {
-				return err
+			java := java
+			if account != nil {
+				// The account cannot enter root's home, so the JDK is linked in like the engine.
+				if err := cloneTree(java.root, s.path("java"), linkFile); err != nil {
+					return err
+				}
+				java.root = s.path("java")
+				if err := handOver(s.dir.path, account); err != nil {
+					return err
+				}
 			}
-		}
-		s.command = func() *exec.Cmd { return s.launcher(engine, java, account) }
-		return nil
-	})
-	if err != nil {
+			s.command = func() *exec.Cmd { return s.launcher(engine, java, account, len(cluster)) }
+			return nil
+		}}
+	}
+	if err := startTogether(ctx, engine.product+" "+engine.version, nodes...); err != nil {
 		return nil, err
 	}
-	return s, nil
+	return cluster, nil
 }
 
 // URL is the address of the HTTP API, without a trailing slash.
@@ -84,7 +103,7 @@ func (s *Search) URL() string { return s.url }
 
 // layOut gives the node a home of its own, since it writes there: links to the programs and a
 // copy of the settings.
-func (s *Search) layOut(engine engine, installed string, opts SearchOptions) error {
+func (s *Search) layOut(engine engine, installed string, opts SearchOptions, cluster []*Search) error {
 	if err := cloneTree(installed, s.path("home"), linkFile); err != nil {
 		return err
 	}
@@ -121,13 +140,23 @@ func (s *Search) layOut(engine engine, installed string, opts SearchOptions) err
 	if engine.product == elasticsearch && !engine.isElasticsearch7() {
 		settings["xpack.security.enabled"] = "false"
 	}
+	if len(cluster) > 1 {
+		var names, seeds []string
+		for i, other := range cluster {
+			names, seeds = append(names, fmt.Sprint("node-", i+1)), append(seeds, other.ports[1].addr())
+		}
+		delete(settings, "discovery.type")
+		settings["node.name"] = names[slices.Index(cluster, s)]
+		settings["discovery.seed_hosts"] = strings.Join(seeds, ",")
+		settings["cluster.initial_master_nodes"] = strings.Join(names, ",")
+	}
 	maps.Copy(settings, opts.Settings)
 	return writeSettings(s.path("home", "config", engine.product+".yml"), settings, func(key, value string) string {
 		return key + ": " + strconv.Quote(value)
 	})
 }
 
-func (s *Search) launcher(engine engine, java jdk, account *syscall.Credential) *exec.Cmd {
+func (s *Search) launcher(engine engine, java jdk, account *syscall.Credential, nodes int) *exec.Cmd {
 	prefix := "ES"
 	if engine.product == openSearch {
 		prefix = "OPENSEARCH"
@@ -136,6 +165,7 @@ func (s *Search) launcher(engine engine, java jdk, account *syscall.Credential) 
 	if engine.isElasticsearch7() {
 		homeVariable, options = "JAVA_HOME", options+" -Djava.security.manager=allow"
 	}
+	options = strings.Join(append(nodeOptions(nodes), options), " ")
 	cmd := exec.Command(s.path("home", "bin", engine.product), "--pidfile", s.pidFile)
 	// Nothing is inherited: the user's own ES_PATH_CONF, say, would point at their own cluster.
 	cmd.Env = []string{
@@ -144,6 +174,7 @@ func (s *Search) launcher(engine engine, java jdk, account *syscall.Credential) 
 		"LC_ALL=C.UTF-8",
 		homeVariable + "=" + java.javaHome(),
 		prefix + "_JAVA_OPTS=-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:-HeapDumpOnOutOfMemoryError " + options,
+		"CLI_JAVA_OPTS=-XX:TieredStopAtLevel=1", // for the launcher, which only starts the server
 		prefix + "_TMPDIR=" + s.path("tmp"),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: account}

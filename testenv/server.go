@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -60,19 +62,39 @@ func (s *server) allocate(name string, ports int) error {
 	return nil
 }
 
-// firstStart allocates, prepares and starts the server, and leaves nothing behind if it cannot.
-func (s *server) firstStart(ctx context.Context, name string, ports int, prepare func() error) error {
-	err := s.allocate(name, ports)
-	if err == nil {
-		err = prepare()
+// node is a server that is yet to start, with the number of its ports and the work that lays out its files.
+type node struct {
+	*server
+	portCount int
+	prepare   func() error
+}
+
+// startTogether allocates, prepares and starts servers, and leaves nothing behind if it cannot.
+// All have their ports before any is prepared, and they start at once, as a quorum needs.
+func startTogether(ctx context.Context, name string, nodes ...node) (err error) {
+	if len(nodes) == 0 {
+		return fmt.Errorf("a cluster of %s needs a node", name)
 	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("prepare %s: %w", name, err), s.Close())
+	defer func() {
+		for i := 0; err != nil && i < len(nodes); i++ {
+			err = errors.Join(err, nodes[i].Close())
+		}
+	}()
+	for _, n := range nodes {
+		if err := n.allocate(name, n.portCount); err != nil {
+			return fmt.Errorf("prepare %s: %w", name, err)
+		}
 	}
-	if err := s.Start(ctx); err != nil {
-		return errors.Join(err, s.Close())
+	starting, ctx := errgroup.WithContext(ctx)
+	for _, n := range nodes {
+		starting.Go(func() error {
+			if err := n.prepare(); err != nil {
+				return fmt.Errorf("prepare %s: %w", name, err)
+			}
+			return n.Start(ctx)
+		})
 	}
-	return nil
+	return starting.Wait()
 }
 
 func (s *server) path(elem ...string) string {

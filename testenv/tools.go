@@ -104,3 +104,11 @@ func compilerOption() string {
 	}
 	return "-XX:+TieredCompilation"
 }
+
+// nodeOptions make a JVM that shares the machine with the rest of its cluster cheaper to start and to run.
+func nodeOptions(nodes int) []string {
+	if nodes == 1 {
+		return nil
+	}
+	return []string{"-XX:-UseG1GC", "-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}
+}

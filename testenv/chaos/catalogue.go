@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tidemark/tidemark/testenv/internal/oracle"
 	"github.com/tidemark/tidemark/testenv/internal/shop"
@@ -26,6 +27,8 @@ const (
 type catalogue struct {
 	server *database
 	dice
+	// writing is held for a transaction, and for DDL.
+	writing sync.Mutex
 
 	// cold may still be written in this round, and spent may not.
 	cold, spent                  []int
@@ -37,7 +40,7 @@ type catalogue struct {
 }
 
 func loadCatalogue(ctx context.Context, server *database, seed uint64, products int) (*catalogue, error) {
-	if err := (shop.Catalogue{Products: products, Seed: seed, Joined: true}).Load(ctx, server.db); err != nil {
+	if err := (shop.Catalogue{Products: products, Seed: seed, Joined: true}).Load(ctx, server.db()); err != nil {
 		return nil, err
 	}
 	w := &catalogue{server: server, dice: dice{rand.New(rand.NewPCG(seed, 1))}, lastProduct: products}
@@ -45,19 +48,14 @@ func loadCatalogue(ctx context.Context, server *database, seed uint64, products 
 		w.spent = append(w.spent, id)
 	}
 	w.hot, w.spent = slices.Clone(w.spent[:hotCount]), w.spent[hotCount:]
-	return w, server.db.QueryRowContext(ctx, `SELECT (SELECT MAX(id) FROM variants), (SELECT MAX(id) FROM brands),
+	return w, server.db().QueryRowContext(ctx, `SELECT (SELECT MAX(id) FROM variants), (SELECT MAX(id) FROM brands),
 		(SELECT MAX(id) FROM categories), (SELECT MAX(id) FROM tags)`).Scan(&w.lastVariant, &w.brands, &w.categories, &w.tags)
 }
 
-func (w *catalogue) definition() string {
-	if w.server.name == "" {
-		return shop.JoinedIndex
-	}
-	return "{servers: [" + w.server.name + "], " + strings.TrimPrefix(shop.JoinedIndex, "{")
-}
+func (w *catalogue) definition() string { return w.server.only(shop.JoinedIndex) }
 
 func (w *catalogue) oracle() []oracle.Query {
-	return []oracle.Query{{DB: w.server.db, SQL: shop.JoinedOracle}}
+	return []oracle.Query{{DB: w.server.db(), SQL: shop.JoinedOracle}}
 }
 
 // No product's id is used twice.
@@ -69,12 +67,14 @@ func (w *catalogue) watched() []string {
 	return texts(slices.Concat(w.hot, w.deleted))
 }
 
-func (w *catalogue) beginRound() {
+func (w *catalogue) beginRound(time.Duration) {
 	w.cold, w.spent = append(w.cold, w.spent...), nil
 	w.Shuffle(len(w.cold), func(i, j int) { w.cold[i], w.cold[j] = w.cold[j], w.cold[i] })
 }
 
 func (w *catalogue) step(ctx context.Context) (int64, error) {
+	w.writing.Lock()
+	defer w.writing.Unlock()
 	rows, _, err := w.server.attempt(ctx, w.transaction(), w.oneIn(25))
 	return rows, err
 }

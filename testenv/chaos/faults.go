@@ -7,13 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tidemark/tidemark/testenv/internal/poll"
 )
 
 // onMember aims a fault at one process, mostly the leader or a delegate. A process has one at a time.
-func onMember(harm func(*member, context.Context, dice) error) func(*world, context.Context, dice) error {
+func onMember(harm func(*member, context.Context, dice) error) injector {
 	return func(w *world, ctx context.Context, d dice) error {
 		first, anyone, wantsDelegate := d.IntN(len(w.members)), d.oneIn(4), d.oneIn(2) && w.spreads()
 		var victim *member
@@ -41,29 +39,28 @@ func onMember(harm func(*member, context.Context, dice) error) func(*world, cont
 	}
 }
 
-type linkFault func(*link, context.Context, dice) error
+type linkFault func(links, context.Context, dice) error
 
-func onMySQLLink(harm linkFault) func(*world, context.Context, dice) error {
+func onMySQLLink(harm linkFault) injector {
 	return onMember(func(m *member, ctx context.Context, d dice) error {
-		return harm(m.mysqlLinks[d.IntN(len(m.mysqlLinks))], ctx, d)
+		return harm(links{m.mysqlLinks[d.IntN(len(m.mysqlLinks))]}, ctx, d)
 	})
 }
 
-func onIndexLink(harm linkFault) func(*world, context.Context, dice) error {
-	return onMember(func(m *member, ctx context.Context, d dice) error { return harm(m.indexLink, ctx, d) })
+func onIndexLink(harm linkFault) injector {
+	return onMember(func(m *member, ctx context.Context, d dice) error { return harm(m.indexLinks.some(d), ctx, d) })
 }
 
-// onKafkaLink hits every process, since a broker advertises one address to all.
-func onKafkaLink(harm linkFault) func(*world, context.Context, dice) error {
+func onKafkaLink(harm linkFault) injector {
 	return func(w *world, ctx context.Context, d dice) error {
-		w.kafkaBusy.Lock()
-		defer w.kafkaBusy.Unlock()
-		return harm(w.kafkaLink, ctx, d)
+		w.brokers.linksBusy.Lock()
+		defer w.brokers.linksBusy.Unlock()
+		return harm(w.brokers.links.some(d), ctx, d)
 	}
 }
 
 // onMySQL aims a fault at one server. A server has one at a time.
-func onMySQL(harm func(*world, context.Context, *database, dice) error) func(*world, context.Context, dice) error {
+func onMySQL(harm func(*world, context.Context, *database, dice) error) injector {
 	return func(w *world, ctx context.Context, d dice) error {
 		s := w.databases[d.IntN(len(w.databases))]
 		s.busy.Lock()
@@ -74,28 +71,32 @@ func onMySQL(harm func(*world, context.Context, *database, dice) error) func(*wo
 }
 
 // holdCommit keeps a transaction in the binlog but invisible: with semi-sync on and no
-// replica, it waits for an acknowledgement that never comes.
+// replica that listens, it waits for an acknowledgement that does not come.
 func (w *world) holdCommit(ctx context.Context, s *database, d dice) error {
-	if _, err := s.db.ExecContext(ctx, "SET GLOBAL rpl_semi_sync_source_enabled = ON"); err != nil {
+	primary := s.primary.Load()
+	at, hold, release := primary, "SET GLOBAL rpl_semi_sync_source_enabled = ON", "SET GLOBAL rpl_semi_sync_source_enabled = OFF"
+	if s.replica != nil {
+		at, hold, release = s.replica, "STOP REPLICA IO_THREAD", "START REPLICA IO_THREAD"
+	}
+	if err := at.exec(ctx, hold); err != nil {
 		return err
 	}
 	err := poll.Until(ctx, func() error {
 		var id int64
-		return s.db.QueryRowContext(ctx, "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for semi-sync ACK%'").Scan(&id)
+		return primary.admin.QueryRowContext(ctx, "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for semi-sync ACK%'").Scan(&id)
 	})
 	if err == nil {
 		err = sleep(ctx, d.between(20*time.Millisecond, 1500*time.Millisecond))
 	}
-	_, offErr := s.db.ExecContext(context.WithoutCancel(ctx), "SET GLOBAL rpl_semi_sync_source_enabled = OFF")
-	return errors.Join(err, offErr)
+	return errors.Join(err, at.exec(context.WithoutCancel(ctx), release))
 }
 
 // deliverLate holds a bulk request, kills its sender, and lets it reach the engine once
 // a successor has written something newer.
 func (w *world) deliverLate(ctx context.Context, d dice) error {
-	// No request outlives its connection, and so none outlives the engine.
-	w.engineBusy.RLock()
-	defer w.engineBusy.RUnlock()
+	// No request outlives its connection, and so none outlives a node.
+	w.engine.ending.RLock()
+	defer w.engine.ending.RUnlock()
 	var held *heldBulk
 	select {
 	case held = <-w.heldBulks:
@@ -124,52 +125,25 @@ type server interface {
 	Kill() error
 }
 
-func bounce(ctx context.Context, s server, end func(server) error) error {
-	if err := end(s); err != nil {
-		return err
-	}
-	return s.Start(ctx)
-}
-
-// restartMySQL may keep the server down long enough for the others to go on without it.
-func restartMySQL(end func(server) error) func(*world, context.Context, dice) error {
+// restartMySQL may keep the server down long enough for the others to go on without it. A primary stays one.
+func restartMySQL(end func(server) error) injector {
 	return onMySQL(func(w *world, ctx context.Context, s *database, d dice) error {
 		s.outages.Add(1)
 		defer s.outages.Add(1)
-		return bounce(ctx, s, func(s server) error {
-			if err := end(s); err != nil || len(w.databases) == 1 {
-				return err
-			}
-			return sleep(ctx, d.between(0, 2*lease))
-		})
-	})
-}
-
-func restartEngine(end func(server) error) func(*world, context.Context, dice) error {
-	return func(w *world, ctx context.Context, _ dice) error {
-		w.engineBusy.Lock()
-		defer w.engineBusy.Unlock()
-		if err := bounce(ctx, w.search, end); err != nil {
+		primary := s.primary.Load()
+		if err := end(primary); err != nil {
 			return err
 		}
-		// The node answers before its shards have recovered.
-		return poll.Until(ctx, func() error {
-			_, err := w.engine.Count(ctx, "tidemark-"+w.name)
-			for _, x := range w.indexes {
-				_, indexErr := w.engine.Count(ctx, x.alias)
-				err = errors.Join(err, indexErr)
+		if len(w.databases) > 1 {
+			if err := sleep(ctx, d.between(0, 2*lease)); err != nil {
+				return err
 			}
+		}
+		if err := primary.Start(ctx); err != nil || s.replica == nil {
 			return err
-		})
-	}
-}
-
-func restartKafka(end func(server) error) func(*world, context.Context, dice) error {
-	return func(w *world, ctx context.Context, _ dice) error {
-		w.kafkaBusy.Lock()
-		defer w.kafkaBusy.Unlock()
-		return bounce(ctx, w.broker, end)
-	}
+		}
+		return errors.Join(s.replica.catchUp(ctx, primary), primary.lead(ctx))
+	})
 }
 
 // harmlessDDL undoes itself, so it can go round. The new column shifts the join key.
@@ -205,34 +179,13 @@ func (w *world) alter(ctx context.Context, cycle []string, done *int) error {
 	statement := cycle[*done%len(cycle)]
 	*done++
 	w.note("%s", statement)
-	return poll.Until(ctx, func() error {
-		_, err := s.db.ExecContext(ctx, statement)
-		if err != nil {
-			w.note("trying again: %v", err) // it can lose a deadlock with the writer
-		}
-		return err
-	})
+	w.catalogue.writing.Lock()
+	defer w.catalogue.writing.Unlock()
+	return s.define(ctx, statement)
 }
 
 func (w *world) toggleShard(ctx context.Context, s *database, _ dice) error {
 	did, err := w.sharded.toggleSpare(ctx, s)
 	w.note("%s %s on %s", did, spareShard, s.name)
 	return err
-}
-
-func (w *world) rebuild(ctx context.Context, _ dice) error { return w.onEachIndex(ctx, "rebuild") }
-
-func (w *world) replay(ctx context.Context, d dice) error {
-	return w.onEachIndex(ctx, "replay", "--from", fmt.Sprintf("%ds", 5+d.IntN(30)))
-}
-
-func (w *world) onEachIndex(ctx context.Context, command string, flags ...string) error {
-	var commands errgroup.Group
-	for _, x := range w.indexes {
-		commands.Go(func() error {
-			_, err := w.operator.Succeed(ctx, append([]string{command, x.alias}, flags...)...)
-			return err
-		})
-	}
-	return commands.Wait()
 }

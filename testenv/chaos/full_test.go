@@ -5,21 +5,28 @@ package chaos
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tidemark/tidemark/testenv"
 )
 
 var (
-	seedFlag      = flag.Uint64("seed", 0, "the seed; 0 picks one")
-	faultsFlag    = flag.Int("faults", 300, "how many faults to inject")
-	roundFlag     = flag.Int("round", 10, "how many faults come between two quiet points")
-	writesFlag    = flag.Int("writes", 1_000_000, "how many row changes to commit, at least")
-	productsFlag  = flag.Int("products", 20_000, "the size of the catalogue")
+	seedFlag      = flag.Uint64("seed", 0, "the first seed; 0 picks one")
+	seedsFlag     = flag.Int("seeds", 3, "how many seeds to run, one after another")
+	faultsFlag    = flag.Int("faults", 336, "how many faults to inject for each seed")
+	roundFlag     = flag.Int("round", 28, "how many faults come between two quiet points")
+	writesFlag    = flag.Int("writes", 100_000, "how many row changes to commit for each seed, at least")
+	productsFlag  = flag.Int("products", 2000, "the size of the catalogue")
 	processesFlag = flag.Int("processes", 3, "how many processes to run")
-	serversFlag   = flag.Int("servers", 2, "how many MySQL servers to run")
-	ordersFlag    = flag.Int("orders", 10_000, "the size of the sharded index; 0 leaves it out")
-	serverIDsFlag = flag.Bool("server-ids", false, "put {_server} in the orders' ids, so that capture spreads")
+	serversFlag   = flag.Int("servers", 2, "how many MySQL servers to follow")
+	replicaFlag   = flag.Bool("replica", true, "give the last server a replica, and fail over between them")
+	ordersFlag    = flag.Int("orders", 1000, "the size of the sharded index; 0 leaves it out")
+	lotsFlag      = flag.Int("lots", 1000, "the size of the indexes with a statement and with the clock; 0 leaves them out")
+	rebuildsFlag  = flag.Bool("rebuilds", true, "keep a rebuild under way")
 	kafkaFlag     = flag.Bool("kafka", true, "go through Kafka")
 	sharedFlag    = flag.Bool("shared", false, "use the shared broker and engine, and leave out the faults in them")
 	keepFlag      = flag.Bool("keep", false, "keep the logs of a run that passes")
@@ -27,11 +34,35 @@ var (
 )
 
 func TestFullRun(t *testing.T) {
-	survive(t, options{
-		seed:   cmp.Or(*seedFlag, 1+rand.Uint64N(1_000_000)),
+	o := options{
+		seed: cmp.Or(*seedFlag, 1+rand.Uint64N(1_000_000)), binary: build(t),
 		faults: *faultsFlag, faultsPerRound: *roundFlag, writes: *writesFlag,
-		products: *productsFlag, processes: *processesFlag, kafka: *kafkaFlag, ownJVMs: !*sharedFlag, keepLogs: *keepFlag,
-		servers: *serversFlag, orders: *ordersFlag, idsNameServer: *serverIDsFlag,
+		products: *productsFlag, orders: *ordersFlag, lots: *lotsFlag, processes: *processesFlag, servers: *serversFlag,
+		kafka: *kafkaFlag, clusters: !*sharedFlag, replica: *replicaFlag, rebuilds: *rebuildsFlag, keepLogs: *keepFlag,
 		only: strings.FieldsFunc(*onlyFlag, func(r rune) bool { return r == '+' }),
-	})
+	}
+	b, faults := startBackends(t, o), map[string]int{}
+	for range *seedsFlag {
+		o.idsNameServer = o.seed%2 == 0 && o.servers > 1
+		passed := t.Run(fmt.Sprint("seed ", o.seed), func(t *testing.T) {
+			r := play(t, o, b)
+			for name, n := range r.faults {
+				faults[name] += n
+			}
+			if err := r.verdict(); err != nil {
+				t.Error(err)
+			}
+		})
+		if o.seed++; !passed && !b.whole() {
+			t.Fatal("the run broke off with a node down, so no further seed is run")
+		}
+	}
+	var sum strings.Builder
+	tabulate(&sum, "faults of all seeds", faults)
+	t.Log(sum.String())
+}
+
+func (b backends) whole() bool {
+	return !slices.ContainsFunc(b.engine.nodes, func(n *testenv.Search) bool { return n.PID() == 0 }) &&
+		!slices.ContainsFunc(b.brokers.nodes, func(n *testenv.Kafka) bool { return n.PID() == 0 })
 }

@@ -16,8 +16,8 @@ type state struct {
 	rows    []revision
 }
 
-// revision is the age of one row in a document. An order has its own. The writer raises a stock with every
-// change to a product or a variant, and numbers the names that it gives to other rows.
+// revision is the age of one row in a document. An order or a lot has its own, and a lot's views only rise. The writer
+// raises a stock with every change to a product or a variant, and numbers the names that it gives to other rows.
 type revision struct {
 	table      string
 	id, number int64
@@ -31,15 +31,16 @@ func parseState(source []byte) (state, error) {
 		Name      string
 	}
 	var document struct {
-		ID, Stock, Revision int64
-		Brand, Category     row
-		Variants, Tags      []row
+		ID, Stock, Revision, Views int64
+		Brand, Category            row
+		Variants, Tags             []row
 	}
 	if err := json.Unmarshal(source, &document); err != nil {
 		return state{}, err
 	}
-	rows := make([]revision, 0, 4+len(document.Variants)+len(document.Tags))
-	rows = append(rows, revision{"product", document.ID, document.Stock}, revision{"order", document.ID, document.Revision})
+	rows := make([]revision, 0, 5+len(document.Variants)+len(document.Tags))
+	rows = append(rows, revision{"product", document.ID, document.Stock}, revision{"row", document.ID, document.Revision},
+		revision{"the views of lot", document.ID, document.Views})
 	for _, variant := range document.Variants {
 		rows = append(rows, revision{"variant", variant.ID, variant.Stock})
 	}
@@ -82,8 +83,9 @@ type write struct {
 }
 
 // history checks accepted writes in the order of the engine's own sequence numbers,
-// whatever order the answers come in. Those do not compare across the shards of a
-// routed index, so there it goes by the versions.
+// whatever order the answers come in. A promoted replica has every write that was
+// acknowledged, and numbers on from them, so that order holds across primary terms. They do not
+// compare across the shards of a routed index, so there it goes by the versions.
 type history struct {
 	report *report
 

@@ -22,6 +22,7 @@ func TestHistoryJudgesByTheEnginesOrder(t *testing.T) {
 		"older product":        {[]step{{1, `{"stock":2}`}, {2, `{"stock":1}`}}, backwards},
 		"older for a moment":   {[]step{{1, `{"stock":2}`}, {3, `{"stock":3}`}, {2, `{"stock":1}`}}, backwards},
 		"older order":          {[]step{{1, `{"revision":2}`}, {2, `{"revision":1}`}}, backwards},
+		"fewer views":          {[]step{{1, `{"views":2}`}, {2, `{"views":1}`}}, backwards},
 		"older variant":        {[]step{{1, `{"variants":[{"id":7,"stock":2}]}`}, {2, `{"variants":[{"id":7,"stock":1}]}`}}, backwards},
 		"older tag":            {[]step{{1, `{"tags":[{"id":7,"name":"Revision 2"}]}`}, {2, `{"tags":[{"id":7,"name":"sale"}]}`}}, backwards},
 		"back from deletion":   {[]step{{2, `{"stock":5}`}, {1, deleted}}, resurrected},
@@ -50,7 +51,7 @@ func TestHistoryJudgesByTheEnginesOrder(t *testing.T) {
 }
 
 func TestFullPlanHasEveryKind(t *testing.T) {
-	rounds, err := planRounds(options{seed: 7, faults: 300, faultsPerRound: 10, orders: minOrders, kafka: true, ownJVMs: true})
+	rounds, err := planRounds(options{seed: 7, faults: 336, faultsPerRound: 28, orders: minOrders, kafka: true, clusters: true, replica: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,12 +59,12 @@ func TestFullPlanHasEveryKind(t *testing.T) {
 	for _, f := range slices.Concat(rounds...) {
 		counts[f.name]++
 	}
-	for _, k := range slices.Concat(everyday, shardChanges, kafkaLinks, fullPasses, mysqlRestarts, engineRestarts, kafkaRestarts) {
+	for _, k := range slices.Concat(everyday, shardChanges, kafkaFaults, fullPasses, mysqlRestarts, failovers, engineRestarts, kafkaRestarts) {
 		if counts[k.name] == 0 {
 			t.Errorf("no fault is %q", k.name)
 		}
 	}
-	if total(counts) != 300 {
-		t.Errorf("%d faults are planned, want 300", total(counts))
+	if total(counts) != 336 {
+		t.Errorf("%d faults are planned, want 336", total(counts))
 	}
 }

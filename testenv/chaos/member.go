@@ -16,10 +16,9 @@ import (
 
 // member is one `tidemark run`, with its own paths to MySQL and to the index.
 type member struct {
-	name       string
-	command    product.Command
-	mysqlLinks []*link // one for each server
-	indexLink  *link
+	name    string
+	command product.Command
+	paths
 	// reported is when it last answered the leader as a delegate, in Unix nanoseconds.
 	reported atomic.Int64
 	// requests counts what it has sent to the engine.

@@ -29,7 +29,7 @@ func TestMutants(t *testing.T) {
 			binary := filepath.Join(t.TempDir(), "tidemark")
 			m.build(t, "-o", binary, "github.com/tidemark/tidemark/cmd/tidemark")
 			o.binary = product.Binary(binary)
-			r := play(t, o)
+			r := play(t, o, startBackends(t, o))
 			if !slices.ContainsFunc(m.caughtAs, func(v violation) bool { return r.violations[v] > 0 }) {
 				t.Fatalf("the run found no document that is any of %q", m.caughtAs)
 			}

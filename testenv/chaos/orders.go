@@ -88,7 +88,7 @@ func loadOrders(ctx context.Context, servers []*database, o options) (*orders, e
 			return nil, err
 		}
 	}
-	w.beginRound()
+	w.beginRound(0)
 	w.hot, w.cold = slices.Clone(w.cold[:hotOrders]), w.cold[hotOrders:]
 	w.noteBusiest()
 	return w, nil
@@ -113,7 +113,7 @@ func (w *orders) documentID(o *order) string { return w.prefix(o.shard) + strcon
 
 func (w *orders) oracle() (queries []oracle.Query) {
 	for _, s := range w.shards {
-		queries = append(queries, oracle.Query{DB: s.server.db, SQL: fmt.Sprintf(
+		queries = append(queries, oracle.Query{DB: s.server.db(), SQL: fmt.Sprintf(
 			"SELECT CONCAT('%s', id), JSON_OBJECT('id', id, 'customer', customer, 'revision', revision), customer FROM %s", w.prefix(s), s.table)})
 	}
 	return queries
@@ -135,7 +135,9 @@ func (*orders) mayReturn(id string) bool {
 	return err == nil && wanders(number)
 }
 
-func (w *orders) beginRound() {
+func (w *orders) beginRound(time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.cold, w.spent = append(w.cold, w.spent...), nil
 	w.Shuffle(len(w.cold), func(i, j int) { w.cold[i], w.cold[j] = w.cold[j], w.cold[i] })
 }
@@ -265,8 +267,7 @@ func (w *orders) create(ctx context.Context, s shard, count int) error {
 	if w.oneIn(2) {
 		table, rename = "incoming", "; RENAME TABLE incoming TO "+s.table
 	}
-	_, err := s.server.db.ExecContext(ctx, "CREATE TABLE "+table+orderColumns+"; INSERT INTO "+table+" VALUES "+strings.Join(rows, ",")+rename)
-	return err
+	return s.server.define(ctx, "CREATE TABLE "+table+orderColumns+"; INSERT INTO "+table+" VALUES "+strings.Join(rows, ",")+rename)
 }
 
 // drop first copies half of the rows to another shard, so that two hold them until the table goes.
@@ -287,6 +288,5 @@ func (w *orders) drop(ctx context.Context, s shard) error {
 	if err := sleep(ctx, w.between(0, time.Second/2)); err != nil {
 		return err
 	}
-	_, err := s.server.db.ExecContext(ctx, "DROP TABLE "+s.table)
-	return err
+	return s.server.define(ctx, "DROP TABLE "+s.table)
 }

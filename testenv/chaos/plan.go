@@ -8,12 +8,15 @@ import (
 	"time"
 )
 
-// kind is a kind of fault. inject returns once the fault has been made and mended.
+// injector returns once its fault has been made and mended.
+type injector func(*world, context.Context, dice) error
+
+// kind is a kind of fault.
 type kind struct {
 	name string
 	// weight is how many times the kind is in the deck.
 	weight int
-	inject func(*world, context.Context, dice) error
+	inject injector
 }
 
 // fault is one planned use of a kind.
@@ -24,9 +27,10 @@ type fault struct {
 }
 
 const (
-	heldCommit = "commit held"
-	lateBulk   = "bulk delivered late"
-	harmfulDDL = "DDL, harmful"
+	heldCommit   = "commit held"
+	lateBulk     = "bulk delivered late"
+	harmfulDDL   = "DDL, harmful"
+	indexDeleted = "index deleted"
 )
 
 var (
@@ -34,26 +38,27 @@ var (
 		{"process killed", 4, onMember((*member).crash)},
 		{"process stopped", 3, onMember((*member).restart)},
 		{"process frozen", 4, onMember((*member).freeze)},
-		{"MySQL link cut", 2, onMySQLLink((*link).cut)},
-		{"MySQL link slow", 2, onMySQLLink((*link).slow)},
-		{"MySQL link silent", 2, onMySQLLink((*link).silence)},
-		{"index link cut", 2, onIndexLink((*link).cut)},
-		{"index link slow", 2, onIndexLink((*link).slow)},
-		{"index link silent", 2, onIndexLink((*link).silence)},
+		{"MySQL link cut", 2, onMySQLLink(links.cut)},
+		{"MySQL link slow", 2, onMySQLLink(links.slow)},
+		{"MySQL link silent", 2, onMySQLLink(links.silence)},
+		{"index link cut", 2, onIndexLink(links.cut)},
+		{"index link slow", 2, onIndexLink(links.slow)},
+		{"index link silent", 2, onIndexLink(links.silence)},
 		{heldCommit, 5, onMySQL((*world).holdCommit)},
 		{lateBulk, 2, (*world).deliverLate},
 		{"DDL, harmless", 3, (*world).alterHarmlessly},
 	}
 	shardChanges = []kind{{"shard created or dropped", 5, onMySQL((*world).toggleShard)}}
-	kafkaLinks   = []kind{
-		{"Kafka link cut", 1, onKafkaLink((*link).cut)},
-		{"Kafka link slow", 1, onKafkaLink((*link).slow)},
-		{"Kafka link silent", 1, onKafkaLink((*link).silence)},
+	kafkaFaults  = []kind{
+		{"Kafka leaders moved", 2, (*world).moveLeaders},
+		{"Kafka link cut", 1, onKafkaLink(links.cut)},
+		{"Kafka link slow", 1, onKafkaLink(links.slow)},
+		{"Kafka link silent", 1, onKafkaLink(links.silence)},
 	}
 	// fullPasses rewrite documents wholesale, and would hide a loss. So they only
 	// begin a round, when the index has just been found equal.
 	fullPasses = []kind{
-		{name: "rebuild", inject: (*world).rebuild},
+		{name: indexDeleted, inject: (*world).deleteIndex},
 		{name: harmfulDDL, inject: (*world).alterHarmfully},
 		{name: "replay", inject: (*world).replay},
 	}
@@ -61,9 +66,16 @@ var (
 		{name: "MySQL killed", inject: restartMySQL(server.Kill)},
 		{name: "MySQL restarted", inject: restartMySQL(server.Stop)},
 	}
+	failovers = []kind{
+		{name: "MySQL switched over", inject: failOver(switchOver, false)},
+		{name: "MySQL switched over, address first", inject: failOver(switchOver, true)},
+		{name: "MySQL failed over", inject: failOver(crash, false)},
+		{name: "MySQL failed over, address first", inject: failOver(crash, true)},
+	}
 	engineRestarts = []kind{
-		{name: "engine killed", inject: restartEngine(server.Kill)},
-		{name: "engine restarted", inject: restartEngine(server.Stop)},
+		{name: "data node killed", inject: restartEngine((*engine).anyDataNode, server.Kill)},
+		{name: "data node restarted", inject: restartEngine((*engine).anyDataNode, server.Stop)},
+		{name: "master node killed", inject: restartEngine((*engine).master, server.Kill)},
 	}
 	kafkaRestarts = []kind{
 		{name: "Kafka killed", inject: restartKafka(server.Kill)},
@@ -89,23 +101,41 @@ func (d *deck) draw() kind {
 	return card
 }
 
-// planRounds gives the costly kinds fixed rounds, which keeps a run's length steady.
+// slot is the place in a round of a costly fault, and the deck that it comes from.
+type slot struct {
+	*deck
+	// The slot is used in the rounds whose number, modulo three, is listed.
+	rounds []int
+	// at is how far into the round it comes, from 0 to 1.
+	at float64
+}
+
+// planRounds gives the costly kinds fixed places, which keeps a run's length steady. They come early, so
+// that the others overlap them, and so that a reconcile which they cause hides little.
 func planRounds(o options) ([][]fault, error) {
 	d := dice{rand.New(rand.NewPCG(o.seed, 2))}
-	common, passes := &deck{dice: d, all: everyday}, &deck{dice: d, all: fullPasses}
-	databases, jvms := &deck{dice: d, all: mysqlRestarts}, &deck{dice: d, all: engineRestarts}
-	if o.kafka && o.ownJVMs {
-		common.all, jvms.all = slices.Concat(everyday, kafkaLinks), slices.Concat(engineRestarts, kafkaRestarts)
-	}
+	deckOf := func(kinds []kind) *deck { return &deck{dice: d, all: kinds} }
+	common := deckOf(everyday)
+	slots := []slot{{deckOf(fullPasses), []int{1}, 0}, {deckOf(mysqlRestarts), []int{0}, 0.5}}
 	if o.orders > 0 {
 		common.all = slices.Concat(common.all, shardChanges)
 	}
+	if o.replica {
+		slots = append(slots, slot{deckOf(failovers), []int{0, 1, 2}, 0.2})
+	}
+	if o.clusters {
+		slots = append(slots, slot{deckOf(engineRestarts), []int{0, 2}, 0.1})
+	}
+	if o.clusters && o.kafka {
+		common.all = slices.Concat(common.all, kafkaFaults)
+		slots = append(slots, slot{deckOf(kafkaRestarts), []int{1, 2}, 0.4})
+	}
 	if len(o.only) > 0 {
-		known := slices.Concat(common.all, mysqlRestarts)
-		if o.ownJVMs {
-			known = append(known, jvms.all...)
+		known := common.all
+		for _, s := range slots[1:] {
+			known = slices.Concat(known, s.all)
 		}
-		common.all = nil
+		common.all, slots = nil, nil
 		for _, name := range o.only {
 			i := slices.IndexFunc(known, func(k kind) bool { return k.name == name })
 			if i < 0 {
@@ -116,20 +146,16 @@ func planRounds(o options) ([][]fault, error) {
 	}
 	var rounds [][]fault
 	for left := o.faults; left > 0; left -= o.faultsPerRound {
-		n, faults := len(rounds), make([]fault, min(left, o.faultsPerRound))
+		faults := make([]fault, min(left, o.faultsPerRound))
 		var after time.Duration
 		for i := range faults {
 			from := common
-			switch {
-			case len(o.only) > 0:
-			case i == 0 && n%4 == 1:
-				from = passes
-			case i == len(faults)/2 && n%4 == 0:
-				from = databases
-			case i == len(faults)/2 && n%8 == 2 && o.ownJVMs:
-				from = jvms
+			if at := slices.IndexFunc(slots, func(s slot) bool {
+				return i == int(s.at*float64(len(faults))) && slices.Contains(s.rounds, len(rounds)%3)
+			}); at >= 0 {
+				from = slots[at].deck
 			}
-			after += d.between(0, 2*faultGap)
+			after += d.between(0, 2*o.faultGap())
 			faults[i] = fault{kind: from.draw(), after: after, seed: d.Uint64()}
 		}
 		rounds = append(rounds, faults)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/tidemark/tidemark/testenv/internal/search"
 )
 
 // address is what a GET takes. Each routing leads to one shard, whose copy must not go backwards.
@@ -18,13 +20,19 @@ type address struct {
 // would, through the alias. It shares no path with the taps.
 func (w *world) readAlias(ctx context.Context, x *index) error {
 	var seen map[address]write
-	reads := 0
-	for sleep(ctx, 200*time.Millisecond) == nil {
-		now, err := w.fetch(ctx, x)
+	var outages int64
+	reads, node := 0, 0
+	for sleep(ctx, 500*time.Millisecond) == nil {
+		// It keeps to one node's copies, because another's may not have a write yet.
+		now, err := w.fetch(ctx, w.engine.data[node], x)
 		if err != nil {
-			// The engine is down, and may lose writes that it showed but never acknowledged.
-			w.note("the reader starts afresh: %v", err)
-			seen = nil
+			w.note("the reader of %s starts afresh: %.200v", x.alias, err)
+			seen, node = nil, (node+1)%len(w.engine.data)
+			continue
+		}
+		// A node that ends may have shown writes that were never acknowledged.
+		if latest := w.engine.outages.Load(); latest != outages {
+			seen, outages = nil, latest
 			continue
 		}
 		w.report.aliasReads.Add(int64(len(now)))
@@ -56,7 +64,7 @@ func (w *world) readAlias(ctx context.Context, x *index) error {
 	return nil
 }
 
-func (w *world) fetch(ctx context.Context, x *index) (map[address]write, error) {
+func (w *world) fetch(ctx context.Context, node search.Client, x *index) (map[address]write, error) {
 	var asked []address
 	for _, id := range x.watched() {
 		if len(x.routings) == 0 {
@@ -70,7 +78,7 @@ func (w *world) fetch(ctx context.Context, x *index) (map[address]write, error) 
 	if err != nil {
 		return nil, err
 	}
-	status, answer, err := w.engine.Do(ctx, http.MethodPost, "/"+x.alias+"/_mget", request)
+	status, answer, err := node.Do(ctx, http.MethodPost, "/"+x.alias+"/_mget?preference=_local", request)
 	if err != nil {
 		return nil, err
 	}

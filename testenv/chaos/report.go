@@ -1,12 +1,11 @@
 package chaos
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,6 +25,8 @@ const (
 	resurrected violation = "resurrected"
 	// stillFailing is a document that is listed as a failure at a quiet point.
 	stillFailing violation = "still failing"
+	// hindered is a deadlock or a wait for a lock in the application.
+	hindered violation = "application hindered"
 	// unreadable is traffic that the observer could not follow, and so did not check.
 	unreadable violation = "unreadable"
 )
@@ -43,16 +44,24 @@ type report struct {
 	delegateAnswers, delegatesHit atomic.Int64
 
 	writes, indexWrites, aliasReads, overtakenBulks atomic.Int64
+	// laterTermWrites counts the index writes that a promoted or restarted shard took.
+	laterTermWrites atomic.Int64
+	// brokenByOutages counts the transactions that failed while the run had their server down or read-only.
+	transactions, brokenByOutages atomic.Int64
 	// swapSteps counts reads that were older in a new generation than just before in the old.
 	swapSteps atomic.Int64
 
-	mu                            sync.Mutex
-	faults, jobs, reconciles      map[string]int
-	violations                    map[violation]int
-	samples                       []string
-	quietPoints, comparedRows     int
-	lastJob                       int
-	roundsWithPass, roundsInDoubt int
+	mu                        sync.Mutex
+	faults, jobs, reconciles  map[string]int
+	violations                map[violation]int
+	samples                   []string
+	quietPoints, comparedRows int
+	lastJob                   int
+	roundsInDoubt             int
+	// unmended counts those of the compared generations that had no reconcile or replay in the round.
+	generations, unmended int
+	// roundTime leaves out the quiet points.
+	roundTime, rebuildTime, longestDDL time.Duration
 }
 
 func newReport(seed uint64) *report {
@@ -97,59 +106,44 @@ func (r *report) compared(alias string, found oracle.Report) {
 	r.comparedRows += found.Rows
 }
 
-// readStatus ends a quiet point. It takes in the failures, and the jobs that `status --json` lists for the first time.
-func (r *report) readStatus(status string, reconcileDue bool) error {
-	var listed struct {
-		Jobs     []struct{ ID, Kind, Cause, Outcome string }
-		Failures int
-	}
-	if err := json.Unmarshal([]byte(status), &listed); err != nil {
-		return fmt.Errorf("status --json: %w", err)
-	}
-	r.violation(stillFailing, listed.Failures)
+func (r *report) noteDDL(took time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.longestDDL = max(r.longestDDL, took)
+}
+
+// outageCauses are in the cause of a reconcile that a server's outage called for.
+var outageCauses = regexp.MustCompile(`while it was down|the server changed while`)
+
+// endRound ends a quiet point. It takes in the round's jobs, and the generations that were compared.
+func (r *report) endRound(jobs []job, lastJob int, compared []string, reconcileDue bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.quietPoints++
-	before, fresh := r.lastJob, 0
-	var pass, doubt bool
-	for _, job := range listed.Jobs {
-		number, err := strconv.Atoi(job.ID)
-		if err != nil {
-			return fmt.Errorf("a job's id: %w", err)
-		}
-		if number <= before {
+	r.lastJob = lastJob
+	r.generations += len(compared)
+	doubt := false
+	for _, j := range jobs {
+		r.jobs[j.Kind]++
+		switch {
+		// Where there are several servers, even a single table is a shard, and this job is its reconcile.
+		case j.Kind == "reconcile", j.Kind == "shards" && !strings.Contains(j.Cause, spareShard):
+			r.reconciles[j.Cause]++
+			doubt = doubt || !reconcileDue && !outageCauses.MatchString(j.Cause)
+		case strings.Contains(j.Outcome, "reconciled"):
+			r.reconciles[j.Kind+" "+j.Outcome]++
+		case j.Kind == "rebuild" && !j.Ended.IsZero():
+			r.rebuildTime += j.Ended.Sub(j.Created)
+			continue
+		case j.Kind != "replay":
 			continue
 		}
-		fresh++
-		r.lastJob = max(r.lastJob, number)
-		r.jobs[job.Kind]++
-		switch {
-		case job.Kind == "reconcile":
-			r.reconciles[job.Cause]++
-			pass, doubt = true, doubt || !reconcileDue
-		// Where there are several servers, even a single table is a shard, and this job is its reconcile.
-		case job.Kind == "shards" && !strings.Contains(job.Cause, spareShard):
-			r.reconciles[job.Cause]++
-			pass, doubt = true, doubt || !reconcileDue && !strings.Contains(job.Cause, "while it was down")
-		case strings.Contains(job.Outcome, "reconciled"):
-			r.reconciles[job.Kind+" "+job.Outcome]++
-			pass = true
-		case job.Kind == "rebuild" || job.Kind == "replay":
-			pass = true
-		}
+		compared = slices.DeleteFunc(compared, func(generation string) bool { return generation == j.Generation })
 	}
-	// Status keeps only the latest jobs, and one that it dropped may have been a reconcile.
-	if dropped := r.lastJob - before - fresh; dropped > 0 {
-		r.jobs["no longer listed"] += dropped
-		pass, doubt = true, true
-	}
-	if pass {
-		r.roundsWithPass++
-	}
+	r.unmended += len(compared)
 	if doubt {
 		r.roundsInDoubt++
 	}
-	return nil
 }
 
 func (r *report) rounds() int { return max(0, r.quietPoints-1) }
@@ -176,12 +170,14 @@ func (r *report) String() string {
 	tabulate(&b, "faults", r.faults)
 	fmt.Fprintf(&b, "faults that hit a delegate: %d\n", r.delegatesHit.Load())
 	fmt.Fprintf(&b, "late bulk requests that a newer write had overtaken: %d\n", r.overtakenBulks.Load())
-	fmt.Fprintf(&b, "writes: %d row changes committed\n", r.writes.Load())
-	fmt.Fprintf(&b, "observations: %d index writes, %d reads through the alias, %d documents compared at %d quiet points\n",
-		r.indexWrites.Load(), r.aliasReads.Load(), r.comparedRows, r.quietPoints)
+	fmt.Fprintf(&b, "application: %d row changes in %d transactions; %d failed in the run's own outages, %d waited for Tidemark's locks; the longest DDL took %.1f s\n",
+		r.writes.Load(), r.transactions.Load(), r.brokenByOutages.Load(), r.violations[hindered], r.longestDDL.Seconds())
+	fmt.Fprintf(&b, "observations: %d index writes (%d in a later primary term), %d reads through the alias, %d documents compared at %d quiet points\n",
+		r.indexWrites.Load(), r.laterTermWrites.Load(), r.aliasReads.Load(), r.comparedRows, r.quietPoints)
 	fmt.Fprintf(&b, "reads that stepped back across an alias swap: %d\n", r.swapSteps.Load())
-	fmt.Fprintf(&b, "rounds: %d, of which %d had a rebuild, replay or reconcile, and %d a reconcile that no DDL or outage called for\n",
-		r.rounds(), r.roundsWithPass, r.roundsInDoubt)
+	fmt.Fprintf(&b, "rounds: %d, of which %d had a reconcile that no DDL or outage called for\n", r.rounds(), r.roundsInDoubt)
+	fmt.Fprintf(&b, "a rebuild was under way for %.0f of their %.0f s\n", r.rebuildTime.Seconds(), r.roundTime.Seconds())
+	fmt.Fprintf(&b, "generations compared: %d, of which %d had no reconcile or replay in the round\n", r.generations, r.unmended)
 	tabulate(&b, "jobs", r.jobs)
 	tabulate(&b, "reconciles", r.reconciles)
 	tabulate(&b, "violations", r.violations)

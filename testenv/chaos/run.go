@@ -1,9 +1,9 @@
 // Package chaos runs several Tidemark processes under seeded writers and random
 // faults, and checks that no document is lost, stale, resurrected or sent backwards.
 //
-// A run is a series of rounds. In each, faults overlap while the writers write. Then
-// comes a quiet point: all is mended, the writers rest, and after `tidemark wait` each
-// index must equal its SQL oracle. Nothing is ever repaired.
+// A run is a series of rounds. In each, faults and rebuilds overlap while the writers write.
+// Then comes a quiet point: all is mended, the writers rest, and after `tidemark wait` each
+// generation must equal its SQL oracle. Nothing is ever repaired.
 package chaos
 
 import (
@@ -11,20 +11,19 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/testenv/internal/oracle"
 	"github.com/tidemark/tidemark/testenv/internal/product"
+	"github.com/tidemark/tidemark/testenv/internal/search"
 )
 
-const (
-	// faultGap is the mean time between the starts of two faults.
-	faultGap = 700 * time.Millisecond
-	// patience bounds any one step, so that a hang is a failure and not a stuck run.
-	patience = 3 * time.Minute
-)
+// patience bounds any one step, so that a hang is a failure and not a stuck run.
+const patience = 3 * time.Minute
 
 type options struct {
 	// seed fixes the catalogue, the faults and the writer's dice, but not their timing.
@@ -40,8 +39,14 @@ type options struct {
 	servers, orders int
 	// idsNameServer puts {_server} in the orders' ids. Without it they move between servers too.
 	idsNameServer bool
-	// ownJVMs starts a broker and an engine for this run alone, which allows faults in them.
-	ownJVMs bool
+	// lots is the size of the indexes with a statement and with the clock, or 0.
+	lots int
+	// replica gives the last server one, and fails over between them.
+	replica bool
+	// clusters starts brokers and engine nodes in place of the shared ones, which allows faults in them.
+	clusters bool
+	// rebuilds keeps one under way while there are faults.
+	rebuilds bool
 	// only, if set, names the kinds of fault to draw from.
 	only []string
 	// keepLogs keeps them after a run that passes, too.
@@ -59,10 +64,20 @@ func (o options) validate() error {
 		return fmt.Errorf("the writer needs at least %d products", minProducts)
 	case o.orders != 0 && o.orders < minOrders:
 		return fmt.Errorf("the writer needs at least %d orders, or none", minOrders)
+	case o.lots != 0 && o.lots < minLots:
+		return fmt.Errorf("the writer needs at least %d lots, or none", minLots)
 	case o.servers < 1 || o.servers == 1 && o.idsNameServer:
 		return errors.New("a run needs a server, and two for ids that name theirs")
 	}
 	return nil
+}
+
+// faultGap is the mean time between the starts of two faults. With clusters, a round spans a node's restart.
+func (o options) faultGap() time.Duration {
+	if o.clusters {
+		return 1100 * time.Millisecond
+	}
+	return 700 * time.Millisecond
 }
 
 // spreads is whether the leader can hand a server to a delegate.
@@ -71,7 +86,7 @@ func (o options) spreads() bool {
 }
 
 // run returns what it saw. An error means that the run itself broke down.
-func run(ctx context.Context, o options) (_ *report, err error) {
+func run(ctx context.Context, o options, b backends) (_ *report, err error) {
 	r := newReport(o.seed)
 	if err := o.validate(); err != nil {
 		return r, err
@@ -81,13 +96,16 @@ func run(ctx context.Context, o options) (_ *report, err error) {
 	if err != nil {
 		return r, err
 	}
-	w := &world{options: o, report: r, history: newHistory(r), heldBulks: make(chan *heldBulk)}
+	w := &world{options: o, backends: b, report: r, history: newHistory(r), jobs: jobLog{byNumber: map[int]job{}}, heldBulks: make(chan *heldBulk)}
 	defer func() { err = errors.Join(err, w.close(err != nil)) }()
 	if err := w.open(ctx); err != nil {
 		return r, err
 	}
+	if err := w.whileWriting(ctx, lease, 0, w.firstLoad); err != nil {
+		return r, fmt.Errorf("the first load: %w", err)
+	}
 	if err := w.quietPoint(ctx, false); err != nil {
-		return r, fmt.Errorf("after the snapshot: %w", err)
+		return r, fmt.Errorf("after the first load: %w", err)
 	}
 	readers, stopReading := context.WithCancel(ctx)
 	var reading errgroup.Group
@@ -104,10 +122,12 @@ func run(ctx context.Context, o options) (_ *report, err error) {
 			break
 		}
 		began := time.Now()
-		if err := w.round(ctx, faults, (i+1)*o.writes/len(rounds)); err != nil {
+		err := w.whileWriting(ctx, faults[len(faults)-1].after, (i+1)*o.writes/len(rounds), func(ctx context.Context) error { return w.round(ctx, faults) })
+		if err != nil {
 			return r, fmt.Errorf("round %d: %w", i+1, err)
 		}
 		mended := time.Now()
+		r.roundTime += mended.Sub(began)
 		if err := w.quietPoint(ctx, faults[0].name == harmfulDDL); err != nil {
 			return r, fmt.Errorf("after round %d: %w", i+1, err)
 		}
@@ -117,18 +137,23 @@ func run(ctx context.Context, o options) (_ *report, err error) {
 	return r, nil
 }
 
-// round returns once every fault is mended and the run's writes have reached target.
-func (w *world) round(ctx context.Context, faults []fault, target int) error {
-	for _, x := range w.indexes {
-		x.beginRound()
+func (w *world) firstLoad(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	defer cancel()
+	for _, m := range w.members {
+		if err := m.start(ctx); err != nil {
+			return err
+		}
 	}
+	return w.wait(ctx)
+}
+
+// round returns once every fault is mended and the last rebuild is done.
+func (w *world) round(ctx context.Context, faults []fault) error {
 	all, ctx := errgroup.WithContext(ctx)
 	mended := make(chan struct{})
-	// Spread over the time that the faults take, so that the last of them meets writes too.
-	span := time.Duration(len(faults))*faultGap + 2*lease
-	rowsPerSecond := float64(w.writes*w.faultsPerRound/w.faults+1) / span.Seconds()
-	for _, x := range w.indexes {
-		all.Go(func() error { return w.write(ctx, x, x.share*rowsPerSecond, int64(target), mended) })
+	if w.rebuilds && (len(w.indexes) > 1 || faults[0].name != indexDeleted) {
+		all.Go(func() error { return w.keepRebuilding(ctx, mended) })
 	}
 	all.Go(func() error {
 		defer close(mended)
@@ -141,8 +166,33 @@ func (w *world) round(ctx context.Context, faults []fault, target int) error {
 	return all.Wait()
 }
 
-// write runs one round's steps, until mended is closed and target rows have changed in all.
-func (w *world) write(ctx context.Context, load workload, rowsPerSecond float64, target int64, mended <-chan struct{}) error {
+// whileWriting returns once work is done, span has passed, and the run's writes have reached target.
+func (w *world) whileWriting(ctx context.Context, span time.Duration, target int, work func(context.Context) error) error {
+	all, ctx := errgroup.WithContext(ctx)
+	done := make(chan struct{})
+	// Spread over the time that a round's faults take, so that the last of them meets writes too.
+	usual := time.Duration(w.faultsPerRound)*w.faultGap() + 2*lease
+	rowsPerSecond := float64(w.writes*w.faultsPerRound/w.faults+1) / usual.Seconds()
+	for _, x := range w.indexes {
+		x.claimed.Store(false)
+		if x.share > 0 {
+			x.beginRound(span)
+			all.Go(func() error { return w.write(ctx, x, x.share*rowsPerSecond, int64(target), done) })
+		}
+	}
+	end := time.Now().Add(span)
+	all.Go(func() error {
+		defer close(done)
+		if err := work(ctx); err != nil {
+			return err
+		}
+		return sleep(ctx, time.Until(end))
+	})
+	return all.Wait()
+}
+
+// write runs one round's steps, until done is closed and target rows have changed in all.
+func (w *world) write(ctx context.Context, load workload, rowsPerSecond float64, target int64, done <-chan struct{}) error {
 	for {
 		began := time.Now()
 		rows, err := load.step(ctx)
@@ -152,14 +202,14 @@ func (w *world) write(ctx context.Context, load workload, rowsPerSecond float64,
 		enough := w.report.writes.Add(rows) >= target
 		pause := time.Duration(float64(max(rows, 1))/rowsPerSecond*float64(time.Second)) - time.Since(began)
 		select {
-		case <-mended:
+		case <-done:
 			if enough {
 				return nil
 			}
 			pause = 0
 		default:
 			if enough {
-				pause *= 4 // a long fault must not use up the cold rows
+				pause *= 2 // a long fault must not use up the cold rows
 			}
 		}
 		if err := sleep(ctx, pause); err != nil {
@@ -184,7 +234,12 @@ func (w *world) inject(ctx context.Context, f fault) error {
 	return nil
 }
 
-// quietPoint compares once, straight after `wait`: polling would forgive an early return.
+func (w *world) wait(ctx context.Context) error {
+	_, err := w.operator.Succeed(ctx, "wait", "--timeout", patience.String())
+	return err
+}
+
+// quietPoint compares each alias once, straight after `wait`: polling would forgive an early return.
 func (w *world) quietPoint(ctx context.Context, reconcileDue bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
@@ -194,21 +249,71 @@ func (w *world) quietPoint(ctx context.Context, reconcileDue bool) error {
 			return err
 		}
 	}
-	if _, err := w.operator.Succeed(ctx, "wait", "--timeout", patience.String()); err != nil {
+	if err := w.wait(ctx); err != nil {
 		return err
 	}
+	w.note("waited")
+	node := w.engine.data[w.report.quietPoints%len(w.engine.data)]
 	for _, x := range w.indexes {
-		found, err := oracle.CompareAll(ctx, x.oracle(), w.engine, x.alias)
+		found, err := oracle.CompareAll(ctx, x.oracle(), node, x.alias)
 		if err != nil {
 			return err
 		}
 		w.report.compared(x.alias, found)
 	}
-	status, err := w.operator.Succeed(ctx, "status", "--json")
+	status, err := w.operator.Status(ctx)
 	if err != nil {
 		return err
 	}
-	return w.report.readStatus(status.Stdout, reconcileDue)
+	w.report.violation(stillFailing, status.Failures)
+	var compared []string
+	for _, x := range w.indexes {
+		fresh := slices.ContainsFunc(status.Indexes[x.alias].Generations, func(g product.Generation) bool { return !slices.Contains(x.generations, g.Index) })
+		x.generations = nil
+		for _, g := range status.Indexes[x.alias].Generations {
+			x.generations = append(x.generations, g.Index)
+			checked := g.State == "live"
+			if g.State == "previous" && fresh {
+				if checked, err = w.comparePrevious(ctx, x, node, g.Index); err != nil {
+					return err
+				}
+			}
+			if checked {
+				compared = append(compared, g.Index)
+			}
+		}
+	}
+	for _, s := range w.databases {
+		err = errors.Join(err, s.checkRowLocks(ctx))
+	}
+	jobs, last := w.jobs.since(w.report.lastJob)
+	w.report.endRound(jobs, last, compared, reconcileDue)
+	return err
+}
+
+// comparePrevious finds what was lost before a rebuild hid it. `wait` does not cover such a generation, so it
+// gets some time, and is passed over if a job has yet to mend it.
+func (w *world) comparePrevious(ctx context.Context, x *index, node search.Client, generation string) (compared bool, _ error) {
+	for deadline := time.Now().Add(patience / 6); ; {
+		jobs, _ := w.jobs.since(0)
+		if slices.ContainsFunc(jobs, func(j job) bool { return j.Generation == generation && j.Ended.IsZero() }) {
+			return false, nil
+		}
+		if _, err := w.engine.ask(ctx, http.MethodPost, "/"+generation+"/_refresh"); err != nil {
+			return false, err
+		}
+		found, err := oracle.CompareAll(ctx, x.oracle(), node, generation)
+		if err != nil {
+			return false, err
+		}
+		if found.Err() == nil || time.Now().After(deadline) {
+			w.report.compared(generation, found)
+			return true, nil
+		}
+		if err := sleep(ctx, time.Second); err != nil {
+			return false, err
+		}
+	}
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -12,6 +12,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/testenv/internal/search"
 )
 
 // tap stands between a process and the engine, and tells the history of every write
@@ -19,6 +21,7 @@ import (
 type tap struct {
 	*world
 	sender    *member // nil for the operator
+	node      search.Client
 	transport *http.Transport
 }
 
@@ -34,8 +37,8 @@ func (h *heldBulk) deliver() {
 	<-h.answered
 }
 
-func (w *world) openTap(sender *member) (addr string) {
-	t := &tap{world: w, sender: sender, transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+func (w *world) openTap(sender *member, node search.Client) (addr string) {
+	t := &tap{world: w, sender: sender, node: node, transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 	server := httptest.NewServer(t)
 	w.atEnd(func() error {
 		server.CloseClientConnections()
@@ -72,7 +75,7 @@ func (t *tap) relay(out http.ResponseWriter, req *http.Request) error {
 			return err
 		}
 		if query := req.URL.Query(); query.Has("filter_path") {
-			query.Set("filter_path", query.Get("filter_path")+",items.*._seq_no")
+			query.Set("filter_path", query.Get("filter_path")+",items.*._seq_no,items.*._primary_term")
 			req.URL.RawQuery = query.Encode()
 		}
 	}
@@ -96,6 +99,9 @@ func (t *tap) relay(out http.ResponseWriter, req *http.Request) error {
 	}
 	if endpoint == "_doc/state" && req.Method != http.MethodGet && status/100 == 2 {
 		t.leader.Store(t.sender)
+		if err := t.jobs.read(body); err != nil {
+			t.report.violation(unreadable, 1, err.Error())
+		}
 	}
 	if strings.HasPrefix(endpoint, "_doc/outcome-") && req.Method != http.MethodGet && status/100 == 2 && t.sender != nil {
 		t.sender.reported.Store(time.Now().UnixNano())
@@ -111,7 +117,7 @@ func (t *tap) forward(in *http.Request, body []byte) (status int, header http.He
 	// The engine finishes a request whose sender has died, so the record must too.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(in.Context()), patience)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, in.Method, t.engine.URL+in.URL.RequestURI(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, in.Method, t.node.URL+in.URL.RequestURI(), bytes.NewReader(body))
 	if err != nil {
 		return 0, nil, nil, err
 	}
@@ -158,6 +164,7 @@ func (t *tap) record(writes []write, answer []byte) error {
 	type outcome struct {
 		Status   int    `json:"status"`
 		Sequence *int64 `json:"_seq_no"`
+		Term     int64  `json:"_primary_term"`
 	}
 	var reply struct {
 		Items []struct{ Index, Delete outcome }
@@ -176,6 +183,9 @@ func (t *tap) record(writes []write, answer []byte) error {
 		}
 		if result.Sequence == nil {
 			return fmt.Errorf("an accepted write has no _seq_no: %.200s", answer)
+		}
+		if result.Term > 1 {
+			t.report.laterTermWrites.Add(1)
 		}
 		switch x := t.indexOf(w.index); {
 		case x == nil:

@@ -10,27 +10,50 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
-	"github.com/segmentio/kafka-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/internal/product"
-	"github.com/tidemark/tidemark/testenv/internal/search"
 )
 
 const lease = 2 * time.Second
 
+// backends are the engine and the brokers. They are slow to start, so runs can share them.
+type backends struct {
+	engine  *engine
+	brokers *brokers
+}
+
+// openBackends must be followed by Close, even if it fails.
+func openBackends(ctx context.Context, o options) (backends, error) {
+	b := backends{&engine{}, &brokers{}}
+	openEngine, openBrokers := b.engine.share, b.brokers.share
+	if o.clusters {
+		openEngine, openBrokers = b.engine.start, b.brokers.start
+	}
+	var starting errgroup.Group
+	starting.Go(func() error { return openEngine(ctx) })
+	if o.kafka {
+		starting.Go(func() error { return openBrokers(ctx) })
+	}
+	return b, starting.Wait()
+}
+
+func (b backends) Close() error { return errors.Join(b.engine.Close(), b.brokers.Close()) }
+
 // world is the servers and processes of one run.
 type world struct {
 	options
+	backends
 	report  *report
 	history *history
+	jobs    jobLog
 	indexes []*index
 	// The faults that change tables need these two of the workloads.
 	catalogue *catalogue
@@ -41,12 +64,7 @@ type world struct {
 	cleanups  []func() error
 
 	databases []*database
-	broker    *testenv.Kafka
-	search    *testenv.Search
-	engine    search.Client
-	kafkaLink *link // nil unless the broker is the run's own
-
-	members []*member
+	members   []*member
 	// leader is the member that last saved the pipeline's state.
 	leader atomic.Pointer[member]
 	// operator runs commands over paths that have no faults.
@@ -54,10 +72,11 @@ type world struct {
 	// heldBulks takes a request only while a fault is waiting for one.
 	heldBulks chan *heldBulk
 
-	kafkaBusy                 sync.Mutex
-	engineBusy                sync.RWMutex
 	harmlessDone, harmfulDone int // guarded by the catalogue's server being busy
+	rebuildTurn               int
 }
+
+func (w *world) topic() string { return "tidemark-" + w.name }
 
 func (w *world) atEnd(cleanup func() error) { w.cleanups = append(w.cleanups, cleanup) }
 
@@ -76,21 +95,25 @@ func (w *world) open(ctx context.Context) (err error) {
 		return err
 	}
 	w.journal = log.New(journal, "", log.Ltime|log.Lmicroseconds)
-	if err := w.startServers(ctx); err != nil {
+	w.atEnd(func() error { return w.engine.data[0].DeleteIndexes(context.Background(), "*"+w.name+"*") })
+	if w.kafka {
+		w.atEnd(func() error { return w.brokers.deleteTopic(w.topic()) })
+	}
+	if err := w.startDatabases(ctx); err != nil {
 		return err
 	}
 	if err := w.loadTables(ctx); err != nil {
 		return err
 	}
-	var direct []string
-	for _, s := range w.databases {
-		direct = append(direct, s.Addr())
+	operator, err := w.openLinks(nil)
+	if err != nil {
+		return err
 	}
-	if w.operator, err = w.configure("operator", direct, w.openTap(nil)); err != nil {
+	if w.operator, err = w.configure("operator", operator); err != nil {
 		return err
 	}
 	for i := range w.processes {
-		if err := w.addMember(ctx, fmt.Sprint("process-", i+1)); err != nil {
+		if err := w.addMember(fmt.Sprint("process-", i+1)); err != nil {
 			return err
 		}
 	}
@@ -119,168 +142,158 @@ func (w *world) createLog(name string) (*os.File, error) {
 
 // sessionTimeout is as short as the broker allows.
 func (w *world) sessionTimeout() time.Duration {
-	if w.kafka && !w.ownJVMs {
+	if w.kafka && !w.clusters {
 		return 6 * time.Second
 	}
 	return lease
 }
 
-func (w *world) startServers(ctx context.Context) error {
+// startDatabases gives the replica to the last, which has the tables with joins.
+func (w *world) startDatabases(ctx context.Context) error {
 	chosen, err := testenv.DefaultMySQLOptions()
 	if err != nil {
 		return err
 	}
 	chosen.Args = []string{"--plugin-load-add=semisync_source.so", "--loose-rpl-semi-sync-source-timeout=3600000"}
 	var starting errgroup.Group
+	var instances []*instance
+	start := func(opts testenv.MySQLOptions) *instance {
+		n := &instance{}
+		instances = append(instances, n)
+		opts.ServerID = uint32(len(instances))
+		starting.Go(func() (err error) { n.MySQL, err = testenv.StartMySQL(ctx, opts); return err })
+		return n
+	}
 	for i := range w.servers {
-		s := &database{}
+		s, opts := &database{report: w.report}, chosen
 		if w.servers > 1 {
 			s.name = fmt.Sprint("db", i+1)
 		}
+		if w.replica && i == w.servers-1 {
+			opts.GTID, opts.Args = true, slices.Concat(opts.Args, pairArgs)
+			s.replica = start(opts)
+		}
+		s.primary.Store(start(opts))
 		w.databases = append(w.databases, s)
-		starting.Go(func() (err error) { s.MySQL, err = testenv.StartMySQL(ctx, chosen); return err })
 	}
-	starting.Go(func() error { return w.startEngine(ctx) })
-	starting.Go(func() error { return w.startBroker(ctx) })
 	err = starting.Wait()
-	for _, s := range w.databases {
-		if s.MySQL != nil {
-			w.atEnd(s.Close)
+	for _, n := range instances {
+		if n.MySQL != nil {
+			w.atEnd(n.Close)
+			err = errors.Join(err, w.connect(n))
 		}
 	}
-	if w.kafkaLink != nil {
-		w.atEnd(w.kafkaLink.Close)
-	}
-	switch {
-	case w.search != nil && w.ownJVMs:
-		w.atEnd(w.search.Close)
-	case w.search != nil:
-		w.atEnd(func() error { return w.engine.DeleteIndexes(context.Background(), "*"+w.name+"*") })
-	}
-	switch {
-	case w.broker != nil && w.ownJVMs:
-		w.atEnd(w.broker.Close)
-	case w.broker != nil:
-		w.atEnd(w.deleteTopic)
-	}
 	return err
 }
 
-func (w *world) startEngine(ctx context.Context) (err error) {
-	if w.ownJVMs {
-		w.search, err = testenv.StartSearch(ctx, testenv.SearchOptions{})
-	} else {
-		w.search, err = testenv.SharedSearch(ctx)
+func (w *world) connect(n *instance) (err error) {
+	open := func(schema string, variables map[string]string) (*sql.DB, error) {
+		config, err := mysql.ParseDSN(n.DSN(schema))
+		if err != nil {
+			return nil, err
+		}
+		config.MultiStatements, config.Logger, config.Params = true, w.journal, variables
+		connector, err := mysql.NewConnector(config)
+		if err != nil {
+			return nil, err
+		}
+		db := sql.OpenDB(connector)
+		db.SetMaxIdleConns(4)
+		w.atEnd(func() error {
+			db.SetMaxIdleConns(0) // one from before a restart cannot be closed cleanly
+			return db.Close()
+		})
+		return db, nil
 	}
-	if err == nil {
-		w.engine = search.Client{URL: w.search.URL()}
-	}
-	return err
-}
-
-func (w *world) startBroker(ctx context.Context) (err error) {
-	if !w.kafka {
-		return nil
-	}
-	if !w.ownJVMs {
-		w.broker, err = testenv.SharedKafka(ctx)
+	if n.admin, err = open("", nil); err != nil {
 		return err
 	}
-	// Clients go where the broker tells them to, so the link must exist first.
-	if w.kafkaLink, err = openLink(""); err != nil {
-		return err
-	}
-	w.broker, err = testenv.StartKafka(ctx, testenv.KafkaOptions{Properties: map[string]string{
-		"advertised.listeners":         "PLAINTEXT://" + w.kafkaLink.addr,
-		"group.min.session.timeout.ms": "1000",
-	}})
-	if err != nil {
-		return err
-	}
-	w.kafkaLink.upstream = w.broker.Addr()
-	return w.kafkaLink.reset()
-}
-
-func (w *world) deleteTopic() error {
-	transport := &kafka.Transport{}
-	defer transport.CloseIdleConnections()
-	client, topic := kafka.Client{Addr: kafka.TCP(w.broker.Addr()), Transport: transport, Timeout: patience}, "tidemark-"+w.name
-	res, err := client.DeleteTopics(context.Background(), &kafka.DeleteTopicsRequest{Topics: []string{topic}})
-	if err == nil && !errors.Is(res.Errors[topic], kafka.UnknownTopicOrPartition) {
-		err = res.Errors[topic]
-	}
-	return err
-}
-
-func (w *world) connect(s *database, schema string) (*sql.DB, error) {
-	config, err := mysql.ParseDSN(s.DSN(schema))
-	if err != nil {
-		return nil, err
-	}
-	config.MultiStatements, config.Logger = true, w.journal
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	db := sql.OpenDB(connector)
-	w.atEnd(func() error {
-		db.SetMaxIdleConns(0) // one from before a restart cannot be closed cleanly
-		return db.Close()
-	})
-	return db, nil
-}
-
-func (w *world) createSchema(ctx context.Context, s *database) error {
-	admin, err := w.connect(s, "")
-	if err != nil {
-		return err
-	}
-	_, err = admin.ExecContext(ctx, `CREATE DATABASE shop; CREATE USER search IDENTIFIED BY 'search';
-		GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO search; GRANT SELECT ON shop.* TO search`)
-	if err != nil {
-		return err
-	}
-	s.db, err = w.connect(s, "shop")
+	limit := strconv.Itoa(writerLockWait)
+	n.db, err = open("shop", map[string]string{"lock_wait_timeout": limit, "innodb_lock_wait_timeout": limit})
 	return err
 }
 
 func (w *world) loadTables(ctx context.Context) (err error) {
 	for _, s := range w.databases {
-		if err := w.createSchema(ctx, s); err != nil {
+		primary := s.primary.Load()
+		if s.replica != nil {
+			if err := errors.Join(primary.lead(ctx), s.replica.follow(ctx, primary)); err != nil {
+				return err
+			}
+		}
+		err := primary.exec(ctx, `CREATE DATABASE shop; CREATE USER search IDENTIFIED BY 'search';
+			GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO search; GRANT SELECT ON shop.* TO search`)
+		if err != nil {
 			return err
 		}
 	}
 	// The leader keeps the first server for itself, so on the last the joins can go to a delegate.
-	if w.catalogue, err = loadCatalogue(ctx, w.databases[len(w.databases)-1], w.seed, w.products); err != nil {
+	last := w.databases[len(w.databases)-1]
+	if w.catalogue, err = loadCatalogue(ctx, last, w.seed, w.products); err != nil {
 		return err
 	}
 	w.indexes = []*index{{workload: w.catalogue, alias: w.name + "_products", share: 1}}
-	if w.orders == 0 {
-		return nil
+	add := func(x *index) {
+		w.indexes[0].share -= x.share
+		w.indexes = append(w.indexes, x)
 	}
-	const share = 0.2
-	w.sharded, err = loadOrders(ctx, w.databases, w.options)
-	w.indexes[0].share -= share
-	w.indexes = append(w.indexes, &index{workload: w.sharded, alias: w.name + "_orders", routings: customers, share: share})
-	return err
-}
-
-func (w *world) addMember(ctx context.Context, name string) (err error) {
-	m := &member{name: name}
-	var linked []string
-	for _, s := range w.databases {
-		l, err := openLink(s.Addr())
+	if w.orders > 0 {
+		if w.sharded, err = loadOrders(ctx, w.databases, w.options); err != nil {
+			return err
+		}
+		add(&index{workload: w.sharded, alias: w.name + "_orders", routings: customers, share: 0.2})
+	}
+	if w.lots > 0 {
+		auction, err := loadLots(ctx, last, w.options)
 		if err != nil {
 			return err
 		}
-		w.atEnd(l.Close)
-		m.mysqlLinks, linked = append(m.mysqlLinks, l), append(linked, l.addr)
+		add(&index{workload: auction, alias: w.name + "_lots", share: 0.15})
+		add(&index{workload: openLots{auction}, alias: w.name + "_open"})
 	}
-	if m.indexLink, err = openLink(w.openTap(m)); err != nil {
+	if last.replica != nil {
+		return last.replica.catchUp(ctx, last.primary.Load())
+	}
+	return nil
+}
+
+// paths are one process's own ways to MySQL and to the index.
+type paths struct {
+	mysqlLinks links // one for each server
+	indexLinks links // one for each data node
+}
+
+func (w *world) openLinks(sender *member) (p paths, _ error) {
+	open := func(upstream string) (*link, error) {
+		l, err := openLink(upstream)
+		if err == nil {
+			w.atEnd(l.Close)
+		}
+		return l, err
+	}
+	for _, s := range w.databases {
+		l, err := open(s.primary.Load().Addr())
+		if err != nil {
+			return p, err
+		}
+		p.mysqlLinks, s.links = append(p.mysqlLinks, l), append(s.links, l)
+	}
+	for _, node := range w.engine.data {
+		l, err := open(w.openTap(sender, node))
+		if err != nil {
+			return p, err
+		}
+		p.indexLinks = append(p.indexLinks, l)
+	}
+	return p, nil
+}
+
+func (w *world) addMember(name string) (err error) {
+	m := &member{name: name}
+	if m.paths, err = w.openLinks(m); err != nil {
 		return err
 	}
-	w.atEnd(m.indexLink.Close)
-	if m.command, err = w.configure(name, linked, m.indexLink.addr); err != nil {
+	if m.command, err = w.configure(name, m.paths); err != nil {
 		return err
 	}
 	if m.command.Stderr, err = w.createLog(name); err != nil {
@@ -288,35 +301,33 @@ func (w *world) addMember(ctx context.Context, name string) (err error) {
 	}
 	w.members = append(w.members, m)
 	w.atEnd(m.Close)
-	return m.start(ctx)
+	return nil
 }
 
-func (w *world) configure(name string, mysqlAddrs []string, engineAddr string) (product.Command, error) {
-	servers := `url: "mysql://` + mysqlAddrs[0] + `/shop"`
-	if len(mysqlAddrs) > 1 {
+func (w *world) configure(name string, p paths) (product.Command, error) {
+	servers := `url: "mysql://` + p.mysqlLinks[0].addr + `/shop"`
+	if len(p.mysqlLinks) > 1 {
 		var entries []string
-		for i, addr := range mysqlAddrs {
-			entries = append(entries, fmt.Sprintf(`%s: "mysql://%s/shop"`, w.databases[i].name, addr))
+		for i, l := range p.mysqlLinks {
+			entries = append(entries, fmt.Sprintf(`%s: "mysql://%s/shop"`, w.databases[i].name, l.addr))
 		}
 		servers = "servers: {" + strings.Join(entries, ", ") + "}"
 	}
+	// Small, paced pages make a load last long enough for changes and faults to fall between them.
 	config := fmt.Sprintf(`name: %[1]s
 mysql: {%[2]s, username: search, password: search, time_zone: UTC}
-elasticsearch: {url: "http://%[3]s", request_timeout: 15s}
+elasticsearch: {url: ["http://%[3]s"], request_timeout: 15s}
 http: {listen: "off"}
 lease: %[4]s
-rebuild: {keep_previous: 10s}
+scan: {page_size: 200, max_rows_per_second: 3000}
+rebuild: {keep_previous: 1h}
 indexes:
-`, w.name, servers, engineAddr, lease)
+`, w.name, servers, strings.Join(p.indexLinks.addrs(), `", "http://`), lease)
 	for _, x := range w.indexes {
 		config += fmt.Sprintf("  %s: %s\n", x.alias, x.definition())
 	}
 	if w.kafka {
-		broker := w.broker.Addr()
-		if w.kafkaLink != nil {
-			broker = w.kafkaLink.addr
-		}
-		config += fmt.Sprintf("kafka: {brokers: [%q], session_timeout: %s}\n", broker, w.sessionTimeout())
+		config += fmt.Sprintf("kafka: {brokers: [\"%s\"], session_timeout: %s}\n", strings.Join(w.brokers.addrs, `", "`), w.sessionTimeout())
 	}
 	command := product.Command{Binary: w.binary, Dir: filepath.Join(w.dir, name)}
 	if err := os.Mkdir(command.Dir, 0o700); err != nil {

@@ -10,10 +10,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strings"
 )
 
 // Client talks to the engine at URL.
-type Client struct{ URL string }
+type Client struct {
+	URL string
+	// Local makes searches prefer the copies of shards that the node at URL holds.
+	Local bool
+}
 
 // Hit is one document found by a search.
 type Hit struct {
@@ -72,9 +78,16 @@ func (c Client) page(ctx context.Context, path string, body []byte) (searchRespo
 	return res, err
 }
 
+func (c Client) searchPath(index string, query url.Values) string {
+	if c.Local {
+		query.Set("preference", "_local")
+	}
+	return strings.TrimSuffix("/"+index+"/_search?"+query.Encode(), "?")
+}
+
 // Search runs a search request and returns its hits in order.
 func (c Client) Search(ctx context.Context, index, request string) ([]Hit, error) {
-	res, err := c.page(ctx, "/"+index+"/_search", []byte(request))
+	res, err := c.page(ctx, c.searchPath(index, url.Values{}), []byte(request))
 	return res.Hits.Hits, err
 }
 
@@ -125,7 +138,7 @@ func (c Client) Count(ctx context.Context, index string) (int, error) {
 
 // EachID scrolls through the id of every searchable document.
 func (c Client) EachID(ctx context.Context, index string, visit func(id string)) error {
-	res, err := c.page(ctx, "/"+index+"/_search?scroll=1m", []byte(`{"size":5000,"_source":false,"sort":["_doc"]}`))
+	res, err := c.page(ctx, c.searchPath(index, url.Values{"scroll": {"1m"}}), []byte(`{"size":5000,"_source":false,"sort":["_doc"]}`))
 	for err == nil && len(res.Hits.Hits) > 0 {
 		for _, hit := range res.Hits.Hits {
 			visit(hit.ID)
