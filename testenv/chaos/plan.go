@@ -121,14 +121,15 @@ func planRounds(o options) ([][]fault, error) {
 		common.all = slices.Concat(common.all, shardChanges)
 	}
 	if o.replica {
-		slots = append(slots, slot{deckOf(failovers), []int{0, 1, 2}, 0.2})
+		both := deckOf(failovers)
+		slots = append(slots, slot{both, []int{0, 1, 2}, 0.2}, slot{both, []int{0, 1, 2}, 0.7})
 	}
 	if o.clusters {
-		slots = append(slots, slot{deckOf(engineRestarts), []int{0, 2}, 0.1})
+		slots = append(slots, slot{deckOf(engineRestarts), []int{0, 2}, 0.02})
 	}
 	if o.clusters && o.kafka {
 		common.all = slices.Concat(common.all, kafkaFaults)
-		slots = append(slots, slot{deckOf(kafkaRestarts), []int{1, 2}, 0.4})
+		slots = append(slots, slot{deckOf(kafkaRestarts), []int{0, 1, 2}, 0.4})
 	}
 	if len(o.only) > 0 {
 		known := common.all
