@@ -52,7 +52,9 @@ func loadCatalogue(ctx context.Context, server *database, seed uint64, products 
 		(SELECT MAX(id) FROM categories), (SELECT MAX(id) FROM tags)`).Scan(&w.lastVariant, &w.brands, &w.categories, &w.tags)
 }
 
-func (w *catalogue) definition() string { return w.server.only(shop.JoinedIndex) }
+func (w *catalogue) definition() string {
+	return w.server.only("{settings: {" + rareRefresh + "}, " + strings.TrimPrefix(shop.JoinedIndex, "{"))
+}
 
 func (w *catalogue) oracle() []oracle.Query {
 	return []oracle.Query{{DB: w.server.db(), SQL: shop.JoinedOracle}}

@@ -53,7 +53,7 @@ func loadLots(ctx context.Context, server *database, o options) (*lots, error) {
 }
 
 func (w *lots) definition() string {
-	return w.server.only(`{select: "SELECT l.id, l.revision, COUNT(b.id) AS bids, MAX(b.amount) AS highest,
+	return w.server.only(`{settings: {` + rareRefresh + `}, select: "SELECT l.id, l.revision, COUNT(b.id) AS bids, MAX(b.amount) AS highest,
       CAST((SELECT COALESCE(SUM(v.views), 0) FROM visits v WHERE v.lot_id = l.id) AS SIGNED) AS views
       FROM lots l LEFT JOIN bids b ON b.lot_id = l.id GROUP BY l.id"}`)
 }
@@ -69,7 +69,7 @@ func (w *lots) oracle() []oracle.Query {
 type openLots struct{ *lots }
 
 func (w openLots) definition() string {
-	return w.server.only(`{table: lots, columns: [id, revision], where: "opens <= NOW(3) AND closes > NOW(3)"}`)
+	return w.server.only(`{settings: {` + rareRefresh + `}, table: lots, columns: [id, revision], where: "opens <= NOW(3) AND closes > NOW(3)"}`)
 }
 
 func (w openLots) oracle() []oracle.Query {

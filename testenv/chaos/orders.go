@@ -99,7 +99,7 @@ func (w *orders) definition() string {
 	if w.idsNameServer {
 		id = "{_server}:{id}"
 	}
-	return `{tables: 'orders_\d+', id: "` + id + `", routing: customer, settings: {number_of_shards: 2}}`
+	return `{tables: 'orders_\d+', id: "` + id + `", routing: customer, settings: {number_of_shards: 2, ` + rareRefresh + `}}`
 }
 
 func (w *orders) prefix(s shard) string {

@@ -23,7 +23,10 @@ import (
 )
 
 // patience bounds any one step, so that a hang is a failure and not a stuck run.
-const patience = 3 * time.Minute
+const patience = 5 * time.Minute
+
+// rareRefresh spares the engine a tiny segment each second, and leaves it to `wait` to make changes searchable.
+const rareRefresh = "refresh_interval: 5m"
 
 type options struct {
 	// seed fixes the catalogue, the faults and the writer's dice, but not their timing.
@@ -122,8 +125,7 @@ func run(ctx context.Context, o options, b backends) (_ *report, err error) {
 			break
 		}
 		began := time.Now()
-		err := w.whileWriting(ctx, faults[len(faults)-1].after, (i+1)*o.writes/len(rounds), func(ctx context.Context) error { return w.round(ctx, faults) })
-		if err != nil {
+		if err := w.round(ctx, faults, (i+1)*o.writes/len(rounds)); err != nil {
 			return r, fmt.Errorf("round %d: %w", i+1, err)
 		}
 		mended := time.Now()
@@ -148,20 +150,23 @@ func (w *world) firstLoad(ctx context.Context) error {
 	return w.wait(ctx)
 }
 
-// round returns once every fault is mended and the last rebuild is done.
-func (w *world) round(ctx context.Context, faults []fault) error {
+// round returns once every fault is mended and the last rebuild is done. The writers stop with the faults,
+// since on a small machine they leave the jobs little time.
+func (w *world) round(ctx context.Context, faults []fault, writes int) error {
 	all, ctx := errgroup.WithContext(ctx)
 	mended := make(chan struct{})
-	if w.rebuilds && (len(w.indexes) > 1 || faults[0].name != indexDeleted) {
-		all.Go(func() error { return w.keepRebuilding(ctx, mended) })
-	}
 	all.Go(func() error {
 		defer close(mended)
-		injecting, ctx := errgroup.WithContext(ctx)
-		for _, f := range faults {
-			injecting.Go(func() error { return w.inject(ctx, f) })
-		}
-		return injecting.Wait()
+		return w.whileWriting(ctx, faults[len(faults)-1].after, writes, func(writing context.Context) error {
+			if w.rebuilds && (len(w.indexes) > 1 || faults[0].name != indexDeleted) {
+				all.Go(func() error { return w.keepRebuilding(ctx, mended) })
+			}
+			injecting, writing := errgroup.WithContext(writing)
+			for _, f := range faults {
+				injecting.Go(func() error { return w.inject(writing, f) })
+			}
+			return injecting.Wait()
+		})
 	})
 	return all.Wait()
 }

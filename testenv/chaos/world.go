@@ -327,7 +327,7 @@ indexes:
 		config += fmt.Sprintf("  %s: %s\n", x.alias, x.definition())
 	}
 	if w.kafka {
-		config += fmt.Sprintf("kafka: {brokers: [\"%s\"], session_timeout: %s}\n", strings.Join(w.brokers.addrs, `", "`), w.sessionTimeout())
+		config += fmt.Sprintf("kafka: {brokers: [\"%s\"], session_timeout: %s, partitions: 3}\n", strings.Join(w.brokers.addrs, `", "`), w.sessionTimeout())
 	}
 	command := product.Command{Binary: w.binary, Dir: filepath.Join(w.dir, name)}
 	if err := os.Mkdir(command.Dir, 0o700); err != nil {
