@@ -27,7 +27,7 @@ indexes:
 	r.tidemark("run", "--once")
 
 	queries := func(pattern string) int { return len(r.mysqlProxy.Queries(regexp.MustCompile(pattern))) }
-	batches := queries("tidemark:read.* FROM \\S+`items` .* IN \\(")
+	batches := queries("tidemark:read.* FROM \\S+`items` .* BETWEEN")
 	includes := queries("tidemark:read \\*/ `brands`.`id`, `brands`.`name` FROM \\S+ AS `brands` WHERE .* IN \\(")
 	// MariaDB's fence takes snapshots of its own.
 	views := queries("WITH CONSISTENT SNAPSHOT")

@@ -51,7 +51,7 @@ func TestABatchCostsOneQueryAnInclude(t *testing.T) {
 
 	// A query is known by the table of its first field. Those that check the definition have no keys.
 	queries := func(table string) int {
-		return len(r.mysqlProxy.Queries(regexp.MustCompile("tidemark:read \\*/ [^,]+, `" + table + "`\\..* IN \\(")))
+		return len(r.mysqlProxy.Queries(regexp.MustCompile("tidemark:read \\*/ [^,]+, `" + table + "`\\..* (IN \\(|BETWEEN)")))
 	}
 	batches, all := queries("items"), 0
 	if batches == 0 || batches > items/20 {
@@ -62,7 +62,7 @@ func TestABatchCostsOneQueryAnInclude(t *testing.T) {
 			r.failf("%d batches took %d queries of %s, want %d each", batches, queries(table), table, each)
 		}
 	}
-	if sent := len(r.mysqlProxy.Queries(regexp.MustCompile(`tidemark:read.* IN \(`))); sent != all {
+	if sent := len(r.mysqlProxy.Queries(regexp.MustCompile(`tidemark:read.* (IN \(|BETWEEN)`))); sent != all {
 		r.failf("%d batches took %d queries, want %d", batches, sent, all)
 	}
 }
