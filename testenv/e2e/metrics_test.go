@@ -62,7 +62,7 @@ func (d *daemon) untilMetric(series string, least, most float64) (value float64)
 func TestMetricsFollowTheWork(t *testing.T) {
 	inModes(t, []string{"plain", "kafka"}, func(r *rig) {
 		r.createItems(250)
-		r.configure(anyPort + itemsIndex + "stall_after: 1s\nscan: {page_size: 100}")
+		r.configure(anyPort + itemsIndex + "stall_after: 1s\nscan: {order: updated_at, page_size: 100}")
 		thirdPage := r.trapQuery(mysqlproxy.Rule{Match: scanQuery, Action: mysqlproxy.Hold, Skip: 2})
 		leader := r.start("run")
 		leader.untilMetric("job_rows{snapshot", 200, 200)
