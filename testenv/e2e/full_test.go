@@ -2,4 +2,4 @@
 
 package e2e
 
-func init() { everyMode = true }
+func init() { everyMode, *seeds = true, 4 }
