@@ -46,11 +46,11 @@ type endpoint struct {
 	mu        sync.Mutex
 	connected bool
 	outage    outage
-	backlog   backlog
+	relayLog  relayLog
 }
 
-// backlog is what a new server had received as a replica when it was first asked, at a position in the last one.
-type backlog struct{ server, position, received string }
+// relayLog is what a new server had received as a replica when it was first asked. position is where the last server was left.
+type relayLog struct{ server, position, received string }
 
 // New returns a Database that has not connected yet.
 func New(options Options) (*Database, error) {
@@ -215,33 +215,44 @@ func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last
 	if err != nil || has == nil {
 		return err
 	}
-	received, err := e.received(ctx, server, last)
-	if err != nil {
-		return err
-	}
-	for _, text := range []string{last.GTIDs, e.executed.GTIDs(), received} {
+	for _, text := range []string{last.GTIDs, e.executed.GTIDs()} {
 		needed, err := binlog.ParseGTIDs(server, text)
 		if err != nil || !has.Contains(needed) {
-			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index may reflect %s; "+
+			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index reflects %s; "+
 				"waiting for it to catch up (if it never will, start once with `tidemark run --forget-position`)", server.Address, has, text))
 		}
 	}
-	return nil
+	received, err := e.received(ctx, server, last, has)
+	if err == nil && !has.Contains(received) {
+		return fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index may reflect its relay log, which has %s; "+
+			"waiting for it to apply that (run START REPLICA SQL_THREAD there, or RESET REPLICA for a channel that is given up)", server.Address, has, received)
+	}
+	return err
 }
 
 // received returns the transactions in a new server's relay log. Reads see rows that are newer than any position
 // that was kept, but under semi-sync none that the replica lacks. The answer stays the same until the
 // position moves, or a replica that is always a little behind would never be accepted.
-func (e *endpoint) received(ctx context.Context, server *conn.Server, last pipeline.Position) (string, error) {
+func (e *endpoint) received(ctx context.Context, server *conn.Server, last pipeline.Position, has *binlog.GTIDSet) (*binlog.GTIDSet, error) {
 	now, err := replica.Received(ctx, server)
 	if err != nil {
-		return "", err
+		return nil, err
+	}
+	reachable, err := binlog.ParseGTIDs(server, now)
+	if err != nil {
+		return nil, err
+	}
+	if err := reachable.Merge(has.String()); err != nil {
+		return nil, err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// A relay log that was thrown away will never be applied.
-	if b := e.backlog; b.server != server.Identity || b.position != last.GTIDs || now == "" {
-		e.backlog = backlog{server.Identity, last.GTIDs, now}
+	if kept := e.relayLog; kept.server == server.Identity && kept.position == last.GTIDs {
+		// What has left the relay log unapplied never will be.
+		if received, err := binlog.ParseGTIDs(server, kept.received); err != nil || reachable.Contains(received) {
+			return received, err
+		}
 	}
-	return e.backlog.received, nil
+	e.relayLog = relayLog{server.Identity, last.GTIDs, now}
+	return binlog.ParseGTIDs(server, now)
 }

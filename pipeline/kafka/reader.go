@@ -20,7 +20,7 @@ const (
 	// 64 KiB or more: one-record batches swell some 400 times. A reader makes up
 	// for it by fetching again while its sink is busy.
 	fetchBudget = 64 << 10
-	// readAheadBudget bounds the events that wait for their sinks.
+	// readAheadBudget bounds the events that readers hold. The queues before the sinks take up to twice as much.
 	readAheadBudget = 6 << 20
 
 	maxReadAheadBytes  = 2 << 20

@@ -56,10 +56,10 @@ func (p *page) cut(n int) page {
 	return first
 }
 
-func newLane() *lane {
+func newLane(rememberedReads int) *lane {
 	return &lane{
 		wake: make(chan struct{}, 1), room: make(chan struct{}, 1), live: map[*target.Target]map[string]struct{}{},
-		reads: readLog{seed: maphash.MakeSeed()}, smallBatches: rate.NewLimiter(smallBatchesPerSecond, smallBatchBurst),
+		reads: readLog{seed: maphash.MakeSeed(), remembered: rememberedReads}, smallBatches: rate.NewLimiter(smallBatchesPerSecond, smallBatchBurst),
 	}
 }
 

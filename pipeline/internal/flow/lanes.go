@@ -35,9 +35,9 @@ type Lanes struct {
 	lingerAbove int64
 	log         *slog.Logger
 
-	ranges     chan keyRange
-	rangeBytes *semaphore.Weighted
-	open       openRanges
+	scanned      chan scannedPage
+	scannedBytes *semaphore.Weighted
+	open         openPages
 
 	liveBatches, published atomic.Int64
 	// lastLive is when live ids were last queued, or nil.
@@ -55,12 +55,14 @@ type RemoteLanes interface {
 func NewLanes(tuning model.Tuning, epoch watermark.Epoch, outlet Outlet, log *slog.Logger) *Lanes {
 	ls := &Lanes{
 		stamper: watermark.NewStamper(epoch), outlet: outlet, log: log,
-		ranges: make(chan keyRange), rangeBytes: semaphore.NewWeighted(maxRangeBytes), open: openRanges{waiting: map[moment][]*receipt{}},
+		scanned: make(chan scannedPage), scannedBytes: semaphore.NewWeighted(maxScannedBytes), open: openPages{waiting: map[moment][]*receipt{}},
 	}
-	for range tuning.Lanes {
-		ls.all = append(ls.all, newLane())
+	ls.all = make([]*lane, tuning.Lanes)
+	idsInFlight := ls.PagesInFlight() * tuning.PageSize
+	for i := range ls.all {
+		ls.all[i] = newLane(max(minRememberedReads, 2*idsInFlight/tuning.Lanes))
 	}
-	ls.lingerAbove = int64(2*tuning.MaxJobBacklog + ls.PagesInFlight()*tuning.PageSize)
+	ls.lingerAbove = int64(2*tuning.MaxJobBacklog + idsInFlight)
 	return ls
 }
 
@@ -168,7 +170,7 @@ func (ls *Lanes) Flush(ctx context.Context) error {
 func (ls *Lanes) Start(ctx context.Context, group *errgroup.Group) {
 	for _, l := range ls.all {
 		group.Go(func() error { return ls.run(ctx, l) })
-		group.Go(func() error { return ls.readRanges(ctx) })
+		group.Go(func() error { return ls.readScannedPages(ctx) })
 	}
 }
 

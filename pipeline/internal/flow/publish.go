@@ -26,7 +26,7 @@ func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error 
 				unread = append(unread, id)
 				continue
 			}
-			l.reads.note(t, id, now) // a row that has moved can be in another range too
+			l.reads.note(t, id, now) // a row that has moved can be in another page too
 			read, documents = append(read, id), append(documents, p.documents[i])
 		}
 	}
@@ -48,7 +48,7 @@ func (ls *Lanes) readAndPublish(ctx context.Context, l *lane, t *target.Target, 
 		read = t.ReadScanned
 	}
 	return read(ctx, ids, func(ids []string, documents []model.Document) error {
-		if now, open := ls.open.now(); open { // a range that opens later is read later
+		if now, open := ls.open.now(); open { // a page that opens later is read later
 			for _, id := range ids {
 				l.reads.note(t, id, now)
 			}

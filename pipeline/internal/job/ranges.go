@@ -32,7 +32,7 @@ func (w *worker) scanRanges(ctx context.Context) error {
 			select {
 			case page := <-pages:
 				ranges[page.of] = page.cursor
-				if err := w.submitRange(ctx, page.ids, ranges); err != nil {
+				if err := w.submitScanned(ctx, page.ids, ranges); err != nil {
 					return err
 				}
 			case <-ctx.Done():
@@ -61,8 +61,8 @@ func (w *worker) scanRange(ctx context.Context, page scannedPage, pages chan<- s
 	return nil
 }
 
-// submitRange is submit for a page that brings the ranges to where they stand.
-func (w *worker) submitRange(ctx context.Context, ids []string, ranges []watermark.Cursor) error {
+// submitScanned is submit for a page that brings the ranges to where they stand.
+func (w *worker) submitScanned(ctx context.Context, ids []string, ranges []watermark.Cursor) error {
 	if err := w.pace(ctx, len(ids)); err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (w *worker) submitRange(ctx context.Context, ids []string, ranges []waterma
 	}
 	done, err := w.openPage(ctx, len(ids))
 	if err == nil {
-		w.env.Lanes.AddRange(ctx, w.target, ids, done)
+		w.env.Lanes.AddScanned(ctx, w.target, ids, done)
 	}
 	return err
 }

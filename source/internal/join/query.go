@@ -68,7 +68,7 @@ func (s *Step) rows(references []string) (from string, reference, order []string
 	case s.Parent.Link:
 		return s.throughLink(references)
 	case s.Join.Integers():
-		return s.From() + " WHERE " + own.InDense(own.Of(s.Alias), references) + s.filter(), own.Of(s.Alias), nil
+		return s.From() + " WHERE " + own.InDense(own.Of(s.Alias), references, s.Join.MatchesOne(s.Table)) + s.filter(), own.Of(s.Alias), nil
 	}
 	key := s.Parent.Table.Key
 	owner, names := derived(ownerAlias, slices.Concat(key.Select(ownerAlias), s.Join.Parents().Of(ownerAlias)),

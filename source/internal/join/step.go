@@ -65,7 +65,7 @@ func (s *Step) withKeys(sql string, references []string) string {
 // the user's joins: MySQL would take the root's row for a constant, and it gets some of them wrong then.
 func (s *Step) among(operands, keys []string) string {
 	if s.Derived == "" && !s.Subqueries && s.Key.Integers() {
-		return s.Key.InDense(operands, keys)
+		return s.Key.InDense(operands, keys, true)
 	}
 	if len(keys) != 1 || s.Derived == "" && !s.Subqueries || s.Key.Literals(keys[0]) == nil {
 		return s.Key.In(operands, keys)

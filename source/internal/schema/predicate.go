@@ -64,9 +64,9 @@ func (k Key) Between(alias, first, last string) string {
 // minDenseKeys is the fewest keys for which a range is worth the rows between them.
 const minDenseKeys = 64
 
-// InDense is In for an integer column. If the keys fill at least half of their span,
-// it has MySQL read that span once, which costs less than a seek for each.
-func (k Key) InDense(operands, spelled []string) string {
+// InDense is In for distinct keys of an integer column. Where they are close together it has MySQL read their span
+// once, which costs less than a seek for each. Only a unique column may have gaps: one value of another can have any number of rows.
+func (k Key) InDense(operands, spelled []string, unique bool) string {
 	if len(k) > 1 || len(spelled) < minDenseKeys {
 		return k.In(operands, spelled)
 	}
@@ -78,7 +78,11 @@ func (k Key) InDense(operands, spelled []string) string {
 		}
 		lowest, highest = min(lowest, n), max(highest, n)
 	}
-	if uint64(highest-lowest) >= uint64(2*len(spelled)) {
+	longestSpan := uint64(len(spelled))
+	if unique {
+		longestSpan *= 2
+	}
+	if uint64(highest-lowest) >= longestSpan {
 		return k.In(operands, spelled)
 	}
 	// The sum hides the list from the index.

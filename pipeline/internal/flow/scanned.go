@@ -14,24 +14,24 @@ import (
 // read of that id that may be newer, and otherwise reads the id again.
 
 const (
-	// maxRangeBytes bounds the documents that have been read and wait for their lanes.
-	maxRangeBytes = 12 << 20
-	// A lane remembers between so many and twice so many of its latest reads.
-	rememberedReads = 16_000
+	// maxScannedBytes bounds the documents that have been read and wait for their lanes.
+	maxScannedBytes = 12 << 20
+	// minRememberedReads is the least number of its latest reads that a lane remembers.
+	minRememberedReads = 16_000
 )
 
-// moment orders the start of a range's read and the lanes' own reads. It rises with each range.
+// moment orders the start of a scanned page's read and the lanes' own reads. It rises with each such page.
 type moment uint64
 
-// openRanges has each range from before its read until it is published.
-type openRanges struct {
+// openPages has each scanned page from before its read until it is published.
+type openPages struct {
 	mu     sync.Mutex
 	latest moment
-	// waiting has the receipts that wait for each range.
+	// waiting has the receipts that wait for each page.
 	waiting map[moment][]*receipt
 }
 
-func (o *openRanges) add(r *receipt) moment {
+func (o *openPages) add(r *receipt) moment {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.latest++
@@ -39,8 +39,8 @@ func (o *openRanges) add(r *receipt) moment {
 	return o.latest
 }
 
-// mark has r wait for the ranges that are open now.
-func (o *openRanges) mark(r *receipt) {
+// mark has r wait for the pages that are open now.
+func (o *openPages) mark(r *receipt) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for began, receipts := range o.waiting {
@@ -49,7 +49,7 @@ func (o *openRanges) mark(r *receipt) {
 	}
 }
 
-func (o *openRanges) close(began moment) {
+func (o *openPages) close(began moment) {
 	o.mu.Lock()
 	receipts := o.waiting[began]
 	delete(o.waiting, began)
@@ -59,36 +59,36 @@ func (o *openRanges) close(began moment) {
 	}
 }
 
-// now returns the present moment, and whether any range is open.
-func (o *openRanges) now() (_ moment, open bool) {
+// now returns the present moment, and whether any page is open.
+func (o *openPages) now() (_ moment, open bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.latest, len(o.waiting) > 0
 }
 
-// keyRange is a page of a scan by key that waits to be read.
-type keyRange struct {
+// scannedPage is a page of a scan by key that waits to be read.
+type scannedPage struct {
 	target  *target.Target
 	ids     []string
 	receipt *receipt
 }
 
-// AddRange is AddPage for a page that a fill has just scanned by key. It may wait for an earlier one to be read.
-func (ls *Lanes) AddRange(ctx context.Context, t *target.Target, ids []string, done func()) {
+// AddScanned is AddPage for a page that a fill has just scanned by key. It may wait for an earlier one to be read.
+func (ls *Lanes) AddScanned(ctx context.Context, t *target.Target, ids []string, done func()) {
 	r := newReceipt(done)
 	own := ls.forward(t, ids, true, r)
 	select {
-	case ls.ranges <- keyRange{t, own, r}:
+	case ls.scanned <- scannedPage{t, own, r}:
 	case <-ctx.Done(): // the job stops, but still counts on done
 		ls.AddPage(t, own, true, r.release)
 	}
 }
 
-func (ls *Lanes) readRanges(ctx context.Context) error {
+func (ls *Lanes) readScannedPages(ctx context.Context) error {
 	for {
 		select {
-		case next := <-ls.ranges:
-			if err := ls.readRange(ctx, next); err != nil {
+		case next := <-ls.scanned:
+			if err := ls.readScanned(ctx, next); err != nil {
 				return err
 			}
 		case <-ctx.Done():
@@ -97,27 +97,27 @@ func (ls *Lanes) readRanges(ctx context.Context) error {
 	}
 }
 
-func (ls *Lanes) readRange(ctx context.Context, kr keyRange) error {
-	began := ls.open.add(kr.receipt)
+func (ls *Lanes) readScanned(ctx context.Context, sp scannedPage) error {
+	began := ls.open.add(sp.receipt)
 	whole := newReceipt(func() { ls.open.close(began) })
-	err := kr.target.ReadRange(ctx, kr.ids, func(ids []string, documents []model.Document) error {
+	err := sp.target.ReadRange(ctx, sp.ids, func(ids []string, documents []model.Document) error {
 		pages, bytes := make([]page, len(ls.all)), 0
 		for i, id := range ids {
 			p := &pages[model.Slot(id, len(pages))]
 			p.ids, p.documents = append(p.ids, id), append(p.documents, documents[i])
 			bytes += len(documents[i].Body)
 		}
-		room := int64(min(bytes, maxRangeBytes))
-		if err := ls.rangeBytes.Acquire(ctx, room); err != nil {
+		room := int64(min(bytes, maxScannedBytes))
+		if err := ls.scannedBytes.Acquire(ctx, room); err != nil {
 			return err
 		}
 		whole.parts.Add(1)
 		r := newReceipt(func() {
-			ls.rangeBytes.Release(room)
+			ls.scannedBytes.Release(room)
 			whole.release()
 		})
 		for slot, p := range pages {
-			p.target, p.filling, p.began, p.receipt = kr.target, true, began, r
+			p.target, p.filling, p.began, p.receipt = sp.target, true, began, r
 			ls.all[slot].addPage(p)
 		}
 		r.release()
@@ -129,9 +129,11 @@ func (ls *Lanes) readRange(ctx context.Context, kr keyRange) error {
 	return err
 }
 
-// readLog is what a lane remembers of its reads while ranges are open. Only that lane uses it.
+// readLog is what a lane remembers of its reads while scanned pages are open. Only that lane uses it.
 type readLog struct {
 	seed maphash.Seed
+	// remembered is how many reads recent takes before it becomes older.
+	remembered int
 	// recent and older hold when a document was last read, by a hash of its index and id.
 	// Two that share a hash cost a needless read.
 	recent, older map[uint64]moment
@@ -145,7 +147,7 @@ func (l *readLog) hash(t *target.Target, id string) uint64 {
 
 // note is for a read that has ended by now.
 func (l *readLog) note(t *target.Target, id string, now moment) {
-	if len(l.recent) >= rememberedReads {
+	if len(l.recent) >= l.remembered {
 		clear(l.older)
 		l.recent, l.older, l.olderEnd, l.forgotten = l.older, l.recent, now, max(l.forgotten, l.olderEnd)
 	}
@@ -155,7 +157,7 @@ func (l *readLog) note(t *target.Target, id string, now moment) {
 	l.recent[l.hash(t, id)] = now
 }
 
-// mayHaveRead reports whether a read of the id may have ended after a range's began.
+// mayHaveRead reports whether a read of the id may have ended after a page's began.
 func (l *readLog) mayHaveRead(t *target.Target, id string, began moment) bool {
 	hash := l.hash(t, id)
 	return max(l.forgotten, l.older[hash], l.recent[hash]) >= began
