@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -38,8 +39,8 @@ func table(rows []row, of section) string {
 			spread = number(ratios[0]) + " to " + number(ratios[len(ratios)-1])
 		}
 		body += line(r.work, r.metric.text(r.figure()), reference, ratio, spread)
-		for _, t := range slices.Concat(r.ourTurns, r.referenceTurns) {
-			if note := fmt.Sprintf("- In a turn of `%s`, %s.\n", t.Trial, t.Caveat); t.Caveat != "" && !strings.Contains(caveats, note) {
+		for _, turns := range [][]Turn{r.ourTurns, r.referenceTurns} {
+			if note := caveat(turns); !strings.Contains(caveats, note) {
 				caveats += note
 			}
 		}
@@ -52,6 +53,16 @@ func table(rows []row, of section) string {
 	}
 	title := map[section]string{speed: "Work", latency: "99th percentile", footprint: "Cost", costToMySQL: "Cost to MySQL"}[of]
 	return heading(title, "Tidemark", "Reference", "Ratio", "By round") + body
+}
+
+// caveat is a line on one trial's turns that fell short of their work, or "" if none did.
+func caveat(turns []Turn) string {
+	short := slices.DeleteFunc(slices.Clone(turns), func(t Turn) bool { return t.Caveat == "" })
+	if len(short) == 0 {
+		return ""
+	}
+	least := slices.MinFunc(short, func(a, b Turn) int { return cmp.Compare(a.Rows, b.Rows) })
+	return fmt.Sprintf("- `%s` fell short in %d of %d turns. At worst, %s.\n", least.Trial, len(short), len(turns), least.Caveat)
 }
 
 // conditions says what each run was measured on.
