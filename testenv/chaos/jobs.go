@@ -69,6 +69,17 @@ func (l *jobLog) since(after int) (jobs []job, last int) {
 	return jobs, last
 }
 
+// openOn names the generations that have a job which has not ended.
+func (l *jobLog) openOn() (generations []string) {
+	jobs, _ := l.since(0)
+	for _, j := range jobs {
+		if j.Ended.IsZero() {
+			generations = append(generations, j.Generation)
+		}
+	}
+	return generations
+}
+
 // runJob asks for a job and waits until it is done. The command is ended once the job is stored, or it would
 // take the lease from a dead leader and do the work where no fault reaches it.
 func (w *world) runJob(ctx context.Context, kind string, x *index, flags ...string) error {

@@ -25,6 +25,9 @@ import (
 // patience bounds any one step, so that a hang is a failure and not a stuck run.
 const patience = 5 * time.Minute
 
+// exitFailedDocuments is the status of a `wait` that has caught up, while failures are listed.
+const exitFailedDocuments = 3
+
 // rareRefresh spares the engine a tiny segment each second, and leaves it to `wait` to make changes searchable.
 const rareRefresh = "refresh_interval: 5m"
 
@@ -147,7 +150,12 @@ func (w *world) firstLoad(ctx context.Context) error {
 			return err
 		}
 	}
-	return w.wait(ctx)
+	// The writers are at work, so a row that is moving between shards may be listed. The quiet point shows that it clears.
+	result, err := w.operator.Succeed(ctx, "wait", "--timeout", patience.String())
+	if result.ExitCode == exitFailedDocuments {
+		return nil
+	}
+	return err
 }
 
 // round returns once every fault is mended and the last rebuild is done. The writers stop with the faults,
@@ -239,11 +247,6 @@ func (w *world) inject(ctx context.Context, f fault) error {
 	return nil
 }
 
-func (w *world) wait(ctx context.Context) error {
-	_, err := w.operator.Succeed(ctx, "wait", "--timeout", patience.String())
-	return err
-}
-
 // quietPoint compares each alias once, straight after `wait`: polling would forgive an early return.
 func (w *world) quietPoint(ctx context.Context, reconcileDue bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
@@ -254,7 +257,7 @@ func (w *world) quietPoint(ctx context.Context, reconcileDue bool) error {
 			return err
 		}
 	}
-	if err := w.wait(ctx); err != nil {
+	if _, err := w.operator.Succeed(ctx, "wait", "--timeout", patience.String()); err != nil {
 		return err
 	}
 	w.note("waited")
@@ -270,7 +273,6 @@ func (w *world) quietPoint(ctx context.Context, reconcileDue bool) error {
 	if err != nil {
 		return err
 	}
-	w.report.violation(stillFailing, status.Failures)
 	var compared []string
 	for _, x := range w.indexes {
 		fresh := slices.ContainsFunc(status.Indexes[x.alias].Generations, func(g product.Generation) bool { return !slices.Contains(x.generations, g.Index) })
@@ -288,6 +290,7 @@ func (w *world) quietPoint(ctx context.Context, reconcileDue bool) error {
 			}
 		}
 	}
+	err = w.countFailures(ctx)
 	for _, s := range w.databases {
 		err = errors.Join(err, s.checkRowLocks(ctx))
 	}
@@ -296,12 +299,25 @@ func (w *world) quietPoint(ctx context.Context, reconcileDue bool) error {
 	return err
 }
 
+// countFailures passes over a generation that a job has yet to mend. That is never a live one, or `wait` would have failed.
+func (w *world) countFailures(ctx context.Context) error {
+	mending := w.jobs.openOn()
+	failures, err := w.operator.Failures(ctx)
+	for _, f := range failures {
+		if slices.Contains(mending, f.Generation) {
+			w.note("left to a job: the failure of %s/%s", f.Generation, f.ID)
+		} else {
+			w.report.violation(stillFailing, 1, fmt.Sprintf("%s/%s: %s", f.Generation, f.ID, f.Reason))
+		}
+	}
+	return err
+}
+
 // comparePrevious finds what was lost before a rebuild hid it. `wait` does not cover such a generation, so it
 // gets some time, and is passed over if a job has yet to mend it.
 func (w *world) comparePrevious(ctx context.Context, x *index, node search.Client, generation string) (compared bool, _ error) {
 	for deadline := time.Now().Add(patience / 6); ; {
-		jobs, _ := w.jobs.since(0)
-		if slices.ContainsFunc(jobs, func(j job) bool { return j.Generation == generation && j.Ended.IsZero() }) {
+		if slices.Contains(w.jobs.openOn(), generation) {
 			return false, nil
 		}
 		if _, err := w.engine.ask(ctx, http.MethodPost, "/"+generation+"/_refresh"); err != nil {

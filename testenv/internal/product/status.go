@@ -69,6 +69,28 @@ func (c Command) Status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
+// Failure is a document that could not be written.
+type Failure struct {
+	Generation string `json:"generation"`
+	ID         string `json:"id"`
+	Reason     string `json:"reason"`
+}
+
+// Failures runs `tidemark failures list --json`.
+func (c Command) Failures(ctx context.Context) ([]Failure, error) {
+	result, err := c.Succeed(ctx, "failures", "list", "--json")
+	if err != nil {
+		return nil, err
+	}
+	var listed struct {
+		Failures []Failure `json:"failures"`
+	}
+	if err := json.Unmarshal([]byte(result.Stdout), &listed); err != nil {
+		return nil, fmt.Errorf("failures list --json: %w\n%s", err, result.Stdout)
+	}
+	return listed.Failures, nil
+}
+
 // OnlyJob returns the one job of a kind. A second one is an error, because it
 // means that work was started over.
 func (s Status) OnlyJob(kind string) (Job, error) {
