@@ -22,6 +22,7 @@ var (
 	writesFlag    = flag.Int("writes", 60_000, "how many row changes to commit for each seed, at least")
 	productsFlag  = flag.Int("products", 2000, "the size of the catalogue")
 	processesFlag = flag.Int("processes", 3, "how many processes to run")
+	lanesFlag     = flag.Int("lanes", 0, "the lanes of each process; 0 leaves the default")
 	serversFlag   = flag.Int("servers", 2, "how many MySQL servers to follow")
 	replicaFlag   = flag.Bool("replica", true, "give the last server a replica, and fail over between them")
 	ordersFlag    = flag.Int("orders", 1000, "the size of the sharded index; 0 leaves it out")
@@ -37,7 +38,7 @@ func TestFullRun(t *testing.T) {
 	o := options{
 		seed: cmp.Or(*seedFlag, 1+rand.Uint64N(1_000_000)), binary: build(t),
 		faults: *faultsFlag, faultsPerRound: *roundFlag, writes: *writesFlag,
-		products: *productsFlag, orders: *ordersFlag, lots: *lotsFlag, processes: *processesFlag, servers: *serversFlag,
+		products: *productsFlag, orders: *ordersFlag, lots: *lotsFlag, processes: *processesFlag, lanes: *lanesFlag, servers: *serversFlag,
 		kafka: *kafkaFlag, clusters: !*sharedFlag, replica: *replicaFlag, rebuilds: *rebuildsFlag, keepLogs: *keepFlag,
 		only: strings.FieldsFunc(*onlyFlag, func(r rune) bool { return r == '+' }),
 	}

@@ -31,7 +31,7 @@ func TestMutants(t *testing.T) {
 			o.binary = product.Binary(binary)
 			r := play(t, o, startBackends(t, o))
 			if !slices.ContainsFunc(m.caughtAs, func(v violation) bool { return r.violations[v] > 0 }) {
-				t.Fatalf("the run found no document that is any of %q", m.caughtAs)
+				t.Fatalf("the run found none of %q", m.caughtAs)
 			}
 			if err := os.RemoveAll(r.logs); err != nil {
 				t.Error(err)

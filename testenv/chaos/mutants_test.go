@@ -41,6 +41,13 @@ var mutants = []mutant{
 		patches:  map[string]string{"case c.Routing != e.Routing:": "case false:"},
 		caughtAs: []violation{stale}, needsOrders: true,
 	},
+	{
+		name: "locking reads", file: "source/internal/join/query.go",
+		patches: map[string]string{
+			"if s.Parent == nil || s.Single() {\n\t\treturn sql\n": "if s.Parent == nil || s.Single() {\n\t\treturn sql + \" FOR SHARE\"\n",
+		},
+		caughtAs: []violation{hindered},
+	},
 }
 
 func TestEachPatchAppliesAndCompiles(t *testing.T) {

@@ -41,6 +41,8 @@ type options struct {
 	writes              int
 	products, processes int
 	kafka               bool
+	// lanes is Tidemark's setting, or 0 for its default. With one server, 8 or more split a load into ranges.
+	lanes int
 	// servers counts the MySQL servers, and orders the rows that are sharded over them, if any.
 	servers, orders int
 	// idsNameServer puts {_server} in the orders' ids. Without it they move between servers too.

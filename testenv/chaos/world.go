@@ -326,6 +326,9 @@ indexes:
 	for _, x := range w.indexes {
 		config += fmt.Sprintf("  %s: %s\n", x.alias, x.definition())
 	}
+	if w.lanes > 0 {
+		config += fmt.Sprintf("lanes: %d\n", w.lanes)
+	}
 	if w.kafka {
 		config += fmt.Sprintf("kafka: {brokers: [\"%s\"], session_timeout: %s, partitions: 3}\n", strings.Join(w.brokers.addrs, `", "`), w.sessionTimeout())
 	}
