@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -23,14 +24,17 @@ func (s *Setup) Servers(mysqlURL, clusterURL string) (*config.Config, error) {
 	if cluster["url"] == "" {
 		cluster = map[string]string{"cloud_id": literally(s.Cluster.CloudID)}
 	}
-	c, err := s.parseServers(database, cluster)
-	if err != nil && s.MySQL.User != "" && strings.Contains(err.Error(), "names no user") {
+	if s.MySQL.User != "" {
 		database["username"] = literally(s.MySQL.User)
+	}
+	c, err := s.parseServers(database, cluster)
+	if blames(err, "mysql.username") { // the address has a user of its own
+		delete(database, "username")
 		c, err = s.parseServers(database, cluster)
 	}
 	if err != nil {
-		if problem := err.Error(); mysqlURL == "" && strings.Contains(problem, "mysql.url") || clusterURL == "" && strings.Contains(problem, "elasticsearch.url") {
-			return nil, model.Mistake("", "the file's address will not do, so give %s", problem).Fix("a flag replaces the file's address")
+		if mysqlURL == "" && blames(err, "mysql.url") || clusterURL == "" && blames(err, "elasticsearch.url") {
+			return nil, model.Mistake("", "the file's address will not do, so give %v", err).Fix("a flag replaces the file's address")
 		}
 		return nil, err
 	}
@@ -62,6 +66,15 @@ func (s *Setup) Servers(mysqlURL, clusterURL string) (*config.Config, error) {
 	}
 	c.Notices = nil
 	return c, nil
+}
+
+// blames reports whether one of a configuration's mistakes is in the key, or in an entry of its list.
+func blames(err error, key string) bool {
+	if all, ok := err.(interface{ Unwrap() []error }); ok {
+		return slices.ContainsFunc(all.Unwrap(), func(err error) bool { return blames(err, key) })
+	}
+	mistake, ok := errors.AsType[*model.ConfigError](err)
+	return ok && strings.HasPrefix(mistake.Key, key)
 }
 
 // parseServers reads addresses as a configuration file's would be read.
