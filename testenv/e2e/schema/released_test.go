@@ -1,4 +1,4 @@
-package config
+package schema
 
 import (
 	"encoding/json"
@@ -7,16 +7,18 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/tidemark/tidemark/pipeline/config"
 )
 
 // A release's JSON Schema lists its keys, with their defaults, ranges and choices.
 func TestReleasedKeysAreStillAccepted(t *testing.T) {
-	paths, err := filepath.Glob("../../testenv/testdata/releases/*/tidemark.schema.json")
+	paths, err := filepath.Glob("../../testdata/releases/*/tidemark.schema.json")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("found no golden copies: %v", err)
 	}
 	// The parser's answer to a key that never existed shows what to look for.
-	if _, err := Parse([]byte(withValue(t, []string{"qqqqqqqq"}, "1"))); err == nil || !strings.Contains(err.Error(), "qqqqqqqq: unknown key") {
+	if _, err := config.Parse([]byte(withValue(t, []string{"qqqqqqqq"}, "1"))); err == nil || !strings.Contains(err.Error(), "qqqqqqqq: unknown key") {
 		t.Fatalf("an unknown key gives: %v", err)
 	}
 	for _, file := range paths {
@@ -29,7 +31,7 @@ func TestReleasedKeysAreStillAccepted(t *testing.T) {
 				return
 			}
 			name := strings.Join(path, ".")
-			if _, err := Parse([]byte(withValue(t, path, "1"))); err != nil && strings.Contains(err.Error(), name+": unknown key") {
+			if _, err := config.Parse([]byte(withValue(t, path, "1"))); err != nil && strings.Contains(err.Error(), name+": unknown key") {
 				t.Errorf("%s has the key %s, which is now refused: %v", file, name, err)
 			}
 			for _, value := range validValues(key) {
@@ -37,7 +39,7 @@ func TestReleasedKeysAreStillAccepted(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if _, err := Parse([]byte(withValue(t, path, string(written)))); err != nil {
+				if _, err := config.Parse([]byte(withValue(t, path, string(written)))); err != nil {
 					t.Errorf("%s allows %s: %s, which is now refused: %v", file, name, written, err)
 				}
 			}

@@ -1,8 +1,14 @@
-package config
+// Package schema holds the JSON Schema and the configuration's parser to each other. It is in this
+// module so that programs which import Tidemark do not inherit the validator.
+package schema
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -11,9 +17,11 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tidemark/tidemark/pipeline/config"
 )
 
-const schemaPath = "../../docs/tidemark.schema.json"
+const schemaPath = "../../../docs/tidemark.schema.json"
 
 func compileSchema(t *testing.T) *jsonschema.Schema {
 	t.Helper()
@@ -62,9 +70,9 @@ func withValue(t *testing.T, path []string, written string) string {
 		root["mysql"] = map[string]any{"servers": map[string]any{"x": map[string]any{"url": "u@db/shop"}}}
 	}
 	switch value {
-	case mskIAM:
+	case "AWS_MSK_IAM":
 		root["kafka"] = map[string]any{"brokers": "b"}
-	case oauthBearer:
+	case "OAUTHBEARER":
 		root["kafka"] = map[string]any{"brokers": "b", "sasl": map[string]any{"token_url": "https://t", "client_id": "i", "client_secret": "s"}}
 	}
 	parent := root
@@ -113,7 +121,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 		probe := append(slices.Clip(path), "qqqqqqqq")
 		text := withValue(t, probe, "1")
 		var known []string
-		if _, err := Parse([]byte(text)); err != nil {
+		if _, err := config.Parse([]byte(text)); err != nil {
 			listed := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(strings.Join(probe, ".")) + `: unknown key; the keys here are: (.*) \(`)
 			if parts := listed.FindStringSubmatch(err.Error()); parts != nil {
 				known = slices.Sorted(strings.SplitSeq(parts[1], ", "))
@@ -143,12 +151,14 @@ func TestSchemaHasTheParsersDefaultsAndRanges(t *testing.T) {
 				t.Fatal(err)
 			}
 			text := withValue(t, path, string(written))
-			got, want := mustParse(t, text), mustParse(t, withValue(t, path, "null"))
-			got.HTTP.Chosen = false
-			t.Run(strings.Join(path, "."), func(t *testing.T) {
-				same(t, got, want)
-				same(t, validate(t, schema, text), nil)
-			})
+			got, gotErr := config.Parse([]byte(text))
+			want, wantErr := config.Parse([]byte(withValue(t, path, "null")))
+			if err := errors.Join(gotErr, wantErr, validate(t, schema, text)); err != nil {
+				t.Fatalf("%v: %v", path, err)
+			}
+			if got.HTTP.Chosen = false; !reflect.DeepEqual(got, want) {
+				t.Errorf("%v:\nthe schema's default gives %+v\nthe parser's gives %+v", path, got, want)
+			}
 		}
 		if key.Minimum != nil {
 			ranges++
@@ -165,7 +175,7 @@ func TestSchemaHasTheParsersDefaultsAndRanges(t *testing.T) {
 
 func bothSay(t *testing.T, schema *jsonschema.Schema, text string, valid bool) {
 	t.Helper()
-	_, parserErr := Parse([]byte(text))
+	_, parserErr := config.Parse([]byte(text))
 	if schemaErr := validate(t, schema, text); (parserErr == nil) != valid || (schemaErr == nil) != valid {
 		t.Errorf("want valid = %t\nparser: %v\nschema: %v\nin:\n%s", valid, parserErr, schemaErr, text)
 	}
@@ -188,11 +198,32 @@ func TestSchemaTakesAVariableForEveryValue(t *testing.T) {
 	})
 }
 
+// sample returns a file of the parser's own tests.
+func sample(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("../../../pipeline/config/testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// complete adds to text whichever required sections it lacks.
+func complete(text string) string {
+	for _, line := range []string{"name: shop", "mysql: {url: u@db/shop}", "elasticsearch: {url: search}", "indexes: {a: {table: a}}"} {
+		if key, _, _ := strings.Cut(line, " "); !strings.Contains("\n"+text, "\n"+key) {
+			text += "\n" + line
+		}
+	}
+	return text
+}
+
 func TestSchemaAcceptsWhatTheParserDoes(t *testing.T) {
 	schema := compileSchema(t)
 	t.Setenv("N", "3")
+	t.Setenv("MYSQL_PASSWORD", "hunter2")
 	for _, text := range []string{
-		sample(t), everyKey, "kafka:\nscan:\nlanes:", "$schema: tidemark.schema.json", "name: 2026",
+		sample(t, "shop.yaml"), sample(t, "every_key.yaml"), "kafka:\nscan:\nlanes:", "$schema: tidemark.schema.json", "name: 2026",
 		"x-pace: &pace {max_rows_per_second: 1}\nverify: *pace\nexpiry: {<<: *pace, interval: 1h 30m}",
 		`scan: {page_size: "2_000", overlap: "${N}m", order: primaryKey, safety_margin: "0", max_rows_per_second: 1e3}`,
 		`verify: {repair: "True"}`, "verify: {repair: 1}", "http: {listen: false}", "limits: {max_document_bytes: 1024}",
