@@ -69,17 +69,42 @@ func (c *Client) templatesOf(ctx context.Context, index string) (_ []template, l
 	if err := c.call(ctx, esapi.IndicesGetTemplateRequest{}, &stored); err != nil {
 		return nil, true, err
 	}
-	matches := func(pattern string) bool {
-		matched, err := path.Match(pattern, index)
-		return matched && err == nil
-	}
 	var templates []template
 	for _, t := range slices.SortedFunc(maps.Values(stored), func(a, b legacyTemplate) int { return cmp.Compare(a.Order, b.Order) }) {
-		if slices.ContainsFunc(t.Patterns, matches) {
+		if anyMatches(t.Patterns, index) {
 			templates = append(templates, t.template)
 		}
 	}
 	return templates, true, nil
+}
+
+func anyMatches(patterns []string, index string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, err := path.Match(pattern, index)
+		return matched && err == nil
+	})
+}
+
+// isForDataStreams reports whether the composable template that applies makes data streams.
+// It reads the templates themselves, because OpenSearch's simulation does not say.
+func (c *Client) isForDataStreams(ctx context.Context, index string) (bool, error) {
+	var stored struct {
+		Templates []struct {
+			Template struct {
+				Patterns   []string `json:"index_patterns"`
+				Priority   int64
+				DataStream *struct{} `json:"data_stream"`
+			} `json:"index_template"`
+		} `json:"index_templates"`
+	}
+	err := c.call(ctx, esapi.IndicesGetIndexTemplateRequest{FilterPath: []string{"-index_templates.index_template.template"}}, &stored)
+	streams, highest := false, int64(-1)
+	for _, named := range stored.Templates {
+		if t := named.Template; t.Priority > highest && anyMatches(t.Patterns, index) {
+			streams, highest = t.DataStream != nil, t.Priority
+		}
+	}
+	return streams, err
 }
 
 // rehearseOver rehearses and returns the index that b would really become. A template

@@ -153,18 +153,19 @@ func (c *Client) templateProblem(ctx context.Context, key, index string, routed 
 	var simulated struct {
 		Template struct {
 			Mappings struct {
-				Timestamp struct{ Enabled bool }  `json:"_data_stream_timestamp"`
-				Routing   struct{ Required bool } `json:"_routing"`
+				Routing struct{ Required bool } `json:"_routing"`
 			}
 		}
 	}
 	err := c.call(ctx, esapi.IndicesSimulateIndexTemplateRequest{Name: url.PathEscape(index)}, &simulated)
-	switch m := simulated.Template.Mappings; {
-	case err != nil:
+	streams, listErr := c.isForDataStreams(ctx, index)
+	if err = errors.Join(err, listErr); err != nil {
 		c.log.Debug("cannot ask which index template applies", "index", index, "error", err)
-	case m.Timestamp.Enabled:
+	}
+	switch {
+	case streams:
 		return unfitTemplate(key, "makes "+index+" a data stream, whose documents cannot be replaced")
-	case m.Routing.Required && !routed:
+	case simulated.Template.Mappings.Routing.Required && !routed:
 		return unfitTemplate(key, "makes "+index+" require a routing, which its documents lack")
 	}
 	return nil

@@ -35,10 +35,14 @@ func TestTemplatesCannotLoseOrDoubleDocuments(t *testing.T) {
 			r.configure(itemsIndex)
 			r.start("run")
 			r.wait()
+			writeIndex := `(,"is_write_index":true)`
+			if api == "_template" {
+				writeIndex += "?" // OpenSearch does not store it in a legacy template
+			}
 			onlyOn := func(generation int) {
 				r.Helper()
-				r.engineSays(fmt.Sprintf(`^\{"%s-%06d":\{"aliases":\{"%s_all":\{"filter":\{"range":\{"id":\{"lte":3\}\}\},"search_routing":"7","is_write_index":true\}\}\}\}$`,
-					r.alias("items"), generation, r.id), "GET", "/_alias/"+r.id+"_all", "")
+				r.engineSays(fmt.Sprintf(`^\{"%s-%06d":\{"aliases":\{"%s_all":\{"filter":\{"range":\{"id":\{"lte":3\}\}\},"search_routing":"7"%s\}\}\}\}$`,
+					r.alias("items"), generation, r.id, writeIndex), "GET", "/_alias/"+r.id+"_all", "")
 				r.engineSays(`"count":3\b`, "GET", "/"+r.id+"_all/_count", "")
 				r.engineSays(`"durability":"request"`, "GET", "/"+r.alias("items")+"/_settings", "")
 				r.engineSays(`"gc_deletes":"300s"`, "GET", "/"+r.alias("items")+"/_settings", "")
@@ -99,12 +103,27 @@ func TestTemplatesThatCannotBeOverriddenAreRefused(t *testing.T) {
 		} {
 			r.template("_index_template", body)
 			r.answers(2, r.alias("items")+"-000001"+effect, "check")
-			r.answers(2, "tidemark: name: .*"+effect+".*choose another name", "run", "--once")
+			if effect == " a data stream" || r.serverIs("elasticsearch") { // OpenSearch lets the routing be overridden
+				r.answers(2, "tidemark: name: .*"+effect+".*choose another name", "run", "--once")
+			}
 		}
 		r.engineSays("true", "DELETE", "/_index_template/"+r.id, "")
 		r.template("_template", `"mappings": {"_source": {"includes": ["id"]}}`)
 		r.answers(2, "leaves fields out of the _source", "check")
 		r.answers(2, "leaves fields out of the _source", "run", "--once")
+	})
+}
+
+func TestAnOutrankedDataStreamTemplateIsNoObstacle(t *testing.T) {
+	inModes(t, []string{"plain"}, func(r *rig) {
+		r.createItems(1)
+		r.configure(itemsIndex)
+		r.template("_index_template", `"priority": 2`)
+		weaker := "/_index_template/" + r.id + "_weaker"
+		r.engineSays("true", "PUT", weaker, fmt.Sprintf(`{"index_patterns": ["%s*"], "priority": 1, "data_stream": {}}`, r.alias("items")))
+		r.tidemark("run", "--once")
+		r.equal("items", itemsOracle)
+		r.engineSays("true", "DELETE", weaker, "")
 	})
 }
 
