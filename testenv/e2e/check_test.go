@@ -132,7 +132,7 @@ func TestCheckReadsTheRetentionOfRDS(t *testing.T) {
 	r.createItems(1)
 	r.exec(`CREATE TABLE mysql.rds_configuration (name VARCHAR(100) PRIMARY KEY, value VARCHAR(100));
 		INSERT INTO mysql.rds_configuration VALUES ('binlog retention hours', NULL), ('source delay', '0');
-		CREATE PROCEDURE mysql.rds_set_configuration (setting TEXT, hours INT)
+		CREATE PROCEDURE mysql.rds_set_configuration (setting BLOB, hours INT)
 			UPDATE mysql.rds_configuration SET value = hours WHERE name = setting`)
 	r.configure(itemsIndex)
 	r.applyFixes(r.check(0, "warning mysql retention: .*cannot see.* => GRANT SELECT ON mysql.rds_configuration"))

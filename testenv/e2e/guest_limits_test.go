@@ -21,7 +21,7 @@ indexes:
     table: items
     columns: [id, name]
     include:
-      parts: {table: parts, columns: [id], join: {item_id: id}, many: true, where: "SHA2(REPEAT(MD5(id), 30000), 512) <> ''"}`)
+      parts: {table: parts, columns: [id], join: {item_id: id}, many: true, where: "SHA2(REPEAT(SHA2(id, 256), 15000), 512) <> ''"}`)
 	const oracle = "SELECT id, JSON_OBJECT('id', id, 'name', name, 'parts', JSON_ARRAY(JSON_OBJECT('id', id))) FROM items"
 	if r.serverIs("mariadb") {
 		r.exec("ALTER USER " + r.id + " WITH MAX_STATEMENT_TIME 0.25")

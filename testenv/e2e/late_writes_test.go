@@ -104,7 +104,7 @@ func TestResetOffsetsBringNoDeletedDocumentBack(t *testing.T) {
 		r.tidemark("run", "--once")
 		// More events than a sink takes at once part the put from its delete.
 		r.exec(`INSERT INTO items (id, name) WITH RECURSIVE d (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM d WHERE n < 80)
-			SELECT 100 * a.n + b.n, MD5(RAND()) FROM d a, d b`)
+			SELECT 100 * a.n + b.n, LEFT(SHA2(RAND(), 256), 32) FROM d a, d b`)
 		r.tidemark("run", "--once")
 		r.exec("DELETE FROM items WHERE id = 1")
 		r.tidemark("run", "--once")

@@ -82,7 +82,7 @@ func codes(name string, count int) column {
 func uuids(name string, count int) column {
 	c := column{name: name, declared: "BINARY(16)"}
 	for n := range count {
-		c.values = append(c.values, fmt.Sprintf("UNHEX(MD5(%d))", n))
+		c.values = append(c.values, fmt.Sprintf("UNHEX(LEFT(SHA2(%d, 256), 32))", n))
 	}
 	return c
 }
