@@ -50,7 +50,11 @@ func TestFailover(t *testing.T) {
 		address.silence()
 		r.renameItem(3)
 	})
-	r.survives("failover to a replica that is behind", noFullPass, func() {
+	afterFailover := noFullPass
+	if r.serverIs("mariadb") { // the end of its log comes without GTIDs, so what the reads saw is not known
+		afterFailover = aReconcile
+	}
+	r.survives("failover to a replica that is behind", afterFailover, func() {
 		r.untilReplicated(second)
 		onReplica("STOP REPLICA")
 		r.renameItem(4)

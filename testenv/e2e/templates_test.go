@@ -110,7 +110,9 @@ func TestTemplatesThatCannotBeOverriddenAreRefused(t *testing.T) {
 		r.engineSays("true", "DELETE", "/_index_template/"+r.id, "")
 		r.template("_template", `"mappings": {"_source": {"includes": ["id"]}}`)
 		r.answers(2, "leaves fields out of the _source", "check")
-		r.answers(2, "leaves fields out of the _source", "run", "--once")
+		if r.serverIs("elasticsearch") { // OpenSearch 3 lets the list be overridden
+			r.answers(2, "leaves fields out of the _source", "run", "--once")
+		}
 	})
 }
 
