@@ -36,7 +36,7 @@ func TestTemplatesCannotLoseOrDoubleDocuments(t *testing.T) {
 			r.start("run")
 			r.wait()
 			writeIndex := `(,"is_write_index":true)`
-			if api == "_template" {
+			if api == "_template" && !r.serverIs("elasticsearch") {
 				writeIndex += "?" // OpenSearch does not store it in a legacy template
 			}
 			onlyOn := func(generation int) {
@@ -123,6 +123,7 @@ func TestAnOutrankedDataStreamTemplateIsNoObstacle(t *testing.T) {
 		r.template("_index_template", `"priority": 2`)
 		weaker := "/_index_template/" + r.id + "_weaker"
 		r.engineSays("true", "PUT", weaker, fmt.Sprintf(`{"index_patterns": ["%s*"], "priority": 1, "data_stream": {}}`, r.alias("items")))
+		r.answers(0, "", "check")
 		r.tidemark("run", "--once")
 		r.equal("items", itemsOracle)
 		r.engineSays("true", "DELETE", weaker, "")
