@@ -21,7 +21,7 @@ for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do
 	CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} \
 		GOWORK=off go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/tidemark" ./cmd/tidemark
 	GOOS=${target%/*} GOARCH=${target#*/} deploy/notices.sh >"$stage/$name/THIRD_PARTY_NOTICES"
-	cp -R README.md docs "$stage/$name"
+	cp -R README.md CHANGELOG.md docs "$stage/$name"
 	cp -R deploy/{README.md,systemd,prometheus,grafana} "$stage/$name/deploy"
 	# Unpacked by root, the files must not belong to whoever has the builder's uid.
 	tar --owner=0 --group=0 --numeric-owner -czf "$out/$name.tar.gz" -C "$stage" "$name"
