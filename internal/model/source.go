@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -144,12 +145,26 @@ func (s *Stale) Add(other *Stale) {
 type Lookup struct {
 	// Step is the include's path in the definition.
 	Step string `json:"step"`
+	// Path is the joins that led from the step to the root when the values were logged. A statement's
+	// paths change with the schema, and the values mean nothing on another. Formats 1 and 2 lack it.
+	Path string `json:"path,omitempty"`
 	// Columns are the step's own; empty means the columns that join it to its parent.
 	Columns []string `json:"columns,omitempty"`
 	// Values are spelled like document ids.
 	Values []string `json:"values"`
 	// Shard is the shard whose include it is, if the index has shards.
 	Shard string `json:"shard,omitempty"`
+}
+
+// With returns the same lookup for other values.
+func (l Lookup) With(values []string) Lookup {
+	l.Values = values
+	return l
+}
+
+// SameStep reports whether two lookups differ in their values alone.
+func (l Lookup) SameStep(other Lookup) bool {
+	return l.Step == other.Step && l.Path == other.Path && l.Shard == other.Shard && slices.Equal(l.Columns, other.Columns)
 }
 
 // Holders names documents by a key that they hold. It serves when MySQL has

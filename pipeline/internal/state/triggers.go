@@ -110,11 +110,11 @@ func (s *State) RequestFanOut(index string, lookup model.Lookup) {
 			continue
 		}
 		queued++
-		if job.Started || job.Lookup.Step != lookup.Step || job.Lookup.Shard != lookup.Shard || !slices.Equal(job.Lookup.Columns, lookup.Columns) {
+		if job.Started || !job.Lookup.SameStep(lookup) {
 			continue
 		}
 		if values := union(job.Lookup.Values, lookup.Values); len(values) <= MaxLookupValues {
-			job.Lookup, job.Merged = &model.Lookup{Step: lookup.Step, Columns: lookup.Columns, Values: values, Shard: lookup.Shard}, s.now()
+			job.Lookup, job.Merged = new(lookup.With(values)), s.now()
 			return
 		}
 	}

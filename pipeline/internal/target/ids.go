@@ -140,16 +140,14 @@ func (t *Target) EachStale(ctx context.Context, stale model.Stale, visit func([]
 // Halve splits a lookup's values in two.
 func Halve(l model.Lookup) (first, second model.Lookup) {
 	half := len(l.Values) / 2
-	first, second = l, l
-	first.Values, second.Values = l.Values[:half:half], l.Values[half:]
-	return first, second
+	return l.With(l.Values[:half:half]), l.With(l.Values[half:])
 }
 
 // SplitLookups cuts lookups to the size of one query.
 func SplitLookups(lookups []model.Lookup) (parts []model.Lookup) {
 	for _, lookup := range lookups {
 		for values := range slices.Chunk(lookup.Values, state.MaxLookupValues) {
-			parts = append(parts, model.Lookup{Step: lookup.Step, Columns: lookup.Columns, Values: values, Shard: lookup.Shard})
+			parts = append(parts, lookup.With(values))
 		}
 	}
 	return parts

@@ -19,6 +19,7 @@ const (
 // Trace gives a path to each use that the equalities so far lead from to the root. With
 // restrict set, it also puts the batch's keys into the derived tables on those paths.
 func (an *Analyser) Trace(g *watch.Graph, restrict bool) {
+	g.ChosenPaths = true
 	for {
 		var best []*edge
 		least := 0

@@ -4,6 +4,7 @@
 package watch
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,6 +25,8 @@ type Graph struct {
 	// Views are those whose definitions the plan has written out.
 	Views []*schema.Table
 	IDs   docid.Template
+	// ChosenPaths is set if the paths were chosen from a statement's equalities, and not given by the definition.
+	ChosenPaths bool
 	// Warn tells the user of a cost, with the configuration key that causes it.
 	Warn func(key, fix, format string, args ...any)
 
@@ -123,6 +126,18 @@ func (g *Graph) Depth() (most int) {
 		most = max(most, depth)
 	}
 	return most
+}
+
+// joinsToRoot describes the use's path, for stored lookups. It is never empty.
+func (u *Use) joinsToRoot() string {
+	var path strings.Builder
+	for ; u.Parent != nil; u = u.Parent {
+		fmt.Fprintf(&path, "%s%q = %q of ", u.Path, u.Join.Own().Names(), u.Join.Parents().Names())
+	}
+	if u.Untraced {
+		return path.String() + u.Path
+	}
+	return path.String() + "the root"
 }
 
 // Read notes that documents depend on columns.

@@ -101,6 +101,9 @@ func (g *Graph) changedRows(lookup pipeline.Lookup) (rows, error) {
 	if u == nil {
 		return g.crossedRows(lookup)
 	}
+	if err := g.checkPath(u, lookup); err != nil {
+		return rows{}, err
+	}
 	if len(lookup.Columns) == 0 && u.Parent != nil {
 		return rowsOf(u.Parent, func(alias string) string { return u.Join.ParentsOf(u.Parent.Table, alias, lookup.Values) }), nil
 	}
@@ -109,6 +112,15 @@ func (g *Graph) changedRows(lookup pipeline.Lookup) (rows, error) {
 		return rows{}, &pipeline.RowError{Err: errors.New("a column of the lookup has gone")}
 	}
 	return rowsOf(u, func(alias string) string { return columns.In(columns.Of(alias), lookup.Values) }), nil
+}
+
+// checkPath makes a stored lookup give way to a reconcile unless it was made for the use's present path.
+// One that names no path is from an earlier release, and is safe only where the definition fixes the paths.
+func (g *Graph) checkPath(u *Use, lookup pipeline.Lookup) error {
+	if lookup.Path == u.joinsToRoot() || lookup.Path == "" && !g.ChosenPaths {
+		return nil
+	}
+	return &pipeline.RowError{Err: fmt.Errorf("the path from %s to the documents may have changed since the change was logged", u.Table.Name)}
 }
 
 // reconcileIfAny returns the error by which a lookup gives way to a reconcile, unless there are no such rows.

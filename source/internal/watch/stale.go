@@ -103,7 +103,7 @@ func (s *StaleSet) Take(plans int) []pipeline.Stale {
 			}
 			switch {
 			case effect.Lookup != nil:
-				stale.Lookups = append(stale.Lookups, pipeline.Lookup{Step: effect.Lookup.Step, Columns: effect.Lookup.Columns, Values: values})
+				stale.Lookups = append(stale.Lookups, effect.Lookup.With(values))
 			case effect.Holders != nil:
 				stale.Holders = append(stale.Holders, pipeline.Holders{Field: effect.Holders.Field, Parts: effect.Holders.Parts, Values: values})
 			default:

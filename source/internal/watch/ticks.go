@@ -35,8 +35,8 @@ func (g *Graph) TickInterval() (interval time.Duration) {
 
 // Crossed implements clock.Follower.
 func (g *Graph) Crossed(from, to time.Time) (lookups []pipeline.Lookup) {
-	g.eachBound(func(name string, _ *Use, _ clock.Bound) {
-		lookups = append(lookups, pipeline.Lookup{Step: name, Values: []string{clock.Span(from, to)}})
+	g.eachBound(func(name string, u *Use, _ clock.Bound) {
+		lookups = append(lookups, pipeline.Lookup{Step: name, Path: u.joinsToRoot(), Values: []string{clock.Span(from, to)}})
 	})
 	return lookups
 }
@@ -49,7 +49,7 @@ func (g *Graph) crossedRows(lookup pipeline.Lookup) (r rows, err error) {
 		if name != lookup.Step {
 			return
 		}
-		err = nil
+		err = g.checkPath(u, lookup)
 		r = rowsOf(u, func(alias string) string {
 			conditions := []string{"FALSE"}
 			for _, span := range lookup.Values {

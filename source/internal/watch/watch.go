@@ -102,12 +102,12 @@ func (g *Graph) byJoin(u *Use, source schema.Key) *Effect {
 	if u.Parent == g.Root() && u.Join.Integers() && slices.Equal(u.Join.Parents(), g.IDs.Key) {
 		return g.byID(source)
 	}
-	return &Effect{Columns: source, Lookup: &pipeline.Lookup{Step: u.Path}}
+	return &Effect{Columns: source, Lookup: &pipeline.Lookup{Step: u.Path, Path: u.joinsToRoot()}}
 }
 
 // byColumns finds the documents of the use's rows whose columns now have the values of source.
 func (u *Use) byColumns(columns, source schema.Key) *Effect {
-	return &Effect{Columns: source, Lookup: &pipeline.Lookup{Step: u.Path, Columns: columns.Names()}}
+	return &Effect{Columns: source, Lookup: &pipeline.Lookup{Step: u.Path, Path: u.joinsToRoot(), Columns: columns.Names()}}
 }
 
 // watchMerges follows writes to the use's table that are logged under the name of a MERGE table.
