@@ -115,7 +115,7 @@ func (c *Client) Amend(ctx context.Context, g pipeline.Generation, next pipeline
 	if err != nil || string(stored) == m.Definition {
 		return err
 	}
-	m.Format, m.Definition = model.FormatOf(next), string(stored)
+	m.Definition = string(stored)
 	marked, err := m.marked(index.Mappings.Meta)
 	if err != nil {
 		return err

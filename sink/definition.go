@@ -17,12 +17,8 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 )
 
-const (
-	// firstFormat is that of a mark or a state document that holds no definition.
-	firstFormat = 1
-	// markKey is our key in an index's _meta. The others are the user's.
-	markKey = "tidemark"
-)
+// markKey is our key in an index's _meta. The others are the user's.
+const markKey = "tidemark"
 
 // mark says whose an index is. The JSON inside it is kept as strings, because
 // the engine reorders and retypes what it finds in _meta.
@@ -60,8 +56,9 @@ func damagedMark(index string, err error) error {
 	return &pipeline.FatalError{Err: fmt.Errorf("_meta.%s of index %s is damaged; restore it, or delete the index to have it built again: %w", markKey, index, err)}
 }
 
-// marked returns the JSON of meta with m added.
+// marked returns the JSON of meta with m added, in the newest format.
 func (m mark) marked(meta object) (_ json.RawMessage, err error) {
+	m.Format = model.NewestFormat
 	if meta == nil {
 		meta = object{}
 	}
@@ -117,7 +114,7 @@ func (c *Client) blueprint(alias string, definition pipeline.Definition, fields 
 	if settings[knnSetting] == nil && len(merged.pathsOf("", knnVector)) > 0 {
 		settings[knnSetting] = quoted("true")
 	}
-	merged.parameters["_meta"], err = mark{Format: model.FormatOf(definition), Pipeline: c.name, Definition: string(stored)}.marked(meta)
+	merged.parameters["_meta"], err = mark{Pipeline: c.name, Definition: string(stored)}.marked(meta)
 	return blueprint{Settings: settings, Mappings: merged, routesAll: routesAll(definition), userSettings: userSettings}, err
 }
 

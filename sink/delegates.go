@@ -12,10 +12,6 @@ const (
 	outcomePrefix    = "outcome-"
 )
 
-func saveNewest[T any](ctx context.Context, c *Client, id string, value T, loaded model.Stamp) error {
-	return save(ctx, c, id, record[T]{Format: model.NewestFormat, Value: value}, loaded)
-}
-
 // LoadDelegates implements model.DelegateStore.
 func (c *Client) LoadDelegates(ctx context.Context) (model.Delegates, model.Stamp, error) {
 	return load[model.Delegates](ctx, c, delegatesID)
@@ -23,7 +19,7 @@ func (c *Client) LoadDelegates(ctx context.Context) (model.Delegates, model.Stam
 
 // SaveDelegates implements model.DelegateStore.
 func (c *Client) SaveDelegates(ctx context.Context, delegates model.Delegates, loaded model.Stamp) error {
-	return saveNewest(ctx, c, delegatesID, delegates, loaded)
+	return save(ctx, c, delegatesID, delegates, loaded)
 }
 
 // LoadAssignment implements model.DelegateStore.
@@ -33,7 +29,7 @@ func (c *Client) LoadAssignment(ctx context.Context, server string) (model.Assig
 
 // SaveAssignment implements model.DelegateStore.
 func (c *Client) SaveAssignment(ctx context.Context, server string, assignment model.Assignment, loaded model.Stamp) error {
-	return saveNewest(ctx, c, assignmentPrefix+server, assignment, loaded)
+	return save(ctx, c, assignmentPrefix+server, assignment, loaded)
 }
 
 // LoadOutcome implements model.DelegateStore.
@@ -43,5 +39,5 @@ func (c *Client) LoadOutcome(ctx context.Context, server string) (model.Outcome,
 
 // SaveOutcome implements model.DelegateStore.
 func (c *Client) SaveOutcome(ctx context.Context, server string, outcome model.Outcome, loaded model.Stamp) error {
-	return saveNewest(ctx, c, outcomePrefix+server, outcome, loaded)
+	return save(ctx, c, outcomePrefix+server, outcome, loaded)
 }

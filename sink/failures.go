@@ -14,6 +14,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -41,7 +42,7 @@ func (c *Client) RecordFailures(ctx context.Context, failures []pipeline.Failure
 			stored.RawID = []byte(f.ID)
 		}
 		key := failureKey(f)
-		body, err := json.Marshal(record[storedFailure]{Format: firstFormat, Generation: f.Index, Key: key, Value: stored})
+		body, err := json.Marshal(record[storedFailure]{Format: model.NewestFormat, Generation: f.Index, Key: key, Value: stored})
 		if err != nil {
 			return wrap(err, "encode a failure")
 		}

@@ -99,9 +99,9 @@ func TestDescribeTellsOursFromStrangers(t *testing.T) {
 	}
 	misconfigured(t, r.Create(r.ctx, r.generation(2, "", ""), nil), "indexes."+r.alias, "did not create")
 
-	r.http("PUT", "/"+r.alias+"-000001/_mapping", `{"_meta":{"tidemark":{"format":3,"pipeline":"`+r.name+`","definition":{}}}}`)
+	r.http("PUT", "/"+r.alias+"-000001/_mapping", `{"_meta":{"tidemark":{"format":4,"pipeline":"`+r.name+`","definition":{}}}}`)
 	_, err := r.Describe(r.ctx, r.alias)
-	fatal(t, err, "format 3", "upgrade")
+	fatal(t, err, "format 4", "upgrade")
 }
 
 func TestIdentityChangesWithARestoreOrANewIndex(t *testing.T) {

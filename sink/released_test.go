@@ -6,11 +6,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/tidemark/tidemark/pipeline"
 )
+
+const writtenFormat = `"format":3`
+
+var formatField = regexp.MustCompile(`"format":\d+`)
 
 // releasedIndexes is what `make capture-release` saved of the engine.
 type releasedIndexes struct {
@@ -109,9 +114,21 @@ func TestReleasedGenerationsOpenWhole(t *testing.T) {
 			must(r.t, err)
 			original, err := json.Marshal(index.Mappings.Meta)
 			must(r.t, err)
-			keepsAll(r.t, name, original, rewritten)
+			keepsAll(r.t, name, formatField.ReplaceAll(original, []byte(writtenFormat)), rewritten)
 		}
 	})
+}
+
+func TestEverythingIsWrittenInTheNewestFormat(t *testing.T) {
+	r := newRig(t)
+	g := r.generation(1, "", "")
+	must(t, r.Create(r.ctx, g, nil))
+	must(t, r.SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}))
+	must(t, r.SaveInbox(r.ctx, pipeline.Inbox{}, pipeline.Stamp{}))
+	state := r.stateIndex()
+	for _, path := range []string{g.Index() + "/_mapping", state + "/_mapping", state + "/_source/state", state + "/_source/inbox"} {
+		contains(t, r.http("GET", "/"+path, ""), writtenFormat)
+	}
 }
 
 func TestNewerGenerationIsRefused(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"slices"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -129,7 +128,7 @@ func (c *Client) stateOutline(ctx context.Context) (outline, error) {
 }
 
 func (c *Client) createStateIndex(ctx context.Context) error {
-	meta, err := mark{Format: firstFormat, Pipeline: c.name}.marked(nil)
+	meta, err := mark{Pipeline: c.name}.marked(nil)
 	if err != nil {
 		return err
 	}
@@ -156,14 +155,7 @@ func (c *Client) LoadState(ctx context.Context) (pipeline.State, pipeline.Stamp,
 
 // SaveState implements pipeline.Store.
 func (c *Client) SaveState(ctx context.Context, state pipeline.State, loaded pipeline.Stamp) error {
-	format := firstFormat
-	if state.Checkpoint.Servers != nil || slices.ContainsFunc(state.Generations, func(g pipeline.Generation) bool { return g.Roster != "" }) {
-		format = model.NewestFormat
-	}
-	for _, g := range state.Generations {
-		format = max(format, model.FormatOf(g.Definition))
-	}
-	return save(ctx, c, stateID, record[pipeline.State]{Format: format, Value: state}, loaded)
+	return save(ctx, c, stateID, state, loaded)
 }
 
 // LoadInbox implements pipeline.Store.
@@ -173,13 +165,7 @@ func (c *Client) LoadInbox(ctx context.Context) (pipeline.Inbox, pipeline.Stamp,
 
 // SaveInbox implements pipeline.Store.
 func (c *Client) SaveInbox(ctx context.Context, inbox pipeline.Inbox, loaded pipeline.Stamp) error {
-	format := firstFormat
-	for _, request := range inbox.Requests {
-		if request.Definition != nil {
-			format = max(format, model.FormatOf(*request.Definition))
-		}
-	}
-	return save(ctx, c, inboxID, record[pipeline.Inbox]{Format: format, Value: inbox}, loaded)
+	return save(ctx, c, inboxID, inbox, loaded)
 }
 
 // LoadRosters implements model.RosterStore.
@@ -189,7 +175,7 @@ func (c *Client) LoadRosters(ctx context.Context) (map[string]model.Roster, pipe
 
 // SaveRosters implements model.RosterStore.
 func (c *Client) SaveRosters(ctx context.Context, rosters map[string]model.Roster, loaded pipeline.Stamp) error {
-	return saveNewest(ctx, c, rostersID, rosters, loaded)
+	return save(ctx, c, rostersID, rosters, loaded)
 }
 
 // LoadOutage implements model.OutageStore.
@@ -199,7 +185,7 @@ func (c *Client) LoadOutage(ctx context.Context) (model.Outage, pipeline.Stamp, 
 
 // SaveOutage implements model.OutageStore.
 func (c *Client) SaveOutage(ctx context.Context, outage model.Outage, loaded pipeline.Stamp) error {
-	return save(ctx, c, outageID, record[model.Outage]{Format: firstFormat, Value: outage}, loaded)
+	return save(ctx, c, outageID, outage, loaded)
 }
 
 func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipeline.Stamp, err error) {
@@ -216,7 +202,7 @@ func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipe
 	return value, pipeline.Stamp{Term: documents[0].Term, Sequence: documents[0].Sequence}, err
 }
 
-func save[T any](ctx context.Context, c *Client, id string, r record[T], loaded pipeline.Stamp) error {
+func save[T any](ctx context.Context, c *Client, id string, value T, loaded pipeline.Stamp) error {
 	request := esapi.IndexRequest{Index: url.PathEscape(c.stateAlias()), DocumentID: id, RequireAlias: new(true), Timeout: c.serverWait()}
 	if loaded == (pipeline.Stamp{}) {
 		request.OpType = "create"
@@ -225,7 +211,7 @@ func save[T any](ctx context.Context, c *Client, id string, r record[T], loaded 
 	}
 	var reply struct{ Result string }
 	put := func() (err error) {
-		if request.Body, err = jsonBody(r); err != nil {
+		if request.Body, err = jsonBody(record[T]{Format: model.NewestFormat, Value: value}); err != nil {
 			return err
 		}
 		return c.call(ctx, request, &reply)

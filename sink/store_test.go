@@ -114,12 +114,12 @@ func TestForeignStateIndexIsNeverWritten(t *testing.T) {
 func TestNewerFormatsAreRefused(t *testing.T) {
 	r := newRig(t)
 	must(t, r.Prepare(r.ctx))
-	r.http("PUT", "/"+r.stateIndex()+"/_doc/state?refresh=true", `{"format":3,"generation":"i","key":"k","value":[]}`)
+	r.http("PUT", "/"+r.stateIndex()+"/_doc/state?refresh=true", `{"format":4,"generation":"i","key":"k","value":[]}`)
 	_, _, err := r.LoadState(r.ctx)
-	fatal(t, err, "format 3", "upgrade")
-	fatal(t, r.Failures(r.ctx, "i", func([]pipeline.Failure) error { return nil }), "format 3")
-	r.http("PUT", "/"+r.stateIndex()+"/_mapping", `{"_meta":{"tidemark":{"format":3,"pipeline":"`+r.name+`"}}}`)
-	fatal(t, r.Prepare(r.ctx), "format 3")
+	fatal(t, err, "format 4", "upgrade")
+	fatal(t, r.Failures(r.ctx, "i", func([]pipeline.Failure) error { return nil }), "format 4")
+	r.http("PUT", "/"+r.stateIndex()+"/_mapping", `{"_meta":{"tidemark":{"format":4,"pipeline":"`+r.name+`"}}}`)
+	fatal(t, r.Prepare(r.ctx), "format 4")
 }
 
 func TestUnreachableStateIsNotMissingState(t *testing.T) {

@@ -90,23 +90,3 @@ func TestKNNVectorIsOfferedWithItsSetting(t *testing.T) {
 	must(t, err)
 	contains(t, accepted, `"index.knn":"true"`, `"v":{"dimension":3,"type":"knn_vector"}`, `"own":{"dimension":2,"space_type":"l2","type":"knn_vector"}`)
 }
-
-func TestOnlyALaterKeyTakesALaterFormat(t *testing.T) {
-	r := newRig(t)
-	for number, ids := range []string{1: "", 2: "sku"}[1:] {
-		g, format := r.generation(number+1, "", ""), fmt.Sprintf(`"format":%d`, number+1)
-		g.Definition.ID = ids
-		must(t, r.Create(r.ctx, g, nil))
-		_, stamp, err := r.LoadState(r.ctx)
-		must(t, err)
-		must(t, r.SaveState(r.ctx, pipeline.State{Generations: []pipeline.Generation{g, r.generation(9, "", "")}}, stamp))
-		_, stamp, err = r.LoadInbox(r.ctx)
-		must(t, err)
-		must(t, r.SaveInbox(r.ctx, pipeline.Inbox{Requests: []pipeline.Request{{Definition: &g.Definition}, {}}}, stamp))
-		for _, path := range []string{g.Index() + "/_mapping", r.stateIndex() + "/_source/state", r.stateIndex() + "/_source/inbox"} {
-			contains(t, r.http("GET", "/"+path, ""), format)
-		}
-		equal(t, r.describe()[number].Definition.ID, ids)
-	}
-	contains(t, r.http("GET", "/"+r.stateIndex()+"/_mapping", ""), `"format":1`)
-}
