@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -59,19 +61,40 @@ func TestReleasedStateIndexOpensWhole(t *testing.T) {
 		must(r.t, r.Prepare(r.ctx))
 
 		// Each document is read and written again, over or in place of the release's.
-		state, stamp, err := r.LoadState(r.ctx)
+		listedFailures := 0
+		for id := range released.Documents {
+			switch {
+			case id == stateID:
+				rewrite(r, id, r.LoadState)
+			case id == inboxID:
+				rewrite(r, id, r.LoadInbox)
+			case id == rostersID:
+				rewrite(r, id, r.LoadRosters)
+			case id == outageID:
+				rewrite(r, id, r.LoadOutage)
+			case id == delegatesID:
+				rewrite(r, id, r.LoadDelegates)
+			case strings.HasPrefix(id, assignmentPrefix):
+				rewrite(r, id, func(ctx context.Context) (model.Assignment, pipeline.Stamp, error) {
+					return r.LoadAssignment(ctx, strings.TrimPrefix(id, assignmentPrefix))
+				})
+			case strings.HasPrefix(id, outcomePrefix):
+				rewrite(r, id, func(ctx context.Context) (model.Outcome, pipeline.Stamp, error) {
+					return r.LoadOutcome(ctx, strings.TrimPrefix(id, outcomePrefix))
+				})
+			default:
+				listedFailures++
+			}
+		}
+		state, _, err := r.LoadState(r.ctx)
 		must(r.t, err)
-		must(r.t, r.SaveState(r.ctx, state, stamp))
-		inbox, stamp, err := r.LoadInbox(r.ctx)
-		must(r.t, err)
-		must(r.t, r.SaveInbox(r.ctx, inbox, stamp))
 		var failures []pipeline.Failure
 		for _, g := range state.Generations {
 			listed := r.failures(g.Index())
 			equal(r.t, r.counts()[g.Index()], len(listed))
 			failures = append(failures, listed...)
 		}
-		equal(r.t, len(failures), len(released.Documents)-2)
+		equal(r.t, len(failures), listedFailures)
 		if len(failures) > 0 {
 			must(r.t, r.ClearFailures(r.ctx, failures))
 			equal(r.t, r.counts(), map[string]int{})
@@ -85,6 +108,12 @@ func TestReleasedStateIndexOpensWhole(t *testing.T) {
 			keepsAll(r.t, id, was.Value, is.Value)
 		}
 	})
+}
+
+func rewrite[T any](r *rig, id string, read func(context.Context) (T, pipeline.Stamp, error)) {
+	value, stamp, err := read(r.ctx)
+	must(r.t, err)
+	must(r.t, save(r.ctx, r.Client, id, value, stamp))
 }
 
 func TestReleasedGenerationsOpenWhole(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 type releasedEvents struct {
 	Partitions int
 	Records    map[pipeline.Op][]struct {
-		Partition          int
-		Header, Key, Value string
+		Partition                   int
+		Header, Routing, Key, Value string
 	}
 	Commits []string
 }
@@ -28,7 +28,7 @@ func eachRelease(t *testing.T, test func(t *testing.T, released releasedEvents))
 		t.Fatalf("found no golden copies: %v", err)
 	}
 	for _, path := range paths {
-		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
+		t.Run(filepath.Base(filepath.Dir(path))+"/"+filepath.Base(path), func(t *testing.T) {
 			text, err := os.ReadFile(path)
 			if err != nil {
 				t.Fatal(err)
@@ -50,19 +50,22 @@ func TestReleasedRecordsOpenWhole(t *testing.T) {
 				t.Errorf("the release has no record of the operation %q", op)
 			}
 			for _, saved := range released.Records[op] {
+				version, headers := 1, []kafkago.Header{{Key: "tidemark", Value: []byte(saved.Header)}}
+				if saved.Routing != "" {
+					version, headers = 2, append(headers, kafkago.Header{Key: "tidemark-routing", Value: []byte(saved.Routing)})
+				}
 				e, err := d.decode(&kafkago.Record{
-					Headers: []kafkago.Header{{Key: "tidemark", Value: []byte(saved.Header)}},
-					Key:     kafkago.NewBytes([]byte(saved.Key)), Value: kafkago.NewBytes([]byte(saved.Value)),
+					Headers: headers, Key: kafkago.NewBytes([]byte(saved.Key)), Value: kafkago.NewBytes([]byte(saved.Value)),
 				})
 				if err != nil {
 					t.Fatalf("%+v: %v", saved, err)
 				}
 				// Spelled out here, because today's encoder may write a later format.
-				header := fmt.Sprintf("1 %s %d", e.Op, e.Version)
+				header := fmt.Sprintf("%d %s %d", version, e.Op, e.Version)
 				if op != opMark {
 					header += " " + e.Index
 				}
-				if header != saved.Header || e.ID != saved.Key || string(e.Body) != saved.Value {
+				if header != saved.Header || e.Routing != saved.Routing || e.ID != saved.Key || string(e.Body) != saved.Value {
 					t.Errorf("%+v is read as %+v", saved, e)
 				}
 				if slot := pipeline.Slot(e.ID, released.Partitions); op != opMark && slot != saved.Partition {
@@ -80,7 +83,11 @@ func TestReleasedCommitsOpenWhole(t *testing.T) {
 		}
 		for _, metadata := range released.Commits {
 			p, err := parsePosition(7, metadata)
-			if err != nil || fmt.Sprintf("1 %d %d", p.epoch, p.last) != metadata {
+			read := fmt.Sprintf("1 %d %d", p.epoch, p.last)
+			if p.reach != 0 {
+				read += fmt.Sprintf(" %d", p.reach)
+			}
+			if err != nil || read != metadata {
 				t.Errorf("%q is read as %+v, %v", metadata, p, err)
 			}
 		}

@@ -47,9 +47,9 @@ func (r *rig) kafkaClient() *kafka.Client {
 type record struct {
 	partition  int
 	key, value string
-	// header is the value of the header named tidemark.
-	header     string
-	compressed bool
+	// header and routing are the values of the headers named tidemark and tidemark-routing.
+	header, routing string
+	compressed      bool
 }
 
 // readTopic returns all of a topic, each partition in order.
@@ -96,8 +96,11 @@ func (r *rig) unpack(partition int, fetched kafka.RecordReader) []record {
 			r.must(errors.Join(keyErr, valueErr))
 			rec := record{partition: partition, key: string(key), value: string(value), compressed: isBatch && batch.Attributes.Compression() != 0}
 			for _, header := range next.Headers {
-				if header.Key == "tidemark" {
+				switch header.Key {
+				case "tidemark":
 					rec.header = string(header.Value)
+				case "tidemark-routing":
+					rec.routing = string(header.Value)
 				}
 			}
 			records = append(records, rec)

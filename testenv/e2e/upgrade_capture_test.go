@@ -8,6 +8,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/segmentio/kafka-go"
@@ -40,11 +41,12 @@ func (r *rig) capture(mode string) {
 	}
 }
 
-// captureKafka keeps the last two records of each operation, and the group's commits.
+// captureKafka keeps the last two records of each operation and format, and the group's commits.
 func (r *rig) captureKafka(mode string) {
 	type savedRecord struct {
 		Partition int    `json:"partition"`
 		Header    string `json:"header"`
+		Routing   string `json:"routing,omitempty"`
 		Key       string `json:"key"`
 		Value     string `json:"value"`
 	}
@@ -54,10 +56,13 @@ func (r *rig) captureKafka(mode string) {
 		Commits    []string                 `json:"commits"`
 	}
 	saved.Records = map[string][]savedRecord{}
-	for _, rec := range r.readTopic(r.pipeline()) {
+	kept := map[[2]string]int{}
+	for _, rec := range slices.Backward(r.readTopic(r.pipeline())) {
 		op := strings.Fields(rec.header)[1]
-		kept := saved.Records[op]
-		saved.Records[op] = append(kept[max(len(kept)-1, 0):], savedRecord{rec.partition, rec.header, rec.key, rec.value})
+		if kind := [2]string{op, strings.Fields(rec.header)[0]}; kept[kind] < 2 {
+			kept[kind]++
+			saved.Records[op] = append(saved.Records[op], savedRecord{rec.partition, rec.header, rec.routing, rec.key, rec.value})
+		}
 		// Every partition starts with a mark, so each is seen.
 		saved.Partitions = max(saved.Partitions, rec.partition+1)
 	}

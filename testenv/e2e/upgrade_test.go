@@ -102,26 +102,26 @@ func TestUpgrade(t *testing.T) {
 		r.servedBy("items", 1)
 		r.jobsSince(before)
 	})
-	t.Run("later key", func(t *testing.T) {
+	if releaseHasServers(t) {
+		t.Run("servers", func(t *testing.T) {
+			t.Parallel()
+			upgradeServers(t, release)
+		})
+	}
+	t.Run("old standby", func(t *testing.T) {
 		t.Parallel()
 		r := newRig(t, setup{})
+		r.runsRelease = true
 		r.createItems(3)
-		today := r.cli.Binary
 		r.configure(itemsIndex)
 		r.tidemark("run", "--once")
-		r.cli.Binary = release
-		r.tidemark("run", "--once")
 
-		r.cli.Binary = today
-		r.configure("indexes: {items: {table: items, aliases: {" + r.id + "_all: {}}}}")
-		r.tidemark("rebuild", r.alias("items"))
-
-		// A standby with the old file must not take over, even once the state is lost.
+		// The release must not take over, even once the state is lost.
 		r.cli.Binary = release
-		r.configure(itemsIndex)
-		r.answers(1, `"state" in .* has format 2, and this release reads up to 1; upgrade`, "run", "--once")
+		const refusal = ` has format 3, and this release reads up to \d; upgrade`
+		r.answers(1, r.pipeline()+refusal, "run", "--once")
 		r.engineSays("true", "DELETE", "/"+r.pipeline(), "")
-		r.answers(1, "-000002 has format 2, and this release reads up to 1; upgrade", "run", "--once")
+		r.answers(1, "-000001"+refusal, "run", "--once")
 	})
 }
 
@@ -221,9 +221,7 @@ func (r *rig) finishOpenWork(offered []string) {
 	r.answers(0, `(?s)\b9 .*max_array_length`, "failures", "list")
 	r.untilJob("fanout", func(job listedJob) bool { return job.State == "done" })
 	r.untilJob("replay", func(job listedJob) bool { return job.State == "done" })
-	if status := r.tidemark("status", "--json").Stdout; strings.Contains(strings.ReplaceAll(status, " ", ""), `"rebuild_due":true`) {
-		r.failf("a rebuild is due: %s", status)
-	}
+	r.noRebuildIsDue()
 	r.stillOffers(offered, leader)
 
 	paused := r.untilJob("rebuild", func(job listedJob) bool { return job.State == "paused" })
@@ -242,6 +240,13 @@ func (r *rig) finishOpenWork(offered []string) {
 	r.servedBy("items", 1)
 	r.equal("items", upgradeItems)
 	r.jobsSince(before, "replay", "rollback")
+}
+
+func (r *rig) noRebuildIsDue() {
+	r.Helper()
+	if status := r.tidemark("status", "--json").Stdout; strings.Contains(strings.ReplaceAll(status, " ", ""), `"rebuild_due":true`) {
+		r.failf("a rebuild is due: %s", status)
+	}
 }
 
 // jobsSince requires that the jobs made after a status are of just these kinds,
