@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -111,10 +112,15 @@ func mysqlURL(m config.MySQL) string {
 		password = "${MYSQL_PASSWORD:-}"
 	}
 	login := "mysql://" + urltext.Escape(m.Username) + ":" + password + "@"
+	host := m.Address
+	var parameters []string
 	if m.Network == "unix" {
-		return login + "localhost/" + urltext.Escape(m.Database) + "?socket=" + urltext.Escape(m.Address)
+		host, parameters = "localhost", []string{"socket=" + urltext.Escape(m.Address)}
 	}
-	return login + m.Address + "/" + urltext.Escape(m.Database)
+	for _, name := range slices.Sorted(maps.Keys(m.SessionVariables)) {
+		parameters = append(parameters, name+"="+urltext.Escape(m.SessionVariables[name]))
+	}
+	return strings.TrimSuffix(login+host+"/"+urltext.Escape(m.Database)+"?"+strings.Join(parameters, "&"), "?")
 }
 
 func verification(c *tls.Config) string {

@@ -25,6 +25,8 @@ type Options struct {
 	// TimeZone is the zone of DATETIME columns, as a name or an offset such as
 	// +08:00. Empty means the server's.
 	TimeZone string
+	// SessionVariables are those that the application sets and that change what SQL means, such as sql_mode.
+	SessionVariables map[string]string
 
 	// Poll finds changes by updated_at, every PollInterval, instead of in the
 	// binlog. What that cannot see waits for a reconcile, every ReconcileEvery.

@@ -60,7 +60,7 @@ func (s *Setup) Servers(mysqlURL, clusterURL string) (*config.Config, error) {
 		s.Notes.Omit("the time zone, which is not a known one; set mysql.time_zone")
 	}
 	for _, notice := range c.Notices {
-		if !slices.ContainsFunc([]string{"timezone of", "tinyint1isbit of"}, func(read string) bool { return s.Tool == Logstash && strings.Contains(notice, read) }) {
+		if s.Tool != Logstash || !strings.Contains(notice, "tinyint1isbit of") {
 			s.Notes.Omit("%s", strings.Replace(notice, " of mysql.url is ignored", " of MySQL's address", 1))
 		}
 	}

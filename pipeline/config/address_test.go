@@ -32,9 +32,8 @@ func TestMySQLAddresses(t *testing.T) {
 }
 
 func TestIgnoredParametersAreNoticed(t *testing.T) {
-	c := mustParse(t, complete("mysql:\n  url: u@tcp(db)/shop?loc=Asia%2FShanghai&tsl=true"))
+	c := mustParse(t, complete("mysql:\n  url: u@tcp(db)/shop?parseTime=true&tsl=true"))
 	same(t, c.Notices, []string{
-		"the parameter loc of mysql.url is ignored; mysql.time_zone sets the zone of DATETIME columns",
 		"the parameter tsl of mysql.url is ignored",
 	})
 }

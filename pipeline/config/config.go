@@ -50,6 +50,8 @@ type MySQL struct {
 	AWS *AWS
 	// TimeZone is the zone of DATETIME columns; nil means the server's.
 	TimeZone *time.Location
+	// SessionVariables are those that the URL sets and that change what SQL means.
+	SessionVariables map[string]string
 
 	Poll                            bool
 	PollInterval, ReconcileInterval time.Duration

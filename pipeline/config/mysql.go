@@ -36,7 +36,8 @@ func readMySQL(s *section) MySQL {
 		address.fail("it names no user; write it like %s, or set mysql.username", mysqlExample)
 	}
 	m.MaxConnections = s.get("max_connections").integer(16, 4, 1000)
-	m.TimeZone = readZone(s.get("time_zone"))
+	target.unpackAssignments(address)
+	m.TimeZone, m.SessionVariables = target.zone(address, s.get("time_zone")), target.variables(address)
 	auth := s.get("auth")
 	if m.AWS = readAWS(s.get("aws"), usesIAM(auth), "auth: "+awsIAM); m.AWS == nil {
 		m.TLS = readTLS(s.get("tls"), target.verification(address), &m.Files)
@@ -175,7 +176,7 @@ func (t mysqlTarget) verification(v *value) string {
 // Parameters that only tune an application's driver, and mean nothing here.
 var driverParameters = []string{
 	"allowmultiqueries", "allownativepasswords", "allowpublickeyretrieval", "autoreconnect", "characterencoding",
-	"charset", "collation", "interpolateparams", "multistatements", "parsetime", "rewritebatchedstatements", "useunicode",
+	"charset", "interpolateparams", "multistatements", "parsetime", "rewritebatchedstatements", "useunicode",
 }
 
 func (t mysqlTarget) noticeUnused(v *value) {
@@ -186,8 +187,6 @@ func (t mysqlTarget) noticeUnused(v *value) {
 			continue
 		case strings.HasPrefix(name, "ssl") || strings.Contains(name, "certificate"):
 			v.fail("its parameter %s is not supported; take it out and configure mysql.tls", name)
-		case name == "loc" || strings.HasSuffix(name, "timezone"):
-			notice += "; mysql.time_zone sets the zone of DATETIME columns"
 		}
 		v.file.notices = append(v.file.notices, notice)
 	}

@@ -81,7 +81,7 @@ func (c *Config) shareAmongServers() {
 		m := c.MySQL
 		m.Network, m.Address, m.Username, m.Password, m.Database = own.Network, own.Address, own.Username, own.Password, own.Database
 		m.TLS, m.TimeZone, m.MaxConnections = own.TLS, own.TimeZone, own.MaxConnections
-		m.Files, m.AWS = own.Files, own.AWS
+		m.Files, m.AWS, m.SessionVariables = own.Files, own.AWS, own.SessionVariables
 		c.Servers[name] = m
 	}
 }

@@ -31,6 +31,8 @@ type Config struct {
 	Login *login.Login
 	// LongestAggregate is the size at which GROUP_CONCAT is cut, if that is above MySQL's default.
 	LongestAggregate int
+	// SessionVariables are those that the application's URL sets.
+	SessionVariables map[string]string
 	// Limit is shared by the Servers of a process. If nil, this one gets its own.
 	Limit *Limit
 }
@@ -49,6 +51,7 @@ type Server struct {
 	Galera bool
 	// FoldsNames is whether table names are compared without regard to case.
 	FoldsNames bool
+	Client     Client
 
 	id          uint32
 	fingerprint string
@@ -131,6 +134,9 @@ func (s *Server) identify(ctx context.Context) (err error) {
 	}
 	s.FoldsNames = folding != "0"
 	s.MySQL57 = !s.MariaDB && strings.HasPrefix(s.Version, "5.")
+	if s.Client, err = readClient(ctx, c, s.SessionVariables); err != nil {
+		return err
+	}
 	return s.pin(ctx, c)
 }
 
@@ -171,11 +177,11 @@ func (s *Server) CheckFingerprint(fingerprint string) error {
 	return nil
 }
 
-// sessionSettings undo whatever the server's defaults could do to a result. The
+// sessionSettings undo whatever the server's defaults could do to our own queries. The
 // timeouts bound how long a session holds one table while it waits for another,
 // or for a client that has stopped reading.
 func (s *Server) sessionSettings() string {
-	settings := "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, " +
+	settings := "SET NAMES utf8mb4, time_zone = '+00:00', " + s.Client.settings() + ", autocommit = 1, " +
 		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, sql_quote_show_create = 1, " +
 		"innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, net_write_timeout = " + silentClientSeconds +
 		", group_concat_max_len = " + strconv.Itoa(max(s.LongestAggregate, 1024))

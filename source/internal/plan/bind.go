@@ -31,6 +31,8 @@ type binder struct {
 	parts    []*part
 	// statements are the texts that read tables themselves.
 	statements []string
+	// hasSQL is set if the definition has any SQL of the user's.
+	hasSQL bool
 	// paths are the fields that an entry of the definition's fields may name.
 	paths []string
 	// zoned has the part whose time each time_zone entry is about.
@@ -69,8 +71,13 @@ type part struct {
 func newBinder(setting Setting, alias string, definition pipeline.Definition) *binder {
 	b := &binder{Setting: setting, definition: definition, key: "indexes." + alias, zoned: map[string]*part{}}
 	b.graph = &watch.Graph{Server: setting.Server, Catalog: setting.Catalog, Warn: b.warn}
-	b.analyser = &statement.Analyser{Catalog: setting.Catalog, Database: cmp.Or(setting.Shard.Database, setting.Server.Database), MariaDB: setting.Server.MariaDB}
+	b.analyser = setting.Analyser()
 	return b
+}
+
+// Analyser returns what reads the SQL of one definition.
+func (s Setting) Analyser() *statement.Analyser {
+	return &statement.Analyser{Catalog: s.Catalog, Database: cmp.Or(s.Shard.Database, s.Server.Database), MariaDB: s.Server.MariaDB, Mode: s.Server.Client.Mode}
 }
 
 // build returns no plan if the definition has mistakes. Its error is about something else.

@@ -21,6 +21,11 @@ func (b *binder) bindSQL(ctx context.Context, p *part, key, sql string, place st
 	if err != nil {
 		return "", nil, err
 	}
+	for _, name := range text.Bare {
+		if err := b.refuseAmbiguous(ctx, key, p, conn.Identifier(name)); err != nil {
+			return "", nil, err
+		}
+	}
 	names := text.Reads
 	if len(text.Uses) == 0 {
 		names = slices.Concat(text.Unknown, names)
@@ -73,10 +78,13 @@ func (b *binder) adopt(ctx context.Context, p *part, key string, text *statement
 		}
 	}
 	b.graph.Uses, b.graph.Views = append(b.graph.Uses, text.Uses...), append(b.graph.Views, text.Views...)
-	if err := b.refuseStored(ctx, key, text.Functions); err != nil || len(text.Uses) == 0 && p.statement == nil {
+	b.hasSQL = true
+	if len(text.Uses) > 0 || p.statement != nil {
+		b.statements = append(b.statements, text.SQL)
+	}
+	if err := b.refuseStored(ctx, key, text.Functions); err != nil {
 		return err
 	}
-	b.statements = append(b.statements, text.SQL)
 	if at := slices.IndexFunc(text.Functions, func(name string) bool { return !statement.IsPure(name) }); at >= 0 {
 		return model.Mistake(key, "%s() is not among the functions that are known to depend on their arguments alone", strings.ToUpper(text.Functions[at])).
 			Fix("check its name, or store its value in a column")

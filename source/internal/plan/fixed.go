@@ -1,23 +1,16 @@
 package plan
 
 import (
-	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 
 	"github.com/tidemark/tidemark/source/internal/schema"
-	"github.com/tidemark/tidemark/source/internal/statement"
 )
 
 // fixedColumns returns those that have one value in all the rows that match where.
 // It only spares warnings, so what it does not recognize is left out.
-func fixedColumns(t *schema.Table, where string) schema.Key {
-	tree, err := parser.New().ParseOneStmt(statement.Condition.Lead()+where, "", "")
-	query, ok := tree.(*ast.SelectStmt)
-	if err != nil || !ok { // bindSQL reports it
-		return nil
-	}
-	return fixedBy(t, query.Where)
+func (b *binder) fixedColumns(t *schema.Table, where string) schema.Key {
+	return fixedBy(t, b.analyser.Condition(where))
 }
 
 func fixedBy(t *schema.Table, condition ast.ExprNode) schema.Key {

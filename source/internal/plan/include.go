@@ -120,7 +120,7 @@ func (b *binder) checkOneRow(p *part, include pipeline.Include) error {
 	onlyFilters := include.Required && include.Flatten && include.NoColumns && len(include.Computed)+len(include.Include) == 0
 	switch {
 	case include.Many || include.Key != "" || p.step.Single() || include.OrderBy+link.OrderBy != "" || onlyFilters:
-	case narrowedToOne(p.step, include.Where) && (include.Through == nil || narrowedToOne(p.step.Parent, link.Where)):
+	case b.narrowedToOne(p.step, include.Where) && (include.Through == nil || b.narrowedToOne(p.step.Parent, link.Where)):
 	case include.Where+link.Where == "" && !joinsUniqueKey(p.step):
 		return model.Mistake(p.key+".join", "it can match several rows of %s", p.table.Name).Fix(fix)
 	default:

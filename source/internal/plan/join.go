@@ -43,7 +43,7 @@ func (b *binder) pairUp(key string, own, parent *part, columns map[string]string
 }
 
 func (b *binder) bindJoin(p, parent *part, columns map[string]string, where string) (err error) {
-	p.step.Join, err = b.pairUp(p.key+".join", p, parent, columns, fixedColumns(p.table, where))
+	p.step.Join, err = b.pairUp(p.key+".join", p, parent, columns, b.fixedColumns(p.table, where))
 	switch {
 	case err != nil:
 	case p.statement != nil || parent.statement != nil:
@@ -61,9 +61,9 @@ func joinsUniqueKey(s *join.Step) bool {
 }
 
 // narrowedToOne is whether the step's join and where together name a unique key.
-func narrowedToOne(s *join.Step, where string) bool {
+func (b *binder) narrowedToOne(s *join.Step, where string) bool {
 	exact := slices.DeleteFunc(slices.Clone(s.Join), func(p schema.Pair) bool { return !p.Distinguishes() })
-	return s.Table.Unique(slices.Concat(exact.Own(), fixedColumns(s.Table, where)))
+	return s.Table.Unique(slices.Concat(exact.Own(), b.fixedColumns(s.Table, where)))
 }
 
 // warnIfSlow names each side of a join that is read whole, once, with what would spare that.

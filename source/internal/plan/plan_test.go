@@ -118,7 +118,7 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 		{"computed: {c: {sql: RAND()}}", `computed.c: RAND\(\).*store its value`},
 		{"computed: {c: {sql: SUM(price)}}", `computed.c: .*several rows.*include`},
 		{"computed: {c: {sql: doubled(id)}}", `computed.c: .*stored function.*write its expression out`},
-		{"computed: {c: {sql: tripled(id)}}", `computed.c: MySQL refuses`},
+		{"computed: {c: {sql: tripled(id)}}", `computed.c: TRIPLED\(\) is not among`},
 		{"expires_at: ends, exclude: [ends]", `expires_at: .*no field "ends".*not excluded`},
 		{"expires_at: id", `expires_at: .*FROM_UNIXTIME`},
 		{"expires_at: ends, mappings: {properties: {ends: {type: keyword}}}", `expires_at: .*map it as date`},

@@ -52,6 +52,9 @@ func (b *binder) shape() string {
 	for _, sql := range b.statements {
 		fmt.Fprintf(hash, "%q in %q\n", sql, b.Zone.Name)
 	}
+	if differences := b.Server.Client.Differences(); b.hasSQL && differences != "" {
+		fmt.Fprintln(hash, "read with", differences)
+	}
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
 

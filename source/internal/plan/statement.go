@@ -175,7 +175,7 @@ func (b *binder) finishStatements(ctx context.Context) error {
 			return err
 		}
 	}
-	return b.checkSQLMode(ctx)
+	return nil
 }
 
 func (b *binder) warnOfPath(u *watch.Use) {
@@ -218,30 +218,4 @@ func (b *binder) chooseSession(ctx context.Context, p *part) (err error) {
 // inUTC returns a TIMESTAMP as UTC shows it, in a session of any zone.
 func inUTC(timestamp string) string {
 	return "(TIMESTAMP'1970-01-01 00:00:00' + INTERVAL NULLIF(UNIX_TIMESTAMP(" + timestamp + "), 0) SECOND)"
-}
-
-// checkSQLMode refuses a statement that the user's own client reads otherwise than our sessions do.
-func (b *binder) checkSQLMode(ctx context.Context) error {
-	if b.definition.Select == "" {
-		return nil
-	}
-	variables, err := b.Server.Variables(ctx, "sql_mode")
-	tokens := sqltext.Tokenize(b.definition.Select)
-	for i, token := range tokens {
-		var mode, fix string
-		switch {
-		case token.Text[0] == '"':
-			mode, fix = "ANSI_QUOTES", "put names in backticks, and text in single quotes"
-		case token.Is("|") && tokens.Get(i+1).Is("|"):
-			mode, fix = "PIPES_AS_CONCAT", "write CONCAT() or OR in place of ||"
-		case token.Text[0] == '\'' && strings.Contains(token.Text, `\`):
-			mode, fix = "NO_BACKSLASH_ESCAPES", "write a backslash as CHAR(92 USING utf8mb4)"
-		default:
-			continue
-		}
-		if strings.Contains(variables["sql_mode"], mode) {
-			return model.Mistake(b.key+".select", "the server's sql_mode has %s, which changes what it means", mode).Fix("%s", fix)
-		}
-	}
-	return err
 }

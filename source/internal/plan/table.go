@@ -3,7 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -27,20 +27,14 @@ func (b *binder) addTable(ctx context.Context, partKey, path, tableName string, 
 	if err != nil {
 		return nil, err
 	}
-	meant, err := b.otherMeaning(ctx, parent, t, tableName)
-	if err != nil {
+	if err := b.refuseAmbiguous(ctx, key, parent, tableName); err != nil {
 		return nil, err
 	}
 	switch {
 	case t.View != nil:
 		return b.addStatement(ctx, partKey, key, path, "SELECT * FROM "+t.Name.SQL(), t.Name, parent)
-	case t.Missing != nil && meant != nil:
-		return nil, model.Mistake(key, "%s", t.Missing.Cause).Fix("%s, or write %s if you mean that table", t.Missing.Fix, meant)
 	case t.Missing != nil:
 		return nil, model.Mistake(key, "%s", t.Missing.Cause).Fix("%s", t.Missing.Fix)
-	case meant != nil:
-		b.warn(key, fmt.Sprintf("write %s or %s, whichever you mean", t.Name, meant),
-			"%s is read from the database of mysql.url, as %s, though there is also %s", tableName, t.Name, meant)
 	}
 	if err := b.checkTable(ctx, key, t); err != nil {
 		return nil, err
@@ -67,22 +61,49 @@ func (b *binder) addPart(p, parent *part) *part {
 	return p
 }
 
-// otherMeaning returns the table that a bare name would stand for in the
-// database of parent or a table above it, if that is not t.
-func (b *binder) otherMeaning(ctx context.Context, parent *part, t *schema.Table, tableName string) (*schema.Name, error) {
-	if parent == nil || b.Shard.Database != "" {
-		return nil, nil
+// refuseAmbiguous refuses a bare name, which is a table of the URL's database, if a database above it has such a table too.
+func (b *binder) refuseAmbiguous(ctx context.Context, key string, below *part, tableName string) error {
+	if below == nil || b.Shard.Database != "" {
+		return nil
 	}
-	for above := parent.step; above != nil; above = above.Parent {
-		name := b.Catalog.Canonical(schema.ParseName(tableName, above.Table.Name.Database))
-		if name == t.Name || name.Database == "" {
+	t, err := b.Catalog.Table(ctx, schema.ParseName(tableName, b.Server.Database))
+	if err != nil {
+		return err
+	}
+	for _, database := range b.databasesFrom(below) {
+		other := b.Catalog.Canonical(schema.ParseName(tableName, database))
+		if other == t.Name {
 			continue
 		}
-		if exists, err := b.Catalog.Exists(ctx, name); err != nil || exists {
-			return &name, err
+		switch exists, err := b.Catalog.Exists(ctx, other); {
+		case err != nil:
+			return err
+		case exists && t.View == nil && t.Missing != nil:
+			return model.Mistake(key, "%s", t.Missing.Cause).Fix("%s, or write %s if you mean that table", t.Missing.Fix, other)
+		case exists:
+			return model.Mistake(key, "%s could be %s or %s", t.Name.Table, t.Name, other).Fix("write the one that you mean")
 		}
 	}
-	return nil, nil
+	return nil
+}
+
+// databasesFrom returns those of a part's table and of the tables above it. A statement stands for the tables that it reads.
+func (b *binder) databasesFrom(p *part) (databases []string) {
+	for step := p.step; step != nil; step = step.Parent {
+		above := b.parts[slices.IndexFunc(b.parts, func(p *part) bool { return p.step == step })]
+		if database := above.table.Name.Database; database != "" {
+			databases = append(databases, database)
+			continue
+		}
+		for _, u := range above.statement.Uses {
+			databases = append(databases, u.Table.Name.Database)
+		}
+		for _, view := range above.statement.Views {
+			databases = append(databases, view.Name.Database)
+		}
+	}
+	slices.Sort(databases)
+	return slices.Compact(databases)
 }
 
 // checkTable refuses a table that cannot be followed.

@@ -125,7 +125,7 @@ func (p *Plan) add(ctx context.Context, found model.Shard) error {
 	if setting.Shard = (plan.Shard{Variables: variables}); found.Table != "" {
 		setting.Shard.Database, setting.Shard.Family = found.Database, source.family()
 	}
-	own, err := plan.New(ctx, setting, source.alias, source.definitionOf(found, variables))
+	own, err := plan.New(ctx, setting, source.alias, source.definitionOf(found, substitution{variables, setting.Server.Client.Mode}))
 	switch {
 	case model.IsError[*model.ConfigError](err):
 		s = p.sketchOf(found)

@@ -41,7 +41,7 @@ func TestRepeatedIDsAreFoundOnceInAnyRoom(t *testing.T) {
 }
 
 func TestVariablesStayNamesAndText(t *testing.T) {
-	v := substitution{"n": "1", "odd": "a`b'c\\ d.e"}
+	v := substitution{values: map[string]string{"n": "1", "odd": "a`b'c\\ d.e"}}
 	for sql, want := range map[string]string{
 		"FROM t_{n}_x JOIN {odd}.t":    "FROM `t_1_x` JOIN `a``b'c\\ d.e`.t",
 		"`t{odd}` = '{odd}' /* {n} */": "`ta``b'c\\ d.e` = 'a`b''c\\\\ d.e' /* {n} */",
@@ -77,5 +77,12 @@ func TestWhichIDsCouldCollide(t *testing.T) {
 		if c.a.Overlaps(c.b) != c.collide || c.b.Overlaps(c.a) != c.collide {
 			t.Errorf("%+v and %+v: want %v", c.a, c.b, c.collide)
 		}
+	}
+}
+
+func TestVariablesFollowTheQuotingOfTheMode(t *testing.T) {
+	v := substitution{map[string]string{"odd": `a"b\`}, "ANSI_QUOTES,NO_BACKSLASH_ESCAPES"}
+	if got, want := v.inSQL(`'\' = "{odd}" OR '{odd}'`), `'\' = "a""b\" OR 'a"b\'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -3,7 +3,6 @@ package shard
 import (
 	"maps"
 	"regexp"
-	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -12,7 +11,11 @@ import (
 )
 
 // substitution writes a shard's variables into names and SQL. Templates are left to the plan, which tells them from columns.
-type substitution map[string]string
+type substitution struct {
+	values map[string]string
+	// mode is that in which the SQL is written.
+	mode sqltext.Mode
+}
 
 var (
 	placeholder = regexp.MustCompile(`\{(\w+)\}`)
@@ -46,14 +49,18 @@ func (v substitution) inSelection(s model.Selection) model.Selection {
 	return s
 }
 
-// in replaces the placeholders that it knows. escape is given pairs of old and new text.
-func (v substitution) in(text string, escape ...string) string {
+// replace fills in the placeholders that it knows. escape fits a value to its place.
+func (v substitution) replace(text string, escape func(string) string) string {
 	return placeholder.ReplaceAllStringFunc(text, func(found string) string {
-		if value, known := v[found[1:len(found)-1]]; known {
-			return strings.NewReplacer(escape...).Replace(value)
+		if value, known := v.values[found[1:len(found)-1]]; known {
+			return escape(value)
 		}
 		return found
 	})
+}
+
+func (v substitution) in(text string) string {
+	return v.replace(text, func(value string) string { return value })
 }
 
 func (v substitution) inName(text string) string {
@@ -73,15 +80,13 @@ func (v substitution) inSQL(sql string) string {
 		return sql
 	}
 	var edits []sqltext.Edit
-	tokens := sqltext.Tokenize(sql)
+	tokens := v.mode.Tokenize(sql)
 	for i := 0; i < len(tokens); i++ {
 		token := tokens[i]
 		edit := sqltext.Edit{Start: token.Start, End: token.End()}
-		switch quote := token.Text[:1]; quote {
-		case "`":
-			edit.Text = v.in(token.Text, "`", "``")
-		case "'", `"`:
-			edit.Text = v.in(token.Text, quote, quote+quote, `\`, `\\`)
+		switch token.Text[0] {
+		case '`', '\'', '"':
+			edit.Text = v.replace(token.Text, func(value string) string { return v.mode.Escape(token, value) })
 		default:
 			for inName(tokens[i]) && inName(tokens.Get(i+1)) && tokens[i+1].Start == edit.End {
 				i, edit.End = i+1, tokens[i+1].End()

@@ -4,7 +4,6 @@ package sqltext
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -34,19 +33,8 @@ func (t Token) Name() string {
 // Tokens are some SQL without its spaces and comments.
 type Tokens []Token
 
-// The first group matches what is skipped.
-var tokenPattern = regexp.MustCompile(`(?s)([\s\v]+|#[^\n]*|--(?:[\x00-\x09\x0b-\x20\x7f][^\n]*|\n|$)|/\*.*?\*/)|` +
-	"`(?:[^`]|``)*`" + `|'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"|\d+\.\d*|[\w$[:^ascii:]]+|.`)
-
-// Tokenize cuts SQL into tokens.
-func Tokenize(sql string) (tokens Tokens) {
-	for _, match := range tokenPattern.FindAllStringSubmatchIndex(sql, -1) {
-		if skipped := match[2] >= 0; !skipped {
-			tokens = append(tokens, Token{sql[match[0]:match[1]], match[0]})
-		}
-	}
-	return tokens
-}
+// Tokenize cuts SQL in the stock quoting into tokens.
+func Tokenize(sql string) Tokens { return Mode("").Tokenize(sql) }
 
 // Get returns token i, or an empty one beyond the ends.
 func (ts Tokens) Get(i int) Token {

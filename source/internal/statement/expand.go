@@ -30,6 +30,8 @@ type expansion struct {
 	key     string
 	tables  map[schema.Name]*schema.Table
 	views   []*schema.Table
+	// bare are the tables that the user's own text names without a database.
+	bare []string
 	// mentions counts the tables, and size the bytes that were written out.
 	mentions, size, depth int
 }
@@ -163,6 +165,9 @@ func (r *rewrite) table(ctx context.Context, first int, env environment) (last i
 			return last, nil
 		}
 		return r.derive(first, last, common.body, common.columns)
+	}
+	if last == first && r.depth == 0 {
+		r.bare = append(r.bare, name.Table)
 	}
 	t, err := r.load(ctx, name)
 	if err != nil {

@@ -35,13 +35,17 @@ var (
 		json_array json_array_append json_array_insert json_contains json_contains_path json_depth json_exists json_extract json_insert json_keys json_length
 		json_memberof json_merge json_merge_patch json_merge_preserve json_object json_overlaps json_pretty json_query json_quote json_remove json_replace
 		json_schema_valid json_search json_set json_type json_unquote json_valid json_value
-		point linestring polygon st_area st_asbinary st_asgeojson st_astext st_aswkt st_buffer st_centroid st_contains st_distance st_distance_sphere
-		st_envelope st_geohash st_geomfromgeojson st_geomfromtext st_geomfromwkb st_intersects st_latitude st_length st_longitude st_pointfromtext
-		st_srid st_transform st_within st_x st_y mbrcontains mbrintersects mbrwithin
+		json_compact json_detailed json_equals json_loose json_normalize json_schema_validation_report json_storage_size
+		aes_encrypt chr crc32c decode_oracle lengthb natural_sort_key sformat to_char is_ipv4_compat is_ipv4_mapped
+		column_check column_exists column_json column_list vec_distance vec_distance_cosine vec_distance_euclidean
+		x y astext aswkt asbinary aswkb geomfromtext geomfromwkb pointfromtext glength area centroid envelope srid
+		contains intersects within multipoint multilinestring multipolygon geometrycollection geomcollection
+		point linestring polygon
 		from_vector string_to_vector to_vector vector_dim vector_to_string vec_fromtext vec_totext`)
 )
 
 // IsPure reports whether a function is known to depend on its arguments alone.
 func IsPure(name string) bool {
-	return slices.Contains(pureFunctions, name) || slices.Contains([]string{ast.DateLiteral, ast.TimeLiteral, ast.TimestampLiteral}, name)
+	spatial := strings.HasPrefix(name, "st_") || strings.HasPrefix(name, "mbr")
+	return spatial || slices.Contains(pureFunctions, name) || slices.Contains([]string{ast.DateLiteral, ast.TimeLiteral, ast.TimestampLiteral}, name)
 }

@@ -34,15 +34,16 @@ type Output struct {
 
 // Select reads a statement.
 func (an *Analyser) Select(ctx context.Context, key, sql string) (*Select, error) {
+	if !an.Mode.Tokenize(sql).Get(0).Is("SELECT", "WITH", "(") {
+		return nil, notASelect(key)
+	}
+	sql, err := an.admit(key, sql)
+	if err != nil {
+		return nil, err
+	}
 	tokens := sqltext.Tokenize(sql)
 	for len(tokens) > 0 && tokens[len(tokens)-1].Is(";") {
 		tokens = tokens[:len(tokens)-1]
-	}
-	if !tokens.Get(0).Is("SELECT", "WITH", "(") {
-		return nil, notASelect(key)
-	}
-	if err := screen(key, sql); err != nil {
-		return nil, err
 	}
 	a, tree, err := an.begin(ctx, key, sql[:tokens[len(tokens)-1].End()])
 	if err != nil {

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's own representation of literals
 
@@ -36,6 +35,8 @@ type Analyser struct {
 	// Database holds the tables whose names are not qualified.
 	Database string
 	MariaDB  bool
+	// Mode is that of the user's own client.
+	Mode sqltext.Mode
 
 	edges []*edge
 	// paths counts the uses that have wanted each name.
@@ -48,6 +49,8 @@ type Text struct {
 	// Uses are the tables that it reads itself, and Views those that were written out.
 	Uses  []*watch.Use
 	Views []*schema.Table
+	// Bare are the tables that it names without a database.
+	Bare []string
 	// Mentions are the places that name a table's column, and Reads all the columns that it reads of
 	// the relation that it is over.
 	Mentions    []Mention
@@ -60,7 +63,7 @@ type Text struct {
 	// Zoned is set if the session's time zone may change its result.
 	Zoned bool
 
-	// lead is the length of the Lead that SQL starts with.
+	// lead is the length of the place's lead that SQL starts with.
 	lead   int
 	tokens sqltext.Tokens
 	blocks []*block
@@ -120,7 +123,7 @@ func (a *analysis) refuseUnread(what string) {
 
 // begin expands and parses a statement.
 func (an *Analyser) begin(ctx context.Context, key, sql string) (*analysis, ast.StmtNode, error) {
-	if _, err := parse(key, sql); err != nil {
+	if _, err := an.parse(key, sql); err != nil {
 		return nil, nil, err
 	}
 	x := &expansion{catalog: an.Catalog, key: key, tables: map[schema.Name]*schema.Table{}}
@@ -128,17 +131,17 @@ func (an *Analyser) begin(ctx context.Context, key, sql string) (*analysis, ast.
 	if err != nil {
 		return nil, nil, err
 	}
-	tree, err := parse(key, sql)
-	return &analysis{Analyser: an, Text: &Text{SQL: sql, Views: x.views, tokens: sqltext.Tokenize(sql)}, key: key, tables: x.tables}, tree, err
+	tree, err := an.parse(key, sql)
+	return &analysis{Analyser: an, Text: &Text{SQL: sql, Views: x.views, Bare: x.bare, tokens: sqltext.Tokenize(sql)}, key: key, tables: x.tables}, tree, err
 }
 
 const syntaxFix = "put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put that part in a generated column"
 
-func parse(key, sql string) (ast.StmtNode, error) {
+func (an *Analyser) parse(key, sql string) (ast.StmtNode, error) {
 	if err := screen(key, sql); err != nil {
 		return nil, err
 	}
-	trees, _, err := parser.New().Parse(sql, "", "")
+	trees, _, err := an.parser().Parse(sql, "", "")
 	switch {
 	case err != nil:
 		return nil, model.Mistake(key, "it is not SQL that Tidemark can read (%.200s)", strings.TrimSpace(err.Error())).
@@ -190,8 +193,8 @@ const (
 	Order
 )
 
-// Lead is what makes a statement of the SQL.
-func (p Place) Lead() string {
+// lead is what makes a statement of the SQL.
+func (p Place) lead() string {
 	if p == Order {
 		return "SELECT 1 FROM DUAL ORDER BY "
 	}
@@ -200,7 +203,8 @@ func (p Place) Lead() string {
 
 // Expression reads SQL over the columns of a relation.
 func (an *Analyser) Expression(ctx context.Context, key, sql string, place Place, over *Relation) (*Text, error) {
-	if err := screen(key, sql); err != nil {
+	sql, err := an.admit(key, sql)
+	if err != nil {
 		return nil, err
 	}
 	// Text that parses in both places cannot close a bracket of ours or add a clause.
@@ -208,25 +212,35 @@ func (an *Analyser) Expression(ctx context.Context, key, sql string, place Place
 	if place == Order {
 		embedded = "SELECT GROUP_CONCAT(1 ORDER BY " + sql + "\n)"
 	}
-	for _, whole := range []string{place.Lead() + sql, embedded} {
-		if tree, err := parser.New().ParseOneStmt(whole, "", ""); err != nil {
+	for _, whole := range []string{place.lead() + sql, embedded} {
+		if tree, err := an.parser().ParseOneStmt(whole, "", ""); err != nil {
 			return nil, model.Mistake(key, "it is not one SQL expression (%.200s)", strings.TrimSpace(err.Error())).Fix(syntaxFix)
 		} else if _, plain := tree.(*ast.SelectStmt); !plain {
 			return nil, model.Mistake(key, "it is not one SQL expression").Fix("put a subquery in brackets")
 		}
 	}
-	a, tree, err := an.begin(ctx, key, place.Lead()+sql)
+	a, tree, err := an.begin(ctx, key, place.lead()+sql)
 	query, ok := tree.(*ast.SelectStmt)
 	if err != nil || !ok {
 		return nil, cmp.Or(err, notASelect(key))
 	}
-	a.over, a.lead = over, len(place.Lead())
+	a.over, a.lead = over, len(place.lead())
 	s := &scope{relations: []*Relation{over}, columns: over.fields}
 	a.condition(s, query.Where, nil, place == Condition)
 	if query.OrderBy != nil {
 		a.items(s, query.OrderBy.Items)
 	}
 	return a.Text, a.refusal
+}
+
+// Condition returns the tree of a condition, or nil if Expression would refuse its syntax.
+func (an *Analyser) Condition(sql string) ast.ExprNode {
+	sql, refusal := an.admit("", sql)
+	tree, err := an.parser().ParseOneStmt(Condition.lead()+sql, "", "")
+	if query, ok := tree.(*ast.SelectStmt); ok && refusal == nil && err == nil {
+		return query.Where
+	}
+	return nil
 }
 
 // newUse adds a use whose path is not known yet.

@@ -14,7 +14,6 @@ import (
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/shard"
-	"github.com/tidemark/tidemark/source/internal/statement"
 )
 
 // Index is one translation. If it has obstacles, it is only a start for the user.
@@ -101,8 +100,7 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 		}
 		x.definition.Select = sql
 	}
-	analyser := &statement.Analyser{Catalog: setting.Catalog, Database: setting.Server.Database, MariaDB: setting.Server.MariaDB}
-	result, err := analyser.Select(ctx, "", sql)
+	result, err := setting.Analyser().Select(ctx, "", sql)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@
 package zone
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -28,15 +29,9 @@ var LastInstant = time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC)
 // UTC is the zone of our sessions.
 var UTC = Zone{Name: "UTC", Location: time.UTC}
 
-// Load returns the configured zone, or the server's.
+// Load returns the configured zone, or that of a client's session.
 func Load(ctx context.Context, server *conn.Server, name string) (Zone, error) {
-	if name == "" {
-		row, err := server.Row(ctx, "SELECT @@global.time_zone")
-		if err != nil {
-			return Zone{}, err
-		}
-		name = row[0]
-	}
+	name = cmp.Or(name, server.Client.TimeZone)
 	switch name {
 	case "SYSTEM":
 		return loadSystemZone(ctx, server)
