@@ -17,9 +17,9 @@ GOLDEN := testenv/testdata/releases
 RELEASES ?= $(notdir $(wildcard $(GOLDEN)/*))
 EACH_RELEASE = @set -e; test -n '$(RELEASES)' || { echo "no release has a folder in $(GOLDEN)"; exit 1; }; \
 	for release in $(RELEASES); do deploy/with-release.sh $$release $(1); done
-UPGRADE_TEST := go test -count=1 -timeout 15m -tags upgrade -run '^TestUpgrade$$' $(ARGS) ./testenv/e2e
+UPGRADE_TEST := go test -count=1 -timeout 15m -tags upgrade -run '^TestUpgrade' $(ARGS) ./testenv/e2e
 
-.PHONY: build dist deploy-check api-check upgrade capture-release test test-full browser demo scale bench bench-docs chaos chaos-mutants matrix fuzz properties statements statements-mutants simulate lint security
+.PHONY: build dist deploy-check upgrade capture-release test test-full browser demo scale bench bench-docs chaos chaos-mutants matrix fuzz properties statements statements-mutants simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
@@ -38,10 +38,6 @@ test:
 # Adds the other modes of each end-to-end case, the longest cases, and the tests that start a broker or an engine of their own.
 test-full:
 	$(MAKE) test TAGS=full,browser TEST_LIMIT=60m
-
-api-check:
-	cd deploy/internal/apicheck && export GOWORK=off && go test ./... && go build -o $(CURDIR)/bin/apicheck .
-	$(call EACH_RELEASE,sh -c 'bin/apicheck "$$TIDEMARK_TEST_RELEASE" .')
 
 upgrade capture-release: export TIDEMARK_TEST_QUICK_JVM := 1
 
@@ -123,4 +119,3 @@ lint:
 	go vet -tags full,scale,chaos,bench,browser,security,deploy,upgrade,mariadb,mysql57 $(PACKAGES)
 	golangci-lint run $(PACKAGES)
 	cd deploy/internal/lint && export GOWORK=off && go vet ./... && golangci-lint run ./...
-	cd deploy/internal/apicheck && export GOWORK=off && go vet ./... && golangci-lint run ./...
