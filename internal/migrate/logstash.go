@@ -202,8 +202,9 @@ func (r *logstashReader) output(e *event, p *plugin, doubt int) {
 	}
 	if x.Pipeline = e.fill(p.text("pipeline")); Reference.MatchString(x.Pipeline) {
 		x.Pipeline = ""
-		x.Notes.Omit("the ingest pipeline, whose name depends on the row")
+		x.Obstacles.Add("its ingest pipeline, which may have hidden data, depends on the row; name one pipeline that calls the others")
 	}
+	r.checkUnread(&x, p)
 	if x.ID == "" {
 		x.Notes.Add("Without document_id, Logstash left the ids to the cluster. They are now the table's key.")
 	}
@@ -230,7 +231,27 @@ func (r *logstashReader) output(e *event, p *plugin, doubt int) {
 		r.Notes.Add("Logstash takes an API key as id:key. ELASTICSEARCH_API_KEY is the same in base64.")
 	}
 	p.omitOthers(&x.Notes, outputSettings)
+	x.Assumed = slices.Clone(e.Assumed) // the templates above add to it
 	r.Indexes = append(r.Indexes, &x)
+}
+
+// hidingTemplate matches what a template can do to keep values out of a document.
+var hidingTemplate = regexp.MustCompile(`"_source"|(default|final)_pipeline"`)
+
+// checkUnread finds the settings of an output that are not translated, and may have kept data out of the index.
+func (r *logstashReader) checkUnread(x *Index, p *plugin) {
+	if p.tokens("script", "upsert") != nil {
+		x.Obstacles.Add("the script or upsert at line %d chose what was written; do that in the statement", p.Pos.Line)
+	}
+	path := p.text("template")
+	if path == "" || p.text("manage_template") == "false" {
+		return
+	}
+	if template, err := r.beside(path); err != nil {
+		x.Notes.Add("The template cannot be read (%v). If it has _source.excludes or an ingest pipeline, copy those before the first run.", err)
+	} else if hidingTemplate.MatchString(template) {
+		x.Obstacles.Add("the template at line %d sets _source or an ingest pipeline, which may have hidden data; copy that to mappings or ingest_pipeline", p.Pos.Line)
+	}
 }
 
 func clusterOf(p *plugin) Server {

@@ -143,11 +143,40 @@ func (p *plugin) pairs(name string) (pairs [][2]string) {
 	return pairs
 }
 
+// firsts returns the first of each group of so many values, such as the fields of gsub's triples.
+func (p *plugin) firsts(name string, size int) (texts []string) {
+	for group := range slices.Chunk(p.list(name), size) {
+		texts = append(texts, group[0])
+	}
+	return texts
+}
+
+// unsetVariable names a variable in any of the settings that has no value, or is "".
+func (p *plugin) unsetVariable() string {
+	for _, s := range p.Settings {
+		for _, token := range s.Value.tokens() {
+			if _, unset := Expand(respell(unquote(token)), nil); unset != "" {
+				return unset
+			}
+		}
+	}
+	return ""
+}
+
+// others returns the settings that are not among the known ones.
+func (p *plugin) others(known string) (names []string) {
+	knownNames := strings.Fields("id enable_metric periodic_flush " + known)
+	for _, s := range p.Settings {
+		if name := unquote(s.Name); !slices.Contains(knownNames, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // omitOthers notes each setting that is not among the known ones.
 func (p *plugin) omitOthers(notes *Notes, known string) {
-	for _, s := range p.Settings {
-		if name := unquote(s.Name); !slices.Contains(strings.Fields("id enable_metric "+known), name) {
-			notes.Omit("%s, of %s at line %d", name, p.Name, p.Pos.Line)
-		}
+	for _, name := range p.others(known) {
+		notes.Omit("%s, of %s at line %d", name, p.Name, p.Pos.Line)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/textfile"
@@ -67,13 +68,17 @@ type Index struct {
 	// TinyBooleans is whether a TINYINT(1) was written as true or false.
 	TinyBooleans bool
 	Steps        []Step
+	// Assumed names the fields that were taken to have one value in all rows. A column of such a name
+	// makes that untrue, as one named tags does for AssumesNoTags.
+	Assumed       []string
+	AssumesNoTags bool
 	// ID, Routing and Parent are templates in which %{name} is a field, after the steps.
 	ID, Routing, Parent string
 	Pipeline            string
 	Joins               []Join
 
 	Notes Notes
-	// Obstacles are the reasons why a translation would index other rows than the tool did.
+	// Obstacles are the reasons why a translation would index other rows than the tool did, or what it hid.
 	Obstacles Notes
 }
 
@@ -97,6 +102,13 @@ type Translation struct {
 type Step struct {
 	Action          Action
 	Field, Argument string
+	// Names takes the place of Field in KeepMatching and RemoveMatching.
+	Names *regexp.Regexp
+}
+
+// Prunes reports whether a KeepMatching or RemoveMatching step removes a field.
+func (s Step) Prunes(field string) bool {
+	return !strings.HasPrefix(field, Unwritten) && s.Names.MatchString(field) == (s.Action == RemoveMatching)
 }
 
 // Action is what a Step does.
@@ -113,6 +125,13 @@ const (
 	Boolean   Action = "boolean"
 	// Set gives a field that is missing the value of a template.
 	Set Action = "set"
+	// KeepMatching and RemoveMatching choose fields by their names.
+	KeepMatching   Action = "keep matching"
+	RemoveMatching Action = "remove matching"
+	// Alter is a change that is not translated, so the field's column must not be indexed.
+	// Its argument says what made it. Truncate is the same, unless the column is an integer.
+	Alter    Action = "alter"
+	Truncate Action = "truncate"
 )
 
 // Unwritten starts the name of a field that may give the id but is not in the document.
@@ -124,7 +143,7 @@ var Reference = regexp.MustCompile(`%\{([^}]+)\}`)
 func reference(field string) string { return "%{" + field + "}" }
 
 func (x *Index) step(action Action, field, argument string) {
-	x.Steps = append(x.Steps, Step{action, field, argument})
+	x.Steps = append(x.Steps, Step{Action: action, Field: field, Argument: argument})
 }
 
 // aside keeps a column's value from the later steps, and returns a template for it.

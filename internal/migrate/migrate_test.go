@@ -19,7 +19,8 @@ const password = "tr0ub4dor"
 func read(t *testing.T, text string) (*Setup, error) {
 	t.Helper()
 	dir := t.TempDir()
-	for name, content := range map[string]string{"settings": text, "query.sql": "\ufeffSELECT 1\r\nFROM t\r\n", "password.txt": password + "\n"} {
+	for name, content := range map[string]string{"settings": text, "query.sql": "\ufeffSELECT 1\r\nFROM t\r\n", "password.txt": password + "\n",
+		"template.json": `{"mappings": {"_source": {"excludes": ["b"]}}}`} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -53,6 +54,11 @@ func outline(s *Setup) string {
 			line += " join=" + join.Field + "/" + join.Relation
 		}
 		for _, step := range x.Steps {
+			if step.Names != nil {
+				step.Field = step.Names.String()
+			} else if step.Action == Alter {
+				step.Argument = ""
+			}
 			line += strings.TrimSpace(fmt.Sprintf("; %s %s %s", step.Action, step.Field, step.Argument))
 		}
 		lines = append(lines, strings.ReplaceAll(line, Unwritten, "@"))
@@ -97,20 +103,23 @@ func TestLogstash(t *testing.T) {
 			text:    logstash("", `mutate { remove_field => [id] copy => { "id" => "[@metadata][k]" } split => ["b", "|"] rename => { a => b } }`, `document_id => "%{[@metadata][k]}"`),
 			outline: "a sql=Q id=%{@k}; rename a b; split b |; copy id @k; remove id",
 		},
-		"json":           {text: logstash("", `json { source => s target => t }`, ""), outline: "a sql=Q; copy s t; json t"},
-		"other filter":   {text: logstash("", `ruby { code => "login('`+password+`') # }" }`, ""), outline: "a sql=Q", note: "the ruby filter at line 2"},
-		"other setting":  {text: logstash("", "", `keystore_password => "`+password+`"`), outline: "a sql=Q", note: "keystore_password, of elasticsearch at line 3"},
-		"secret field":   {text: logstash("", `mutate { add_field => { token => "`+password+`" } }`, ""), outline: "a sql=Q", note: "the value that token gets"},
-		"some rows":      {text: logstash("", `if [a] =~ /{x/ { mutate { remove_field => b } }`, ""), outline: "a sql=Q", note: "only some rows"},
-		"drop":           {text: logstash("", `if [gone] == 1 { drop {} }`, ""), outline: "a sql=Q", obstacle: "the drop filter at line 2"},
-		"aggregate":      {text: logstash("", `aggregate { task_id => "%{id}" }`, ""), outline: "a sql=Q", obstacle: "aggregate"},
-		"action by row":  {text: logstash("", "", `action => "%{op}"`), outline: "a sql=Q", obstacle: "depends on the row"},
-		"update":         {text: logstash("", "", `action => update doc_as_upsert => true`), outline: "a sql=Q", note: "written whole"},
-		"dated name":     {text: logstash("", "", `index => "a-%{+YYYY.MM}"`), outline: "a sql=Q", note: "the date in the index's name"},
-		"name by row":    {text: logstash("", "", `index => "%{kind}"`), outline: "%{kind} sql=Q", obstacle: "name depends on the row"},
-		"variables":      {text: logstash(`statement => "Q ${N:5}"`, "", `index => "${STAGE}_${NOT_SET:a}"`), outline: "live_a sql=Q ${N:-5}"},
-		"unset variable": {text: logstash("", "", `index => "a${NOT_SET}"`), outline: "a sql=Q", obstacle: "NOT_SET"},
-		"statement file": {text: logstash(`statement_filepath => "/no/such/folder/query.sql"`, "", ""), outline: "a sql=SELECT 1\nFROM t"},
+		"json":            {text: logstash("", `json { source => s target => t }`, ""), outline: "a sql=Q; copy s t; json t"},
+		"other filter":    {text: logstash("", `ruby { code => "login('`+password+`') # }" }`, ""), outline: "a sql=Q", obstacle: "the ruby filter at line 2 may have hidden"},
+		"other setting":   {text: logstash("", "", `keystore_password => "`+password+`"`), outline: "a sql=Q", note: "keystore_password, of elasticsearch at line 3"},
+		"secret field":    {text: logstash("", `mutate { add_field => { token => "`+password+`" } }`, ""), outline: "a sql=Q", note: "the value that token gets"},
+		"some rows":       {text: logstash("", `if [a] =~ /{x/ { mutate { remove_field => b } }`, ""), outline: "a sql=Q; alter b", note: "only some rows"},
+		"script":          {text: logstash("", "", `action => update script => "x"`), outline: "a sql=Q", obstacle: "chose what was written"},
+		"pipeline by row": {text: logstash("", "", `pipeline => "%{kind}"`), outline: "a sql=Q", obstacle: "may have hidden data"},
+		"template":        {text: logstash("", "", `template => "/no/such/folder/template.json"`), outline: "a sql=Q", obstacle: "sets _source"},
+		"drop":            {text: logstash("", `if [gone] == 1 { drop {} }`, ""), outline: "a sql=Q", obstacle: "the drop filter at line 2"},
+		"aggregate":       {text: logstash("", `aggregate { task_id => "%{id}" }`, ""), outline: "a sql=Q", obstacle: "aggregate"},
+		"action by row":   {text: logstash("", "", `action => "%{op}"`), outline: "a sql=Q", obstacle: "depends on the row"},
+		"update":          {text: logstash("", "", `action => update doc_as_upsert => true`), outline: "a sql=Q", note: "written whole"},
+		"dated name":      {text: logstash("", "", `index => "a-%{+YYYY.MM}"`), outline: "a sql=Q", note: "the date in the index's name"},
+		"name by row":     {text: logstash("", "", `index => "%{kind}"`), outline: "%{kind} sql=Q", obstacle: "name depends on the row"},
+		"variables":       {text: logstash(`statement => "Q ${N:5}"`, "", `index => "${STAGE}_${NOT_SET:a}"`), outline: "live_a sql=Q ${N:-5}"},
+		"unset variable":  {text: logstash("", "", `index => "a${NOT_SET}"`), outline: "a sql=Q", obstacle: "NOT_SET"},
+		"statement file":  {text: logstash(`statement_filepath => "/no/such/folder/query.sql"`, "", ""), outline: "a sql=SELECT 1\nFROM t"},
 		"inputs told apart": {
 			text: `input { jdbc { statement => A type => a } jdbc { statement => B tags => [b] } jdbc { statement => C jdbc_connection_string => "jdbc:oracle:x" } }
 				output { if "b" in [tags] { elasticsearch { index => two } } else if [type] == "a" { elasticsearch { index => "one_%{type}" } } stdout { codec => rubydebug { metadata => true } } }`,
@@ -171,10 +180,12 @@ func TestRiver(t *testing.T) {
 			text:    river("'t'", "table = 't'\nfield = {a = 'b', b = 'a'}"),
 			outline: "t table=t; rename a @renamed.a; rename b @renamed.b; rename @renamed.a b; rename @renamed.b a",
 		},
-		"pattern":     {text: river("'t_[0-9]{2}'", "table = 't_[0-9]{2}'\nindex = 'a'"), outline: "a pattern=t_[0-9]{2}"},
-		"parent":      {text: river("'t'", "table = 't'\nparent = 'p'"), outline: "t table=t parent=%{@p}; copy p @p"},
-		"unknown key": {text: "extra = '" + password + "'\n" + river("'t'", "table = 't'"), outline: "t table=t", note: "Not carried over: extra."},
-		"two schemas": {text: river("'t'", "table = 't'\n[[source]]\nschema = 'e'\ntables = ['u']"), outline: "t table=t\nu database=e table=u"},
+		"pattern":               {text: river("'t_[0-9]{2}'", "table = 't_[0-9]{2}'\nindex = 'a'"), outline: "a pattern=t_[0-9]{2}"},
+		"parent":                {text: river("'t'", "table = 't'\nparent = 'p'"), outline: "t table=t parent=%{@p}; copy p @p"},
+		"unknown key":           {text: "extra = '" + password + "'\n" + river("'t'", "table = 't'"), outline: "t table=t", note: "Not carried over: extra."},
+		"rule within a pattern": {text: river("'t_[0-9]'", "table = 't_1'\nfilter = ['x']"), outline: "t_[0-9] pattern=t_[0-9]", obstacle: "t_1 has a rule of its own"},
+		"a fork's key":          {text: river("'t'", "table = 't'\nwhere = {public = 1}"), outline: "t table=t", obstacle: "rule.where is not a known key"},
+		"two schemas":           {text: river("'t'", "table = 't'\n[[source]]\nschema = 'e'\ntables = ['u']"), outline: "t table=t\nu database=e table=u"},
 	})
 }
 

@@ -57,8 +57,14 @@ func readRiver(text string) (*Setup, error) {
 	if file.ESHTTPS && file.ESAddr != "" && !strings.Contains(file.ESAddr, "://") {
 		s.Cluster.URL = "https://" + s.Cluster.URL
 	}
+	var obstacles Notes
 	for _, key := range keys.Undecoded() {
-		if !slices.Contains(riverMechanics, key.String()) {
+		switch {
+		case slices.Contains(riverMechanics, key.String()):
+		case strings.EqualFold(key[0], "rule"):
+			// Forks of the tool have keys that choose rows.
+			obstacles.Add("%s is not a known key, and may have hidden data; do the same under where or columns, or take it out and run init again", key[:2])
+		default:
 			s.Notes.Omit("%s", key)
 		}
 	}
@@ -72,6 +78,12 @@ func readRiver(text string) (*Setup, error) {
 				}
 			}
 			x := rule.index()
+			x.Obstacles = slices.Clone(obstacles)
+			for _, r := range file.Rule {
+				if strings.EqualFold(r.Schema, source.Schema) && r.overrides(x.Pattern) {
+					x.Obstacles.Add("the table %s has a rule of its own, which may have hidden data; list the pattern's tables by name, and run init again", r.Table)
+				}
+			}
 			if source.Schema != file.Source[0].Schema {
 				x.Database = source.Schema
 			}
@@ -92,6 +104,15 @@ func readRiver(text string) (*Setup, error) {
 		s.MySQL.URL = "mysql://" + literally(file.MyAddr) + "/" + database
 	}
 	return s, nil
+}
+
+// overrides reports whether the rule is for one of the tables that a pattern finds, and would hide something of it.
+func (r riverRule) overrides(pattern string) bool {
+	if pattern == "" || regexp.QuoteMeta(r.Table) != r.Table || r.Filter == nil && r.Pipeline == "" {
+		return false
+	}
+	matched, err := regexp.MatchString("(?i)"+pattern, r.Table)
+	return matched || err != nil
 }
 
 func (r riverRule) index() *Index {
@@ -125,7 +146,7 @@ func (r riverRule) index() *Index {
 		if name != "" && name != column {
 			aside := Unwritten + "renamed." + column
 			x.step(Rename, column, aside)
-			named = append(named, Step{Rename, aside, name})
+			named = append(named, Step{Action: Rename, Field: aside, Argument: name})
 		}
 	}
 	x.Steps = append(x.Steps, named...)

@@ -72,7 +72,7 @@ filter {
     split => { "shades" => "," }
     remove_field => ["id", "seconds", "@version"]
   }
-  ruby { code => "event.set('signed', sign('` + clusterPassword + `'))" }
+  grok { match => { "title" => "(?<signed>` + clusterPassword + `)" } }
 }
 output {
   elasticsearch {
@@ -84,8 +84,8 @@ output {
 }`
 	r.shows(r.initFrom(0, strings.Replace(pipeline, "routing", `user => writer password => "`+clusterPassword+`" routing`, 1)),
 		`username: writer\n +password: \$\{ELASTICSEARCH_PASSWORD\}`)
-	r.shows(r.initFrom(2, strings.Replace(pipeline, "ruby", "aggregate", 1)), `# Left out: the aggregate filter at line 23`, `# +select: \|`)
-	r.shows(r.initFrom(0, pipeline), `# Not carried over: the ruby filter at line 23`, `routing: Title`,
+	r.shows(r.initFrom(2, strings.Replace(pipeline, "grok", "aggregate", 1)), `# Left out: the aggregate filter at line 23`, `# +select: \|`)
+	r.shows(r.initFrom(0, pipeline), `# Not carried over: the grok filter at line 23`, `routing: Title`,
 		`# Not carried over: @timestamp`, `# Dropped .* > :sql_last_value`, `# Dropped ORDER BY l.changed LIMIT 1000`)
 	r.tidemark("run", "--once")
 	const desk = `"title": "Desk", "lit": true, "rooms": "hall,study", "shades": ["red", "blue"], "specs": "{\"watts\": 40}"`

@@ -28,6 +28,8 @@ type field struct {
 	boolean bool
 	// filtered is set for a column that the tool read but did not write.
 	filtered bool
+	// alteredBy names what changed the value in a way that is not translated.
+	alteredBy string
 }
 
 func (f *field) is(kinds ...schema.Kind) bool {
@@ -88,45 +90,6 @@ func (x *Index) field(name string) *field {
 	return nil
 }
 
-func (x *Index) remove(name string) {
-	x.fields = slices.DeleteFunc(x.fields, func(f *field) bool { return f.name == name })
-}
-
-func (x *Index) apply(step migrate.Step) {
-	f := x.field(step.Field)
-	switch {
-	case step.Action == migrate.Remove:
-		x.remove(step.Field)
-	case step.Action == migrate.Set && f == nil:
-		x.fields = append(x.fields, &field{name: step.Field, constant: step.Argument, id: x.template(step.Argument)})
-	case step.Action == migrate.Set:
-		x.Notes.Omit("the value given to %s, which the document has already. Check any condition on it", step.Field)
-	case f == nil:
-		if !strings.HasPrefix(step.Field, migrate.Unwritten) {
-			x.Notes.Omit("%s of %s, since no field has just that name", step.Action, step.Field)
-		}
-	case step.Action == migrate.Rename, step.Action == migrate.Copy:
-		moved := *f
-		if moved.name = step.Argument; step.Action == migrate.Rename {
-			x.remove(step.Field)
-		}
-		if !moved.filtered || strings.HasPrefix(moved.name, migrate.Unwritten) {
-			x.remove(moved.name)
-			x.fields = append(x.fields, &moved)
-		}
-	case step.Action == migrate.Split && (f.origin == nil || f.is(schema.Text, schema.Binary, schema.Enum, schema.Set)):
-		f.form = pipeline.FieldForm{Split: step.Argument}
-	case step.Action == migrate.ParseJSON:
-		f.form = pipeline.FieldForm{As: "json"}
-	case step.Action == migrate.UnixTime && f.is(schema.Integer):
-		f.form = pipeline.FieldForm{As: "unix_time"}
-	case step.Action == migrate.Boolean && (f.origin == nil || f.is(schema.Integer, schema.Bit)):
-		f.boolean = true
-	case step.Action == migrate.Boolean:
-		x.Notes.Omit("the conversion of %s to a boolean; compare it in the statement", f.name)
-	}
-}
-
 // template returns an id's template for one over fields, or "" if a field is missing.
 func (x *Index) template(over string) string {
 	return x.spelled(over, func(f *field) string { return f.id })
@@ -137,7 +100,7 @@ func (x *Index) spelled(over string, spelling func(*field) string) string {
 	known := true
 	template := migrate.Reference.ReplaceAllStringFunc(over, func(match string) string {
 		f := x.field(match[2 : len(match)-1])
-		if known = known && f != nil && spelling(f) != ""; !known {
+		if known = known && f != nil && x.shows(f) && spelling(f) != ""; !known {
 			return ""
 		}
 		return spelling(f)
@@ -170,9 +133,9 @@ func (x *Index) defineFields() error {
 	d := &x.definition
 	d.Computed, d.Fields = map[string]pipeline.Computed{}, map[string]pipeline.FieldForm{}
 	var kept []string
-	listed := x.Only != nil
+	listed := x.Only != nil || x.pruned
 	for _, f := range x.fields {
-		if f.filtered || f.name == idColumn || strings.HasPrefix(f.name, migrate.Unwritten) {
+		if f.filtered || f.name == idColumn || strings.HasPrefix(f.name, migrate.Unwritten) || !x.shows(f) {
 			continue
 		}
 		if sql := x.valueOf(f); sql != "" {

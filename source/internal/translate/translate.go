@@ -24,6 +24,8 @@ type Index struct {
 	definition pipeline.Definition
 	columns    []*field
 	fields     []*field
+	// pruned is set if fields were chosen by pattern. They are then listed, so that a later column stays out.
+	pruned bool
 	// mapped has the fields that need a mapping of their own.
 	mapped map[string]fieldMapping
 	// tables takes the place of definition's Table, which is then the first that it matches.
@@ -105,9 +107,7 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 		return err
 	}
 	x.readColumns(result.Outputs())
-	for _, step := range x.Steps {
-		x.apply(step)
-	}
+	x.applySteps()
 	x.defineID()
 	x.defineRouting()
 	if err := x.defineFields(); err != nil {
