@@ -213,6 +213,8 @@ type Position struct {
 	// Layouts holds each followed table's column names as of this position. Like tables of shards share an entry.
 	// It is shared between positions: replace it, never change it.
 	Layouts map[string][]string `json:"layouts,omitempty"`
+	// Statuses is what shows changes that the binlog lacks. It is nil in formats 1 and 2. Like Layouts, it is shared.
+	Statuses *TableStatuses `json:"statuses,omitempty"`
 	// Tick is a time, on MySQL's clock, up to which the passing of time was followed.
 	// It is zero unless some document depends on the clock.
 	Tick time.Time `json:"tick,omitzero"`

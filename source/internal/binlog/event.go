@@ -52,6 +52,8 @@ type Event struct {
 	// Text is a Statement's SQL, in its client's character set; Database is its session's default.
 	Text, Database string
 	Session        Session
+	// Took is how long after Time a Statement was logged.
+	Took time.Duration
 }
 
 const mariaDBPreparedXA = 64
@@ -216,6 +218,7 @@ func (t *translator) query(e *replication.QueryEvent) {
 		t.emitText(XARollback, xid)
 	default:
 		t.event.Database, t.event.Session = string(e.Schema), sessionOf(e.StatusVars)
+		t.event.Took = time.Duration(int32(e.ExecutionTime)) * time.Second // negative if the session set its clock ahead
 		t.emitText(Statement, sql)
 		t.open = t.open || strings.HasPrefix(sql, "CREATE TABLE") && strings.HasSuffix(sql, "START TRANSACTION")
 	}

@@ -60,10 +60,11 @@ func (i *Impact) note(spec *ast.AlterTableSpec) {
 			converts := option.Tp == ast.TableOptionCharset && option.UintValue == ast.TableOptionCharsetWithConvertTo
 			return converts || option.Tp == ast.TableOptionUnion || option.Tp == ast.TableOptionEngine && !strings.EqualFold(option.StrValue, "InnoDB")
 		})
+	case ast.AlterTableAddPartitions, ast.AlterTableCoalescePartitions, ast.AlterTablePartition, ast.AlterTableRemovePartitioning:
+		i.Repartitioned = true
 	case ast.AlterTableAddConstraint, ast.AlterTableDropIndex, ast.AlterTableRenameIndex, ast.AlterTableIndexInvisible,
 		ast.AlterTableAlterColumn, ast.AlterTableAlterCheck, ast.AlterTableLock, ast.AlterTableAlgorithm, ast.AlterTableForce,
 		ast.AlterTableEnableKeys, ast.AlterTableDisableKeys, ast.AlterTableOrderByColumns,
-		ast.AlterTableAddPartitions, ast.AlterTableCoalescePartitions, ast.AlterTablePartition, ast.AlterTableRemovePartitioning,
 		ast.AlterTableRebuildPartition, ast.AlterTableOptimizePartition, ast.AlterTableCheckPartitions:
 	default:
 		i.Rows = true

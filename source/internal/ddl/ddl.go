@@ -41,6 +41,10 @@ type Impact struct {
 	Rows bool
 	// Created is set, with Schema and Rows, if the table is new and empty.
 	Created bool
+	// Recreated is set if the server may have stored the table anew, under the same definition.
+	Recreated bool
+	// Repartitioned is set if rows may have moved between its partitions.
+	Repartitioned bool
 	// Columns are the names, old and new, of the columns that were added,
 	// dropped, renamed or redefined.
 	Columns []string
@@ -75,14 +79,39 @@ func (s *Statement) MayChangeCatalog() bool {
 	return s.kind != harmless && s.kind != data || s.mentions("view")
 }
 
+// MayRedefine reports whether the statement may have created, dropped, emptied or rebuilt some table.
+func (s *Statement) MayRedefine() bool {
+	return s.kind == definition || s.kind == unknown || s.head.is(0, "optimize")
+}
+
+// Truncates reports whether the server counts the statement as a TRUNCATE.
+func (s *Statement) Truncates() bool { return s.head.is(0, "truncate") }
+
+// AltersTable reports whether the server counts the statement as an ALTER TABLE.
+func (s *Statement) AltersTable() bool {
+	return s.head.is(0, "alter") && s.head.object().is(0, "table")
+}
+
+// MayWrite reports whether the statement may have run a trigger or a function, or written through a view.
+// It can then have changed tables that it does not name.
+func (s *Statement) MayWrite() bool {
+	if s.kind == data || s.kind == unknown {
+		return true
+	}
+	object := s.head.object().skip("temporary")
+	return s.head.is(0, "create") && object.is(0, "table") && s.mentions("select")
+}
+
 // MayReplace reports whether the statement may have changed a view. It has no columns in the log, so no more need be known.
 func (s *Statement) MayReplace(view schema.Name) bool { return s.mentions(view.Table) }
 
 // Impact returns what the statement may have done to a table.
 func (s *Statement) Impact(table schema.Name) Impact {
 	switch {
-	case s.kind == harmless || s.kind == privileges || !strings.EqualFold(s.database, table.Database) && !s.mentions(table.Database):
+	case !strings.EqualFold(s.database, table.Database) && !s.mentions(table.Database):
 		return Impact{}
+	case s.kind == harmless || s.kind == privileges:
+		return Impact{Recreated: s.head.is(0, "optimize") && s.mentions(table.Table)}
 	case s.kind == data:
 		// A trigger, a view or a function may lead from any table to this one.
 		return Impact{Rows: true}
@@ -107,7 +136,8 @@ func (s *Statement) Impact(table schema.Name) Impact {
 		impact.Created = impact.Rows && parsed.Select == nil && !s.mentions("union")
 		return impact
 	case *ast.TruncateTableStmt:
-		return Impact{Rows: s.names(parsed.Table, table)}
+		named := s.names(parsed.Table, table)
+		return Impact{Rows: named, Recreated: named}
 	case *ast.DropTableStmt:
 		return replacedIf(slices.ContainsFunc(parsed.Tables, func(name *ast.TableName) bool { return s.names(name, table) }))
 	case *ast.RenameTableStmt:

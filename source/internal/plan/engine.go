@@ -20,10 +20,6 @@ func (b *binder) checkEngine(ctx context.Context, key string, t *schema.Table) e
 		case !followed:
 			return model.Mistake(key, "table %s has engine %s, whose changes cannot be followed in the binlog", t.Name, t.Engine).
 				Fix("name the table that stores the rows, set mysql.mode to poll, or %s", convert)
-		case t.Engine == "MYISAM":
-			b.warn(key, convert, "%s is not an InnoDB table, so reads of it are not from one snapshot, "+
-				"and a write through a MERGE table that the user cannot see is missed", t.Name)
-			return nil
 		}
 	}
 	b.warn(key, convert, "%s is not an InnoDB table, so reads of it are not from one snapshot", t.Name)

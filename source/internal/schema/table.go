@@ -2,6 +2,7 @@
 package schema
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -94,6 +95,20 @@ func (t *Table) RowEnd() *Column {
 	}
 	return nil
 }
+
+// Mergeable reports whether a MERGE table can hold the table.
+func (t *Table) Mergeable() bool { return t.Engine == "MYISAM" }
+
+// Partitioning returns the part of the definition that puts rows in partitions, or "".
+func (t *Table) Partitioning() string {
+	at := partitionClause.FindStringIndex(t.definition)
+	if at == nil {
+		return ""
+	}
+	return t.definition[at[0]:]
+}
+
+var partitionClause = regexp.MustCompile(`\n(/\*!\d+)? ?PARTITION BY `)
 
 // Column returns the named column, or nil if there is none that the user may read.
 func (t *Table) Column(name string) *Column { return named(t.Columns, name) }

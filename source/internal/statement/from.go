@@ -56,6 +56,7 @@ func (a *analysis) relation(outer *scope, source *ast.TableSource, earlier *scop
 	u := a.newUse(alias, t)
 	if len(name.PartitionNames) > 0 { // any column may move a row to another partition
 		u.Read(t.Columns...)
+		u.ByPartition = true
 	}
 	return tableRelation(u, alias, outer.block)
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
@@ -42,6 +44,8 @@ type Feed struct {
 	checked int
 	// replicated is MariaDB's gtid_slave_pos when it was last accounted for.
 	replicated string
+
+	statusChecks statusChecks
 }
 
 type waiter struct {
@@ -51,7 +55,10 @@ type waiter struct {
 
 // Follow prepares to read on from a position.
 func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
-	resumed := from.Server != ""
+	resumed, statuses := from.Server != "", from.Statuses
+	if from.Server != t.server.Identity {
+		statuses = nil
+	}
 	from, gap, err := t.resume(ctx, from)
 	if err != nil {
 		return nil, err
@@ -63,6 +70,9 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 	if err := t.refuseOmissions(ctx, r.tables); err != nil {
 		return nil, err
 	}
+	if err := r.startStatuses(ctx, statuses); err != nil {
+		return nil, err
+	}
 	// The catalog was loaded before this place and is the same after it.
 	if r.planned, _, err = t.binlog.Head(ctx); err != nil {
 		return nil, err
@@ -71,6 +81,7 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 		return nil, err
 	}
 	f := &Feed{Tail: t, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+	f.statusChecks.turn = make(chan struct{}, 1)
 	if gap != "" {
 		r.reconcileAll(gap)
 		async.Notify(f.ready)
@@ -83,6 +94,13 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 
 // Run implements pipeline.Feed.
 func (f *Feed) Run(ctx context.Context) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return f.readLog(ctx) })
+	tasks.Go(func() error { return f.watchStatuses(ctx) })
+	return tasks.Wait()
+}
+
+func (f *Feed) readLog(ctx context.Context) error {
 	f.mu.Lock()
 	start := f.reader.start()
 	f.mu.Unlock()
@@ -159,6 +177,7 @@ func (f *Feed) Take() pipeline.Changes {
 	if f.lost != nil {
 		changes.Position = *f.lost
 	}
+	changes.Position.Statuses = f.reader.statuses.Stored()
 	if len(changes.Stale) > 0 && f.lost == nil {
 		changes.Fence = f.fence()
 	}
@@ -166,12 +185,17 @@ func (f *Feed) Take() pipeline.Changes {
 }
 
 // CatchUp implements pipeline.Feed.
-func (f *Feed) CatchUp(ctx context.Context, _ bool) error {
+func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
 	if err := f.checkReplicated(ctx); err != nil {
 		return err
 	}
 	if err := f.reachEnd(ctx); err != nil {
 		return err
+	}
+	if hurried {
+		if _, err := f.checkStatuses(ctx, hurried); err != nil {
+			return err
+		}
 	}
 	return f.checkUnfollowed(ctx)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/tablestatus"
 	"github.com/tidemark/tidemark/source/internal/watch"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -30,6 +31,11 @@ type reader struct {
 	current bool
 	// definitions counts the statements after that place which may have changed the catalog.
 	definitions int
+
+	statuses *tablestatus.Tracker
+	// mergeable are the tables that a MERGE table can hold, and visible is whether the user can see some others.
+	mergeable []*table
+	visible   map[schema.Name]bool
 
 	// boundary is the end of the last whole transaction, with gtids in place of its GTIDs.
 	boundary pipeline.Position
@@ -78,6 +84,7 @@ func (t *Tail) newReader(plans []*plan.Plan, from pipeline.Position) (*reader, e
 		followed.setLayout(followed.storedLayout(from.Layouts))
 	}
 	r.publishLayouts()
+	r.trackStatuses(nil)
 	var err error
 	r.gtids, err = binlog.ParseGTIDs(t.server, from.GTIDs)
 	return r, err
@@ -139,7 +146,11 @@ func (r *reader) handle(ctx context.Context, e *binlog.Event) error {
 	r.at = e.At
 	switch e.Kind {
 	case binlog.RowChanges:
-		if t := r.tableOf(&e.Rows); t != nil && r.wanted(e.Time) {
+		t := r.tableOf(&e.Rows)
+		if t == nil {
+			return r.readUnfollowedRows(ctx, e)
+		}
+		if r.wanted(e.Time) {
 			defer r.limitPrepared()
 			return r.readRows(ctx, t, &e.Rows)
 		}

@@ -40,6 +40,7 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		if t.ends(before, after) {
 			after = nil
 		}
+		t.status.NoteWrite(r.commitTime.Unix(), rowsGained(before, after))
 		// A minimal image leaves out what did not change.
 		now := after
 		if before != nil && after != nil {
@@ -68,6 +69,16 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		return nil
 	}
 	return err
+}
+
+func rowsGained(before, after binlog.Image) int64 {
+	switch {
+	case before == nil:
+		return 1
+	case after == nil:
+		return -1
+	}
+	return 0
 }
 
 func (r *reader) merge(before, after binlog.Image) binlog.Image {

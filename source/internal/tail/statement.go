@@ -15,8 +15,20 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 	if statement.MayChangeCatalog() && r.beyondPlanned(e.At) {
 		r.definitions++
 	}
+	ended, writes := e.Time.Add(e.Took).Unix(), statement.MayWrite()
+	if statement.MayRedefine() {
+		r.statuses.NoteDDL(ended, statement.Truncates(), statement.AltersTable())
+	}
 	for t := range maps.Values(r.tables) {
 		impact := statement.Impact(t.Name)
+		switch {
+		case impact.Schema || impact.Recreated:
+			t.status.NoteRedefined(ended)
+		case impact.Rows:
+			t.status.NoteWrite(max(ended, r.commitTime.Unix()), 0)
+		case writes && r.mayReach(e, t.Name.Database):
+			r.noteIndirect(t, e.Time)
+		}
 		unread = unread || impact.Unread || t.View != nil && statement.MayReplace(t.Name)
 		// The statement's text stays out of the cause: it may hold users' data.
 		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
@@ -51,6 +63,9 @@ func (r *reader) alter(t *table, impact ddl.Impact) {
 		guessedWrong := !t.known && (impact.Rows || len(impact.Columns) > 0)
 		if guessedWrong || w.needs(impact.Columns) {
 			r.gathering().RequestReconcile(w.plan, cause)
+		}
+		if w.ByPartition && impact.Repartitioned {
+			r.gathering().RequestReconcile(w.plan, fmt.Sprintf("the partitions of %s changed", t.Name))
 		}
 	}
 	if impact.DropsForeignKey && !r.current {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/tablestatus"
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
@@ -16,6 +17,8 @@ import (
 type table struct {
 	*schema.Table
 	watches []boundWatch
+	// status is nil if the table is missing.
+	status *tablestatus.Entry
 	// family is shared with the like tables of other shards, or is "".
 	family string
 	// layout is the columns' names in the order of the row images. Unless it is

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -19,7 +20,7 @@ func (g *Graph) watchCascade(ctx context.Context, u *Use, fk schema.ForeignKey) 
 	if !deletes && !updates {
 		return nil
 	}
-	parent, err := g.Catalog.Table(ctx, fk.Parent)
+	parent, err := g.parentOf(ctx, u, fk)
 	if err != nil {
 		return err
 	}
@@ -46,6 +47,17 @@ func (g *Graph) watchCascade(ctx context.Context, u *Use, fk schema.ForeignKey) 
 		referenced = nil
 	}
 	return g.watchAncestors(ctx, u, origin{parent, deletes, referenced}, traced, map[string]bool{})
+}
+
+// parentOf refuses a table whose own foreign keys are hidden. A change to any table on the server could cascade through it.
+func (g *Graph) parentOf(ctx context.Context, u *Use, fk schema.ForeignKey) (*schema.Table, error) {
+	parent, err := g.Catalog.Table(ctx, fk.Parent)
+	if err != nil || parent.Missing == nil || !parent.Missing.Denied {
+		return parent, err
+	}
+	return nil, model.Mistake(u.Key, "foreign key %s cascades from %s towards %s, and user %q may not read that table's definition, so a cascade into it would be missed",
+		fk.Name, fk.Parent, u.Table.Name, g.Server.User).
+		Fix("GRANT SELECT ON %[1]s; or GRANT SHOW VIEW ON %[1]s, which shows no rows, but makes each cascade cost a reconcile", fk.Parent.SQL())
 }
 
 func (g *Graph) cascadeWatch(u *Use, fk schema.ForeignKey, parent *schema.Table, nulls bool, cause string) *Watch {
@@ -93,7 +105,7 @@ func (u *Use) heldByCascade(columns, source schema.Key, nulls bool) *Effect {
 
 func (g *Graph) noticeUnreadable(u *Use, fk schema.ForeignKey) {
 	g.Warn(u.Key, "GRANT SELECT ON "+fk.Parent.SQL(),
-		"foreign key %s cascades from %s, which cannot be read: each update or delete there costs a reconcile, and cascades into it go unseen", fk.Name, fk.Parent)
+		"foreign key %s cascades from %s, which cannot be read: each update or delete there costs a reconcile", fk.Name, fk.Parent)
 }
 
 // origin is the changes to a table that cascade towards a use.
@@ -123,7 +135,7 @@ func (g *Graph) watchAncestors(ctx context.Context, u *Use, o origin, traced *Ef
 			continue
 		}
 		visited[visit] = true
-		parent, err := g.Catalog.Table(ctx, fk.Parent)
+		parent, err := g.parentOf(ctx, u, fk)
 		if err != nil {
 			return err
 		}
@@ -137,9 +149,6 @@ func (g *Graph) watchAncestors(ctx context.Context, u *Use, o origin, traced *Ef
 		})
 		g.Warn(u.Key, "that is right but slow, so keep such changes rare",
 			"foreign keys cascade from %s through %s; each time, the whole index is reconciled", parent.Name, o.table.Name)
-		if parent.Missing != nil {
-			g.noticeUnreadable(u, fk)
-		}
 		if err := g.watchAncestors(ctx, u, above, nil, visited); err != nil {
 			return err
 		}

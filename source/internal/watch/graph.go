@@ -50,6 +50,8 @@ type Use struct {
 	// Used are the columns that documents depend on. Filtering are those of them that
 	// decide which rows a document holds.
 	Used, Filtering schema.Key
+	// ByPartition is set if only some of the table's partitions are read.
+	ByPartition bool
 	// Bounds are the comparisons of its columns with the clock.
 	Bounds []clock.Bound
 	// Scanner pages through the table by the time of its rows' last change.

@@ -16,6 +16,8 @@ type Watch struct {
 	// them where the table cannot be read.
 	Updates   schema.Key
 	AnyUpdate bool
+	// ByPartition is set if it matters which partition a row is in.
+	ByPartition bool
 	// Cursor matters too while the plan is Scanning. It may be nil.
 	Cursor *schema.Column
 	// Old are tried in turn on the row as it was, until the row's image has the
@@ -60,7 +62,7 @@ func (g *Graph) AddWatches(ctx context.Context) error {
 }
 
 func (g *Graph) ownWatch(u *Use) *Watch {
-	w := &Watch{Table: u.Table, Inserts: true, Deletes: true, Updates: u.Used}
+	w := &Watch{Table: u.Table, Inserts: true, Deletes: true, Updates: u.Used, ByPartition: u.ByPartition}
 	if u.Untraced {
 		w.Old = []*Effect{{Reconcile: u.Table.Name.String() + " changed, and no equality leads from it to the documents"}}
 		w.New = w.Old

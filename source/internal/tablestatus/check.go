@@ -1,0 +1,187 @@
+package tablestatus
+
+import (
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// Times are in seconds.
+const (
+	// slack allows for a time in the log and one in the catalog that fall on two sides of a second's end.
+	slack = 1
+	// restorePause is how long a restore may leave a table alone. Some tools create all tables before they fill the first.
+	restorePause = 3600
+	// cachedFor is how long InnoDB is trusted to keep a table that was just written in its cache, and so its UPDATE_TIME.
+	cachedFor = 60
+	// rowsInFlight is how far uncommitted rows may put the estimate ahead of the log.
+	rowsInFlight = 1000
+	// moving stands for an UPDATE_TIME in the second that it was read in, which later writes may share.
+	moving = -1
+)
+
+// Check is one comparison of the server's tables with the log. Its steps are Begin, reading the counters,
+// reading the log to its end, Cover, a fence if that asks for one, Read, reading the log to its end again, and Finish.
+type Check struct {
+	Counters Counters
+	Reading  Reading
+	// Blocked is set if DDL that was counted may still be waiting for a table.
+	Blocked bool
+
+	tracker *Tracker
+	// truncates and alters are what the log explained before the counters were read.
+	truncates, alters int64
+	covered           int
+}
+
+// Finding is a table whose documents must be compared.
+type Finding struct {
+	Table schema.Name
+	Cause string
+	// Unlogged is set unless a logged write may be the cause.
+	Unlogged bool
+}
+
+// Begin starts a check. Only one may be under way.
+func (t *Tracker) Begin() *Check {
+	return &Check{tracker: t, truncates: t.state.Truncates, alters: t.state.Alters}
+}
+
+// Due reports whether anything but the time calls for a check after last, which may be nil.
+func (c *Check) Due(last *Check) bool {
+	t := c.tracker
+	return last == nil || last.Blocked || t.indirect || t.logged != last.covered || c.Counters.Definitions != last.Counters.Definitions ||
+		restoring(t.state.Others, t.state.Read)
+}
+
+// Cover marks what the check answers for, and reports whether the reading must wait for that to be visible.
+func (c *Check) Cover() (fenced bool) {
+	t := c.tracker
+	c.covered = t.logged
+	for _, e := range t.entries {
+		e.lateIndirect = 0
+		fenced = fenced || e.status.Indirect != 0 || e.redefined != 0 && e.status.Created == 0
+	}
+	return fenced
+}
+
+// CountsUnlogged reports whether the server has counted a TRUNCATE or an ALTER TABLE that the log has not shown.
+// It may also have failed, be still running, or have been on a temporary table.
+func (c *Check) CountsUnlogged() bool { return c.truncated() || c.altered() }
+
+func (c *Check) truncated() bool { return c.Counters.Truncates > c.tracker.state.Truncates }
+func (c *Check) altered() bool   { return c.Counters.Alters > c.tracker.state.Alters }
+
+// restarted reports whether the server has lost its counters and update times since the last check.
+func (c *Check) restarted() bool { return c.Counters.Started > c.tracker.state.Started+slack }
+
+func restoring(s model.TableStatus, now int64) bool {
+	return s.Restored != 0 && now-s.Restored < restorePause
+}
+
+// Findings returns what Finish would.
+func (c *Check) Findings() (findings []Finding) {
+	for name, e := range c.tracker.entries {
+		now, exists := c.Reading.Tables[name]
+		if cause := c.unlogged(e, now, exists); cause != "" {
+			findings = append(findings, Finding{name, name.String() + " " + cause, true})
+		} else if e.status.Indirect != 0 && !c.untouched(e, now) || e.emptiedThroughMerge(now) {
+			findings = append(findings, Finding{name, name.String() + " may have been changed by a write that was logged for another table", false})
+		}
+	}
+	return findings
+}
+
+// Finish returns the findings, and takes the reading as the new statuses.
+func (c *Check) Finish() []Finding {
+	t, findings := c.tracker, c.Findings()
+	others := &t.state.Others
+	others.Indirect = 0
+	for name, e := range t.entries {
+		if now := c.Reading.Tables[name]; now.Created != 0 && e.redefined <= c.covered && !c.Blocked {
+			e.take(now)
+		}
+		e.status.Indirect, others.Indirect = e.lateIndirect, earliest(others.Indirect, e.lateIndirect)
+	}
+	for _, f := range findings {
+		if e := t.entries[f.Table]; f.Unlogged {
+			e.take(c.Reading.Tables[f.Table])
+			e.status.Restored, others.Restored = c.Reading.Began, c.Reading.Began
+			if e.status.Updated >= c.Reading.Began {
+				e.status.Updated = moving
+			}
+		}
+	}
+	t.indirect, t.published = others.Indirect != 0, nil
+	if c.Blocked {
+		return findings
+	}
+	// What the log explained beyond the counters was counted before an earlier check, or before a restart.
+	t.state.Truncates = max(c.Counters.Truncates, t.state.Truncates-max(0, c.truncates-c.Counters.Truncates))
+	t.state.Alters = max(c.Counters.Alters, t.state.Alters-max(0, c.alters-c.Counters.Alters))
+	t.state.Read, t.state.Started, others.Defined = c.Reading.Began, c.Counters.Started, max(others.Defined, c.Reading.Began)
+	return findings
+}
+
+func (e *Entry) replaced(now model.TableStatus) bool {
+	was := e.status
+	if was.Created != 0 {
+		return now.Created != was.Created
+	}
+	return was.Defined != 0 && now.Created > was.Defined+slack
+}
+
+// unlogged says what was done to the table with the binlog off, or returns "".
+func (c *Check) unlogged(e *Entry, now model.TableStatus, exists bool) string {
+	was := e.status
+	switch {
+	case !exists && was.Created != 0:
+		return "was dropped or renamed with the binlog off"
+	case now.Created == 0:
+		return ""
+	case e.replaced(now):
+		return "was replaced or altered with the binlog off"
+	case was.Created == 0:
+		return ""
+	}
+	written := was.Written
+	if e.dependent {
+		written = max(written, c.tracker.state.Others.Written)
+	}
+	quiet := written < c.tracker.state.Read-slack
+	unexplainedWrite := now.Updated != was.Updated && now.Updated > written+slack
+	halved := now.Rows*2 < was.Rows && (quiet || !e.dependent)
+	differs := unexplainedWrite || halved || quiet && (now.Rows != was.Rows || now.Partitions != was.Partitions)
+	// No INSERT, UPDATE or DELETE does either of these.
+	idFell, timeLost := now.NextID < was.NextID, now.Updated == 0 && (was.Updated != 0 || !quiet && !e.dependent)
+
+	const emptied = "may have been emptied or exchanged with the binlog off"
+	switch restarted := c.restarted(); {
+	case restarted && idFell && now.Rows*2 < was.Rows:
+		return emptied
+	case !restarted && c.CountsUnlogged() && (idFell || e.timed && timeLost):
+		return emptied
+	case !restarted && differs && (c.truncated() || c.altered() && e.table.Partitioning() != ""):
+		return emptied
+	case restoring(was, c.Reading.Began) && (unexplainedWrite || !quiet && now.Rows > was.Rows+rowsInFlight):
+		return "is still being filled with the binlog off"
+	}
+	return ""
+}
+
+// emptiedThroughMerge goes by MyISAM's count of rows, which is exact. A TRUNCATE names only the MERGE table.
+func (e *Entry) emptiedThroughMerge(now model.TableStatus) bool {
+	return e.table.Mergeable() && now.Created != 0 && now.Rows == 0 && e.status.Rows > 0
+}
+
+// untouched reports whether it is proved that no write has reached the table since its Indirect.
+func (c *Check) untouched(e *Entry, now model.TableStatus) bool {
+	was := e.status
+	switch {
+	case !e.timed || now.Created == 0 || was.Created == 0:
+		return false
+	case now.Updated == 0:
+		return was.Updated == 0 && !c.restarted() && c.Reading.Ended-was.Indirect < cachedFor
+	}
+	// MariaDB gives the time at which the transaction began, so being earlier than the statement is not enough.
+	return now.Updated == was.Updated && now.Updated < was.Indirect
+}
