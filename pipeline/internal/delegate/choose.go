@@ -70,13 +70,19 @@ func (c *Chooser) Choose(ctx context.Context, separable map[string]string) (map[
 	return chosen, nil
 }
 
-// Announce tells the processes what they were chosen for.
+// Announce tells the processes what they were chosen for. It stores the epoch even if
+// none was, so that a deposed leader cannot choose in its successor's place.
 func (c *Chooser) Announce(ctx context.Context, epoch watermark.Epoch, chosen map[string]string) error {
-	return c.changeDelegates(ctx, func(listed *model.Delegates) bool {
-		changes := len(chosen)+len(listed.Chosen) > 0
+	deposed := false
+	err := c.changeDelegates(ctx, func(listed *model.Delegates) bool {
+		deposed = listed.Epoch > epoch
 		listed.Epoch, listed.Chosen = epoch, chosen
-		return changes
+		return !deposed
 	})
+	if err == nil && deposed {
+		return model.ErrDeposed
+	}
+	return err
 }
 
 func (c *Chooser) shun(id string) {
