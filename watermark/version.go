@@ -19,8 +19,7 @@ type Version uint64
 const (
 	counterBits = 28
 	// An edit made directly in the index adds one to a document's version.
-	// Counting in strides keeps our next write above a few such edits and
-	// makes their versions recognisable.
+	// Counting in strides keeps our next write above a few such edits.
 	stride    = 8
 	epochTick = 100 * time.Millisecond
 	// Quick terms can lead the clock by smallLead; a foreign version, by any amount.
@@ -60,6 +59,10 @@ func (v Version) Previous() Version { return (v - 1) / stride * stride }
 func (v Version) IssuedBy(newest Epoch) bool {
 	return v.Epoch() <= newest && v%stride == 0
 }
+
+// FarAbove reports whether v exceeds w by a whole epoch's versions or more. Edits
+// made directly in the index add one each, and do not take a document that far.
+func (v Version) FarAbove(w Version) bool { return v >= w+1<<counterBits }
 
 // Stamper issues the rising versions of one epoch. It is safe for concurrent use.
 type Stamper struct {

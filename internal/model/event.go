@@ -31,6 +31,9 @@ type Event struct {
 	Body []byte
 	// Routing picks the index's shard. Empty leaves that to the id.
 	Routing string
+	// Overtaken is set on an event that is delivered again. It is the highest version of
+	// the document that a sink may have written already. It is no part of a Kafka record.
+	Overtaken watermark.Version
 }
 
 // For LiveExpected after a live change, long work is written in bulks of

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"hash/maphash"
 
 	kafkago "github.com/segmentio/kafka-go"
 
@@ -16,17 +17,26 @@ const (
 	reachAhead = 10_000
 	// maxForeseenDeletes bounds the memory of a partition that is read again from far back.
 	maxForeseenDeletes = 100_000
+	// maxForeseenDocuments does the same for versions. Past it, a write that loses costs a reconcile.
+	maxForeseenDocuments = 100_000
 )
 
 type documentKey struct{ index, id string }
 
+var keySeed = maphash.MakeSeed()
+
+func (k documentKey) hash() uint64 { return maphash.Comparable(keySeed, k) }
+
 // redelivery is the stretch of a partition that a sink may have applied before.
 // The index may have forgotten its deletes, so a put from before one of them
-// would bring the document back.
+// would bring the document back. And an event that loses there may have lost to a
+// later one of the stretch, where any other loss is to another program's edits.
 type redelivery struct {
 	// end follows the stretch.
 	end     int64
 	deletes map[documentKey]watermark.Version
+	// newest has each document's highest version, by the hash of its key.
+	newest map[uint64]watermark.Version
 	// overflowed is set if there were too many deletes to remember.
 	overflowed bool
 }
@@ -45,16 +55,14 @@ func (p position) interrupted(logEnd int64) bool {
 	return (p.reach > 0 || p.epoch > 0) && p.redeliveryEnd(logEnd) > p.offset
 }
 
-// foresee reads the deletes between from and end.
+// foresee reads the events between from and end.
 func (t *Transport) foresee(ctx context.Context, partition int, from position, end int64, sharers int) (redelivery, error) {
-	d := redelivery{end: end, deletes: map[documentKey]watermark.Version{}}
+	d := redelivery{end: end, deletes: map[documentKey]watermark.Version{}, newest: map[uint64]watermark.Version{}}
 	for r := newReader(t, partition, from, sharers); r.read.end.offset < end; {
 		before := r.read.end
 		err := t.retry(ctx, "read from Kafka", func() error { return r.fetch(ctx) })
 		for _, e := range r.read.events {
-			if key := (documentKey{e.Index, e.ID}); e.Op == pipeline.Delete {
-				d.deletes[key] = max(d.deletes[key], e.Version)
-			}
+			d.note(e)
 		}
 		r.read = batch{end: r.read.end}
 		d.end = max(d.end, r.read.end.offset)
@@ -70,18 +78,33 @@ func (t *Transport) foresee(ctx context.Context, partition int, from position, e
 	return d, nil
 }
 
+func (d *redelivery) note(e pipeline.Event) {
+	key := documentKey{e.Index, e.ID}
+	if e.Op == pipeline.Delete {
+		d.deletes[key] = max(d.deletes[key], e.Version)
+	}
+	hash := key.hash()
+	if e.Op != pipeline.Fail && (d.newest[hash] > 0 || len(d.newest) < maxForeseenDocuments) {
+		d.newest[hash] = max(d.newest[hash], e.Version)
+	}
+}
+
 // screen replaces each put that a delete overtakes with that delete. Dropping
 // the put would let a wait pass it while the document is older still. Where the
 // deletes are not known it drops every put, and the reported gap brings them.
 func (d *redelivery) screen(b *batch) {
 	kept := b.events[:0]
 	for _, e := range b.events {
-		switch version := d.deletes[documentKey{e.Index, e.ID}]; {
+		key := documentKey{e.Index, e.ID}
+		switch version := d.deletes[key]; {
 		case e.Op != pipeline.Put:
 		case d.overflowed:
 			continue
 		case version > e.Version:
 			e = pipeline.Event{Op: pipeline.Delete, Index: e.Index, ID: e.ID, Version: version}
+		}
+		if len(d.newest) > 0 && d.newest[key.hash()] > e.Version {
+			e.Overtaken = d.newest[key.hash()]
 		}
 		kept = append(kept, e)
 	}

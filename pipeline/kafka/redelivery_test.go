@@ -65,3 +65,28 @@ func TestRedeliveryWithTooManyDeletesIsAGap(t *testing.T) {
 		t.Errorf("got the gaps %q, want one in place of the early put alone", gaps)
 	}
 }
+
+func TestRedeliveredEventNamesTheVersionThatOvertookIt(t *testing.T) {
+	r, sink := newRig(t, 1), &recorder{}
+	l := r.lead(10, nil)
+	l.put("a", "b")
+	l.put("a")
+	l.put("b")
+	r.forceCommit(1, "1 10 0 4")
+	r.consume(sink)
+	l.settle()
+	l.put("a")
+	l.settle()
+	events, _ := sink.seen()
+	if len(events) != 5 {
+		t.Fatalf("applied %+v", events)
+	}
+	if events[0].Overtaken != events[2].Version {
+		t.Errorf("%+v is overtaken by %+v", events[0], events[2])
+	}
+	for _, e := range events[2:] {
+		if e.Overtaken != 0 {
+			t.Errorf("nothing was written after %+v", e)
+		}
+	}
+}

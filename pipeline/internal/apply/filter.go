@@ -44,7 +44,7 @@ func (c Config) storedFilter(topic string) func(context.Context, []model.Event) 
 	var keptEpoch watermark.Epoch
 	var loaded time.Time
 	return func(ctx context.Context, events []model.Event) (filter, error) {
-		epoch := events[len(events)-1].Version.Epoch()
+		epoch := newestEpoch(events)
 		if epoch <= keptEpoch && time.Since(loaded) < stateMaxAge && !slices.ContainsFunc(events, kept.drops) {
 			return kept, nil
 		}

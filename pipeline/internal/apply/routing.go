@@ -21,6 +21,8 @@ type routedBatch struct {
 	// first are the events' own writes. cleanup follows for the puts that succeed.
 	first, cleanup []part
 	rejected       map[int]model.Rejection
+	// tied are the puts whose cleanup lost to their own version.
+	tied []int
 }
 
 // part is one of the writes that the event at item takes.
@@ -46,6 +48,9 @@ func route(ctx context.Context, cluster model.Cluster, events []model.Event, rou
 		return unwritten
 	})
 	if err := b.send(ctx, b.cleanup, stillOwner); err != nil {
+		return nil, err
+	}
+	if err := b.confirmTied(ctx); err != nil {
 		return nil, err
 	}
 	return slices.SortedFunc(maps.Values(b.rejected), func(x, y model.Rejection) int { return cmp.Compare(x.Item, y.Item) }), nil
@@ -112,7 +117,8 @@ func (b *routedBatch) planPut(item int, copies []model.Copy) {
 	e := b.events[item]
 	for _, c := range copies {
 		switch {
-		case c.Version > e.Version:
+		// One version has one routing, so only another program's edits make these equal.
+		case c.Version > e.Version, c.Version == e.Version && c.Routing != e.Routing:
 			b.reject(model.Rejection{Item: item, Verdict: model.Superseded, Current: c.Version, Reason: "the index has a copy with a higher version"})
 		case c.Routing != e.Routing:
 			// Both routings may lead to one shard. Being below the put, the delete cannot undo it, however late it lands.
@@ -140,10 +146,31 @@ func (b *routedBatch) send(ctx context.Context, parts []part, stillOwner func(co
 	for _, r := range rejections {
 		p := parts[r.Item]
 		e := b.events[p.item]
-		if lostToOwnPut := p.Op != e.Op && r.Verdict == model.Superseded && r.Current == e.Version; !lostToOwnPut {
-			r.Item = p.item
-			b.reject(r)
+		if p.Op != e.Op && r.Verdict == model.Superseded && r.Current == e.Version {
+			b.tied = append(b.tied, p.item)
+			continue
 		}
+		r.Item = p.item
+		b.reject(r)
+	}
+	return err
+}
+
+// confirmTied looks again where a cleanup lost to its put's version. As a rule both routings
+// lead to one shard. But another program may have edited the old copy up to that version.
+func (b *routedBatch) confirmTied(ctx context.Context) error {
+	if len(b.tied) == 0 {
+		return nil
+	}
+	routed := map[string]bool{}
+	again := routedBatch{cluster: b.cluster, rejected: map[int]model.Rejection{}}
+	for _, item := range b.tied {
+		again.events, routed[b.events[item].Index] = append(again.events, b.events[item]), true
+	}
+	err := again.plan(ctx, routed)
+	for i, r := range again.rejected {
+		r.Item = b.tied[i]
+		b.reject(r)
 	}
 	return err
 }

@@ -95,3 +95,19 @@ func TestOnlyTheNewestRoutingHasACopyHoweverEventsAreRepeated(t *testing.T) {
 		}
 	}
 }
+
+func TestOldCopyEditedUpToThePutsVersionIsNotTakenForThePut(t *testing.T) {
+	for name, before := range map[string]watermark.Version{"before the look": 16, "after the look": 8} {
+		index := &shardedID{}
+		*index.slot("a") = model.Stored{Body: []byte("{}"), Version: before, Routing: "a"}
+		index.busy = func() bool {
+			index.slot("a").Version = 16
+			return false
+		}
+		put := model.Event{Op: model.Put, Index: "a", ID: "1", Version: 16, Body: []byte("{}"), Routing: "b"}
+		rejections, err := route(t.Context(), index, []model.Event{put}, map[string]bool{"a": true}, func(context.Context) error { return nil })
+		if err != nil || len(rejections) != 1 || rejections[0].Verdict != model.Superseded {
+			t.Errorf("edited %s: got %+v and %v, want the put to have lost", name, rejections, err)
+		}
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 
@@ -35,6 +34,8 @@ type Sink struct {
 	filter   func(context.Context, []model.Event) (filter, error)
 	failures failureList
 	takeover takeover
+	// reported is the stored epoch at the latest report of a foreign version.
+	reported watermark.Epoch
 }
 
 type documentKey struct{ index, id string }
@@ -67,7 +68,7 @@ func (s *Sink) Apply(ctx context.Context, events []model.Event, stillOwner func(
 	if len(events) == 0 {
 		return nil
 	}
-	s.failures.enter(events[len(events)-1].Version.Epoch())
+	s.failures.enter(newestEpoch(events))
 	b := &batch{pending: latestOnly(events), refusals: map[documentKey]int{}, late: lateWrites{}}
 	err := retry.Do(ctx, s.config.Log, "write to the index", func() error {
 		f, err := s.filter(ctx, events)
@@ -110,7 +111,7 @@ func (s *Sink) send(ctx context.Context, b *batch, stillOwner func(context.Conte
 	if err != nil {
 		return err
 	}
-	if err := s.reportForeignVersions(ctx, b.pending, rejections); err != nil {
+	if err := s.reportForeignVersions(ctx, b.pending, rejections, stillOwner); err != nil {
 		return err
 	}
 	if err := s.settle(b, rejections); err != nil || len(b.pending) == 0 {
@@ -159,11 +160,16 @@ func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 	return cause
 }
 
+// newestEpoch need not be the last event's, since a delete may stand in for an earlier put.
+func newestEpoch(events []model.Event) (newest watermark.Epoch) {
+	for i := range events {
+		newest = max(newest, events[i].Version.Epoch())
+	}
+	return newest
+}
+
 // latestOnly keeps each document's last event. The result is the caller's to change.
 func latestOnly(events []model.Event) []model.Event {
-	if events[0].Version == events[len(events)-1].Version {
-		return slices.Clone(events)
-	}
 	place := make(map[documentKey]int, len(events))
 	latest := make([]model.Event, 0, len(events))
 	for _, e := range events {
@@ -177,38 +183,6 @@ func latestOnly(events []model.Event) []model.Event {
 		}
 	}
 	return latest
-}
-
-// reportForeignVersions tells the leader when a write lost to a version that no
-// leader issued. The change is then missing until a higher epoch reconciles.
-func (s *Sink) reportForeignVersions(ctx context.Context, sent []model.Event, rejections []model.Rejection) error {
-	var stored *model.State
-	var highest *model.Rejection
-	for i, r := range rejections {
-		if r.Verdict != model.Superseded || r.Current.IssuedBy(sent[r.Item].Version.Epoch()) {
-			continue
-		}
-		if stored == nil {
-			loaded, _, err := s.config.Store.LoadState(ctx)
-			if err != nil {
-				return err
-			}
-			stored = &loaded
-		}
-		switch {
-		case r.Current.IssuedBy(stored.Epoch):
-		case r.Current.Epoch() >= watermark.MaxEpoch/2:
-			rejections[i].Verdict = model.Refused // passing it would use up our versions
-		case highest == nil || r.Current > highest.Current:
-			highest = &rejections[i]
-		}
-	}
-	if highest == nil {
-		return nil
-	}
-	e := sent[highest.Item]
-	cause := fmt.Sprintf("document %q in %s has version %d, which no leader issued", e.ID, e.Index, highest.Current)
-	return s.config.Inbox.ReportLoss(ctx, cause, highest.Current.Epoch())
 }
 
 // ReportGap implements model.Sink.
