@@ -42,12 +42,14 @@ type bulk struct {
 	request    esapi.BulkRequest
 	events     []pipeline.Event
 	rejections []pipeline.Rejection
+	// unexplained has, by index, the places in rejections of the puts that met a server error of no known kind.
+	unexplained map[string][]int
 }
 
 // write sends events with the options that request has.
 func (c *Client) write(ctx context.Context, request esapi.BulkRequest, events []pipeline.Event) ([]pipeline.Rejection, error) {
 	request.Timeout, request.FilterPath = min(c.serverWait(), shardWait), bulkFilter
-	b := bulk{Client: c, request: request, events: events}
+	b := bulk{Client: c, request: request, events: events, unexplained: map[string][]int{}}
 	items, size := make([]int, 0, len(events)), 0
 	for i := range events {
 		e := &events[i]
@@ -70,6 +72,9 @@ func (c *Client) write(ctx context.Context, request esapi.BulkRequest, events []
 		items, size = append(items, i), size+encodedSize(e)
 	}
 	if err := b.send(ctx, items); err != nil {
+		return nil, err
+	}
+	if err := b.blamePipelines(ctx); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(b.rejections, func(x, y pipeline.Rejection) int { return cmp.Compare(x.Item, y.Item) })
@@ -221,7 +226,11 @@ func (b *bulk) judge(answer []byte, reply *bulkReply, items []int) error {
 		case diverted != "":
 			b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Reason: diverted})
 		case !result.succeeded(deleting):
-			b.rejections = append(b.rejections, result.rejection(i))
+			rejection := result.rejection(i)
+			b.rejections = append(b.rejections, rejection)
+			if index := b.events[i].Index; !deleting && result.Status == http.StatusInternalServerError && rejection.Verdict == pipeline.TryAgain {
+				b.unexplained[index] = append(b.unexplained[index], len(b.rejections)-1)
+			}
 		}
 	}
 	return nil

@@ -232,7 +232,7 @@ func (c *Client) checkDefinition(ctx context.Context, alias string, definition p
 	inherited := c.inheritance(ctx, next.Index())
 	var trimsSource bool
 	err := c.offer(alias, definition, fields, func(b blueprint) error {
-		if err := cmp.Or(b.routingProblem(alias, definition), c.unroutable(ctx, alias, definition)); err != nil {
+		if err := cmp.Or(b.routingProblem(alias, definition), b.sourceProblem(alias), c.unroutable(ctx, alias, definition)); err != nil {
 			return err
 		}
 		source := string(b.Mappings.parameters["_source"])

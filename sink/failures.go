@@ -178,7 +178,11 @@ func (c *Client) CountFailures(ctx context.Context) (map[string]int, error) {
 
 // searchState finds nothing in a missing index.
 func (c *Client) searchState(ctx context.Context, search searchBody) (searchReply, error) {
-	reply, err := c.search(ctx, c.stateIndex(), "", search)
+	var reply searchReply
+	preference, err := c.freshCopies(ctx, c.stateIndex())
+	if err == nil {
+		reply, err = c.search(ctx, c.stateIndex(), preference, search)
+	}
 	if hasCause(err, indexNotFound) {
 		return searchReply{}, nil
 	}

@@ -32,6 +32,13 @@ func (c *Client) RebuildReason(ctx context.Context, g pipeline.Generation, field
 			reasons = append(reasons, fmt.Sprintf("an index template gave it %s: %s", parameter, inherited))
 		}
 	}
+	setting, err := c.unstoredSourceReason(ctx, g.Index())
+	if err != nil {
+		return "", err
+	}
+	if setting != "" {
+		reasons = append(reasons, "_source is not stored as it was written, because of "+setting)
+	}
 	return shorten(strings.Join(reasons, ", and "), maxReasonBytes), nil
 }
 
@@ -82,10 +89,11 @@ func harms(parameter []byte) bool {
 	var p struct {
 		Enabled            *bool
 		Required           bool
+		Mode               string
 		Includes, Excludes []string
 	}
 	readable := json.Unmarshal(parameter, &p) == nil
-	return !readable || p.Required || p.Enabled != nil && !*p.Enabled || len(p.Includes)+len(p.Excludes) > 0
+	return !readable || p.Required || isUnstoredMode(p.Mode) || p.Enabled != nil && !*p.Enabled || len(p.Includes)+len(p.Excludes) > 0
 }
 
 // checkGenerations looks at what the indexes of an alias have become since they were created.
@@ -119,6 +127,7 @@ func (c *Client) checkGenerations(ctx context.Context, alias string, state *pipe
 			findings = append(findings, model.NewFinding(pipeline.Warning, subject, "a rebuild is due: in "+g.Index()+", "+reason, "run `tidemark rebuild "+alias+"`"))
 		}
 		findings = append(findings, checkHazards(subject, g.Index(), f.outlines[g.Index()].Settings.Index.hazards, own)...)
+		findings = append(findings, c.checkPolicy(ctx, subject, g.Index(), f.outlines[g.Index()], own)...)
 	}
 	return findings
 }

@@ -24,7 +24,8 @@ type outline struct {
 		Index struct {
 			hazards
 			ingestSettings
-			UUID string
+			UUID        string
+			Replication struct{ Type string }
 			// History is new after a restore over the index, which keeps the UUID.
 			History struct{ UUID string }
 		}
@@ -39,13 +40,16 @@ func (o outline) identity() string {
 	return o.Settings.Index.UUID
 }
 
+// onOpenSearch goes by a setting that only OpenSearch has, and gives to every index.
+func (o outline) onOpenSearch() bool { return o.Settings.Index.Replication.Type != "" }
+
 func (c *Client) outlines(ctx context.Context, patterns ...string) (map[string]outline, error) {
 	var found map[string]outline
 	err := c.call(ctx, esapi.IndicesGetRequest{
 		Index: inPath(patterns...), ExpandWildcards: "all",
 		FilterPath: []string{
 			"*.aliases", "*.mappings._meta", "*.settings.index.uuid", "*.settings.index.history",
-			"*.settings.index.translog.durability", "*.settings.index.lifecycle.name", "*.settings.index.plugins.index_state_management.policy_id",
+			"*.settings.index.translog.durability", "*.settings.index.lifecycle.name", "*.settings.index.replication.type",
 			"*.settings.index.default_pipeline", "*.settings.index.final_pipeline",
 		},
 	}, &found)
@@ -98,7 +102,7 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 		}
 	}
 	err = c.offer(g.Alias, g.Definition, fields, func(b blueprint) error {
-		if err := b.routingProblem(g.Alias, g.Definition); err != nil && g.Identity == "" {
+		if err := cmp.Or(b.routingProblem(g.Alias, g.Definition), b.sourceProblem(g.Alias)); err != nil && g.Identity == "" {
 			return err
 		}
 		for _, name := range pipelinesIn(b.Settings) {
@@ -132,17 +136,17 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 
 // createIndex blames key for a template that it cannot override.
 func (c *Client) createIndex(ctx context.Context, key, index string, b blueprint) error {
-	err := negotiate(b.overridingTemplates(), func(b blueprint) error {
+	err := negotiate(b.overridingTemplates(c.inheritance(ctx, index).settings), func(b blueprint) error {
 		body, err := jsonBody(b)
 		if err != nil {
 			return err
 		}
 		return c.change(ctx, esapi.IndicesCreateRequest{Index: url.PathEscape(index), Body: body, Timeout: c.serverWait()})
 	})
-	if err != nil || b.Mappings.parameters["_source"] != nil {
+	if err != nil {
 		return err
 	}
-	return c.refuseTrimmed(ctx, key, index)
+	return c.refuseAlteredSource(ctx, key, index, b)
 }
 
 // ownIndex returns the outline and mark of a generation, which must be ours.
@@ -231,5 +235,5 @@ func (c *Client) Refresh(ctx context.Context, indexes []string) error {
 			return wrap(err, "refresh %s", index)
 		}
 	}
-	return nil
+	return wrap(c.awaitReplicas(ctx, indexes), "wait for the replicas")
 }

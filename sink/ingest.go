@@ -67,6 +67,33 @@ func mayBlamePipeline(err error) bool {
 	return ok && (e.cause.blamesRequest(e.status) || e.cause.fromProcessor(e.status))
 }
 
+// blamePipelines refuses each unexplained put that its index's pipelines fail when they are tried
+// on it. On OpenSearch a processor's error can look like any other fault of the server.
+func (b *bulk) blamePipelines(ctx context.Context) error {
+	for index, places := range b.unexplained {
+		found, err := b.outlineOf(ctx, index)
+		if err != nil {
+			return err
+		}
+		ids, documents := make([]string, len(places)), make([]pipeline.Document, len(places))
+		for n, place := range places {
+			e := b.events[b.rejections[place].Item]
+			ids[n], documents[n] = e.ID, pipeline.Document{Body: e.Body, Routing: e.Routing}
+		}
+		// A user who may not try the pipelines gets a failure for each. That is safe, since it is listed.
+		made, err := b.Preview(ctx, index, found.Settings.Index.pipelines(), ids, documents)
+		if err != nil {
+			return err
+		}
+		for n, place := range places {
+			if made[n].Failure != "" {
+				b.rejections[place].Verdict = pipeline.Refused
+			}
+		}
+	}
+	return nil
+}
+
 // diversion says how a document went elsewhere than it was sent, or returns "".
 func diversion(index, id, toIndex, toID string) string {
 	if toIndex, toID = cmp.Or(toIndex, index), cmp.Or(toID, id); toIndex == index && toID == id {

@@ -18,8 +18,8 @@ type inheritance struct {
 	index    string
 	settings object
 	mappings mapping
-	// trimsSource is set if the engine would join a template's lists for _source to ours.
-	trimsSource bool
+	// legacy is set if they are legacy templates, and trimsSource if one has lists for _source.
+	legacy, trimsSource bool
 }
 
 // template is the part that composable and legacy templates share.
@@ -32,16 +32,16 @@ type template struct {
 func (c *Client) inheritance(ctx context.Context, index string) inheritance {
 	in := inheritance{index: index, settings: object{}}
 	templates, legacy, err := c.templatesOf(ctx, index)
+	in.legacy = legacy
 	for _, t := range templates {
-		if t.Mappings.parameters["_data_stream_timestamp"] != nil { // templateProblem reports it
-			return inheritance{settings: object{}}
-		}
 		settings, unreadable := flatSettings(t.Settings)
 		err = cmp.Or(err, unreadable)
+		// It comes of a data stream, which templateProblem reports, or of an index mode, which is overridden.
+		delete(t.Mappings.parameters, "_data_stream_timestamp")
 		maps.Copy(in.settings, settings)
 		in.mappings = overlay(in.mappings, t.Mappings)
 		var source struct{ Includes, Excludes []string }
-		if legacy && json.Unmarshal(t.Mappings.parameters["_source"], &source) == nil {
+		if json.Unmarshal(t.Mappings.parameters["_source"], &source) == nil {
 			in.trimsSource = in.trimsSource || len(source.Includes)+len(source.Excludes) > 0
 		}
 	}
@@ -111,7 +111,14 @@ func (c *Client) isForDataStreams(ctx context.Context, index string) (bool, erro
 // may supply what b needs, such as an analyzer, or forbid what it has.
 func (c *Client) rehearseOver(ctx context.Context, alias string, in inheritance, b blueprint) (blueprint, error) {
 	if in.trimsSource && b.Mappings.parameters["_source"] == nil {
-		return b, trimmedByTemplate("indexes."+alias, in.index)
+		openSearch, err := c.openSearchMajor(ctx)
+		if err != nil {
+			return b, err
+		}
+		// Elasticsearch joins a template's lists to ours. OpenSearch does that only for a legacy one, before version 3.
+		if openSearch == 0 || in.legacy && openSearch < 3 {
+			return b, trimmedByTemplate("indexes."+alias, in.index)
+		}
 	}
 	// Without fields, a template's sort order would seem to name none.
 	if len(b.Mappings.properties) == 0 {
@@ -120,7 +127,7 @@ func (c *Client) rehearseOver(ctx context.Context, alias string, in inheritance,
 	if len(in.settings)+len(in.mappings.parameters)+len(in.mappings.properties) == 0 {
 		return b, c.rehearse(ctx, b)
 	}
-	whole := b.overridingTemplates()
+	whole := b.overridingTemplates(in.settings)
 	settings := maps.Clone(in.settings)
 	maps.Copy(settings, whole.Settings)
 	maps.DeleteFunc(settings, func(_ string, value json.RawMessage) bool { return string(value) == "null" })

@@ -61,6 +61,9 @@ func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter,
 	if shards > 0 {
 		preference = fmt.Sprintf("_shards:%d", cursor.Shard)
 	}
+	if copiesSegments(settings) {
+		preference += "|" + primariesOnly
+	}
 	conditions, err := c.conditions(ctx, index, filter, settings)
 	if err != nil {
 		return nil, cursor, err

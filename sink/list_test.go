@@ -89,7 +89,7 @@ func TestPartialReadsAreErrors(t *testing.T) {
 		`{"_shards":{"total":1,"successful":1},"hits":{"hits":[{"_id":"1"}]}}`,
 	} {
 		c := fake(t, func(path, _ string) (int, string) {
-			if strings.HasSuffix(path, "/_settings") {
+			if strings.Contains(path, "/_settings") {
 				return 200, `{"i":{"settings":{"index.number_of_shards":"1"}}}`
 			}
 			return 200, reply
@@ -105,7 +105,12 @@ func TestPartialReadsAreErrors(t *testing.T) {
 		_, err := fake(t, always(200, reply)).Fetch(t.Context(), "i", []string{"1"})
 		temporary(t, err)
 	}
-	half := fake(t, always(200, `{"count":5,"_shards":{"total":2,"successful":1,"failed":1}}`))
+	half := fake(t, func(path, _ string) (int, string) {
+		if strings.Contains(path, "/_settings") {
+			return 200, `{}`
+		}
+		return 200, `{"count":5,"_shards":{"total":2,"successful":1,"failed":1}}`
+	})
 	_, err := half.Count(t.Context(), "i")
 	temporary(t, err)
 	temporary(t, half.Refresh(t.Context(), []string{"i"}))

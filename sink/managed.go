@@ -54,6 +54,13 @@ func (b blueprint) concede(reason string) (changed bool) {
 			}
 		}
 	}
+	for _, key := range vectorSettings {
+		lacking := strings.Contains(reason, "unknown setting ["+key+"]") || unavailableSettings.MatchString(reason) && strings.Contains(reason, key)
+		if lacking && ours(key) {
+			delete(b.Settings, key)
+			changed = true
+		}
+	}
 	if match := unevenZones.FindStringSubmatch(reason); match != nil && ours(autoExpand) {
 		zones, err := strconv.Atoi(match[1])
 		if oneInEach := fmt.Sprintf("0-%d", zones-1); err == nil && b.Settings.text(autoExpand) != oneInEach {
@@ -151,5 +158,5 @@ func (c *Client) checkServerless(ctx context.Context) []pipeline.Finding {
 	}
 	return []pipeline.Finding{model.NewFinding(pipeline.Warning, subject,
 		gcDeletes+" cannot be set, so a put that lands over a minute late shows a deleted document until the leader deletes it again",
-		"set verify.interval and verify.repair, which also mend what the leader misses")}
+		"leave verify.interval and verify.repair on, so that the audit repairs what the leader misses")}
 }

@@ -105,7 +105,10 @@ func (c *Client) Count(ctx context.Context, index string) (int64, error) {
 		Count  int64
 		Shards shardReport `json:"_shards"`
 	}
-	err := c.call(ctx, esapi.CountRequest{Index: inPath(index)}, &reply)
+	preference, err := c.freshCopies(ctx, index)
+	if err == nil {
+		err = c.call(ctx, esapi.CountRequest{Index: inPath(index), Preference: preference}, &reply)
+	}
 	switch {
 	case hasCause(err, indexNotFound):
 		return 0, nil

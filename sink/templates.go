@@ -23,7 +23,7 @@ const (
 
 // overridingTemplates spells out the defaults that Tidemark relies on, because
 // a request outranks an index template. The user's own values stay.
-func (b blueprint) overridingTemplates() blueprint {
+func (b blueprint) overridingTemplates(inherited object) blueprint {
 	settings := object{durability: quoted("request")}
 	for _, block := range []string{"write", "read", "metadata", "read_only", "read_only_allow_delete"} {
 		settings["index.blocks."+block] = json.RawMessage("null")
@@ -38,18 +38,13 @@ func (b blueprint) overridingTemplates() blueprint {
 	}
 	maps.Copy(parameters, b.Mappings.parameters)
 	b.Settings, b.Mappings.parameters = settings, parameters
-	return b
+	return b.storingSource(inherited)
 }
 
 // hazards are the settings under which an index can lose what it acknowledged.
 type hazards struct {
 	Translog  struct{ Durability string }
 	Lifecycle struct{ Name string }
-	Plugins   struct {
-		ISM struct {
-			Policy string `json:"policy_id"`
-		} `json:"index_state_management"`
-	}
 }
 
 func isAsync(durability string) bool { return strings.EqualFold(durability, "async") }
@@ -75,6 +70,9 @@ func (c *Client) MendSettings(ctx context.Context, g pipeline.Generation) (lossy
 	}
 	index, err := c.outlineOf(ctx, g.Index())
 	if err != nil {
+		return false, err
+	}
+	if err := c.detachPolicies(ctx, g.Index(), index, own); err != nil {
 		return false, err
 	}
 	corrections := index.Settings.Index.corrections(own)
@@ -129,10 +127,6 @@ func checkHazards(subject, index string, h hazards, own object) (findings []pipe
 	if corrections[lifecyclePolicy] != nil {
 		warn(fmt.Sprintf("%s has the lifecycle policy %q, which may delete it or roll it over", index, h.Lifecycle.Name), "`tidemark run` detaches it")
 	}
-	if policy := h.Plugins.ISM.Policy; policy != "" {
-		warn(fmt.Sprintf("%s has the ISM policy %q, which may delete it or roll it over", index, policy),
-			"POST /_plugins/_ism/remove/"+index+", and narrow the policy's index patterns")
-	}
 	return findings
 }
 
@@ -159,13 +153,14 @@ func (c *Client) templateProblem(ctx context.Context, key, index string, routed 
 	}
 	err := c.call(ctx, esapi.IndicesSimulateIndexTemplateRequest{Name: url.PathEscape(index)}, &simulated)
 	streams, listErr := c.isForDataStreams(ctx, index)
-	if err = errors.Join(err, listErr); err != nil {
+	openSearch, engineErr := c.openSearchMajor(ctx)
+	if err = errors.Join(err, listErr, engineErr); err != nil {
 		c.log.Debug("cannot ask which index template applies", "index", index, "error", err)
 	}
 	switch {
 	case streams:
 		return unfitTemplate(key, "makes "+index+" a data stream, whose documents cannot be replaced")
-	case simulated.Template.Mappings.Routing.Required && !routed:
+	case simulated.Template.Mappings.Routing.Required && !routed && openSearch == 0 && engineErr == nil: // OpenSearch lets it be overridden
 		return unfitTemplate(key, "makes "+index+" require a routing, which its documents lack")
 	}
 	return nil
@@ -180,21 +175,4 @@ func (c *Client) checkTemplate(ctx context.Context, subject, index string, route
 		return []pipeline.Finding{mistake.Finding()}
 	}
 	return nil
-}
-
-// refuseTrimmed deletes a new index whose _source a template trims. The
-// engine joins that template's lists to ours, and never lets them change.
-func (c *Client) refuseTrimmed(ctx context.Context, key, index string) error {
-	actual, err := c.actualMapping(ctx, index)
-	if source := actual.parameters["_source"]; err != nil || source == nil || !harms(source) {
-		return err
-	}
-	if err := c.DeleteIndex(ctx, index); err != nil {
-		return err
-	}
-	return trimmedByTemplate(key, index)
-}
-
-func trimmedByTemplate(key, index string) error {
-	return unfitTemplate(key, "leaves fields out of the _source of "+index+", which Tidemark reads back")
 }

@@ -22,6 +22,7 @@ func TestIngestPipelines(t *testing.T) {
 	})
 	for name, test := range map[string]func(*rig){
 		"set": (*rig).ingestSets, "fail and drop": (*rig).ingestFailsAndDrops, "moved": (*rig).ingestMoves, "template": (*rig).ingestFromTemplate,
+		"no match": (*rig).ingestFindsNoMatch,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -92,6 +93,21 @@ func (r *rig) ingestFailsAndDrops() {
 	r.answers(3, "1 stale, 0 orphaned\n.*no bad names", "verify", "--repair")
 	r.exec("UPDATE items SET name = 'hidden' WHERE id = 2; UPDATE items SET name = 'back' WHERE id = 1")
 	r.wait()
+	r.equal("items", oracle)
+}
+
+// OpenSearch reports this processor's failure as a plain server error.
+func (r *rig) ingestFindsNoMatch() {
+	r.ingest(`{"dissect": {"field": "name", "pattern": "%{first} %{last}"}}`)
+	r.configureIngest("")
+	const oracle = `SELECT id, JSON_OBJECT('id', id, 'name', name, 'first', SUBSTRING_INDEX(name, ' ', 1), 'last', SUBSTRING_INDEX(name, ' ', -1))
+		FROM items WHERE name LIKE '% %'`
+	r.exec("UPDATE items SET name = 'Ada Byron' WHERE id <> 2")
+	r.answers(3, "failed", "run", "--once")
+	r.answers(0, `2 .*Unable to find match for dissect pattern`, "failures", "list")
+	r.equal("items", oracle)
+	r.exec("UPDATE items SET name = 'Alan Turing' WHERE id = 2")
+	r.tidemark("run", "--once")
 	r.equal("items", oracle)
 }
 

@@ -3,6 +3,8 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/tidemark/tidemark/testenv/internal/searchproxy"
@@ -93,25 +95,64 @@ func TestOwnAsyncDurabilityIsKeptWithAWarning(t *testing.T) {
 	})
 }
 
+// Engines differ in what a request may override, and check must know as much as run.
 func TestTemplatesThatCannotBeOverriddenAreRefused(t *testing.T) {
-	inModes(t, []string{"plain"}, func(r *rig) {
-		r.createItems(1)
-		r.configure(itemsIndex)
-		for body, effect := range map[string]string{
-			`"data_stream": {}`: " a data stream",
-			`"template": {"mappings": {"_routing": {"required": true}}}`: " require a routing",
-		} {
-			r.template("_index_template", body)
-			r.answers(2, r.alias("items")+"-000001"+effect, "check")
-			if effect == " a data stream" || r.serverIs("elasticsearch") { // OpenSearch lets the routing be overridden
-				r.answers(2, "tidemark: name: .*"+effect+".*choose another name", "run", "--once")
+	t.Parallel()
+	const trimmed = `"mappings": {"_source": {"includes": ["id"]}}`
+	for name, c := range map[string]struct {
+		api, body, effect string
+		// overriddenOn matches the answer to GET / of the engines that let it be overridden.
+		overriddenOn string
+	}{
+		"data stream":    {"_index_template", `"data_stream": {}`, "-000001 a data stream", ""},
+		"routing":        {"_index_template", `"template": {"mappings": {"_routing": {"required": true}}}`, "-000001 require a routing", `"opensearch"`},
+		"trimmed":        {"_index_template", `"template": {` + trimmed + `}`, "-000001, which Tidemark reads back", `"opensearch"`},
+		"legacy trimmed": {"_template", trimmed, "-000001, which Tidemark reads back", `"opensearch",\s*"number" : "[3-9]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, setup{})
+			r.createItems(1)
+			r.configure(itemsIndex)
+			r.template(c.api, c.body)
+			_, engine, err := r.engine.Do(r.ctx, "GET", "/", nil)
+			r.must(err)
+			if c.overriddenOn != "" && regexp.MustCompile(c.overriddenOn).Match(engine) {
+				r.answers(0, "", "check")
+				r.tidemark("run", "--once")
+				r.equal("items", itemsOracle)
+				return
 			}
+			r.answers(2, r.alias("items")+c.effect, "check")
+			r.answers(2, "(?s)tidemark: .*name: .*"+strings.TrimPrefix(c.effect, "-000001")+".*choose another name", "run", "--once")
+		})
+	}
+}
+
+// An engine that rebuilds _source respells times and drops nulls.
+func TestSourceIsStoredAsItWasWritten(t *testing.T) {
+	inModes(t, []string{"plain"}, func(r *rig) {
+		settings := []string{`"index.derived_source.enabled": true`}
+		if r.serverIs("elasticsearch") {
+			settings = []string{`"index.mapping.source.mode": "synthetic"`, `"index.mode": "logsdb"`}
 		}
-		r.engineSays("true", "DELETE", "/_index_template/"+r.id, "")
-		r.template("_template", `"mappings": {"_source": {"includes": ["id"]}}`)
-		r.answers(2, "leaves fields out of the _source", "check")
-		if r.serverIs("elasticsearch") { // OpenSearch 3 lets the list be overridden
-			r.answers(2, "leaves fields out of the _source", "run", "--once")
+		r.exec("CREATE TABLE items (id INT PRIMARY KEY, note INT, seen DATETIME); INSERT INTO items VALUES (1, NULL, '2024-01-02 03:04:05')")
+		for _, setting := range settings {
+			r.configure("indexes: {items: {table: items, settings: {" + setting + "}}}")
+			r.answers(2, "does not store _source", "check")
+			r.answers(2, "does not store _source.*remove that setting", "run", "--once")
+		}
+		r.configure("indexes: {items: {table: items}}")
+		for i, setting := range settings {
+			r.template("_index_template", `"template": {"settings": {`+setting+`}}`)
+			r.answers(0, "", "check")
+			if i == 0 {
+				r.tidemark("run", "--once")
+			} else {
+				r.tidemark("rebuild", r.alias("items"))
+			}
+			r.tidemark("verify")
+			r.engineSays(`\{"id":1,"note":null,"seen":"2024-01-02T03:04:05Z"\}`, "GET", "/"+r.alias("items")+"/_doc/1", "")
 		}
 	})
 }

@@ -48,8 +48,9 @@ func TestVectorColumn(t *testing.T) {
 			r.failf("want just the snapshot, got %+v", jobs)
 		}
 
-		// A reconcile brings a vector even if the engine does not give it back.
+		// A vector is compared even on an engine that would leave it out of _source.
 		r.exec("SET sql_log_bin = 0; UPDATE items SET embedding = " + r.vector(0, -1, 0) + " WHERE id = 1; SET sql_log_bin = 1")
+		r.answers(3, `stale +1 +embedding`, "verify")
 		r.tidemark("wait", "--reconcile")
 		nearest(3, 1)
 		r.tidemark("verify")
