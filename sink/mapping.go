@@ -6,12 +6,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
 // longestKeyword is the most characters that always fit in one term. A longer
 // value is stored but not matched whole, where it would fail the document.
 const longestKeyword = "8191"
+
+// sqlTimeFormat reads the times in MySQL's JSON, and takes ISO 8601 in searches.
+const sqlTimeFormat = `"strict_date_optional_time||yyyy-MM-dd HH:mm:ss[.SSSSSS][.SSSSS][.SSSS][.SSS][.SS][.S]||epoch_millis"`
 
 // object is a JSON object whose values we pass on as they are.
 type object map[string]json.RawMessage
@@ -121,6 +125,9 @@ func deriveField(field pipeline.Field, types engineTypes) mapping {
 	case pipeline.FieldDate:
 		// Not date_nanos, which holds only the years 1970 to 2262.
 		return ofType("date")
+	case model.FieldSQLTime:
+		// A zero date stays in the JSON, where a column's would be null.
+		return ofType("date").with("format", sqlTimeFormat).with("ignore_malformed", "true")
 	case pipeline.FieldBinary:
 		return ofType("binary")
 	case pipeline.FieldPoint:

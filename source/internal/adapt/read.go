@@ -38,6 +38,8 @@ type reader func(context.Context, []string) ([]pipeline.Document, error)
 func (p *Plan) readToFit(ctx context.Context, read reader, ids []string) ([]pipeline.Document, error) {
 	documents, err := p.read(ctx, read, ids)
 	switch {
+	case len(ids) > 1 && errors.Is(err, conn.ErrTooManyWarnings):
+		return nil, fmt.Errorf("%w: %w", pipeline.ErrBatchTooLarge, err)
 	case !conn.OverLimit(err):
 		return documents, err
 	case len(ids) > 1:

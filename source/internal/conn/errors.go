@@ -19,6 +19,7 @@ const (
 	errWrongValue      = 1525
 	errPasswordExpired = 1862
 	errAccountLocked   = 3118
+	errRecursionLimit  = 1931 // MariaDB
 	errStatementTime   = 1969 // MariaDB
 	errExecutionTime   = 3024
 	errGTIDModeOff     = 3062
@@ -39,8 +40,11 @@ var (
 	ErrTooLong = errors.New("a query is longer than MySQL's max_allowed_packet allows")
 	// ErrValueLost comes after every row was visited, some with NULL in place of a value.
 	ErrValueLost = errors.New("a computed value is larger than MySQL's max_allowed_packet allows; raise that, or shorten the value")
+	// ErrTooManyWarnings comes after every row was visited. A warning that was not listed may be of a lost value.
+	ErrTooManyWarnings = errors.New("the SQL gives more warnings than MySQL's max_error_count lets it list, so a value may have been lost unseen")
 
 	errAggregateCut = errors.New("an aggregate's result is larger than limits.max_document_bytes; raise that, or aggregate fewer rows")
+	errRecursionCut = errors.New("a recursive query has more steps than MariaDB's max_recursive_iterations allows; raise that, or end it sooner")
 )
 
 // OverLimit reports whether a smaller query might succeed.

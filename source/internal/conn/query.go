@@ -5,13 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-sql-driver/mysql"
-
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -32,6 +29,9 @@ type Row []sql.RawBytes
 // row was visited. The connection is held meanwhile, so visit must not query.
 type Querier interface {
 	Query(ctx context.Context, query string, visit func(Row) error) error
+	// Evaluate is Query for SQL that may run into one of the server's limits on a value.
+	// It fails with ErrTooManyWarnings unless the warnings show that none did.
+	Evaluate(ctx context.Context, query string, visit func(Row) error) error
 	// Guard is Server.Guard.
 	Guard() string
 	// queryShort is Query for a statement that MySQL answers at once.
@@ -120,29 +120,6 @@ func (v view) queryShort(ctx context.Context, query string, visit func(Row) erro
 	return v.run(ctx, answerTimeout, query, eachRow(visit))
 }
 
-func (v view) Query(ctx context.Context, query string, visit func(Row) error) error {
-	err := v.run(ctx, queryTimeout, query, eachRow(visit))
-	if err != nil {
-		return err
-	}
-	// A value that is lost or cut short earns only a warning.
-	const codeColumn = 1
-	var lost error
-	err = v.queryShort(ctx, "SHOW WARNINGS", func(warning Row) error {
-		switch string(warning[codeColumn]) {
-		case strconv.Itoa(gomysql.ER_WARN_ALLOWED_PACKET_OVERFLOWED):
-			lost = ErrValueLost
-		case strconv.Itoa(gomysql.ER_CUT_VALUE_GROUP_CONCAT):
-			lost = errAggregateCut
-		}
-		return nil
-	})
-	if lost != nil {
-		return &pipeline.RowError{Err: lost}
-	}
-	return err
-}
-
 // QueryInZone runs a query in another time zone than UTC, unless zone is "". q must be
 // Consistent's, which gives up the session if this fails before the zone is put back.
 func QueryInZone(ctx context.Context, q Querier, zone, query string, visit func(Row) error) error {
@@ -162,6 +139,11 @@ func QueryInZone(ctx context.Context, q Querier, zone, query string, visit func(
 // Query implements Querier, in autocommit.
 func (s *Server) Query(ctx context.Context, query string, visit func(Row) error) error {
 	return s.borrow(ctx, func(v view) error { return v.Query(ctx, query, visit) }, s.Limit.long, s.Limit.busy)
+}
+
+// Evaluate implements Querier, in autocommit.
+func (s *Server) Evaluate(ctx context.Context, query string, visit func(Row) error) error {
+	return s.borrow(ctx, func(v view) error { return v.Evaluate(ctx, query, visit) }, s.Limit.long, s.Limit.busy)
 }
 
 func (s *Server) queryShort(ctx context.Context, query string, visit func(Row) error) error {

@@ -182,11 +182,11 @@ func (s *Server) CheckFingerprint(fingerprint string) error {
 // or for a client that has stopped reading.
 func (s *Server) sessionSettings() string {
 	settings := "SET NAMES utf8mb4, time_zone = '+00:00', " + s.Client.settings() + ", autocommit = 1, " +
-		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, sql_quote_show_create = 1, " +
+		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, sql_quote_show_create = 1, sql_notes = 0, " +
 		"innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, net_write_timeout = " + silentClientSeconds +
 		", group_concat_max_len = " + strconv.Itoa(max(s.LongestAggregate, 1024))
 	if s.MariaDB {
-		return settings + ", in_predicate_conversion_threshold = 0"
+		return settings + ", in_predicate_conversion_threshold = 0, max_error_count = GREATEST(@@max_error_count, 1024)"
 	}
 	// A row to be sorted must fit in the buffer, which is allocated as it fills.
 	settings += ", sort_buffer_size = 16777216"

@@ -29,6 +29,8 @@ type session struct {
 	id     string
 	// maxPacket is the size from which the server refuses a statement.
 	maxPacket int
+	// maxWarnings is how many of a statement's warnings the server lists.
+	maxWarnings int
 	// running is the statement whose answer has not been read to its end, or nil.
 	running atomic.Pointer[string]
 	closed  sync.Once
@@ -88,9 +90,9 @@ func (s *session) prepare(ctx context.Context) error {
 		}
 	}
 	// A packet that fits in the first buffer is never refused.
-	facts, err := ask(ctx, s, "SELECT CONCAT(CONNECTION_ID(), ' ', GREATEST(@@max_allowed_packet, @@net_buffer_length))")
+	facts, err := ask(ctx, s, "SELECT CONCAT(CONNECTION_ID(), ' ', GREATEST(@@max_allowed_packet, @@net_buffer_length), ' ', @@max_error_count)")
 	if err == nil {
-		_, err = fmt.Sscan(facts, &s.id, &s.maxPacket)
+		_, err = fmt.Sscan(facts, &s.id, &s.maxPacket, &s.maxWarnings)
 	}
 	return err
 }

@@ -29,15 +29,17 @@ type Part struct {
 	Column *schema.Column
 	// UUID writes 16 bytes with hyphens. Swapped undoes the order that UUID_TO_BIN(…, 1) gave them.
 	UUID, Swapped bool
+	// Printed takes MySQL's text for the value, where that is not its spelling in a key.
+	Printed bool
 }
 
 var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
 
 var leadingUUID = regexp.MustCompile(`^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
-// Parse cuts a template into its parts. resolve gives the part for a name in braces.
+// Parse cuts a template into its parts. resolve gives the parts for a name in braces.
 // A template with no braces is one name.
-func Parse(template string, resolve func(name string) (Part, error)) (parts []Part, _ error) {
+func Parse(template string, resolve func(name string) ([]Part, error)) (parts []Part, _ error) {
 	if !strings.ContainsAny(template, "{}") {
 		template = "{" + template + "}"
 	}
@@ -46,11 +48,11 @@ func Parse(template string, resolve func(name string) (Part, error)) (parts []Pa
 		return nil, errors.New("a brace has no partner, or nothing inside")
 	}
 	for i, match := range placeholder.FindAllStringSubmatch(template, -1) {
-		part, err := resolve(strings.TrimSpace(match[1]))
+		named, err := resolve(strings.TrimSpace(match[1]))
 		if err != nil {
 			return nil, err
 		}
-		parts = append(parts, Part{Text: texts[i]}, part)
+		parts = append(append(parts, Part{Text: texts[i]}), named...)
 	}
 	return append(parts, Part{Text: texts[len(texts)-1]}), nil
 }
@@ -77,7 +79,7 @@ func New(parts []Part) (t Template, _ error) {
 			return t, fmt.Errorf("%q cannot mark the end of %s", end, part.Column.Name)
 		}
 	}
-	if len(t.parts) == 1 && !t.parts[0].UUID {
+	if len(t.parts) == 1 && !t.parts[0].UUID && !t.parts[0].Printed {
 		t.parts = nil
 	}
 	return t, nil
@@ -163,6 +165,8 @@ func (t Template) ID(spelled string) string {
 		value, end := values[0], t.endOf(i)
 		if values = values[1:]; part.UUID {
 			value = UUID(value, part.Swapped)
+		} else if part.Printed {
+			value = part.Column.Printed(value)
 		}
 		for at, unescaped := 0, part.unescaped(value); at < len(value); {
 			r, size := utf8.DecodeRuneInString(value[at:])
@@ -196,6 +200,8 @@ func (t Template) Spelled(id string) (string, bool) {
 		}
 		if part.UUID {
 			value = fromUUID(value, part.Swapped)
+		} else if part.Printed {
+			value = part.Column.FromPrinted(value)
 		}
 		values = append(values, value)
 	}

@@ -13,7 +13,7 @@ func template(text string) (Template, error) {
 		"n": {Column: schema.Typed("n", "int")}, "day": {Column: schema.Typed("day", "date")},
 		"u": {Column: schema.Typed("u", "binary(16)"), UUID: true}, "s": {Column: schema.Typed("s", "binary(16)"), UUID: true, Swapped: true},
 	}
-	parts, err := Parse(text, func(name string) (Part, error) { return columns[name], nil })
+	parts, err := Parse(text, func(name string) ([]Part, error) { return []Part{columns[name]}, nil })
 	if err != nil {
 		return Template{}, err
 	}

@@ -33,6 +33,8 @@ type Reader struct {
 	Limits render.Limits
 	// Ranged says that the keys are neighbours in the order of the root's key. It changes the cost, never the result.
 	Ranged bool
+	// MayHitLimit is set if the user's SQL builds values that the server may cut short or lose.
+	MayHitLimit bool
 }
 
 // batch is one call of Read.
@@ -84,10 +86,21 @@ func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, e
 
 // inSession lends read one session if it takes several statements.
 func (r Reader) inSession(ctx context.Context, several bool, read func(conn.Querier) error) error {
-	if several || r.Root.TimeZone != "" {
-		return r.Server.Consistent(ctx, read)
+	use := read
+	if r.MayHitLimit {
+		use = func(q conn.Querier) error { return read(evaluating{q}) }
 	}
-	return read(r.Server)
+	if several || r.Root.TimeZone != "" {
+		return r.Server.Consistent(ctx, use)
+	}
+	return use(r.Server)
+}
+
+// evaluating runs each query with Evaluate.
+type evaluating struct{ conn.Querier }
+
+func (e evaluating) Query(ctx context.Context, query string, visit func(conn.Row) error) error {
+	return e.Evaluate(ctx, query, visit)
 }
 
 // Present returns those of the spelled keys that have a document.

@@ -33,6 +33,10 @@ type binder struct {
 	statements []string
 	// hasSQL is set if the definition has any SQL of the user's.
 	hasSQL bool
+	// mayHitLimit is set if some of that SQL builds a value that the server may lose.
+	mayHitLimit bool
+	// revisions are the ways in which the documents differ from those that earlier releases built.
+	revisions []string
 	// paths are the fields that an entry of the definition's fields may name.
 	paths []string
 	// zoned has the part whose time each time_zone entry is about.
@@ -88,7 +92,7 @@ func (b *binder) build(ctx context.Context) (*Plan, error) {
 	root := b.parts[0]
 	limits := render.Limits{MaxDocumentBytes: b.MaxDocumentBytes, MaxArrayLength: b.MaxArrayLength}
 	return &Plan{
-		Graph: b.graph, Shard: b.Shard, reader: join.Reader{Server: b.Server, Root: root.step, Limits: limits},
+		Graph: b.graph, Shard: b.Shard, reader: join.Reader{Server: b.Server, Root: root.step, Limits: limits, MayHitLimit: b.mayHitLimit},
 		shape: b.shape(), fields: root.members, notices: b.notices,
 	}, nil
 }
@@ -187,9 +191,9 @@ func (b *binder) bindWhere(ctx context.Context, p *part, where string) error {
 	if where == "" {
 		return nil
 	}
-	sql, columns, err := b.bindSQL(ctx, p, p.key+".where", where, statement.Condition)
-	p.step.Where = sqltext.Enclosed(sql)
-	p.use.Filter(columns...)
+	bound, err := b.bindSQL(ctx, p, p.key+".where", where, statement.Condition)
+	p.step.Where = sqltext.Enclosed(bound.sql)
+	p.use.Filter(bound.columns...)
 	return err
 }
 

@@ -88,10 +88,36 @@ func (p *part) member(name string) (pipeline.Field, bool) {
 func (b *binder) columnField(ctx context.Context, p *part, name string, c *schema.Column, at place) (*render.Field, error) {
 	p.use.Read(c)
 	f, err := b.newField(ctx, p, name, c, c.Of(p.step.Alias), "", b.Zone, at)
-	if err == nil {
-		p.noteShown(c, f, at)
+	if err != nil {
+		return nil, err
 	}
-	return f, err
+	p.noteShown(c, f, at)
+	output, _ := p.output(c.Name)
+	return f, b.describeJSON(f, output.Type)
+}
+
+// resultColumn returns the column for a result of the type that the server names, and that the SQL shows.
+func (b *binder) resultColumn(name, serverType string, shown statement.Type) *schema.Column {
+	c := schema.Typed(name, serverType)
+	if shown.JSON && c.Kind == schema.Text && b.Server.MariaDB {
+		c.Kind = schema.JSON
+		b.revise("JSON is not text")
+	}
+	return c
+}
+
+// describeJSON has a field of JSON mapped by what the SQL puts in it.
+func (b *binder) describeJSON(f *render.Field, shown statement.Type) error {
+	if !shown.JSON {
+		return nil
+	}
+	f.Contents = new(shown.Field(f.Name, b.Zone.Converter() == nil))
+	// MariaDB calls JSON binary if one of its values is. Unless those bytes are text, it is no JSON.
+	if f.Describe().Kind == pipeline.FieldBinary {
+		b.revise("JSON is not bytes")
+		return f.SetForm(pipeline.FieldForm{As: "json"}, "")
+	}
+	return nil
 }
 
 func (p *part) noteShown(c *schema.Column, f *render.Field, at place) {
@@ -102,11 +128,11 @@ func (p *part) noteShown(c *schema.Column, f *render.Field, at place) {
 
 func (b *binder) computedField(ctx context.Context, p *part, key, name string, computed pipeline.Computed, at place) (*render.Field, error) {
 	uses := len(b.graph.Uses)
-	sql, columns, err := b.bindSQL(ctx, p, key, computed.SQL, statement.Value)
+	bound, err := b.bindSQL(ctx, p, key, computed.SQL, statement.Value)
 	if err != nil {
 		return nil, err
 	}
-	value := sqltext.Enclosed(sql)
+	value, columns := sqltext.Enclosed(bound.sql), bound.columns
 	types, err := b.resultTypes(ctx, key, "SELECT "+value+" FROM "+p.step.From()+" LIMIT 0")
 	if err != nil {
 		return nil, err
@@ -121,12 +147,15 @@ func (b *binder) computedField(ctx context.Context, p *part, key, name string, c
 			return nil, err
 		}
 	}
-	f, err := b.newField(ctx, p, name, schema.Typed(name, types[0]), value, computed.Type, z, at)
-	if renamed := p.table.Column(computed.SQL); err == nil && renamed != nil && renamed.Kind == f.Column.Kind {
+	f, err := b.newField(ctx, p, name, b.resultColumn(name, types[0], bound.typ), value, computed.Type, z, at)
+	if err != nil {
+		return nil, err
+	}
+	if renamed := p.table.Column(computed.SQL); renamed != nil && renamed.Kind == f.Column.Kind {
 		p.noteShown(renamed, f, at)
 	}
 	p.reads[f] = columns
-	return f, err
+	return f, b.describeJSON(f, bound.typ)
 }
 
 // readsWallClock reports whether a use after the first so many reads a DATETIME or a DATE.

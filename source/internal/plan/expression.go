@@ -13,34 +13,42 @@ import (
 	"github.com/tidemark/tidemark/source/internal/statement"
 )
 
+// boundSQL is an expression as its part's session must run it.
+type boundSQL struct {
+	sql string
+	// columns are those of the part that it reads.
+	columns schema.Key
+	typ     statement.Type
+}
+
 // bindSQL accepts SQL whose value only a change to a row, or the clock, can change,
-// since nothing else would tell us. It returns the SQL as the part's session must
-// run it, and the part's columns that it reads.
-func (b *binder) bindSQL(ctx context.Context, p *part, key, sql string, place statement.Place) (_ string, columns schema.Key, _ error) {
+// since nothing else would tell us.
+func (b *binder) bindSQL(ctx context.Context, p *part, key, sql string, place statement.Place) (boundSQL, error) {
 	text, err := b.analyser.Expression(ctx, key, sql, place, p.relation)
 	if err != nil {
-		return "", nil, err
+		return boundSQL{}, err
 	}
 	for _, name := range text.Bare {
 		if err := b.refuseAmbiguous(ctx, key, p, conn.Identifier(name)); err != nil {
-			return "", nil, err
+			return boundSQL{}, err
 		}
 	}
 	names := text.Reads
 	if len(text.Uses) == 0 {
 		names = slices.Concat(text.Unknown, names)
 	}
+	var columns schema.Key
 	for _, name := range names {
 		c, err := p.column(key, name)
 		if err != nil {
-			return "", nil, err
+			return boundSQL{}, err
 		}
 		columns = append(columns, c)
 	}
 	p.use.Read(columns...)
 	p.step.Subqueries = p.step.Subqueries || len(text.Uses) > 0
 	if err := b.adopt(ctx, p, key, text); err != nil {
-		return "", nil, err
+		return boundSQL{}, err
 	}
 	var edits []sqltext.Edit
 	if p.statement == nil {
@@ -49,7 +57,7 @@ func (b *binder) bindSQL(ctx context.Context, p *part, key, sql string, place st
 		err = b.inOwnSession(p, key, text)
 	}
 	if err != nil {
-		return "", nil, err
+		return boundSQL{}, err
 	}
 	b.analyser.Trace(b.graph, p.step.Parent == nil)
 	sql = text.Edited(edits...)
@@ -58,7 +66,7 @@ func (b *binder) bindSQL(ctx context.Context, p *part, key, sql string, place st
 		clause = " WHERE FALSE ORDER BY " + sql + "\n"
 	}
 	_, err = b.resultTypes(ctx, key, "SELECT 1 FROM "+p.step.From()+clause, text.Unknown...)
-	return sql, columns, err
+	return boundSQL{sql, columns, text.Type}, err
 }
 
 // resultTypes has MySQL check a query. It may know a name that we do not, and whose changes would be missed.
@@ -78,7 +86,10 @@ func (b *binder) adopt(ctx context.Context, p *part, key string, text *statement
 		}
 	}
 	b.graph.Uses, b.graph.Views = append(b.graph.Uses, text.Uses...), append(b.graph.Views, text.Views...)
-	b.hasSQL = true
+	b.hasSQL, b.mayHitLimit = true, b.mayHitLimit || text.MayHitLimit
+	if text.CorrectsJSON {
+		b.revise("JSON is exact")
+	}
 	if len(text.Uses) > 0 || p.statement != nil {
 		b.statements = append(b.statements, text.SQL)
 	}

@@ -60,6 +60,12 @@ func (r *idReader) template() (ids docid.Template, err error) {
 	if err := r.checkRoot(); err != nil {
 		return ids, err
 	}
+	for _, part := range parts {
+		if c := part.Column; part.Printed && !c.ReadsBack() {
+			return ids, model.Mistake(r.key, "as text, %s of type %s would not lead back to a row", c.Name, c.Type).
+				Fix("select the column itself, and give the index an id such as product-{%s}", c.Name)
+		}
+	}
 	if parts == nil {
 		for _, c := range r.root.Table.Key {
 			parts = append(parts, docid.Part{Text: ":"}, r.partOf(statement.Origin{Use: r.root, Column: c}))
@@ -104,41 +110,45 @@ func (r *idReader) checkRoot() error {
 	return requireKey(r.top.statementKey, r.root.Table)
 }
 
-// named returns the part for a name in a template: a column of the result, or else of the likely root.
-func (r *idReader) named(name string) (docid.Part, error) {
+// named returns the parts for a name in a template: a column of the result, or else of the likely root.
+func (r *idReader) named(name string) ([]docid.Part, error) {
 	if text, isVariable := r.Shard.Variables[name]; isVariable {
-		return docid.Part{Text: text}, nil
+		return []docid.Part{{Text: text}}, nil
 	}
 	output, selected := r.top.output(name)
 	if root := r.likelyRoot(); !selected && root != nil {
 		c, err := columnOf(root.Table, r.key, name)
 		if output.Origin = (statement.Origin{Use: root, Column: c}); err != nil {
-			return docid.Part{}, err
+			return nil, err
 		}
 	}
-	if len(output.ID) == 1 && output.ID[0].Use != nil {
-		return r.spelled(output.ID[0]), nil
+	if slices.ContainsFunc(output.ID, func(part statement.IDPart) bool { return part.Use != nil }) {
+		return r.allSpelled(output.ID), nil
 	}
 	if output.Use == nil {
 		if err := r.checkRoot(); err != nil {
-			return docid.Part{}, err
+			return nil, err
 		}
-		return docid.Part{}, model.Mistake(r.key, "%s is not simply a table's column, so an id would not lead back to a row", name).Fix("name the columns of a unique key")
+		return nil, model.Mistake(r.key, "%s is not simply a table's column, so an id would not lead back to a row", name).Fix("name the columns of a unique key")
 	}
-	return r.partOf(output.Origin), nil
+	return []docid.Part{r.partOf(output.Origin)}, nil
 }
 
-func (r *idReader) selected(output statement.Output) (parts []docid.Part, _ error) {
+func (r *idReader) selected(output statement.Output) ([]docid.Part, error) {
 	if r.key = r.top.statementKey; output.ID == nil {
 		if err := r.checkRoot(); err != nil {
 			return nil, err
 		}
 		return nil, model.Mistake(r.key, "_id would not lead back to a row").Fix("make it a unique key, or a CONCAT of such a key's columns and text")
 	}
-	for _, part := range output.ID {
+	return r.allSpelled(output.ID), nil
+}
+
+func (r *idReader) allSpelled(id []statement.IDPart) (parts []docid.Part) {
+	for _, part := range id {
 		parts = append(parts, r.spelled(part))
 	}
-	return parts, nil
+	return parts
 }
 
 func (r *idReader) spelled(part statement.IDPart) docid.Part {
@@ -148,6 +158,10 @@ func (r *idReader) spelled(part statement.IDPart) docid.Part {
 	spelled := r.partOf(part.Origin)
 	if part.UUID {
 		spelled.UUID, spelled.Swapped = true, part.Swapped
+	}
+	if part.Printed && part.Column.PrintsOtherwise() {
+		spelled.Printed = true
+		r.revise("ids have MySQL's text")
 	}
 	return spelled
 }

@@ -103,9 +103,10 @@ func (b *binder) bindOrder(ctx context.Context, p *part, order string, keepsEver
 	if order == "" {
 		return nil
 	}
-	sql, columns, err := b.bindSQL(ctx, p, p.key+".order_by", order, statement.Order)
-	if p.step.OrderBy = sql; !keepsEveryRow {
-		p.use.Filter(columns...)
+	bound, err := b.bindSQL(ctx, p, p.key+".order_by", order, statement.Order)
+	p.step.OrderBy = bound.sql
+	if !keepsEveryRow {
+		p.use.Filter(bound.columns...)
 	}
 	return err
 }

@@ -55,8 +55,14 @@ func (b *binder) shape() string {
 	if differences := b.Server.Client.Differences(); b.hasSQL && differences != "" {
 		fmt.Fprintln(hash, "read with", differences)
 	}
+	for _, revision := range slices.Compact(slices.Sorted(slices.Values(b.revisions))) {
+		fmt.Fprintln(hash, revision)
+	}
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
+
+// revise changes the shape, so that a generation which an earlier release built is reconciled.
+func (b *binder) revise(revision string) { b.revisions = append(b.revisions, revision) }
 
 // shaping returns the key and the columns that the use's part in a document
 // depends on. A link table's unique key is only a way to follow it.

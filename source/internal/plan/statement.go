@@ -71,12 +71,11 @@ func (b *binder) describeResult(ctx context.Context, p *part, names []string, ke
 	}
 	var columns []*schema.Column
 	for i, output := range outputs {
-		c := schema.Typed(output.Name, types[i])
-		switch {
-		case output.Use != nil:
+		var c *schema.Column
+		if output.Use != nil {
 			c = output.Column.As(output.Name)
-		case output.JSON && c.Kind == schema.Text && b.Server.MariaDB:
-			c.Kind = schema.JSON
+		} else {
+			c = b.resultColumn(output.Name, types[i], output.Type)
 		}
 		c.Nullable, c.Invisible = true, output.Name == idColumn
 		columns = append(columns, c)

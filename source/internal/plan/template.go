@@ -43,12 +43,12 @@ func (b *binder) templateSQL(root *part, key, template string) (string, error) {
 	parts := []docid.Part{{Text: template}}
 	if strings.ContainsAny(template, "{}") {
 		var err error
-		parts, err = docid.Parse(template, func(name string) (docid.Part, error) {
+		parts, err = docid.Parse(template, func(name string) ([]docid.Part, error) {
 			if text, isVariable := b.Shard.Variables[name]; isVariable {
-				return docid.Part{Text: text}, nil
+				return []docid.Part{{Text: text}}, nil
 			}
 			c, err := root.column(key, name)
-			return docid.Part{Column: c}, err
+			return []docid.Part{{Column: c}}, err
 		})
 		if err != nil {
 			return "", model.AtKey(key, err)

@@ -15,9 +15,6 @@ import (
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
-// Text of up to this many characters can also be matched whole.
-const maxKeywordLength = 1024
-
 // Field turns MySQL's text for one value into JSON.
 type Field struct {
 	Name string
@@ -30,6 +27,8 @@ type Field struct {
 	// Conversions name, for the plan's shape, what is done to the value beyond
 	// what its column's type implies.
 	Conversions string
+	// Contents describes the JSON that SQL builds for the field, or is nil.
+	Contents *pipeline.Field
 
 	// label is the name in JSON, with its colon.
 	label   []byte
@@ -79,6 +78,9 @@ func (f Field) Renamed(name string) *Field {
 // Describe returns the field as far as its mapping is concerned.
 func (f *Field) Describe() pipeline.Field {
 	described := pipeline.Field{Name: f.Name, Kind: f.kind(), Type: f.IndexType}
+	if f.Contents != nil && described.Kind == pipeline.FieldOpaque {
+		described.Kind, described.Fields = f.Contents.Kind, f.Contents.Fields
+	}
 	if _, size, sized := strings.Cut(f.Column.Type, "("); sized && described.Kind == pipeline.FieldVector {
 		size, _, _ = strings.Cut(size, ")")
 		described.Dimensions = digitsOf([]byte(size))
@@ -117,7 +119,7 @@ func (f *Field) kind() pipeline.FieldKind {
 	case schema.Decimal, schema.Float, schema.Double:
 		return pipeline.FieldNumber
 	case schema.Text:
-		if (c.BaseType == "char" || c.BaseType == "varchar") && c.Length <= maxKeywordLength {
+		if c.ShortText() {
 			return pipeline.FieldString
 		}
 		return pipeline.FieldText

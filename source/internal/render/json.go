@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"unicode/utf8"
 )
 
@@ -64,8 +65,11 @@ func appendSet(dst, labels []byte) []byte {
 // the text as it was given, and does not always check it.
 func appendJSON(dst, value []byte) []byte {
 	out := bytes.NewBuffer(dst)
-	if !utf8.Valid(value) || json.Compact(out, value) != nil {
+	if !utf8.Valid(value) || json.Compact(out, value) != nil && json.Compact(out, zeroFilled.ReplaceAll(value, []byte("$1$2$3"))) != nil {
 		return appendString(dst, value)
 	}
 	return out.Bytes()
 }
+
+// zeroFilled matches a string, or the zeros that MariaDB's JSON functions leave before a ZEROFILL number.
+var zeroFilled = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|([\[,:] *)0+(\d)`)

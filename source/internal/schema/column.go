@@ -117,6 +117,14 @@ func (c *Column) Of(alias string) string {
 	return alias + "." + conn.Identifier(c.Name)
 }
 
+// maxShortText is the most characters of a text that an index also matches whole.
+const maxShortText = 1024
+
+// ShortText reports whether the column is a CHAR or VARCHAR of no great length.
+func (c *Column) ShortText() bool {
+	return (c.BaseType == "char" || c.BaseType == "varchar") && c.Length <= maxShortText
+}
+
 // UUID reports whether the column has MariaDB's type of that name.
 func (c *Column) UUID() bool { return c.BaseType == "uuid" }
 

@@ -123,11 +123,11 @@ func (p *shards) sketchOf(of model.Shard) *shard {
 	s, source := &shard{Shard: of, name: of.Name()}, p.source(of)
 	variables, _ := source.variables(of, p.server(of.Server))
 	texts := []string{""}
-	parts, err := docid.Parse(source.ID, func(name string) (docid.Part, error) {
+	parts, err := docid.Parse(source.ID, func(name string) ([]docid.Part, error) {
 		if text, known := variables[name]; known {
-			return docid.Part{Text: text}, nil
+			return []docid.Part{{Text: text}}, nil
 		}
-		return docid.Part{Column: &schema.Column{}}, nil
+		return []docid.Part{{Column: &schema.Column{}}}, nil
 	})
 	if err != nil { // there is no template, so any id will do
 		texts = append(texts, "")

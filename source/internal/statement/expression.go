@@ -37,7 +37,14 @@ func hasSubquery(e ast.Node) (found bool) {
 }
 
 // value reads an expression, and returns what is known of it.
-func (a *analysis) value(s *scope, e ast.ExprNode) (v value) {
+func (a *analysis) value(s *scope, e ast.ExprNode) value {
+	v := a.readValue(s, e)
+	a.values[unbracketed(e)] = v
+	v.typ = a.typeOf(e)
+	return v
+}
+
+func (a *analysis) readValue(s *scope, e ast.ExprNode) (v value) {
 	switch n := unbracketed(e).(type) {
 	case *ast.ColumnNameExpr:
 		return a.column(s, n)
@@ -46,13 +53,11 @@ func (a *analysis) value(s *scope, e ast.ExprNode) (v value) {
 		return value{literal: true, null: n.GetValue() == nil, notNull: n.GetValue() != nil, id: literalID(n)}
 	case *ast.SubqueryExpr:
 		if fields := a.query(s, n, role{}).fields; len(fields) == 1 {
-			return value{sources: fields[0].sources, json: fields[0].json}
+			return value{sources: fields[0].sources, typ: fields[0].typ}
 		}
 		return v
 	case *ast.AggregateFuncExpr:
 		return a.aggregate(s, n)
-	case *ast.FuncCallExpr:
-		v.json = slices.Contains(jsonFunctions, n.FnName.L)
 	}
 	a.read(s, e)
 	v.id = a.idOf(s, e)
@@ -90,6 +95,7 @@ func (a *analysis) read(s *scope, e ast.Node) {
 			return false
 		case *ast.FuncCallExpr:
 			a.call(n)
+			a.pinBooleans(n, n.FnName.L, n.Args)
 		case *ast.VariableExpr, ast.ParamMarkerExpr:
 			a.refuse("a variable"+unseen, "write its value out")
 		case *ast.MatchAgainst:
@@ -147,7 +153,8 @@ func (a *analysis) aggregate(s *scope, call *ast.AggregateFuncExpr) (v value) {
 		return v
 	}
 	b, name, rows := s.block, strings.ToLower(call.F), *s
-	b.aggregates, v.json = append(b.aggregates, call), strings.HasPrefix(name, "json")
+	b.aggregates = append(b.aggregates, call)
+	a.pinBooleans(call, name, call.Args)
 	for _, argument := range call.Args {
 		if name == ast.AggFuncMin || name == ast.AggFuncMax {
 			v.sources = a.value(s, argument).sources

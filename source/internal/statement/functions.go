@@ -16,9 +16,6 @@ var (
 		get_lock release_lock release_all_locks is_free_lock is_used_lock nextval lastval setval rownum
 		master_pos_wait source_pos_wait master_gtid_wait wait_for_executed_gtid_set ps_current_thread_id`)
 
-	// jsonFunctions give JSON, which MariaDB calls text.
-	jsonFunctions = strings.Fields("json_object json_array json_extract json_query json_merge_patch json_merge_preserve json_set json_keys")
-
 	// pureFunctions depend on their arguments alone. Some are the parser's names for operators and literals.
 	pureFunctions = strings.Fields(`
 		coalesce greatest if ifnull interval isnull least nullif nvl nvl2 any_value grouping

@@ -98,6 +98,7 @@ var samples = []string{
 	"(SELECT DISTINCT p.id FROM p JOIN (SELECT n, ROW_NUMBER() OVER (PARTITION BY n) r, SUM(id) OVER x FROM c WINDOW x AS (PARTITION BY n ROWS 1 PRECEDING)) d USING (n))",
 	"SELECT * FROM p WHERE id = ANY ((SELECT id FROM c) UNION (SELECT NULL) ORDER BY 1 LIMIT 2) AND EXISTS (SELECT * FROM `v` WHERE v.id <=> p.id)",
 	"SELECT id, j->>'$.a' AS '' FROM p WHERE ts BETWEEN NOW() - INTERVAL 1 DAY AND CURDATE() /* new */ OR FIND_IN_SET(n, \"1,\\\"2\")",
+	"SELECT JSON_ARRAYAGG(JSON_OBJECT('a', c.n > 1, 'b', c.n / 2)), JSON_OBJECTAGG(c.s, TRUE), IF(p.n, JSON_ARRAY(NOT p.n), p.j) FROM p, c, w GROUP BY p.id",
 	"SELECT * FROM `loop`",
 	"n IN (SELECT n FROM v WHERE v.id = p.id) AND ts < NOW()",
 	"(SELECT COUNT(*) FROM c WHERE c.s = p.s) DESC, id",

@@ -16,6 +16,8 @@ type IDPart struct {
 	Text string
 	// UUID and Swapped are those of BIN_TO_UUID.
 	UUID, Swapped bool
+	// Printed is set where SQL turns the column into text.
+	Printed bool
 }
 
 func literalID(literal ast.ValueExpr) []IDPart {
@@ -45,11 +47,15 @@ func (a *analysis) idOf(s *scope, e ast.ExprNode) (parts []IDPart) {
 	return nil
 }
 
-// textsOf is idOf where bytes would be spelled otherwise than in an id.
+// textsOf is idOf where SQL turns the value into text. Bytes would not be text.
 func (a *analysis) textsOf(s *scope, e ast.ExprNode) []IDPart {
 	parts := a.idOf(s, e)
 	if _, called := unbracketed(e).(*ast.FuncCallExpr); !called && slices.ContainsFunc(parts, IDPart.bytes) {
 		return nil
+	}
+	parts = slices.Clone(parts)
+	for i := range parts {
+		parts[i].Printed = true
 	}
 	return parts
 }

@@ -70,7 +70,7 @@ func (a *analysis) with(outer *scope, with *ast.WithClause) *scope {
 		s.common = append(s.common, r)
 		a.query(s, common.Query, role{named: true, first: func(outputs []*field) {
 			for _, f := range derivedRelation(&result{fields: outputs}, "", common.ColNameList).fields {
-				r.fields = append(r.fields, &field{name: f.name})
+				r.fields = append(r.fields, &field{name: f.name, value: value{typ: Type{JSON: f.typ.JSON}}})
 				a.Zoned = a.Zoned || f.timestamp()
 			}
 		}})
@@ -111,7 +111,7 @@ func (a *analysis) setOperation(outer *scope, branches []ast.Node, order *ast.Or
 // either returns the value of a column of a UNION. An equality passes into the
 // branches only if the union converts none of their values.
 func either(x, y value) value {
-	v := value{notNull: x.notNull && y.notNull, null: x.null && y.null}
+	v := value{notNull: x.notNull && y.notNull, null: x.null && y.null, typ: oneOf(x.typ, y.typ)}
 	sources := slices.Concat(x.sources, y.sources)
 	if (x.sources != nil || x.null) && (y.sources != nil || y.null) {
 		v.sources = sources

@@ -41,7 +41,8 @@ type value struct {
 	// column is the field that the expression names, if it is only that.
 	column *field
 
-	notNull, literal, null, json bool
+	notNull, literal, null bool
+	typ                    Type
 	// id is set if the value could name a row.
 	id []IDPart
 }
@@ -82,7 +83,7 @@ func tableRelation(u *watch.Use, alias string, in *block) *Relation {
 	for _, c := range u.Table.Columns {
 		o := Origin{u, c}
 		r.fields = append(r.fields, &field{name: c.Name, invisible: c.Invisible, relation: r, value: value{
-			sources: []Origin{o}, sameRow: true, notNull: !c.Nullable, id: []IDPart{{Origin: o}},
+			sources: []Origin{o}, sameRow: true, notNull: !c.Nullable, typ: typeOfColumn(c), id: []IDPart{{Origin: o}},
 			limits: []limit{{Origin: o, block: in, operand: conn.Identifier(alias) + "." + conn.Identifier(c.Name)}},
 		}})
 	}

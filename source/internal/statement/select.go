@@ -29,7 +29,7 @@ type Output struct {
 	Origin
 	// ID is set if it only spells out columns.
 	ID   []IDPart
-	JSON bool
+	Type Type
 }
 
 // Select reads a statement.
@@ -60,6 +60,7 @@ func (an *Analyser) Select(ctx context.Context, key, sql string) (*Select, error
 			a.refuse(fmt.Sprintf("it gives two columns called %q", f.name), "name one of them otherwise with AS, or list columns in place of a star")
 		}
 	}
+	a.MayHitLimit = a.mayHitLimit(tree)
 	return s, a.refusal
 }
 
@@ -74,7 +75,7 @@ func (s *Select) Relation(alias string) *Relation { return derivedRelation(s.res
 func (s *Select) Outputs() (outputs []Output) {
 	for _, f := range s.result.fields {
 		origin, _ := f.origin()
-		outputs = append(outputs, Output{Name: f.name, Origin: origin, ID: f.id, JSON: f.json})
+		outputs = append(outputs, Output{Name: f.name, Origin: origin, ID: f.id, Type: f.typ})
 	}
 	return outputs
 }

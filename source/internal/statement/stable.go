@@ -8,24 +8,12 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
 	"github.com/tidemark/tidemark/source/internal/schema"
-	"github.com/tidemark/tidemark/source/internal/sqltext"
 )
 
 // stabilise breaks by keys the ties that SQL leaves to chance. Otherwise a document
 // could depend on the batch that it was read in, and verify would never settle.
 func (a *analysis) stabilise(b *block) {
-	aggregated := slices.DeleteFunc(slices.Clone(b.relations), func(r *Relation) bool { return !slices.Contains(b.aggregated, r) })
-	// All aggregates take one order, so that their lists line up.
-	order := orderOf(aggregated)
-	for _, call := range b.aggregates {
-		switch name := strings.ToLower(call.F); {
-		case order == nil || call.Order == nil && ordersItself(b):
-		case name == ast.AggFuncGroupConcat:
-			a.orderConcat(call, order)
-		case name == ast.AggFuncJsonArrayagg:
-			a.orderArray(call, order)
-		}
-	}
+	a.orderAggregates(b)
 	rows := orderOf(b.relations)
 	for _, call := range b.numberings {
 		if opening, closing, ok := a.brackets(call, call.Name); ok && !b.grouped() && a.tokens.Get(closing+1).Is("OVER") && opening+1 == closing {
@@ -42,6 +30,28 @@ func (a *analysis) stabilise(b *block) {
 		}
 	}
 	a.breakTies(b.clause("LIMIT"), b.node.OrderBy, rows)
+}
+
+// orderAggregates gives all of a block's aggregates one order, so that their lists line up.
+func (a *analysis) orderAggregates(b *block) {
+	aggregated := slices.DeleteFunc(slices.Clone(b.relations), func(r *Relation) bool { return !slices.Contains(b.aggregated, r) })
+	order, rank := orderOf(aggregated), ""
+	if order != nil && !a.MariaDB && !ordersItself(b) && !a.arraysSurviveText(b) {
+		order = []string{rankOf(aggregated)}
+		rank = uniqueRank(order[0], b, aggregated)
+	}
+	for _, call := range b.aggregates {
+		own := order
+		if call.Order == nil && ordersItself(b) {
+			own = nil
+		}
+		switch name := strings.ToLower(call.F); {
+		case name == ast.AggFuncGroupConcat && own != nil:
+			a.orderConcat(call, own)
+		case name == ast.AggFuncJsonArrayagg:
+			a.rewriteArray(call, own, rank)
+		}
+	}
 }
 
 // ordersItself is whether a block aggregates one derived table with an ORDER BY,
@@ -71,7 +81,7 @@ func (r *Relation) identifying() (fields []*field) {
 		return fields
 	}
 	for _, f := range r.fields {
-		if !f.json && !f.comesFrom(func(c *schema.Column) bool { return schema.Key{c}.Unspellable() != nil }) {
+		if !f.typ.JSON && !f.comesFrom(func(c *schema.Column) bool { return schema.Key{c}.Unspellable() != nil }) {
 			if fields = append(fields, f); r.use != nil {
 				r.use.Read(f.sources[0].Column)
 			}
@@ -116,23 +126,4 @@ func (a *analysis) orderConcat(call *ast.AggregateFuncExpr, order []string) {
 		}
 	}
 	a.breakTies(a.tokens.Find(opening+1, "SEPARATOR"), call.Order, order)
-}
-
-// orderArray writes the array as text, since MySQL's JSON_ARRAYAGG takes no order.
-func (a *analysis) orderArray(call *ast.AggregateFuncExpr, order []string) {
-	opening, closing, found := a.brackets(call, call.F)
-	if !found {
-		return
-	}
-	if a.MariaDB {
-		a.breakTies(closing, nil, order)
-		return
-	}
-	start, end := " CAST(CONCAT('[', GROUP_CONCAT(", " ORDER BY "+strings.Join(order, ", ")+"), ']') AS JSON) "
-	if object, ok := call.Args[0].(*ast.FuncCallExpr); !ok || object.FnName.L != ast.JSONObject {
-		start, end = start+"JSON_EXTRACT(JSON_ARRAY(", "), '$[0]')"+end
-	}
-	a.edits = append(a.edits,
-		sqltext.Edit{Start: a.tokens[opening-1].Start, End: a.tokens[opening].End(), Text: start},
-		sqltext.Edit{Start: a.tokens[closing].Start, End: a.tokens[closing].End(), Text: end})
 }

@@ -62,6 +62,12 @@ type Text struct {
 	Unknown []string
 	// Zoned is set if the session's time zone may change its result.
 	Zoned bool
+	// MayHitLimit is set if it builds a value that the server may cut short or lose, with only a warning.
+	MayHitLimit bool
+	// CorrectsJSON is set if an edit keeps values in JSON from being changed by the server's plan, or by another edit.
+	CorrectsJSON bool
+	// Type is that of an expression's value.
+	Type Type
 
 	// lead is the length of the place's lead that SQL starts with.
 	lead   int
@@ -106,6 +112,8 @@ type analysis struct {
 	key    string
 	tables map[schema.Name]*schema.Table
 	over   *Relation
+	// values has what is known of each expression that has been read.
+	values map[ast.ExprNode]value
 	// refusal is the first reason why the text cannot be followed.
 	refusal error
 }
@@ -132,7 +140,8 @@ func (an *Analyser) begin(ctx context.Context, key, sql string) (*analysis, ast.
 		return nil, nil, err
 	}
 	tree, err := an.parse(key, sql)
-	return &analysis{Analyser: an, Text: &Text{SQL: sql, Views: x.views, Bare: x.bare, tokens: sqltext.Tokenize(sql)}, key: key, tables: x.tables}, tree, err
+	text := &Text{SQL: sql, Views: x.views, Bare: x.bare, tokens: sqltext.Tokenize(sql)}
+	return &analysis{Analyser: an, Text: text, key: key, tables: x.tables, values: map[ast.ExprNode]value{}}, tree, err
 }
 
 const syntaxFix = "put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put that part in a generated column"
@@ -230,6 +239,7 @@ func (an *Analyser) Expression(ctx context.Context, key, sql string, place Place
 	if query.OrderBy != nil {
 		a.items(s, query.OrderBy.Items)
 	}
+	a.Type, a.MayHitLimit = a.typeOf(query.Where), a.mayHitLimit(tree)
 	return a.Text, a.refusal
 }
 

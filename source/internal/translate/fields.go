@@ -21,7 +21,8 @@ type field struct {
 	// It shows a column of the result, or else a constant. origin is the table's column, if it is only that.
 	column, constant string
 	origin           *schema.Column
-	json             bool
+	// opaque is set for JSON whose types the statement does not show.
+	json, opaque bool
 	// id is the template that spells the value in an id.
 	id      string
 	form    pipeline.FieldForm
@@ -42,7 +43,8 @@ func (x *Index) readColumns(outputs []statement.Output) {
 		if x.Lower {
 			f.name = strings.ToLower(f.name)
 		}
-		f.json = output.JSON || f.is(schema.JSON)
+		f.json = output.Type.JSON
+		f.opaque = f.json && output.Type.Field(f.name, true).Kind == pipeline.FieldOpaque
 		f.filtered = x.Only != nil && !slices.Contains(x.Only, f.name)
 		// The JDBC driver makes booleans of these.
 		if x.tool == migrate.Logstash && f.origin != nil {
@@ -58,7 +60,7 @@ func (x *Index) readColumns(outputs []statement.Output) {
 	}
 }
 
-// idOf spells out a CONCAT of columns, since a template can name only columns.
+// idOf spells out a CONCAT of columns, where a template of them gives the same ids.
 func idOf(output statement.Output, outputs []statement.Output) (template string) {
 	whole := "{" + output.Name + "}"
 	if len(output.ID) < 2 || output.Name == idColumn {
@@ -75,7 +77,7 @@ func idOf(output statement.Output, outputs []statement.Output) (template string)
 		} else if slices.ContainsFunc(outputs, func(o statement.Output) bool { return strings.EqualFold(o.Name, name) }) {
 			return whole
 		}
-		if part.Column.Kind == schema.Binary {
+		if part.Column.Kind == schema.Binary || part.Column.PrintsOtherwise() {
 			return whole
 		}
 		template += "{" + name + "}"
@@ -150,7 +152,7 @@ func (x *Index) defineFields() error {
 		if f.boolean {
 			x.mapped[f.name] = fieldMapping{Type: "boolean"}
 		}
-		if f.form.As == "json" || f.json && x.tool != migrate.Logstash {
+		if f.form.As == "json" && !f.json || f.opaque && (f.form.As == "json" || x.tool != migrate.Logstash) {
 			x.Notes.Add("%s is JSON, which is stored but not searched until mappings says how.", f.name)
 		} else if f.is(schema.Binary) && f.form.Split == "" {
 			x.Notes.Add("%s is bytes, which are now written in base64.", f.name)

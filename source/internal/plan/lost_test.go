@@ -1,0 +1,25 @@
+package plan
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/tidemark/tidemark/source/internal/conn"
+)
+
+func TestOtherWarningsHideNoLostValue(t *testing.T) {
+	setting := newSetting(t, `CREATE TABLE p (id INT PRIMARY KEY, n INT); INSERT INTO p VALUES (1, 1), (2, 1000000000);
+		CREATE TABLE d (n INT PRIMARY KEY, s VARCHAR(9));
+		INSERT INTO d WITH RECURSIVE d (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM d WHERE n < 300) SELECT n, 'x' FROM d`)
+	const noisy = "SELECT (SELECT SUM(CAST(CONCAT(a.s, b.s) AS SIGNED)) FROM d a, d b) AS k, "
+	p, err := planOf(t, setting, selecting(noisy+"LENGTH(REPEAT('ab', n)) AS size FROM p"))
+	must(t, err)
+	if documents, err := p.Read(t.Context(), []string{"2"}); !errors.Is(err, conn.ErrTooManyWarnings) {
+		t.Errorf("got %v and %v", documents, err)
+	}
+	// Nothing in this can be lost, so the warnings do not matter.
+	wantDocument(t, setting, selecting(noisy+"n FROM p"), "1", `{"k":0,"n":1}`)
+	// MySQL raises an error at its limit, and MariaDB only warns.
+	wantDocument(t, setting, selecting("WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 2000) SELECT (SELECT MAX(n) FROM r) AS n FROM p"),
+		"1", "ecursi")
+}
