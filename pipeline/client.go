@@ -38,7 +38,7 @@ func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err erro
 	return jobID, err
 }
 
-// Watch reports a job's progress until it ends.
+// Watch reports a job's progress until it ends. It fails if the job cannot go on before a person decides on a mass delete.
 func (n *Node) Watch(ctx context.Context, id string, progress func(Job)) (Job, error) {
 	for {
 		s, err := n.state(ctx)
@@ -51,6 +51,9 @@ func (n *Node) Watch(ctx context.Context, id string, progress func(Job)) (Job, e
 		}
 		if progress(watched); !state.IsOpen(watched) {
 			return watched, nil
+		}
+		if err := s.HeldByMassDelete(watched); err != nil {
+			return watched, err
 		}
 		if err := async.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return watched, err

@@ -82,6 +82,7 @@ const (
 	AskPause  = model.AskPause
 	AskResume = model.AskResume
 	AskCancel = model.AskCancel
+	AskForce  = model.AskForce
 )
 
 // The kinds of difference.

@@ -86,6 +86,10 @@ type IndexStatus struct {
 	LagSeconds float64   `json:"lag_seconds"`
 	SyncedTo   time.Time `json:"synced_to,omitzero"`
 	Drift      Drift     `json:"drift,omitzero"`
+	// VerifiedAt is when the leader's last comparison of every document began.
+	VerifiedAt time.Time `json:"verified_at,omitzero"`
+	// MassDelete is set while a job waits for approval to remove many documents.
+	MassDelete *model.MassDelete `json:"mass_delete,omitempty"`
 	// Stalled is the pipeline's stall, or else this index's own.
 	Stalled string `json:"stalled,omitempty"`
 	// Tables are those that feed it.
@@ -145,6 +149,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		configured, listed := o.Indexes[g.Alias]
 		if index.Unlisted = !listed; g.Role == Live {
 			index.LagSeconds, index.SyncedTo, index.Drift, index.Tables = s.LagOf(g, lag).Seconds(), g.SyncedTo, g.Drift, g.Tables
+			index.VerifiedAt, index.MassDelete = g.Verified, g.MassDelete
 		}
 		if listed && g.Role == Live {
 			index.RebuildReason = rebuildReason(g, configured)
@@ -160,6 +165,9 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	for _, stored := range doc.Jobs {
 		shown := stored.Status()
 		shown.BlocksWait = s.BlocksWait(stored)
+		if g, _ := s.Generation(stored.Generation); s.Stopped(stored) {
+			shown.WouldRemove = g.MassDelete.Documents
+		}
 		status.Jobs = append(status.Jobs, shown)
 	}
 	status.Causes, err = n.judge(ctx, s, status, failures)

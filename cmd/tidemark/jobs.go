@@ -13,7 +13,8 @@ import (
 )
 
 func (a *app) jobsCommand() *cobra.Command {
-	var asJSON, wait bool
+	var asJSON bool
+	var resuming controlOptions
 	list := &cobra.Command{
 		Use:     "list",
 		Short:   "List the open jobs and the latest that ended",
@@ -31,9 +32,11 @@ func (a *app) jobsCommand() *cobra.Command {
 		}),
 	}
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	resume := a.controlCommand(pipeline.AskResume, "Let a paused job go on", "resumed", &wait)
-	resume.Example += "\n  tidemark jobs resume 7 --wait    # also for a job whose command was interrupted"
-	resume.Flags().BoolVar(&wait, "wait", false, "show the job's progress until it ends, and do its work if no process leads")
+	resume := a.controlCommand(pipeline.AskResume, "Let a paused job go on", "resumed", &resuming)
+	resume.Example += "\n  tidemark jobs resume 7 --wait    # also for a job whose command was interrupted" +
+		"\n  tidemark jobs resume 7 --force   # let it remove the documents that it stopped before"
+	resume.Flags().BoolVar(&resuming.force, "force", false, "approve the mass delete that the job stopped before")
+	resume.Flags().BoolVar(&resuming.wait, "wait", false, "show the job's progress until it ends, and do its work if no process leads")
 	command := &cobra.Command{
 		Use:     "jobs",
 		Short:   "List, pause, resume or cancel long work",
@@ -42,20 +45,26 @@ func (a *app) jobsCommand() *cobra.Command {
 		RunE:    needsSubcommand,
 	}
 	command.AddCommand(list, resume,
-		a.controlCommand(pipeline.AskPause, "Stop a job where it is, until it is resumed", "paused", new(false)),
-		a.controlCommand(pipeline.AskCancel, "End a job for good", "cancelled", new(false)))
+		a.controlCommand(pipeline.AskPause, "Stop a job where it is, until it is resumed", "paused", &controlOptions{}),
+		a.controlCommand(pipeline.AskCancel, "End a job for good", "cancelled", &controlOptions{}))
 	return command
 }
 
-func (a *app) controlCommand(action pipeline.Action, short, done string, wait *bool) *cobra.Command {
+// controlOptions are the flags of `jobs resume`.
+type controlOptions struct{ wait, force bool }
+
+func (a *app) controlCommand(action pipeline.Action, short, done string, options *controlOptions) *cobra.Command {
 	return &cobra.Command{
 		Use:     string(action) + " ID",
 		Short:   short,
 		Example: fmt.Sprintf("  tidemark jobs %s 7", action),
 		Args:    oneArgument("an ID from `tidemark jobs list`"),
 		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
-			if *wait {
-				return a.followJob(ctx, args[0])
+			if options.force {
+				action = pipeline.AskForce
+			}
+			if options.wait {
+				return a.followJob(ctx, action, args[0])
 			}
 			if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch); err != nil {
 				return err
@@ -71,7 +80,7 @@ func (a *app) controlCommand(action pipeline.Action, short, done string, wait *b
 
 // followJob resumes a job and sees it through. One that got done while nobody
 // watched is a success too.
-func (a *app) followJob(ctx context.Context, id string) error {
+func (a *app) followJob(ctx context.Context, action pipeline.Action, id string) error {
 	status, err := a.readStatus(ctx)
 	if err != nil {
 		return err
@@ -82,7 +91,7 @@ func (a *app) followJob(ctx context.Context, id string) error {
 			return a.pipeline.CheckFailures(ctx, job.Index)
 		}
 	}
-	return a.finishJob(ctx, pipeline.Request{Action: pipeline.AskResume, JobID: id})
+	return a.finishJob(ctx, pipeline.Request{Action: action, JobID: id})
 }
 
 func (a *app) printJobs(jobs []pipeline.JobStatus) error {

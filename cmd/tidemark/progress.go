@@ -138,6 +138,8 @@ func progressLine(job pipeline.JobStatus, rate float64, withBar bool) string {
 
 func whyWaiting(job pipeline.JobStatus) string {
 	switch {
+	case job.WouldRemove > 0:
+		return fmt.Sprintf("stopped before removing %s documents, until `tidemark jobs resume %s --force`", present.Grouped(job.WouldRemove), job.ID)
 	case job.State == pipeline.JobPaused:
 		return "paused until `tidemark jobs resume " + job.ID + "`"
 	case job.Waiting != "":

@@ -80,11 +80,11 @@ func (a *app) printStatus(status pipeline.Status) error {
 		}
 		t.row()
 	}
-	t.row("INDEX", "GENERATION", "STATE", "FAILURES", "NOTE")
+	t.row("INDEX", "GENERATION", "STATE", "FAILURES", "VERIFIED", "NOTE")
 	for _, alias := range slices.Sorted(maps.Keys(status.Indexes)) {
 		index := status.Indexes[alias]
 		if len(index.Generations) == 0 {
-			t.row(alias, "-", "-", "-", "not built yet; `tidemark run` builds it")
+			t.row(alias, "-", "-", "-", "-", "not built yet; `tidemark run` builds it")
 		}
 		for _, g := range index.Generations {
 			var note string
@@ -93,7 +93,7 @@ func (a *app) printStatus(status pipeline.Status) error {
 			} else if g.State != pipeline.Live { // the live one's problem is among the causes
 				note = g.Problem
 			}
-			t.row(alias, g.Index, string(g.State), present.Grouped(int64(g.Failures)), note)
+			t.row(alias, g.Index, string(g.State), present.Grouped(int64(g.Failures)), describeVerified(index, g), note)
 		}
 	}
 	t.row()
@@ -121,6 +121,16 @@ func (t table) cause(c cause.Cause) {
 	t.row("  " + strings.ReplaceAll(c.Detail, "\n", "; "))
 	t.row("  Next: " + c.Next)
 	t.row()
+}
+
+func describeVerified(index pipeline.IndexStatus, g pipeline.GenerationStatus) string {
+	switch {
+	case g.State != pipeline.Live:
+		return "-"
+	case index.VerifiedAt.IsZero():
+		return "not yet"
+	}
+	return ago(index.VerifiedAt)
 }
 
 func describeLeader(leader *pipeline.LeaderStatus) string {

@@ -28,7 +28,7 @@ type verifiedIndex struct {
 }
 
 func (a *app) verifyCommand() *cobra.Command {
-	var repair, asJSON bool
+	var repair, force, asJSON bool
 	var against string
 	command := &cobra.Command{
 		Use:   "verify [INDEX]",
@@ -51,8 +51,10 @@ another tool's, and count the differences by field. That needs no generation.`,
 		switch {
 		case err != nil:
 			return err
+		case force && !repair:
+			return misuse("--force lets a repair remove any number of documents, so it needs --repair")
 		case !command.Flags().Changed("against"):
-			return a.verify(ctx, indexes, repair, asJSON)
+			return a.verify(ctx, indexes, repair, force, asJSON)
 		case repair:
 			return misuse("--against only compares, so it does not go with --repair")
 		case len(indexes) != 1:
@@ -62,15 +64,16 @@ another tool's, and count the differences by field. That needs no generation.`,
 	})
 	command.Flags().StringVar(&against, "against", "", "compare with this `OTHER` index or alias")
 	command.Flags().BoolVar(&repair, "repair", false, "write the wrong documents again")
+	command.Flags().BoolVar(&force, "force", false, "with --repair, do not stop before a mass delete")
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
 }
 
-func (a *app) verify(ctx context.Context, indexes []string, repair, asJSON bool) error {
+func (a *app) verify(ctx context.Context, indexes []string, repair, force, asJSON bool) error {
 	result := verification{Indexes: map[string]verifiedIndex{}}
 	var remaining []error
 	for _, index := range indexes {
-		report, err := a.compare(ctx, index, repair)
+		report, err := a.compare(ctx, index, repair, force)
 		if err != nil {
 			return err
 		}
@@ -132,9 +135,9 @@ func (a *app) leftWrong(ctx context.Context, index string, report pipeline.Repor
 	return fmt.Errorf("%w; mend it with `tidemark verify %s --repair`", errDifferences, index)
 }
 
-func (a *app) compare(ctx context.Context, index string, repair bool) (pipeline.Report, error) {
+func (a *app) compare(ctx context.Context, index string, repair, force bool) (pipeline.Report, error) {
 	if repair {
-		job, err := a.runJob(ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRepair, Alias: index})
+		job, err := a.runJob(ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRepair, Alias: index, Force: force})
 		return job.Report, err
 	}
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL); err != nil {

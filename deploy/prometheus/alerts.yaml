@@ -150,6 +150,13 @@ groups:
         annotations:
           summary: "An index may lack changes ({{ $labels.pipeline }}, index {{ $labels.index }}). Run `tidemark verify {{ $labels.index }} --repair`."
 
+      - alert: TidemarkMassDelete
+        expr: max by (pipeline, code, index) (tidemark_cause{code="mass_delete"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A mass delete waits for approval ({{ $labels.pipeline }}, index {{ $labels.index }}). `tidemark status` says what would go. If that is right, run `tidemark jobs resume ID --force`."
+
       - alert: TidemarkServerDown
         expr: max by (pipeline, code, server) (tidemark_cause{code="server_down"}) == 1
         for: 2m
@@ -184,6 +191,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "An index differs from MySQL ({{ $labels.pipeline }}, index {{ $labels.index }}). Run `tidemark verify {{ $labels.index }} --repair`."
+
+      - alert: TidemarkDriftRepaired
+        expr: max by (pipeline, code, index) (tidemark_cause{code="drift_repaired"}) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The audit has repaired wrong documents ({{ $labels.pipeline }}, index {{ $labels.index }}). Look for writes that bypass the binlog, or that another program makes to the index."
 
       - alert: TidemarkJobLeftPaused
         expr: max by (pipeline, code, index) (tidemark_cause{code="job_paused"}) == 1

@@ -317,6 +317,21 @@ tests:
               summary: "An index may lack changes (shop, index products). Run `tidemark verify products --repair`."
       - {alertname: TidemarkIndexAbandoned, eval_time: 4m, exp_alerts: []}
 
+  - name: mass_delete begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="mass_delete", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="mass_delete", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkMassDelete, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkMassDelete
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, code: mass_delete, index: products}
+            exp_annotations:
+              summary: "A mass delete waits for approval (shop, index products). `tidemark status` says what would go. If that is right, run `tidemark jobs resume ID --force`."
+      - {alertname: TidemarkMassDelete, eval_time: 4m, exp_alerts: []}
+
   - name: server_down begins and ends
     interval: 1m
     input_series:
@@ -391,6 +406,21 @@ tests:
             exp_annotations:
               summary: "An index differs from MySQL (shop, index products). Run `tidemark verify products --repair`."
       - {alertname: TidemarkDrift, eval_time: 12m, exp_alerts: []}
+
+  - name: drift_repaired begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="drift_repaired", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="drift_repaired", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkDriftRepaired, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkDriftRepaired
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: shop, code: drift_repaired, index: products}
+            exp_annotations:
+              summary: "The audit has repaired wrong documents (shop, index products). Look for writes that bypass the binlog, or that another program makes to the index."
+      - {alertname: TidemarkDriftRepaired, eval_time: 4m, exp_alerts: []}
 
   - name: job_paused begins and ends
     interval: 1m

@@ -19,11 +19,13 @@ const (
 	IndexPaused        Code = "index_paused"
 	IndexSuspended     Code = "index_suspended"
 	IndexAbandoned     Code = "index_abandoned"
+	MassDelete         Code = "mass_delete"
 	ServerDown         Code = "server_down"
 	ShardUnreadable    Code = "shard_unreadable"
 	RebuildFailed      Code = "rebuild_failed"
 	FailedDocuments    Code = "failed_documents"
 	Drift              Code = "drift"
+	DriftRepaired      Code = "drift_repaired"
 	JobPaused          Code = "job_paused"
 	FirstLoad          Code = "first_load"
 	CatchingUp         Code = "catching_up"
@@ -48,11 +50,13 @@ var Kinds = []Cause{
 	{Code: IndexPaused, Severity: Critical, Part: Cluster, Summary: "An index is paused after too many failures"},
 	{Code: IndexSuspended, Severity: Critical, Part: Cluster, Summary: "An index is suspended"},
 	{Code: IndexAbandoned, Severity: Critical, Part: Cluster, Summary: "An index may lack changes"},
+	{Code: MassDelete, Severity: Critical, Part: Cluster, Summary: "A mass delete waits for approval"},
 	{Code: ServerDown, Severity: Critical, Part: MySQL, Summary: "A MySQL server is down"},
 	{Code: ShardUnreadable, Severity: Critical, Part: MySQL, Summary: "A shard cannot be read"},
 	{Code: RebuildFailed, Severity: Warning, Part: Cluster, Summary: "A rebuild has failed"},
 	{Code: FailedDocuments, Severity: Warning, Part: Cluster, Summary: "Some documents could not be written"},
 	{Code: Drift, Severity: Warning, Part: Cluster, Summary: "An index differs from MySQL"},
+	{Code: DriftRepaired, Severity: Warning, Part: Cluster, Summary: "The audit has repaired wrong documents"},
 	{Code: JobPaused, Severity: Warning, Part: Capture, Summary: "A job is paused"},
 	{Code: FirstLoad, Severity: Pending, Part: Cluster, Summary: "The first load is not done"},
 	{Code: CatchingUp, Severity: Pending, Part: Cluster, Summary: "An index is catching up"},

@@ -128,9 +128,11 @@ type Outcome struct {
 
 // Deferred is a change to an index that is left to a job. It has one of Doubt, Holders and Lookup.
 type Deferred struct {
-	Index   string   `json:"index"`
-	Doubt   string   `json:"doubt,omitempty"`
-	Doubted []Shard  `json:"doubted,omitempty"`
-	Holders *Holders `json:"holders,omitempty"`
-	Lookup  *Lookup  `json:"lookup,omitempty"`
+	Index   string  `json:"index"`
+	Doubt   string  `json:"doubt,omitempty"`
+	Doubted []Shard `json:"doubted,omitempty"`
+	// Evidence goes with Doubt.
+	Evidence Evidence `json:"evidence,omitempty"`
+	Holders  *Holders `json:"holders,omitempty"`
+	Lookup   *Lookup  `json:"lookup,omitempty"`
 }

@@ -21,6 +21,8 @@ const (
 	AskPause  Action = "pause"
 	AskResume Action = "resume"
 	AskCancel Action = "cancel"
+	// AskForce resumes a job that stopped before a mass delete, and approves the deletes that it counted.
+	AskForce Action = "force"
 	// AskApply lists an index with the request's definition: it is created, or changed in place if it can be.
 	AskApply Action = "apply"
 	// AskDrop retires an index. With Force it does so even if the leader's configuration has it.

@@ -71,6 +71,10 @@ type Job struct {
 	Swapping bool `json:"swapping,omitempty"`
 	// Total estimates the final Rows; zero is unknown.
 	Total int64 `json:"total"`
+	// Evidence is what the log says about the changes that the job is to bring.
+	Evidence Evidence `json:"evidence,omitempty"`
+	// Approved is how many documents a person has agreed that the job removes.
+	Approved int64 `json:"approved,omitempty"`
 	JobProgress
 
 	Lookup  *Lookup  `json:"lookup,omitempty"`
@@ -97,6 +101,9 @@ type JobProgress struct {
 	Report      Report `json:"report,omitzero"`
 }
 
+// Scheduled reports whether the job is a comparison that the leader began because it was due.
+func (j Job) Scheduled() bool { return j.Request == "" && (j.Kind == JobVerify || j.Kind == JobRepair) }
+
 // JobStatus describes one job.
 type JobStatus struct {
 	ID         string   `json:"id"`
@@ -106,16 +113,18 @@ type JobStatus struct {
 	State      JobState `json:"state"`
 	// BlocksWait is set while the index lacks committed changes until the job is done.
 	// Only a pipeline's Status fills it in.
-	BlocksWait bool              `json:"blocks_wait,omitempty"`
-	Rows       int64             `json:"rows"`
-	Total      int64             `json:"total"`
-	Cursor     *watermark.Cursor `json:"cursor,omitempty"`
-	Cause      string            `json:"cause,omitempty"`
-	Waiting    string            `json:"waiting,omitempty"`
-	Outcome    string            `json:"outcome,omitempty"`
-	Report     Report            `json:"report,omitzero"`
-	Created    time.Time         `json:"created"`
-	Ended      time.Time         `json:"ended,omitzero"`
+	BlocksWait bool `json:"blocks_wait,omitempty"`
+	// WouldRemove is set, likewise, if the job stopped before a mass delete of so many documents.
+	WouldRemove int64             `json:"would_remove,omitempty"`
+	Rows        int64             `json:"rows"`
+	Total       int64             `json:"total"`
+	Cursor      *watermark.Cursor `json:"cursor,omitempty"`
+	Cause       string            `json:"cause,omitempty"`
+	Waiting     string            `json:"waiting,omitempty"`
+	Outcome     string            `json:"outcome,omitempty"`
+	Report      Report            `json:"report,omitzero"`
+	Created     time.Time         `json:"created"`
+	Ended       time.Time         `json:"ended,omitzero"`
 }
 
 // Status returns the job as users see it.

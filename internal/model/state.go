@@ -100,6 +100,8 @@ type Generation struct {
 	Superseded time.Time `json:"superseded,omitzero"`
 	// Compared is when the index was last filled or compared in full.
 	Compared time.Time `json:"compared,omitzero"`
+	// Verified is when the last comparison that covered every document began.
+	Verified time.Time `json:"verified,omitzero"`
 	// SyncedTo is a time before which the index has every change.
 	SyncedTo time.Time `json:"synced_to,omitzero"`
 	// ReconciledTo is when the last full comparison that rewrote the differences began.
@@ -108,8 +110,10 @@ type Generation struct {
 	FailingSince time.Time `json:"failing_since,omitzero"`
 	// Tables are those that feed it, as last planned. They are shared between copies: replace them, never change them.
 	Tables []Dependency `json:"tables,omitempty"`
-	// Drift is what the leader's last verify or repair found.
+	// Drift is what the leader's last verify or repair found. One that finds nothing leaves a recent finding in place.
 	Drift Drift `json:"drift,omitzero"`
+	// MassDelete is set while a job waits for a person's word. It is shared between copies: replace it, never change it.
+	MassDelete *MassDelete `json:"mass_delete,omitempty"`
 
 	// Block is why the index takes no writes, if it takes none.
 	Block Block `json:"block,omitzero"`
@@ -158,6 +162,8 @@ type Drift struct {
 	Orphaned int64     `json:"orphaned"`
 	// Remaining is how many of them no repair or reconcile has rewritten.
 	Remaining int64 `json:"remaining"`
+	// Scheduled is set if the audit found them, and not a command.
+	Scheduled bool `json:"scheduled,omitempty"`
 }
 
 // Index returns the name of the generation's own index.

@@ -30,7 +30,7 @@ type Tuning struct {
 	// ExpireEvery and ExpireRowsPerSecond pace the removal of expired documents.
 	ExpireEvery         time.Duration
 	ExpireRowsPerSecond int
-	// VerifyEvery schedules a comparison, which mends if VerifyRepairs; zero is never.
+	// VerifyEvery schedules the audit, which repairs if VerifyRepairs; zero is never.
 	VerifyEvery         time.Duration
 	VerifyRepairs       bool
 	VerifyRowsPerSecond int

@@ -70,7 +70,7 @@ func TestDefaults(t *testing.T) {
 		Tuning: pipeline.Tuning{
 			Lease: 10 * time.Second, Lanes: 4, Windows: watermark.Windows{Overlap: 2 * time.Minute, Margin: 5 * time.Second},
 			PageSize: 2000, MaxJobBacklog: 10000, MaxFailures: 1000, KeepPrevious: 24 * time.Hour, StallAfter: time.Minute,
-			ExpireEvery: time.Minute, ExpireRowsPerSecond: 2000, VerifyRowsPerSecond: 2000,
+			ExpireEvery: time.Minute, ExpireRowsPerSecond: 2000, VerifyEvery: day, VerifyRepairs: true, VerifyRowsPerSecond: 2000,
 		},
 		Indexes: map[string]pipeline.Definition{"items": {Selection: pipeline.Selection{Table: "items"}}},
 	})

@@ -89,8 +89,8 @@ func (c *Config) readUpkeep(root *section) {
 
 	verify := root.get("verify").section()
 	defer verify.close()
-	c.Tuning.VerifyEvery = verify.get("interval").duration(0, 0, year)
-	c.Tuning.VerifyRepairs = verify.get("repair").flag()
+	c.Tuning.VerifyEvery = verify.get("interval").duration(day, 0, year)
+	c.Tuning.VerifyRepairs = verify.get("repair").flagOr(true)
 	c.Tuning.VerifyRowsPerSecond = verify.get("max_rows_per_second").integer(2000, 0, noLimit)
 }
 

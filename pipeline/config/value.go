@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -136,8 +137,10 @@ func parseBool(text string) (truth, ok bool) {
 	return false, false
 }
 
-func (v *value) flag() bool {
-	truth, ok := parseBool(v.textOr("false"))
+func (v *value) flag() bool { return v.flagOr(false) }
+
+func (v *value) flagOr(fallback bool) bool {
+	truth, ok := parseBool(v.textOr(strconv.FormatBool(fallback)))
 	if !ok {
 		v.fail("%q is neither true nor false", v.written)
 	}

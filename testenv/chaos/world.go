@@ -314,6 +314,7 @@ func (w *world) configure(name string, p paths) (product.Command, error) {
 		servers = "servers: {" + strings.Join(entries, ", ") + "}"
 	}
 	// Small, paced pages make a load last long enough for changes and faults to fall between them.
+	// The audit is off, because it would repair a loss before a check could see it.
 	config := fmt.Sprintf(`name: %[1]s
 mysql: {%[2]s, username: search, password: search, time_zone: UTC}
 elasticsearch: {url: ["http://%[3]s"], request_timeout: 15s}
@@ -321,6 +322,7 @@ http: {listen: "off"}
 lease: %[4]s
 scan: {page_size: 200, max_rows_per_second: 3000}
 rebuild: {keep_previous: 1h}
+verify: {interval: 0}
 indexes:
 `, w.name, servers, strings.Join(p.indexLinks.addrs(), `", "http://`), lease)
 	for _, x := range w.indexes {

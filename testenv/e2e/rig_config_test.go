@@ -21,6 +21,8 @@ func (r *rig) configure(text string) {
 		"mysql":         document{"url": r.mysqlURL, "time_zone": "UTC"},
 		"elasticsearch": document{"url": r.searchURL},
 		"http":          document{"listen": "off"},
+		// The audit would repair a missed change before the case could see it.
+		"verify": document{"interval": 0},
 	}
 	if r.broker != "" {
 		config["kafka"] = document{"brokers": []string{r.broker}}

@@ -35,6 +35,10 @@ type Comparison struct {
 	Pace func(ctx context.Context, rows int) error
 	// Found is told the wrong documents among all that Progress has passed.
 	Found func(ctx context.Context, ids []string) error
+	// BeforeRemoving, if set, is asked before Found is told so many documents that should not exist. Its error ends the run.
+	BeforeRemoving func(ctx context.Context, documents int64) error
+	// Uncounted, if set, returns the ids that Found is told but the report leaves out.
+	Uncounted func(context.Context) (map[string]bool, error)
 	// FindUnseen adds to those, uncounted, the documents that may be wrong in a field that is not compared.
 	FindUnseen bool
 	// ByField counts the stale documents by field as they are first seen, so it does not go with Barrier.
@@ -188,14 +192,44 @@ func (c *Comparison) report(ctx context.Context) error {
 			return s.wanted != before[s.ID].wanted || s.version != before[s.ID].version
 		})
 	}
-	for _, s := range c.suspects {
-		if !s.unseen {
-			count(&c.Progress.Report, s.Difference)
-		}
+	if err := c.askBeforeRemoving(ctx); err != nil {
+		return err
+	}
+	if err := c.countSuspects(ctx); err != nil {
+		return err
 	}
 	ids := idsOf(c.suspects)
 	c.suspects, c.reported = nil, time.Now()
 	return c.Found(ctx, ids)
+}
+
+func (c *Comparison) askBeforeRemoving(ctx context.Context) error {
+	var orphans int64
+	for _, s := range c.suspects {
+		if s.Kind == model.Orphaned {
+			orphans++
+		}
+	}
+	if orphans == 0 || c.BeforeRemoving == nil {
+		return nil
+	}
+	return c.BeforeRemoving(ctx, orphans)
+}
+
+func (c *Comparison) countSuspects(ctx context.Context) (err error) {
+	var uncounted map[string]bool
+	if c.Uncounted != nil && len(c.suspects) > 0 {
+		uncounted, err = c.Uncounted(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	for _, s := range c.suspects {
+		if !s.unseen && !uncounted[s.ID] {
+			count(&c.Progress.Report, s.Difference)
+		}
+	}
+	return nil
 }
 
 func idsOf(suspects []suspect) []string {

@@ -268,7 +268,7 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt, fenced bo
 			continue
 		}
 		if stale.Doubt != "" {
-			d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: stale.Doubt, Doubted: stale.Doubted})
+			d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: stale.Doubt, Doubted: stale.Doubted, Evidence: model.Logged})
 		}
 		for _, holders := range stale.Holders {
 			d.recorder.Defer(model.Deferred{Index: t.Index, Holders: &holders})
@@ -288,7 +288,7 @@ func (d *Dispatcher) resolve(ctx context.Context, t *target.Target, lookup model
 		}
 		return d.resolve(ctx, t, second, r, fenced)
 	case model.IsError[*model.RowError](err):
-		d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: "a lookup failed: " + err.Error()})
+		d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: "a lookup failed: " + err.Error(), Evidence: model.Logged})
 	case err != nil && !tooLarge:
 		return err
 	case err == nil && len(ids) <= inlineFanOut:

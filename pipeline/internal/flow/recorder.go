@@ -26,10 +26,16 @@ func (r StateRecorder) Defer(d model.Deferred) {
 		switch {
 		case d.Lookup != nil:
 			s.RequestFanOut(d.Index, *d.Lookup)
+			s.NoteLoggedRows(d.Index)
 		case d.Holders != nil:
 			s.RequestCascade(d.Index, *d.Holders)
-		case s.RequestShards(d.Index, model.Scope{Shards: d.Doubted, Deletes: true}, d.Doubt):
-			r.Log.Warn("changes cannot be traced to their documents; reconciling", "index", d.Index, "cause", d.Doubt)
+			s.NoteLoggedRows(d.Index)
+		default:
+			added := s.RequestShards(d.Index, model.Scope{Shards: d.Doubted, Deletes: true}, d.Doubt)
+			s.NoteEvidence(d.Index, d.Evidence)
+			if added {
+				r.Log.Warn("changes cannot be traced to their documents; reconciling", "index", d.Index, "cause", d.Doubt)
+			}
 		}
 	})
 }

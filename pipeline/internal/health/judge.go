@@ -155,6 +155,11 @@ func (j judge) ofIndex(alias string) (causes []cause.Cause) {
 	if g.Drift.Remaining > 0 {
 		causes = append(causes, cause.New(cause.Drift, g.Drift.Found, fmt.Sprintf("%s has documents that differ from MySQL: %d", alias, g.Drift.Remaining),
 			"run `tidemark verify "+alias+" --repair`"))
+	} else if found := j.State.RecentDrift(g); found > 0 && !j.Tuning.Polled { // polling leaves hard deletes to that comparison
+		causes = append(causes, cause.New(cause.DriftRepaired, g.Drift.Found,
+			fmt.Sprintf("%s had documents that differed from MySQL though no change was on its way: %d", alias, found),
+			"look for writes that bypass the binlog, or that another program makes to the index; `tidemark jobs list --json` has samples, "+
+				"and `tidemark verify "+alias+" --repair` clears this"))
 	}
 	if reason := j.Listed[alias]; reason != "" && !j.State.AnyOpenJob(func(job model.Job) bool { return job.Alias == alias && job.Kind == model.JobRebuild }) {
 		causes = append(causes, cause.New(cause.RebuildDue, time.Time{}, "a rebuild is due: "+reason, "run `tidemark rebuild "+alias+"`"))
@@ -179,6 +184,14 @@ func (j judge) ofJobs(alias string) (causes []cause.Cause) {
 			add(cause.RebuildFailed, job.Ended, name+" failed: "+job.Outcome, "mend that, then run `tidemark rebuild "+alias+"` again; searches are not affected")
 		}
 		next := "wait; `tidemark jobs list` shows its progress"
+		// The live generation's stop is a cause of its own, and the jobs behind it follow from that.
+		if j.State.HeldByMassDelete(job) != nil {
+			if g, _ := j.State.Generation(job.Generation); g.Role != model.Live && j.State.Stopped(job) {
+				stop := state.StoppedCause(g)
+				add(cause.JobPaused, stop.Since, stop.Detail, stop.Next)
+			}
+			continue
+		}
 		if job.State == model.JobPaused {
 			next = "run `tidemark jobs resume " + job.ID + "`"
 			add(cause.JobPaused, time.Time{}, name+" is paused", next)

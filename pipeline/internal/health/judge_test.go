@@ -52,7 +52,16 @@ func TestAFaultHasOneCause(t *testing.T) {
 		"a server": {func(s scene) {
 			s.live.Gaps.Down, s.doc.Health.Servers = []string{"us"}, &model.ServersHealth{{Name: "us", Down: "x"}}
 		}, "server_down items us"},
-		"failures and drift":  {func(s scene) { s.live.Drift.Remaining, s.facts.Failures["items-000001"] = 1, 1 }, "failed_documents items, drift items"},
+		"failures and drift": {func(s scene) { s.live.Drift.Remaining, s.facts.Failures["items-000001"] = 1, 1 }, "failed_documents items, drift items"},
+		"repaired drift":     {func(s scene) { s.live.Drift = model.Drift{Found: earlier, Stale: 1, Scheduled: true} }, "drift_repaired items"},
+		"drift of long ago":  {func(s scene) { s.live.Drift = model.Drift{Found: now.Add(-25 * time.Hour), Stale: 1, Scheduled: true} }, ""},
+		"polling's hard deletes": {func(s scene) {
+			s.live.Drift, s.facts.Tuning.Polled = model.Drift{Found: earlier, Orphaned: 1, Scheduled: true}, true
+		}, ""},
+		"a mass delete": {func(s scene) {
+			s.live.MassDelete = &model.MassDelete{Job: "2"}
+			s.doc.Jobs = []model.Job{{ID: "2", Kind: model.JobReconcile, Alias: "items", Generation: "items-000001", State: model.JobPaused}}
+		}, "mass_delete items"},
 		"a failed rebuild":    {func(s scene) { s.doc.Jobs = []model.Job{failedRebuild} }, "rebuild_failed items"},
 		"a later generation":  {func(s scene) { s.doc.Jobs, s.live.Number = []model.Job{failedRebuild}, 3 }, ""},
 		"a rebuild is due":    {func(s scene) { s.facts.Listed["items"] = "changed" }, "rebuild_due items"},

@@ -12,7 +12,7 @@ import (
 // again, so nothing had to be kept in the meantime.
 type catchUp struct{}
 
-func (catchUp) traits() state.Traits { return state.Traits{BlocksWait: true} }
+func (catchUp) traits() state.Traits { return state.Traits{BlocksWait: true, Removes: true} }
 
 func (catchUp) run(ctx context.Context, w *worker) error {
 	w.begin(0)

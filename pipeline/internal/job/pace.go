@@ -23,6 +23,11 @@ func NewRateLimit(rowsPerSecond, pageSize int) *rate.Limiter {
 
 // pace is called for each page, and holds the job back while it should yield.
 func (w *worker) pace(ctx context.Context, rows int) error {
+	if w.isAudit() {
+		if err := w.giveWay(ctx); err != nil {
+			return err
+		}
+	}
 	for _, limit := range []*rate.Limiter{w.sharedRate, w.ownRate} {
 		for left := rows; limit != nil && left > 0; left -= limit.Burst() {
 			why := fmt.Sprintf("held to %.0f rows a second", float64(limit.Limit()))

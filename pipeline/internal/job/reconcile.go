@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
@@ -16,7 +17,9 @@ import (
 // reading a document that was right after all does no harm.
 type reconcile struct{}
 
-func (reconcile) traits() state.Traits { return state.Traits{BlocksWait: true, FullPass: true} }
+func (reconcile) traits() state.Traits {
+	return state.Traits{BlocksWait: true, FullPass: true, Removes: true}
+}
 
 func (reconcile) accept(_ context.Context, env *Env, request model.Request) (string, error) {
 	return env.start((*state.State).StartOnLive, request)
@@ -56,14 +59,36 @@ func (w *worker) rewriteDifferences(ctx context.Context) error {
 }
 
 // compare runs a comparison of the job's generation, from and into the job's progress.
+// Every job that deletes by comparison comes through here, so none runs without the guard.
 func (w *worker) compare(ctx context.Context, c compare.Comparison) error {
 	c.Target, c.Progress, c.Pace, c.Log = cmp.Or(c.Target, w.target), &w.progress, w.pace, w.env.Log
+	if !Traits(w.job.Kind).ReadOnly {
+		c.BeforeRemoving = (&guard{worker: w, comparison: &c}).admit
+	}
 	err := c.Run(ctx)
-	// A document can be right, and still be listed for a second holder that left without a trace.
-	if err == nil && w.target.Sharded() != nil && !Traits(w.job.Kind).ReadOnly {
-		err = w.rewriteFailures(ctx)
+	if err == nil {
+		err = w.clearFailures(ctx, &c)
 	}
 	return errors.Join(err, w.drain(ctx))
+}
+
+// clearFailures follows a comparison. A document can be right and still be listed, if what made it
+// fail has gone and left it as it was. Only a write clears that, and here it changes no content.
+func (w *worker) clearFailures(ctx context.Context, c *compare.Comparison) error {
+	listed, err := w.failedIDs(ctx)
+	if err != nil {
+		return err
+	}
+	for ids := range slices.Chunk(listed, w.env.Tuning.PageSize) {
+		right, err := c.Right(ctx, ids)
+		if err != nil {
+			return err
+		}
+		if err := w.submit(ctx, right); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // orReconcile runs work that goes by keys, and compares everything instead if that

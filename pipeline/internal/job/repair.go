@@ -12,21 +12,21 @@ import (
 // repair is a verify that rewrites what it finds.
 type repair struct{}
 
-func (repair) traits() state.Traits { return state.Traits{} }
+func (repair) traits() state.Traits { return state.Traits{Removes: true} }
 
 func (repair) accept(_ context.Context, env *Env, request model.Request) (string, error) {
 	return env.start((*state.State).StartOnLive, request)
 }
 
 func (repair) interval(tuning model.Tuning) time.Duration {
-	if !tuning.VerifyRepairs {
+	if auditKind(tuning) != model.JobRepair {
 		return 0
 	}
 	return min(tuning.VerifyEvery, time.Second)
 }
 
 func (repair) schedule(_ context.Context, env *Env) error {
-	env.Lease.With(func(s *state.State) { s.RequestDueComparisons(model.JobRepair, env.Tuning.VerifyEvery) })
+	scheduleAudits(env)
 	return nil
 }
 
@@ -36,6 +36,8 @@ func (repair) run(ctx context.Context, w *worker) error {
 	if err := (verify{}).findDrift(ctx, w, compare.Comparison{Found: w.submit, FindUnseen: !g.Abandoned.IsZero()}); err != nil {
 		return err
 	}
-	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job) })
+	repaired := w.job
+	repaired.JobProgress = w.progress
+	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(repaired) })
 	return w.awaitSearchable(ctx)
 }

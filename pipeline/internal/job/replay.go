@@ -7,13 +7,14 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
 	"github.com/tidemark/tidemark/watermark"
 )
 
 // replay writes today's state of all that changed in a span of time.
 type replay struct{}
 
-func (replay) traits() state.Traits { return state.Traits{} }
+func (replay) traits() state.Traits { return state.Traits{Removes: true} }
 
 func (replay) accept(_ context.Context, env *Env, request model.Request) (string, error) {
 	if request.Span == nil {
@@ -65,7 +66,12 @@ func WithOverlap(span model.Span, windows watermark.Windows) model.Span {
 func (w *worker) rewriteLogged(ctx context.Context, span model.Span) error {
 	rewrite := func(changes model.Changes) error {
 		for _, stale := range changes.Stale {
-			if err := w.target.EachStale(ctx, stale, w.rewriter(ctx)); err != nil {
+			err := w.target.EachStale(ctx, stale, w.rewriter(ctx))
+			// The changes of a replay were applied before, so they explain nothing that is left.
+			if model.IsError[target.Untraceable](err) && w.job.Kind == model.JobCatchUp {
+				w.env.Lease.With(func(s *state.State) { s.NoteEvidenceOf(w.job.ID, model.Logged) })
+			}
+			if err != nil {
 				return err
 			}
 		}

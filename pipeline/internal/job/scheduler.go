@@ -2,7 +2,9 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 
@@ -33,6 +35,7 @@ func NewScheduler(env *Env, afterJob func() error) *Scheduler {
 // Run runs jobs until ctx ends or one of them ends the term. Pages in flight may
 // go on until draining ends, so that a resumed job repeats nothing.
 func (sc *Scheduler) Run(ctx, draining context.Context) error {
+	endUnwantedAudits(sc.env)
 	workers, ctx := errgroup.WithContext(ctx)
 	running := map[string]context.CancelFunc{}
 	stopped := make(chan string)
@@ -113,6 +116,9 @@ func (sc *Scheduler) run(ctx, draining context.Context, job model.Job) error {
 	if model.EndsTerm(err) {
 		return err
 	}
+	if stop, asks := errors.AsType[massDeleteError](err); asks {
+		return sc.stop(ctx, job, stop.MassDelete, log)
+	}
 	if err != nil && Traits(job.Kind).BlocksWait {
 		return fmt.Errorf("job %s: %w", job.ID, err) // it stays open for the next term
 	}
@@ -127,4 +133,11 @@ func (sc *Scheduler) run(ctx, draining context.Context, job model.Job) error {
 		return err
 	}
 	return sc.afterJob()
+}
+
+// stop leaves a mass delete to a person.
+func (sc *Scheduler) stop(ctx context.Context, job model.Job, found model.MassDelete, log *slog.Logger) error {
+	sc.env.Lease.With(func(s *state.State) { s.StopBeforeMassDelete(job.ID, found) })
+	log.Error("the job stopped before a mass delete; see `tidemark status`", "documents", found.Documents, "of", found.Total)
+	return sc.env.Lease.Save(ctx)
 }

@@ -11,7 +11,7 @@ import (
 // shards is a reconcile of the shards that have come, gone or changed. It reads no row of the others.
 type shards struct{}
 
-func (shards) traits() state.Traits { return state.Traits{BlocksWait: true} }
+func (shards) traits() state.Traits { return state.Traits{BlocksWait: true, Removes: true} }
 
 func (shards) run(ctx context.Context, w *worker) error {
 	if err := w.waiting("between passes, to spare MySQL", func() error { return reconcile{}.rest(ctx, w) }); err != nil {

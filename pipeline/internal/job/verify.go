@@ -15,14 +15,14 @@ type verify struct{}
 func (verify) traits() state.Traits { return state.Traits{ReadOnly: true} }
 
 func (verify) interval(tuning model.Tuning) time.Duration {
-	if tuning.VerifyRepairs {
+	if auditKind(tuning) != model.JobVerify {
 		return 0
 	}
 	return min(tuning.VerifyEvery, time.Second)
 }
 
 func (verify) schedule(_ context.Context, env *Env) error {
-	env.Lease.With(func(s *state.State) { s.RequestDueComparisons(model.JobVerify, env.Tuning.VerifyEvery) })
+	scheduleAudits(env)
 	return nil
 }
 
@@ -34,8 +34,8 @@ func (v verify) run(ctx context.Context, w *worker) error {
 func (verify) findDrift(ctx context.Context, w *worker, c compare.Comparison) error {
 	index, tuning := w.target.Index, w.env.Tuning
 	w.begin(w.target.Plan.Estimate())
-	if w.job.Request == "" {
-		w.ownRate = NewRateLimit(tuning.VerifyRowsPerSecond, tuning.PageSize)
+	if w.job.Scheduled() {
+		w.ownRate, c.Uncounted = NewRateLimit(tuning.VerifyRowsPerSecond, tuning.PageSize), w.listedFailures
 	}
 	if err := w.awaitSearchable(ctx); err != nil {
 		return err
@@ -49,6 +49,6 @@ func (verify) findDrift(ctx context.Context, w *worker, c compare.Comparison) er
 		w.env.Log.Warn("the index differed from MySQL", "index", index,
 			"missing", r.Missing, "stale", r.Stale, "orphaned", r.Orphaned, "repaired", !Traits(w.job.Kind).ReadOnly && r.Unrepairable == 0)
 	}
-	w.env.Lease.With(func(s *state.State) { s.NoteDrift(index, r) })
+	w.env.Lease.With(func(s *state.State) { s.NoteCompared(w.job, r) })
 	return nil
 }

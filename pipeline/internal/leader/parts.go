@@ -48,7 +48,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	}
 	checkpoint := t.lease.Snapshot().Checkpoint()
 	if checkpoint.Server == "" {
-		t.lease.With(func(s *state.State) { s.RequestReconcileAll("there is no stored position to resume from") })
+		t.lease.With(func(s *state.State) { s.NoteUnlogged("there is no stored position to resume from") })
 	}
 	recorder := flow.StateRecorder{Lease: t.lease, Log: c.Log}
 	p.feed, p.delegation, err = t.follow(ctx, checkpoint, delegate.Term{Epoch: t.lease.Epoch(), Targets: targets, Publisher: outlet.Kafka, Recorder: recorder})

@@ -39,7 +39,10 @@ func (s *State) skip(g *model.Generation) {
 // canCatchUp reports whether the log after g.Resume names all that g has missed.
 // It does not if the events of a job may have been dropped too.
 func (s *State) canCatchUp(g model.Generation, shape string) bool {
-	interrupted := s.openJob(g.Index(), func(j model.Job) bool { return j.Started && j.From == nil && !s.traits(j.Kind).ReadOnly })
+	interrupted := s.openJob(g.Index(), func(j model.Job) bool {
+		wroteNothing := s.traits(j.Kind).ReadOnly || j.Scheduled() && j.Report.Differences() == 0
+		return j.Started && j.From == nil && !wroteNothing
+	})
 	return g.Resume != nil && g.Resume.Shape == shape && g.EndedJobs == g.AppliedJobs && interrupted == nil
 }
 

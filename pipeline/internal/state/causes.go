@@ -44,6 +44,8 @@ func Lacks(g model.Generation) []cause.Cause {
 	case Halted(g) != "":
 		return []cause.Cause{cause.New(cause.IndexSuspended, g.SyncedTo, g.Index()+" is suspended: "+Halted(g),
 			"restore what is missing, or change the definition and run `tidemark rebuild "+g.Alias+"`")}
+	case g.MassDelete != nil:
+		return []cause.Cause{StoppedCause(g)}
 	case !g.Abandoned.IsZero():
 		return []cause.Cause{cause.New(cause.IndexAbandoned, g.Abandoned, g.Index()+" may lack changes, because a job that it needed was cancelled",
 			"run `tidemark verify "+g.Alias+" --repair`")}

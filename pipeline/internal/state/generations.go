@@ -63,8 +63,8 @@ func (s *State) Live(alias string) (model.Generation, bool) {
 // Retired returns the indexes that wait to be deleted.
 func (s *State) Retired() []string { return slices.Clone(s.doc.Retired) }
 
-// Recoveries counts the times that a generation stopped being abandoned. A barrier
-// that began before one did not cover the pass that completed the index.
+// Recoveries counts the times that a generation stopped being abandoned, or held before a mass
+// delete. A barrier that began before one did not cover the pass that completes the index.
 func (s *State) Recoveries() int { return s.recoveries }
 
 func copyOf[T any](found *T) (value T, ok bool) {
@@ -188,18 +188,21 @@ func (s *State) Follow(index, shape string) {
 // startOver follows a change in how documents are built, or a time without
 // changes. Cursors may no longer fit, and one reconcile covers all that they had left.
 func (s *State) startOver(index string) {
+	evidence := model.NoEvidence
 	for job := range s.openJobs(index) {
 		switch traits := s.traits(job.Kind); {
 		case traits.Fills && job.Started:
 			job.Cursor, job.Ranges = watermark.Cursor{Phase: watermark.Finished}, nil
 		case traits.Fills:
 		case traits.BlocksWait:
+			evidence = max(evidence, job.Evidence)
 			s.end(job, model.JobDone, "a reconcile took its place")
 		default:
 			job.JobProgress = model.JobProgress{}
 		}
 	}
 	s.RequestReconcile(index, "the schema changed, or changes were not being followed")
+	s.NoteEvidence(index, evidence)
 }
 
 // NoteFilled records the end of a generation's first load.
@@ -207,19 +210,15 @@ func (s *State) NoteFilled(index string) {
 	s.changeGeneration(index, func(g *model.Generation) { g.Filled, g.Compared = true, s.now() })
 }
 
-// NoteDrift records what a comparison found wrong though no change was on its way.
-func (s *State) NoteDrift(index string, r model.Report) {
-	s.changeGeneration(index, func(g *model.Generation) {
-		g.Compared = s.now()
-		g.Drift = model.Drift{Found: g.Compared, Missing: r.Missing, Stale: r.Stale, Orphaned: r.Orphaned, Remaining: r.Differences()}
-	})
-}
-
 // NoteRepaired records that a job has rewritten every difference. That completes a
 // generation whose jobs were cancelled before this one was made.
 func (s *State) NoteRepaired(job model.Job) {
 	s.changeGeneration(job.Generation, func(g *model.Generation) {
-		g.Compared, g.ReconciledTo, g.Drift.Remaining = s.now(), job.Began, 0
+		s.noteVerified(g, job)
+		g.ReconciledTo, g.Drift.Remaining = job.Began, 0
+		if job.Scheduled() { // a command has shown these to its user
+			g.Drift.Remaining = job.Report.Unrepairable
+		}
 		if !g.Abandoned.IsZero() && job.Created.After(g.Abandoned) {
 			_, filling := s.OpenFill(job.Generation)
 			g.Abandoned, g.Filled = time.Time{}, g.Filled || !filling
@@ -239,6 +238,7 @@ func (s *State) Promote(index string) {
 	}
 	if live := s.withRole(g.Alias, model.Live); live != nil {
 		live.Role, live.Superseded = model.Previous, s.now()
+		s.EndAudits(func(j model.Job) bool { return j.Generation == live.Index() }, "its generation lost the alias")
 	}
 	promoted := s.generation(index)
 	promoted.Role, promoted.Superseded = model.Live, time.Time{}

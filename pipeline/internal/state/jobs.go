@@ -24,8 +24,10 @@ type Traits struct {
 	Fills bool
 	// MovesAlias: the job ends by giving its generation the alias.
 	MovesAlias bool
-	// ReadOnly: the job writes no document.
+	// ReadOnly: the job changes no document.
 	ReadOnly bool
+	// Removes: the job may delete documents because a comparison finds no rows for them.
+	Removes bool
 }
 
 // IsOpen reports whether a job has yet to end.
@@ -72,9 +74,10 @@ func (s *State) BlocksWait(j model.Job) bool {
 }
 
 // WaitIsBlocked reports whether a job with a number up to last blocks a wait for the indexes.
+// One that needs a person's word on a mass delete does not: its generation is Incomplete, which fails the wait.
 func (s *State) WaitIsBlocked(indexes []string, last int) bool {
 	return s.AnyOpenJob(func(j model.Job) bool {
-		return place(j) <= last && slices.Contains(indexes, j.Generation) && s.BlocksWait(j)
+		return place(j) <= last && slices.Contains(indexes, j.Generation) && s.BlocksWait(j) && s.HeldByMassDelete(j) == nil
 	})
 }
 
@@ -175,6 +178,9 @@ func (s *State) forgetOldJobs(now time.Time) {
 
 func (s *State) end(job *model.Job, as model.JobState, outcome string) {
 	s.jobChanges++
+	if s.Stopped(*job) {
+		s.clearStop(s.generation(job.Generation))
+	}
 	job.State, job.Waiting, job.Ended = as, "", s.now()
 	job.Lookup, job.Holders, job.From, job.Scope, job.History = nil, nil, nil, nil, model.Position{}
 	if outcome != "" {
@@ -194,9 +200,15 @@ func (s *State) BeginJob(id string, total int64) (begun model.Job, open bool) {
 	return begun, open
 }
 
-// NoteProgress records progress that has been acknowledged.
+// NoteProgress records progress that has been acknowledged. An audit may take
+// hours, or never end, so what it finds is shown at once.
 func (s *State) NoteProgress(id string, progress model.JobProgress) {
-	s.changeJob(id, func(job *model.Job) { job.JobProgress = progress })
+	s.changeJob(id, func(job *model.Job) {
+		if job.Scheduled() && progress.Report.Differences() > job.Report.Differences() {
+			s.changeGeneration(job.Generation, func(g *model.Generation) { s.noteDrift(g, *job, progress.Report) })
+		}
+		job.JobProgress = progress
+	})
 }
 
 // NoteWaiting records why a job does not advance, or with "" that it does.
@@ -216,7 +228,12 @@ func (s *State) BeginSwap(id string) bool {
 
 // FinishJob ends a job that has done its work. It reports false if it had ended already.
 func (s *State) FinishJob(id string) bool {
-	return s.changeJob(id, func(job *model.Job) { s.end(job, model.JobDone, "") })
+	return s.changeJob(id, func(job *model.Job) {
+		s.end(job, model.JobDone, "")
+		if s.traits(job.Kind).Removes {
+			s.resumePrevious(*job)
+		}
+	})
 }
 
 // FailJob ends a job that cannot go on. It reports false if it had ended already.
@@ -243,16 +260,17 @@ const (
 )
 
 // AdmitJobs returns the jobs to start beside those that are running: for each
-// generation, the oldest of each kind. It records why the others wait.
+// generation, the oldest of each kind, and an audit beside them. It records why the others wait.
 func (s *State) AdmitJobs(running []string, intake func(index string) Intake) (admitted []model.Job) {
 	type slot struct {
 		index string
 		kind  model.JobKind
+		audit bool
 	}
 	taken := map[slot]string{}
 	for _, id := range running {
 		if job := s.job(id); job != nil && job.State == model.JobRunning {
-			taken[slot{job.Generation, job.Kind}] = id
+			taken[slot{job.Generation, job.Kind, job.Scheduled()}] = id
 		}
 	}
 	for i := range s.doc.Jobs {
@@ -260,7 +278,7 @@ func (s *State) AdmitJobs(running []string, intake func(index string) Intake) (a
 		if job.State != model.JobRunning || slices.Contains(running, job.ID) {
 			continue
 		}
-		place := slot{job.Generation, job.Kind}
+		place := slot{job.Generation, job.Kind, job.Scheduled()}
 		fill, filling := s.OpenFill(job.Generation)
 		filling = filling && fill.ID != job.ID && fill.Cursor.Phase != watermark.Finished
 		switch g := s.generation(job.Generation); {
@@ -270,6 +288,8 @@ func (s *State) AdmitJobs(running []string, intake func(index string) Intake) (a
 			job.Waiting = "for its index to take writes"
 		case intake(job.Generation) == NotFollowed:
 			job.Waiting = "its generation is not being followed"
+		case g != nil && g.MassDelete != nil && s.traits(job.Kind).Removes:
+			job.Waiting = "behind job " + g.MassDelete.Job
 		case taken[place] != "":
 			job.Waiting = "behind job " + taken[place]
 		// What a job wrote before the fill follows changes could outlive its row.

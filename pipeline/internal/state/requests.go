@@ -21,6 +21,12 @@ func (s *State) StartOnLive(r model.Request) (string, error) {
 	if Halted(live) != "" {
 		return "", Incomplete(live)
 	}
+	if live.MassDelete != nil && s.traits(r.Kind).Removes {
+		if !r.Force {
+			return "", Incomplete(live)
+		}
+		s.resumeStopped(live.Index(), true)
+	}
 	return s.addJob(live, requested(r)), nil
 }
 
@@ -77,7 +83,11 @@ func (s *State) Control(action model.Action, id string) error {
 		return model.Misconfigured("", "job %s has already ended: it is %s", id, job.State)
 	case action == model.AskPause:
 		job.State, job.Waiting = model.JobPaused, ""
-	case action == model.AskResume:
+	case s.Stopped(*job) && (action == model.AskResume || action == model.AskForce):
+		s.resumeStopped(job.Generation, action == model.AskForce)
+	case action == model.AskForce && job.Approved == 0:
+		return model.Misconfigured("", "job %s has not stopped before a mass delete, so there is nothing to force; see `tidemark status`", id)
+	case action == model.AskResume, action == model.AskForce:
 		job.State = model.JobRunning
 	case action == model.AskCancel && job.Swapping:
 		return model.Misconfigured("", "it is too late to cancel job %s, which is moving the alias; let it end, then run `tidemark rollback %s`", id, job.Alias)

@@ -22,7 +22,7 @@ func traits(kind model.JobKind) Traits {
 		model.JobSnapshot:  {BlocksWait: true, FullPass: true, Fills: true},
 		model.JobRebuild:   {FullPass: true, Fills: true, MovesAlias: true},
 		model.JobRollback:  {MovesAlias: true, ReadOnly: true},
-		model.JobReconcile: {BlocksWait: true, FullPass: true},
+		model.JobReconcile: {BlocksWait: true, FullPass: true, Removes: true},
 		model.JobFanOut:    {BlocksWait: true},
 		model.JobCascade:   {BlocksWait: true},
 		model.JobCatchUp:   {BlocksWait: true},

@@ -42,6 +42,7 @@ func (s *State) ReplaceByReconcile(id, cause string) {
 	}
 	s.NoteOutcome(id, "a reconcile took its place, because "+cause)
 	s.RequestReconcile(job.Generation, cause)
+	s.NoteLoggedRows(job.Generation)
 	if pass := s.openJob(job.Generation, func(j model.Job) bool { return !j.Started && s.traits(j.Kind).FullPass }); pass != nil {
 		pass.Replaces = min(place(*pass), place(job))
 		pass.Awaited = pass.Awaited || job.Awaited
@@ -159,15 +160,4 @@ func (s *State) RequestOnce(index string, kind model.JobKind, cause string) bool
 	}
 	s.addJob(*g, model.Job{Kind: kind, Cause: cause})
 	return true
-}
-
-// RequestDueComparisons adds a job for each live generation that was last compared longer ago than interval.
-func (s *State) RequestDueComparisons(kind model.JobKind, interval time.Duration) {
-	for i := range s.doc.Generations {
-		g := &s.doc.Generations[i]
-		due := g.Role == model.Live && g.Filled && Halted(*g) == "" && s.now().Sub(g.Compared) > interval
-		if due && s.RequestOnce(g.Index(), kind, "scheduled") {
-			g.Compared = s.now() // cancelling the job skips this turn
-		}
-	}
 }

@@ -2,6 +2,8 @@ package schema
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -45,6 +47,45 @@ func TestReleasedKeysAreStillAccepted(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A changed default breaks the files that leave the key out, so the changelog must name the key.
+func TestChangedDefaultsAreInTheChangelog(t *testing.T) {
+	changelog, err := os.ReadFile("../../../CHANGELOG.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	paths, err := filepath.Glob("../../testdata/releases/*/tidemark.schema.json")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("found no golden copies: %v", err)
+	}
+	now := defaultsOf(compileSchema(t))
+	for _, file := range paths {
+		schema, err := jsonschema.NewCompiler().Compile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		release := filepath.Base(filepath.Dir(file))
+		since, _, listed := strings.Cut(string(changelog), "\n## "+release)
+		if !listed {
+			t.Fatalf("the changelog has no section for %s", release)
+		}
+		for name, was := range defaultsOf(schema) {
+			if is, has := now[name]; has && is != was && !strings.Contains(since, "`"+name+"`") {
+				t.Errorf("%s was %s by default in %s and is now %s, but no later section of the changelog names it", name, was, release, is)
+			}
+		}
+	}
+}
+
+func defaultsOf(schema *jsonschema.Schema) map[string]string {
+	defaults := map[string]string{}
+	eachKey(schema, nil, func(path []string, key *jsonschema.Schema) {
+		if key.Default != nil {
+			defaults[strings.Join(path, ".")] = fmt.Sprint(*key.Default)
+		}
+	})
+	return defaults
 }
 
 func validValues(key *jsonschema.Schema) (values []any) {

@@ -134,6 +134,12 @@ func (m emitter) liveGeneration(index pipeline.IndexStatus) {
 	m.flag("suspended", "Whether the index lacks changes until an operator acts.", live.Problem != "")
 	m.flag("rebuild_due", "Whether the definition has changed, or the mapping no longer fits the columns.", index.RebuildDue)
 	m.gauge("failed_documents", "Documents that are listed as failures now.", float64(live.Failures))
+	m.instant("verified_timestamp_seconds", "When the leader's last comparison of every document began; 0 if there has been none.", index.VerifiedAt)
+	var wouldRemove int64
+	if index.MassDelete != nil {
+		wouldRemove = index.MassDelete.Documents
+	}
+	m.gauge("mass_delete_documents", "Documents that a stopped job would remove, once that is approved.", float64(wouldRemove))
 	if d := index.Drift; !d.Found.IsZero() {
 		for kind, count := range map[pipeline.DifferenceKind]int64{pipeline.Missing: d.Missing, pipeline.Outdated: d.Stale, pipeline.Orphaned: d.Orphaned} {
 			m.with("kind", string(kind)).gauge("drift_found_documents", "Wrong documents found by the last verify or repair job.", float64(count))

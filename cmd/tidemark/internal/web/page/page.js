@@ -194,8 +194,11 @@ function noteOn(index, generation) {
   if (generation.state !== "live") return generation.problem;
   if (!index.drift) return "";
   const { found, missing, stale, orphaned, remaining } = index.drift;
-  return `Compared ${ago(found)}: ${count(missing + stale + orphaned)} wrong, ${count(remaining)} not mended`;
+  const wrong = missing + stale + orphaned;
+  return wrong ? `Found ${ago(found)}: ${count(wrong)} wrong, ${count(remaining)} not repaired` : "";
 }
+
+const verified = (index) => (index.verified_at ? ago(index.verified_at) : "not yet");
 
 function describePath({ path, reconcile }) {
   if (reconcile) return "No path: a change has the whole index compared";
@@ -204,10 +207,10 @@ function describePath({ path, reconcile }) {
 
 function showIndexes(indexes) {
   const all = Object.entries(indexes ?? {});
-  show("indexes", table(["Index", "Generation", "State", "Behind by", "Failures", "Note"], all.flatMap(([name, index]) => index.generations.map((g) => ({
+  show("indexes", table(["Index", "Generation", "State", "Behind by", "Failures", "Verified", "Note"], all.flatMap(([name, index]) => index.generations.map((g) => ({
     key: g.index,
     tone: index.unlisted ? "quiet" : "",
-    cells: [name, g.index, `${g.state} (${uses[g.state]})`, g.state === "live" && duration(index.lag_seconds), count(g.failures), noteOn(index, g)],
+    cells: [name, g.index, `${g.state} (${uses[g.state]})`, g.state === "live" && duration(index.lag_seconds), count(g.failures), g.state === "live" && verified(index), noteOn(index, g)],
   }))), "None is built yet."));
   show("tables", table(["Index", "Table", "Path"], all.flatMap(([name, index]) => (index.tables ?? []).map((use, i) => ({
     key: `${name} ${i}`,
