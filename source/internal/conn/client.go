@@ -89,11 +89,11 @@ func assignments(variables map[string]string) (list []string) {
 	return list
 }
 
-// SessionMode is the sql_mode of our sessions.
-func (c Client) SessionMode() sqltext.Mode { return c.withSharedModes(lenientDates) }
+// sessionMode is the sql_mode of our sessions.
+func (c Client) sessionMode() sqltext.Mode { return c.withSharedModes(lenientDates) }
 
-// DateMode is SessionMode with the client's own idea of which dates exist.
-func (c Client) DateMode() sqltext.Mode {
+// dateMode is sessionMode with the client's own idea of which dates exist.
+func (c Client) dateMode() sqltext.Mode {
 	return c.withSharedModes(c.Mode.Only(lenientDates, "NO_ZERO_DATE", "NO_ZERO_IN_DATE"))
 }
 
@@ -103,7 +103,7 @@ func (c Client) withSharedModes(own sqltext.Mode) sqltext.Mode {
 
 // settings gives one of our sessions the client's variables, as a list for SET.
 func (c Client) settings() string {
-	return strings.Join(append(assignments(c.changed), "sql_mode = '"+string(c.SessionMode())+"'"), ", ")
+	return strings.Join(append(assignments(c.changed), "sql_mode = '"+string(c.sessionMode())+"'"), ", ")
 }
 
 // Differences names all that can give SQL another meaning than a stock server does. It is "" for such a server.

@@ -120,22 +120,6 @@ func (v view) queryShort(ctx context.Context, query string, visit func(Row) erro
 	return v.run(ctx, answerTimeout, query, eachRow(visit))
 }
 
-// QueryInZone runs a query in another time zone than UTC, unless zone is "". q must be
-// Consistent's, which gives up the session if this fails before the zone is put back.
-func QueryInZone(ctx context.Context, q Querier, zone, query string, visit func(Row) error) error {
-	if zone == "" {
-		return q.Query(ctx, query, visit)
-	}
-	if _, err := Rows(ctx, q, "SET time_zone = CONVERT("+Text(zone)+" USING latin1)"); err != nil {
-		return err
-	}
-	if err := q.Query(ctx, query, visit); err != nil {
-		return err
-	}
-	_, err := Rows(ctx, q, "SET time_zone = '+00:00'")
-	return err
-}
-
 // Query implements Querier, in autocommit.
 func (s *Server) Query(ctx context.Context, query string, visit func(Row) error) error {
 	return s.borrow(ctx, func(v view) error { return v.Query(ctx, query, visit) }, s.Limit.long, s.Limit.busy)

@@ -90,7 +90,7 @@ func (r Reader) inSession(ctx context.Context, several bool, read func(conn.Quer
 	if r.MayHitLimit {
 		use = func(q conn.Querier) error { return read(evaluating{q}) }
 	}
-	if several || r.Root.TimeZone != "" {
+	if several || r.Root.Session.Needed() {
 		return r.Server.Consistent(ctx, use)
 	}
 	return use(r.Server)
@@ -110,7 +110,7 @@ func (r Reader) Present(ctx context.Context, keys []string) (map[string]bool, er
 	present := make(map[string]bool, len(keys))
 	var spelled []byte
 	return present, r.inSession(ctx, false, func(q conn.Querier) error {
-		return conn.QueryInZone(ctx, q, r.Root.TimeZone, query, func(row conn.Row) error {
+		return r.Root.Session.Query(ctx, q, query, func(row conn.Row) error {
 			spelled, _ = r.Root.Key.Spell(spelled[:0], row)
 			present[string(spelled)] = true
 			return nil
@@ -213,7 +213,7 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 		return b.spend(r.Size())
 	}
 	if b.ranged && s.Parent == nil && s.Derived == "" && len(references) > 1 {
-		if err := conn.QueryInZone(ctx, b.querier, s.TimeZone, s.rangeQuery(references, " AND "+b.querier.Guard()), visit); err != nil {
+		if err := s.Session.Query(ctx, b.querier, s.rangeQuery(references, " AND "+b.querier.Guard()), visit); err != nil {
 			return err
 		}
 		// Only a read by key shows that a row is absent.
@@ -221,7 +221,7 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 	}
 	return conn.InParts(references, maxReferencesPerQuery, func(chunk []string) error {
 		if !s.Node.KeepsEveryRow() || s.Single() {
-			return conn.QueryInZone(ctx, b.querier, s.TimeZone, b.query(s, chunk), visit)
+			return s.Session.Query(ctx, b.querier, b.query(s, chunk), visit)
 		}
 		return b.queryArrays(ctx, s, chunk, into, visit, func() { clear(seen) })
 	})
@@ -237,7 +237,7 @@ func (b *batch) queryArrays(ctx context.Context, s *Step, references []string, i
 	for len(references) > 0 {
 		room := b.budget / render.RowOverhead
 		limit, sent := min(len(references)*min(b.MaxArrayLength, room), room)+1, 0
-		err := conn.QueryInZone(ctx, b.querier, s.TimeZone, b.query(s, references)+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
+		err := s.Session.Query(ctx, b.querier, b.query(s, references)+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
 			sent++
 			return visit(cells)
 		})
@@ -252,7 +252,7 @@ func (b *batch) queryArrays(ctx context.Context, s *Step, references []string, i
 			}
 		}
 		if restart(); len(rest) == len(references) { // repeated links used up the limit
-			return conn.QueryInZone(ctx, b.querier, s.TimeZone, b.query(s, rest), visit)
+			return s.Session.Query(ctx, b.querier, b.query(s, rest), visit)
 		}
 		references = rest
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
@@ -16,8 +17,8 @@ type Step struct {
 	Table *schema.Table
 	// Derived is the statement whose result Table describes, or "".
 	Derived string
-	// TimeZone is the session's for the step's query, or "" for UTC.
-	TimeZone string
+	// Session is what the user's SQL needs of the session for the step's query.
+	Session conn.Override
 	// Alias is the table's own name, so that users' SQL may qualify columns with it.
 	Alias string
 	// Parent is nil for the root. It is the link table of a many-to-many include.
@@ -104,6 +105,16 @@ func (s *Step) reference() schema.Key {
 	default:
 		return s.owner().Table.Key
 	}
+}
+
+// DateInReference returns a column with a date among those whose values the step's query lists, or nil.
+func (s *Step) DateInReference() *schema.Column {
+	for _, c := range s.reference() {
+		if c.Kind == schema.Date || c.TellsTime() {
+			return c
+		}
+	}
+	return nil
 }
 
 // above is the step that reads the parents of this one's rows in their tree, or nil.

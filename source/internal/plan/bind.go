@@ -29,10 +29,12 @@ type binder struct {
 	graph    *watch.Graph
 	analyser *statement.Analyser
 	parts    []*part
-	// statements are the texts that read tables themselves.
+	// statements are the texts that read tables themselves, or convert between time zones.
 	statements []string
 	// hasSQL is set if the definition has any SQL of the user's.
 	hasSQL bool
+	// parsesDates is set if some of it depends on which dates the client's sql_mode allows.
+	parsesDates bool
 	// mayHitLimit is set if some of that SQL builds a value that the server may lose.
 	mayHitLimit bool
 	// revisions are the ways in which the documents differ from those that earlier releases built.
@@ -129,7 +131,7 @@ func (b *binder) bindRoot(ctx context.Context) error {
 	if err := b.finishStatements(ctx); err != nil {
 		return err
 	}
-	if err := b.checkZoned(); err != nil {
+	if err := cmp.Or(b.checkVirtual(), b.checkZoned()); err != nil {
 		return err
 	}
 	if err := b.tryQueries(ctx); err != nil {
@@ -201,10 +203,19 @@ func (b *binder) bindWhere(ctx context.Context, p *part, where string) error {
 func (b *binder) tryQueries(ctx context.Context) (err error) {
 	b.parts[0].step.Each(func(s *join.Step) {
 		if err == nil {
-			_, err = b.resultTypes(ctx, b.parts[slices.IndexFunc(b.parts, func(p *part) bool { return p.node == s.Node })].key, s.Query(nil))
+			err = b.tryQuery(ctx, b.parts[slices.IndexFunc(b.parts, func(p *part) bool { return p.node == s.Node })].key, s)
 		}
 	})
 	return err
+}
+
+func (b *binder) tryQuery(ctx context.Context, key string, s *join.Step) error {
+	if _, err := b.resultTypes(ctx, key, s.Query(nil)); err != nil || !s.Session.Needed() {
+		return err
+	}
+	return blame(key, b.Server.Consistent(ctx, func(q conn.Querier) error {
+		return s.Session.Query(ctx, q, s.Query(nil), func(conn.Row) error { return nil })
+	}))
 }
 
 // blame turns MySQL's refusal of a statement into a mistake at key.

@@ -127,7 +127,6 @@ func (p *part) noteShown(c *schema.Column, f *render.Field, at place) {
 }
 
 func (b *binder) computedField(ctx context.Context, p *part, key, name string, computed pipeline.Computed, at place) (*render.Field, error) {
-	uses := len(b.graph.Uses)
 	bound, err := b.bindSQL(ctx, p, key, computed.SQL, statement.Value)
 	if err != nil {
 		return nil, err
@@ -137,17 +136,7 @@ func (b *binder) computedField(ctx context.Context, p *part, key, name string, c
 	if err != nil {
 		return nil, err
 	}
-	// A time made only from TIMESTAMP columns is in the session's zone.
-	z := zone.UTC
-	if p.statement != nil || b.readsWallClock(uses) {
-		z = b.Zone
-	}
-	if i := slices.IndexFunc(columns, onWallClock); i >= 0 {
-		if z, err = b.zoneOf(ctx, p, columns[i]); err != nil {
-			return nil, err
-		}
-	}
-	f, err := b.newField(ctx, p, name, b.resultColumn(name, types[0], bound.typ), value, computed.Type, z, at)
+	f, err := b.newField(ctx, p, name, b.resultColumn(name, types[0], bound.typ), value, computed.Type, bound.zone, at)
 	if err != nil {
 		return nil, err
 	}
@@ -157,13 +146,6 @@ func (b *binder) computedField(ctx context.Context, p *part, key, name string, c
 	p.reads[f] = columns
 	return f, b.describeJSON(f, bound.typ)
 }
-
-// readsWallClock reports whether a use after the first so many reads a DATETIME or a DATE.
-func (b *binder) readsWallClock(uses int) bool {
-	return slices.ContainsFunc(b.graph.Uses[uses:], func(u *watch.Use) bool { return slices.ContainsFunc(u.Filtering, onWallClock) })
-}
-
-func onWallClock(c *schema.Column) bool { return c.Kind == schema.Datetime || c.Kind == schema.Date }
 
 // newField fits a value to its form, to the server and to its mapping. z is the zone of a DATETIME, unless its form has one.
 func (b *binder) newField(ctx context.Context, p *part, name string, c *schema.Column, value, indexType string, z zone.Zone, at place) (*render.Field, error) {

@@ -11,6 +11,8 @@ import (
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
 	"github.com/tidemark/tidemark/source/internal/statement"
+	"github.com/tidemark/tidemark/source/internal/watch"
+	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
 // boundSQL is an expression as its part's session must run it.
@@ -19,6 +21,8 @@ type boundSQL struct {
 	// columns are those of the part that it reads.
 	columns schema.Key
 	typ     statement.Type
+	// zone is that of a DATETIME that it gives.
+	zone zone.Zone
 }
 
 // bindSQL accepts SQL whose value only a change to a row, or the clock, can change,
@@ -60,14 +64,44 @@ func (b *binder) bindSQL(ctx context.Context, p *part, key, sql string, place st
 		return boundSQL{}, err
 	}
 	b.analyser.Trace(b.graph, p.step.Parent == nil)
-	sql = text.Edited(edits...)
+	bound := boundSQL{sql: text.Edited(edits...), columns: columns, typ: text.Type}
+	if err := b.bindZone(ctx, p, key, text, edits, &bound); err != nil {
+		return boundSQL{}, err
+	}
+	sql = bound.sql
 	clause := " WHERE FALSE AND " + sqltext.Enclosed(sql)
 	if place == statement.Order {
 		clause = " WHERE FALSE ORDER BY " + sql + "\n"
 	}
 	_, err = b.resultTypes(ctx, key, "SELECT 1 FROM "+p.step.From()+clause, text.Unknown...)
-	return boundSQL{sql, columns, text.Type}, err
+	return bound, err
 }
+
+// bindZone has an expression see instants in the zone of the DATETIME that it reads, or else in the application's.
+func (b *binder) bindZone(ctx context.Context, p *part, key string, text *statement.Text, edits []sqltext.Edit, bound *boundSQL) (err error) {
+	bound.zone = b.Zone
+	wallClock := slices.IndexFunc(bound.columns, onWallClock)
+	if wallClock >= 0 {
+		if bound.zone, err = b.zoneOf(ctx, p, bound.columns[wallClock]); err != nil {
+			return err
+		}
+	}
+	if p.statement != nil { // its session is in the zone
+		return nil
+	}
+	var converted bool
+	bound.sql, converted, err = text.InZone(key, bound.zone.Converter(), edits...)
+	readsWallClock := wallClock >= 0 || slices.ContainsFunc(text.Uses, func(u *watch.Use) bool { return slices.ContainsFunc(u.Filtering, onWallClock) })
+	if converted || text.Instant && readsWallClock && bound.zone.Converter() != nil {
+		b.statements = append(b.statements, text.SQL)
+	}
+	if text.Instant || !converted && !readsWallClock {
+		bound.zone = zone.UTC
+	}
+	return err
+}
+
+func onWallClock(c *schema.Column) bool { return c.Kind == schema.Datetime || c.Kind == schema.Date }
 
 // resultTypes has MySQL check a query. It may know a name that we do not, and whose changes would be missed.
 func (b *binder) resultTypes(ctx context.Context, key, query string, unknown ...string) ([]string, error) {
@@ -86,6 +120,7 @@ func (b *binder) adopt(ctx context.Context, p *part, key string, text *statement
 		}
 	}
 	b.graph.Uses, b.graph.Views = append(b.graph.Uses, text.Uses...), append(b.graph.Views, text.Views...)
+	b.parsesDates = b.parsesDates || text.ParsesDates
 	b.hasSQL, b.mayHitLimit = true, b.mayHitLimit || text.MayHitLimit
 	if text.CorrectsJSON {
 		b.revise("JSON is exact")

@@ -58,6 +58,9 @@ func (b *binder) shape() string {
 	for _, revision := range slices.Compact(slices.Sorted(slices.Values(b.revisions))) {
 		fmt.Fprintln(hash, revision)
 	}
+	if dates := b.Server.Client.Override("", b.parsesDates); dates.Needed() {
+		fmt.Fprintln(hash, "dates with", dates)
+	}
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
 

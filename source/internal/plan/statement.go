@@ -170,11 +170,28 @@ func (b *binder) finishStatements(ctx context.Context) error {
 		b.graph.Root().Shown = shown
 	}
 	for _, p := range b.parts {
-		if err := b.chooseSession(ctx, p); err != nil {
+		zone, err := b.sessionZone(ctx, p)
+		if err != nil {
 			return err
 		}
+		// A query may hold the SQL of several parts, so all of them read dates alike.
+		p.step.Session = b.Server.Client.Override(zone, b.parsesDates)
 	}
-	return nil
+	return b.checkDateKeys()
+}
+
+// checkDateKeys refuses to look rows up by a date in a session that could not name every date that a table can hold.
+func (b *binder) checkDateKeys() (err error) {
+	if !b.Server.Client.Override("", b.parsesDates).Needed() {
+		return nil
+	}
+	b.parts[0].step.Each(func(s *join.Step) {
+		if c := s.DateInReference(); c != nil {
+			err = model.Mistake(b.key, "its SQL takes text for a date, which depends on sql_mode, and in that mode the key column %s could hide rows", c.Name).
+				Fix("convert the text in a STORED generated column, or add sql_mode=ALLOW_INVALID_DATES to mysql.url")
+		}
+	})
+	return err
 }
 
 func (b *binder) warnOfPath(u *watch.Use) {
@@ -193,10 +210,10 @@ func (b *binder) warnOfPath(u *watch.Use) {
 	}
 }
 
-// chooseSession leaves a statement in UTC unless the zone makes a difference to it.
-func (b *binder) chooseSession(ctx context.Context, p *part) (err error) {
+// sessionZone leaves a statement in UTC, and returns "", unless the zone makes a difference to it.
+func (b *binder) sessionZone(ctx context.Context, p *part) (string, error) {
 	if !p.zoned || b.Zone.Converter() == nil {
-		return nil
+		return "", nil
 	}
 	s := p.step
 	// Those queries hold SQL of two parts, and a session has one zone.
@@ -207,11 +224,10 @@ func (b *binder) chooseSession(ctx context.Context, p *part) (err error) {
 		return other.step.Parent == s && (!other.step.Join.Integers() || slices.Contains(s.Required, other.step))
 	}
 	if slices.ContainsFunc(b.parts, shares) || slices.ContainsFunc(p.table.Key, func(c *schema.Column) bool { return c.Kind == schema.Timestamp }) {
-		return model.Mistake(p.statementKey, "it depends on the time zone, so it can have no TIMESTAMP in its key, and meets includes only by integers and without required").
+		return "", model.Mistake(p.statementKey, "it depends on the time zone, so it can have no TIMESTAMP in its key, and meets includes only by integers and without required").
 			Fix("write that join in the statement itself")
 	}
-	s.TimeZone, err = b.Zone.SessionName(ctx, b.Server)
-	return err
+	return b.Zone.SessionName(ctx, b.Server)
 }
 
 // inUTC returns a TIMESTAMP as UTC shows it, in a session of any zone.

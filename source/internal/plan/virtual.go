@@ -27,6 +27,18 @@ func restate(sql string, offset int, value string) sqltext.Edit {
 	return sqltext.Edit{Start: offset, End: end, Text: " " + value}
 }
 
+// checkVirtual refuses the VIRTUAL columns in use whose value can change while their row does not.
+func (b *binder) checkVirtual() error {
+	for _, u := range b.graph.Uses {
+		for _, c := range u.Used {
+			if err := b.analyser.CheckVirtual(u.Key, u.Table, c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // checkZoned refuses the uses of zoned columns that cannot be made right, and
 // warns of those that cannot use an index.
 func (b *binder) checkZoned() error {

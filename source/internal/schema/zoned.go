@@ -36,11 +36,8 @@ func (t *Table) restate(zone Converter, mariaDB bool) {
 	}
 	declarations := t.declarations()
 	for _, c := range t.Columns {
-		expression, rest := declarations[conn.Identifier(c.Name)].after(" GENERATED ALWAYS AS (").bracketed()
-		if !mariaDB { // MySQL's definition shows "?" for some characters
-			expression = c.decodedGeneration()
-		}
-		if !rest.startWith(" VIRTUAL") || c.Kind == Timestamp && t.choosesTimestamp(expression) {
+		expression := c.virtualExpression(declarations, mariaDB)
+		if expression == nil || c.Kind == Timestamp && t.choosesTimestamp(expression) {
 			continue
 		}
 		r := restatement{table: t, zone: zone}
@@ -51,6 +48,24 @@ func (t *Table) restate(zone Converter, mariaDB bool) {
 			c.restated = sql
 		}
 	}
+}
+
+// VirtualExpression returns what a VIRTUAL column is worked out from, and "" for any other column.
+func (t *Table) VirtualExpression(c *Column, mariaDB bool) string {
+	if c.Generation == "" {
+		return ""
+	}
+	return strings.Join(c.virtualExpression(t.declarations(), mariaDB), "")
+}
+
+func (c *Column) virtualExpression(declarations map[string]tokens, mariaDB bool) tokens {
+	switch expression, rest := declarations[conn.Identifier(c.Name)].after(" GENERATED ALWAYS AS (").bracketed(); {
+	case !rest.startWith(" VIRTUAL"):
+		return nil
+	case mariaDB:
+		return expression
+	}
+	return c.decodedGeneration() // MySQL's definition shows "?" for some characters
 }
 
 func (t *Table) mentioned(token string) *Column {

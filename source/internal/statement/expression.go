@@ -40,7 +40,8 @@ func hasSubquery(e ast.Node) (found bool) {
 func (a *analysis) value(s *scope, e ast.ExprNode) value {
 	v := a.readValue(s, e)
 	a.values[unbracketed(e)] = v
-	v.typ = a.typeOf(e)
+	v.typ, v.temporal = a.typeOf(e), a.temporalOf(e)
+	v.padded = slices.ContainsFunc(a.named[unbracketed(e)], func(named value) bool { return named.padded })
 	return v
 }
 

@@ -118,6 +118,7 @@ func (a *analysis) using(names []string, first, second *scope, reach *reach) []*
 		}
 		a.touch(x[0])
 		a.touch(y[0])
+		a.combine(x[0].temporal, y[0].temporal)
 		a.equal(x[0].read(), y[0].read(), reach)
 		paired = append(paired, x[0], y[0])
 	}

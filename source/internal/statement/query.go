@@ -44,7 +44,12 @@ func (a *analysis) query(outer *scope, node ast.Node, as role) *result {
 		}
 		return r
 	case *ast.SubqueryExpr:
-		return a.query(outer, n.Query, as)
+		r := a.query(outer, n.Query, as)
+		a.named[n] = nil
+		for _, f := range r.fields {
+			a.named[n] = append(a.named[n], f.value)
+		}
+		return r
 	case *ast.SetOprStmt:
 		return a.setOperation(a.with(outer, n.With), []ast.Node{n.SelectList}, n.OrderBy, n.Limit, as)
 	case *ast.SetOprSelectList:
@@ -70,7 +75,7 @@ func (a *analysis) with(outer *scope, with *ast.WithClause) *scope {
 		s.common = append(s.common, r)
 		a.query(s, common.Query, role{named: true, first: func(outputs []*field) {
 			for _, f := range derivedRelation(&result{fields: outputs}, "", common.ColNameList).fields {
-				r.fields = append(r.fields, &field{name: f.name, value: value{typ: Type{JSON: f.typ.JSON}}})
+				r.fields = append(r.fields, &field{name: f.name, value: value{typ: Type{JSON: f.typ.JSON}, temporal: f.temporal, padded: f.padded}})
 				a.Zoned = a.Zoned || f.timestamp()
 			}
 		}})
@@ -89,6 +94,7 @@ func (a *analysis) setOperation(outer *scope, branches []ast.Node, order *ast.Or
 		combined.block, combined.blocks = nil, append(combined.blocks, next.blocks...)
 		for i, f := range combined.fields {
 			a.Zoned = a.Zoned || f.timestamp() || next.fields[i].timestamp()
+			a.combine(f.temporal, next.fields[i].temporal)
 			combined.fields[i] = &field{name: f.name, value: either(f.value, next.fields[i].value)}
 		}
 	}
@@ -112,6 +118,7 @@ func (a *analysis) setOperation(outer *scope, branches []ast.Node, order *ast.Or
 // branches only if the union converts none of their values.
 func either(x, y value) value {
 	v := value{notNull: x.notNull && y.notNull, null: x.null && y.null, typ: oneOf(x.typ, y.typ)}
+	v.temporal, v.padded = commonTemporal(x.temporal, y.temporal), x.padded || y.padded
 	sources := slices.Concat(x.sources, y.sources)
 	if (x.sources != nil || x.null) && (y.sources != nil || y.null) {
 		v.sources = sources

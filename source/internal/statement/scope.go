@@ -43,6 +43,9 @@ type value struct {
 
 	notNull, literal, null bool
 	typ                    Type
+	temporal               temporal
+	// padded is set for a CHAR column, which one sql_mode fills with spaces.
+	padded bool
 	// id is set if the value could name a row.
 	id []IDPart
 }
@@ -84,6 +87,7 @@ func tableRelation(u *watch.Use, alias string, in *block) *Relation {
 		o := Origin{u, c}
 		r.fields = append(r.fields, &field{name: c.Name, invisible: c.Invisible, relation: r, value: value{
 			sources: []Origin{o}, sameRow: true, notNull: !c.Nullable, typ: typeOfColumn(c), id: []IDPart{{Origin: o}},
+			temporal: temporalsOfColumns[c.Kind], padded: c.BaseType == "char",
 			limits: []limit{{Origin: o, block: in, operand: conn.Identifier(alias) + "." + conn.Identifier(c.Name)}},
 		}})
 	}
@@ -169,6 +173,7 @@ func (a *analysis) column(s *scope, name *ast.ColumnNameExpr) value {
 	found := a.lookUp(s, name.Name)
 	for _, f := range found {
 		a.touch(f)
+		a.named[name] = []value{f.value}
 	}
 	if len(found) != 1 {
 		if found == nil {

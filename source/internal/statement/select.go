@@ -61,6 +61,7 @@ func (an *Analyser) Select(ctx context.Context, key, sql string) (*Select, error
 		}
 	}
 	a.MayHitLimit = a.mayHitLimit(tree)
+	a.checkConversions(tree)
 	return s, a.refusal
 }
 

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
@@ -62,6 +61,10 @@ type Text struct {
 	Unknown []string
 	// Zoned is set if the session's time zone may change its result.
 	Zoned bool
+	// ParsesDates is set if it takes text or a number of a row for a date, which sql_mode may find invalid.
+	ParsesDates bool
+	// Instant is set for an expression whose value is a TIMESTAMP, or FROM_UNIXTIME's.
+	Instant bool
 	// MayHitLimit is set if it builds a value that the server may cut short or lose, with only a warning.
 	MayHitLimit bool
 	// CorrectsJSON is set if an edit keeps values in JSON from being changed by the server's plan, or by another edit.
@@ -74,6 +77,9 @@ type Text struct {
 	tokens sqltext.Tokens
 	blocks []*block
 	edits  []sqltext.Edit
+	// opens and closes mark the conversions of InZone. beyondUTC, unless it is "", says what needs one and can take none.
+	opens, closes []sqltext.Edit
+	beyondUTC     string
 }
 
 // Origin is a column of one use of a table.
@@ -98,11 +104,14 @@ type Comparison struct {
 
 // Edited returns the text as MySQL must run it. It may hold lists of keys for sqltext.FillKeys.
 func (t *Text) Edited(more ...sqltext.Edit) string {
-	var edits []sqltext.Edit
+	return sqltext.Apply(t.SQL, append(t.allEdits(), more...))[t.lead:]
+}
+
+func (t *Text) allEdits() (edits []sqltext.Edit) {
 	for _, b := range t.blocks {
 		edits = append(edits, b.restrictionEdits()...)
 	}
-	return sqltext.Apply(t.SQL, slices.Concat(edits, t.edits, more))[t.lead:]
+	return append(edits, t.edits...)
 }
 
 // analysis is the reading of one Text.
@@ -114,6 +123,8 @@ type analysis struct {
 	over   *Relation
 	// values has what is known of each expression that has been read.
 	values map[ast.ExprNode]value
+	// named has the value of each column name that has been read, and those of each subquery's columns.
+	named map[ast.ExprNode][]value
 	// refusal is the first reason why the text cannot be followed.
 	refusal error
 }
@@ -141,7 +152,7 @@ func (an *Analyser) begin(ctx context.Context, key, sql string) (*analysis, ast.
 	}
 	tree, err := an.parse(key, sql)
 	text := &Text{SQL: sql, Views: x.views, Bare: x.bare, tokens: sqltext.Tokenize(sql)}
-	return &analysis{Analyser: an, Text: text, key: key, tables: x.tables, values: map[ast.ExprNode]value{}}, tree, err
+	return &analysis{Analyser: an, Text: text, key: key, tables: x.tables, named: map[ast.ExprNode][]value{}, values: map[ast.ExprNode]value{}}, tree, err
 }
 
 const syntaxFix = "put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put that part in a generated column"
@@ -240,6 +251,9 @@ func (an *Analyser) Expression(ctx context.Context, key, sql string, place Place
 		a.items(s, query.OrderBy.Items)
 	}
 	a.Type, a.MayHitLimit = a.typeOf(query.Where), a.mayHitLimit(tree)
+	a.checkConversions(query)
+	a.findZoneConversions(query)
+	a.Instant = place == Value && a.temporalOf(query.Where) == instant
 	return a.Text, a.refusal
 }
 
