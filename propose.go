@@ -68,6 +68,8 @@ func (p *Pipeline) heading(index string, obstacle *pipeline.Finding, poll bool) 
 		lines = append(lines, tlsLines(keys)...)
 	} else if m.TLS != nil {
 		lines = append(lines, "  tls: {verify: "+verification(m.TLS)+"}")
+	} else if m.TLSOff {
+		lines = append(lines, "  tls: false  # as the address said; remove this to use TLS where MySQL offers it")
 	}
 	if m.TimeZone != nil {
 		lines = append(lines, "  time_zone: "+config.Quote(m.TimeZone.String()))

@@ -94,7 +94,7 @@ func sourceOptions(c *config.Config, key string, m config.MySQL, log *slog.Logge
 		Poll: m.Poll, PollInterval: m.PollInterval, ReconcileEvery: m.ReconcileInterval,
 		Windows: c.Tuning.Windows, PageSize: c.Tuning.PageSize,
 		MaxDocumentBytes: m.MaxDocumentBytes, MaxArrayLength: m.MaxArrayLength, MaxThreadsRunning: m.MaxThreadsRunning,
-		MaxConnections: m.MaxConnections, SessionVariables: m.SessionVariables, Login: login, Log: log,
+		MaxConnections: m.MaxConnections, PreferredTLS: m.PreferredTLS(), SessionVariables: m.SessionVariables, Login: login, Log: log,
 	}
 	if m.TimeZone != nil {
 		options.TimeZone = m.TimeZone.String()
@@ -124,6 +124,6 @@ func newTransport(k *config.Kafka, log *slog.Logger) (*kafka.Transport, error) {
 		Brokers: k.Brokers, Topic: k.Topic, Group: k.Group, Partitions: k.Partitions, ReplicationFactor: k.ReplicationFactor,
 		Compression: k.Compression, CommitInterval: k.CommitInterval,
 		SASL: kafka.SASL{Mechanism: k.SASL.Mechanism, Username: k.SASL.Username, Password: string(k.SASL.Password)},
-		TLS:  k.TLS, Login: login, SessionTimeout: k.SessionTimeout, Log: log,
+		TLS:  k.TLS, AllowCleartext: k.AllowCleartext, Login: login, SessionTimeout: k.SessionTimeout, Log: log,
 	})
 }

@@ -18,8 +18,9 @@ type Options struct {
 	User, Password   string
 	// Database holds the tables whose names are not qualified.
 	Database string
-	// TLS is nil for a plain connection.
-	TLS *tls.Config
+	// TLS is required of the server. If it is nil, PreferredTLS is used where the
+	// server offers TLS. With neither, connections are plain.
+	TLS, PreferredTLS *tls.Config
 	// Login keeps the secrets current. Package tidemark sets it; with nil they never change.
 	Login *login.Login
 	// TimeZone is the zone of DATETIME columns, as a name or an offset such as

@@ -138,7 +138,7 @@ func TestSecretsFromFiles(t *testing.T) {
 	writeFile(t, dir, "secret", "\ufeff p${X} \r\n")
 	c, err := Load(writeFile(t, dir, "tidemark.yaml", complete(`
 mysql: {url: u@db/shop, password_file: secret}
-elasticsearch: {url: s, api_key_file: secret}
+elasticsearch: {url: "https://s", api_key_file: secret}
 kafka: {brokers: b, sasl: {username: u, password_file: secret}}
 http: {token_file: secret}`)))
 	if err != nil {

@@ -44,6 +44,8 @@ type MySQL struct {
 	Database         string
 	TLS              *tls.Config
 	TLSKeys          TLSKeys
+	// TLSOff is set if the user has turned TLS off. See PreferredTLS.
+	TLSOff bool
 	// Files are those that Password and TLS were read from. New connections follow their changes.
 	Files login.Files
 	// AWS is set if IAM tokens take the place of Password.
@@ -101,6 +103,8 @@ type Kafka struct {
 	CommitInterval time.Duration
 	TLS            *tls.Config
 	SASL           SASL
+	// AllowCleartext is set by `tls: false`. It lets a password or a token go without TLS beyond loopback.
+	AllowCleartext bool
 	// Files are those that the password or client secret, and TLS, were read from. New connections follow their changes.
 	Files login.Files
 	// AWS is set for the mechanism AWS_MSK_IAM, and OAuth for OAUTHBEARER.

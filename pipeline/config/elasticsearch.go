@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/login"
 )
 
 func readElasticsearch(s *section) Elasticsearch {
@@ -17,7 +19,9 @@ func readElasticsearch(s *section) Elasticsearch {
 		RequestTimeout: s.get("request_timeout").duration(time.Minute, time.Second, 5*time.Minute),
 	}
 	e.APIKey, e.TLS = s.secret("api_key", &e.Files), readTLS(s.get("tls"), "", &e.Files)
-	var login *url.Userinfo
+	var user *url.Userinfo
+	// exposed is an address beyond loopback for which nobody chose plain HTTP.
+	var exposed *value
 	for _, item := range address.items() {
 		for _, text := range splitURLs(item.urlText()) {
 			u, err := parseNodeURL(text, e.TLS != nil)
@@ -25,16 +29,19 @@ func readElasticsearch(s *section) Elasticsearch {
 				item.fail("%v; write it like https://host:9200", err)
 				continue
 			}
+			if e.TLS == nil && !withScheme.MatchString(text) && !login.IsLoopback(u.Host) && !turnsTLSOff(s.get("tls")) {
+				exposed = item
+			}
 			if u.User != nil {
-				if login != nil && *login != *u.User {
+				if user != nil && *user != *u.User {
 					item.fail("the URLs have different logins; give one as username and password")
 				}
-				login, u.User = u.User, nil
+				user, u.User = u.User, nil
 			}
 			e.URLs = append(e.URLs, u.String())
 		}
 	}
-	e.Username, e.Password = s.login(login, &e.Files)
+	e.Username, e.Password = s.login(user, &e.Files)
 	switch {
 	case len(e.URLs) == 0 && e.CloudID == "" && (address.kind != list || len(address.children) == 0):
 		address.fail("missing: give the cluster's address, such as http://localhost:9200, or a cloud_id")
@@ -46,6 +53,8 @@ func readElasticsearch(s *section) Elasticsearch {
 		s.get("api_key").fail("give an API key or a username and password, not both")
 	case e.Password != "" && e.Username == "":
 		s.get("username").fail("missing: a password needs a username")
+	case exposed != nil && (e.Password != "" || e.APIKey != ""):
+		exposed.fail("without a scheme, the login would cross the network in clear; start the address with https://, or with http:// to allow that")
 	}
 	return e
 }

@@ -70,7 +70,7 @@ func readSigning(s *section) *AWS {
 
 // readIAMTLS is readTLS for a connection that carries an IAM token, which whoever sees it can use.
 func readIAMTLS(v *value, inURL string, files *login.Files) *tls.Config {
-	if v.kind != mapping && v.text() != "" && !v.flag() {
+	if turnsTLSOff(v) {
 		v.fail("an IAM login is sent only over TLS; remove this key, or give the CA as its ca_file")
 	}
 	return readTLS(v, cmp.Or(inURL, verifyFull), files)
@@ -79,7 +79,7 @@ func readIAMTLS(v *value, inURL string, files *login.Files) *tls.Config {
 // The keys of kafka.sasl that only some mechanisms take.
 var (
 	passwordKeys = []string{"username", "password", "password_file"}
-	oauthKeys    = []string{"token_url", "client_id", "client_secret", "client_secret_file", "scope", "extensions"}
+	oauthKeys    = []string{"token_url", "client_id", "client_secret", "client_secret_file", "scope", "extensions", "allow_http"}
 )
 
 // readLogin reads kafka's sasl, aws and tls.
@@ -108,6 +108,7 @@ func (k *Kafka) readLogin(kafka *section) {
 		k.TLS = readIAMTLS(kafka.get("tls"), "", &k.Files)
 	} else {
 		k.TLS = readTLS(kafka.get("tls"), "", &k.Files)
+		k.AllowCleartext = turnsTLSOff(kafka.get("tls"))
 	}
 }
 
@@ -139,8 +140,12 @@ func readOAuth(s *section, files *login.Files) *OAuth {
 			return v.text()
 		}),
 	}
-	if u, err := url.Parse(o.TokenURL); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil {
+	allowHTTP := s.get("allow_http").flag()
+	switch u, err := url.Parse(o.TokenURL); {
+	case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil:
 		address.fail("write it like https://host/oauth2/token, without a login")
+	case u.Scheme == "http" && !login.IsLoopback(u.Host) && !allowHTTP:
+		address.fail("the client's secret would cross the network in clear; use https://, or set kafka.sasl.allow_http: true")
 	}
 	return o
 }

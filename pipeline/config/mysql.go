@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,11 +39,12 @@ func readMySQL(s *section) MySQL {
 	m.MaxConnections = s.get("max_connections").integer(16, 4, 1000)
 	target.unpackAssignments(address)
 	m.TimeZone, m.SessionVariables = target.zone(address, s.get("time_zone")), target.variables(address)
-	auth := s.get("auth")
+	auth, secure := s.get("auth"), s.get("tls")
+	inURL, offInURL := target.verification(address)
 	if m.AWS = readAWS(s.get("aws"), usesIAM(auth), "auth: "+awsIAM); m.AWS == nil {
-		m.TLS = readTLS(s.get("tls"), target.verification(address), &m.Files)
+		m.TLS = readTLS(secure, inURL, &m.Files)
 	} else {
-		m.TLS = readIAMTLS(s.get("tls"), target.verification(address), &m.Files)
+		m.TLS = readIAMTLS(secure, inURL, &m.Files)
 		if m.Password != "" {
 			auth.fail("aws_iam takes the place of a password; remove the password, or give that server `auth: password`")
 		} else if m.Network == "unix" {
@@ -50,16 +52,29 @@ func readMySQL(s *section) MySQL {
 		}
 	}
 	if m.TLS != nil {
-		m.TLS.CipherSuites = mysqlCiphers()
-	}
-	if m.TLS != nil && m.TLS.ServerName == "" {
-		m.TLS.ServerName = "localhost"
-		if host, _, err := net.SplitHostPort(m.Address); err == nil {
-			m.TLS.ServerName = host
-		}
+		m.TLS.CipherSuites, m.TLS.ServerName = mysqlCiphers(), cmp.Or(m.TLS.ServerName, m.host())
+	} else {
+		m.TLSOff = offInURL || turnsTLSOff(secure)
 	}
 	target.noticeUnused(address)
 	return m
+}
+
+// PreferredTLS returns the settings to use if the server offers TLS, or nil if TLS is required or off. As
+// in the stock client, a socket needs none, and the certificate is not checked: a stock server signs its own.
+func (m MySQL) PreferredTLS() *tls.Config {
+	if m.TLS != nil || m.TLSOff || m.Network == "unix" {
+		return nil
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, CipherSuites: mysqlCiphers(), ServerName: m.host(), InsecureSkipVerify: true}
+}
+
+func (m MySQL) host() string {
+	host, _, err := net.SplitHostPort(m.Address)
+	if err != nil {
+		return "localhost"
+	}
+	return host
 }
 
 func usesIAM(auth *value) bool { return auth.choice("password", awsIAM) == awsIAM }
@@ -146,31 +161,37 @@ func (t mysqlTarget) take(name string) string {
 	return t.parameters[name]
 }
 
-// verification returns what the drivers' parameters ask of TLS, or "" for no TLS.
-func (t mysqlTarget) verification(v *value) string {
+// verification returns the check that the drivers' parameters ask for, or "" if they
+// do not require TLS. off is set if they forbid it.
+func (t mysqlTarget) verification(v *value) (verify string, off bool) {
 	mode := fold(cmp.Or(t.take("sslmode"), t.take("tls"), t.take("ssl")))
-	use, _ := parseBool(t.take("usessl"))
+	useSSL := t.take("usessl")
+	use, _ := parseBool(useSSL)
 	require, _ := parseBool(t.take("requiressl"))
-	if verify, _ := parseBool(t.take("verifyservercertificate")); mode == "" && (use || require) {
-		if mode = "required"; verify {
-			mode = "verifyca"
-		}
+	checked, _ := parseBool(t.take("verifyservercertificate"))
+	switch {
+	case mode != "":
+	case (use || require) && checked:
+		mode = "verifyca"
+	case use || require:
+		mode = "required"
+	default:
+		mode = fold(useSSL)
 	}
 	switch mode {
-	case "", "false", "0", "disabled", "disable":
-		return ""
-	case "preferred":
-		v.file.notices = append(v.file.notices, v.path+" only prefers TLS, which does not turn it on; mysql.tls does")
-		return ""
+	case "", "preferred":
+		return "", false
+	case "false", "0", "no", "off", "disabled", "disable":
+		return "", true
 	case "required", "require", "skipverify", "trust":
-		return verifyNone
+		return verifyNone, false
 	case "verifyca":
-		return verifyCA
+		return verifyCA, false
 	case "true", "1", "verifyidentity", "verifyfull":
-		return verifyFull
+		return verifyFull, false
 	}
 	v.fail("its TLS mode is not known; take it out and configure mysql.tls")
-	return ""
+	return "", false
 }
 
 // Parameters that only tune an application's driver, and mean nothing here.

@@ -82,6 +82,7 @@ func (c *Config) shareAmongServers() {
 		m.Network, m.Address, m.Username, m.Password, m.Database = own.Network, own.Address, own.Username, own.Password, own.Database
 		m.TLS, m.TimeZone, m.MaxConnections = own.TLS, own.TimeZone, own.MaxConnections
 		m.Files, m.AWS, m.SessionVariables = own.Files, own.AWS, own.SessionVariables
+		m.TLSOff = own.TLSOff
 		c.Servers[name] = m
 	}
 }

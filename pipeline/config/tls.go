@@ -50,6 +50,9 @@ func readTLS(v *value, inURL string, files *login.Files) *tls.Config {
 	return config
 }
 
+// turnsTLSOff tells `tls: false` from a key that is left out.
+func turnsTLSOff(v *value) bool { return v.kind != mapping && v.text() != "" && !v.flag() }
+
 func readAuthorities(v *value, files *login.Files) *x509.CertPool {
 	pem := v.contents()
 	if pem == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl/scram"
 
 	"github.com/tidemark/tidemark/internal/login"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -21,7 +22,21 @@ func (t *Transport) dial(ctx context.Context, network, address string) (net.Conn
 	if secure := t.options.Login.TLS(t.options.TLS); secure != nil {
 		return (&tls.Dialer{NetDialer: dialer, Config: secure}).DialContext(ctx, network, address)
 	}
+	// A broker on loopback may name others that are not.
+	if err := t.refuseCleartext(address); err != nil {
+		return nil, err
+	}
 	return dialer.DialContext(ctx, network, address)
+}
+
+// refuseCleartext keeps a secret that whoever sees it can use off the network. SCRAM sends none.
+func (t *Transport) refuseCleartext(broker string) error {
+	o := t.options
+	if t.login == nil || strings.HasPrefix(t.login.Name(), "SCRAM") || o.TLS != nil || o.AllowCleartext || login.IsLoopback(broker) {
+		return nil
+	}
+	return model.Mistake("kafka.tls", "the %s login would go to %s in clear", t.login.Name(), broker).
+		Fix("set it to true or give its ca_file; to send the login in clear, set it to false")
 }
 
 // mechanism returns nil if there is no login.

@@ -42,6 +42,8 @@ type Options struct {
 	// TLS is nil for plain TCP.
 	TLS  *tls.Config
 	SASL SASL
+	// AllowCleartext lets a PLAIN password or a token go without TLS to a broker beyond loopback.
+	AllowCleartext bool
 	// Login keeps the secrets current. Package tidemark sets it; with nil they never change.
 	Login *login.Login
 	// SessionTimeout is how long a silent sink keeps its partitions. Zero means
@@ -90,6 +92,11 @@ func New(o Options) (*Transport, error) {
 		return nil, err
 	}
 	t := &Transport{options: o, login: mechanism}
+	for _, broker := range o.Brokers {
+		if err := t.refuseCleartext(broker); err != nil {
+			return nil, err
+		}
+	}
 	t.client, t.disconnect = t.newClient()
 	return t, nil
 }

@@ -18,11 +18,13 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
 const (
 	fetchTimeout = 15 * time.Second
+	maxRedirects = 10
 	// unstatedLife is assumed of a token whose issuer does not say how long it lasts.
 	unstatedLife = time.Minute
 	// answerTime is how long after a token was offered it counts as refused.
@@ -103,7 +105,7 @@ func (m *Mechanism) fetch() (*token, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
 	client := clientcredentials.Config{TokenURL: m.TokenURL, ClientID: m.ClientID, ClientSecret: m.ClientSecret(), Scopes: m.Scopes}
-	issued, err := client.Token(ctx)
+	issued, err := client.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{CheckRedirect: checkRedirect}))
 	if err != nil {
 		return nil, m.explain(err, client.ClientSecret)
 	}
@@ -115,6 +117,17 @@ func (m *Mechanism) fetch() (*token, error) {
 	m.cached.Store(t)
 	m.worked.Store(true)
 	return t, nil
+}
+
+// checkRedirect keeps the secret, which a redirected request may repeat, from going in clear to a host that the user did not name.
+func checkRedirect(next *http.Request, before []*http.Request) error {
+	switch first := before[0].URL; {
+	case len(before) >= maxRedirects:
+		return errors.New("it redirects too often")
+	case next.URL.Scheme == "https", login.IsLoopback(next.URL.Host), first.Scheme == "http" && first.Host == next.URL.Host:
+		return nil
+	}
+	return errors.New("it redirects to plain HTTP, which would show the client's secret; give the issuer's https:// address")
 }
 
 // explain wraps nothing: the library's error quotes the answer, which may echo the request, and

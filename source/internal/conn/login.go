@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync/atomic"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -15,25 +16,35 @@ import (
 )
 
 // Secrets returns the password and the TLS settings for one new connection.
-func (c Config) Secrets(ctx context.Context) (password string, secure *tls.Config, err error) {
-	secure = c.Login.TLS(c.TLS)
+func (s *Server) Secrets(ctx context.Context) (password string, secure *tls.Config, err error) {
+	secure = s.Login.TLS(s.TLS)
 	if secure != nil && secure.ServerName == "" {
-		if host, _, err := net.SplitHostPort(c.Address); err == nil {
+		if host, _, err := net.SplitHostPort(s.Address); err == nil {
 			secure.ServerName = host
 		}
 	}
 	switch {
-	case !c.Login.MakesTokens():
-		return c.Login.Secret(c.Password), secure, nil
-	case secure == nil:
+	case s.Login.MakesTokens() && secure == nil:
 		return "", nil, model.Mistake("mysql.tls", "an IAM token is sent only over TLS").Fix("turn that on")
+	case s.Login.MakesTokens():
+		password, err = s.Login.Token(ctx)
+		return password, secure, err
+	case secure == nil && s.offersTLS.Load():
+		secure = s.PreferredTLS.Clone()
 	}
-	password, err = c.Login.Token(ctx)
-	return password, secure, err
+	return s.Login.Secret(s.Password), secure, nil
 }
 
-func (c Config) signIn(ctx context.Context, settings *mysql.Config) (err error) {
-	settings.Passwd, settings.TLS, err = c.Secrets(ctx)
+// signIn also learns whether the server offers TLS, for the binlog's library, which cannot fall back by itself.
+func (s *Server) signIn(ctx context.Context, settings *mysql.Config) (err error) {
+	settings.Passwd, settings.TLS, err = s.Secrets(ctx)
+	if s.TLS == nil && s.PreferredTLS != nil {
+		settings.TLS, settings.AllowFallbackToPlaintext = s.PreferredTLS.Clone(), true
+		settings.TLS.VerifyConnection = func(tls.ConnectionState) error {
+			s.offersTLS.Store(true)
+			return nil
+		}
+	}
 	return err
 }
 
@@ -70,6 +81,8 @@ func (c Config) explain(err, logged error) error {
 	case Is(err, gomysql.ER_ACCESS_DENIED_ERROR) && c.Login.MakesTokens():
 		return fmt.Errorf("%w; an IAM token needs rds-db:connect, an account identified with AWSAuthenticationPlugin, "+
 			"the right region, and the server's own endpoint in the URL, not an alias or a tunnel", err)
+	case c.PreferredTLS != nil && strings.Contains(err.Error(), "tls: "): // crypto/tls exports no type for a failed handshake
+		return fmt.Errorf("%w; MySQL offers TLS, but the handshake failed, as it does below TLS 1.2; to connect without, set mysql.tls to false", err)
 	case broke && hasCertificate:
 		// MySQL's alert can be lost when it hangs up, so this does not depend on seeing one.
 		return fmt.Errorf("%w; if MySQL is up, it may not trust the client certificate in mysql.tls.cert_file", err)

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -27,6 +28,8 @@ type Config struct {
 	User, Password   string
 	Database         string
 	TLS              *tls.Config
+	// PreferredTLS is used if TLS is nil and the server offers it.
+	PreferredTLS *tls.Config
 	// Login may replace Password and TLS: see Secrets.
 	Login *login.Login
 	// LongestAggregate is the size at which GROUP_CONCAT is cut, if that is above MySQL's default.
@@ -57,18 +60,21 @@ type Server struct {
 	fingerprint string
 	guard       string
 	connector   driver.Connector
-	db          *sql.DB
+	// offersTLS is set once a connection has taken up PreferredTLS.
+	offersTLS atomic.Bool
+	db        *sql.DB
 }
 
 // Open connects and pins the server.
 func Open(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{}
 	settings := mysql.NewConfig()
 	settings.Net, settings.Addr, settings.DBName = config.Network, config.Address, config.Database
 	settings.User, settings.AllowCleartextPasswords = config.User, config.Login.MakesTokens()
 	settings.Timeout, settings.WriteTimeout = dialTimeout, queryTimeout
 	logged := &driverLog{}
 	settings.Logger = logged
-	if err := settings.Apply(mysql.TinyInt1IsBool(false), mysql.BeforeConnect(config.signIn)); err != nil {
+	if err := settings.Apply(mysql.TinyInt1IsBool(false), mysql.BeforeConnect(s.signIn)); err != nil {
 		return nil, err
 	}
 	connector, err := mysql.NewConnector(settings)
@@ -78,9 +84,9 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if config.Limit == nil {
 		config.Limit = NewLimit(DefaultConnections, true, slog.Default())
 	}
-	s := &Server{Config: config, connector: connector}
+	s.Config, s.connector = config, connector
 	if err := s.identify(ctx); err != nil {
-		return nil, fmt.Errorf("connecting to MySQL at %s: %w", config.Address, config.explain(err, logged.reason()))
+		return nil, fmt.Errorf("connecting to MySQL at %s: %w", config.Address, s.explain(err, logged.reason()))
 	}
 	s.db = sql.OpenDB(pinned{s})
 	s.Limit.add(s.db)

@@ -2,6 +2,7 @@ package mysqlproxy
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -16,6 +17,7 @@ const (
 	markOK     = 0x00
 	markEOF    = 0xfe
 	markError  = 0xff
+	offersTLS  = 0x08 // in the second byte of the capabilities
 )
 
 var errCut = errors.New("connection cut")
@@ -90,6 +92,9 @@ func (c connection) relayRequests(ctx context.Context) error {
 
 func (c connection) relayReplies(ctx context.Context) error {
 	replies := bufio.NewReaderSize(c.server, 64<<10)
+	if err := c.relayGreeting(replies); err != nil {
+		return err
+	}
 	for {
 		if _, err := replies.Peek(1); err != nil {
 			return err
@@ -109,6 +114,20 @@ func (c connection) relayReplies(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// relayGreeting takes the offer of TLS out of the server's first packet, so that the client's queries can be read.
+func (c connection) relayGreeting(replies *bufio.Reader) error {
+	packet, err := readPacket(replies)
+	if err != nil {
+		return err
+	}
+	// The version's text is followed by its zero, the connection's id, 8 bytes of salt, a filler and the capabilities.
+	if greeting := packet[headerSize:]; greeting[0] != markError {
+		greeting[bytes.IndexByte(greeting, 0)+15] &^= offersTLS
+	}
+	_, err = c.client.Write(packet)
+	return err
 }
 
 // relayFirstRow relays a result's column definitions and at most one row, and

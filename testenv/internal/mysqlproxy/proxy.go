@@ -1,6 +1,6 @@
 // Package mysqlproxy stands between the product and a real MySQL server. It records
 // every query, and holds, cuts or fails those that a test picks. It reads only the
-// plain protocol: no TLS, no compression.
+// plain protocol, so it hides the server's offer of TLS.
 package mysqlproxy
 
 import (

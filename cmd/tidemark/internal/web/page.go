@@ -4,13 +4,12 @@ import (
 	"context"
 	"embed"
 	"errors"
-	"net"
 	"net/http"
-	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
@@ -50,15 +49,7 @@ func (e *endpoints) trusts(r *http.Request) bool {
 			return false
 		}
 	}
-	return isLoopback(r.RemoteAddr) && isLoopback(r.Host)
-}
-
-func isLoopback(address string) bool {
-	if host, _, err := net.SplitHostPort(address); err == nil {
-		address = host
-	}
-	ip, err := netip.ParseAddr(strings.Trim(address, "[]"))
-	return strings.EqualFold(address, "localhost") || err == nil && ip.IsLoopback()
+	return login.IsLoopback(r.RemoteAddr) && login.IsLoopback(r.Host)
 }
 
 func (e *endpoints) serveHistory(w http.ResponseWriter, _ *http.Request) {
