@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidemark/tidemark/internal/changes"
 	"github.com/tidemark/tidemark/internal/model"
@@ -81,6 +82,10 @@ func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, boun
 		plan.Action, plan.Cancels = model.PlanUpdate, swap.ID
 		plan.Reasons = append(plan.Reasons, fmt.Sprintf("job %s, a %s to another definition, is to be cancelled", swap.ID, swap.Kind))
 	}
+	added := live.Definition.KeptColumns.Lacking(bound.Columns())
+	if exists && added != nil {
+		plan.Reasons = append(plan.Reasons, "it would gain the columns "+strings.Join(added, ", ")+"; list under exclude those that are to stay out")
+	}
 	fill, filling := s.OpenFill(live.Index())
 	switch {
 	case !exists:
@@ -99,6 +104,9 @@ func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, boun
 		}
 	case live.Unlisted:
 		plan.Reasons = append(plan.Reasons, "it gets no changes, because the last leader's configuration lacks it")
+	}
+	if added != nil {
+		plan.Action, plan.Rows = model.PlanRebuild, bound.Estimate()
 	}
 	return n.planByCluster(ctx, plan, live, bound)
 }
@@ -121,7 +129,7 @@ func (n *Node) planByCluster(ctx context.Context, plan IndexPlan, live Generatio
 			}
 		}
 	}
-	if len(plan.Changes)+len(plan.Reasons) > 0 {
+	if plan.Action == model.PlanNothing && len(plan.Changes)+len(plan.Reasons) > 0 {
 		plan.Action = model.PlanUpdate
 	}
 	return plan, nil

@@ -95,7 +95,7 @@ func settingText(value json.RawMessage) string {
 
 // Amend gives a live generation the dynamic settings and the aliases of next, and then marks it as built by next.
 func (c *Client) Amend(ctx context.Context, g pipeline.Generation, next pipeline.Definition) error {
-	index, m, err := c.ownIndex(ctx, g)
+	index, _, err := c.ownIndex(ctx, g)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,17 @@ func (c *Client) Amend(ctx context.Context, g pipeline.Generation, next pipeline
 	if err := c.amendAliases(ctx, g, index.Aliases, next); err != nil {
 		return err
 	}
-	stored, err := json.Marshal(next)
+	g.Definition = next
+	return c.StoreDefinition(ctx, g)
+}
+
+// StoreDefinition puts a generation's definition in its index's mark, unless it is there.
+func (c *Client) StoreDefinition(ctx context.Context, g pipeline.Generation) error {
+	index, m, err := c.ownIndex(ctx, g)
+	if err != nil {
+		return err
+	}
+	stored, err := json.Marshal(g.Definition)
 	if err != nil || string(stored) == m.Definition {
 		return err
 	}

@@ -97,6 +97,8 @@ func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pip
 func (s *server) tail(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
 	// The clock's part of a position is not the binlog's to keep.
 	from.Tick = time.Time{}
+	// The generations took in its renames when it became the checkpoint.
+	from.Renames = nil
 	t, err := s.openTail(ctx)
 	if err != nil {
 		return nil, err

@@ -3,8 +3,10 @@ package changes
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,16 +54,39 @@ func Between(from, to model.Definition) (changes []model.KeyChange) {
 		top, rest, _ := strings.Cut(path, separator)
 		changes = append(changes, model.KeyChange{
 			Key: strings.ReplaceAll(path, separator, "."), From: before[path], To: after[path],
-			InPlace: top == "aliases" || top == "unverified" || top == "settings" && Dynamic(rest),
+			InPlace: top == "aliases" || top == "unverified" || top == "settings" && Dynamic(rest) || showsTheSame(from, path, before[path], after[path]),
 		})
 	}
 	return changes
+}
+
+// selectionKey matches the path of columns or exclude, at the root or in an include.
+var selectionKey = regexp.MustCompile(`^((?:include\x00[^\x00]+\x00)*)(columns|exclude)$`)
+
+// showsTheSame reports a change that only says what is to become of columns that the generation was not built with.
+func showsTheSame(built model.Definition, path, before, after string) bool {
+	match := selectionKey.FindStringSubmatch(path)
+	if match == nil {
+		return false
+	}
+	if match[2] == "columns" {
+		return before+after == `["`+model.EveryColumn+`"]`
+	}
+	include := strings.ReplaceAll(strings.TrimPrefix(strings.TrimSuffix(match[1], separator), "include"+separator), separator+"include"+separator, ".")
+	kept, known := built.KeptColumns.Find(0, include)
+	var was, now []string
+	if !known || json.Unmarshal([]byte(cmp.Or(before, "[]")), &was) != nil || json.Unmarshal([]byte(after), &now) != nil {
+		return false
+	}
+	return !slices.ContainsFunc(was, func(name string) bool { return !slices.Contains(now, name) }) &&
+		!slices.ContainsFunc(now, func(name string) bool { return kept.Has(name) && !slices.Contains(was, name) })
 }
 
 // leaves holds JSON text by path.
 type leaves map[string]string
 
 func leavesOf(d model.Definition) leaves {
+	d.KeptColumns = nil // no configuration has them
 	text, err := json.Marshal(d)
 	if err != nil { // a program made it, with raw JSON that is not valid
 		return leaves{"definition": err.Error()}

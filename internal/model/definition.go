@@ -38,6 +38,10 @@ type Definition struct {
 	Servers []string `json:"servers,omitempty"`
 	// Routing is a column of the root, or a template.
 	Routing string `json:"routing,omitempty"`
+
+	// KeptColumns are the columns that a generation was built with, where its selections list none.
+	// Only a generation's own definition has them.
+	KeptColumns ColumnSets `json:"kept_columns,omitempty"`
 }
 
 // EachSource returns a whole definition for each of Sources, or else the definition itself.
@@ -48,6 +52,7 @@ func (d Definition) EachSource() []Definition {
 	sources := slices.Clone(d.Sources)
 	for i := range sources {
 		s := &sources[i]
+		s.KeptColumns = d.KeptColumns.ofSource(i + 1)
 		if s.Mappings, s.ExpiresAt = d.Mappings, d.ExpiresAt; len(s.Servers) == 0 {
 			s.Servers = d.Servers
 		}
@@ -80,7 +85,7 @@ type Selection struct {
 	Exclude  []string            `json:"exclude,omitempty"`
 	Computed map[string]Computed `json:"computed,omitempty"`
 	Include  map[string]Include  `json:"include,omitempty"`
-	// NoColumns leaves every column out. Otherwise no Columns means all.
+	// NoColumns leaves every column out. Otherwise no Columns means all that there are when a generation is built.
 	NoColumns bool `json:"no_columns,omitempty"`
 }
 

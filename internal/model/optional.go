@@ -14,6 +14,10 @@ import (
 type Maintainer interface {
 	// RebuildReason says why the generation's mapping does not fit the fields, or returns "".
 	RebuildReason(ctx context.Context, g Generation, fields []Field) (string, error)
+	// Outgrown describes the fields whose values the generation's mapping cannot hold, or returns "".
+	Outgrown(ctx context.Context, g Generation, fields []Field) (string, error)
+	// StoreDefinition puts the generation's definition in its index's mark, unless it is there.
+	StoreDefinition(ctx context.Context, g Generation) error
 	// MendSettings reports whether a setting that it undid may have lost documents.
 	MendSettings(ctx context.Context, g Generation) (lossy bool, err error)
 	// MendAliases leaves an alias of several generations on the live one alone.

@@ -44,6 +44,8 @@ type Plan interface {
 	// Shape changes whenever the same rows would give different documents.
 	Shape() string
 	Fields() []Field
+	// Columns are those that documents show of each table whose selection lists none.
+	Columns() ColumnSets
 	// Notices are what the user should know about the plan, each with its fix.
 	Notices() []Finding
 	// Read returns one document for each id, in order, from one consistent view.
@@ -215,6 +217,8 @@ type Position struct {
 	Layouts map[string][]string `json:"layouts,omitempty"`
 	// Statuses is what shows changes that the binlog lacks. It is nil in formats 1 and 2. Like Layouts, it is shared.
 	Statuses *TableStatuses `json:"statuses,omitempty"`
+	// Renames are those that were read in the term that reached this position. Like Layouts, it is shared.
+	Renames []Rename `json:"renames,omitempty"`
 	// Tick is a time, on MySQL's clock, up to which the passing of time was followed.
 	// It is zero unless some document depends on the clock.
 	Tick time.Time `json:"tick,omitzero"`

@@ -85,6 +85,10 @@ type Generation struct {
 	Suspended string `json:"suspended,omitempty"`
 	// RebuildReason is why the index's mapping does not fit the schema.
 	RebuildReason string `json:"rebuild_reason,omitempty"`
+	// Outgrown is the part of RebuildReason that makes searches wrong: fields whose values the mapping cannot hold.
+	// RebuildTried is set once the leader has started a rebuild for them.
+	Outgrown     string `json:"outgrown,omitempty"`
+	RebuildTried bool   `json:"rebuild_tried,omitempty"`
 	// Paused is why writes stopped after too many failures.
 	Paused string `json:"paused,omitempty"`
 	// FailuresAtPause is how many documents had failed when it last paused.

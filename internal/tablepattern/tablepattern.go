@@ -53,6 +53,12 @@ func Compile(entry string, ignoreCase bool) (p Pattern, err error) {
 // shadow matches the copies that gh-ost and pt-online-schema-change work on, and those that they leave.
 var shadow = regexp.MustCompile(`^_.+_(gho|ghc|ghk|del|new|old)$`)
 
+// altered matches the copy that either tool alters, and then puts in its table's place.
+var altered = regexp.MustCompile(`^_(.+)_(?:gho|new)$`)
+
+// Original returns the table that a name is such a copy of, or else the name itself.
+func Original(table string) string { return altered.ReplaceAllString(table, "$1") }
+
 // Match returns the named groups of a table that matches. Unless the pattern is
 // qualified, that takes a table of the default database.
 func (p Pattern) Match(database, table, defaultDatabase string) (groups map[string]string, matches bool) {

@@ -112,6 +112,7 @@ var slips = []struct {
 	{regexp.MustCompile(`(?m)^[ \t]*(//|/\*)`), "is a comment, which must start with #"},
 	{regexp.MustCompile(`(?m)(^ *|:)[\x{a0}\x{3000}]`), "has a no-break or wide space where a plain one belongs"},
 	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s"{}\[\]]`), "is indented with a tab, and YAML needs spaces"},
+	{regexp.MustCompile(`\bcolumns: +\[? *\*`), `has a star, which needs quotes: "*"`},
 	// SQL is full of characters that mean something to YAML.
 	{regexp.MustCompile(`(?m)^ *(- +|\S+: +([\[{]([^"'\n]*[\[{,:])? *)?)\x60`), "has a value that starts with a backtick; a name needs none, and SQL goes in double quotes"},
 	{regexp.MustCompile(`(?m)^ *\w+: +('[^'\n]*'|"[^"\\\n]*") +[^\s#]`), "goes on after a closing quote; put the whole value in quotes"},

@@ -2,9 +2,11 @@ package config
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/tablepattern"
 	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/pipeline"
@@ -157,7 +159,10 @@ func readSelection(s *section) pipeline.Selection {
 	if selection.NoColumns = columns.given() && len(selection.Columns) == 0; selection.NoColumns && columns.kind != list {
 		columns.fail("it is empty; name some columns, write [] for none, or leave the key out to get all")
 	}
-	if columns.given() && len(selection.Exclude) > 0 {
+	if len(selection.Columns) > 1 && slices.Contains(selection.Columns, model.EveryColumn) {
+		columns.fail(`give "*" alone, or name the columns`)
+	}
+	if columns.given() && !selection.TakesEveryColumn() && len(selection.Exclude) > 0 {
 		s.get("exclude").fail("give columns or exclude, not both")
 	}
 	selection.Computed = readEach(s.get("computed"), readComputed)

@@ -18,6 +18,14 @@ func (m *Manager) CheckFollowed() error {
 	if !now.SameListings(m.began) {
 		return model.Replan("an index was applied or dropped")
 	}
+	if err := m.checkColumns(now); err != nil {
+		return err
+	}
+	for alias := range m.listed {
+		if now.NeedsRebuild(alias) {
+			return model.Replan("%s is to be rebuilt", alias)
+		}
+	}
 	var wanted []string
 	for _, g := range now.Generations() {
 		if state.Halted(g) == "" {
@@ -33,6 +41,9 @@ func (m *Manager) CheckFollowed() error {
 // CheckAlias returns ErrReplan if an alias or one of its indexes is not as it was.
 func (m *Manager) CheckAlias(ctx context.Context, alias string) error {
 	before := m.Lease.Snapshot()
+	if err := m.checkColumns(before); err != nil {
+		return err
+	}
 	indexes, err := m.Cluster.Describe(ctx, alias)
 	if err != nil {
 		return err

@@ -63,6 +63,7 @@ func (m *Manager) amend(ctx context.Context, live model.Generation, next model.D
 	}
 	m.amending.Lock()
 	defer m.amending.Unlock()
+	next.KeptColumns = live.Definition.KeptColumns
 	if err := cluster.Amend(ctx, live, next); err != nil {
 		return err
 	}

@@ -21,16 +21,76 @@ func (m *Manager) maintain(ctx context.Context, g model.Generation, plan model.P
 	if err != nil {
 		return err
 	}
-	if m.Lease.With(func(s *state.State) { s.NoteRebuildReason(g.Index(), reason) }); g.Role != model.Live {
+	outgrown := ""
+	if reason != "" {
+		if outgrown, err = cluster.Outgrown(ctx, g, plan.Fields()); err != nil {
+			return err
+		}
+	}
+	m.Lease.With(func(s *state.State) {
+		s.NoteRebuildReason(g.Index(), reason)
+		s.NoteOutgrown(g.Index(), outgrown)
+	})
+	if g.Role != model.Live {
 		return nil
 	}
-	if reason != "" {
+	if reason != "" && outgrown == "" {
 		m.Notices.Announce(ctx, slog.LevelWarn, model.Finding{
 			Severity: model.Warning, Subject: "indexes." + g.Alias,
 			Seen: "a rebuild is due: in " + g.Index() + ", " + reason, Fix: "run `tidemark rebuild " + g.Alias + "`",
 		})
 	}
 	return cluster.MendAliases(ctx, g)
+}
+
+// maintainAliases follows the planning of every generation.
+func (m *Manager) maintainAliases(ctx context.Context) error {
+	cluster, ok := m.Cluster.(model.Maintainer)
+	if !ok {
+		return nil
+	}
+	for _, alias := range m.Aliases() {
+		indexes, err := m.Cluster.Describe(ctx, alias)
+		if err != nil {
+			return err
+		}
+		m.storeDefinitions(ctx, cluster, alias, indexes)
+		m.rebuildIfOutgrown(alias, indexes)
+	}
+	return ctx.Err()
+}
+
+// storeDefinitions brings the definition in each index's mark up to date, since the mark is all that
+// is left if the state is lost. An index that refuses is tried again in the next term.
+func (m *Manager) storeDefinitions(ctx context.Context, cluster model.Maintainer, alias string, indexes []model.IndexInfo) {
+	s := m.Lease.Snapshot()
+	for _, index := range indexes {
+		number, numbered := state.GenerationNumber(alias, index.Name)
+		if !numbered || index.Definition == nil {
+			continue
+		}
+		g, known := s.Generation(index.Name)
+		if !known {
+			g = model.Generation{Alias: alias, Number: number, Definition: *index.Definition, Identity: index.Identity}
+		}
+		if err := cluster.StoreDefinition(ctx, g); err != nil && ctx.Err() == nil {
+			m.Notices.warn(err.Error(), alias)
+		}
+	}
+}
+
+// rebuildIfOutgrown starts a rebuild if the live mapping no longer holds its columns' values.
+// The next term creates the new generation.
+func (m *Manager) rebuildIfOutgrown(alias string, indexes []model.IndexInfo) {
+	m.Lease.With(func(s *state.State) {
+		if !s.NeedsRebuild(alias) {
+			return
+		}
+		s.NoteRebuildTried(alias)
+		if s.CheckNameIsOurs(alias, indexes) == nil {
+			s.RebuildOutgrown(alias)
+		}
+	})
 }
 
 // CorrectSettings undoes the settings of the followed indexes that can lose documents.

@@ -37,6 +37,8 @@ type Manager struct {
 	began  *state.State
 	// amending keeps a correction of settings from undoing a change that is not yet recorded.
 	amending sync.Mutex
+	// columns are those that each generation kept when it was planned, by index.
+	columns map[string]model.ColumnSets
 	// rosters are the digests that the stored state, or this term's, may name.
 	rosters []string
 }

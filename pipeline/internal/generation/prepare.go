@@ -15,7 +15,7 @@ import (
 
 // Prepare makes the state, the cluster and the schema agree, and returns the generations to follow.
 func (m *Manager) Prepare(ctx context.Context) (target.Set, error) {
-	m.began = m.Lease.Snapshot()
+	m.began, m.columns = m.Lease.Snapshot(), map[string]model.ColumnSets{}
 	m.listed = m.began.Listed(m.Indexes, m.Started)
 	aliases := m.Aliases()
 	m.Lease.With(func(s *state.State) { s.NoteListed(aliases) })
@@ -44,6 +44,9 @@ func (m *Manager) Prepare(ctx context.Context) (target.Set, error) {
 		if err := m.prepare(ctx, g); err != nil {
 			return nil, err
 		}
+	}
+	if err := m.maintainAliases(ctx); err != nil {
+		return nil, err
 	}
 	return m.targets, nil
 }
@@ -131,7 +134,7 @@ func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
 		if listed := m.listed[g.Alias]; changes.NeedRebuild(g.Definition, listed) {
 			m.Notices.warn("the configured definition differs from the one being served; a rebuild is due: run `tidemark apply`, or `tidemark rebuild "+g.Alias+"`", g.Alias)
 		} else if !state.SameDefinition(g.Definition, listed) {
-			m.Notices.warn("the configured settings or aliases differ from those being served; run `tidemark apply`", g.Alias)
+			m.Notices.warn("the configured settings, aliases or columns differ from those being served; run `tidemark apply`", g.Alias)
 		}
 	}
 	if err := m.maintain(ctx, g, plan); err != nil {
@@ -154,9 +157,11 @@ func (m *Manager) bind(ctx context.Context, g *model.Generation) (plan model.Pla
 	if g.Unlisted {
 		return nil, nil, nil
 	}
+	m.columns[g.Index()] = g.Definition.KeptColumns
 	if plan, err = m.Source.Plan(ctx, g.Alias, g.Definition); err != nil {
 		return nil, nil, err
 	}
+	m.keepColumns(g, plan)
 	if g.Identity == "" {
 		if g.Identity, err = m.createIndex(ctx, *g, plan); err != nil {
 			return nil, nil, err

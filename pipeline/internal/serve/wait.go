@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -51,10 +52,42 @@ func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
 			return err
 		}
 		after := sv.Lease.Snapshot()
+		if sv.awaitsRebuild(after, sc) {
+			if err := sv.Lease.AwaitJobs(ctx, func(s *state.State) bool { return !sv.awaitsRebuild(s, sc) }); err != nil {
+				return err
+			}
+			continue
+		}
 		if slices.Equal(indexes, sv.followedOf(after, sc.alias)) && sv.Lease.Restores() == restores && after.Recoveries() == before.Recoveries() {
-			return sv.vouch(ctx, after, sc.alias)
+			return cmp.Or(sv.AfterRequest(), sv.vouch(ctx, after, sc.alias), sv.checkMappings(after, sc))
 		}
 	}
+}
+
+// searched returns the aliases whose searches a wait makes a promise about.
+func (sv *Server) searched(sc scope) []string {
+	switch {
+	case sc.publishedOnly:
+		return nil
+	case sc.alias != "":
+		return []string{sc.alias}
+	}
+	return sv.Aliases
+}
+
+func (sv *Server) awaitsRebuild(s *state.State, sc scope) bool {
+	return slices.ContainsFunc(sv.searched(sc), s.AwaitsRebuild)
+}
+
+// checkMappings fails if a live index has every change, but cannot find some of the values.
+func (sv *Server) checkMappings(s *state.State, sc scope) error {
+	for _, alias := range sv.searched(sc) {
+		live, _ := s.Live(alias)
+		if err := state.OutgrownError(live); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (sv *Server) await(ctx context.Context, indexes []string, publishedOnly bool) error {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -216,6 +217,7 @@ func (p *plan) Shape() string               { return fmt.Sprint("shape ", p.shap
 func (p *plan) Fields() []pipeline.Field    { return nil }
 func (p *plan) Notices() []pipeline.Finding { return nil }
 func (p *plan) ScansByTime() bool           { return p.table.byTime }
+func (p *plan) Columns() model.ColumnSets   { return nil }
 func (p *plan) Estimate() int64             { return 0 }
 func (p *plan) SetScanning(on bool)         { p.locked(func() { p.scanning = on }) }
 

@@ -19,6 +19,7 @@ func (s *State) Listed(configured map[string]model.Definition, started time.Time
 		case listing.Dropped:
 			delete(listed, alias)
 		case exists:
+			live.Definition.KeptColumns = nil
 			listed[alias] = live.Definition
 		}
 	}
@@ -40,7 +41,10 @@ func (s *State) NoteListing(alias string, dropped bool) {
 
 // NoteAmended records a definition that differs from the last only in what was changed in place.
 func (s *State) NoteAmended(index string, definition model.Definition) {
-	s.changeGeneration(index, func(g *model.Generation) { g.Definition = definition })
+	s.changeGeneration(index, func(g *model.Generation) {
+		definition.KeptColumns = g.Definition.KeptColumns
+		g.Definition = definition
+	})
 }
 
 // Drop retires an alias's generations. Of its indexes, only those with this pipeline's mark are to be deleted.

@@ -48,6 +48,7 @@ func (s *State) StartOnPrevious(r model.Request) (string, error) {
 // StartOnNew adds a generation with the request's definition, and the job that
 // builds it. A forced request uses what a refused one has filled.
 func (s *State) StartOnNew(r model.Request) (string, error) {
+	s.cancelAutomaticRebuild(r.Alias)
 	if err := s.checkAliasIsSettled(r.Alias); err != nil {
 		return "", err
 	}

@@ -113,8 +113,11 @@ func (s *State) NoteStoreIdentity(identity string) {
 	s.doc.StoreIdentity = identity
 }
 
-// Confirm moves the checkpoint.
-func (s *State) Confirm(position model.Position) { s.doc.Checkpoint = position }
+// Confirm moves the checkpoint, and follows the renames of columns that it passes.
+func (s *State) Confirm(position model.Position) {
+	s.followRenames(position.RenamesSince(s.doc.Checkpoint))
+	s.doc.Checkpoint = position
+}
 
 // ForgetPosition makes the feed start at the server's present.
 func (s *State) ForgetPosition() {

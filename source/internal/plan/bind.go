@@ -43,6 +43,7 @@ type binder struct {
 	paths []string
 	// zoned has the part whose time each time_zone entry is about.
 	zoned    map[string]*part
+	columns  model.ColumnSets
 	notices  []pipeline.Finding
 	mistakes []*pipeline.ConfigError
 }
@@ -95,7 +96,7 @@ func (b *binder) build(ctx context.Context) (*Plan, error) {
 	limits := render.Limits{MaxDocumentBytes: b.MaxDocumentBytes, MaxArrayLength: b.MaxArrayLength}
 	return &Plan{
 		Graph: b.graph, Shard: b.Shard, reader: join.Reader{Server: b.Server, Root: root.step, Limits: limits, MayHitLimit: b.mayHitLimit},
-		shape: b.shape(), fields: root.members, notices: b.notices,
+		shape: b.shape(), fields: root.members, columns: b.columns, notices: b.notices,
 	}, nil
 }
 

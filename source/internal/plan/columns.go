@@ -19,8 +19,10 @@ import (
 
 func (b *binder) bindColumns(ctx context.Context, p *part, selection pipeline.Selection) error {
 	var excluded schema.Key
+	_, limited := b.keptColumns(p, selection)
 	for _, name := range selection.Exclude {
-		if p.table.Denied(name) != nil {
+		// An excluded column that was renamed is not among the kept ones, so it stays out.
+		if p.table.Denied(name) != nil || limited && p.table.Column(name) == nil {
 			continue
 		}
 		c, err := p.column(p.key+".exclude", name)
@@ -30,8 +32,8 @@ func (b *binder) bindColumns(ctx context.Context, p *part, selection pipeline.Se
 		excluded = append(excluded, c)
 	}
 	names := selection.Columns
-	if len(names) == 0 && !selection.NoColumns {
-		names = schema.Key(slices.DeleteFunc(slices.Clone(p.table.Columns), func(c *schema.Column) bool { return c.Invisible })).Names()
+	if len(names) == 0 && !selection.NoColumns || selection.TakesEveryColumn() {
+		names = b.defaultColumns(p, selection, excluded)
 	}
 	for _, name := range names {
 		c, err := p.column(p.key+".columns", name)

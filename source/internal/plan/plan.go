@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/join"
@@ -50,6 +51,7 @@ type Plan struct {
 	reader   join.Reader
 	shape    string
 	fields   []pipeline.Field
+	columns  model.ColumnSets
 	notices  []pipeline.Finding
 	scanning atomic.Bool
 }

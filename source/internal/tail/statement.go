@@ -11,6 +11,9 @@ import (
 
 func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 	statement := ddl.New(e, r.server)
+	if err := r.noteRenames(statement); err != nil {
+		return err
+	}
 	unread := false
 	if statement.MayChangeCatalog() && r.beyondPlanned(e.At) {
 		r.definitions++

@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/schema"
+)
+
+// Columns implements pipeline.Plan.
+func (p *Plan) Columns() model.ColumnSets { return p.columns }
+
+// defaultColumns returns the columns to show of a table whose selection lists none. Once a generation
+// has kept some, any other is left out, since nobody has said that it may be published.
+func (b *binder) defaultColumns(p *part, selection model.Selection, excluded schema.Key) []string {
+	shown := model.ColumnSet{Include: p.use.Path, Tables: b.tablesOf(p), Every: selection.TakesEveryColumn()}
+	kept, limited := b.keptColumns(p, selection)
+	var added []string
+	for _, c := range p.table.Columns {
+		switch {
+		case c.Invisible || slices.Contains(excluded, c) || p.placeOf(c.Name).unused:
+		case limited && !kept.Has(c.Name):
+			added = append(added, c.Name)
+		default:
+			shown.Names = append(shown.Names, c.Name)
+		}
+	}
+	if len(added) > 0 {
+		b.warn(p.key, "run `tidemark apply` to add them, after listing under exclude those that are to stay out",
+			"%s has columns that the index was not built with, which are left out: %s", p.table.Name, strings.Join(added, ", "))
+	}
+	b.columns = append(b.columns, shown)
+	return shown.Names
+}
+
+// keptColumns returns the columns that a part is limited to, if it is.
+func (b *binder) keptColumns(p *part, selection model.Selection) (_ model.ColumnSet, limited bool) {
+	kept, known := b.definition.KeptColumns.Find(0, p.use.Path)
+	return kept, known && !selection.TakesEveryColumn()
+}
+
+// tablesOf names the tables in which a rename can change the name of one of a part's columns.
+func (b *binder) tablesOf(p *part) (names []string) {
+	tables := []*schema.Table{p.table}
+	if p.statement != nil {
+		tables = nil
+		for _, u := range p.statement.Uses {
+			tables = append(tables, u.Table)
+		}
+	}
+	for _, t := range tables {
+		if b.Shard.Family != "" {
+			names = append(names, model.TableFamily(t.Name.Table))
+		} else {
+			names = append(names, t.Name.String())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
