@@ -133,3 +133,14 @@ func TestAPaddedCharIsRefused(t *testing.T) {
 		wantAsInClient(t, setting, "sql_mode = "+flag, sql)
 	}
 }
+
+func TestAnInstantStaysExactInAnHourThatRepeats(t *testing.T) {
+	setting := inZone(t, newSetting(t, `SET time_zone = '+00:00'; CREATE TABLE t (id INT PRIMARY KEY, early TIMESTAMP NULL, late TIMESTAMP NULL, utc DATETIME);
+		INSERT INTO t VALUES (1, '2026-10-25 00:45', '2026-10-25 01:15', '2026-10-25 01:15')`), "Europe/Berlin")
+	p, err := planOf(t, setting, `table: t, no_columns: true, fields: {utc: {time_zone: UTC}},
+		computed: {a: {sql: "GREATEST(early, late)"}, b: {sql: HOUR(early)}, c: {sql: HOUR(late)}, d: {sql: early < late}, e: {sql: late = utc}}`)
+	must(t, err)
+	documents, err := p.Read(t.Context(), []string{"1"})
+	must(t, err)
+	wantDocuments(t, []string{string(documents[0].Body)}, `{"a":"2026-10-25T01:15:00Z","b":2,"c":2,"d":1,"e":1}`)
+}
