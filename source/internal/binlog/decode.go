@@ -50,7 +50,21 @@ func (d *decoder) parse(raw *replication.BinlogEvent) (*replication.BinlogEvent,
 	if raw.Header.EventType == replication.TABLE_MAP_EVENT {
 		retypeCompressed(raw.RawData)
 	}
+	switch raw.Header.EventType {
+	case replication.PREVIOUS_GTIDS_EVENT:
+		return parseWith(decodePreviousGTIDs, raw)
+	case replication.GTID_TAGGED_LOG_EVENT:
+		return parseWith(decodeTaggedGTID, raw)
+	}
 	return d.outer.Parse(raw.RawData)
+}
+
+func parseWith(decode func([]byte) (replication.Event, error), raw *replication.BinlogEvent) (*replication.BinlogEvent, error) {
+	event, err := decode(raw.Event.(*replication.GenericEvent).Data)
+	if err != nil {
+		return nil, &replication.EventError{Header: raw.Header, Err: err.Error()}
+	}
+	return &replication.BinlogEvent{Header: raw.Header, Event: event}, nil
 }
 
 // retypeCompressed gives MariaDB's COMPRESSED columns the plain types, whose values are

@@ -166,8 +166,6 @@ func (t *translator) translate(e *replication.BinlogEvent) {
 		t.event.TwoPhase = false
 	case *replication.GTIDEvent:
 		t.beginMySQL(event)
-	case *replication.GtidTaggedLogEvent:
-		t.beginMySQL(&event.GTIDEvent)
 	case *replication.MariadbGTIDEvent:
 		t.begin(GTID{mariaDB: &event.GTID})
 		if t.open = !event.IsStandalone(); event.Flags&mariaDBPreparedXA != 0 {
