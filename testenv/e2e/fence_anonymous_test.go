@@ -112,6 +112,14 @@ func heldAnonymousCommits(t *testing.T, server *testenv.MySQL) {
 		r.exec("UPDATE pt SET tag_id = 1; UPDATE other SET n = 1")
 		r.wait()
 		r.equal("p", linkedOracle)
+		if r.serverIs("mysql") {
+			r.where = "a later commit proves nothing while commits are not ordered: "
+			r.exec("SET GLOBAL binlog_order_commits = OFF; UPDATE pt SET tag_id = 2; UPDATE other SET n = 2")
+			r.answers(1, "", "wait", "--timeout", "2s")
+			r.exec("SET GLOBAL binlog_order_commits = ON")
+			r.wait()
+			r.equal("p", linkedOracle)
+		}
 	})
 	t.Run("while GTIDs are being switched on", func(t *testing.T) {
 		r := prepare(t)

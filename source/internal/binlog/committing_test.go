@@ -6,6 +6,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/testenv"
 )
@@ -57,5 +58,21 @@ func TestPreparedXAIsSpelledAsInTheLog(t *testing.T) {
 	}
 	if prepared, err = log.PreparedXA(ctx); err != nil || len(prepared) > 0 {
 		t.Errorf("after the commit the list has %v (error: %v)", prepared, err)
+	}
+
+	if server.MariaDB || server.MySQL57 { // any user may list them there
+		return
+	}
+	_, err = db.ExecContext(ctx, "CREATE USER plain")
+	must(err)
+	plain, err := conn.Open(ctx, conn.Config{Network: "tcp", Address: mysql.Addr(), User: "plain"})
+	must(err)
+	defer plain.Close()
+	for version, refused := range map[string]bool{"8.0.29": true, "8.0.28-log": true, "8.0.30": false, "8.4.2": false} {
+		plain.Version = version
+		_, err := (&Log{server: plain}).PreparedXA(ctx)
+		if model.IsError[*model.ConfigError](err) != refused || errors.Is(err, ErrXANeedless) == refused {
+			t.Errorf("without XA_RECOVER_ADMIN on %s: %v", version, err)
+		}
 	}
 }

@@ -63,22 +63,6 @@ func Executed(ctx context.Context, server *conn.Server) (*GTIDSet, error) {
 	return ParseGTIDs(server, row[1])
 }
 
-// Visible returns how far into MariaDB's log a new snapshot sees.
-func (l *Log) Visible(ctx context.Context) (at watermark.Coordinates, err error) {
-	err = l.server.Consistent(ctx, func(view conn.Querier) error {
-		rows, err := conn.Rows(ctx, view, "SHOW STATUS WHERE Variable_name LIKE 'binlog\\_snapshot\\_%' AND "+view.Guard())
-		for _, row := range rows {
-			if row[0] == "Binlog_snapshot_file" {
-				at.File = row[1]
-			} else if row[0] == "Binlog_snapshot_position" && err == nil {
-				at.Offset, err = strconv.ParseUint(row[1], 10, 64)
-			}
-		}
-		return err
-	})
-	return at, err
-}
-
 // Files returns the names of the log's files, oldest first.
 func (l *Log) Files(ctx context.Context) (names []string, err error) {
 	rows, err := conn.Rows(ctx, l.server, "SHOW BINARY LOGS")

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/tidemark/tidemark/source/internal/binlog"
+	"github.com/tidemark/tidemark/watermark"
 )
 
 // commits is what a fence needs to know of the transactions read so far.
@@ -18,6 +19,8 @@ type commits struct {
 	// value tells one use of an id from the next.
 	xa     map[string]uint64
 	lastXA uint64
+	// lastEnd is where the last transaction ends.
+	lastEnd watermark.Coordinates
 }
 
 func (c *commits) begin(gtid binlog.GTID) {
@@ -28,7 +31,8 @@ func (c *commits) begin(gtid binlog.GTID) {
 	}
 }
 
-func (c *commits) end(gtid binlog.GTID, twoPhase bool) {
+func (c *commits) end(gtid binlog.GTID, twoPhase bool, at watermark.Coordinates) {
+	c.lastEnd = at
 	if twoPhase && gtid.Anonymous() {
 		c.counted++
 	}

@@ -44,6 +44,7 @@ type Feed struct {
 	checked int
 	// replicated is MariaDB's gtid_slave_pos when it was last accounted for.
 	replicated string
+	proof      proof
 
 	statusChecks statusChecks
 }

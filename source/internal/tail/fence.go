@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
-	"github.com/tidemark/tidemark/watermark"
 )
 
 // A transaction's events are sent before its rows are visible. A fence waits
@@ -29,7 +28,7 @@ func (f *Feed) fence() func(context.Context) error {
 	var waits []wait
 	switch {
 	case f.server.MariaDB:
-		waits = append(waits, f.snapshotFence(r.at))
+		waits = append(waits, f.snapshotFence())
 	case f.usesGTIDs:
 		waits = append(waits, f.gtidFence())
 		if r.commits.sawAnonymous {
@@ -69,15 +68,6 @@ func (f *Feed) gtidFence() wait {
 	}
 }
 
-func (f *Feed) snapshotFence(at watermark.Coordinates) wait {
-	return func(ctx context.Context) error {
-		return f.poll(ctx, "Binlog_snapshot_position is behind it", func() (bool, error) {
-			visible, err := f.binlog.Visible(ctx)
-			return !visible.Before(at), err
-		})
-	}
-}
-
 // anonymousFence waits for transactions that have no GTID. The server counts each
 // from before it is logged until it is visible. If commits are ordered, those are
 // the last in the log: with n of them, any that n later ones follow is visible.
@@ -92,16 +82,16 @@ func (f *Feed) anonymousFence() wait {
 			// They must be read before the server is asked, or they may be newer than its answer.
 			later := f.commitsAfter(covered)
 			ongoing, err := f.binlog.OngoingAnonymous(ctx)
-			return ongoing <= later, err
+			if err != nil || ongoing == 0 || ongoing > later {
+				return err == nil && ongoing == 0, err
+			}
+			return f.binlog.OrdersCommits(ctx)
 		})
 	}
 }
 
-// commitsAfter returns how many commits were read that cannot be visible before the nth.
+// commitsAfter returns how many commits were read after the nth.
 func (f *Feed) commitsAfter(n uint64) uint64 {
-	if !f.ordered {
-		return 0
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return max(f.reader.commits.counted, n) - n
@@ -127,7 +117,7 @@ func (f *Feed) xaFence(last uint64) wait {
 	return func(ctx context.Context) error {
 		return f.poll(ctx, "XA RECOVER still lists it", func() (bool, error) {
 			prepared, err := f.binlog.PreparedXA(ctx)
-			if errors.Is(err, binlog.ErrXAHidden) {
+			if errors.Is(err, binlog.ErrXANeedless) {
 				f.hidesXA.Store(true)
 				return true, nil
 			} else if err != nil {

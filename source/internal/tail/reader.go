@@ -158,7 +158,7 @@ func (r *reader) handle(ctx context.Context, e *binlog.Event) error {
 		r.transaction = transaction{inside: true, gtid: e.GTID, commitTime: e.Time, at: e.At}
 		r.commits.begin(e.GTID)
 	case binlog.End:
-		r.commits.end(r.gtid, e.TwoPhase)
+		r.commits.end(r.gtid, e.TwoPhase, e.At)
 		return r.end(e.At)
 	case binlog.Between:
 		r.pass(e.At)

@@ -28,8 +28,6 @@ type Tail struct {
 	usesGTIDs bool
 	// mixesGTIDs is set in the modes between OFF and ON, where some transactions have one.
 	mixesGTIDs bool
-	// ordered is whether commits become visible in the order of the log.
-	ordered bool
 	// logsReplicated is whether the log has the changes that the server applies as a replica.
 	logsReplicated bool
 	// hidesXA is set once the server has refused to list its prepared XA transactions.
@@ -65,14 +63,13 @@ func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log
 	case err != nil:
 		return nil, err
 	}
-	variables, err := server.Variables(ctx, "gtid_mode", "binlog_order_commits", "log_replica_updates", "log_slave_updates")
+	variables, err := server.Variables(ctx, "gtid_mode", "log_replica_updates", "log_slave_updates")
 	if err != nil {
 		return nil, err
 	}
 	t.logsReplicated = binlog.LogsReplicated(variables)
 	t.usesGTIDs = server.MariaDB && !server.Galera || variables["gtid_mode"] == "ON"
 	t.mixesGTIDs = strings.HasSuffix(variables["gtid_mode"], "_PERMISSIVE")
-	t.ordered = variables["binlog_order_commits"] != "OFF"
 	return t, nil
 }
 
@@ -86,12 +83,12 @@ func (t *Tail) refuseOmissions(ctx context.Context, tables map[schema.Name]*tabl
 }
 
 // present returns a position to start from. What is logged before it is visible
-// already, or on a server without GTIDs, once Feed.Settle has returned.
+// already, or without MySQL's GTIDs, once Feed.Settle has returned.
 func (t *Tail) present(ctx context.Context) (position pipeline.Position, err error) {
 	position = pipeline.Position{Server: t.server.Identity, UsesGTIDs: t.usesGTIDs}
 	switch {
 	case t.server.MariaDB:
-		if position.Coordinates, err = t.binlog.Visible(ctx); err != nil {
+		if position.Coordinates, _, err = t.binlog.Head(ctx); err != nil {
 			return position, err
 		}
 		row, err := t.server.Row(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d) FROM DUAL WHERE %s", conn.Text(position.File), position.Offset, t.server.Guard()))

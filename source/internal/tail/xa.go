@@ -41,10 +41,10 @@ func (r *reader) readXA(e *binlog.Event) {
 		}
 		return
 	}
-	if e.Kind == binlog.XACommit {
+	at := slices.IndexFunc(r.prepared, func(p *prepared) bool { return p.xid == e.Text })
+	if e.Kind == binlog.XACommit && (at < 0 || !r.prepared[at].stale.Empty()) {
 		r.commits.commitXA(e.Text)
 	}
-	at := slices.IndexFunc(r.prepared, func(p *prepared) bool { return p.xid == e.Text })
 	switch {
 	case e.Kind == binlog.XARollback:
 	case at >= 0:
