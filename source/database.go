@@ -234,7 +234,7 @@ func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last
 // that was kept, but under semi-sync none that the replica lacks. The answer stays the same until the
 // position moves, or a replica that is always a little behind would never be accepted.
 func (e *endpoint) received(ctx context.Context, server *conn.Server, last pipeline.Position, has *binlog.GTIDSet) (*binlog.GTIDSet, error) {
-	now, err := replica.Received(ctx, server)
+	now, err := replica.Received(ctx, server, last.Server, last.GTIDs, e.executed.GTIDs())
 	if err != nil {
 		return nil, err
 	}

@@ -20,12 +20,17 @@ func (s *server) Replication(ctx context.Context) (replication.Channels, error) 
 // checkReplica finds nothing on a primary.
 func (s *server) checkReplica(ctx context.Context) []pipeline.Finding {
 	const subject = "mysql replica"
+	membership, err := s.replica.Membership(ctx)
+	if err != nil {
+		return []pipeline.Finding{unchecked(subject, err)}
+	}
 	channels, err := replica.Channels(ctx, s.Server)
-	if conn.Denied(err) {
+	if conn.Denied(err) && membership.Stopped() == "" {
 		return s.checkHiddenReplica(ctx, subject)
 	}
+	channels = append(membership, channels...)
 	switch {
-	case err != nil:
+	case err != nil && !conn.Denied(err):
 		return []pipeline.Finding{unchecked(subject, err)}
 	case len(channels) == 0:
 		return nil

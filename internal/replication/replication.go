@@ -15,7 +15,7 @@ type Reporter interface {
 	Replication(ctx context.Context) (Channels, error)
 }
 
-// Channel is a replica's link to one source.
+// Channel is a replica's link to one source, or a member's to its group.
 type Channel struct {
 	// Name says which replica, source and channel this is, for a person to read.
 	Name string
@@ -27,6 +27,8 @@ type Channel struct {
 	Behind time.Duration
 	// Received and Applied are places in the source's binlog.
 	Received, Applied watermark.Coordinates
+	// Queued is set by a channel without such places, while it has not applied all that it had received.
+	Queued bool
 }
 
 // Measurable is whether Behind and Received say what the replica lacks.

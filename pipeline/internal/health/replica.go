@@ -72,7 +72,7 @@ func reached(channels replication.Channels, goals map[string]watermark.Coordinat
 		if !set || c.Received.Before(goal) { // the source's binlog may be reset
 			goal, goals[c.Name] = c.Received, c.Received
 		}
-		all = all && !c.Applied.Before(goal)
+		all = all && !c.Queued && !c.Applied.Before(goal)
 	}
 	return all
 }

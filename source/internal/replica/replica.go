@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,6 +28,8 @@ const (
 	askAgainAfter = time.Minute
 )
 
+var uuid = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
 // Monitor watches one server.
 type Monitor struct {
 	server *conn.Server
@@ -34,11 +38,13 @@ type Monitor struct {
 	// resumed holds when each channel that had stopped was first seen running, or zero.
 	resumed map[string]time.Time
 	denied  time.Time
+	// complete is a time before which a member has every commit of its group.
+	complete time.Time
 }
 
 // NewMonitor returns a Monitor that has asked nothing yet.
 func NewMonitor(server *conn.Server) *Monitor {
-	return &Monitor{server: server, resumed: map[string]time.Time{}}
+	return &Monitor{server: server, resumed: map[string]time.Time{}, complete: time.Now()}
 }
 
 // Privilege is what it takes to see a server's replication.
@@ -51,6 +57,15 @@ func Privilege(server *conn.Server) string {
 
 // Replication implements replication.Reporter.
 func (m *Monitor) Replication(ctx context.Context) (replication.Channels, error) {
+	membership, err := m.Membership(ctx)
+	if err != nil {
+		return nil, err
+	}
+	channels, err := m.sources(ctx)
+	return append(membership, channels...), err
+}
+
+func (m *Monitor) sources(ctx context.Context) (replication.Channels, error) {
 	m.mu.Lock()
 	denied := m.denied
 	m.mu.Unlock()
@@ -105,14 +120,21 @@ func (m *Monitor) markResuming(channels replication.Channels) {
 }
 
 // Received returns the GTIDs in the relay logs of a MySQL replica, or "" if there are none or they cannot be seen.
-func Received(ctx context.Context, server *conn.Server) (string, error) {
+// known are the identity and the GTID sets of the server that it replaces. A channel that names
+// none of their UUIDs is left out: that server had nothing from it, so neither has the index.
+func Received(ctx context.Context, server *conn.Server, known ...string) (string, error) {
 	records, err := showStatus(ctx, server)
 	if conn.Denied(err) { // the check at the start warns of it
 		return "", nil
 	}
 	var sets []string
 	for _, record := range records {
-		if set := record["Retrieved_Gtid_Set"]; set != "" {
+		s := newStatus(record)
+		set := s["Retrieved_Gtid_Set"]
+		related := slices.ContainsFunc(uuid.FindAllString(s["Source_UUID"]+","+set, -1), func(id string) bool {
+			return strings.Contains(strings.Join(known, ","), id)
+		})
+		if set != "" && related {
 			sets = append(sets, set)
 		}
 	}
@@ -139,7 +161,7 @@ func Channels(ctx context.Context, server *conn.Server) (channels replication.Ch
 	}
 	for _, record := range records {
 		s := newStatus(record)
-		// Group Replication keeps channels of its own, which are not meant to run.
+		// Group Replication keeps channels of its own, which Membership speaks for.
 		if strings.HasPrefix(s["Channel_Name"], "group_replication_") {
 			continue
 		}
