@@ -3,12 +3,17 @@
 package e2e
 
 import (
+	"context"
+	"database/sql"
+	"fmt"
 	"net"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark/tidemark/testenv"
+	"github.com/tidemark/tidemark/testenv/internal/poll"
 )
 
 func TestMariaDBScripts(t *testing.T) { runScripts(t, filepath.Join("testdata", "mariadb")) }
@@ -61,8 +66,8 @@ func TestMariaDBReplicaThatDoesNotLog(t *testing.T) {
 	r.equal("items", itemsOracle)
 }
 
-// Each node is a cluster of its own, since a state transfer needs more than the test servers
-// allow. The second gets its rows as a replica. Its GTIDs then match, but may not be trusted.
+// Each node is a cluster of its own, so that their logs differ.
+// The second gets its rows as a replica. Its GTIDs then match, but may not be trusted.
 func TestMariaDBGalera(t *testing.T) {
 	t.Parallel()
 	node := func(id uint32, args ...string) *testenv.MySQL {
@@ -93,6 +98,66 @@ func TestMariaDBGalera(t *testing.T) {
 	silent.createItems(1)
 	silent.configure(itemsIndex)
 	silent.check(2, "error mysql logging: .*Galera node.* => .*--log-slave-updates")
+}
+
+// The state transfer is by mysqldump, which opens no further port.
+func TestMariaDBGaleraNodeBehindOrCutOff(t *testing.T) {
+	t.Parallel()
+	node := func(id uint32, address, peer string) *testenv.MySQL {
+		return privateMySQL(t, testenv.MySQLOptions{ServerID: id, Args: []string{
+			"--log-slave-updates", "--wsrep-on", "--wsrep-provider=/usr/lib/galera/libgalera_smm.so", "--wsrep-cluster-address=gcomm://" + peer,
+			"--wsrep-sst-method=mysqldump", "--wsrep-sst-auth=root:", "--wsrep-node-address=" + address,
+			fmt.Sprintf("--wsrep-provider-options=gcache.size=8M;pc.weight=%d;gmcast.listen_addr=tcp://%s;ist.recv_addr=%s", 3-id, address, unusedAddress(t)),
+		}})
+	}
+	seed := unusedAddress(t)
+	first := node(1, seed, "")
+	second := node(2, unusedAddress(t), seed)
+	untilSynced(t, second)
+	r := replicated{rig: newRig(t, setup{server: first, direct: true}), primary: first}
+	r.replica = r.open(second.DSN(""))
+	r.mysqlURL = strings.Replace(r.mysqlURL, first.Addr(), second.Addr(), 1)
+	r.createItems(5)
+	r.onReplica("SET STATEMENT wsrep_sync_wait = 1 FOR SELECT 1")
+	r.configure(anyPort + itemsIndex + "stall_after: 2s")
+	d := r.start("run")
+	r.wait()
+
+	r.where = "a write that the node has yet to apply: "
+	lock, err := r.replica.Conn(r.ctx)
+	r.must(err)
+	defer lock.Close()
+	_, err = lock.ExecContext(r.ctx, "FLUSH TABLES WITH READ LOCK")
+	r.must(err)
+	r.renameItem(1)
+	r.answers(1, "", "wait", "--timeout", "2s")
+	d.untilAnswers("/healthz", 503, `Galera node \S+ is \d+s behind`)
+	_, err = lock.ExecContext(r.ctx, "UNLOCK TABLES")
+	r.must(err)
+	r.wait()
+	r.equal("items", itemsOracle)
+
+	r.where = "cut off: "
+	r.onReplica("SET GLOBAL wsrep_provider_options = 'gmcast.isolate=1'")
+	d.untilAnswers("/healthz", 503, "is not in its cluster's primary component")
+	r.answers(1, "changes may be missing.*primary component", "wait")
+}
+
+func untilSynced(t *testing.T, node *testenv.MySQL) {
+	t.Helper()
+	db, err := sql.Open("mysql", node.DSN(""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	err = poll.Until(ctx, func() error {
+		return db.QueryRowContext(ctx, "SHOW STATUS WHERE Variable_name = 'wsrep_local_state_comment' AND Value = 'Synced'").Scan(new(string), new(string))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func unusedAddress(t *testing.T) string {
