@@ -36,17 +36,19 @@ var canalMechanics = strings.Fields(`dataSourceKey outerAdapterKey groupId desti
 func readCanal(text string) (*Setup, error) {
 	s := &Setup{Tool: Canal}
 	source := ""
+	var size yamlSize
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var file canalFile
-		err := decoder.Decode(&file)
+		file, err := nextCanalFile(decoder, &size)
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, mistake("not a valid Canal mapping at %s", cmp.Or(lineNumber.FindString(err.Error()), "its start")).
-				Fix("check the quotes and the indentation there, that the spaces are plain ones, and that no key is repeated")
+			return nil, err
 		}
 		if file.Mapping == nil {
 			continue
+		}
+		if len(s.Indexes) == maxSources {
+			return nil, tooManySources()
 		}
 		x := file.Mapping.index()
 		if x.Name == "" || x.SQL == "" {
@@ -71,6 +73,26 @@ func readCanal(text string) (*Setup, error) {
 	}
 	s.Notes.Omit("the index's mapping, by which Canal converted values. Copy it under mappings, above all its boolean, object and geo_point fields")
 	return s, nil
+}
+
+// nextCanalFile returns io.EOF after the last document.
+func nextCanalFile(decoder *yaml.Decoder, size *yamlSize) (file canalFile, err error) {
+	var document yaml.Node
+	if err = decoder.Decode(&document); err == nil {
+		if err := size.measure(&document, 0); err != nil {
+			return file, err
+		}
+		err = document.Decode(&file)
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		return file, err
+	}
+	place := cmp.Or(lineNumber.FindString(err.Error()), "its start")
+	if strings.Contains(err.Error(), "exceeded max depth") { // the library's own, higher limit
+		return file, mistake("the file is nested more than %d deep at %s", maxDepth, place).Fix("check the brackets there")
+	}
+	return file, mistake("not a valid Canal mapping at %s", place).
+		Fix("check the quotes and the indentation there, that the spaces are plain ones, and that no key is repeated")
 }
 
 // Canal splits by a regular expression. This matches one that is only text.

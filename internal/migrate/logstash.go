@@ -36,7 +36,11 @@ func readLogstash(text, dir string) (*Setup, error) {
 		return nil, err
 	}
 	r := &logstashReader{Setup: Setup{Tool: Logstash}, dir: dir}
-	for _, input := range file.section("input") {
+	inputs := file.section("input")
+	if len(inputs) > maxSources {
+		return nil, tooManySources()
+	}
+	for _, input := range inputs {
 		p := input.Plugin
 		if p == nil {
 			return nil, mistake("the input section has a condition at line %d", input.Branches[0].Pos.Line).Fix("remove it, as Logstash requires")
@@ -52,7 +56,9 @@ func readLogstash(text, dir string) (*Setup, error) {
 		e.visit(file.section("filter"), 0, e.filter)
 		before := len(r.Indexes)
 		e.visit(file.section("output"), 0, func(p *plugin, doubt int) { r.output(e, p, doubt) })
-		if len(r.Indexes) == before {
+		if len(r.Indexes) > maxSources {
+			return nil, tooManySources()
+		} else if len(r.Indexes) == before {
 			r.Notes.Omit("the jdbc input at line %d, which reaches no elasticsearch output", p.Pos.Line)
 		}
 	}

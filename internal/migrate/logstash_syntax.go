@@ -47,16 +47,20 @@ type value struct {
 	Hash   []*setting `parser:" | '{' @@* '}' )"`
 }
 
+// A backslash keeps a quote from ending a string, and stays in the text.
+var logstashTokens = lexer.MustSimple([]lexer.SimpleRule{
+	{Name: "Space", Pattern: `\s+|#[^\n]*`},
+	{Name: "String", Pattern: `"(?:\\"|[^"])*"|'(?:\\'|[^'])*'`},
+	{Name: "Match", Pattern: `[=!]~\s*/(?:\\/|[^/])*/`},
+	{Name: "Word", Pattern: `[\pL\pN_.@-]+`},
+	{Name: "Symbol", Pattern: `=>|[=!<>]=|[^"']`},
+})
+
 func parseLogstash(text string) (*logstashFile, error) {
-	// A backslash keeps a quote from ending a string, and stays in the text.
-	parser, err := participle.Build[logstashFile](participle.UseLookahead(2), participle.Elide("Space"),
-		participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
-			{Name: "Space", Pattern: `\s+|#[^\n]*`},
-			{Name: "String", Pattern: `"(?:\\"|[^"])*"|'(?:\\'|[^'])*'`},
-			{Name: "Match", Pattern: `[=!]~\s*/(?:\\/|[^/])*/`},
-			{Name: "Word", Pattern: `[\pL\pN_.@-]+`},
-			{Name: "Symbol", Pattern: `=>|[=!<>]=|[^"']`},
-		})))
+	if err := measureTokens(logstashTokens, text); err != nil {
+		return nil, err
+	}
+	parser, err := participle.Build[logstashFile](participle.UseLookahead(2), participle.Elide("Space"), participle.Lexer(logstashTokens))
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +69,10 @@ func parseLogstash(text string) (*logstashFile, error) {
 		return nil, mistake("not a valid Logstash pipeline at line %d, column %d", syntax.Position().Line, syntax.Position().Column).
 			Fix("check the quotes and braces up to there, and that the spaces are plain ones")
 	}
-	return file, err
+	if err != nil {
+		return nil, err
+	}
+	return file, measureConditions(slices.Concat(file.section("filter"), file.section("output")))
 }
 
 func (f *logstashFile) section(kind string) (items []*item) {

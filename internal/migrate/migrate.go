@@ -155,10 +155,16 @@ func (x *Index) aside(column string) string {
 // Notes are sentences for the user.
 type Notes []string
 
-// Add adds a note, unless it is there already.
+// Add adds a note, unless it is there already or there are too many to read.
 func (n *Notes) Add(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(*n, note) {
-		*n = append(*n, note)
+	switch {
+	case len(*n) > maxNotes:
+	case len(*n) == maxNotes:
+		*n = append(*n, "Any further notes are not shown")
+	default:
+		if note := fmt.Sprintf(format, args...); !slices.Contains(*n, note) {
+			*n = append(*n, note)
+		}
 	}
 }
 
@@ -173,6 +179,14 @@ var (
 
 // Read reads a file, and tells its tool by what it holds.
 func Read(path string) (*Setup, error) {
+	s, err := readAnyTool(path)
+	if err != nil {
+		return nil, err
+	}
+	return s, measureStatements(s.Indexes)
+}
+
+func readAnyTool(path string) (*Setup, error) {
 	text, err := readText(path)
 	switch {
 	case err != nil:

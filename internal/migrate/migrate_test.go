@@ -183,7 +183,8 @@ func TestRiver(t *testing.T) {
 		"pattern":               {text: river("'t_[0-9]{2}'", "table = 't_[0-9]{2}'\nindex = 'a'"), outline: "a pattern=t_[0-9]{2}"},
 		"parent":                {text: river("'t'", "table = 't'\nparent = 'p'"), outline: "t table=t parent=%{@p}; copy p @p"},
 		"unknown key":           {text: "extra = '" + password + "'\n" + river("'t'", "table = 't'"), outline: "t table=t", note: "Not carried over: extra."},
-		"rule within a pattern": {text: river("'t_[0-9]'", "table = 't_1'\nfilter = ['x']"), outline: "t_[0-9] pattern=t_[0-9]", obstacle: "t_1 has a rule of its own"},
+		"rule within a pattern": {text: river("'t_[0-9]'", "table = 't_1'\nfilter = ['x']"), outline: "t_[0-9] pattern=t_[0-9]", obstacle: "d.t_1 hides data"},
+		"misspelt rule":         {text: river("'t'", "table = 'tt'\nfilter = ['x']"), outline: "t table=t", obstacle: "d.tt hides data"},
 		"a fork's key":          {text: river("'t'", "table = 't'\nwhere = {public = 1}"), outline: "t table=t", obstacle: "rule.where is not a known key"},
 		"two schemas":           {text: river("'t'", "table = 't'\n[[source]]\nschema = 'e'\ntables = ['u']"), outline: "t table=t\nu database=e table=u"},
 	})

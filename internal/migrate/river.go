@@ -40,6 +40,9 @@ var riverMechanics = strings.Fields(`my_charset data_dir server_id flavor mysqld
 var lineNumber = regexp.MustCompile(`line \d+`)
 
 func readRiver(text string) (*Setup, error) {
+	if err := measureTokens(tomlTokens, text); err != nil {
+		return nil, err
+	}
 	var file riverFile
 	keys, err := toml.Decode(text, &file)
 	if err != nil {
@@ -71,6 +74,9 @@ func readRiver(text string) (*Setup, error) {
 	used := map[int]bool{}
 	for _, source := range file.Source {
 		for _, table := range source.Tables {
+			if len(s.Indexes) == maxSources {
+				return nil, tooManySources()
+			}
 			rule := riverRule{Schema: source.Schema, Table: table}
 			for i, r := range file.Rule {
 				if strings.EqualFold(r.Schema, source.Schema) && strings.EqualFold(r.Table, table) {
@@ -79,11 +85,6 @@ func readRiver(text string) (*Setup, error) {
 			}
 			x := rule.index()
 			x.Obstacles = slices.Clone(obstacles)
-			for _, r := range file.Rule {
-				if strings.EqualFold(r.Schema, source.Schema) && r.overrides(x.Pattern) {
-					x.Obstacles.Add("the table %s has a rule of its own, which may have hidden data; list the pattern's tables by name, and run init again", r.Table)
-				}
-			}
 			if source.Schema != file.Source[0].Schema {
 				x.Database = source.Schema
 			}
@@ -95,7 +96,7 @@ func readRiver(text string) (*Setup, error) {
 	}
 	for i, rule := range file.Rule {
 		if !used[i] {
-			s.Notes.Omit("the rule for %s.%s, which no source lists in that form", rule.Schema, rule.Table)
+			rule.passOver(s)
 		}
 	}
 	if database := urltext.Escape(file.Source[0].Schema); strings.HasPrefix(file.MyAddr, "/") {
@@ -106,13 +107,18 @@ func readRiver(text string) (*Setup, error) {
 	return s, nil
 }
 
-// overrides reports whether the rule is for one of the tables that a pattern finds, and would hide something of it.
-func (r riverRule) overrides(pattern string) bool {
-	if pattern == "" || regexp.QuoteMeta(r.Table) != r.Table || r.Filter == nil && r.Pipeline == "" {
-		return false
+// passOver notes a rule whose table no source lists. It may be for one table of a pattern, or be
+// misspelt, so if it hides anything, patterns and tables without a filter are left out.
+func (r riverRule) passOver(s *Setup) {
+	s.Notes.Omit("the rule for %s.%s, which no source lists in that form", r.Schema, r.Table)
+	if r.Filter == nil && r.Pipeline == "" {
+		return
 	}
-	matched, err := regexp.MatchString("(?i)"+pattern, r.Table)
-	return matched || err != nil
+	for _, x := range s.Indexes {
+		if x.Only == nil || x.Pattern != "" {
+			x.Obstacles.Add("the rule for %s.%s hides data and may be meant for it; list that table by name or take the rule out, and run init again", r.Schema, r.Table)
+		}
+	}
 }
 
 func (r riverRule) index() *Index {

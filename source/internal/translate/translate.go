@@ -94,6 +94,9 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 		}
 	default:
 		if x.tool == migrate.Logstash {
+			if err := refuseIntricate(x.SQL); err != nil {
+				return err
+			}
 			x.SQL = dropPolling(bindParameters(x.SQL, x.Parameters, x.Bound), &x.Notes, &x.Obstacles)
 		}
 		var unset string
