@@ -68,3 +68,24 @@ func TestInitFromIndexesNothingThatAFilterHid(t *testing.T) {
 		}
 	}
 }
+
+func TestInitFromKeepsOutRowsThatPollingNeverSaw(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{direct: true})
+	r.exec(oldToolTables)
+	var pipeline strings.Builder
+	for name, statement := range map[string]string{
+		"nullable": "SELECT id FROM lamps WHERE sold > :sql_last_value",
+		"outer":    "SELECT l.id FROM lamps l LEFT JOIN makers m ON m.id = l.maker_id WHERE m.id > :sql_last_value",
+		"either":   "SELECT l.id FROM lamps l LEFT JOIN makers m ON m.id = l.maker_id WHERE m.id > :sql_last_value OR l.id > :sql_last_value",
+	} {
+		fmt.Fprintf(&pipeline, `input { jdbc { statement => %q add_field => { "[@metadata][to]" => %q } } }`+"\n", statement, name)
+	}
+	pipeline.WriteString(`output { elasticsearch { hosts => "$SEARCH" index => "$ID_%{[@metadata][to]}" document_id => "%{id}" } }`)
+	text := r.initFrom(0, pipeline.String(), "--mysql", strings.Replace(r.mysqlURL, "${MYSQL_PASSWORD}", r.password, 1))
+	r.shows(text, `l.maker_id\n`) // a bound on the root's key leaves no condition
+	r.tidemark("run", "--once")
+	r.hasDocuments("nullable", `{"1": {"id": 1}}`)
+	r.hasDocuments("outer", `{"1": {"id": 1}}`)
+	r.hasDocuments("either", `{"1": {"id": 1}, "2": {"id": 2}}`)
+}

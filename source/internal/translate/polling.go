@@ -36,19 +36,22 @@ type polling struct {
 	tokens sqltext.Tokens
 	// dropped are the comparisons that were taken to be true.
 	dropped []string
+	// replaced are those that became IS NOT NULL.
+	replaced  []string
+	mayBeNull nullTest
 }
 
 // dropPolling leaves the statement that gives every row which some poll would have: each lower
-// bound on :sql_last_value is taken to be true. It notes an obstacle for any other use of it.
-func dropPolling(sql string, notes, obstacles *migrate.Notes) string {
-	p := &polling{sql: sql, tokens: sqltext.Tokenize(sql)}
+// bound on :sql_last_value is taken to be true, unless its value is NULL. It notes an obstacle for any other use of it.
+func dropPolling(sql string, mayBeNull nullTest, notes, obstacles *migrate.Notes) string {
+	p := &polling{sql: sql, tokens: sqltext.Tokenize(sql), mayBeNull: mayBeNull}
 	var edits []sqltext.Edit
 	for i, token := range p.tokens {
 		if !token.Is("WHERE", "HAVING", "ON") || p.tokens.Get(i-1).Is(".") || !p.onlyAddsRows(i) ||
 			slices.ContainsFunc(edits, func(e sqltext.Edit) bool { return e.Start <= token.Start && token.Start < e.End }) {
 			continue
 		}
-		end, before := p.endOfCondition(i+1), len(p.dropped)
+		end, before := p.endOfCondition(i+1), len(p.dropped)+len(p.replaced)
 		inner, always := p.simplify(i+1, end)
 		switch {
 		case !always:
@@ -58,16 +61,19 @@ func dropPolling(sql string, notes, obstacles *migrate.Notes) string {
 		default:
 			edits = append(edits, p.cut(i, end))
 		}
-		if len(p.dropped) > before && p.inPagedTable(i) {
+		if len(p.dropped)+len(p.replaced) > before && p.inPagedTable(i) {
 			edits = append(edits, p.cutOrder(end, notes)...)
 		}
 	}
 	limit := p.tokens.Find(0, "LIMIT")
-	if p.dropped != nil || slices.ContainsFunc(p.tokens[limit:], func(t sqltext.Token) bool { return t.Is(":") }) {
+	if p.dropped != nil || p.replaced != nil || slices.ContainsFunc(p.tokens[limit:], func(t sqltext.Token) bool { return t.Is(":") }) {
 		edits = append(edits, p.cutOrder(0, notes)...)
 	}
 	for _, comparison := range p.dropped {
-		notes.Add("Dropped %s, as if it were true. Rows for which it was NULL or never true are now indexed too.", comparison)
+		notes.Add("Dropped %s, as if it were true.", comparison)
+	}
+	for _, comparison := range p.replaced {
+		notes.Add("Dropped %s, but rows for which it was NULL stay out. To index them, remove IS NOT NULL.", comparison)
 	}
 	sql = sqltext.Apply(sql, edits)
 	if left := (&polling{tokens: sqltext.Tokenize(sql)}); left.mentions(0, len(left.tokens)) {
@@ -177,6 +183,7 @@ func (p *polling) simplify(from, to int) (edits []sqltext.Edit, always bool) {
 		}
 		if always {
 			// The other alternatives go too, which the user should see.
+			p.replaced = slices.DeleteFunc(p.replaced, func(part string) bool { return strings.Contains(p.text(from, to), part) })
 			p.dropped = append(slices.DeleteFunc(p.dropped, func(part string) bool { return strings.Contains(p.text(from, to), part) }), p.text(from, to))
 		}
 		return edits, always
@@ -231,16 +238,22 @@ func (p *polling) lowerBound(from, to int) (edits []sqltext.Edit, always bool) {
 		}
 		i += len(found) - 1
 	}
+	var first, end int // of the bounded expression
 	switch after := at + len(operator); operator {
 	case ">", ">=":
-		always = !p.mentions(from, at) && p.onlyLastValue(after, to)
+		first, end, always = from, at, !p.mentions(from, at) && p.onlyLastValue(after, to)
 	case "<", "<=":
-		always = !p.mentions(after, to) && p.onlyLastValue(from, at)
+		first, end, always = after, to, !p.mentions(after, to) && p.onlyLastValue(from, at)
 	}
-	if always {
-		p.dropped = append(p.dropped, p.text(from, to))
+	switch {
+	case !always || first >= end:
+		return nil, false
+	case p.mayBeNull(p.tokens[first:end]):
+		p.replaced = append(p.replaced, p.text(from, to))
+		return []sqltext.Edit{{Start: p.tokens[from].Start, End: p.tokens[to-1].End(), Text: p.text(first, end) + " IS NOT NULL"}}, false
 	}
-	return nil, always
+	p.dropped = append(p.dropped, p.text(from, to))
+	return nil, true
 }
 
 // conversions only shift or respell the last value. GREATEST, say, could add a bound of its own.

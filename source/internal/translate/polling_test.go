@@ -1,10 +1,12 @@
 package translate
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/migrate"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
 )
 
 // In these tests @ stands for :sql_last_value.
@@ -12,9 +14,16 @@ func statementWith(clauses string) string {
 	return strings.TrimSpace("SELECT * FROM t " + strings.ReplaceAll(clauses, "@", ":"+lastValue))
 }
 
+func onlyNIsNullable(expression sqltext.Tokens) bool {
+	return slices.ContainsFunc(expression, func(t sqltext.Token) bool { return t.Is("n") })
+}
+
 func TestDropPolling(t *testing.T) {
 	for clauses, want := range map[string]string{
 		"WHERE u > @ ORDER BY u LIMIT 500":                                "",
+		"WHERE n > @ ORDER BY n LIMIT 500":                                "WHERE n IS NOT NULL",
+		"WHERE u > @ AND @ < UNIX_TIMESTAMP(n)":                           "WHERE UNIX_TIMESTAMP(n) IS NOT NULL",
+		"WHERE n > @ OR u > @":                                            "",
 		"WHERE @ <= u":                                                    "",
 		"WHERE a = 1 AND u >= @ AND b = 2":                                "WHERE a = 1 AND b = 2",
 		"WHERE u > @ AND v > @ AND a BETWEEN 1 AND 2":                     "WHERE a BETWEEN 1 AND 2",
@@ -35,7 +44,7 @@ func TestDropPolling(t *testing.T) {
 		"WHERE u > @ AND LEFT(a, 1) = 'x' ORDER BY u, id LIMIT 10;":       "WHERE LEFT(a, 1) = 'x';",
 	} {
 		var notes, obstacles migrate.Notes
-		got := dropPolling(statementWith(clauses), &notes, &obstacles)
+		got := dropPolling(statementWith(clauses), onlyNIsNullable, &notes, &obstacles)
 		if got != statementWith(want) || obstacles != nil || (notes == nil) != (clauses == want) {
 			t.Errorf("%s gives %q, notes %q and obstacles %q; want %q", clauses, got, notes, obstacles, want)
 		}
@@ -50,7 +59,7 @@ func TestOtherUsesOfTheLastValueAreObstacles(t *testing.T) {
 		"WHERE (SELECT COUNT(*) FROM s WHERE u > @) < 3",
 	} {
 		var notes, obstacles migrate.Notes
-		if got := dropPolling(statementWith(clauses), &notes, &obstacles); obstacles == nil {
+		if got := dropPolling(statementWith(clauses), onlyNIsNullable, &notes, &obstacles); obstacles == nil {
 			t.Errorf("%s gives %q and no obstacle", clauses, got)
 		}
 	}

@@ -94,10 +94,11 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 		}
 	default:
 		if x.tool == migrate.Logstash {
-			if err := refuseIntricate(x.SQL); err != nil {
+			whole, err := x.withoutPolling(ctx, setting)
+			if err != nil {
 				return err
 			}
-			x.SQL = dropPolling(bindParameters(x.SQL, x.Parameters, x.Bound), &x.Notes, &x.Obstacles)
+			x.SQL = whole
 		}
 		var unset string
 		if sql, unset = migrate.Expand(x.SQL, x.Hidden); unset != "" {
