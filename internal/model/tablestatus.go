@@ -22,7 +22,7 @@ type TableStatus struct {
 	Updated int64 `json:"updated,omitempty"`
 	Rows    int64 `json:"rows,omitempty"`
 	NextID  int64 `json:"next_id,omitempty"`
-	// Partitions is a hash of when each partition was updated.
+	// Partitions is a hash of each partition's Updated and Rows.
 	Partitions uint32 `json:"partitions,omitempty"`
 	// Defined takes the place of Created after logged DDL. The table was created no later than that.
 	Defined int64 `json:"defined,omitempty"`

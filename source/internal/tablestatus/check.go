@@ -143,29 +143,56 @@ func (c *Check) unlogged(e *Entry, now model.TableStatus, exists bool) string {
 	case was.Created == 0:
 		return ""
 	}
-	written := was.Written
-	if e.dependent {
-		written = max(written, c.tracker.state.Others.Written)
-	}
-	quiet := written < c.tracker.state.Read-slack
-	unexplainedWrite := now.Updated != was.Updated && now.Updated > written+slack
-	halved := now.Rows*2 < was.Rows && (quiet || !e.dependent)
-	differs := unexplainedWrite || halved || quiet && (now.Rows != was.Rows || now.Partitions != was.Partitions)
-	// No INSERT, UPDATE or DELETE does either of these.
-	idFell, timeLost := now.NextID < was.NextID, now.Updated == 0 && (was.Updated != 0 || !quiet && !e.dependent)
-
-	const emptied = "may have been emptied or exchanged with the binlog off"
-	switch restarted := c.restarted(); {
-	case restarted && idFell && now.Rows*2 < was.Rows:
-		return emptied
-	case !restarted && c.CountsUnlogged() && (idFell || e.timed && timeLost):
-		return emptied
-	case !restarted && differs && (c.truncated() || c.altered() && e.table.Partitioning() != ""):
-		return emptied
-	case restoring(was, c.Reading.Began) && (unexplainedWrite || !quiet && now.Rows > was.Rows+rowsInFlight):
+	d := c.compare(e, now)
+	switch {
+	case c.emptied(e, d):
+		return "may have been emptied or exchanged with the binlog off"
+	case restoring(was, c.Reading.Began) && (d.written || d.grown):
 		return "is still being filled with the binlog off"
 	}
 	return ""
+}
+
+// difference is how a table has changed beyond what the log explains.
+type difference struct {
+	// written, grown, halved and recounted can all come of an unlogged INSERT, UPDATE or DELETE too.
+	written, grown, halved, recounted bool
+	// turned is set if a table with no logged writes has become empty, or stopped being so.
+	turned bool
+	// idFell and timeFell cannot come of those.
+	idFell, timeFell bool
+}
+
+func (c *Check) compare(e *Entry, now model.TableStatus) difference {
+	was, state := e.status, &c.tracker.state
+	written := was.Written
+	if e.dependent {
+		written = max(written, state.Others.Written)
+	}
+	quiet := written < state.Read-slack
+	timeLost := now.Updated == 0 && (was.Updated != 0 || !quiet && !e.dependent)
+	return difference{
+		written:   now.Updated != was.Updated && now.Updated > written+slack,
+		grown:     !quiet && now.Rows > was.Rows+rowsInFlight,
+		halved:    now.Rows*2 < was.Rows && (quiet || !e.dependent),
+		recounted: quiet && (now.Rows != was.Rows || now.Partitions != was.Partitions),
+		turned:    quiet && (now.Rows == 0) != (was.Rows == 0),
+		idFell:    now.NextID < was.NextID,
+		timeFell:  e.timed && (timeLost || quiet && now.Updated < was.Updated),
+	}
+}
+
+// emptied reports whether a TRUNCATE or an ALTER TABLE that is not in the log may have been on the table.
+func (c *Check) emptied(e *Entry, d difference) bool {
+	switch {
+	case c.restarted(): // the counters and times are gone, and either of these alone may come of the restart
+		return d.idFell && d.halved
+	case c.truncated() || c.altered() && e.table.Partitioning() != "":
+		return d.idFell || d.timeFell || d.written || d.halved || d.recounted
+	case c.altered():
+		return d.idFell || d.timeFell || d.turned
+	}
+	return false
 }
 
 // emptiedThroughMerge goes by MyISAM's count of rows, which is exact. A TRUNCATE names only the MERGE table.

@@ -109,7 +109,7 @@ func (r *Reading) add(ctx context.Context, q conn.Querier, server *conn.Server, 
 		if status.Created == 0 || t.Partitioning() == "" {
 			continue
 		}
-		partitions, err := conn.Rows(ctx, q, "SELECT PARTITION_NAME, SUBPARTITION_NAME, UPDATE_TIME FROM information_schema.PARTITIONS"+
+		partitions, err := conn.Rows(ctx, q, "SELECT PARTITION_NAME, SUBPARTITION_NAME, UPDATE_TIME, TABLE_ROWS FROM information_schema.PARTITIONS"+
 			where([]*schema.Table{t})+" ORDER BY 1, 2")
 		if err != nil {
 			return err

@@ -13,7 +13,7 @@ type Watch struct {
 	Table            *schema.Table
 	Inserts, Deletes bool
 	// Updates are the columns whose change matters. AnyUpdate stands in for
-	// them where the table cannot be read.
+	// them where some cannot be read, or any may move a row to another partition.
 	Updates   schema.Key
 	AnyUpdate bool
 	// ByPartition is set if it matters which partition a row is in.
@@ -62,7 +62,7 @@ func (g *Graph) AddWatches(ctx context.Context) error {
 }
 
 func (g *Graph) ownWatch(u *Use) *Watch {
-	w := &Watch{Table: u.Table, Inserts: true, Deletes: true, Updates: u.Used, ByPartition: u.ByPartition}
+	w := &Watch{Table: u.Table, Inserts: true, Deletes: true, Updates: u.Used, AnyUpdate: u.ByPartition, ByPartition: u.ByPartition}
 	if u.Untraced {
 		w.Old = []*Effect{{Reconcile: u.Table.Name.String() + " changed, and no equality leads from it to the documents"}}
 		w.New = w.Old
