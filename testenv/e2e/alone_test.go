@@ -36,7 +36,7 @@ func TestScriptsAlone(t *testing.T) {
 	t.Run("imported_unlogged", func(t *testing.T) { importsUnlogged(newRig(t, setup{server: server})) })
 }
 
-// importsUnlogged puts back an earlier copy of a table's file, which has the same keys and other values.
+// importsUnlogged puts back an earlier copy of a table's file, which has other values and a row fewer.
 func importsUnlogged(r *rig) {
 	r.exec("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 0), (2, 0)")
 	r.configure("indexes: {t: {table: t}}")
@@ -51,7 +51,7 @@ func importsUnlogged(r *rig) {
 	run("FLUSH TABLES t FOR EXPORT")
 	backup, err := os.ReadFile(file)
 	r.must(err)
-	run("UNLOCK TABLES; UPDATE t SET v = 1")
+	run("UNLOCK TABLES; UPDATE t SET v = 1; INSERT INTO t VALUES (3, 1)")
 
 	r.start("run")
 	r.wait()

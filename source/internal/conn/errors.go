@@ -86,9 +86,13 @@ func Rejected(err error) (string, bool) {
 		return "", false
 	}
 	class := string(answer.SQLState[:2])
-	return answer.Message, class == "42" || class == "21" || class == "23" || aboutData(answer) ||
+	return answer.Message, class == "42" || class == "21" || class == "23" || aboutData(answer) || lacksPartition(err) ||
 		Is(err, gomysql.ER_CANT_AGGREGATE_2COLLATIONS, gomysql.ER_CANT_AGGREGATE_3COLLATIONS,
 			gomysql.ER_CANT_AGGREGATE_NCOLLATIONS, gomysql.ER_UNKNOWN_COLLATION, gomysql.ER_INVALID_GROUP_FUNC_USE)
+}
+
+func lacksPartition(err error) bool {
+	return Is(err, gomysql.ER_UNKNOWN_PARTITION, gomysql.ER_PARTITION_CLAUSE_ON_NONPARTITIONED)
 }
 
 func aboutData(answer *mysql.MySQLError) bool {
@@ -109,7 +113,7 @@ func classify(err error) error {
 		return fmt.Errorf("%w: %w", ErrTooSlow, err)
 	}
 	if Is(err, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_KEY_DOES_NOT_EXITS, errGTIDModeOff,
-		gomysql.ER_DUP_FIELDNAME, gomysql.ER_NON_UNIQ_ERROR) {
+		gomysql.ER_DUP_FIELDNAME, gomysql.ER_NON_UNIQ_ERROR) || lacksPartition(err) {
 		return fmt.Errorf("%w: %w", pipeline.ErrReplan, err)
 	}
 	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok && aboutData(answer) {

@@ -190,7 +190,8 @@ func (c *Check) emptied(e *Entry, d difference) bool {
 	case c.truncated() || c.altered() && e.table.Partitioning() != "":
 		return d.idFell || d.timeFell || d.written || d.halved || d.recounted
 	case c.altered():
-		return d.idFell || d.timeFell || d.turned
+		discardedAndImported := c.Counters.Alters-c.tracker.state.Alters >= 2
+		return d.idFell || d.timeFell || d.turned || discardedAndImported && d.recounted
 	}
 	return false
 }
