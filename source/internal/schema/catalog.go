@@ -153,6 +153,8 @@ func (c *Catalog) showCreate(ctx context.Context, name Name) (definition string,
 		}, nil
 	case conn.Is(err, mysql.ER_PARSE_ERROR): // as of a view with a common table expression that it does not use
 		return "", &Absence{Cause: fmt.Sprintf("MySQL cannot read its own definition of %s (%v)", name, err), Fix: "create it again in a simpler form"}, nil
+	case conn.Is(err, mysql.ER_UNKNOWN_PARTITION, mysql.ER_PARTITION_CLAUSE_ON_NONPARTITIONED):
+		return "", &Absence{Cause: fmt.Sprintf("view %s names a partition that is gone", name), Fix: "restore the partition, or change the view"}, nil
 	case err != nil:
 		return "", nil, err
 	case len(row) != 2:
