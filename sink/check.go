@@ -65,6 +65,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 		checks.Go(func() error {
 			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias], &state))
 			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias], routesAll(indexes[alias])))
+			results[i] = append(results[i], checkSearchable(alias, indexes[alias], fields[alias])...)
 			results[i] = slices.Concat(results[i], c.checkAliases(ctx, alias, indexes[alias]), c.checkPipelines(ctx, alias, indexes[alias], &state))
 			for _, g := range state.Generations {
 				if g.Alias == alias && g.Identity != "" {

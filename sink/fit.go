@@ -24,6 +24,13 @@ func (c *Client) RebuildReason(ctx context.Context, g pipeline.Generation, field
 		return "", err
 	}
 	reasons := wanted.Mappings.misfits(actual, "")
+	paths, err := c.newlySearchable(ctx, g, fields, actual)
+	if err != nil {
+		return "", err
+	}
+	if len(paths) > 0 {
+		reasons = append(reasons, "the JSON in "+strings.Join(paths, ", ")+" cannot be searched yet")
+	}
 	for _, parameter := range []string{"_source", "_routing"} {
 		if parameter == "_routing" && wanted.routesAll {
 			continue
@@ -48,6 +55,7 @@ func (m mapping) misfits(actual mapping, path string) (misfits []string) {
 		wanted := m.properties[name]
 		switch known, ok := actual.child(name); {
 		case !ok || wanted.kind() == "":
+		case known.disabled() && wanted.ofJSON: // it holds them as it always has: see newlySearchable
 		case wanted.holdsFields() && known.holdsFields():
 			misfits = append(misfits, wanted.misfits(known, path+name+".")...)
 		case !known.holds(wanted):

@@ -27,6 +27,8 @@ type mapping struct {
 	subfields  map[string]mapping
 	// keyed marks what was derived for an object whose keys come from data.
 	keyed bool
+	// ofJSON marks what was derived from the SQL that builds a field of JSON.
+	ofJSON bool
 }
 
 func (m *mapping) UnmarshalJSON(data []byte) error {
@@ -92,6 +94,7 @@ func deriveMapping(fields []pipeline.Field, types engineTypes) mapping {
 	properties := make(map[string]mapping, len(fields))
 	for _, field := range fields {
 		derived := deriveField(field, types)
+		derived.ofJSON = field.BuiltJSON
 		switch field.Type {
 		case "":
 		case "keyword":
@@ -148,6 +151,8 @@ func deriveField(field pipeline.Field, types engineTypes) mapping {
 // type starts afresh, except that an object made nested keeps its fields.
 func overlayField(derived, user mapping) mapping {
 	switch {
+	case derived.keyed && derived.ofJSON && user.holdsFields(): // the engine then maps the keys, as for any JSON
+		return user
 	case derived.keyed && (user.holdsFields() || user.kind() == "" && user.parameters["dynamic"] != nil):
 		derived = ofType("object").with("dynamic", "false")
 	case derived.isVector() && user.isVector():
@@ -163,7 +168,7 @@ func overlay(derived, user mapping) mapping {
 	parameters := object{}
 	maps.Copy(parameters, derived.parameters)
 	maps.Copy(parameters, user.parameters)
-	return mapping{parameters, overlayAll(derived.properties, user.properties), overlayAll(derived.subfields, user.subfields), derived.keyed}
+	return mapping{parameters, overlayAll(derived.properties, user.properties), overlayAll(derived.subfields, user.subfields), derived.keyed, derived.ofJSON}
 }
 
 func overlayAll(derived, user map[string]mapping) map[string]mapping {

@@ -145,6 +145,7 @@ const (
 	FieldObject
 	FieldKeyed // an object whose keys come from data
 	FieldVector
+	FieldSQLTime // a date or a time as MySQL writes it inside JSON
 )
 
 // Field describes one field of a document.
@@ -157,4 +158,6 @@ type Field struct {
 	Fields []Field
 	// Dimensions is the greatest length of a FieldVector, or zero if that is not known.
 	Dimensions int
+	// BuiltJSON is set if Kind is that of what SQL puts into JSON. Earlier releases only stored such a field.
+	BuiltJSON bool
 }

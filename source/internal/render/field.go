@@ -79,7 +79,7 @@ func (f Field) Renamed(name string) *Field {
 func (f *Field) Describe() pipeline.Field {
 	described := pipeline.Field{Name: f.Name, Kind: f.kind(), Type: f.IndexType}
 	if f.Contents != nil && described.Kind == pipeline.FieldOpaque {
-		described.Kind, described.Fields = f.Contents.Kind, f.Contents.Fields
+		described.Kind, described.Fields, described.BuiltJSON = f.Contents.Kind, f.Contents.Fields, true
 	}
 	if _, size, sized := strings.Cut(f.Column.Type, "("); sized && described.Kind == pipeline.FieldVector {
 		size, _, _ = strings.Cut(size, ")")

@@ -24,7 +24,7 @@ func mergeFields(into, more []model.Field) []model.Field {
 	for _, f := range more {
 		at := slices.IndexFunc(into, func(known model.Field) bool { return known.Name == f.Name })
 		if at < 0 {
-			at, into = len(into), append(into, model.Field{Name: f.Name, Kind: f.Kind})
+			at, into = len(into), append(into, model.Field{Name: f.Name, Kind: f.Kind, BuiltJSON: f.BuiltJSON})
 		}
 		known := &into[at]
 		known.Kind, known.Type, known.Dimensions = wider(known.Kind, f.Kind), cmp.Or(known.Type, f.Type), max(known.Dimensions, f.Dimensions)

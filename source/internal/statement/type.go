@@ -165,7 +165,7 @@ func (t Type) Field(name string, utc bool) model.Field {
 	case t.class == datetime && !utc:
 		kind = model.FieldKeyword
 	}
-	field := model.Field{Name: name, Kind: kind}
+	field := model.Field{Name: name, Kind: kind, BuiltJSON: true}
 	if kind == model.FieldObject {
 		for _, m := range t.members {
 			field.Fields = append(field.Fields, m.Field(m.name, utc))
