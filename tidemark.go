@@ -94,7 +94,7 @@ func sourceOptions(c *config.Config, key string, m config.MySQL, log *slog.Logge
 		Poll: m.Poll, PollInterval: m.PollInterval, ReconcileEvery: m.ReconcileInterval,
 		Windows: c.Tuning.Windows, PageSize: c.Tuning.PageSize,
 		MaxDocumentBytes: m.MaxDocumentBytes, MaxArrayLength: m.MaxArrayLength, MaxThreadsRunning: m.MaxThreadsRunning,
-		MaxConnections: m.MaxConnections, PreferredTLS: m.PreferredTLS(), SessionVariables: m.SessionVariables, Login: login, Log: log,
+		MaxConnections: m.MaxConnections, PreferredTLS: m.PreferredTLS(), SessionVariables: m.SessionVariables, Login: login, Variables: c.Variables, Log: log,
 	}
 	if m.TimeZone != nil {
 		options.TimeZone = m.TimeZone.String()
@@ -112,6 +112,7 @@ func newCluster(c *config.Config, log *slog.Logger) (*sink.Client, error) {
 		Name: c.Name, URLs: e.URLs, CloudID: e.CloudID,
 		Username: e.Username, Password: string(e.Password), APIKey: string(e.APIKey),
 		TLS: e.TLS, Login: login, RequestTimeout: e.RequestTimeout, Log: log,
+		Indexes: c.Indexes, Variables: c.Variables,
 	})
 }
 

@@ -23,6 +23,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -43,7 +44,11 @@ type Options struct {
 	Login *login.Login
 	// RequestTimeout bounds each request. Zero means a minute.
 	RequestTimeout time.Duration
-	Log            *slog.Logger
+	// Indexes are the configured definitions, and Variables the values that they refer to. They
+	// serve to take those values out of what an earlier release stored. Package tidemark sets them.
+	Indexes   map[string]pipeline.Definition
+	Variables *variables.Values
+	Log       *slog.Logger
 }
 
 // Client implements pipeline.Cluster and pipeline.Store. It retries nothing
@@ -56,10 +61,14 @@ type Client struct {
 	connections *connections
 	transport   *elastictransport.Client
 	routings    routingCache
+	indexes     map[string]pipeline.Definition
+	variables   *variables.Values
 	// serverless is nil until the cluster has said what it is.
 	serverless atomic.Pointer[bool]
 	// admitted is set once the cluster has accepted our certificate and login.
 	admitted atomic.Bool
+	// assignmentsAreOld is set while the state is an earlier release's, and has several servers.
+	assignmentsAreOld atomic.Bool
 }
 
 var (
@@ -87,7 +96,7 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{name: o.Name, timeout: cmp.Or(o.RequestTimeout, time.Minute), log: cmp.Or(o.Log, slog.Default())}
+	c := &Client{name: o.Name, indexes: o.Indexes, variables: o.Variables, timeout: cmp.Or(o.RequestTimeout, time.Minute), log: cmp.Or(o.Log, slog.Default())}
 	if c.connections, err = newConnections(o, urls, c.log); err != nil {
 		return nil, err
 	}

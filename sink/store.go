@@ -37,7 +37,12 @@ type record[T any] struct {
 	Value      T      `json:"value"`
 }
 
-func decodeRecord[T any](c *Client, id string, source json.RawMessage) (value T, err error) {
+func decodeRecord[T any](c *Client, id string, source json.RawMessage) (T, error) {
+	r, err := decodeWithFormat[T](c, id, source)
+	return r.Value, err
+}
+
+func decodeWithFormat[T any](c *Client, id string, source json.RawMessage) (value record[T], err error) {
 	var r record[json.RawMessage]
 	what := fmt.Sprintf("document %q in %s", id, c.stateIndex())
 	err = json.Unmarshal(source, &r)
@@ -47,7 +52,8 @@ func decodeRecord[T any](c *Client, id string, source json.RawMessage) (value T,
 	case err != nil || r.Format < 1:
 		return value, c.foreignState()
 	}
-	if err := json.Unmarshal(r.Value, &value); err != nil {
+	value.Format = r.Format
+	if err := json.Unmarshal(r.Value, &value.Value); err != nil {
 		return value, &pipeline.FatalError{Err: fmt.Errorf("%s is damaged; delete that index, and Tidemark will reconcile: %w", what, err)}
 	}
 	return value, nil
@@ -150,17 +156,34 @@ func (c *Client) createStateIndex(ctx context.Context) error {
 
 // LoadState implements pipeline.Store.
 func (c *Client) LoadState(ctx context.Context) (pipeline.State, pipeline.Stamp, error) {
-	return load[pipeline.State](ctx, c, stateID)
+	r, stamp, err := loadWithFormat[pipeline.State](ctx, c, stateID)
+	c.assignmentsAreOld.Store(r.Format <= lastExpandedFormat && r.Value.Checkpoint.Servers != nil)
+	for i, g := range r.Value.Generations {
+		r.Value.Generations[i].Definition = c.upgraded(g.Alias, g.Definition, r.Format)
+	}
+	return r.Value, stamp, err
 }
 
 // SaveState implements pipeline.Store.
 func (c *Client) SaveState(ctx context.Context, state pipeline.State, loaded pipeline.Stamp) error {
+	if c.assignmentsAreOld.Load() {
+		if err := c.upgradeAssignments(ctx, state); err != nil {
+			return err
+		}
+		c.assignmentsAreOld.Store(false)
+	}
 	return save(ctx, c, stateID, state, loaded)
 }
 
 // LoadInbox implements pipeline.Store.
 func (c *Client) LoadInbox(ctx context.Context) (pipeline.Inbox, pipeline.Stamp, error) {
-	return load[pipeline.Inbox](ctx, c, inboxID)
+	r, stamp, err := loadWithFormat[pipeline.Inbox](ctx, c, inboxID)
+	for _, request := range r.Value.Requests {
+		if request.Definition != nil {
+			*request.Definition = c.upgraded(request.Alias, *request.Definition, r.Format)
+		}
+	}
+	return r.Value, stamp, err
 }
 
 // SaveInbox implements pipeline.Store.
@@ -188,7 +211,12 @@ func (c *Client) SaveOutage(ctx context.Context, outage model.Outage, loaded pip
 	return save(ctx, c, outageID, outage, loaded)
 }
 
-func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipeline.Stamp, err error) {
+func load[T any](ctx context.Context, c *Client, id string) (T, pipeline.Stamp, error) {
+	r, stamp, err := loadWithFormat[T](ctx, c, id)
+	return r.Value, stamp, err
+}
+
+func loadWithFormat[T any](ctx context.Context, c *Client, id string) (value record[T], stamp pipeline.Stamp, err error) {
 	documents, err := c.get(ctx, c.stateIndex(), []string{id}, fetchOptions{})
 	switch {
 	case hasCause(err, indexNotFound):
@@ -198,7 +226,7 @@ func load[T any](ctx context.Context, c *Client, id string) (value T, stamp pipe
 	case documents[0].Term < 1: // terms start at 1, so a real stamp is never zero
 		return value, stamp, fmt.Errorf("read %s: the answer has no primary term for %q", c.stateIndex(), id)
 	}
-	value, err = decodeRecord[T](c, id, documents[0].Source)
+	value, err = decodeWithFormat[T](c, id, documents[0].Source)
 	return value, pipeline.Stamp{Term: documents[0].Term, Sequence: documents[0].Sequence}, err
 }
 

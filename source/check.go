@@ -68,6 +68,10 @@ func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Defini
 }
 
 func checkIndex(ctx context.Context, servers []shard.Server, alias string, definition pipeline.Definition) ([]pipeline.Finding, []pipeline.Field, error) {
+	servers, definition, err := withValues(servers, alias, definition)
+	if err != nil {
+		return nil, nil, err
+	}
 	if !shard.Needed(servers, definition) {
 		return plan.Check(ctx, servers[0].Setting, alias, definition)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/login"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -44,6 +45,9 @@ type Options struct {
 	MaxThreadsRunning int
 	// MaxConnections caps the connections to MySQL, binlog dumps included. Zero means 16.
 	MaxConnections int
+
+	// Variables has the values that definitions refer to. Package tidemark sets it.
+	Variables *variables.Values
 
 	Log *slog.Logger
 }

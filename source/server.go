@@ -58,6 +58,10 @@ type explained interface {
 }
 
 func planOn(ctx context.Context, servers []shard.Server, alias string, definition pipeline.Definition) (explained, error) {
+	servers, definition, err := withValues(servers, alias, definition)
+	if err != nil {
+		return nil, err
+	}
 	if shard.Needed(servers, definition) {
 		p, err := shard.New(ctx, servers, alias, definition)
 		if err != nil {

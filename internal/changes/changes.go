@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/variables"
 )
 
 // dynamic are the settings that an open index takes and that change no document. One
@@ -52,8 +53,12 @@ func Between(from, to model.Definition) (changes []model.KeyChange) {
 			continue
 		}
 		top, rest, _ := strings.Cut(path, separator)
+		shown := before[path]
+		if shown != "" && variables.HasReference(after[path]) && !variables.HasReference(shown) {
+			shown = `"[hidden]"` // an earlier release stored it with the variable's value
+		}
 		changes = append(changes, model.KeyChange{
-			Key: strings.ReplaceAll(path, separator, "."), From: before[path], To: after[path],
+			Key: strings.ReplaceAll(path, separator, "."), From: shown, To: after[path],
 			InPlace: top == "aliases" || top == "unverified" || top == "settings" && Dynamic(rest) || showsTheSame(from, path, before[path], after[path]),
 		})
 	}

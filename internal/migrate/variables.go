@@ -46,6 +46,17 @@ func Expand(text string, known map[string]string) (expanded, unset string) {
 	return expanded, unset
 }
 
+// ValuesIn returns the value that Expand gives each variable in text, by name.
+func ValuesIn(text string, known map[string]string) map[string]string {
+	values := map[string]string{}
+	for _, parts := range ownVariable.FindAllStringSubmatch(text, -1) {
+		if parts[1] != "" {
+			values[parts[1]], _ = Expand(parts[0], known)
+		}
+	}
+	return values
+}
+
 // Literal quotes text for SQL.
 func Literal(text string) string {
 	return "'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/textfile"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	Log     Log
 	Tuning  pipeline.Tuning
 	Indexes map[string]pipeline.Definition
+	// Variables has the values of the variables in the indexes' SQL, which only refers to them.
+	Variables *variables.Values
 	// Notices name what was written but has no effect.
 	Notices []string
 }

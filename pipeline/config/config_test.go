@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -59,7 +60,7 @@ func sample(t *testing.T) string {
 
 func TestDefaults(t *testing.T) {
 	same(t, mustParse(t, complete("kafka: {brokers: broker}")), &Config{
-		Name: "shop",
+		Name: "shop", Variables: variables.New("shop"),
 		MySQL: MySQL{
 			Network: "tcp", Address: "db:3306", Username: "u", Database: "shop", PollInterval: 5 * time.Second,
 			ReconcileInterval: time.Hour, MaxConnections: 16, MaxThreadsRunning: 32, MaxDocumentBytes: 8 << 20, MaxArrayLength: 10000,

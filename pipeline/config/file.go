@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tidemark/tidemark/internal/textfile"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -24,6 +25,8 @@ type file struct {
 	name, dir string
 	mistakes  []mistake
 	notices   []string
+	// variables has the values of those in SQL.
+	variables *variables.Values
 }
 
 type mistake struct {

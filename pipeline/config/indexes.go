@@ -9,11 +9,14 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/tablepattern"
 	"github.com/tidemark/tidemark/internal/textfile"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
 func (c *Config) readIndexes(v *value) map[string]pipeline.Definition {
 	indexes := map[string]pipeline.Definition{}
+	c.Variables = variables.New(c.Name)
+	v.file.variables = c.Variables
 	for _, entry := range v.entries() {
 		indexes[entry.key] = c.readDefinition(entry.section())
 	}
@@ -137,7 +140,7 @@ func readStatement(s *section) string {
 		named.fail("give select or select_file, not both")
 	}
 	if !named.given() {
-		return inline.text()
+		return inline.sql()
 	}
 	named.required("the path of a file with one SELECT")
 	text, err := textfile.Decode(named.contents())
@@ -151,7 +154,7 @@ func readSelection(s *section) pipeline.Selection {
 	columns := s.get("columns")
 	selection := pipeline.Selection{
 		Table:   s.get("table").text(),
-		Where:   s.get("where").text(),
+		Where:   s.get("where").sql(),
 		Columns: columns.names(),
 		Exclude: s.get("exclude").names(),
 	}
@@ -187,11 +190,11 @@ func readEach[T any](v *value, read func(*value) T) (all map[string]T) {
 func readComputed(v *value) pipeline.Computed {
 	const what = "an SQL expression over the row's columns"
 	if v.kind != mapping {
-		return pipeline.Computed{SQL: v.required(what + "; inside { }, put one with a comma in quotes")}
+		return pipeline.Computed{SQL: v.requiredSQL(what + "; inside { }, put one with a comma in quotes")}
 	}
 	s := v.section()
 	defer s.close()
-	return pipeline.Computed{SQL: s.get("sql").required(what), Type: s.get("type").text()}
+	return pipeline.Computed{SQL: s.get("sql").requiredSQL(what), Type: s.get("type").text()}
 }
 
 // readTemplate catches `id: {sku}`, which YAML reads as a mapping.
@@ -233,7 +236,7 @@ func readInclude(v *value) pipeline.Include {
 	s.get("table").required("the table to read")
 	include := pipeline.Include{
 		Selection: readSelection(s), Join: readJoin(s.get("join")), Many: s.get("many").flag(), OrderBy: readOrder(s.get("order_by")),
-		Required: s.get("required").flag(), Flatten: s.get("flatten").flag(), Value: s.get("value").text(), Key: s.get("key").text(),
+		Required: s.get("required").flag(), Flatten: s.get("flatten").flag(), Value: s.get("value").sql(), Key: s.get("key").sql(),
 	}
 	if ancestors := s.get("ancestors"); ancestors.kind == mapping && len(ancestors.children) > 0 {
 		include.Ancestors = readEach(ancestors, func(column *value) string { return column.required("the child's column") })
@@ -244,17 +247,21 @@ func readInclude(v *value) pipeline.Include {
 		defer through.close()
 		include.Through = &pipeline.Link{
 			Table: through.get("table").required("the link table"), Join: readJoin(through.get("join")),
-			Where: through.get("where").text(), OrderBy: readOrder(through.get("order_by")),
+			Where: through.get("where").sql(), OrderBy: readOrder(through.get("order_by")),
 		}
 	}
 	return include
 }
 
 func readOrder(v *value) string {
-	if v.kind == list {
-		return strings.Join(v.names(), ", ")
+	if v.kind != list {
+		return v.sql()
 	}
-	return v.text()
+	var items []string
+	for _, item := range v.children {
+		items = append(items, item.requiredSQL("a name, in quotes if it is null or ~"))
+	}
+	return strings.Join(items, ", ")
 }
 
 func readJoin(v *value) map[string]string {

@@ -10,6 +10,8 @@ import (
 type piece struct {
 	text     string
 	variable bool
+	// name is the variable's.
+	name string
 }
 
 var reference = regexp.MustCompile(`^\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}`)
@@ -41,6 +43,26 @@ func (v *value) pieces() (pieces []piece) {
 			v.fail("the environment variable %s is not set; set it, or write ${%[1]s:-default}", parts[1])
 			return nil
 		}
-		pieces, rest = append(pieces, piece{text: rest[:at]}, piece{text, true}), rest[at+len(parts[0]):]
+		pieces, rest = append(pieces, piece{text: rest[:at]}, piece{text, true, parts[1]}), rest[at+len(parts[0]):]
 	}
+}
+
+// sql returns a scalar with a reference in place of each variable's value, which may be a secret.
+func (v *value) sql() string {
+	var text strings.Builder
+	for _, piece := range v.pieces() {
+		if piece.variable && strings.TrimSpace(piece.text) != "" {
+			var err error
+			if piece.text, err = v.file.variables.Reference(piece.name, piece.text); err != nil {
+				v.fail("%v", err)
+			}
+		}
+		text.WriteString(piece.text)
+	}
+	return strings.TrimSpace(text.String())
+}
+
+func (v *value) requiredSQL(what string) string {
+	v.required(what)
+	return v.sql()
 }

@@ -91,6 +91,9 @@ func (v view) run(ctx context.Context, timeout time.Duration, query string, read
 	if trippedGuard(err) {
 		return v.session.server.explainStray(ctx, v)
 	}
+	if answer, answered := errors.AsType[*mysql.MySQLError](err); answered {
+		answer.Message = v.session.server.Values.Hide(answer.Message, query)
+	}
 	return classify(err)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/tidemark/tidemark/internal/login"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -36,6 +37,8 @@ type Config struct {
 	LongestAggregate int
 	// SessionVariables are those that the application's URL sets.
 	SessionVariables map[string]string
+	// Values are kept out of the server's error messages, which can quote a query.
+	Values *variables.Values
 	// Limit is shared by the Servers of a process. If nil, this one gets its own.
 	Limit *Limit
 }

@@ -12,7 +12,7 @@ import (
 // has no mistake.
 func Check(ctx context.Context, setting Setting, alias string, definition pipeline.Definition) (findings []pipeline.Finding, _ []pipeline.Field, _ error) {
 	b := newBinder(setting, alias, definition)
-	p, err := b.build(ctx)
+	p, err := b.buildAndHide(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -22,6 +22,10 @@ func (b *binder) defaultColumns(p *part, selection model.Selection, excluded sch
 		case c.Invisible || slices.Contains(excluded, c) || p.placeOf(c.Name).unused:
 		case limited && !kept.Has(c.Name):
 			added = append(added, c.Name)
+		case p.statement != nil && !bareName.MatchString(c.Name) && b.Hider.Text(c.Name) != c.Name:
+			b.mistakes = append(b.mistakes, &model.ConfigError{
+				Key: p.statementKey, Problem: "the field " + c.Name + " would have a variable's value in its name; name it with AS", Fix: "name it with AS",
+			})
 		default:
 			shown.Names = append(shown.Names, c.Name)
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/join"
@@ -30,6 +31,8 @@ type Setting struct {
 	Polled                           bool
 	MaxDocumentBytes, MaxArrayLength int
 
+	// Hider keeps the values of the definition's variables out of all that a plan says.
+	Hider variables.Hider
 	// Shard is set for one of several plans that make up an index.
 	Shard Shard
 }
@@ -53,6 +56,7 @@ type Plan struct {
 	fields   []pipeline.Field
 	columns  model.ColumnSets
 	notices  []pipeline.Finding
+	hider    variables.Hider
 	scanning atomic.Bool
 }
 
@@ -60,7 +64,7 @@ type Plan struct {
 // key that does not fit.
 func New(ctx context.Context, setting Setting, alias string, definition pipeline.Definition) (*Plan, error) {
 	b := newBinder(setting, alias, definition)
-	p, err := b.build(ctx)
+	p, err := b.buildAndHide(ctx)
 	if err != nil || p != nil {
 		return p, err
 	}
@@ -69,6 +73,21 @@ func New(ctx context.Context, setting Setting, alias string, definition pipeline
 		mistakes = append(mistakes, mistake)
 	}
 	return nil, errors.Join(mistakes...)
+}
+
+// buildAndHide is build, with the variables' values taken out of the mistakes and the notices.
+func (b *binder) buildAndHide(ctx context.Context) (*Plan, error) {
+	p, err := b.build(ctx)
+	for _, mistake := range b.mistakes {
+		mistake.Problem, mistake.Fix = b.Hider.Text(mistake.Problem), b.Hider.Text(mistake.Fix)
+	}
+	for i, f := range b.notices {
+		b.notices[i].Seen, b.notices[i].Fix = b.Hider.Text(f.Seen), b.Hider.Text(f.Fix)
+	}
+	if p != nil {
+		p.hider, p.notices = b.Hider, b.notices
+	}
+	return p, err
 }
 
 // Notices implements pipeline.Plan.
@@ -123,6 +142,15 @@ func (p *Plan) Split(ctx context.Context, parts int) ([]watermark.Row, error) {
 }
 
 func (p *Plan) read(ctx context.Context, reader join.Reader, ids []string) ([]pipeline.Document, error) {
+	documents, err := p.readByKey(ctx, reader, ids)
+	for i := range documents {
+		// A failure may name a field by its SQL.
+		documents[i].Failure = p.hider.Text(documents[i].Failure)
+	}
+	return documents, err
+}
+
+func (p *Plan) readByKey(ctx context.Context, reader join.Reader, ids []string) ([]pipeline.Document, error) {
 	if p.IDs.Plain() {
 		return reader.Read(ctx, ids)
 	}
@@ -183,7 +211,7 @@ func (p *Plan) Window(ctx context.Context, span pipeline.Span) (watermark.Cursor
 // with FALSE in place of its parents' keys.
 func (p *Plan) Queries(id string) (queries []string) {
 	keys, _ := p.keysOf([]string{id})
-	p.reader.Root.Each(func(s *join.Step) { queries, keys = append(queries, s.Query(keys)), nil })
+	p.reader.Root.Each(func(s *join.Step) { queries, keys = append(queries, p.hider.Text(s.Query(keys))), nil })
 	return queries
 }
 

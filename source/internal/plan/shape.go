@@ -50,7 +50,7 @@ func (b *binder) shape() string {
 		fmt.Fprintln(hash, columns)
 	}
 	for _, sql := range b.statements {
-		fmt.Fprintf(hash, "%q in %q\n", sql, b.Zone.Name)
+		fmt.Fprintf(hash, "%q in %q\n", b.Hider.Text(sql), b.Zone.Name)
 	}
 	if differences := b.Server.Client.Differences(); b.hasSQL && differences != "" {
 		fmt.Fprintln(hash, "read with", differences)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -75,7 +76,7 @@ func (x *Index) withoutValues(problem string) string {
 	if x.definition.Select != "" && x.definition.Select != x.SQL && strings.Contains(problem, "near ") {
 		problem, _, _ = strings.Cut(problem, "near ")
 	}
-	return strings.TrimRight(problem, " .")
+	return strings.TrimRight(variables.HiderOf(migrate.ValuesIn(x.SQL, x.Hidden)).Text(problem), " .")
 }
 
 func (x *Index) translate(ctx context.Context, setting plan.Setting) error {

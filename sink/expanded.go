@@ -1,0 +1,40 @@
+package sink
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// lastExpandedFormat is the last whose definitions hold the values of the variables in their SQL.
+// They are taken out on load, so the next save leaves them behind.
+const lastExpandedFormat = 2
+
+// upgraded returns a definition that was stored in a format as this release stores it.
+func (c *Client) upgraded(alias string, stored pipeline.Definition, format int) pipeline.Definition {
+	if format > lastExpandedFormat {
+		return stored
+	}
+	return c.variables.Conceal(stored, c.indexes[alias])
+}
+
+// upgradeAssignments rewrites those of an earlier release, which would stay until their servers are next delegated.
+func (c *Client) upgradeAssignments(ctx context.Context, state pipeline.State) error {
+	for server := range state.Checkpoint.Servers {
+		assignment, stamp, err := c.LoadAssignment(ctx, server)
+		if err != nil {
+			return err
+		}
+		if len(assignment.Generations) == 0 {
+			continue
+		}
+		for i, g := range assignment.Generations {
+			assignment.Generations[i].Definition = c.upgraded(g.Alias, g.Definition, lastExpandedFormat)
+		}
+		if err := c.SaveAssignment(ctx, server, assignment, stamp); err != nil && !errors.Is(err, pipeline.ErrConflict) {
+			return err
+		}
+	}
+	return nil
+}
