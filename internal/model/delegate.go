@@ -78,6 +78,8 @@ type AssignedGeneration struct {
 	// Shards is the digest of those that the leader can read on the server.
 	Shards    string `json:"shards"`
 	Following bool   `json:"following,omitempty"`
+	// Departed are the shards whose drop the log may yet show.
+	Departed []Shard `json:"departed,omitempty"`
 }
 
 // StepKind is what a step asks for.

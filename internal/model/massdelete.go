@@ -26,3 +26,11 @@ type MassDelete struct {
 	Samples []string  `json:"samples"`
 	Since   time.Time `json:"since"`
 }
+
+// Evidence says whether the log shows the changes that could not be traced to their documents.
+func (s Stale) Evidence() Evidence {
+	if s.Doubt != "" && !s.DoubtLogged {
+		return Unlogged
+	}
+	return Logged
+}

@@ -88,6 +88,9 @@ type ShardedPlan interface {
 	Gaps() Gaps
 	// OnMiss sets what is called whenever work passes over a server that is down.
 	OnMiss(func())
+	// WatchForDrops has the feed report the statements that dropped those of the shards which the plan lacks. Departed returns them.
+	WatchForDrops(shards []Shard)
+	Departed() []Shard
 	// Only returns a plan that scans just these shards, and finds absent only ids that they
 	// could have held. They need not exist any more.
 	Only(shards []Shard) ShardedPlan

@@ -128,6 +128,8 @@ type Stale struct {
 	Holders []Holders
 	// Doubt is why documents that cannot be named may have changed.
 	Doubt string
+	// DoubtLogged is set if the log shows every change that Doubt stands for. Only then does it explain a mass delete.
+	DoubtLogged bool
 	// Doubted are the shards that Doubt is about. None means all.
 	Doubted []Shard
 	// Repeats counts the changes that were found again, and left out.
@@ -138,9 +140,11 @@ type Stale struct {
 func (s *Stale) Add(other *Stale) {
 	s.IDs, s.Lookups, s.Holders = append(s.IDs, other.IDs...), append(s.Lookups, other.Lookups...), append(s.Holders, other.Holders...)
 	s.Doubted, s.Repeats = append(s.Doubted, other.Doubted...), s.Repeats+other.Repeats
+	logged := s.Evidence() == Logged && other.Evidence() == Logged
 	if s.Doubt == "" {
 		s.Doubt = other.Doubt
 	}
+	s.DoubtLogged = logged && s.Doubt != ""
 }
 
 // Lookup names rows of an included table. MySQL knows which documents use them.

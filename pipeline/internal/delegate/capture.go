@@ -197,6 +197,7 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 		if err == nil {
 			t = target.New(model.Generation{Alias: g.Alias, Number: g.Number}, plan, nil, c.Tuning.PageSize, c.Log)
 			t.Following.Store(g.Following)
+			t.Sharded().WatchForDrops(g.Departed)
 			roster, followed = t.Sharded().Roster(), append(followed, t)
 		} else if !model.IsError[*model.ConfigError](err) {
 			return nil, err

@@ -55,6 +55,7 @@ func (c *Chooser) Link(term Term, server, identity, delegate string, from model.
 		g := t.Generation
 		l.assignment.Generations = append(l.assignment.Generations, model.AssignedGeneration{
 			Alias: g.Alias, Number: g.Number, Definition: g.Definition, Shards: t.Sharded().Roster().ReadableOn(server).Digest(),
+			Departed: t.Sharded().Departed(),
 		})
 	}
 	return l

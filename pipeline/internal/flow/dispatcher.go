@@ -240,8 +240,8 @@ func (d *Dispatcher) release(ctx context.Context, covered watermark.Ticket) erro
 
 func (d *Dispatcher) reconcileInsteadOfHolding() {
 	for _, b := range d.held {
-		for i := range b.Stale {
-			b.Stale[i] = model.Stale{Doubt: "too many changes waited for a commit to become visible"}
+		for i, stale := range b.Stale {
+			b.Stale[i] = model.Stale{Doubt: "too many changes waited for a commit to become visible", DoubtLogged: stale.Evidence() == model.Logged}
 		}
 	}
 	d.heldIDs = 0
@@ -268,7 +268,7 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt, fenced bo
 			continue
 		}
 		if stale.Doubt != "" {
-			d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: stale.Doubt, Doubted: stale.Doubted, Evidence: model.Logged})
+			d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: stale.Doubt, Doubted: stale.Doubted, Evidence: stale.Evidence()})
 		}
 		for _, holders := range stale.Holders {
 			d.recorder.Defer(model.Deferred{Index: t.Index, Holders: &holders})

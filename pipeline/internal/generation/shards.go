@@ -46,6 +46,7 @@ func (m *Manager) followShards(g model.Generation, plan model.Plan, last model.R
 	sharded.OnMiss(sync.OnceFunc(func() { m.Lease.With(func(s *state.State) { s.NoteMissed(g.Index()) }) }))
 	now, gaps := sharded.Roster(), sharded.Gaps()
 	m.Lease.With(func(s *state.State) { s.FollowShards(g.Index(), last, now, gaps) })
+	sharded.WatchForDrops(m.Lease.Snapshot().ShardsToCompare(g.Index()))
 	if gaps.Unreadable != "" {
 		m.Notices.warn(gaps.Unreadable+"; the other shards go on", g.Alias)
 	}

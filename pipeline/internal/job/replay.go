@@ -69,7 +69,7 @@ func (w *worker) rewriteLogged(ctx context.Context, span model.Span) error {
 			err := w.target.EachStale(ctx, stale, w.rewriter(ctx))
 			// The changes of a replay were applied before, so they explain nothing that is left.
 			if model.IsError[target.Untraceable](err) && w.job.Kind == model.JobCatchUp {
-				w.env.Lease.With(func(s *state.State) { s.NoteEvidenceOf(w.job.ID, model.Logged) })
+				w.env.Lease.With(func(s *state.State) { s.NoteEvidenceOf(w.job.ID, stale.Evidence()) })
 			}
 			if err != nil {
 				return err

@@ -66,6 +66,16 @@ func (s *State) NoteLoggedRows(index string) {
 	}
 }
 
+// ShardsToCompare returns the shards that an index's open jobs are about.
+func (s *State) ShardsToCompare(index string) (shards []model.Shard) {
+	for job := range s.openJobs(index) {
+		if job.Scope != nil {
+			shards = append(shards, job.Scope.Shards...)
+		}
+	}
+	return shards
+}
+
 // NoteEvidenceOf records what a job has itself found in the log.
 func (s *State) NoteEvidenceOf(id string, evidence model.Evidence) {
 	s.changeJob(id, func(job *model.Job) { job.Evidence = max(job.Evidence, evidence) })

@@ -1,6 +1,8 @@
 package shard
 
 import (
+	"sync"
+
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -15,6 +17,10 @@ type Followed struct {
 	places  []place
 	counts  []int
 	sharded bool
+
+	mu sync.Mutex
+	// departed are the shards whose drop the log may yet show. dropped are those whose drop it has shown.
+	departed, dropped []departure
 }
 
 type place struct {
@@ -33,6 +39,11 @@ func On(server string, plans []model.Plan) *Followed {
 			continue
 		}
 		f.sharded = true
+		for _, s := range sharded.departed {
+			if s.Server == server {
+				f.departed = append(f.departed, departure{i, s})
+			}
+		}
 		for _, s := range sharded.readable {
 			if s.Server == server {
 				f.Plans, f.places = append(f.Plans, s.plan.Plan), append(f.places, place{i, s})
@@ -81,7 +92,9 @@ type regrouped struct {
 	followed *Followed
 }
 
-func (r regrouped) Take() model.Changes { return r.followed.Regroup(r.Feed.Take()) }
+func (r regrouped) Take() model.Changes {
+	return r.followed.addDrops(r.followed.Regroup(r.Feed.Take()))
+}
 
 // PassOver notes that some work on the plan leaves out the servers that are down.
 func (p *Plan) PassOver() {

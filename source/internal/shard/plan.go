@@ -57,6 +57,8 @@ type shards struct {
 	owners         *owners
 	// elsewhere are the shards that a server had before it went down.
 	elsewhere model.Roster
+	// departed are shards that have gone, and whose documents a job has yet to remove.
+	departed  []model.Shard
 	unmatched []model.Finding
 	origins   origins
 	missed    func()

@@ -30,10 +30,11 @@ func (r *reader) tableOf(rows *binlog.Rows) *table {
 // readRows gathers the effects of a run of changes.
 func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) error {
 	if misfit := t.misfit(rows, r.current); misfit != "" {
-		r.reconcileWatchers(t, misfit)
 		if r.current {
+			r.reconcileWatchers(t, misfit)
 			return r.catalog.Check(ctx)
 		}
+		r.reconcileLogged(t, misfit)
 		return nil
 	}
 	err := r.walker.Walk(rows, func(before, after binlog.Image) error {
@@ -65,7 +66,7 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		return nil
 	})
 	if _, passes := errors.AsType[serverError](err); err != nil && !passes {
-		r.reconcileWatchers(t, fmt.Sprintf("a change to %s cannot be decoded: %v", t.Name, err))
+		r.reconcileLogged(t, fmt.Sprintf("a change to %s cannot be decoded: %v", t.Name, err))
 		return nil
 	}
 	return err
@@ -98,7 +99,7 @@ func (r *reader) merge(before, after binlog.Image) binlog.Image {
 func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *binlog.Rows, image binlog.Image) error {
 	for _, e := range effects {
 		if e.Reconcile != "" {
-			r.gathering().RequestReconcile(plan, e.Reconcile)
+			r.gathering().ReconcileLogged(plan, e.Reconcile)
 			return nil
 		}
 		if !e.in(image) {

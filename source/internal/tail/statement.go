@@ -14,6 +14,9 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 	if err := r.noteRenames(statement); err != nil {
 		return err
 	}
+	if r.OnStatement != nil {
+		r.OnStatement(statement)
+	}
 	unread := false
 	if statement.MayChangeCatalog() && r.beyondPlanned(e.At) {
 		r.definitions++
@@ -36,7 +39,7 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 		// The statement's text stays out of the cause: it may hold users' data.
 		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
 		if impact.Rows && !impact.Created && r.wanted(e.Time) {
-			r.reconcileWatchers(t, cause)
+			r.reconcileLogged(t, cause)
 		}
 		if !impact.Schema {
 			continue
@@ -65,18 +68,18 @@ func (r *reader) alter(t *table, impact ddl.Impact) {
 	for _, w := range t.watches {
 		guessedWrong := !t.known && (impact.Rows || len(impact.Columns) > 0)
 		if guessedWrong || w.needs(impact.Columns) {
-			r.gathering().RequestReconcile(w.plan, cause)
+			r.gathering().ReconcileLogged(w.plan, cause)
 		}
 		if w.ByPartition && impact.Repartitioned {
-			r.gathering().RequestReconcile(w.plan, fmt.Sprintf("the partitions of %s changed", t.Name))
+			r.gathering().ReconcileLogged(w.plan, fmt.Sprintf("the partitions of %s changed", t.Name))
 		}
 	}
 	if impact.DropsForeignKey && !r.current {
-		r.reconcileWatchers(t, fmt.Sprintf("a foreign key of %s, since dropped, may have cascaded", t.Name))
+		r.reconcileLogged(t, fmt.Sprintf("a foreign key of %s, since dropped, may have cascaded", t.Name))
 	}
 	if t.known {
 		if t.setLayout(impact.Apply(t.layout)); !t.known {
-			r.reconcileWatchers(t, cause)
+			r.reconcileLogged(t, cause)
 		}
 	}
 }

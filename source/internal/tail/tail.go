@@ -14,11 +14,15 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/ddl"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
 // Tail is one server's binlog.
 type Tail struct {
+	// OnStatement, if set, is told each statement that is read.
+	OnStatement func(*ddl.Statement)
+
 	server   *conn.Server
 	catalog  *schema.Catalog
 	binlog   *binlog.Log

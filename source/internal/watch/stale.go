@@ -18,7 +18,9 @@ type StaleSet struct {
 type gathered struct {
 	values    map[*Effect]map[string]struct{}
 	reconcile string
-	repeats   int
+	// unlogged is set if some reason for the reconcile is not a change in the log.
+	unlogged bool
+	repeats  int
 }
 
 func (s *StaleSet) of(plan int) *gathered {
@@ -31,7 +33,7 @@ func (s *StaleSet) of(plan int) *gathered {
 // Add notes a spelled value of the effect's columns.
 func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
 	if effect.Reconcile != "" {
-		s.RequestReconcile(plan, effect.Reconcile)
+		s.ReconcileLogged(plan, effect.Reconcile)
 		return
 	}
 	g := s.of(plan)
@@ -49,8 +51,14 @@ func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
 	}
 }
 
-// RequestReconcile notes that documents of the plan changed which cannot be named.
+// RequestReconcile notes that documents of the plan may have changed in ways that the log does not show.
 func (s *StaleSet) RequestReconcile(plan int, cause string) {
+	s.ReconcileLogged(plan, cause)
+	s.of(plan).unlogged = true
+}
+
+// ReconcileLogged notes a logged change whose documents cannot be named. That explains any number of deletes.
+func (s *StaleSet) ReconcileLogged(plan int, cause string) {
 	g := s.of(plan)
 	g.reconcile = cmp.Or(g.reconcile, cause)
 }
@@ -61,7 +69,8 @@ func (s *StaleSet) Repeat(plan int) { s.of(plan).repeats++ }
 // Merge adds all of other.
 func (s *StaleSet) Merge(other *StaleSet) {
 	for plan, g := range other.plans {
-		s.RequestReconcile(plan, g.reconcile)
+		s.ReconcileLogged(plan, g.reconcile)
+		s.of(plan).unlogged = s.of(plan).unlogged || g.unlogged
 		for effect, values := range g.values {
 			for value := range values {
 				s.Add(plan, effect, []byte(value))
@@ -75,7 +84,7 @@ func (s *StaleSet) Forget(cause string) {
 	for plan, g := range s.plans {
 		if len(g.values) > 0 {
 			clear(g.values)
-			s.RequestReconcile(plan, cause)
+			s.ReconcileLogged(plan, cause)
 		}
 	}
 	s.size = 0
@@ -95,7 +104,7 @@ func (s *StaleSet) Take(plans int) []pipeline.Stale {
 	taken := make([]pipeline.Stale, plans)
 	for plan, g := range s.plans {
 		stale := &taken[plan]
-		stale.Doubt, stale.Repeats = g.reconcile, g.repeats
+		stale.Doubt, stale.DoubtLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
 			for i := 0; effect.Respell != nil && i < len(values); i++ {
