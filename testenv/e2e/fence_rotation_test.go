@@ -34,16 +34,9 @@ func TestMariaDBRotationUnderACommit(t *testing.T) {
 			return confirmed()
 		})
 	}
-	pastHead := func(r *rig) func() error {
-		var file string
-		r.must(r.db.QueryRowContext(r.ctx, "SELECT VARIABLE_VALUE FROM information_schema.SESSION_STATUS "+
-			"WHERE VARIABLE_NAME = 'BINLOG_SNAPSHOT_FILE'").Scan(&file))
-		return func() error {
-			if at := r.status().Checkpoint.File; at != file {
-				return fmt.Errorf("the checkpoint is in %s, not %s", at, file)
-			}
-			return nil
-		}
+	snapshotFile := func(r *rig) (file string) {
+		r.must(r.db.QueryRowContext(r.ctx, "SHOW STATUS LIKE 'Binlog_snapshot_file'").Scan(new(string), &file))
+		return file
 	}
 
 	t.Run("the commit rotates", func(t *testing.T) {
@@ -51,7 +44,12 @@ func TestMariaDBRotationUnderACommit(t *testing.T) {
 		r.start("run")
 		r.wait()
 		release := r.holdCommit(rotating)
-		outlast(r, pastHead(r))
+		outlast(r, func() error {
+			if at := r.status().Checkpoint.File; at != snapshotFile(r) {
+				return fmt.Errorf("the checkpoint is still in %s", at)
+			}
+			return nil
+		})
 		release()
 		r.wait()
 		r.equal("items", itemsOracle)
@@ -69,20 +67,24 @@ func TestMariaDBRotationUnderACommit(t *testing.T) {
 		r := prepare(t)
 		r.start("run")
 		r.wait()
-		unrotated := pastHead(r)
+		first, readEarly := snapshotFile(r), r.writtenAgain("items", "2")
 		release := r.holdCommit(rename)
+		// One read goes ahead of a slow fence. A second would mean that the fence had passed.
+		r.until(readEarly)
+		readAgain := r.writtenAgain("items", "2")
+		r.untilFencedOr(readAgain)
 		flushed := make(chan error, 1)
 		go func() {
 			_, err := r.db.ExecContext(r.ctx, "FLUSH BINARY LOGS")
 			flushed <- err
 		}()
 		r.until(func() error {
-			if pastHead(r)() == nil && unrotated() == nil {
+			if snapshotFile(r) == first {
 				return errors.New("the log has not rotated")
 			}
 			return nil
 		})
-		r.untilFencedOr(pastHead(r))
+		outlast(r, readAgain)
 		release()
 		r.must(<-flushed)
 		r.wait()
