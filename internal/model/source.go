@@ -216,6 +216,8 @@ type Position struct {
 	FileCreated uint32 `json:"file_created,omitempty"`
 	UsesGTIDs   bool   `json:"uses_gtids,omitempty"`
 	GTIDs       string `json:"gtid_set,omitempty"`
+	// Replicated is the gtid_slave_pos of a MariaDB that does not log what it replicates.
+	Replicated string `json:"replicated,omitempty"`
 	// Layouts holds each followed table's column names as of this position. Like tables of shards share an entry.
 	// It is shared between positions: replace it, never change it.
 	Layouts map[string][]string `json:"layouts,omitempty"`

@@ -47,6 +47,13 @@ func TestMariaDBReplicaThatDoesNotLog(t *testing.T) {
 	r.tidemark("run", "--once")
 	r.equal("items", itemsOracle)
 
+	r.where = "and then with a transaction of its own: "
+	r.renameItem(3)
+	applyAndStop()
+	r.onReplica("CREATE TABLE " + r.id + ".own (id INT)")
+	r.tidemark("run", "--once")
+	r.equal("items", itemsOracle)
+
 	r.where = "started during a term: "
 	d := r.start("run")
 	r.wait()

@@ -56,7 +56,7 @@ type waiter struct {
 
 // Follow prepares to read on from a position.
 func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
-	resumed, statuses := from.Server != "", from.Statuses
+	resumed, statuses, replicated := from.Server != "", from.Statuses, from.Replicated
 	if from.Server != t.server.Identity {
 		statuses = nil
 	}
@@ -87,7 +87,7 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 		r.reconcileAll(gap)
 		async.Notify(f.ready)
 	}
-	if err := f.noteReplicated(ctx, resumed); err != nil {
+	if err := f.noteReplicated(ctx, resumed, replicated); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -178,6 +178,7 @@ func (f *Feed) Take() pipeline.Changes {
 	if f.lost != nil {
 		changes.Position = *f.lost
 	}
+	changes.Position.Replicated = f.replicated
 	changes.Position.Statuses = f.reader.statuses.Stored()
 	if len(changes.Stale) > 0 && f.lost == nil {
 		changes.Fence = f.fence()

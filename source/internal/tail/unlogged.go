@@ -9,16 +9,16 @@ import (
 // A server that does not log what it replicates is refused if it is a replica. But it can
 // become one during a term, and a stopped MariaDB replica can look like a primary.
 
-const unloggedCause = "the server has applied changes as a replica, and not logged them; " +
-	"if it is no longer one, SET GLOBAL gtid_slave_pos = ''"
+const unloggedCause = "the server has applied changes as a replica, and not logged them"
 
 // noteReplicated reconciles if the server may have replicated while no term watched it.
-func (f *Feed) noteReplicated(ctx context.Context, resumed bool) error {
+func (f *Feed) noteReplicated(ctx context.Context, resumed bool, stored string) error {
 	if f.logsReplicated || !f.server.MariaDB {
 		return nil
 	}
-	replicated, unlogged, err := f.binlog.Replicated(ctx)
-	if f.replicated = replicated; unlogged && resumed {
+	replicated, _, err := f.binlog.Replicated(ctx)
+	f.replicated = replicated
+	if resumed && replicated != stored {
 		f.reconcileUnlogged()
 	}
 	return err
