@@ -90,7 +90,7 @@ func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pip
 	if s.Polled {
 		follow = s.poll
 	}
-	feed, err := follow(ctx, from, followed.Plans)
+	feed, err := follow(ctx, from, followed)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pip
 	return followed.Feed(feed), err
 }
 
-func (s *server) tail(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
+func (s *server) tail(ctx context.Context, from pipeline.Position, followed *shard.Followed) (pipeline.Feed, error) {
 	// The clock's part of a position is not the binlog's to keep.
 	from.Tick = time.Time{}
 	// The generations took in its renames when it became the checkpoint.
@@ -107,7 +107,8 @@ func (s *server) tail(ctx context.Context, from pipeline.Position, plans []*plan
 	if err != nil {
 		return nil, err
 	}
-	feed, err := t.Follow(ctx, from, plans)
+	t.OnStatement = followed.NoteStatement
+	feed, err := t.Follow(ctx, from, followed.Plans)
 	if err != nil {
 		return nil, err
 	}
@@ -119,13 +120,13 @@ type binlogFeed struct{ *tail.Feed }
 
 func (f binlogFeed) Run(ctx context.Context) error { return f.Feed.Run(conn.AsFeed(ctx)) }
 
-func (s *server) poll(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (pipeline.Feed, error) {
+func (s *server) poll(ctx context.Context, from pipeline.Position, followed *shard.Followed) (pipeline.Feed, error) {
 	o := s.endpoint.options
 	s.endpoint.announced.Do(func() {
 		o.Log.Info("polling: hard deletes, moved children and rows whose updated_at stays the same wait for the next reconcile",
 			"poll_interval", o.PollInterval, "reconcile_interval", o.ReconcileEvery)
 	})
-	feed, err := poll.Follow(ctx, s.Setting, s.replica, poll.Pace{Interval: o.PollInterval, Windows: o.Windows, PageSize: o.PageSize}, o.Log, from, plans)
+	feed, err := poll.Follow(ctx, s.Setting, s.replica, poll.Pace{Interval: o.PollInterval, Windows: o.Windows, PageSize: o.PageSize}, o.Log, from, followed.Plans)
 	if err != nil {
 		return nil, err
 	}

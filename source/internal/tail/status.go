@@ -171,8 +171,12 @@ func (f *Feed) reconcileFindings(ctx context.Context, check *tablestatus.Check) 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, finding := range check.Finish() {
+		request := f.reader.stale.ReconcileLogged
+		if finding.Unlogged {
+			request = f.reader.stale.RequestReconcile
+		}
 		for _, w := range f.reader.tables[finding.Table].watches {
-			f.reader.stale.RequestReconcile(w.plan, finding.Cause)
+			request(w.plan, finding.Cause)
 		}
 		async.Notify(f.ready)
 	}
