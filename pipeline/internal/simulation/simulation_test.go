@@ -178,6 +178,9 @@ func (s *scenario) setUp() {
 	if s.tuning.ScanByTime = s.noise.IntN(2) == 0; s.noise.IntN(4) == 0 {
 		s.tuning.Lanes *= 4 // enough for several ranges
 	}
+	if s.noise.IntN(3) == 0 {
+		s.tuning.VerifyEvery = 4 * time.Second // this audit only reports, so it covers for nothing
+	}
 	s.note("kafka %v, flakiness %v, %+v", s.useKafka, s.flakiness, s.tuning)
 	for i := range rowCount {
 		s.table.set(fmt.Sprintf("%02d", i), s.newRow())
@@ -267,7 +270,7 @@ func (s *scenario) finishJobs(ctx context.Context) error {
 func (s *scenario) checkEnd() {
 	s.checkEqual(s.cluster.aliased)
 	for _, job := range s.store.state.Jobs {
-		if job.Kind == pipeline.JobRepair && s.damage == 0 && !s.abandoned {
+		if (job.Kind == pipeline.JobRepair || job.Kind == pipeline.JobVerify) && s.damage == 0 && !s.abandoned {
 			s.checkNoAlarm(job.Report)
 		}
 	}
