@@ -19,7 +19,7 @@ const (
 // Trace gives a path to each use that the equalities so far lead from to the root. With
 // restrict set, it also puts the batch's keys into the derived tables on those paths.
 func (an *Analyser) Trace(g *watch.Graph, restrict bool) {
-	g.ChosenPaths = true
+	g.ChosenPaths = g.ChosenPaths || slices.ContainsFunc(g.Uses, func(u *watch.Use) bool { return u.Untraced })
 	for {
 		var best []*edge
 		least := 0
