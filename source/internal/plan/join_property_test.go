@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -179,7 +178,7 @@ func staleIDs(t *testing.T, p *Plan, effect *watch.Effect, values ...string) []s
 	if effect.Lookup == nil {
 		return values
 	}
-	ids, err := p.Resolve(t.Context(), pipeline.Lookup{Step: effect.Lookup.Step, Columns: effect.Lookup.Columns, Values: values}, nil, 10_000)
+	ids, err := p.Resolve(t.Context(), effect.Lookup.With(values), nil, 10_000)
 	must(t, err)
 	return ids
 }
