@@ -71,6 +71,7 @@ func (s *State) EndAudits(match func(model.Job) bool, why string) {
 // NoteCompared records the end of a verify or a repair, with what it found wrong though no change was on its way.
 func (s *State) NoteCompared(job model.Job, r model.Report) {
 	s.changeGeneration(job.Generation, func(g *model.Generation) {
+		job.Report = r
 		s.noteVerified(g, job)
 		if job.Scheduled() && r.Differences() == 0 && s.RecentDrift(*g) > 0 {
 			g.Drift.Remaining = 0
@@ -87,10 +88,14 @@ func (s *State) noteDrift(g *model.Generation, job model.Job, r model.Report) {
 	}
 }
 
-// noteVerified follows a comparison of the whole index. One that passed over a shard proves nothing.
+// noteVerified follows a comparison of the whole index. One that passed over a shard, or left a difference, proves nothing.
 func (s *State) noteVerified(g *model.Generation, job model.Job) {
 	g.Compared = s.now()
-	if GapError(g.Index(), g.Gaps) == nil && job.Began.After(g.Verified) {
+	left := job.Report.Unrepairable
+	if s.traits(job.Kind).ReadOnly {
+		left = job.Report.Differences()
+	}
+	if left == 0 && GapError(g.Index(), g.Gaps) == nil && job.Began.After(g.Verified) {
 		g.Verified = job.Began
 	}
 }
