@@ -6,13 +6,20 @@ type TableStatuses struct {
 	// Read is when the server was asked, and Started when it had last started.
 	Read    int64 `json:"read"`
 	Started int64 `json:"started"`
-	// Truncates and Alters are what the server's counts of those statements would be if all were logged.
-	Truncates int64 `json:"truncates,omitempty"`
-	Alters    int64 `json:"alters,omitempty"`
+	// DDLCounts are what the server's counts would be if all those statements were logged.
+	DDLCounts
 	// Tables is by quoted name. It is left out where there are too many to store with each checkpoint.
 	Tables map[string]TableStatus `json:"tables,omitempty"`
 	// Others stands for each table that has no entry.
 	Others TableStatus `json:"others,omitzero"`
+}
+
+// DDLCounts are numbers of TRUNCATE, ALTER TABLE, DROP TABLE and RENAME TABLE statements.
+type DDLCounts struct {
+	Truncates int64 `json:"truncates,omitempty"`
+	Alters    int64 `json:"alters,omitempty"`
+	Drops     int64 `json:"drops,omitempty"`
+	Renames   int64 `json:"renames,omitempty"`
 }
 
 // TableStatus is one table's part of TableStatuses.
@@ -26,6 +33,8 @@ type TableStatus struct {
 	Partitions uint32 `json:"partitions,omitempty"`
 	// Defined takes the place of Created after logged DDL. The table was created no later than that.
 	Defined int64 `json:"defined,omitempty"`
+	// Altered is set from logged DDL that kept the table's rows until the next check. It has erased the signs of an earlier restore.
+	Altered bool `json:"altered,omitempty"`
 	// Written is when the last logged change to its rows was committed.
 	Written int64 `json:"written,omitempty"`
 	// Indirect is when the first logged write began that names another table, and may have reached this one.

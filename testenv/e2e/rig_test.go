@@ -45,19 +45,28 @@ var everyMode bool
 
 // inModes runs a test in the first of the named modes, or with everyMode, in all of them in parallel.
 func inModes(t *testing.T, names []string, test func(r *rig)) {
-	if t.Parallel(); !everyMode {
-		names = names[:1]
-	}
-	for _, name := range names {
+	t.Parallel()
+	for _, name := range modesToRun(names) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, ok := modes[name]
-			if !ok {
-				t.Fatalf("no such mode: %s", name)
-			}
-			test(newRig(t, s))
+			test(rigInMode(t, name))
 		})
 	}
+}
+
+func modesToRun(names []string) []string {
+	if everyMode {
+		return names
+	}
+	return names[:1]
+}
+
+func rigInMode(t *testing.T, name string) *rig {
+	s, ok := modes[name]
+	if !ok {
+		t.Fatalf("no such mode: %s", name)
+	}
+	return newRig(t, s)
 }
 
 // rig is one case's private share of the servers. Its methods fail the test

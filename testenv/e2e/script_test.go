@@ -16,8 +16,23 @@ import (
 // TestScripts runs every case in testdata. README.md describes the commands.
 func TestScripts(t *testing.T) { runScripts(t, "testdata") }
 
+// TestScriptsSerial runs, before any parallel case, the scripts that drop tables with the binlog off.
+// That costs a reconcile to a pipeline on the same server whose table has just been altered.
+func TestScriptsSerial(t *testing.T) {
+	eachScript(t, filepath.Join("testdata", "serial"), func(t *testing.T, names []string, test func(r *rig)) {
+		for _, name := range modesToRun(names) {
+			t.Run(name, func(t *testing.T) { test(rigInMode(t, name)) })
+		}
+	})
+}
+
 func runScripts(t *testing.T, dir string) {
 	t.Parallel()
+	eachScript(t, dir, inModes)
+}
+
+// eachScript has run play each script of a folder in the modes that it names.
+func eachScript(t *testing.T, dir string, run func(t *testing.T, names []string, test func(r *rig))) {
 	paths, err := filepath.Glob(filepath.Join(dir, "*.txt"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no scripts found: %v", err)
@@ -36,7 +51,7 @@ func runScripts(t *testing.T, dir string) {
 			if steps[0].name == "also" {
 				names, steps = append(names, steps[0].args...), steps[1:]
 			}
-			inModes(t, names, func(r *rig) { runScript(r, path, steps) })
+			run(t, names, func(r *rig) { runScript(r, path, steps) })
 		})
 	}
 }

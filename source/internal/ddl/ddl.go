@@ -11,6 +11,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's own representation of literals
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -84,12 +85,20 @@ func (s *Statement) MayRedefine() bool {
 	return s.kind == definition || s.kind == unknown || s.head.is(0, "optimize")
 }
 
-// Truncates reports whether the server counts the statement as a TRUNCATE.
-func (s *Statement) Truncates() bool { return s.head.is(0, "truncate") }
-
-// AltersTable reports whether the server counts the statement as an ALTER TABLE.
-func (s *Statement) AltersTable() bool {
-	return s.head.is(0, "alter") && s.head.object().is(0, "table")
+// Counts returns what the statement has added to the server's counts.
+func (s *Statement) Counts() (c model.DDLCounts) {
+	switch {
+	case s.head.is(0, "truncate"):
+		c.Truncates = 1
+	case !s.head.object().is(0, "table", "tables"):
+	case s.head.is(0, "alter"):
+		c.Alters = 1
+	case s.head.is(0, "drop"):
+		c.Drops = 1
+	case s.head.is(0, "rename"):
+		c.Renames = 1
+	}
+	return c
 }
 
 // MayWrite reports whether the statement may have run a trigger or a function, or written through a view.

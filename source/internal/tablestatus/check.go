@@ -15,6 +15,8 @@ const (
 	cachedFor = 60
 	// rowsInFlight is how far uncommitted rows may put the estimate ahead of the log.
 	rowsInFlight = 1000
+	// fastestRestore is more rows than a restore inserts in a second.
+	fastestRestore = 500_000
 	// moving stands for an UPDATE_TIME in the second that it was read in, which later writes may share.
 	moving = -1
 )
@@ -28,9 +30,10 @@ type Check struct {
 	Blocked bool
 
 	tracker *Tracker
-	// truncates and alters are what the log explained before the counters were read.
-	truncates, alters int64
-	covered           int
+	// explained is what the log explained before the counters were read.
+	explained model.DDLCounts
+	// begun and covered are the tracker's count of logged DDL at Begin and at Cover.
+	begun, covered int
 }
 
 // Finding is a table whose documents must be compared.
@@ -43,33 +46,37 @@ type Finding struct {
 
 // Begin starts a check. Only one may be under way.
 func (t *Tracker) Begin() *Check {
-	return &Check{tracker: t, truncates: t.state.Truncates, alters: t.state.Alters}
+	return &Check{tracker: t, explained: t.state.DDLCounts, begun: t.logged}
 }
 
 // Due reports whether anything but the time calls for a check after last, which may be nil.
 func (c *Check) Due(last *Check) bool {
 	t := c.tracker
-	return last == nil || last.Blocked || t.indirect || t.logged != last.covered || c.Counters.Definitions != last.Counters.Definitions ||
+	return last == nil || last.Blocked || t.indirect || t.logged != last.begun || c.Counters.Definitions != last.Counters.Definitions ||
 		restoring(t.state.Others, t.state.Read)
 }
 
 // Cover marks what the check answers for, and reports whether the reading must wait for that to be visible.
 func (c *Check) Cover() (fenced bool) {
 	t := c.tracker
-	c.covered = t.logged
+	c.covered, fenced = t.logged, c.truncated() || c.altered()
 	for _, e := range t.entries {
-		e.lateIndirect = 0
+		e.lateIndirect, e.writtenBefore, e.gained, e.lost = 0, e.status.Written, 0, 0
 		fenced = fenced || e.status.Indirect != 0 || e.redefined != 0 && e.status.Created == 0
 	}
 	return fenced
 }
 
-// CountsUnlogged reports whether the server has counted a TRUNCATE or an ALTER TABLE that the log has not shown.
+// CountsUnlogged reports whether the server has counted DDL that the log has not shown.
 // It may also have failed, be still running, or have been on a temporary table.
-func (c *Check) CountsUnlogged() bool { return c.truncated() || c.altered() }
+func (c *Check) CountsUnlogged() bool {
+	return c.truncated() || c.altered() || c.dropped() || c.renamed()
+}
 
 func (c *Check) truncated() bool { return c.Counters.Truncates > c.tracker.state.Truncates }
 func (c *Check) altered() bool   { return c.Counters.Alters > c.tracker.state.Alters }
+func (c *Check) dropped() bool   { return c.Counters.Drops > c.tracker.state.Drops }
+func (c *Check) renamed() bool   { return c.Counters.Renames > c.tracker.state.Renames }
 
 // restarted reports whether the server has lost its counters and update times since the last check.
 func (c *Check) restarted() bool { return c.Counters.Started > c.tracker.state.Started+slack }
@@ -99,13 +106,15 @@ func (c *Check) Finish() []Finding {
 	for name, e := range t.entries {
 		if now := c.Reading.Tables[name]; now.Created != 0 && e.redefined <= c.covered && !c.Blocked {
 			e.take(now)
+			// The counters say nothing of what came before DDL that was read after them.
+			e.status.Altered = e.status.Altered && e.redefined > c.begun
 		}
 		e.status.Indirect, others.Indirect = e.lateIndirect, earliest(others.Indirect, e.lateIndirect)
 	}
 	for _, f := range findings {
 		if e := t.entries[f.Table]; f.Unlogged {
 			e.take(c.Reading.Tables[f.Table])
-			e.status.Restored, others.Restored = c.Reading.Began, c.Reading.Began
+			e.status.Altered, e.status.Restored, others.Restored = false, c.Reading.Began, c.Reading.Began
 			if e.status.Updated >= c.Reading.Began {
 				e.status.Updated = moving
 			}
@@ -115,11 +124,27 @@ func (c *Check) Finish() []Finding {
 	if c.Blocked {
 		return findings
 	}
-	// What the log explained beyond the counters was counted before an earlier check, or before a restart.
-	t.state.Truncates = max(c.Counters.Truncates, t.state.Truncates-max(0, c.truncates-c.Counters.Truncates))
-	t.state.Alters = max(c.Counters.Alters, t.state.Alters-max(0, c.alters-c.Counters.Alters))
+	t.state.DDLCounts = model.DDLCounts{
+		Truncates: nextCount(c.Counters.Truncates, c.explained.Truncates, t.state.Truncates),
+		Alters:    nextCount(c.Counters.Alters, c.explained.Alters, t.state.Alters),
+		Drops:     nextCount(c.Counters.Drops, c.explained.Drops, t.state.Drops),
+		Renames:   nextCount(c.Counters.Renames, c.explained.Renames, t.state.Renames),
+	}
 	t.state.Read, t.state.Started, others.Defined = c.Reading.Began, c.Counters.Started, max(others.Defined, c.Reading.Began)
 	return findings
+}
+
+// nextCount returns the count to expect after a check. What the log explained
+// beyond the server's count was counted before an earlier check, or before a restart.
+func nextCount(counted, explainedBefore, explained int64) int64 {
+	return max(counted, explained-max(0, explainedBefore-counted))
+}
+
+// mayHideRestore reports whether unlogged DDL may have replaced a table's rows before its logged ALTER TABLE.
+// Temporary tables are dropped and truncated unlogged too, so a table that cannot have been filled in the time is cleared.
+func (c *Check) mayHideRestore(now model.TableStatus) bool {
+	seconds := c.Reading.Ended - c.tracker.state.Read + slack
+	return c.restarted() || c.renamed() || (c.dropped() || c.truncated()) && now.Rows < seconds*fastestRestore
 }
 
 func (e *Entry) replaced(now model.TableStatus) bool {
@@ -140,6 +165,8 @@ func (c *Check) unlogged(e *Entry, now model.TableStatus, exists bool) string {
 		return ""
 	case e.replaced(now):
 		return "was replaced or altered with the binlog off"
+	case was.Altered && c.mayHideRestore(now):
+		return "may have been replaced with the binlog off before it was altered"
 	case was.Created == 0:
 		return ""
 	}
@@ -170,11 +197,11 @@ func (c *Check) compare(e *Entry, now model.TableStatus) difference {
 		written = max(written, state.Others.Written)
 	}
 	quiet := written < state.Read-slack
-	timeLost := now.Updated == 0 && (was.Updated != 0 || !quiet && !e.dependent)
+	timeLost := now.Updated == 0 && (was.Updated != 0 || e.writtenBefore >= state.Read-slack && !e.dependent)
 	return difference{
 		written:   now.Updated != was.Updated && now.Updated > written+slack,
 		grown:     !quiet && now.Rows > was.Rows+rowsInFlight,
-		halved:    now.Rows*2 < was.Rows && (quiet || !e.dependent),
+		halved:    now.Rows*2 < was.Rows-e.gained && (quiet || !e.dependent),
 		recounted: quiet && (now.Rows != was.Rows || now.Partitions != was.Partitions),
 		turned:    quiet && (now.Rows == 0) != (was.Rows == 0),
 		idFell:    now.NextID < was.NextID,
@@ -188,7 +215,8 @@ func (c *Check) emptied(e *Entry, d difference) bool {
 	case c.restarted(): // the counters and times are gone, and either of these alone may come of the restart
 		return d.idFell && d.halved
 	case c.truncated() || c.altered() && e.table.Partitioning() != "":
-		return d.idFell || d.timeFell || d.written || d.halved || d.recounted
+		// InnoDB also revises its estimate by itself, so that counts only where the times can miss a change.
+		return d.idFell || d.timeFell || d.written || d.halved || d.recounted && (!e.timed || e.table.Partitioning() != "")
 	case c.altered():
 		discardedAndImported := c.Counters.Alters-c.tracker.state.Alters >= 2
 		return d.idFell || d.timeFell || d.turned || discardedAndImported && d.recounted

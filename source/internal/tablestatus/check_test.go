@@ -43,8 +43,10 @@ func check(tracker *Tracker, counters Counters, r Reading) []Finding {
 
 func TestOnlyWhatTheLogDoesNotExplainIsFound(t *testing.T) {
 	type status = model.TableStatus
+	type counts = model.DDLCounts
+	counted := func(c counts) Counters { return Counters{DDLCounts: c} }
 	nothing := func(*Tracker, *Entry) {}
-	altered := func(t *Tracker, e *Entry) { t.NoteDDL(1005, false, true); e.NoteRedefined(1005) }
+	altered := func(t *Tracker, e *Entry) { t.NoteDDL(1005, counts{Alters: 1}); e.NoteRedefined(1005, true) }
 	indirect := func(_ *Tracker, e *Entry) { e.NoteIndirect(1005) }
 	for name, c := range map[string]struct {
 		logged   func(*Tracker, *Entry)
@@ -52,17 +54,23 @@ func TestOnlyWhatTheLogDoesNotExplainIsFound(t *testing.T) {
 		now      status
 		found    bool
 	}{
-		"logged ALTER":                  {altered, Counters{Alters: 1}, status{Created: 1005, Rows: 50}, false},
-		"logged ALTER, then a restore":  {altered, Counters{Alters: 1}, status{Created: 1008, Rows: 50}, true},
-		"another table's TRUNCATE":      {nothing, Counters{Truncates: 1}, before, false},
-		"evicted from InnoDB's cache":   {nothing, Counters{}, status{Created: 100, Rows: 48, NextID: 51}, false},
-		"the server restarted":          {nothing, Counters{Started: 1002, Alters: 9}, status{Created: 100, NextID: 51}, false},
-		"TRUNCATE, then a restart":      {nothing, Counters{Started: 1002}, status{Created: 100, NextID: 1}, true},
-		"a harmless neighbour":          {indirect, Counters{}, before, false},
-		"a transaction that began long": {indirect, Counters{}, status{Created: 100, Updated: 900, Rows: 50, NextID: 51}, true},
-		"a neighbour, then a restart":   {indirect, Counters{Started: 1007}, status{Created: 100, Rows: 50, NextID: 51}, true},
+		"logged ALTER":                                 {altered, counted(counts{Alters: 1}), status{Created: 1005, Rows: 50}, false},
+		"logged ALTER, then a restore":                 {altered, counted(counts{Alters: 1}), status{Created: 1008, Rows: 50}, true},
+		"a restore, then logged ALTER":                 {altered, counted(counts{Alters: 1, Drops: 1}), status{Created: 1005, Rows: 50}, true},
+		"a swap, then logged ALTER":                    {altered, counted(counts{Alters: 1, Renames: 1}), status{Created: 1005, Rows: 1e9}, true},
+		"logged ALTER, and a restart":                  {altered, Counters{Started: 1002}, status{Created: 1005, Rows: 50}, true},
+		"too large to restore meanwhile":               {altered, counted(counts{Alters: 1, Drops: 1}), status{Created: 1005, Rows: 1e9}, false},
+		"another table's DROP":                         {nothing, counted(counts{Drops: 1}), before, false},
+		"a new estimate, and another table's TRUNCATE": {nothing, counted(counts{Truncates: 1}), status{Created: 100, Updated: 200, Rows: 47, NextID: 51}, false},
+		"another table's TRUNCATE":                     {nothing, counted(counts{Truncates: 1}), before, false},
+		"evicted from InnoDB's cache":                  {nothing, Counters{}, status{Created: 100, Rows: 48, NextID: 51}, false},
+		"the server restarted":                         {nothing, Counters{Started: 1002, DDLCounts: counts{Alters: 9}}, status{Created: 100, NextID: 51}, false},
+		"TRUNCATE, then a restart":                     {nothing, Counters{Started: 1002}, status{Created: 100, NextID: 1}, true},
+		"a harmless neighbour":                         {indirect, Counters{}, before, false},
+		"a transaction that began long":                {indirect, Counters{}, status{Created: 100, Updated: 900, Rows: 50, NextID: 51}, true},
+		"a neighbour, then a restart":                  {indirect, Counters{Started: 1007}, status{Created: 100, Rows: 50, NextID: 51}, true},
 		"logged deletes, and another table's TRUNCATE": {
-			func(_ *Tracker, e *Entry) { e.NoteWrite(1005, -50) }, Counters{Truncates: 1}, status{Created: 100, Updated: 1005, NextID: 51}, false,
+			func(_ *Tracker, e *Entry) { e.NoteWrite(1005, -50) }, counted(counts{Truncates: 1}), status{Created: 100, Updated: 1005, NextID: 51}, false,
 		},
 	} {
 		tracker := NewTracker(&conn.Server{}, []*schema.Table{items}, nil)
@@ -74,6 +82,29 @@ func TestOnlyWhatTheLogDoesNotExplainIsFound(t *testing.T) {
 		}
 		if again := check(resumed(t, tracker), c.counters, reading(1020, c.now, items)); len(again) > 0 {
 			t.Errorf("%s: found again %v", name, again)
+		}
+	}
+}
+
+// A neighbour truncates a temporary table during every check, and the log is read on while the server is asked.
+func TestWritesAfterTheReadingAreNoSignOfATruncate(t *testing.T) {
+	tracker := NewTracker(&conn.Server{}, []*schema.Table{items}, nil)
+	tracker.Adopt(Counters{}, reading(1000, model.TableStatus{Created: 100}, items))
+	for i, step := range []struct {
+		read   model.TableStatus
+		gained int64
+	}{
+		{model.TableStatus{Created: 100}, 50},
+		{model.TableStatus{Created: 100, Updated: 1001, Rows: 50}, -50},
+		{model.TableStatus{Created: 100, Updated: 1002}, 0},
+	} {
+		at, c := 1001+int64(i), tracker.Begin()
+		c.Counters.Truncates = 1 + int64(i)
+		c.Cover()
+		c.Reading = reading(at, step.read, items)
+		tracker.Entry(items.Name).NoteWrite(at, step.gained)
+		if found := c.Finish(); len(found) > 0 {
+			t.Fatalf("check %d found %v", i, found)
 		}
 	}
 }

@@ -18,8 +18,8 @@ const namesPerQuery = 200
 
 // Counters are how many statements the server has begun, logged or not, since it started.
 type Counters struct {
-	Truncates, Alters int64
-	// Definitions counts those two kinds, and the others that can replace a table.
+	model.DDLCounts
+	// Definitions counts those kinds, and the others that can replace a table.
 	Definitions int64
 	// Started is when that was, on its clock.
 	Started int64
@@ -44,6 +44,10 @@ func ReadCounters(ctx context.Context, server *conn.Server) (Counters, error) {
 			c.Truncates = value
 		case "Com_alter_table":
 			c.Alters = value
+		case "Com_drop_table":
+			c.Drops = value
+		case "Com_rename_table":
+			c.Renames = value
 		}
 		c.Definitions += value
 	}
@@ -67,7 +71,7 @@ func Read(ctx context.Context, server *conn.Server, catalog *schema.Catalog, tab
 	}
 	for _, inDatabase := range byDatabase {
 		for some := range slices.Chunk(inDatabase, namesPerQuery) {
-			if err := server.Consistent(ctx, func(q conn.Querier) error { return r.add(ctx, q, server, catalog, some) }); err != nil {
+			if err := server.FreshStatistics(ctx, func(q conn.Querier) error { return r.add(ctx, q, catalog, some) }); err != nil {
 				return r, fmt.Errorf("reading the status of tables: %w", err)
 			}
 		}
@@ -81,12 +85,7 @@ func Read(ctx context.Context, server *conn.Server, catalog *schema.Catalog, tab
 }
 
 // add reads tables of one database.
-func (r *Reading) add(ctx context.Context, q conn.Querier, server *conn.Server, catalog *schema.Catalog, tables []*schema.Table) error {
-	if !server.MariaDB && !server.MySQL57 { // or the answers may be a day old
-		if _, err := conn.Rows(ctx, q, "SET SESSION information_schema_stats_expiry = 0"); err != nil {
-			return err
-		}
-	}
+func (r *Reading) add(ctx context.Context, q conn.Querier, catalog *schema.Catalog, tables []*schema.Table) error {
 	database := tables[0].Name.Database
 	rows, err := conn.Rows(ctx, q, "SELECT TABLE_NAME, UNIX_TIMESTAMP(), UNIX_TIMESTAMP(CREATE_TIME), UNIX_TIMESTAMP(UPDATE_TIME), TABLE_ROWS, AUTO_INCREMENT "+
 		"FROM information_schema.TABLES"+where(tables)+" AND "+q.Guard())

@@ -4,6 +4,8 @@
 //   - A table with another CREATE_TIME, and no logged DDL, was dropped and made again, or swapped.
 //   - TRUNCATE, EXCHANGE PARTITION and IMPORT TABLESPACE keep that time. But the server counts them, so
 //     one that is counted and not logged is put down to each table that has changed without a logged cause.
+//   - A logged ALTER TABLE erases those signs. A table that had one is suspect if a DROP TABLE, a
+//     RENAME TABLE or a TRUNCATE has been counted and not logged since the last check.
 //   - A logged statement may reach any table through a trigger, a view or a function. A table whose
 //     UPDATE_TIME is unchanged, and earlier than the statement, was not reached.
 package tablestatus
@@ -28,7 +30,7 @@ type Tracker struct {
 	state model.TableStatuses
 	// published is nil if something has changed since it was made.
 	published *model.TableStatuses
-	// logged counts the DDL that was noted, and the TRUNCATE and ALTER TABLE statements.
+	// logged counts the DDL that was noted.
 	logged int
 	// indirect is whether some entry awaits a verdict on an indirect write.
 	indirect bool
@@ -47,6 +49,10 @@ type Entry struct {
 	redefined int
 	// lateIndirect is status.Indirect for the writes that were read after the present check began.
 	lateIndirect int64
+	// writtenBefore is status.Written from before the present check's reading, which may lack later writes.
+	writtenBefore int64
+	// gained and lost are the rows of those later writes.
+	gained, lost int64
 }
 
 // NewTracker goes on from stored, which is nil if nothing is known.
@@ -107,24 +113,22 @@ func (t *Tracker) Stored() *model.TableStatuses {
 }
 
 // NoteDDL records logged DDL, on any table, that ended at a time.
-func (t *Tracker) NoteDDL(ended int64, truncate, alter bool) {
-	if truncate {
-		t.state.Truncates++
-	}
-	if alter {
-		t.state.Alters++
-	}
+func (t *Tracker) NoteDDL(ended int64, counts model.DDLCounts) {
+	t.state.Truncates += counts.Truncates
+	t.state.Alters += counts.Alters
+	t.state.Drops += counts.Drops
+	t.state.Renames += counts.Renames
 	t.state.Others.Defined = max(t.state.Others.Defined, ended)
 	t.logged, t.published = t.logged+1, nil
 }
 
 // NoteRedefined records that the DDL last given to NoteDDL was on the table.
-func (e *Entry) NoteRedefined(ended int64) {
+func (e *Entry) NoteRedefined(ended int64, keptRows bool) {
 	if e == nil {
 		return
 	}
 	s := &e.status
-	*s = model.TableStatus{Defined: max(ended, s.Created, s.Defined), Indirect: s.Indirect, Restored: s.Restored}
+	*s = model.TableStatus{Defined: max(ended, s.Created, s.Defined), Altered: s.Altered || keptRows, Indirect: s.Indirect, Restored: s.Restored}
 	e.redefined, e.tracker.published = e.tracker.logged, nil
 }
 
@@ -135,6 +139,7 @@ func (e *Entry) NoteWrite(committed, gained int64) {
 	}
 	t := e.tracker
 	e.status.Written, e.status.Rows = max(e.status.Written, committed), e.status.Rows+gained
+	e.gained, e.lost = e.gained+max(gained, 0), e.lost+max(-gained, 0)
 	t.state.Others.Written, t.published = max(t.state.Others.Written, committed), nil
 }
 
@@ -161,7 +166,7 @@ func earliest(a, b int64) int64 {
 // newer than the log explains. It is taken before any document is read, so what came earlier is in those.
 func (t *Tracker) Adopt(c Counters, r Reading) {
 	if t.state.Read == 0 {
-		t.state = model.TableStatuses{Read: r.Began, Started: c.Started, Truncates: c.Truncates, Alters: c.Alters, Others: model.TableStatus{Defined: r.Began}}
+		t.state = model.TableStatuses{Read: r.Began, Started: c.Started, DDLCounts: c.DDLCounts, Others: model.TableStatus{Defined: r.Began}}
 	}
 	for name, e := range t.entries {
 		now := r.Tables[name]
@@ -178,6 +183,8 @@ func (t *Tracker) Unknown() []*schema.Table {
 }
 
 func (e *Entry) take(now model.TableStatus) {
-	now.Written, now.Indirect, now.Restored = e.status.Written, e.status.Indirect, e.status.Restored
+	now.Written, now.Indirect, now.Restored, now.Altered = e.status.Written, e.status.Indirect, e.status.Restored, e.status.Altered
+	// The reading may have come before the latest deletes. Too high a number would later look like a TRUNCATE.
+	now.Rows = max(0, now.Rows-e.lost)
 	e.status = now
 }

@@ -23,13 +23,13 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 	}
 	ended, writes := e.Time.Add(e.Took).Unix(), statement.MayWrite()
 	if statement.MayRedefine() {
-		r.statuses.NoteDDL(ended, statement.Truncates(), statement.AltersTable())
+		r.statuses.NoteDDL(ended, statement.Counts())
 	}
 	for t := range maps.Values(r.tables) {
 		impact := statement.Impact(t.Name)
 		switch {
 		case impact.Schema || impact.Recreated:
-			t.status.NoteRedefined(ended)
+			t.status.NoteRedefined(ended, !impact.Rows)
 		case impact.Rows:
 			t.status.NoteWrite(max(ended, r.commitTime.Unix()), 0)
 		case writes && r.mayReach(e, t.Name.Database):
