@@ -19,6 +19,8 @@ const (
 	looksToLast = 3
 	// Past so many failures, their ids are not kept for a second look.
 	maxRechecked = 10_000
+	// So many attempts to count the old index take a second or two.
+	countAttempts = 7
 )
 
 // rebuild fills a new generation beside the live one, and gives it the alias.
@@ -64,45 +66,71 @@ func (r rebuild) run(ctx context.Context, w *worker) error {
 	return w.swap(ctx, func() error { return r.checkNoWorse(ctx, w) })
 }
 
-// checkNoWorse refuses a generation that seems to lack much of what is being served.
+// checkNoWorse refuses a generation that seems to lack much of what is being served, or cannot be shown not to.
 func (rebuild) checkNoWorse(ctx context.Context, w *worker) error {
-	serving, index := w.job.Alias, w.target.Index
-	live, exists := w.env.Lease.Snapshot().Live(serving)
-	if w.job.Force || live.Skipped { // a closed or red index cannot be counted
+	if w.job.Force {
 		return nil
-	}
-	if exists {
-		serving = live.Index()
-	}
-	var had, has int64
-	var failures map[string]int
-	err := retry.Do(ctx, w.env.Log, "compare the two generations", func() (err error) {
-		if failures, err = w.env.Store.CountFailures(ctx); err != nil {
-			return err
-		}
-		if had, err = w.env.Cluster.Count(ctx, serving); err != nil {
-			return err
-		}
-		has, err = w.env.Cluster.Count(ctx, index)
-		return err
-	})
-	if err == nil && failures[index] > failures[serving] && failures[index] <= maxRechecked {
-		failures[index], err = countLasting(func() ([]string, error) { return w.failedIDs(ctx) }, func() error { return w.awaitSearchable(ctx) })
 	}
 	flags := "--force"
 	if w.job.Adopt {
 		flags = "--adopt --force"
 	}
 	refused := fmt.Sprintf("the alias was not moved; if that is expected, run `tidemark rebuild %s %s`", w.job.Alias, flags)
-	switch {
-	case err != nil:
+	// An adoption replaces whatever has the name, even if the pipeline once served it.
+	var serving []string
+	if live, exists := w.env.Lease.Snapshot().Live(w.job.Alias); exists {
+		serving = append(serving, live.Index())
+	}
+	if w.job.Adopt || serving == nil {
+		serving = append(serving, w.job.Alias)
+	}
+	index := w.target.Index
+	failures, err := retry.Value(ctx, w.env.Log, "count the failures", func() (map[string]int, error) { return w.env.Store.CountFailures(ctx) })
+	if err == nil && failures[index] > failures[serving[0]] && failures[index] <= maxRechecked {
+		failures[index], err = countLasting(func() ([]string, error) { return w.failedIDs(ctx) }, func() error { return w.awaitSearchable(ctx) })
+	}
+	if err != nil {
 		return err
-	case failures[index] > failures[serving]:
-		return fmt.Errorf("%s has more failures (%d) than %s (%d), see `tidemark failures list`: %s", index, failures[index], serving, failures[serving], refused)
-	case float64(has) < minSwapShare*float64(had):
-		return fmt.Errorf("%s has far fewer documents (%d) than %s (%d): %s", index, has, serving, had, refused)
+	}
+	if failures[index] > failures[serving[0]] {
+		return fmt.Errorf("%s has more failures (%d) than %s (%d), see `tidemark failures list`: %s", index, failures[index], serving[0], failures[serving[0]], refused)
+	}
+	for _, old := range serving {
+		counts, err := w.countBeside(ctx, old)
+		switch {
+		case err != nil:
+			return err
+		case counts.oldErr != nil:
+			return fmt.Errorf("%s has %d documents, and those of %s cannot be counted (%v): %s", index, counts.next, old, counts.oldErr, refused)
+		case float64(counts.next) < minSwapShare*float64(counts.old):
+			return fmt.Errorf("%s has far fewer documents (%d) than %s (%d): %s", index, counts.next, old, counts.old, refused)
+		}
 	}
 	return nil
+}
+
+// documentCounts are those of a new generation and of what it is to replace.
+type documentCounts struct {
+	next, old int64
+	// oldErr is why old is not known, as when that index is closed or red.
+	oldErr error
+}
+
+// countBeside waits out the cluster's outage, but gives up on an old index that alone does not answer.
+func (w *worker) countBeside(ctx context.Context, old string) (counts documentCounts, _ error) {
+	failed := 0
+	err := retry.Do(ctx, w.env.Log, "compare the two generations", func() (err error) {
+		if counts.next, err = w.env.Cluster.Count(ctx, w.target.Index); err != nil {
+			failed = 0
+			return err
+		}
+		counts.old, counts.oldErr = w.env.Cluster.Count(ctx, old)
+		if failed++; failed < countAttempts {
+			return counts.oldErr
+		}
+		return ctx.Err()
+	})
+	return counts, err
 }
 
 func (w *worker) failedIDs(ctx context.Context) ([]string, error) {
