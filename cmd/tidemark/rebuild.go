@@ -39,7 +39,7 @@ With --adopt, first show how the other tool's documents differ from Tidemark's.`
 	}
 	command.Flags().BoolVar(&request.Force, "force", false, "swap even with more failures or far fewer documents")
 	command.Flags().BoolVar(&request.Adopt, "adopt", false, "take over the name from another tool; an index of that very name is deleted at the swap")
-	command.Flags().BoolVar(&yes, "yes", false, "with --adopt, do not ask on a terminal before an index is deleted")
+	command.Flags().BoolVar(&yes, "yes", false, "with --adopt, do not ask before an index is deleted")
 	return command
 }
 
@@ -96,7 +96,7 @@ func (a *app) reviewAdoptions(ctx context.Context, requests []pipeline.Request, 
 			}
 		}
 	}
-	if len(deleted) == 0 || !canAsk() { // --adopt is a script's consent
+	if len(deleted) == 0 {
 		return nil
 	}
 	return a.confirm(ctx, "Adopt, and delete "+strings.Join(deleted, ", ")+"?", yes)
