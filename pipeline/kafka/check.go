@@ -28,6 +28,9 @@ const connectionFix = "start the broker, or correct kafka.brokers; if its listen
 // Ping asks a broker for the topic, which need not exist. A refusal that
 // waiting will not cure is a *pipeline.ConfigError.
 func (t *Transport) Ping(ctx context.Context) error {
+	if err := t.checkOneCluster(ctx); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	_, err := t.freshLayout(ctx)
@@ -39,6 +42,9 @@ func (t *Transport) Ping(ctx context.Context) error {
 
 // Check tests the connection and the topic's settings. It changes nothing.
 func (t *Transport) Check(ctx context.Context) []pipeline.Finding {
+	if mistake, ok := errors.AsType[*pipeline.ConfigError](t.checkOneCluster(ctx)); ok {
+		return []pipeline.Finding{mistake.Finding()}
+	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	client, disconnect := t.newClient()
