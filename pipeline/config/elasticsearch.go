@@ -45,6 +45,8 @@ func readElasticsearch(s *section) Elasticsearch {
 	switch {
 	case len(e.URLs) == 0 && e.CloudID == "" && (address.kind != list || len(address.children) == 0):
 		address.fail("missing: give the cluster's address, such as http://localhost:9200, or a cloud_id")
+	case len(e.URLs) > maxAddresses:
+		address.fail("there are %d addresses; give up to %d", len(e.URLs), maxAddresses)
 	case len(e.URLs) > 0 && e.CloudID != "":
 		s.get("cloud_id").fail("give url or cloud_id, not both")
 	case e.AWS != nil && (e.APIKey != "" || e.Username != ""):

@@ -17,6 +17,10 @@ func (c *Config) readIndexes(v *value) map[string]pipeline.Definition {
 	indexes := map[string]pipeline.Definition{}
 	c.Variables = variables.New(c.Name)
 	v.file.variables = c.Variables
+	if count := len(v.entries()); count > maxIndexes {
+		v.fail("there are %d, and a pipeline may have %d; split them over several pipelines", count, maxIndexes)
+		return indexes
+	}
 	for _, entry := range v.entries() {
 		indexes[entry.key] = c.readDefinition(entry.section())
 	}
@@ -75,6 +79,7 @@ func (c *Config) readDefinition(s *section) pipeline.Definition {
 	d.Settings, d.Mappings = canonicalJSON(s.get("settings"), true), canonicalJSON(s.get("mappings"), false)
 	d.Aliases, d.IngestPipeline = canonicalJSON(s.get("aliases"), false), s.get("ingest_pipeline").text()
 	d.Unverified = s.get("unverified").names()
+	checkSize(s, d)
 	return d
 }
 

@@ -35,6 +35,8 @@ func (c *Config) readKafka(s *section) {
 	names := brokers.names()
 	if len(names) == 0 {
 		brokers.fail("missing: give at least one host:port, or leave kafka out to run without it")
+	} else if len(names) > maxAddresses {
+		brokers.fail("there are %d; give up to %d, from which the others are learned", len(names), maxAddresses)
 	}
 	for _, name := range names {
 		address, err := k.parseBroker(name)

@@ -15,6 +15,8 @@ import (
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
+const maxColumns = 2000
+
 // Select is a whole statement, whose result stands in for a table.
 type Select struct {
 	*Text
@@ -55,6 +57,9 @@ func (an *Analyser) Select(ctx context.Context, key, sql string) (*Select, error
 		return nil, notASelect(key)
 	}
 	s := &Select{Text: a.Text, key: key, result: a.query(&scope{}, tree, asTable)}
+	if count := len(s.result.fields); count > maxColumns {
+		return nil, model.Mistake(key, "it gives %d columns, and a statement may give %d", count, maxColumns).Fix("select fewer, or gather some in JSON_OBJECT")
+	}
 	for _, f := range s.result.fields {
 		if len(named(s.result.fields, f.name)) > 1 {
 			a.refuse(fmt.Sprintf("it gives two columns called %q", f.name), "name one of them otherwise with AS, or list columns in place of a star")
