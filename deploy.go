@@ -79,7 +79,7 @@ func (p *Pipeline) Drop(ctx context.Context, index string, confirm func(generati
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
 		return err
 	}
-	owned, err := p.node.Owned(ctx, index)
+	owned, _, err := p.node.Owned(ctx, index)
 	if err != nil {
 		return err
 	}

@@ -58,9 +58,12 @@ func (p *Pipeline) planRemoval(ctx context.Context) (deletions []deletion, remov
 	if deletions, removal.Kept, err = p.planKafkaRemoval(ctx); err != nil {
 		return nil, removal, err
 	}
-	owned, err := p.node.Owned(ctx)
+	owned, copies, err := p.node.Owned(ctx)
 	if err != nil {
 		return nil, removal, err
+	}
+	for _, index := range copies {
+		removal.Kept = append(removal.Kept, "index "+index+", which this pipeline is not known to have created")
 	}
 	indexes := slices.Concat(slices.Collect(maps.Values(owned))...)
 	slices.Sort(indexes)

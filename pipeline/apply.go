@@ -11,7 +11,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
 // Apply has the leader make one index match the configuration, starting with what plan says.
@@ -124,33 +123,41 @@ func (n *Node) Drop(ctx context.Context, alias string, prune bool) error {
 
 // Owned returns the generations that this pipeline has created in the cluster, by alias. An alias
 // that only the stored state still has comes with none. It also looks under the names in also.
-func (n *Node) Owned(ctx context.Context, also ...string) (map[string][]string, error) {
+// copies are the other indexes there that have the pipeline's mark.
+func (n *Node) Owned(ctx context.Context, also ...string) (owned map[string][]string, copies []string, _ error) {
 	s, err := n.state(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	all := map[string][]string{}
-	for _, alias := range slices.Concat(s.EverListed(), slices.Collect(maps.Keys(n.options.Indexes)), also) {
-		owned, err := n.owned(ctx, alias)
+	owned = map[string][]string{}
+	aliases := slices.Concat(s.EverListed(), slices.Collect(maps.Keys(n.options.Indexes)), also)
+	slices.Sort(aliases)
+	for _, alias := range slices.Compact(aliases) {
+		indexes, err := n.options.Cluster.Describe(ctx, alias)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if len(owned) > 0 || s.Holds(alias) {
-			all[alias] = owned
+		generations := s.Owned(alias, indexes)
+		if len(generations) > 0 || s.Holds(alias) {
+			owned[alias] = generations
+		}
+		for _, index := range indexes {
+			if (index.Copy || index.Definition != nil) && !slices.Contains(generations, index.Name) {
+				copies = append(copies, index.Name)
+			}
 		}
 	}
-	return all, nil
-}
-
-func (n *Node) owned(ctx context.Context, alias string) ([]string, error) {
-	indexes, err := n.options.Cluster.Describe(ctx, alias)
-	return state.Owned(alias, indexes), err
+	return owned, copies, nil
 }
 
 // Foreign returns the indexes that answer to the name of a configured index, and that this pipeline did not create.
 func (n *Node) Foreign(ctx context.Context, alias string) (foreign []string, _ error) {
+	s, err := n.state(ctx)
+	if err != nil {
+		return nil, err
+	}
 	indexes, err := n.options.Cluster.Describe(ctx, alias)
-	owned := state.Owned(alias, indexes)
+	owned := s.Owned(alias, indexes)
 	for _, index := range indexes {
 		if (index.Name == alias || index.HasAlias) && !slices.Contains(owned, index.Name) {
 			foreign = append(foreign, index.Name)

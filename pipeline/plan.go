@@ -27,11 +27,11 @@ func (n *Node) Plan(ctx context.Context) ([]IndexPlan, error) {
 		if _, configured := n.options.Indexes[alias]; configured || !s.Holds(alias) {
 			continue
 		}
-		owned, err := n.owned(ctx, alias)
+		indexes, err := n.options.Cluster.Describe(ctx, alias)
 		if err != nil {
 			return nil, err
 		}
-		plans = append(plans, IndexPlan{Index: alias, Action: model.PlanUnlisted, Generations: owned})
+		plans = append(plans, IndexPlan{Index: alias, Action: model.PlanUnlisted, Generations: s.Owned(alias, indexes)})
 	}
 	return plans, nil
 }
@@ -85,6 +85,9 @@ func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, boun
 	added := live.Definition.KeptColumns.Lacking(bound.Columns())
 	if exists && added != nil {
 		plan.Reasons = append(plan.Reasons, "it would gain the columns "+strings.Join(added, ", ")+"; list under exclude those that are to stay out")
+	}
+	if others := state.Duplicates(indexes, live.Index()); others != nil {
+		plan.Reasons = append(plan.Reasons, "the alias is to be taken off "+strings.Join(others, " and ")+", whose documents searches find too")
 	}
 	fill, filling := s.OpenFill(live.Index())
 	switch {
@@ -149,13 +152,14 @@ func finishing(plan IndexPlan, job Job, bound Plan) IndexPlan {
 }
 
 // liveAmong finds the generation that has the alias, whether or not the state knows it.
-func liveAmong(s *state.State, alias string, indexes []IndexInfo) (live Generation, found bool) {
-	for _, index := range indexes {
-		if number, numbered := state.GenerationNumber(alias, index.Name); numbered && index.HasAlias && index.Definition != nil {
-			if live, found = s.Generation(index.Name); !found {
-				live, found = Generation{Alias: alias, Number: number, Definition: *index.Definition}, true
-			}
-		}
+func liveAmong(s *state.State, alias string, indexes []IndexInfo) (Generation, bool) {
+	index, found := s.AliasHolder(alias, indexes)
+	if !found {
+		return Generation{}, false
 	}
-	return live, found
+	if live, known := s.Generation(index.Name); known {
+		return live, true
+	}
+	number, _ := state.GenerationNumber(alias, index.Name)
+	return Generation{Alias: alias, Number: number, Definition: *index.Definition}, true
 }

@@ -4,31 +4,70 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
-// Verify compares the live generation of alias with MySQL and writes nothing.
-// While a leader runs, it reports only what survives a barrier.
+var errAliasMoved = errors.New("the alias has moved")
+
+// Verify compares the live generation of alias with MySQL and writes nothing. While a leader
+// runs, it reports only what survives a barrier. If the alias moves meanwhile, it starts over.
 func (n *Node) Verify(ctx context.Context, alias string, progress func(Job)) (Report, error) {
+	for {
+		report, err := n.verifyLive(ctx, alias, progress)
+		if !errors.Is(err, errAliasMoved) {
+			return report, err
+		}
+	}
+}
+
+func (n *Node) verifyLive(ctx context.Context, alias string, progress func(Job)) (Report, error) {
 	shown := Job{Kind: JobVerify, Alias: alias, State: JobRunning}
 	err := n.withLive(ctx, alias, func(source Source, t *target.Target, lease Lease) error {
 		c := n.comparison(source, t, &shown, progress)
 		if state.Alive(lease) && state.Incomplete(t.Generation) == nil {
-			c.Barrier = func(ctx context.Context) error { return n.waitWhileLed(ctx, alias) }
+			// A barrier covers the generation that has the alias, and not one that has lost it.
+			c.Barrier = func(ctx context.Context) error {
+				if err := n.waitWhileLed(ctx, alias); err != nil {
+					return err
+				}
+				return n.checkServes(ctx, t.Generation)
+			}
 			if err := c.Barrier(ctx); err != nil {
 				return err
 			}
 		}
-		return n.compare(ctx, c)
+		if err := n.compare(ctx, c); err != nil {
+			return err
+		}
+		return n.checkServes(ctx, t.Generation)
 	})
 	return shown.Report, err
+}
+
+// checkServes fails unless searches of the alias find just that generation's documents.
+func (n *Node) checkServes(ctx context.Context, g Generation) error {
+	indexes, err := retry.Value(ctx, n.options.Log, "look up the alias", func() ([]IndexInfo, error) {
+		return n.options.Cluster.Describe(ctx, g.Alias)
+	})
+	if err != nil {
+		return err
+	}
+	if !state.HasAlias(indexes, g.Index()) {
+		return errAliasMoved
+	}
+	if others := state.Duplicates(indexes, g.Index()); others != nil {
+		return fmt.Errorf("%s also leads to %s, whose documents searches find too; run `tidemark apply`", g.Alias, strings.Join(others, " and "))
+	}
+	return nil
 }
 
 // VerifyAgainst compares what the configured definition of alias would write with

@@ -105,6 +105,8 @@ type family struct {
 	outlines map[string]outline
 	// marks has the generations that this pipeline created.
 	marks map[string]*mark
+	// copies has the user's clones of generations, and those restored under another name.
+	copies map[string]bool
 }
 
 func (c *Client) family(ctx context.Context, alias string) (family, error) {
@@ -119,12 +121,13 @@ func (c *Client) family(ctx context.Context, alias string) (family, error) {
 	if err != nil {
 		return family{}, wrap(err, "look up %s", alias)
 	}
-	f := family{alias: alias, outlines: found, marks: map[string]*mark{}}
+	f := family{alias: alias, outlines: found, marks: map[string]*mark{}, copies: map[string]bool{}}
 	for name, index := range found {
 		if name != alias && !f.has(name, alias) && !isGeneration(alias, name) {
 			delete(found, name)
 			continue
 		}
+		f.copies[name] = c.isCopy(name, index.Mappings.Meta)
 		m, err := c.markOf(name, index.Mappings.Meta)
 		if err != nil {
 			return family{}, err
@@ -191,10 +194,15 @@ func (f family) definedByLive() (aliasSet, error) {
 	return aliasSet{}, nil
 }
 
-// doubled returns the aliases that lead to several generations, with those generations.
+// doubled returns the aliases that lead to several generations, with those generations. A copy
+// counts only if it has come back with the main alias.
 func (f family) doubled() map[string][]string {
 	holders := map[string][]string{}
-	for _, index := range slices.Sorted(maps.Keys(f.marks)) {
+	for _, index := range f.names() {
+		cameBack := f.copies[index] && f.has(index, f.alias)
+		if f.marks[index] == nil && !cameBack {
+			continue
+		}
 		for alias := range f.outlines[index].Aliases {
 			holders[alias] = append(holders[alias], index)
 		}

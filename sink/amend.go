@@ -115,17 +115,22 @@ func (c *Client) Amend(ctx context.Context, g pipeline.Generation, next pipeline
 	return c.StoreDefinition(ctx, g)
 }
 
-// StoreDefinition puts a generation's definition in its index's mark, unless it is there.
+// StoreDefinition puts a generation's definition in its index's mark, unless it is there. It also adds
+// the index's name, unless the generation has no role: one that the state does not know may be a copy.
 func (c *Client) StoreDefinition(ctx context.Context, g pipeline.Generation) error {
 	index, m, err := c.ownIndex(ctx, g)
 	if err != nil {
 		return err
 	}
 	stored, err := json.Marshal(g.Definition)
-	if err != nil || string(stored) == m.Definition {
+	was := *m
+	m.Definition = string(stored)
+	if g.Role != "" {
+		m.Index = g.Index()
+	}
+	if err != nil || *m == was {
 		return err
 	}
-	m.Definition = string(stored)
 	marked, err := m.marked(index.Mappings.Meta)
 	if err != nil {
 		return err

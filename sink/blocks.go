@@ -15,9 +15,18 @@ import (
 // One that is missing is left out.
 func (c *Client) Blocks(ctx context.Context, indexes []string) (map[string]model.Block, error) {
 	blocks := map[string]model.Block{}
-	if len(indexes) == 0 {
-		return blocks, nil
+	for _, batch := range fittingPath(indexes) {
+		found, err := c.blocksOf(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(blocks, found)
 	}
+	return blocks, nil
+}
+
+func (c *Client) blocksOf(ctx context.Context, indexes []string) (map[string]model.Block, error) {
+	blocks := map[string]model.Block{}
 	var found map[string]struct{ Settings map[string]string }
 	err := c.call(ctx, esapi.IndicesGetSettingsRequest{
 		Index: inPath(indexes...), Name: []string{"index.blocks.*", "index.verified_before_close", "index.uuid"},
@@ -26,7 +35,7 @@ func (c *Client) Blocks(ctx context.Context, indexes []string) (map[string]model
 	switch {
 	case declined(err) && len(indexes) > 1: // one index with a metadata block must not hide the others
 		for _, index := range indexes {
-			own, err := c.Blocks(ctx, []string{index})
+			own, err := c.blocksOf(ctx, []string{index})
 			if err != nil {
 				return nil, err
 			}

@@ -25,6 +25,8 @@ const markKey = "tidemark"
 type mark struct {
 	Format   int    `json:"format"`
 	Pipeline string `json:"pipeline"`
+	// Index is the name that the generation was created under, which a copy keeps. Earlier releases stored none.
+	Index string `json:"index,omitempty"`
 	// Definition built the index. The state index has none.
 	Definition string `json:"definition,omitempty"`
 	// AfterLoading holds the settings that were set aside for a fast load.
@@ -33,13 +35,29 @@ type mark struct {
 	Aliases string `json:"aliases,omitempty"`
 }
 
+// markHead is the part of a mark that says whose it is. It is zero for an index that has none.
+type markHead struct {
+	Format          int
+	Pipeline, Index string
+}
+
+func headOf(meta object) (head markHead) {
+	if readable := json.Unmarshal(meta[markKey], &head) == nil; !readable || head.Format < 1 {
+		return markHead{}
+	}
+	return head
+}
+
+// isCopy reports whether the index has its mark from another of this pipeline's.
+func (c *Client) isCopy(index string, meta object) bool {
+	head := headOf(meta)
+	return head.Pipeline == c.name && head.Index != "" && head.Index != index
+}
+
 // markOf returns nil unless this pipeline created the index.
 func (c *Client) markOf(index string, meta object) (*mark, error) {
-	var head struct {
-		Format   int
-		Pipeline string
-	}
-	if readable := json.Unmarshal(meta[markKey], &head) == nil; !readable || head.Pipeline != c.name || head.Format < 1 {
+	head := headOf(meta)
+	if head.Pipeline != c.name || c.isCopy(index, meta) {
 		return nil, nil
 	}
 	if head.Format > model.NewestFormat {
@@ -77,6 +95,22 @@ type blueprint struct {
 	routesAll bool
 	// userSettings names those of Settings that the user gave.
 	userSettings []string
+}
+
+// named returns the blueprint with the name of its index in the mark.
+func (b blueprint) named(index string) (_ blueprint, err error) {
+	var meta object
+	var m mark
+	if err := json.Unmarshal(b.Mappings.parameters["_meta"], &meta); err != nil {
+		return b, err
+	}
+	if err := json.Unmarshal(meta[markKey], &m); err != nil {
+		return b, err
+	}
+	m.Index = index
+	b.Mappings.parameters = maps.Clone(b.Mappings.parameters)
+	b.Mappings.parameters["_meta"], err = m.marked(meta)
+	return b, err
 }
 
 // configKey names part of an index's configuration. The alias may be unknown.

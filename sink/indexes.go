@@ -68,12 +68,15 @@ func (c *Client) Describe(ctx context.Context, alias string) ([]pipeline.IndexIn
 	var indexes []pipeline.IndexInfo
 	for _, name := range f.names() {
 		index := f.outlines[name]
-		info := pipeline.IndexInfo{Name: name, Identity: index.identity(), HasAlias: f.has(name, alias)}
+		info := pipeline.IndexInfo{Name: name, Identity: index.identity(), HasAlias: f.has(name, alias), Copy: f.copies[name]}
+		owner := headOf(index.Mappings.Meta).Pipeline
+		info.OtherPipeline = owner != "" && owner != c.name
 		if info.Definition, err = definitionOf(name, f.marks[name]); err != nil {
 			return nil, err
 		}
 		if info.Definition != nil {
 			*info.Definition = c.upgraded(alias, *info.Definition, f.marks[name].Format)
+			info.MayBeCopy = f.marks[name].Index == ""
 		}
 		indexes = append(indexes, info)
 	}
@@ -113,6 +116,10 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 			if err := c.pipelineProblem(ctx, "indexes."+g.Alias, name); err != nil && !hasStatus(err, http.StatusForbidden) {
 				return err
 			}
+		}
+		b, err := b.named(g.Index())
+		if err != nil {
+			return err
 		}
 		b.Aliases = yielding
 		return c.createIndex(ctx, "indexes."+g.Alias, g.Index(), b)
@@ -238,5 +245,10 @@ func (c *Client) Refresh(ctx context.Context, indexes []string) error {
 			return wrap(err, "refresh %s", index)
 		}
 	}
-	return wrap(c.awaitReplicas(ctx, indexes), "wait for the replicas")
+	for _, batch := range fittingPath(indexes) {
+		if err := c.awaitReplicas(ctx, batch); err != nil {
+			return wrap(err, "wait for the replicas")
+		}
+	}
+	return nil
 }

@@ -14,6 +14,8 @@ const (
 	// maxNameBytes leaves room under the engine's 255 for a generation's number.
 	maxNameBytes = 240
 	maxIDBytes   = 512
+	// maxPathBytes leaves room under the engine's 4 KiB for the rest of a request's first line.
+	maxPathBytes = 3000
 )
 
 // nameProblem says why name cannot be an alias. Besides what the engine
@@ -46,6 +48,19 @@ func inPath(names ...string) []string {
 		escaped[i] = url.PathEscape(name)
 	}
 	return escaped
+}
+
+// fittingPath splits names into lists that each fit in the path of one request.
+func fittingPath(names []string) (batches [][]string) {
+	size := maxPathBytes
+	for _, name := range names {
+		length := len(url.PathEscape(name + "*,"))
+		if size += length; size > maxPathBytes {
+			batches, size = append(batches, nil), length
+		}
+		batches[len(batches)-1] = append(batches[len(batches)-1], name)
+	}
+	return batches
 }
 
 func isGeneration(alias, index string) bool {

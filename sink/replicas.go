@@ -48,9 +48,6 @@ func (c *Client) freshCopies(ctx context.Context, index string) (string, error) 
 
 // awaitReplicas follows a refresh, and returns once the replicas show what the primaries showed then.
 func (c *Client) awaitReplicas(ctx context.Context, indexes []string) error {
-	if len(indexes) == 0 {
-		return nil
-	}
 	refreshed, warned := time.Now(), false
 	lagging, err := c.segmentReplicated(ctx, indexes...)
 	if err != nil || len(lagging) == 0 {

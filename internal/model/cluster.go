@@ -89,6 +89,13 @@ type IndexInfo struct {
 	HasAlias bool
 	// Definition is nil unless this pipeline created the index.
 	Definition *Definition
+	// Copy marks a clone of one of this pipeline's indexes, or one restored under another name.
+	// It is the user's, and has no Definition.
+	Copy bool
+	// MayBeCopy marks an index of an earlier release, which did not store what tells a copy apart.
+	MayBeCopy bool
+	// OtherPipeline marks an index that a pipeline of another name created.
+	OtherPipeline bool
 }
 
 // Store keeps the pipeline's own records. Each call is one attempt.

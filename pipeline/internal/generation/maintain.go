@@ -93,7 +93,8 @@ func (m *Manager) rebuildIfOutgrown(alias string, indexes []model.IndexInfo) {
 	})
 }
 
-// CorrectSettings undoes the settings of the followed indexes that can lose documents.
+// CorrectSettings undoes the settings of the followed indexes that can lose documents,
+// and takes their aliases off generations that have come back.
 func (m *Manager) CorrectSettings(ctx context.Context) error {
 	cluster, ok := m.Cluster.(model.Maintainer)
 	if !ok {
@@ -102,6 +103,11 @@ func (m *Manager) CorrectSettings(ctx context.Context) error {
 	m.amending.Lock()
 	defer m.amending.Unlock()
 	for _, g := range m.Lease.Snapshot().Generations() {
+		if g.Role == model.Live && !g.Unlisted {
+			if err := cluster.MendAliases(ctx, g); err != nil {
+				return err
+			}
+		}
 		if m.targets.Find(g.Index()) == nil {
 			continue
 		}

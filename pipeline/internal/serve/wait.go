@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline/internal/generation"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
@@ -47,6 +49,9 @@ func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
 		if err := sv.await(ctx, indexes, sc.publishedOnly); err != nil {
 			return err
 		}
+		if err := sv.removeDuplicates(ctx, sc); err != nil {
+			return err
+		}
 		// Saving proves that we still lead, and notices a restored state.
 		if err := sv.Lease.Save(ctx); err != nil {
 			return err
@@ -73,6 +78,22 @@ func (sv *Server) searched(sc scope) []string {
 		return []string{sc.alias}
 	}
 	return sv.Aliases
+}
+
+// removeDuplicates keeps a wait from passing while searches also find an old generation's documents.
+func (sv *Server) removeDuplicates(ctx context.Context, sc scope) error {
+	s := sv.Lease.Snapshot()
+	for _, alias := range sv.searched(sc) {
+		live, exists := s.Live(alias)
+		if !exists {
+			continue
+		}
+		err := retry.Do(ctx, sv.Log, "check the alias", func() error { return generation.RemoveDuplicates(ctx, sv.Barrier.Cluster, live) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (sv *Server) awaitsRebuild(s *state.State, sc scope) bool {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ type Surprises struct {
 // Align corrects the state where the cluster says otherwise. What exists comes
 // first: an old state may miss a live index that has been succeeded since.
 func (s *State) Align(alias string, indexes []model.IndexInfo) (found Surprises) {
+	holder, _ := s.AliasHolder(alias, indexes)
 	for _, index := range indexes {
 		number, numbered := GenerationNumber(alias, index.Name)
 		if !numbered {
@@ -27,16 +29,15 @@ func (s *State) Align(alias string, indexes []model.IndexInfo) (found Surprises)
 		if index.Definition == nil || slices.Contains(s.doc.Retired, index.Name) {
 			continue
 		}
-		live, _ := s.Live(alias)
 		switch known := s.generation(index.Name); {
-		case known == nil && index.HasAlias:
+		case known == nil && index.Name == holder.Name:
 			// With no shape it is reconciled.
 			s.doc.Generations = append(s.doc.Generations, model.Generation{Alias: alias, Number: number, Definition: *index.Definition, Identity: index.Identity, Filled: true})
 			s.Promote(index.Name)
 			found.TakenOver = append(found.TakenOver, index.Name)
 		case known == nil:
 			found.Unknown = append(found.Unknown, index.Name)
-		case index.HasAlias && known.Role != model.Live && !HasAlias(indexes, live.Index()):
+		case index.Name == holder.Name && known.Role != model.Live:
 			s.Promote(index.Name)
 		}
 	}
@@ -56,6 +57,73 @@ func (s *State) Align(alias string, indexes []model.IndexInfo) (found Surprises)
 		}
 	}
 	return found
+}
+
+// AliasHolder finds the generation that has the alias, whether or not the state knows it. A snapshot
+// brings an index back with its aliases, so several may have it; only one of those is to keep it.
+func (s *State) AliasHolder(alias string, indexes []model.IndexInfo) (model.IndexInfo, bool) {
+	holders := slices.DeleteFunc(slices.Clone(indexes), func(index model.IndexInfo) bool {
+		return !index.HasAlias || !isGeneration(alias, index) || slices.Contains(s.doc.Retired, index.Name)
+	})
+	if len(holders) == 0 {
+		return model.IndexInfo{}, false
+	}
+	return slices.MaxFunc(holders, func(a, b model.IndexInfo) int {
+		numberA, _ := GenerationNumber(alias, a.Name)
+		numberB, _ := GenerationNumber(alias, b.Name)
+		return cmp.Or(cmp.Compare(s.claimOf(alias, a), s.claimOf(alias, b)), cmp.Compare(numberA, numberB))
+	}), true
+}
+
+// claim ranks the generations that have one alias.
+type claim int
+
+const (
+	retiredEarlier claim = iota
+	restoredSince
+	// newerThanState follows a restore of the state itself.
+	newerThanState
+	// unrestoredOther has not been replaced, so it got the alias by a swap or by hand.
+	unrestoredOther
+	unrestoredLive
+)
+
+func (s *State) claimOf(alias string, index model.IndexInfo) claim {
+	number, _ := GenerationNumber(alias, index.Name)
+	switch known := s.generation(index.Name); {
+	case known == nil && number > s.doc.LastNumbers[alias]:
+		return newerThanState
+	case known == nil:
+		return retiredEarlier
+	case known.Identity != index.Identity:
+		return restoredSince
+	case known.Role != model.Live:
+		return unrestoredOther
+	}
+	return unrestoredLive
+}
+
+// Duplicates returns the generations and their copies that have the alias as well as live.
+func Duplicates(indexes []model.IndexInfo, live string) (others []string) {
+	if !HasAlias(indexes, live) {
+		return nil
+	}
+	for _, index := range indexes {
+		if index.Name != live && index.HasAlias && (index.Definition != nil || index.Copy) {
+			others = append(others, index.Name)
+		}
+	}
+	return others
+}
+
+// isGeneration reports whether an index has this pipeline's mark and the name of one of the alias's generations.
+func isGeneration(alias string, index model.IndexInfo) bool {
+	_, numbered := GenerationNumber(alias, index.Name)
+	return numbered && index.Definition != nil
+}
+
+func (s *State) knows(index string) bool {
+	return s.generation(index) != nil || slices.Contains(s.doc.Retired, index)
 }
 
 func (s *State) noteLost(g model.Generation) {
@@ -87,8 +155,11 @@ func HasAlias(indexes []model.IndexInfo, name string) bool {
 
 // CheckNameIsOurs fails if an index that answers to the alias is not one of ours.
 func (s *State) CheckNameIsOurs(alias string, indexes []model.IndexInfo) error {
+	holder, _ := s.AliasHolder(alias, indexes)
+	duplicates := Duplicates(indexes, holder.Name)
 	for _, index := range indexes {
-		if (index.Name == alias || index.HasAlias) && s.generation(index.Name) == nil && !slices.Contains(s.doc.Retired, index.Name) {
+		ours := s.knows(index.Name) || index.Name == holder.Name || slices.Contains(duplicates, index.Name)
+		if (index.Name == alias || index.HasAlias) && !ours {
 			return model.Misconfigured("indexes."+alias, "the name is taken by index %q, which this Tidemark pipeline did not create and will not touch; "+
 				"choose another name, or take it over with `tidemark rebuild %s --adopt`", index.Name, alias)
 		}

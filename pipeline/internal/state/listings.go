@@ -58,7 +58,7 @@ func (s *State) Drop(alias string, indexes []model.IndexInfo) {
 			s.NoteDeleted(g.Index())
 		}
 	}
-	for _, index := range Owned(alias, indexes) {
+	for _, index := range s.Owned(alias, indexes) {
 		if !slices.Contains(s.doc.Retired, index) {
 			s.doc.Retired = append(s.doc.Retired, index)
 		}
@@ -67,10 +67,10 @@ func (s *State) Drop(alias string, indexes []model.IndexInfo) {
 }
 
 // Owned returns those of an alias's indexes that this pipeline created as its generations.
-// A clone has the mark too, so the name must also fit.
-func Owned(alias string, indexes []model.IndexInfo) (owned []string) {
+// One that may be a copy counts only if the state knows it or it has the alias, which no clone gets.
+func (s *State) Owned(alias string, indexes []model.IndexInfo) (owned []string) {
 	for _, index := range indexes {
-		if _, numbered := GenerationNumber(alias, index.Name); numbered && index.Definition != nil {
+		if isGeneration(alias, index) && (!index.MayBeCopy || index.HasAlias || s.knows(index.Name)) {
 			owned = append(owned, index.Name)
 		}
 	}

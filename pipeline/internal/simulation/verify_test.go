@@ -1,0 +1,25 @@
+package simulation
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// The generation that has lost the alias is slow to take a change, and no barrier waits for it.
+func TestVerifyWhileTheAliasMoves(t *testing.T) {
+	tell(t, func(s *story) {
+		s.lead()
+		s.before("Fetch", func() {
+			s.rebuild(definition())
+			s.locked(func() { s.cluster.indexes[pipeline.Generation{Alias: alias, Number: 1}.Index()].blocked = true })
+			time.Sleep(5 * time.Second)
+			s.set("a", row{})
+		})
+		report, err := s.client.node.Verify(s.ctx, alias, func(pipeline.Job) {})
+		if s.must(err); report.Differences() > 0 {
+			s.t.Errorf("verify finds %+v, though the served index is right", report.Samples)
+		}
+	})
+}
