@@ -14,7 +14,11 @@ import (
 )
 
 // checkLimit keeps a silent MySQL, or a table under DDL, from holding up a start.
-const checkLimit = 30 * time.Second
+// Each index adds checkLimitPerIndex.
+const (
+	checkLimit         = 30 * time.Second
+	checkLimitPerIndex = 200 * time.Millisecond
+)
 
 // Check tests the servers, their settings, the privileges and the definitions,
 // and returns every finding. It changes nothing.
@@ -31,7 +35,7 @@ func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string
 	}
 	var fields map[string][]pipeline.Field
 	if usesMySQL {
-		limited, cancel := context.WithTimeout(ctx, checkLimit)
+		limited, cancel := context.WithTimeout(ctx, checkLimit+time.Duration(len(planned))*checkLimitPerIndex)
 		ofMySQL, fields = p.database.Check(limited, planned)
 		cancel()
 	}

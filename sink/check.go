@@ -28,13 +28,21 @@ const (
 // settings and mappings. It changes nothing on the cluster. fields holds each
 // alias's fields; an alias without any has its mappings left unchecked.
 func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definition, fields map[string][]pipeline.Field) []pipeline.Finding {
+	surveying, stop := context.WithTimeout(ctx, checkTimeout/2)
+	defer stop()
+	if mistake, ok := errors.AsType[*pipeline.ConfigError](c.cluster.survey(surveying)); ok {
+		return []pipeline.Finding{mistake.Finding()}
+	}
 	connection, stateErr := c.checkConnection(ctx)
 	findings := []pipeline.Finding{connection}
 	if connection.Severity != pipeline.Passed {
 		return model.Tolerate(connection)
 	}
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
+	// The limit is on the time since the last index was done, because there may be hundreds.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stalled := time.AfterFunc(checkTimeout, func() { cancel(context.DeadlineExceeded) })
+	defer stalled.Stop()
 	aliases := slices.Sorted(maps.Keys(indexes))
 	findings = append(findings, c.checkPrivileges(ctx, indexes)...)
 	findings = append(findings, model.Tolerate(c.checkServerless(ctx)...)...)
@@ -62,7 +70,12 @@ func (c *Client) Check(ctx context.Context, indexes map[string]pipeline.Definiti
 	var checks errgroup.Group
 	checks.SetLimit(checksAtOnce)
 	for i, alias := range aliases {
+		if ctx.Err() != nil && i >= checksAtOnce {
+			results[i] = []pipeline.Finding{c.findingOf("indexes", fmt.Errorf("%d more were not checked: %w", len(aliases)-i, context.Cause(ctx)), "")}
+			break
+		}
 		checks.Go(func() error {
+			defer stalled.Reset(checkTimeout)
 			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias], &state))
 			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias], routesAll(indexes[alias])))
 			results[i] = append(results[i], checkSearchable(alias, indexes[alias], fields[alias])...)
@@ -189,6 +202,8 @@ func (c *Client) checkName(ctx context.Context, alias string, state *pipeline.St
 			slices.ContainsFunc(state.Generations, func(g pipeline.Generation) bool { return g.Index() == index.Name })
 		switch {
 		case index.Definition != nil || known:
+		case index.Copy && index.HasAlias && slices.ContainsFunc(indexes, func(own pipeline.IndexInfo) bool { return own.HasAlias && own.Definition != nil }):
+			// checkGenerations reports it.
 		case index.Name == alias || index.HasAlias:
 			findings = append(findings, model.NewFinding(severity, subject,
 				fmt.Sprintf("the name is taken by index %q, which this pipeline did not create", index.Name),

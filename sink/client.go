@@ -59,6 +59,7 @@ type Client struct {
 	timeout     time.Duration
 	log         *slog.Logger
 	connections *connections
+	cluster     *oneCluster
 	transport   *elastictransport.Client
 	routings    routingCache
 	indexes     map[string]pipeline.Definition
@@ -104,9 +105,10 @@ func New(o Options) (*Client, error) {
 		u.User = nil
 		c.hosts = append(c.hosts, u.Host)
 	}
+	c.cluster = &oneCluster{next: c.connections, nodes: urls}
 	c.transport, err = elastictransport.NewClient(
 		elastictransport.WithURLs(urls...),
-		elastictransport.WithTransport(c.connections),
+		elastictransport.WithTransport(c.cluster),
 		elastictransport.WithUserAgent("tidemark"),
 		elastictransport.WithDisableRetry(),
 	)
@@ -143,7 +145,9 @@ func (c *Client) exchange(ctx context.Context, request esapi.Request, body *byte
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	response, err := request.Do(ctx, c.transport)
-	if err != nil {
+	if model.IsError[*model.ConfigError](err) { // nothing was sent
+		return err
+	} else if err != nil {
 		return c.unanswered(err)
 	}
 	defer response.Body.Close()

@@ -1,0 +1,63 @@
+package sink
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidemark/tidemark/pipeline"
+)
+
+// otherNode answers GET / with what info holds, and fails the test if it is asked anything else.
+func otherNode(t *testing.T, info *atomic.Pointer[string]) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" {
+			t.Errorf("the other cluster got %s %s", r.Method, r.URL)
+		}
+		fmt.Fprint(w, *info.Load())
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestNodesOfTwoClustersAreRefused(t *testing.T) {
+	r := newRig(t)
+	var info atomic.Pointer[string]
+	other := otherNode(t, &info)
+	for answer, want := range map[string]string{`{"cluster_uuid": "elsewhere"}`: "in cluster elsewhere", `{}`: "does not say which cluster"} {
+		info.Store(&answer)
+		findings := check(t, newClient(t, Options{Name: r.name, URLs: []string{r.url, other}}), r.alias)
+		equal(t, troubles(t, findings), "error elasticsearch.url")
+		equal(t, findings[0].Tolerated, false)
+		contains(t, findings[0].Seen, other, want)
+	}
+	equal(t, troubles(t, check(t, newClient(t, Options{Name: r.name, URLs: []string{r.url, r.url + "/"}}), r.alias)), "")
+}
+
+func TestNodeThatJoinsAnotherClusterLaterGetsNoRequest(t *testing.T) {
+	r := newRig(t)
+	var info atomic.Pointer[string]
+	info.Store(new(`{"cluster_uuid": "_na_"}`))
+	c := newClient(t, Options{Name: r.name, URLs: []string{r.url, otherNode(t, &info)}})
+	equal(t, troubles(t, check(t, c, r.alias)), "")
+	info.Store(new(`{"cluster_uuid": "elsewhere"}`))
+	// The client leaves a node that has failed alone for a minute, so this asks it directly.
+	_, err := c.cluster.admit(r.ctx, c.cluster.nodes[1])
+	misconfigured(t, err, "elasticsearch.url", "in cluster elsewhere")
+	for range 2 {
+		misconfigured(t, c.SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}), "elasticsearch.url", "in cluster elsewhere")
+	}
+}
+
+func TestMoreIndexesThanOnePathHolds(t *testing.T) {
+	r := newRig(t)
+	index := r.index(`{"blocks.write": true}`, "")
+	many := slices.Repeat([]string{index}, 200)
+	must(t, r.Refresh(r.ctx, many))
+	blocks, err := r.Blocks(r.ctx, many)
+	must(t, err)
+	contains(t, blocks[index].Cause, "index.blocks.write")
+}
