@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	clusterPath = "/_cluster/state/version"
 	// memberFor is how long a node's word on its cluster holds.
 	memberFor = 10 * time.Second
 	// unelected is the cluster UUID of a node that has not joined a cluster yet.
@@ -66,7 +67,7 @@ func (o *oneCluster) admit(ctx context.Context, node *url.URL) (refusal *http.Re
 	if split != nil || len(o.nodes) == 1 || time.Since(asked) < memberFor {
 		return nil, split
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, node.String()+"/", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, node.String()+clusterPath, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +88,7 @@ func (o *oneCluster) admit(ctx context.Context, node *url.URL) (refusal *http.Re
 	}
 	switch {
 	case json.Unmarshal(body, &info) != nil || info.UUID == "":
-		return nil, model.Mistake("elasticsearch.url", "%s does not say which cluster it is in: GET / gives status %d and no cluster_uuid", node, response.StatusCode).
+		return nil, model.Mistake("elasticsearch.url", "%s does not say which cluster it is in: GET %s gives status %d and no cluster_uuid", node, clusterPath, response.StatusCode).
 			Fix("grant the cluster privilege monitor, or give only one address")
 	case info.UUID == unelected:
 		return nil, fmt.Errorf("%s has not joined a cluster yet", node)

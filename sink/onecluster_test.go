@@ -11,10 +11,10 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 )
 
-// otherNode answers GET / with what info holds, and fails the test if it is asked anything else.
+// otherNode names its cluster as info does, and fails the test if it is asked anything else.
 func otherNode(t *testing.T, info *atomic.Pointer[string]) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/" {
+		if r.URL.Path != clusterPath {
 			t.Errorf("the other cluster got %s %s", r.Method, r.URL)
 		}
 		fmt.Fprint(w, *info.Load())
