@@ -42,9 +42,8 @@ func TestNodeThatJoinsAnotherClusterLaterGetsNoRequest(t *testing.T) {
 	var info atomic.Pointer[string]
 	info.Store(new(`{"cluster_uuid": "_na_"}`))
 	c := newClient(t, Options{Name: r.name, URLs: []string{r.url, otherNode(t, &info)}})
-	equal(t, troubles(t, check(t, c, r.alias)), "")
+	must(t, c.cluster.survey(r.ctx))
 	info.Store(new(`{"cluster_uuid": "elsewhere"}`))
-	// The client leaves a node that has failed alone for a minute, so this asks it directly.
 	_, err := c.cluster.admit(r.ctx, c.cluster.nodes[1])
 	misconfigured(t, err, "elasticsearch.url", "in cluster elsewhere")
 	for range 2 {
