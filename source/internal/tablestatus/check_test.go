@@ -123,4 +123,15 @@ func TestOneOfManyShardsIsFoundFromASmallCheckpoint(t *testing.T) {
 	if found := check(tracker, Counters{}, now); len(found) != 1 || found[0].Table != shards[7].Name {
 		t.Errorf("found %v", found)
 	}
+
+	// Another is restored and then altered, which ends the term.
+	tracker.NoteDDL(2001, model.DDLCounts{Alters: 1})
+	tracker.Entry(shards[8].Name).NoteRedefined(2001, true)
+	tracker = resumed(t, tracker)
+	now.Tables[shards[8].Name] = model.TableStatus{Created: 2001}
+	counters := Counters{DDLCounts: model.DDLCounts{Alters: 1, Drops: 1}}
+	tracker.Adopt(counters, now)
+	if found := check(tracker, counters, now); len(found) != 1 || found[0].Table != shards[8].Name {
+		t.Errorf("after an ALTER TABLE, found %v", found)
+	}
 }

@@ -165,13 +165,18 @@ func earliest(a, b int64) int64 {
 // Adopt takes a reading from the start of a term as the status of each table that has none, unless it is
 // newer than the log explains. It is taken before any document is read, so what came earlier is in those.
 func (t *Tracker) Adopt(c Counters, r Reading) {
-	if t.state.Read == 0 {
+	resumed := t.state.Read != 0
+	if !resumed {
 		t.state = model.TableStatuses{Read: r.Began, Started: c.Started, DDLCounts: c.DDLCounts, Others: model.TableStatus{Defined: r.Began}}
 	}
 	for name, e := range t.entries {
 		now := r.Tables[name]
 		if e.status.Created == 0 && now.Created != 0 && !e.replaced(now) {
 			e.take(now)
+			// With too many tables to store, only its time of creation says that this one was altered.
+			if resumed && len(t.entries) > maxStored && now.Created >= t.state.Read-slack {
+				e.status.Altered = true
+			}
 		}
 	}
 	t.published = nil
