@@ -59,7 +59,8 @@ func (an *Analyser) untranslatable(tokens sqltext.Tokens, i int) (flag, what, fi
 	pipes := token.Is("|") && next.Is("|")
 	switch {
 	case (pipes || token.Is(otherInOracle...) && next.Is("(") || token.Is("DATE") && before.Is("AS", ",") && next.Is(")")) && an.Mode.Has(oracle):
-		if what = strings.ToUpper(token.Text); pipes {
+		what = strings.ToUpper(token.Text)
+		if pipes {
 			what = "||"
 		}
 		return oracle, what, "use CONCAT_WS, CHAR_LENGTH, LEFT or DATE(), or work the value out in a generated column"

@@ -138,7 +138,8 @@ func oneOf(types ...Type) Type {
 	types = slices.DeleteFunc(slices.Clone(types), func(t Type) bool { return t.class == nothing && !t.JSON })
 	t, json := ofClass(nothing), 0
 	for _, branch := range types {
-		if t = joined(t, branch.passedOn()); branch.JSON {
+		t = joined(t, branch.passedOn())
+		if branch.JSON {
 			json++
 		}
 	}

@@ -102,7 +102,8 @@ func (x *Index) spelled(over string, spelling func(*field) string) string {
 	known := true
 	template := migrate.Reference.ReplaceAllStringFunc(over, func(match string) string {
 		f := x.field(match[2 : len(match)-1])
-		if known = known && f != nil && x.shows(f) && spelling(f) != ""; !known {
+		known = known && f != nil && x.shows(f) && spelling(f) != ""
+		if !known {
 			return ""
 		}
 		return spelling(f)

@@ -63,7 +63,8 @@ func (x *Index) apply(step migrate.Step) {
 		}
 	case step.Action == migrate.Rename, step.Action == migrate.Copy:
 		moved := *f
-		if moved.name = step.Argument; step.Action == migrate.Rename {
+		moved.name = step.Argument
+		if step.Action == migrate.Rename {
 			x.remove(step.Field)
 		}
 		if !moved.filtered || strings.HasPrefix(moved.name, migrate.Unwritten) {
