@@ -94,7 +94,8 @@ func sourceOptions(c *config.Config, key string, m config.MySQL, log *slog.Logge
 		Poll: m.Poll, PollInterval: m.PollInterval, ReconcileEvery: m.ReconcileInterval,
 		Windows: c.Tuning.Windows, PageSize: c.Tuning.PageSize,
 		MaxDocumentBytes: m.MaxDocumentBytes, MaxArrayLength: m.MaxArrayLength, MaxThreadsRunning: m.MaxThreadsRunning,
-		MaxConnections: m.MaxConnections, PreferredTLS: m.PreferredTLS(), SessionVariables: m.SessionVariables, Login: login, Variables: c.Variables, Log: log,
+		MaxConnections: m.MaxConnections, MaxQueryTime: m.MaxQueryTime,
+		PreferredTLS: m.PreferredTLS(), SessionVariables: m.SessionVariables, Login: login, Variables: c.Variables, Log: log,
 	}
 	if m.TimeZone != nil {
 		options.TimeZone = m.TimeZone.String()

@@ -157,6 +157,9 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 			if led && g.Skipped && time.Since(g.Block.Since) > o.StallAfter {
 				index.Stalled = cmp.Or(index.Stalled, "writing to "+g.Index()+": "+g.Block.Cause)
 			}
+			if led && state.Halted(g) == "" && g.Wait.Action != "" && time.Since(g.Wait.Since) > o.StallAfter {
+				index.Stalled = cmp.Or(index.Stalled, "waiting to "+g.Wait.Action)
+			}
 			status.LagSeconds, status.Stalled = max(status.LagSeconds, index.LagSeconds), cmp.Or(status.Stalled, index.Stalled)
 		}
 		status.Indexes[g.Alias] = index

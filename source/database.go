@@ -171,6 +171,7 @@ func (e *endpoint) open(ctx context.Context) (*server, error) {
 	o := e.options
 	pinned, err := conn.Open(ctx, conn.Config{
 		Network: o.Network, Address: o.Address, User: o.User, Password: o.Password, Database: o.Database, TLS: o.TLS, Login: o.Login,
+		MaxQueryTime: o.MaxQueryTime,
 		PreferredTLS: o.PreferredTLS, Values: o.Variables, Limit: e.limit, LongestAggregate: o.MaxDocumentBytes, SessionVariables: o.SessionVariables,
 	})
 	e.mu.Lock()

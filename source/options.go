@@ -45,6 +45,8 @@ type Options struct {
 	MaxThreadsRunning int
 	// MaxConnections caps the connections to MySQL, binlog dumps included. Zero means 16.
 	MaxConnections int
+	// MaxQueryTime is the limit on each query. Zero means 15 s.
+	MaxQueryTime time.Duration
 
 	// Variables has the values that definitions refer to. Package tidemark sets it.
 	Variables *variables.Values

@@ -99,6 +99,9 @@ type Step struct {
 	Kind    StepKind `json:"kind"`
 	Hurried bool     `json:"hurried,omitempty"`
 
+	// Indexes are those to flush.
+	Indexes []string `json:"indexes,omitempty"`
+
 	Index   string   `json:"index,omitempty"`
 	IDs     []string `json:"ids,omitempty"`
 	Filling bool     `json:"filling,omitempty"`
@@ -128,7 +131,7 @@ type Outcome struct {
 	Faulty bool   `json:"faulty,omitempty"`
 }
 
-// Deferred is a change to an index that is left to a job. It has one of Doubt, Holders and Lookup.
+// Deferred is a change to an index that is left to a job. It has one of Doubt, Holders, Lookup and CatchUp.
 type Deferred struct {
 	Index   string  `json:"index"`
 	Doubt   string  `json:"doubt,omitempty"`
@@ -137,4 +140,7 @@ type Deferred struct {
 	Evidence Evidence `json:"evidence,omitempty"`
 	Holders  *Holders `json:"holders,omitempty"`
 	Lookup   *Lookup  `json:"lookup,omitempty"`
+	// CatchUp leaves the index behind the checkpoint. Queued goes with it, and is never stored: see Job.
+	CatchUp bool `json:"catch_up,omitempty"`
+	Queued  bool `json:"-"`
 }

@@ -19,6 +19,8 @@ var (
 	ErrConflict = errors.New("changed by another process")
 	// ErrBatchTooLarge asks the caller to read fewer documents at a time.
 	ErrBatchTooLarge = errors.New("the batch is too large")
+	// ErrLocked means that a read gave way to someone else's lock.
+	ErrLocked = errors.New("a table is locked")
 	// ErrNotSearchable means that the index cannot find documents by a field.
 	ErrNotSearchable = errors.New("the field is not searchable")
 	// ErrDeposed ends a term whose lease is lost.

@@ -31,6 +31,8 @@ const (
 	AskReconcile Action = "reconcile"
 	// AskLateWrites is a sink's report that writes may land late. Nobody awaits it.
 	AskLateWrites Action = "late_writes"
+	// AskSkip is a sink's report that one index's writes do not get through. Nobody awaits it.
+	AskSkip Action = "skip"
 )
 
 // Request is one message to the leader. It stays in the inbox until it is
@@ -63,8 +65,15 @@ type Request struct {
 	Cause      string          `json:"cause,omitempty"`
 	Above      watermark.Epoch `json:"above,omitempty"`
 	LateWrites []LateWrites    `json:"late_writes,omitempty"`
+	Refusal    Refusal         `json:"refusal,omitzero"`
 
 	Reply *Reply `json:"reply,omitempty"`
+}
+
+// Refusal says why an index's writes do not get through.
+type Refusal struct {
+	Index  string `json:"index"`
+	Reason string `json:"reason"`
 }
 
 // Reply is the leader's answer.

@@ -81,6 +81,8 @@ type Job struct {
 	Holders *Holders `json:"holders,omitempty"`
 	Span    *Span    `json:"span,omitempty"`
 	Scope   *Scope   `json:"scope,omitempty"`
+	// Queued is set on a catch-up while the leader's queue has every change that it is for.
+	Queued bool `json:"queued,omitempty"`
 	// From is the position that a catch-up began at.
 	From  *Position `json:"from,omitempty"`
 	Force bool      `json:"force,omitempty"`

@@ -119,6 +119,8 @@ type Generation struct {
 	// MassDelete is set while a job waits for a person's word. It is shared between copies: replace it, never change it.
 	MassDelete *MassDelete `json:"mass_delete,omitempty"`
 
+	// Wait is what the leader has long been waiting for on its behalf, if anything.
+	Wait Wait `json:"wait,omitzero"`
 	// Block is why the index takes no writes, if it takes none.
 	Block Block `json:"block,omitzero"`
 	// Skipped is set while a blocked index's events are dropped, so that the others can go on.
@@ -142,6 +144,15 @@ type Block struct {
 	Cause string    `json:"cause"`
 	Fix   string    `json:"fix"`
 	Since time.Time `json:"since,omitzero"`
+	// Until is set if only a write can tell whether the block is over. It is when to try one.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Wait is a request that has yet to succeed.
+type Wait struct {
+	// Action completes "waits to".
+	Action string    `json:"action"`
+	Since  time.Time `json:"since"`
 }
 
 // Resume is a position before which an index has every change, in documents of that shape.

@@ -61,6 +61,7 @@ type MySQL struct {
 	Poll                            bool
 	PollInterval, ReconcileInterval time.Duration
 	MaxConnections                  int
+	MaxQueryTime                    time.Duration
 	MaxThreadsRunning               int
 	MaxDocumentBytes                int
 	MaxArrayLength                  int

@@ -63,7 +63,7 @@ func TestDefaults(t *testing.T) {
 		Name: "shop", Variables: variables.New("shop"),
 		MySQL: MySQL{
 			Network: "tcp", Address: "db:3306", Username: "u", Database: "shop", PollInterval: 5 * time.Second,
-			ReconcileInterval: time.Hour, MaxConnections: 16, MaxThreadsRunning: 32, MaxDocumentBytes: 8 << 20, MaxArrayLength: 10000,
+			ReconcileInterval: time.Hour, MaxConnections: 16, MaxQueryTime: 15 * time.Second, MaxThreadsRunning: 32, MaxDocumentBytes: 8 << 20, MaxArrayLength: 10000,
 		},
 		Elasticsearch: Elasticsearch{URLs: []string{"http://search:9200"}, RequestTimeout: time.Minute},
 		Kafka:         &Kafka{Brokers: []string{"broker:9092"}, Topic: "tidemark-shop", Group: "tidemark-shop", Partitions: 4, SessionTimeout: 6 * time.Second, Compression: "snappy"},
@@ -87,7 +87,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	same(t, c.MySQL.TimeZone.String(), "-03:30")
 	same(t, c.MySQL, MySQL{
 		Network: "tcp", Address: "db:3306", Username: "me", Password: " p ", Database: "shop", TimeZone: c.MySQL.TimeZone,
-		MaxConnections: 16, Poll: true, PollInterval: 16 * time.Millisecond, ReconcileInterval: 36 * time.Hour, MaxDocumentBytes: 3 << 19, MaxArrayLength: 17,
+		MaxConnections: 16, MaxQueryTime: 15 * time.Second, Poll: true, PollInterval: 16 * time.Millisecond, ReconcileInterval: 36 * time.Hour, MaxDocumentBytes: 3 << 19, MaxArrayLength: 17,
 	})
 	same(t, c.Elasticsearch, Elasticsearch{CloudID: "x:abc", APIKey: "k", RequestTimeout: 9 * time.Second})
 	same(t, *c.Kafka, Kafka{

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 const maxServers = 64
@@ -22,6 +23,7 @@ func (c *Config) readDatabases(s *section) {
 	} else {
 		c.MySQL = readMySQL(s)
 	}
+	c.MySQL.MaxQueryTime = s.get("max_query_time").duration(15*time.Second, time.Second, time.Hour)
 	c.MySQL.Poll = s.get("mode").choice("binlog", "poll") == "poll"
 }
 

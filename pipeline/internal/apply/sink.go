@@ -4,9 +4,9 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
@@ -34,6 +34,8 @@ type Sink struct {
 	filter   func(context.Context, []model.Event) (filter, error)
 	failures failureList
 	takeover takeover
+	// shared is set if several indexes' events come through the sink.
+	shared bool
 	// reported is the stored epoch at the latest report of a foreign version.
 	reported watermark.Epoch
 }
@@ -42,7 +44,7 @@ type documentKey struct{ index, id string }
 
 // ForPartition returns a sink for the events of a topic. It goes by the stored state.
 func (c Config) ForPartition(topic string) *Sink {
-	return &Sink{config: c, filter: c.storedFilter(topic), failures: failureList{config: c}}
+	return &Sink{config: c, filter: c.storedFilter(topic), failures: failureList{config: c}, shared: true}
 }
 
 // ForLane returns a sink in the leader's own process. It goes by the leader's working state.
@@ -59,6 +61,8 @@ type batch struct {
 	refusals map[documentKey]int
 	late     lateWrites
 	routed   map[string]bool
+	// advanced is when the batch began, or last had an event written.
+	advanced time.Time
 	// failed are to be listed. cleared were listed, and have been written.
 	failed, cleared []model.Failure
 }
@@ -69,13 +73,16 @@ func (s *Sink) Apply(ctx context.Context, events []model.Event, stillOwner func(
 		return nil
 	}
 	s.failures.enter(newestEpoch(events))
-	b := &batch{pending: latestOnly(events), refusals: map[documentKey]int{}, late: lateWrites{}}
+	b := &batch{pending: latestOnly(events), refusals: map[documentKey]int{}, late: lateWrites{}, advanced: time.Now()}
 	err := retry.Do(ctx, s.config.Log, "write to the index", func() error {
 		f, err := s.filter(ctx, events)
 		if err != nil {
 			return err
 		}
-		return s.attempt(ctx, b, f, stillOwner)
+		if err = s.attempt(ctx, b, f, stillOwner); err != nil {
+			s.reportRefusal(ctx, b, err)
+		}
+		return err
 	})
 	if err := cmp.Or(err, s.reportLate(ctx, b.late)); err != nil {
 		return err
@@ -85,12 +92,13 @@ func (s *Sink) Apply(ctx context.Context, events []model.Event, stillOwner func(
 
 // attempt returns an error while events are pending.
 func (s *Sink) attempt(ctx context.Context, b *batch, f filter, stillOwner func(context.Context) error) error {
-	for index := range f.writable {
-		if err := s.failures.load(ctx, index); err != nil {
+	b.pending = slices.DeleteFunc(b.pending, f.drops)
+	for i := range b.pending {
+		if err := s.failures.load(ctx, b.pending[i].Index); err != nil {
 			return err
 		}
 	}
-	b.pending = slices.DeleteFunc(slices.DeleteFunc(b.pending, f.drops), func(e model.Event) bool {
+	b.pending = slices.DeleteFunc(b.pending, func(e model.Event) bool {
 		if e.Op == model.Fail {
 			b.failed = append(b.failed, failureOf(e, string(e.Body)))
 		}
@@ -153,8 +161,11 @@ func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 		case b.refusals[key] >= refusalTries:
 			b.failed = append(b.failed, failureOf(e, rejection.Reason))
 		default:
-			again, cause = append(again, e), errors.New(e.Index+": "+rejection.Reason)
+			again, cause = append(again, e), &itemsRejected{e.Index, rejection.Reason}
 		}
+	}
+	if len(again) < len(b.pending) {
+		b.advanced = time.Now()
 	}
 	b.pending = again
 	return cause

@@ -30,6 +30,8 @@ type capture struct {
 	mu         sync.Mutex
 	assignment model.Assignment
 	outcome    model.Outcome
+	// behind has the indexes with a catch-up among what was deferred since the last save.
+	behind map[string]bool
 	// work is nil until the server is being followed.
 	work *work
 }
@@ -46,7 +48,7 @@ type work struct {
 func newCapture(c Config, server string, epoch watermark.Epoch) *capture {
 	c.Log = c.Log.With("server", server)
 	return &capture{
-		Config: c, server: server, epoch: epoch, outcome: model.Outcome{Epoch: epoch},
+		Config: c, server: server, epoch: epoch, outcome: model.Outcome{Epoch: epoch}, behind: map[string]bool{},
 		changed: make(chan struct{}, 1), assigned: make(chan struct{}, 1),
 	}
 }
@@ -86,6 +88,7 @@ func (c *capture) save(ctx context.Context) error {
 	c.mu.Lock()
 	outcome, w := c.outcome, c.work
 	outcome.Done = slices.Clone(outcome.Done)
+	clear(c.behind)
 	c.mu.Unlock()
 	if w != nil { // the offsets are read last, so they cover the position and the steps
 		outcome.Published, outcome.Progress, outcome.Ends = w.lanes.Published(), w.dispatcher.LiveProgress(), w.lanes.Outlet().Kafka.State().Ends
@@ -120,6 +123,11 @@ func (c *capture) read(ctx context.Context) (stamp model.Stamp, news bool, err e
 func (c *capture) Defer(deferred model.Deferred) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// An index that is behind defers with every batch, and one report in each save says as much.
+	if deferred.CatchUp && c.behind[deferred.Index] {
+		return
+	}
+	c.behind[deferred.Index] = c.behind[deferred.Index] || deferred.CatchUp
 	c.outcome.Deferred = append(c.outcome.Deferred, deferred)
 }
 
@@ -218,7 +226,7 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 	if w.feed, err = source.Follow(ctx, assignment.From, followed.Plans()); err != nil {
 		return nil, err
 	}
-	w.lanes = flow.NewLanes(c.Tuning, c.epoch, flow.Outlet{Publish: publisher.Publish, Kafka: publisher}, c.Log)
+	w.lanes = flow.NewLanes(c.Tuning, c.epoch, followed, flow.Outlet{Publish: publisher.Publish, Kafka: publisher}, c.Log)
 	w.dispatcher = flow.NewDispatcher(w.feed, followed, w.lanes, c, c.Counters, c.Log)
 	return w, nil
 }
@@ -267,7 +275,7 @@ func (c *capture) pass(ctx context.Context, w *work, step model.Step) error {
 	case model.StepSettle:
 		return retry.Do(ctx, c.Log, "wait for earlier commits to become visible", func() error { return w.feed.Settle(ctx) })
 	case model.StepFlush:
-		return w.lanes.Flush(ctx)
+		return w.lanes.Flush(ctx, step.Indexes)
 	}
 	return fmt.Errorf("this release does not know steps of kind %q; upgrade it", step.Kind)
 }

@@ -213,8 +213,8 @@ func (l *Link) Settle(ctx context.Context) error {
 }
 
 // Flush implements flow.RemoteLanes.
-func (l *Link) Flush(ctx context.Context) error {
-	return l.call(ctx, model.Step{Kind: model.StepFlush})
+func (l *Link) Flush(ctx context.Context, indexes []string) error {
+	return l.call(ctx, model.Step{Kind: model.StepFlush, Indexes: indexes})
 }
 
 // AddPage implements flow.RemoteLanes.

@@ -90,7 +90,7 @@ func (b *Barrier) AwaitSearchable(ctx context.Context, indexes ...string) error 
 // Flush returns once every read that began before the call is searchable in the
 // indexes. It does not return nil if any of it may have been lost on the way.
 func (b *Barrier) Flush(ctx context.Context, indexes ...string) error {
-	if err := b.Lanes.Flush(ctx); err != nil {
+	if err := b.Lanes.Flush(ctx, indexes); err != nil {
 		return err
 	}
 	if err := b.Lanes.outlet.AwaitSinks(ctx); err != nil {

@@ -2,11 +2,12 @@ package flow
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
@@ -25,20 +26,20 @@ const (
 	// Past maxUnconfirmed batches the feed waits. The lanes' limits do not cover
 	// batches that touch no lane, or only lanes that are not stuck.
 	maxUnconfirmed = 10_000
-	// A lookup that touches more documents than inlineFanOut becomes a job.
-	inlineFanOut = 2000
 )
 
 // Dispatcher takes changes from the feed, through the fence, to the lanes, and
 // moves the checkpoint as the lanes acknowledge them.
 type Dispatcher struct {
-	feed     model.Feed
-	targets  target.Set
+	feed model.Feed
+	// queues has one for each of the feed's plans.
+	queues   []*queue
 	lanes    *Lanes
 	recorder Recorder
 	counters *apply.Counters
 	log      *slog.Logger
 
+	patience      *time.Ticker
 	confirmations chan chan struct{}
 	// room signals that the ledger has shrunk.
 	room chan struct{}
@@ -93,10 +94,14 @@ func (a *attempt) outcome() <-chan error {
 
 // NewDispatcher returns a dispatcher for a feed of the targets' plans.
 func NewDispatcher(feed model.Feed, targets target.Set, lanes *Lanes, recorder Recorder, counters *apply.Counters, log *slog.Logger) *Dispatcher {
-	return &Dispatcher{
-		feed: feed, targets: targets, lanes: lanes, recorder: recorder, counters: counters, log: log,
+	d := &Dispatcher{
+		feed: feed, lanes: lanes, recorder: recorder, counters: counters, log: log,
 		confirmations: make(chan chan struct{}), room: make(chan struct{}, 1),
 	}
+	for _, t := range targets {
+		d.queues = append(d.queues, lanes.queues[t])
+	}
+	return d
 }
 
 // LiveProgress rises while live changes move. The work of jobs does not count.
@@ -124,6 +129,17 @@ func (d *Dispatcher) Confirm(ctx context.Context) error {
 
 // Run dispatches until ctx ends or a fault ends the term.
 func (d *Dispatcher) Run(ctx context.Context) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	for _, q := range d.queues {
+		tasks.Go(func() error { return d.resolveLookups(ctx, q) })
+	}
+	tasks.Go(func() error { return d.dispatch(ctx) })
+	return tasks.Wait()
+}
+
+func (d *Dispatcher) dispatch(ctx context.Context) error {
+	d.patience = time.NewTicker(patienceStep)
+	defer d.patience.Stop()
 	for {
 		ready, confirmations := d.feed.Ready(), d.confirmations
 		var room chan struct{}
@@ -135,6 +151,8 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-room:
+		case <-d.patience.C:
+			d.leaveLateBehind()
 		case <-ready:
 			err = d.admit(ctx, &batch{Changes: d.feed.Take()})
 		case confirmed := <-confirmations:
@@ -178,10 +196,7 @@ func (d *Dispatcher) admit(ctx context.Context, b *batch) error {
 	} else if len(d.held) == 1 {
 		return d.release(ctx, b.ticket)
 	}
-	// An unfenced read may be stale, so it confirms nothing.
-	if err := d.submit(ctx, b, newReceipt(func() {}), false); err != nil {
-		return err
-	}
+	d.submitUnfenced(b)
 	if d.heldIDs > maxHeldIDs {
 		d.reconcileInsteadOfHolding()
 	}
@@ -229,7 +244,7 @@ func (d *Dispatcher) release(ctx context.Context, covered watermark.Ticket) erro
 		d.held = d.held[1:]
 		d.heldIDs -= b.keys()
 		r := newReceipt(func() { d.acknowledge(b.ticket) })
-		if err := d.submit(ctx, b, r, true); err != nil {
+		if err := d.submit(ctx, b, r); err != nil {
 			return err
 		}
 		b.Stale = nil
@@ -247,54 +262,38 @@ func (d *Dispatcher) reconcileInsteadOfHolding() {
 	d.heldIDs = 0
 }
 
-func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt, fenced bool) error {
+// submitUnfenced queues what there is room for. Those reads may be stale, so they confirm nothing.
+func (d *Dispatcher) submitUnfenced(b *batch) {
 	for i, stale := range b.Stale {
-		t := d.targets[i]
-		if !t.Following.Load() {
+		if q := d.queues[i]; q.target.Following.Load() {
+			d.lanes.noteLive(stale.IDs)
+			q.offer(&liveWork{byLane: q.split(stale.IDs), lookups: stale.Lookups}, nil)
+		}
+	}
+}
+
+func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt) error {
+	for i, stale := range b.Stale {
+		q := d.queues[i]
+		if !q.target.Following.Load() {
 			continue
 		}
+		index := q.target.Index
 		if stale.Repeats > 0 {
-			d.counters.OfIndex(t.Index).Duplicates.Add(int64(stale.Repeats))
+			d.counters.OfIndex(index).Duplicates.Add(int64(stale.Repeats))
 		}
-		if err := d.lanes.addLive(ctx, t, stale.IDs, r); err != nil {
-			return err
-		}
-		for _, lookup := range target.SplitLookups(stale.Lookups) {
-			if err := d.resolve(ctx, t, lookup, r, fenced); err != nil {
+		if len(stale.IDs)+len(stale.Lookups) > 0 {
+			d.lanes.noteLive(stale.IDs)
+			if err := d.hand(ctx, q, liveWork{byLane: q.split(stale.IDs), lookups: stale.Lookups, fenced: true}, r); err != nil {
 				return err
 			}
 		}
-		if !fenced {
-			continue
-		}
 		if stale.Doubt != "" {
-			d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: stale.Doubt, Doubted: stale.Doubted, Evidence: stale.Evidence()})
+			d.recorder.Defer(model.Deferred{Index: index, Doubt: stale.Doubt, Doubted: stale.Doubted, Evidence: stale.Evidence()})
 		}
 		for _, holders := range stale.Holders {
-			d.recorder.Defer(model.Deferred{Index: t.Index, Holders: &holders})
+			d.recorder.Defer(model.Deferred{Index: index, Holders: &holders})
 		}
-	}
-	return nil
-}
-
-func (d *Dispatcher) resolve(ctx context.Context, t *target.Target, lookup model.Lookup, r *receipt, fenced bool) error {
-	ids, err := t.Resolve(ctx, lookup, nil, inlineFanOut+1)
-	tooLarge := errors.Is(err, model.ErrBatchTooLarge)
-	switch {
-	case tooLarge && len(lookup.Values) > 1:
-		first, second := target.Halve(lookup)
-		if err := d.resolve(ctx, t, first, r, fenced); err != nil {
-			return err
-		}
-		return d.resolve(ctx, t, second, r, fenced)
-	case model.IsError[*model.RowError](err):
-		d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: "a lookup failed: " + err.Error(), Evidence: model.Logged})
-	case err != nil && !tooLarge:
-		return err
-	case err == nil && len(ids) <= inlineFanOut:
-		return d.lanes.addLive(ctx, t, ids, r)
-	case fenced:
-		d.recorder.Defer(model.Deferred{Index: t.Index, Lookup: &lookup})
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func (l *lane) gather(ctx context.Context) error {
 func (l *lane) hasOnlyASmallBatch() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.liveIDs > 0 && l.liveIDs < smallBatch && len(l.pages) == 0
+	return len(l.live) > 0 && len(l.live) < smallBatch && len(l.pages) == 0
 }
 
 // linger lets a lane's changes gather while the sinks are far behind. They would

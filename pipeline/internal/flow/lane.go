@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"hash/maphash"
 	"slices"
 	"sync"
 
@@ -9,34 +8,33 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
-// A lane that holds this much live work makes the feed wait.
+// A lane that holds this much live work is full. Many generations get fewer ids each, down to minLiveIDs.
 const (
 	maxLiveIDs      = 16_000
+	minLiveIDs      = 2000
 	maxLiveReceipts = 2048
 )
 
-// lane is the queue of one share of the ids.
+// lane is the queue of one share of a generation's ids.
 type lane struct {
-	wake chan struct{}
-	room chan struct{}
+	queue    *queue
+	capacity int
+	wake     chan struct{}
 
 	mu       sync.Mutex
-	live     map[*target.Target]map[string]struct{}
-	liveIDs  int
+	live     map[string]struct{}
 	receipts []*receipt // for live
 	pages    []page
 
-	reads        readLog
+	reads        *readLog
 	smallBatches *rate.Limiter
 }
 
 // page is a job's work for one lane.
 type page struct {
-	target *target.Target
-	ids    []string
+	ids []string
 	// filling spares a new index the deletes of rows that it never had.
 	filling bool
 	// documents has one for each id if they were read as a range, and began is when that read began.
@@ -56,44 +54,40 @@ func (p *page) cut(n int) page {
 	return first
 }
 
-func newLane(rememberedReads int) *lane {
+func newLane(q *queue, reads *readLog, capacity int) *lane {
 	return &lane{
-		wake: make(chan struct{}, 1), room: make(chan struct{}, 1), live: map[*target.Target]map[string]struct{}{},
-		reads: readLog{seed: maphash.MakeSeed(), remembered: rememberedReads}, smallBatches: rate.NewLimiter(smallBatchesPerSecond, smallBatchBurst),
+		queue: q, capacity: capacity, wake: make(chan struct{}, 1), live: map[string]struct{}{},
+		reads: reads, smallBatches: rate.NewLimiter(smallBatchesPerSecond, smallBatchBurst),
 	}
 }
 
-// offer adds live ids, unless the lane is full.
-func (l *lane) offer(t *target.Target, ids []string, r *receipt) bool {
+// offer adds live ids, unless the lane is full. r may be nil.
+func (l *lane) offer(ids []string, r *receipt) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.liveIDs >= maxLiveIDs || len(l.receipts) >= maxLiveReceipts {
+	if len(l.live) >= l.capacity || r != nil && len(l.receipts) >= maxLiveReceipts {
 		return false
 	}
-	set := l.live[t]
-	if set == nil {
-		set = make(map[string]struct{}, len(ids))
-		l.live[t] = set
-	}
-	l.liveIDs -= len(set)
-	for _, id := range ids {
-		set[id] = struct{}{}
-	}
-	l.liveIDs += len(set)
-	l.attach(r)
+	addAll(l.live, ids)
+	l.receipts = r.join(l.receipts)
+	async.Notify(l.wake)
 	return true
+}
+
+// addAll returns how many of the members were new.
+func addAll(set map[string]struct{}, members []string) (added int) {
+	before := len(set)
+	for _, member := range members {
+		set[member] = struct{}{}
+	}
+	return len(set) - before
 }
 
 // mark has r wait for the lane's present work.
 func (l *lane) mark(r *receipt) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.attach(r)
-}
-
-func (l *lane) attach(r *receipt) {
-	r.parts.Add(1)
-	l.receipts = append(l.receipts, r)
+	l.receipts = r.join(l.receipts)
 	async.Notify(l.wake)
 }
 
@@ -112,19 +106,27 @@ func (l *lane) addPage(p page) {
 func (l *lane) canLinger() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.liveIDs > 0 && l.liveIDs < maxLiveIDs/2 && len(l.receipts) < maxLiveReceipts/2
+	return len(l.live) > 0 && len(l.live) < l.capacity/2 && len(l.receipts) < maxLiveReceipts/2
 }
 
-func (l *lane) takeLive() (map[*target.Target]map[string]struct{}, []*receipt) {
+func (l *lane) takeLive() (live map[string]struct{}, receipts []*receipt) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.receipts) == 0 {
+	if len(l.live) == 0 && len(l.receipts) == 0 {
 		return nil, nil
 	}
-	live, receipts := l.live, l.receipts
-	l.live, l.receipts, l.liveIDs = map[*target.Target]map[string]struct{}{}, nil, 0
-	async.Notify(l.room)
+	if len(l.live) > 0 {
+		live, l.live = l.live, map[string]struct{}{}
+	}
+	receipts, l.receipts = l.receipts, nil
+	l.queue.room.Send()
 	return live, receipts
+}
+
+func (l *lane) hasPages() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.pages) > 0
 }
 
 // takePages returns like pages from the head of the queue, with up to limit ids.
@@ -136,7 +138,7 @@ func (l *lane) takePages(limit int) (taken []page) {
 		switch {
 		case len(taken) == 0 && len(next.ids) > limit:
 			return []page{next.cut(limit)}
-		case len(taken) > 0 && (next.target != taken[0].target || next.filling != taken[0].filling || len(next.ids) > limit):
+		case len(taken) > 0 && (next.filling != taken[0].filling || len(next.ids) > limit):
 			return taken
 		}
 		taken, limit = append(taken, *next), limit-len(next.ids)

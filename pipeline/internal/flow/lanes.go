@@ -21,21 +21,24 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// Lanes turn stale ids into events. An id always takes the same lane, and a
-// lane reads, stamps and publishes in turn, so a higher version never carries
-// an older read.
+// Lanes turn stale ids into events. Each generation has lanes of its own. An id always takes
+// the same one, and a lane reads, stamps and publishes in turn, so a higher version never
+// carries an older read.
 type Lanes struct {
 	// Remote has the lanes of each server that another process captures. It is set before any use.
 	Remote map[string]RemoteLanes
 
-	all     []*lane
+	count   int
+	queues  map[*target.Target]*queue
 	stamper *watermark.Stamper
 	outlet  Outlet
 	// lingerAbove is more backlog than a job can have caused.
 	lingerAbove int64
 	log         *slog.Logger
 
-	scanned      chan scannedPage
+	// However many generations there are, only so many batches of each kind are under way, unless those are stuck.
+	liveTurns, jobTurns, scanTurns *async.Turns
+
 	scannedBytes *semaphore.Weighted
 	open         openPages
 
@@ -47,20 +50,24 @@ type Lanes struct {
 // RemoteLanes are the Lanes of another process. All the ids of its server take them, and no others.
 type RemoteLanes interface {
 	AddPage(t *target.Target, ids []string, filling bool, done func())
-	Flush(ctx context.Context) error
+	Flush(ctx context.Context, indexes []string) error
 	Published() int64
 }
 
-// NewLanes returns lanes that stamp their events with versions of an epoch.
-func NewLanes(tuning model.Tuning, epoch watermark.Epoch, outlet Outlet, log *slog.Logger) *Lanes {
+// NewLanes returns lanes for the targets, which stamp their events with versions of an epoch.
+func NewLanes(tuning model.Tuning, epoch watermark.Epoch, targets target.Set, outlet Outlet, log *slog.Logger) *Lanes {
 	ls := &Lanes{
-		stamper: watermark.NewStamper(epoch), outlet: outlet, log: log,
-		scanned: make(chan scannedPage), scannedBytes: semaphore.NewWeighted(maxScannedBytes), open: openPages{waiting: map[moment][]*receipt{}},
+		count: tuning.Lanes, queues: map[*target.Target]*queue{}, stamper: watermark.NewStamper(epoch), outlet: outlet, log: log,
+		liveTurns: async.NewTurns(tuning.Lanes), jobTurns: async.NewTurns(tuning.Lanes), scanTurns: async.NewTurns(tuning.Lanes),
+		scannedBytes: semaphore.NewWeighted(maxScannedBytes), open: openPages{waiting: map[moment]openPage{}},
 	}
-	ls.all = make([]*lane, tuning.Lanes)
 	idsInFlight := ls.PagesInFlight() * tuning.PageSize
-	for i := range ls.all {
-		ls.all[i] = newLane(max(minRememberedReads, 2*idsInFlight/tuning.Lanes))
+	reads := make([]*readLog, tuning.Lanes)
+	for i := range reads {
+		reads[i] = newReadLog(max(minRememberedReads, 2*idsInFlight/tuning.Lanes))
+	}
+	for _, t := range targets {
+		ls.queues[t] = newQueue(t, reads, min(maxLiveIDs, max(minLiveIDs, 2*maxLiveIDs/len(targets))))
 	}
 	ls.lingerAbove = int64(2*tuning.MaxJobBacklog + idsInFlight)
 	return ls
@@ -71,9 +78,9 @@ func NewLanes(tuning model.Tuning, epoch watermark.Epoch, outlet Outlet, log *sl
 // takes large ones faster. With Kafka the sinks do that.
 func (ls *Lanes) PagesInFlight() int {
 	if ls.outlet.Kafka == nil {
-		return max(10, len(ls.all)*5/2)
+		return max(10, ls.count*5/2)
 	}
-	return max(4, len(ls.all))
+	return max(4, ls.count)
 }
 
 // Outlet is where the events go.
@@ -94,37 +101,18 @@ func (ls *Lanes) LiveWithin(d time.Duration) bool {
 	return last != nil && time.Since(*last) < d
 }
 
-func (ls *Lanes) split(ids []string) [][]string {
-	shares := make([][]string, len(ls.all))
-	for _, id := range ids {
-		slot := model.Slot(id, len(shares))
-		shares[slot] = append(shares[slot], id)
-	}
-	return shares
-}
-
-// addLive queues ids ahead of all jobs, waiting for room. One goroutine calls it.
-func (ls *Lanes) addLive(ctx context.Context, t *target.Target, ids []string, r *receipt) error {
+func (ls *Lanes) noteLive(ids []string) {
 	if len(ids) > 0 {
 		ls.lastLive.Store(new(time.Now()))
 	}
-	for slot, share := range ls.split(ids) {
-		l := ls.all[slot]
-		for len(share) > 0 && !l.offer(t, share, r) {
-			if err := async.Await(ctx, l.room); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // AddPage queues a job's ids, and calls done once they are published. The job bounds
 // how many pages it has queued. filling leaves out deletes.
 func (ls *Lanes) AddPage(t *target.Target, ids []string, filling bool, done func()) {
-	r := newReceipt(done)
-	for slot, share := range ls.split(ls.forward(t, ids, filling, r)) {
-		ls.all[slot].addPage(page{target: t, ids: share, filling: filling, receipt: r})
+	q, r := ls.queues[t], newReceipt(done)
+	for slot, part := range q.split(ls.forward(t, ids, filling, r)) {
+		q.lanes[slot].addPage(page{ids: part, filling: filling, receipt: r})
 	}
 	r.release()
 }
@@ -149,28 +137,64 @@ func (ls *Lanes) forward(t *target.Target, ids []string, filling bool, r *receip
 	return own
 }
 
-// Flush returns once every read that began before the call has been published.
-func (ls *Lanes) Flush(ctx context.Context) error {
-	done := make(chan struct{})
-	r := newReceipt(func() { close(done) })
-	for _, l := range ls.all {
-		l.mark(r)
-	}
-	ls.open.mark(r)
-	r.release()
+// Flush returns once the indexes' live changes that were queued before the call, and every
+// read for them that had begun, have been published.
+func (ls *Lanes) Flush(ctx context.Context, indexes []string) error {
 	flushes, ctx := errgroup.WithContext(ctx)
 	for _, remote := range ls.Remote {
-		flushes.Go(func() error { return remote.Flush(ctx) })
+		flushes.Go(func() error { return remote.Flush(ctx, indexes) })
 	}
-	flushes.Go(func() error { return async.Await(ctx, done) })
+	for t, q := range ls.queues {
+		if slices.Contains(indexes, t.Index) {
+			flushes.Go(func() error { return q.flush(ctx, &ls.open) })
+		}
+	}
 	return flushes.Wait()
+}
+
+// FlushPrompt is Flush for all indexes, but gives up on those that keep others waiting. It returns the others.
+func (ls *Lanes) FlushPrompt(ctx context.Context) (flushed []string, _ error) {
+	results, awaited := make(chan string, len(ls.queues)), 0
+	flushes, flushing := errgroup.WithContext(ctx)
+	flushing, cancel := context.WithCancel(flushing)
+	defer cancel()
+	for t, q := range ls.queues {
+		// Its catch-up job stands for what it lacks.
+		if q.overdue.Load() > 0 && len(ls.queues) > 1 {
+			continue
+		}
+		awaited++
+		flushes.Go(func() error {
+			err := ls.Flush(flushing, []string{t.Index})
+			if err == nil {
+				results <- t.Index
+			}
+			return err
+		})
+	}
+	var patience <-chan time.Time
+	for len(flushed) < awaited {
+		select {
+		case index := <-results:
+			if flushed = append(flushed, index); patience == nil {
+				patience = time.After(sharePatience)
+			}
+		case <-patience:
+			return flushed, nil
+		case <-flushing.Done():
+			return nil, flushes.Wait()
+		}
+	}
+	return flushed, nil
 }
 
 // Start runs the lanes in a group, whose context is ctx.
 func (ls *Lanes) Start(ctx context.Context, group *errgroup.Group) {
-	for _, l := range ls.all {
-		group.Go(func() error { return ls.run(ctx, l) })
-		group.Go(func() error { return ls.readScannedPages(ctx) })
+	for _, q := range ls.queues {
+		for _, l := range q.lanes {
+			group.Go(func() error { return ls.run(ctx, l) })
+			group.Go(func() error { return ls.readScannedPages(ctx, q) })
+		}
 	}
 }
 
@@ -185,28 +209,49 @@ func (ls *Lanes) run(ctx context.Context, l *lane) error {
 			return err
 		}
 		live, receipts := l.takeLive()
-		liveIDs := 0
-		for t, set := range live {
-			// MySQL and the index both work faster through ids in order.
-			if err := ls.readAndPublish(ctx, l, t, slices.SortedFunc(maps.Keys(set), compareIDs), false); err != nil {
-				return err
-			}
-			liveIDs += len(set)
-			ls.liveBatches.Add(1)
-		}
-		for _, r := range receipts {
-			r.release()
-		}
-		pages := l.takePages(ls.jobBatchSize(liveIDs))
-		if err := ls.publishPages(ctx, l, pages); err != nil {
+		if err := ls.serveLive(ctx, l, live); err != nil {
 			return err
 		}
-		if len(receipts)+len(pages) == 0 {
-			if err := async.Await(ctx, l.wake); err != nil {
-				return err
-			}
+		releaseAll(receipts)
+		var err error
+		switch {
+		case l.hasPages():
+			err = ls.serveJob(ctx, l, ls.jobBatchSize(len(live)))
+		case len(live)+len(receipts) == 0:
+			err = async.Await(ctx, l.wake)
+		}
+		if err != nil {
+			return err
 		}
 	}
+}
+
+// serveLive takes a turn for each batch, so that one generation's backlog does not keep the others' changes waiting.
+func (ls *Lanes) serveLive(ctx context.Context, l *lane, live map[string]struct{}) error {
+	// MySQL and the index both work faster through ids in order.
+	for ids := range slices.Chunk(slices.SortedFunc(maps.Keys(live), compareIDs), target.MaxRead) {
+		end, err := ls.liveTurns.Take(ctx, l.queue.liveSpare, nil)
+		if err != nil {
+			return err
+		}
+		err = ls.readAndPublish(ctx, l, ids, false)
+		end()
+		if err != nil {
+			return err
+		}
+		ls.liveBatches.Add(1)
+	}
+	return nil
+}
+
+// serveJob publishes one batch of up to limit ids, unless other work comes before it is the lane's turn.
+func (ls *Lanes) serveJob(ctx context.Context, l *lane, limit int) error {
+	end, err := ls.jobTurns.Take(ctx, l.queue.jobSpare, l.wake)
+	if end == nil {
+		return err
+	}
+	defer end()
+	return ls.publishPages(ctx, l, l.takePages(limit))
 }
 
 // compareIDs puts whole numbers in their order.

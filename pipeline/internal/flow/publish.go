@@ -9,10 +9,7 @@ import (
 
 // publishPages serves like pages as one batch.
 func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error {
-	if len(pages) == 0 {
-		return nil
-	}
-	t, filling := pages[0].target, pages[0].filling
+	t, filling := l.queue.target, pages[0].filling
 	var read, unread []string
 	var documents []model.Document
 	now, _ := ls.open.now()
@@ -33,7 +30,7 @@ func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error 
 	if err := ls.publish(ctx, t, read, documents, filling); err != nil {
 		return err
 	}
-	if err := ls.readAndPublish(ctx, l, t, unread, filling); err != nil {
+	if err := ls.readAndPublish(ctx, l, unread, filling); err != nil {
 		return err
 	}
 	for _, p := range pages {
@@ -42,7 +39,8 @@ func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error 
 	return nil
 }
 
-func (ls *Lanes) readAndPublish(ctx context.Context, l *lane, t *target.Target, ids []string, filling bool) error {
+func (ls *Lanes) readAndPublish(ctx context.Context, l *lane, ids []string, filling bool) error {
+	t := l.queue.target
 	read := t.Read
 	if filling {
 		read = t.ReadScanned
@@ -78,7 +76,7 @@ func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, do
 		}
 		events = append(events, event)
 	}
-	if err := ls.outlet.Publish(ctx, events); err != nil {
+	if err := t.Track("write documents", ids, func() error { return ls.outlet.Publish(ctx, events) }); err != nil {
 		return err
 	}
 	ls.published.Add(int64(len(events)))

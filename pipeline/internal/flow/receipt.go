@@ -21,3 +21,18 @@ func (r *receipt) release() {
 		r.done()
 	}
 }
+
+// join adds r, unless it is nil, to the receipts that wait for some work.
+func (r *receipt) join(waiting []*receipt) []*receipt {
+	if r == nil {
+		return waiting
+	}
+	r.parts.Add(1)
+	return append(waiting, r)
+}
+
+func releaseAll(receipts []*receipt) {
+	for _, r := range receipts {
+		r.release()
+	}
+}

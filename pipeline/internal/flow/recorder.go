@@ -23,7 +23,14 @@ type StateRecorder struct {
 // Defer adds a job.
 func (r StateRecorder) Defer(d model.Deferred) {
 	r.Lease.With(func(s *state.State) {
+		// A wait that began before this job existed may rely on a catch-up for the same change.
+		if !d.CatchUp {
+			s.Unqueue(d.Index)
+		}
 		switch {
+		case d.CatchUp:
+			s.LeaveBehind(d.Index, d.Queued)
+			s.NoteLoggedRows(d.Index)
 		case d.Lookup != nil:
 			s.RequestFanOut(d.Index, *d.Lookup)
 			s.NoteLoggedRows(d.Index)

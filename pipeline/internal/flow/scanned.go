@@ -25,38 +25,42 @@ type moment uint64
 
 // openPages has each scanned page from before its read until it is published.
 type openPages struct {
-	mu     sync.Mutex
-	latest moment
-	// waiting has the receipts that wait for each page.
-	waiting map[moment][]*receipt
+	mu      sync.Mutex
+	latest  moment
+	waiting map[moment]openPage
 }
 
-func (o *openPages) add(r *receipt) moment {
+// openPage has the receipts that wait for a page of a queue.
+type openPage struct {
+	queue    *queue
+	receipts []*receipt
+}
+
+func (o *openPages) add(q *queue, r *receipt) moment {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.latest++
-	o.waiting[o.latest] = []*receipt{r}
+	o.waiting[o.latest] = openPage{q, []*receipt{r}}
 	return o.latest
 }
 
-// mark has r wait for the pages that are open now.
-func (o *openPages) mark(r *receipt) {
+// mark has r wait for the queue's pages that are open now.
+func (o *openPages) mark(q *queue, r *receipt) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for began, receipts := range o.waiting {
-		r.parts.Add(1)
-		o.waiting[began] = append(receipts, r)
+	for began, p := range o.waiting {
+		if p.queue == q {
+			o.waiting[began] = openPage{q, r.join(p.receipts)}
+		}
 	}
 }
 
 func (o *openPages) close(began moment) {
 	o.mu.Lock()
-	receipts := o.waiting[began]
+	p := o.waiting[began]
 	delete(o.waiting, began)
 	o.mu.Unlock()
-	for _, r := range receipts {
-		r.release()
-	}
+	releaseAll(p.receipts)
 }
 
 // now returns the present moment, and whether any page is open.
@@ -68,7 +72,6 @@ func (o *openPages) now() (_ moment, open bool) {
 
 // scannedPage is a page of a scan by key that waits to be read.
 type scannedPage struct {
-	target  *target.Target
 	ids     []string
 	receipt *receipt
 }
@@ -78,17 +81,17 @@ func (ls *Lanes) AddScanned(ctx context.Context, t *target.Target, ids []string,
 	r := newReceipt(done)
 	own := ls.forward(t, ids, true, r)
 	select {
-	case ls.scanned <- scannedPage{t, own, r}:
+	case ls.queues[t].scanned <- scannedPage{own, r}:
 	case <-ctx.Done(): // the job stops, but still counts on done
 		ls.AddPage(t, own, true, r.release)
 	}
 }
 
-func (ls *Lanes) readScannedPages(ctx context.Context) error {
+func (ls *Lanes) readScannedPages(ctx context.Context, q *queue) error {
 	for {
 		select {
-		case next := <-ls.scanned:
-			if err := ls.readScanned(ctx, next); err != nil {
+		case next := <-q.scanned:
+			if err := ls.readScanned(ctx, q, next); err != nil {
 				return err
 			}
 		case <-ctx.Done():
@@ -97,29 +100,37 @@ func (ls *Lanes) readScannedPages(ctx context.Context) error {
 	}
 }
 
-func (ls *Lanes) readScanned(ctx context.Context, sp scannedPage) error {
-	began := ls.open.add(sp.receipt)
+func (ls *Lanes) readScanned(ctx context.Context, q *queue, sp scannedPage) error {
+	end, err := ls.scanTurns.Take(ctx, q.scanSpare, nil)
+	if err != nil {
+		return err
+	}
+	defer end()
+	began := ls.open.add(q, sp.receipt)
 	whole := newReceipt(func() { ls.open.close(began) })
-	err := sp.target.ReadRange(ctx, sp.ids, func(ids []string, documents []model.Document) error {
-		pages, bytes := make([]page, len(ls.all)), 0
+	err = q.target.ReadRange(ctx, sp.ids, func(ids []string, documents []model.Document) error {
+		pages, bytes := make([]page, len(q.lanes)), int64(0)
 		for i, id := range ids {
 			p := &pages[model.Slot(id, len(pages))]
 			p.ids, p.documents = append(p.ids, id), append(p.documents, documents[i])
-			bytes += len(documents[i].Body)
+			bytes += int64(len(documents[i].Body))
 		}
-		room := int64(min(bytes, maxScannedBytes))
-		if err := ls.scannedBytes.Acquire(ctx, room); err != nil {
-			return err
+		handOut := func(r *receipt) {
+			for slot, p := range pages {
+				p.filling, p.began, p.receipt = true, began, r
+				q.lanes[slot].addPage(p)
+			}
+		}
+		// A stuck generation may hold all the room. Keeping the turn bounds the memory just as well.
+		if !ls.scannedBytes.TryAcquire(bytes) {
+			return awaitReceipt(ctx, handOut)
 		}
 		whole.parts.Add(1)
 		r := newReceipt(func() {
-			ls.scannedBytes.Release(room)
+			ls.scannedBytes.Release(bytes)
 			whole.release()
 		})
-		for slot, p := range pages {
-			p.target, p.filling, p.began, p.receipt = sp.target, true, began, r
-			ls.all[slot].addPage(p)
-		}
+		handOut(r)
 		r.release()
 		return nil
 	})
@@ -129,16 +140,22 @@ func (ls *Lanes) readScanned(ctx context.Context, sp scannedPage) error {
 	return err
 }
 
-// readLog is what a lane remembers of its reads while scanned pages are open. Only that lane uses it.
+// readLog is what a lane remembers of its reads while scanned pages are open. To bound
+// the memory, the lanes with one number share it, whatever their generation.
 type readLog struct {
+	mu   sync.Mutex
 	seed maphash.Seed
 	// remembered is how many reads recent takes before it becomes older.
 	remembered int
 	// recent and older hold when a document was last read, by a hash of its index and id.
 	// Two that share a hash cost a needless read.
 	recent, older map[uint64]moment
-	// olderEnd is the latest moment in older, and forgotten the latest that is in neither.
-	olderEnd, forgotten moment
+	// recentEnd and olderEnd are the latest moments in those, and forgotten the latest that is in neither.
+	recentEnd, olderEnd, forgotten moment
+}
+
+func newReadLog(remembered int) *readLog {
+	return &readLog{seed: maphash.MakeSeed(), remembered: remembered}
 }
 
 func (l *readLog) hash(t *target.Target, id string) uint64 {
@@ -147,18 +164,23 @@ func (l *readLog) hash(t *target.Target, id string) uint64 {
 
 // note is for a read that has ended by now.
 func (l *readLog) note(t *target.Target, id string, now moment) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if len(l.recent) >= l.remembered {
 		clear(l.older)
-		l.recent, l.older, l.olderEnd, l.forgotten = l.older, l.recent, now, max(l.forgotten, l.olderEnd)
+		l.recent, l.older, l.olderEnd, l.forgotten = l.older, l.recent, l.recentEnd, max(l.forgotten, l.olderEnd)
 	}
 	if l.recent == nil {
 		l.recent = map[uint64]moment{}
 	}
+	l.recentEnd = max(l.recentEnd, now)
 	l.recent[l.hash(t, id)] = now
 }
 
 // mayHaveRead reports whether a read of the id may have ended after a page's began.
 func (l *readLog) mayHaveRead(t *target.Target, id string, began moment) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	hash := l.hash(t, id)
 	return max(l.forgotten, l.older[hash], l.recent[hash]) >= began
 }

@@ -39,6 +39,8 @@ type Manager struct {
 	amending sync.Mutex
 	// columns are those that each generation kept when it was planned, by index.
 	columns map[string]model.ColumnSets
+	// locked has the generations that could not be planned for a lock, by index.
+	locked map[string]model.Block
 	// rosters are the digests that the stored state, or this term's, may name.
 	rosters []string
 }

@@ -2,6 +2,7 @@ package generation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -16,6 +17,7 @@ import (
 // Prepare makes the state, the cluster and the schema agree, and returns the generations to follow.
 func (m *Manager) Prepare(ctx context.Context) (target.Set, error) {
 	m.began, m.columns = m.Lease.Snapshot(), map[string]model.ColumnSets{}
+	m.locked = map[string]model.Block{}
 	m.listed = m.began.Listed(m.Indexes, m.Started)
 	aliases := m.Aliases()
 	m.Lease.With(func(s *state.State) { s.NoteListed(aliases) })
@@ -92,7 +94,7 @@ func (m *Manager) ensureLive(ctx context.Context, alias string, indexes []model.
 		}
 		return taken
 	}
-	if _, err := m.Source.Plan(ctx, alias, m.listed[alias]); err != nil {
+	if _, err := m.Source.Plan(ctx, alias, m.listed[alias]); err != nil && !errors.Is(err, model.ErrLocked) {
 		return err
 	}
 	m.Lease.With(func(s *state.State) { s.AddLive(alias, m.listed[alias], "the index is new") })
@@ -114,6 +116,8 @@ func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
 		return nil
 	case misfit:
 		g.Suspended = err.Error()
+	case errors.Is(err, model.ErrLocked):
+		return m.skipLocked(ctx, g, err)
 	case err != nil:
 		return err
 	default:

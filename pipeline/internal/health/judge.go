@@ -51,7 +51,7 @@ func Judge(f Facts) []cause.Cause {
 			causes = append(causes, c.Of(alias))
 		}
 	}
-	causes = slices.Concat(j.withServers(causes), j.unlisted(), j.ofPipeline())
+	causes = slices.Concat(j.withServers(causes), j.unlisted(), j.withWaits(j.ofPipeline()))
 	cause.Sort(causes)
 	return append([]cause.Cause{}, causes...) // never null in JSON
 }

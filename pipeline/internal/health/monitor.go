@@ -12,9 +12,14 @@ import (
 	"github.com/tidemark/tidemark/pipeline/internal/flow"
 	"github.com/tidemark/tidemark/pipeline/internal/lease"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
-const heartbeatInterval = time.Second
+const (
+	heartbeatInterval = time.Second
+	// longWait is how long a request may take before the status names it.
+	longWait = 3 * time.Second
+)
 
 // Monitor keeps the stored health true during one term. Lag is the age of what the
 // heartbeat is stuck behind, so it rises when any stage stops, and is near zero
@@ -24,8 +29,7 @@ type Monitor struct {
 	Lanes      *flow.Lanes
 	Lease      *lease.Holder
 	Source     model.Source
-	// Indexes are the generations that are followed.
-	Indexes []string
+	Targets    target.Set
 	// Delegates has the process that captures each server for the leader.
 	Delegates  map[string]string
 	Polled     bool
@@ -61,6 +65,7 @@ func (m *Monitor) Run(ctx context.Context) error {
 func (m *Monitor) heartbeat(ctx context.Context, first bool) error {
 	began, outlet := time.Now(), m.Lanes.Outlet()
 	var confirmed *state.State
+	var flushed []string
 	for _, st := range []stage{
 		{name: state.StageReading, progress: m.Dispatcher.LiveProgress, idles: m.Polled && !first, pass: func(ctx context.Context) error {
 			if err := m.checkReplica(ctx); err != nil {
@@ -76,7 +81,10 @@ func (m *Monitor) heartbeat(ctx context.Context, first bool) error {
 			}
 			return err
 		}},
-		{name: state.StageJob, progress: m.Lanes.Published, pass: m.Lanes.Flush},
+		{name: state.StageJob, progress: m.Lanes.Published, pass: func(ctx context.Context) (err error) {
+			flushed, err = m.Lanes.FlushPrompt(ctx)
+			return err
+		}},
 		{name: state.StageApplying, progress: func() int64 { return outlet.LastBacklog().Applied }, pass: outlet.AwaitSinks},
 	} {
 		if err := m.pass(ctx, st, began); err != nil {
@@ -87,8 +95,8 @@ func (m *Monitor) heartbeat(ctx context.Context, first bool) error {
 	m.measure("", began)
 	m.Lease.With(func(s *state.State) {
 		s.NoteFeedSynced(began)
-		s.NoteSynced(m.Indexes, began)
-		s.NoteApplied(confirmed, m.Indexes)
+		s.NoteSynced(flushed, began)
+		s.NoteApplied(confirmed, m.Targets.Indexes())
 	})
 	return nil
 }
@@ -139,6 +147,9 @@ func (m *Monitor) measure(stage string, unapplied ...time.Time) {
 	var before, after model.Health
 	m.Lease.With(func(s *state.State) {
 		s.NoteServers(servers)
+		for _, t := range m.Targets {
+			s.NoteWait(t.Index, t.WaitLongerThan(longWait))
+		}
 		before = s.Health()
 		s.NoteMeasurement(measured, m.StallAfter)
 		after = s.Health()

@@ -139,6 +139,18 @@ func (in *Inbox) ReportLateWrites(ctx context.Context, writes []model.LateWrites
 	})
 }
 
+// ReportRefusal tells the leader that an index's writes do not get through.
+func (in *Inbox) ReportRefusal(ctx context.Context, refusal model.Refusal) error {
+	request := model.Request{ID: rand.Text(), Action: model.AskSkip, Refusal: refusal}
+	return in.change(ctx, func(doc *model.Inbox) bool {
+		if slices.ContainsFunc(doc.Requests, func(r model.Request) bool { return r.Refusal.Index == refusal.Index }) {
+			return false
+		}
+		doc.Requests = append(doc.Requests, request)
+		return true
+	})
+}
+
 func find(doc *model.Inbox, id string) *model.Request {
 	if i := slices.IndexFunc(doc.Requests, func(r model.Request) bool { return r.ID == id }); i >= 0 {
 		return &doc.Requests[i]

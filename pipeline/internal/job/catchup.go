@@ -8,14 +8,27 @@ import (
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
-// catchUp rewrites what changed while an index took no writes. It reads the log
-// again, so nothing had to be kept in the meantime.
+// catchUp brings the changes that the checkpoint passed while an index was waiting or blocked.
+// It reads the log again, so nothing had to be kept in the meantime.
 type catchUp struct{}
 
 func (catchUp) traits() state.Traits { return state.Traits{BlocksWait: true, Removes: true} }
 
 func (catchUp) run(ctx context.Context, w *worker) error {
+	flush := func() error {
+		return w.waiting("for the index's queue to empty", func() error { return w.env.Lanes.Flush(ctx, []string{w.target.Index}) })
+	}
+	// Until the job begins, more changes can join it.
+	if err := flush(); err != nil {
+		return err
+	}
 	w.begin(0)
+	if err := flush(); err != nil {
+		return err
+	}
+	if job, _ := w.env.Lease.Snapshot().Job(w.job.ID); job.Queued {
+		return nil
+	}
 	return w.orReconcile(ctx, func() error {
 		if err := w.awaitEarlier(ctx); err != nil {
 			return err

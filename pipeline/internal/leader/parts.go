@@ -42,7 +42,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	if err != nil {
 		return nil, err
 	}
-	outlet, err := t.openOutlet(ctx)
+	outlet, err := t.openOutlet(ctx, targets.Indexes())
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	if err != nil {
 		return nil, fmt.Errorf("following changes: %w", err)
 	}
-	p.lanes = flow.NewLanes(c.Tuning, t.lease.Epoch(), outlet, c.Log)
+	p.lanes = flow.NewLanes(c.Tuning, t.lease.Epoch(), targets, outlet, c.Log)
 	p.lanes.Remote = p.delegation.lanes()
 	p.dispatcher = flow.NewDispatcher(p.feed, targets, p.lanes, recorder, c.Sinks.Counters, c.Log)
 	p.barrier = &flow.Barrier{
@@ -67,7 +67,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 		Targets: targets, Lanes: p.lanes, Barrier: p.barrier, Counters: c.Sinks.Counters, Log: c.Log,
 	}
 	p.monitor = &health.Monitor{
-		Dispatcher: p.dispatcher, Lanes: p.lanes, Lease: t.lease, Source: t.source, Indexes: targets.Indexes(), Delegates: p.delegation.chosen,
+		Dispatcher: p.dispatcher, Lanes: p.lanes, Lease: t.lease, Source: t.source, Targets: targets, Delegates: p.delegation.chosen,
 		Polled: c.Tuning.Polled, StallAfter: c.Tuning.StallAfter, Log: c.Log,
 	}
 	p.server = &serve.Server{
@@ -79,10 +79,10 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	return p, t.lease.Save(ctx)
 }
 
-func (t *term) openOutlet(ctx context.Context) (flow.Outlet, error) {
+func (t *term) openOutlet(ctx context.Context, indexes []string) (flow.Outlet, error) {
 	c := t.config
 	if c.Transport == nil {
-		return flow.Outlet{Publish: t.writeInProcess()}, nil
+		return flow.Outlet{Publish: t.writeInProcess(indexes)}, nil
 	}
 	stopWatching := t.watchKafka(ctx)
 	publisher, lost, err := c.Transport.Open(ctx, t.lease.Epoch(), t.lease.Snapshot().Transport())
@@ -99,18 +99,22 @@ func (t *term) openOutlet(ctx context.Context) (flow.Outlet, error) {
 }
 
 // writeInProcess gives each lane a sink of its own.
-func (t *term) writeInProcess() func(context.Context, []model.Event) error {
-	sinks := make([]*apply.Sink, t.config.Tuning.Lanes)
-	for i := range sinks {
-		if sinks[i] = t.config.Sinks.ForLane(t.lease); time.Since(t.tookOver) < apply.TakeoverPeriod {
-			sinks[i].ExpectLateWrites()
+func (t *term) writeInProcess(indexes []string) func(context.Context, []model.Event) error {
+	lanes, sinks := t.config.Tuning.Lanes, map[string][]*apply.Sink{}
+	for _, index := range indexes {
+		for range lanes {
+			sink := t.config.Sinks.ForLane(t.lease)
+			if time.Since(t.tookOver) < apply.TakeoverPeriod {
+				sink.ExpectLateWrites()
+			}
+			sinks[index] = append(sinks[index], sink)
 		}
 	}
 	return func(ctx context.Context, events []model.Event) error {
 		if len(events) == 0 {
 			return nil
 		}
-		return sinks[model.Slot(events[0].ID, len(sinks))].Apply(ctx, events, t.lease.StillOwner)
+		return sinks[events[0].Index][model.Slot(events[0].ID, lanes)].Apply(ctx, events, t.lease.StillOwner)
 	}
 }
 

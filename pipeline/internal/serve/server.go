@@ -125,6 +125,8 @@ func (sv *Server) serve(ctx context.Context, request model.Request) error {
 			return err
 		}
 		return model.Replan("a sink reports that %s", request.Cause)
+	case request.Action == model.AskSkip:
+		return sv.store(ctx, func(s *state.State) { s.NoteRefusal(request.Refusal) }, request.ID)
 	case request.Action == model.AskJob:
 		if refusal = sv.checkListed(request.Alias); refusal == nil {
 			jobID, refusal = sv.StartJob(ctx, request)

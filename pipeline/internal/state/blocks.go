@@ -1,15 +1,37 @@
 package state
 
 import (
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-// NoteBlocks records which indexes take no writes. All indexes share the lanes and
-// the topic, so a blocked one is skipped if another could go on. Alone, it holds
-// the flow back instead, which costs nothing to recover from.
-func (s *State) NoteBlocks(blocks map[string]model.Block) {
+// refusalRest is how long an index whose writes did not get through counts as blocked.
+const refusalRest = 10 * time.Second
+
+// NoteRefusal blocks an index for a time, on a sink's word.
+func (s *State) NoteRefusal(refusal model.Refusal) {
+	s.changeGeneration(refusal.Index, func(g *model.Generation) {
+		if g.Block.Cause == "" || !g.Block.Until.IsZero() {
+			g.Block.Cause, g.Block.Fix = "the cluster refuses them: "+refusal.Reason, "find what overloads that index"
+			g.Block.Since, g.Block.Until = earliest(g.Block.Since, s.now()), s.now().Add(refusalRest)
+		}
+	})
+}
+
+// NoteBlocks records which indexes take no writes. All indexes share the topic, so a
+// blocked one is skipped if another could go on. Alone, it holds the flow back
+// instead, which costs nothing to recover from.
+func (s *State) NoteBlocks(found map[string]model.Block) {
+	blocks := map[string]model.Block{}
+	for _, g := range s.doc.Generations {
+		if s.now().Before(g.Block.Until) {
+			blocks[g.Index()] = g.Block
+		}
+	}
+	maps.Copy(blocks, found)
 	othersCanGoOn := slices.ContainsFunc(s.doc.Generations, func(g model.Generation) bool {
 		_, blocked := blocks[g.Index()]
 		g.Skipped = false
@@ -34,25 +56,6 @@ func (s *State) skip(g *model.Generation) {
 		g.Resume = &model.Resume{Position: s.doc.Applied, Shape: g.Shape}
 	}
 	g.Skipped, g.Shape = true, ""
-}
-
-// canCatchUp reports whether the log after g.Resume names all that g has missed.
-// It does not if the events of a job may have been dropped too.
-func (s *State) canCatchUp(g model.Generation, shape string) bool {
-	interrupted := s.openJob(g.Index(), func(j model.Job) bool {
-		wroteNothing := s.traits(j.Kind).ReadOnly || j.Scheduled() && j.Report.Differences() == 0
-		return j.Started && j.From == nil && !wroteNothing
-	})
-	return g.Resume != nil && g.Resume.Shape == shape && g.EndedJobs == g.AppliedJobs && interrupted == nil
-}
-
-// requestCatchUp sends an open catch-up back to its start, because its last writes may have been dropped.
-func (s *State) requestCatchUp(g model.Generation) {
-	if open := s.openJob(g.Index(), func(j model.Job) bool { return j.From != nil }); open != nil {
-		open.JobProgress = model.JobProgress{}
-	} else if !s.fullPassAhead(g.Index()) {
-		s.addJob(g, model.Job{Kind: model.JobCatchUp, Cause: "the index took no writes for a time", From: &g.Resume.Position})
-	}
 }
 
 // NoteApplied records that the followed indexes have taken all that was acknowledged in an earlier state.

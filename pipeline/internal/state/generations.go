@@ -170,7 +170,9 @@ func (s *State) StopFollowing(index string) {
 // Follow records that a generation gets changes as documents of a shape, and adds
 // the job that brings what it has missed, if anything.
 func (s *State) Follow(index, shape string) {
+	s.Unqueue(index) // a queue lasts for one term
 	s.changeGeneration(index, func(g *model.Generation) {
+		g.Wait = model.Wait{}
 		switch {
 		case g.Shape == shape:
 		case s.canCatchUp(*g, shape):

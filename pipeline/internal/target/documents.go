@@ -68,7 +68,7 @@ func (t *Target) read(ctx context.Context, read reader, ids []string, visit func
 
 // bisect halves a batch that is too large or holds a row that breaks the query.
 func (t *Target) bisect(ctx context.Context, read reader, ids []string, visit func([]string, []model.Document) error) error {
-	documents, err := retry.Value(ctx, t.log, "read documents", func() ([]model.Document, error) { return read(ctx, ids) })
+	documents, err := retried(ctx, t, "read documents", ids, func() ([]model.Document, error) { return read(ctx, ids) })
 	tooLarge := errors.Is(err, model.ErrBatchTooLarge)
 	switch {
 	case err == nil:

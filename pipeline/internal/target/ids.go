@@ -16,7 +16,7 @@ const lookupPageSize = 20_000
 
 // ScanPage reads one page of ids from the table and moves the cursor past them.
 func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (ids []string, more bool, err error) {
-	rows, err := retry.Value(ctx, t.log, "scan the table", func() ([]watermark.Row, error) { return t.Plan.Scan(ctx, *cursor, t.pageSize) })
+	rows, err := retried(ctx, t, "scan the table", nil, func() ([]watermark.Row, error) { return t.Plan.Scan(ctx, *cursor, t.pageSize) })
 	if err != nil || len(rows) == 0 {
 		return nil, false, err
 	}
@@ -70,7 +70,7 @@ func (t *Target) EachListed(ctx context.Context, filter model.Filter, cursor *mo
 
 // Resolve returns up to limit ids that a lookup touches: in key order after a cursor, or without one in any order.
 func (t *Target) Resolve(ctx context.Context, lookup model.Lookup, cursor *watermark.Cursor, limit int) ([]string, error) {
-	return retry.Value(ctx, t.log, "find the documents that a change touches", func() ([]string, error) {
+	return retried(ctx, t, "find the documents that a change touches", nil, func() ([]string, error) {
 		return t.Plan.Resolve(ctx, lookup, cursor, limit)
 	})
 }

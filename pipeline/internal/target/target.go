@@ -25,13 +25,15 @@ type Target struct {
 	cluster  model.Cluster
 	pageSize int
 	log      *slog.Logger
+	waits    waits
 	// These shrink when documents turn out to be large.
 	readLimit, fetchLimit batchLimit
 }
 
 // New returns a target whose pages have pageSize ids.
 func New(g model.Generation, plan model.Plan, cluster model.Cluster, pageSize int, log *slog.Logger) *Target {
-	t := &Target{Generation: g, Index: g.Index(), Plan: plan, cluster: cluster, pageSize: pageSize, log: log}
+	t := &Target{Generation: g, Index: g.Index(), Plan: plan, cluster: cluster, pageSize: pageSize, log: log.With("index", g.Index())}
+	t.waits.open = map[*wait]struct{}{}
 	t.readLimit.Store(MaxRead)
 	t.fetchLimit.Store(MaxRead)
 	return t

@@ -1,5 +1,5 @@
 // Package adapt fits a plan's queries to the server: they give way to locks on
-// tables, and shrink to what max_execution_time and max_allowed_packet allow.
+// tables, and shrink to what the limit on time and max_allowed_packet allow.
 package adapt
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -28,19 +29,26 @@ type Plan struct {
 	readable atomic.Pointer[string]
 
 	scanSize, absentSize conn.Size
+	slow                 slowReads
+	spare                async.Spare
 }
 
 // New wraps a plan.
-func New(p *plan.Plan) *Plan { return &Plan{Plan: p} }
+func New(p *plan.Plan) *Plan { return &Plan{Plan: p, spare: async.NewSpare()} }
 
 // unlocked runs query unless a table is known to be locked. Merely trying again
 // would hold the other tables nearly all the time. A timeout that is due to a
 // lock does not count as over a limit.
 func (p *Plan) unlocked(ctx context.Context, query func() error) error {
+	endTurn, err := p.Server.Limit.Plans.Take(ctx, p.spare, nil)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
 	if err := p.checkBlocked(ctx); err != nil {
 		return err
 	}
-	err := query()
+	err = query()
 	timedOut := errors.Is(err, conn.ErrTooSlow)
 	if timedOut || conn.Locked(err) {
 		p.blocked.Store(true)

@@ -1,7 +1,6 @@
 package adapt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +13,7 @@ import (
 )
 
 const (
-	// A document is given up when it has timed out this often and for this long,
-	// while others could be read.
-	slowAttempts = 3
+	// A document is given up when it has timed out again and for this long, while others could be read.
 	slowPatience = 10 * time.Second
 	slowPause    = 500 * time.Millisecond
 	// controls is how many of the table's first rows are tried in its place.
@@ -36,6 +33,10 @@ func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]pipeline.Document
 type reader func(context.Context, []string) ([]pipeline.Document, error)
 
 func (p *Plan) readToFit(ctx context.Context, read reader, ids []string) ([]pipeline.Document, error) {
+	began := time.Now()
+	if len(ids) > 1 && p.slow.anyGivenUp(ids) {
+		return nil, &pipeline.RowError{Err: conn.ErrTooSlow} // the caller halves them until that one is alone
+	}
 	documents, err := p.read(ctx, read, ids)
 	switch {
 	case len(ids) > 1 && errors.Is(err, conn.ErrTooManyWarnings):
@@ -46,14 +47,16 @@ func (p *Plan) readToFit(ctx context.Context, read reader, ids []string) ([]pipe
 		return nil, fmt.Errorf("%w: %w", pipeline.ErrBatchTooLarge, err)
 	case errors.Is(err, conn.ErrTooLong):
 		return nil, &pipeline.RowError{Err: fmt.Errorf("%w; raise that", err)}
+	case p.slow.anyGivenUp(ids):
+		return nil, p.giveUp(ctx, ids[0])
 	default:
-		return p.readSlow(ctx, ids[0])
+		return p.readSlow(ctx, ids[0], began)
 	}
 }
 
 func (p *Plan) read(ctx context.Context, read reader, ids []string) (documents []pipeline.Document, _ error) {
 	err := p.unlocked(ctx, func() (err error) {
-		documents, err = read(ctx, ids)
+		documents, err = p.slow.timed(ctx, p.Server.MaxQueryTime, read, ids)
 		return err
 	})
 	if at := slices.IndexFunc(documents, func(d pipeline.Document) bool { return d.Body != nil }); at >= 0 {
@@ -64,8 +67,8 @@ func (p *Plan) read(ctx context.Context, read reader, ids []string) (documents [
 
 // readSlow tells a document that cannot be read in time from a server that is
 // slow just now. Only the first is a RowError.
-func (p *Plan) readSlow(ctx context.Context, id string) ([]pipeline.Document, error) {
-	for began, attempt := time.Now(), 1; ; attempt++ {
+func (p *Plan) readSlow(ctx context.Context, id string, began time.Time) ([]pipeline.Document, error) {
+	for {
 		if err := p.readAnother(ctx, id); err != nil {
 			return nil, err
 		}
@@ -78,12 +81,18 @@ func (p *Plan) readSlow(ctx context.Context, id string) ([]pipeline.Document, er
 		if !errors.Is(err, conn.ErrTooSlow) {
 			return documents, err
 		}
-		if attempt >= slowAttempts && time.Since(began) >= slowPatience {
-			return nil, cmp.Or[error](p.readAnother(ctx, id), &pipeline.RowError{
-				Err: fmt.Errorf("%w; raise that, index the joins, or simplify the document's SQL", conn.ErrTooSlow),
-			})
+		if time.Since(began) >= slowPatience {
+			return nil, p.giveUp(ctx, id)
 		}
 	}
+}
+
+func (p *Plan) giveUp(ctx context.Context, id string) error {
+	if err := p.readAnother(ctx, id); err != nil {
+		return err
+	}
+	p.slow.noteGivenUp(id)
+	return &pipeline.RowError{Err: fmt.Errorf("%w; index the joins, simplify the document's SQL, or raise that", conn.ErrTooSlow)}
 }
 
 // readAnother fails if there are other documents, and none that it tries is read in time.

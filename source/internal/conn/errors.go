@@ -35,7 +35,7 @@ const (
 // The limits that a server's administrator can set on a statement.
 var (
 	// ErrTooSlow may be due to the statement, a lock or the server's load.
-	ErrTooSlow = errors.New("a query took longer than MySQL's max_execution_time (MariaDB's max_statement_time) allows")
+	ErrTooSlow = errors.New("a query took longer than mysql.max_query_time, or MySQL's max_execution_time (MariaDB's max_statement_time), allows")
 	// ErrTooLong means that the statement was not run.
 	ErrTooLong = errors.New("a query is longer than MySQL's max_allowed_packet allows")
 	// ErrValueLost comes after every row was visited, some with NULL in place of a value.
@@ -108,6 +108,9 @@ func aboutData(answer *mysql.MySQLError) bool {
 func classify(err error) error {
 	if errors.Is(err, mysql.ErrPktTooLarge) || Is(err, gomysql.ER_NET_PACKET_TOO_LARGE) {
 		return fmt.Errorf("%w: %w", ErrTooLong, err)
+	}
+	if Locked(err) {
+		return fmt.Errorf("%w: %w", model.ErrLocked, err)
 	}
 	if Is(err, errExecutionTime, errStatementTime) {
 		return fmt.Errorf("%w: %w", ErrTooSlow, err)

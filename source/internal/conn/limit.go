@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/async"
 )
 
 const (
@@ -55,6 +57,8 @@ type Limit struct {
 	// open counts the connections for queries, and busy those that are not idle.
 	// Long queries also take from long, which leaves a connection for short ones.
 	open, busy, long slots
+	// Plans take turns at most of long. The rest is for when those are all stuck.
+	Plans            *async.Turns
 	dumps, sideDumps slots
 	killer           slots
 	log              *slog.Logger
@@ -69,8 +73,9 @@ func NewLimit(connections int, readsBinlog bool, log *slog.Logger) *Limit {
 	if readsBinlog {
 		queries -= maxDumps
 	}
+	long := max(1, queries-1)
 	return &Limit{
-		open: make(slots, queries), busy: make(slots, queries), long: make(slots, max(1, queries-1)),
+		open: make(slots, queries), busy: make(slots, queries), long: make(slots, long), Plans: async.NewTurns(max(1, long*3/4)),
 		dumps: make(slots, maxDumps), sideDumps: make(slots, maxDumps-1), killer: make(slots, 1),
 		log: log, pools: map[*sql.DB]bool{},
 	}

@@ -12,9 +12,12 @@ import (
 )
 
 const (
-	// The timeouts end a query on a connection that has gone silent.
-	queryTimeout  = 5 * time.Minute
+	// DefaultMaxQueryTime is the limit on a query of a Config that gives none.
+	DefaultMaxQueryTime = 15 * time.Second
+	// answerTimeout, beyond the time that the server allows a query, ends one on a connection that has gone silent.
 	answerTimeout = 20 * time.Second
+	// lockPatience is how long a short query waits out DDL. Planning is made of them, and all indexes wait for that.
+	lockPatience = 2 * time.Second
 	// silentClientSeconds is how long MySQL holds tables for us if we freeze or are cut off.
 	silentClientSeconds = "3"
 	// packetOverhead covers what a packet holds besides the statement.
@@ -139,7 +142,7 @@ func (s *Server) queryShort(ctx context.Context, query string, visit func(Row) e
 
 // runShort waits out DDL a second at a time, so that others get the connection in between.
 func (s *Server) runShort(ctx context.Context, query string, read func(*sql.Rows) error) error {
-	for deadline := time.Now().Add(answerTimeout); ; {
+	for deadline := time.Now().Add(lockPatience); ; {
 		var sent time.Time
 		err := s.borrow(ctx, func(v view) error {
 			sent = time.Now()

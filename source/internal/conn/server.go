@@ -2,6 +2,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"database/sql"
@@ -21,7 +22,10 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 )
 
-const dialTimeout = 5 * time.Second
+const (
+	dialTimeout  = 5 * time.Second
+	writeTimeout = 5 * time.Minute
+)
 
 // Config is how to reach the server.
 type Config struct {
@@ -35,6 +39,8 @@ type Config struct {
 	Login *login.Login
 	// LongestAggregate is the size at which GROUP_CONCAT is cut, if that is above MySQL's default.
 	LongestAggregate int
+	// MaxQueryTime is when the server ends a query, unless its own limit is lower.
+	MaxQueryTime time.Duration
 	// SessionVariables are those that the application's URL sets.
 	SessionVariables map[string]string
 	// Values are kept out of the server's error messages, which can quote a query.
@@ -74,7 +80,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	settings := mysql.NewConfig()
 	settings.Net, settings.Addr, settings.DBName = config.Network, config.Address, config.Database
 	settings.User, settings.AllowCleartextPasswords = config.User, config.Login.MakesTokens()
-	settings.Timeout, settings.WriteTimeout = dialTimeout, queryTimeout
+	settings.Timeout, settings.WriteTimeout = dialTimeout, writeTimeout
 	logged := &driverLog{}
 	settings.Logger = logged
 	if err := settings.Apply(mysql.TinyInt1IsBool(false), mysql.BeforeConnect(s.signIn)); err != nil {
@@ -87,6 +93,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if config.Limit == nil {
 		config.Limit = NewLimit(DefaultConnections, true, slog.Default())
 	}
+	config.MaxQueryTime = cmp.Or(config.MaxQueryTime, DefaultMaxQueryTime)
 	s.Config, s.connector = config, connector
 	if err := s.identify(ctx); err != nil {
 		return nil, fmt.Errorf("connecting to MySQL at %s: %w", config.Address, s.explain(err, logged.reason()))
@@ -194,9 +201,13 @@ func (s *Server) sessionSettings() string {
 		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, sql_quote_show_create = 1, sql_notes = 0, " +
 		"innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, net_write_timeout = " + silentClientSeconds +
 		", group_concat_max_len = " + strconv.Itoa(max(s.LongestAggregate, 1024))
+	// The server enforces the limit on time, so it holds even if we are frozen or killed.
+	const atMost = "IF(@@%[1]s > 0 AND @@%[1]s < %[2]v, @@%[1]s, %[2]v)"
 	if s.MariaDB {
+		settings += ", max_statement_time = " + fmt.Sprintf(atMost, "max_statement_time", s.MaxQueryTime.Seconds())
 		return settings + ", in_predicate_conversion_threshold = 0, max_error_count = GREATEST(@@max_error_count, 1024)"
 	}
+	settings += ", max_execution_time = CAST(" + fmt.Sprintf(atMost, "max_execution_time", s.MaxQueryTime.Milliseconds()) + " AS UNSIGNED)"
 	// A row to be sorted must fit in the buffer, which is allocated as it fills.
 	settings += ", sort_buffer_size = 16777216"
 	// Row images hold a generated primary key even where the catalog hides it.

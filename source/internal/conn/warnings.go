@@ -41,7 +41,7 @@ func (v view) Evaluate(ctx context.Context, query string, visit func(Row) error)
 
 // runAndListWarnings fails if a warning is of a loss. It returns how many are listed, and the code of the last.
 func (v view) runAndListWarnings(ctx context.Context, query string, visit func(Row) error) (listed int, code string, _ error) {
-	if err := v.run(ctx, queryTimeout, query, eachRow(visit)); err != nil {
+	if err := v.run(ctx, v.session.server.MaxQueryTime+answerTimeout, query, eachRow(visit)); err != nil {
 		return 0, "", err
 	}
 	const codeColumn = 1

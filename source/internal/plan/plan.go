@@ -65,6 +65,9 @@ type Plan struct {
 func New(ctx context.Context, setting Setting, alias string, definition pipeline.Definition) (*Plan, error) {
 	b := newBinder(setting, alias, definition)
 	p, err := b.buildAndHide(ctx)
+	if err == nil && p != nil && setting.Polled { // one round of polling serves all indexes, so none may begin behind a lock
+		err = p.OpenTables(ctx)
+	}
 	if err != nil || p != nil {
 		return p, err
 	}

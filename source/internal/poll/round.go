@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/scan"
@@ -100,7 +102,9 @@ func (f *Feed) read(ctx context.Context, round watermark.Round, index int, curso
 		var rows []sighting
 		var last watermark.Row
 		var limit int
+		began := time.Now()
 		err := pipeline.Retry(ctx, f.log, "poll for changes", func() (err error) {
+			defer func() { err = f.passLocked(t, began, err) }()
 			if open, err = t.Open(ctx, now); err != nil {
 				return err
 			}
@@ -149,6 +153,16 @@ func (t *table) page(ctx context.Context, cursor watermark.Cursor, limit int) (r
 		err = nil
 	}
 	return rows, last, err
+}
+
+// passLocked ends the term if a lock has long kept the round from the tables of other indexes.
+// The next term finds the lock as it plans, and goes on without the indexes that read this table.
+func (f *Feed) passLocked(t *table, since time.Time, err error) error {
+	const patience = 2 * time.Second
+	if errors.Is(err, model.ErrLocked) && time.Since(since) > patience && slices.ContainsFunc(f.polls, func(other *table) bool { return other.plan != t.plan }) {
+		return model.Replan("%v", err)
+	}
+	return err
 }
 
 func (f *Feed) awaitNextSecond(ctx context.Context, after time.Time) (now time.Time, err error) {

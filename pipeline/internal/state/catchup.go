@@ -1,0 +1,49 @@
+package state
+
+import "github.com/tidemark/tidemark/internal/model"
+
+// LeaveBehind records that the checkpoint is about to pass changes which the index has not taken.
+// queued says that this term's queue has them. The job starts from Applied, like that of a blocked
+// index, so that the oldest open catch-up always covers the others.
+func (s *State) LeaveBehind(index string, queued bool) {
+	g := s.generation(index)
+	if g == nil || s.fullPassAhead(index) {
+		return
+	}
+	if waiting := s.openJob(index, func(j model.Job) bool { return !j.Started && j.From != nil }); waiting != nil {
+		waiting.Queued = waiting.Queued && queued
+		return
+	}
+	s.addJob(*g, model.Job{Kind: model.JobCatchUp, Cause: "the index fell behind the others", From: new(s.doc.Applied), Queued: queued})
+}
+
+// Unqueue makes the index's open catch-ups read the log, because its queue will not bring all that they are for.
+func (s *State) Unqueue(index string) {
+	for job := range s.openJobs(index) {
+		job.Queued = false
+	}
+}
+
+// canCatchUp reports whether the log after g.Resume names all that g has missed.
+// It does not if the events of a job may have been dropped too.
+func (s *State) canCatchUp(g model.Generation, shape string) bool {
+	interrupted := s.openJob(g.Index(), func(j model.Job) bool {
+		wroteNothing := s.traits(j.Kind).ReadOnly || j.Scheduled() && j.Report.Differences() == 0
+		return j.Started && j.From == nil && !wroteNothing
+	})
+	return g.Resume != nil && g.Resume.Shape == shape && g.EndedJobs == g.AppliedJobs && interrupted == nil
+}
+
+// requestCatchUp sends an open catch-up back to its start, because its last writes may have been dropped.
+func (s *State) requestCatchUp(g model.Generation) {
+	if open := s.openJob(g.Index(), func(j model.Job) bool { return j.From != nil }); open != nil {
+		open.JobProgress = model.JobProgress{}
+	} else if !s.fullPassAhead(g.Index()) {
+		s.addJob(g, model.Job{Kind: model.JobCatchUp, Cause: "the index took no writes for a time", From: &g.Resume.Position})
+	}
+}
+
+// NoteWait records what an index has waited for since a time, or with "" that it waits for nothing.
+func (s *State) NoteWait(index string, wait model.Wait) {
+	s.changeGeneration(index, func(g *model.Generation) { g.Wait = wait })
+}
