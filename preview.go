@@ -4,19 +4,19 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // Preview is a document as the configured definition would build it.
 type Preview struct {
-	pipeline.Document
+	model.Document
 	// Queries read it. An include's has FALSE in place of its parents' keys.
 	Queries []string
 	// Mapping is what a new generation would get.
 	Mapping json.RawMessage
 	// Tables says how each is followed, and Notices what that lacks.
-	Tables  []pipeline.Dependency
-	Notices []pipeline.Finding
+	Tables  []model.Dependency
+	Notices []model.Finding
 }
 
 // Preview builds one document and writes nothing. It needs only MySQL, unless

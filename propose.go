@@ -15,7 +15,6 @@ import (
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/urltext"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
@@ -55,7 +54,7 @@ func (p *Pipeline) Translate(ctx context.Context, old *migrate.Setup) (string, e
 }
 
 // heading returns a configuration up to its first index.
-func (p *Pipeline) heading(index string, obstacle *pipeline.Finding, poll bool) []string {
+func (p *Pipeline) heading(index string, obstacle *model.Finding, poll bool) []string {
 	m := p.config.MySQL
 	lines := []string{
 		"# Next: tidemark check, tidemark preview " + index + " ID, tidemark run",

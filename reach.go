@@ -12,7 +12,6 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // Server is one of the servers of a pipeline.
@@ -36,7 +35,7 @@ func (p *Pipeline) Reach(ctx context.Context, servers ...Server) error {
 	for i, server := range servers {
 		probes.Go(func() {
 			err := insist(ctx, func(ctx context.Context) error { return p.probe(ctx, server) })
-			if _, namesItsKey := errors.AsType[*pipeline.ConfigError](err); err != nil && !namesItsKey {
+			if _, namesItsKey := errors.AsType[*model.ConfigError](err); err != nil && !namesItsKey {
 				err = fmt.Errorf("cannot use %s%s: %w", server, p.place(server), err)
 			}
 			errs[i] = err
@@ -59,7 +58,7 @@ func (p *Pipeline) probe(ctx context.Context, server Server) error {
 		}
 		return p.transport.Ping(ctx)
 	}
-	return pipeline.Misconfigured("", "%q is not one of a pipeline's servers", server)
+	return model.Misconfigured("", "%q is not one of a pipeline's servers", server)
 }
 
 func (p *Pipeline) place(server Server) string {
@@ -76,7 +75,7 @@ func (p *Pipeline) place(server Server) string {
 	return ""
 }
 
-// insist repeats attempt for as long as patience lasts. Unlike pipeline.Retry,
+// insist repeats attempt for as long as patience lasts. Unlike retry.Do,
 // it returns the server's own error when the time is up.
 func insist(ctx context.Context, attempt func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, patience)

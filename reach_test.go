@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func TestInsist(t *testing.T) {
@@ -32,7 +32,7 @@ func TestInsist(t *testing.T) {
 			return ctx.Err()
 		}, "gave up after 10s: connection refused", patience},
 		"silence":   {func(ctx context.Context, _ time.Duration) error { <-ctx.Done(); return ctx.Err() }, "no answer", patience},
-		"a mistake": {func(context.Context, time.Duration) error { return pipeline.Misconfigured("k", "wrong") }, "k: wrong", 0},
+		"a mistake": {func(context.Context, time.Duration) error { return model.Misconfigured("k", "wrong") }, "k: wrong", 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -55,7 +56,7 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 		return err
 	}
 	if !duties.Capture {
-		return pipeline.Misconfigured("", "the role sink cannot run once, because only the leader knows where the changes end; run the sink and use `tidemark wait`")
+		return model.Misconfigured("", "the role sink cannot run once, because only the leader knows where the changes end; run the sink and use `tidemark wait`")
 	}
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
 		return err
@@ -64,7 +65,7 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 		return err
 	}
 	err = p.node.Assist(ctx, duties, func(ctx context.Context) error {
-		_, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, PublishedOnly: !duties.Sink, Reconcile: p.config.MySQL.Poll})
+		_, err := p.node.Ask(ctx, model.Request{Action: model.AskWait, PublishedOnly: !duties.Sink, Reconcile: p.config.MySQL.Poll})
 		return err
 	})
 	if err != nil {
@@ -97,7 +98,7 @@ func (p *Pipeline) wait(ctx context.Context, index string, reconcile bool) error
 		}
 	}
 	return p.waits.Do(ctx, waitScope{index, reconcile}, func(ctx context.Context) error {
-		if _, err := p.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, Alias: index, Reconcile: reconcile}); err != nil {
+		if _, err := p.node.Ask(ctx, model.Request{Action: model.AskWait, Alias: index, Reconcile: reconcile}); err != nil {
 			return err
 		}
 		return p.CheckFailures(ctx, index)
@@ -107,8 +108,8 @@ func (p *Pipeline) wait(ctx context.Context, index string, reconcile bool) error
 // RunJob has the leader take up the request, leading if nobody else does, and
 // reports the job's progress until it ends. The job is stored, so it outlives
 // ctx. The result's ID is empty if it is not known to have started.
-func (p *Pipeline) RunJob(ctx context.Context, request pipeline.Request, progress func(pipeline.Job)) (pipeline.Job, error) {
-	var job pipeline.Job
+func (p *Pipeline) RunJob(ctx context.Context, request model.Request, progress func(model.Job)) (model.Job, error) {
+	var job model.Job
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
 		return job, err
 	}
@@ -120,7 +121,7 @@ func (p *Pipeline) RunJob(ctx context.Context, request pipeline.Request, progres
 		if job.ID = id; id == "" {
 			job.ID = request.JobID
 		}
-		_, err = p.node.Watch(ctx, job.ID, func(seen pipeline.Job) {
+		_, err = p.node.Watch(ctx, job.ID, func(seen model.Job) {
 			if job = seen; progress != nil {
 				progress(seen)
 			}
@@ -147,7 +148,7 @@ func (p *Pipeline) CheckFailures(ctx context.Context, index string) error {
 	failed := 0
 	for _, alias := range p.node.Aliases() {
 		for _, g := range status.Indexes[alias].Generations {
-			if g.State == pipeline.Live && (index == "" || index == alias) {
+			if g.State == model.Live && (index == "" || index == alias) {
 				failed += g.Failures
 			}
 		}
@@ -163,11 +164,11 @@ func (p *Pipeline) duties(options RunOptions) (pipeline.Duties, error) {
 	switch role := options.Role; {
 	case role == "" || role == All:
 	case role != Capture && role != Sink:
-		return duties, pipeline.Misconfigured("", "there is no role %q; the roles are all, capture and sink", role)
+		return duties, model.Misconfigured("", "there is no role %q; the roles are all, capture and sink", role)
 	case p.transport == nil:
-		return duties, pipeline.Misconfigured("kafka", "the role %s needs Kafka between the processes; set kafka.brokers, or run with the role all", role)
+		return duties, model.Misconfigured("kafka", "the role %s needs Kafka between the processes; set kafka.brokers, or run with the role all", role)
 	case role == Sink && options.ForgetPosition:
-		return duties, pipeline.Misconfigured("", "the role sink has no position to forget; do that with the role capture or all")
+		return duties, model.Misconfigured("", "the role sink has no position to forget; do that with the role capture or all")
 	}
 	return duties, nil
 }

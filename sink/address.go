@@ -7,19 +7,19 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // nodeURLs never quotes a URL in an error: it may hold a password.
 func nodeURLs(o Options) ([]*url.URL, error) {
 	switch {
 	case o.CloudID != "" && len(o.URLs) > 0:
-		return nil, pipeline.Misconfigured("elasticsearch", "there is both a url and a cloud id; remove one")
+		return nil, model.Misconfigured("elasticsearch", "there is both a url and a cloud id; remove one")
 	case o.CloudID != "":
 		u, err := cloudURL(o.CloudID)
 		return []*url.URL{u}, err
 	case len(o.URLs) == 0:
-		return nil, pipeline.Misconfigured("elasticsearch.url", "it is missing; write it as http://host:9200")
+		return nil, model.Misconfigured("elasticsearch.url", "it is missing; write it as http://host:9200")
 	}
 	urls := make([]*url.URL, len(o.URLs))
 	for i, text := range o.URLs {
@@ -30,7 +30,7 @@ func nodeURLs(o Options) ([]*url.URL, error) {
 		// An unescaped / ? or # in a password pushes the rest of it past the host.
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" ||
 			u.RawQuery != "" || u.Fragment != "" || strings.Contains(u.Path, "@") {
-			return nil, pipeline.Misconfigured("elasticsearch.url", "address %d is not of the form http[s]://[user:password@]host[:port][/path]; "+
+			return nil, model.Misconfigured("elasticsearch.url", "address %d is not of the form http[s]://[user:password@]host[:port][/path]; "+
 				"percent-encode any special character in a password, or give the password separately", i+1)
 		}
 		u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), ""
@@ -51,7 +51,7 @@ func cloudURL(id string) (*url.URL, error) {
 			return u, nil
 		}
 	}
-	return nil, pipeline.Misconfigured("elasticsearch.cloud_id", "it is not a cloud id; copy the whole of it from the deployment's page")
+	return nil, model.Misconfigured("elasticsearch.cloud_id", "it is not a cloud id; copy the whole of it from the deployment's page")
 }
 
 type credentials struct {
@@ -65,7 +65,7 @@ func withURLLogin(o Options, urls []*url.URL) (Options, error) {
 	var inURL *url.Userinfo
 	for _, u := range urls {
 		if inURL != nil && u.User != nil && u.User.String() != inURL.String() {
-			return o, pipeline.Misconfigured("elasticsearch.url", "the addresses hold different users or passwords; give the same one in each")
+			return o, model.Misconfigured("elasticsearch.url", "the addresses hold different users or passwords; give the same one in each")
 		}
 		inURL = cmp.Or(inURL, u.User)
 	}
@@ -77,9 +77,9 @@ func withURLLogin(o Options, urls []*url.URL) (Options, error) {
 func chooseCredentials(user, password, apiKey string) (credentials, error) {
 	switch key := strings.TrimSpace(apiKey); {
 	case key != "" && (user != "" || password != ""):
-		return credentials{}, pipeline.Misconfigured("elasticsearch", "there is both an API key and a user; remove one")
+		return credentials{}, model.Misconfigured("elasticsearch", "there is both an API key and a user; remove one")
 	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }):
-		return credentials{}, pipeline.Misconfigured("elasticsearch.api_key", "it holds a space or a character that no key has; give the encoded key alone")
+		return credentials{}, model.Misconfigured("elasticsearch.api_key", "it holds a space or a character that no key has; give the encoded key alone")
 	case key != "":
 		token := key
 		if strings.Contains(key, ":") {
@@ -93,7 +93,7 @@ func chooseCredentials(user, password, apiKey string) (credentials, error) {
 		}
 		return credentials{"ApiKey " + token, secrets}, nil
 	case user == "" && password != "":
-		return credentials{}, pipeline.Misconfigured("elasticsearch.username", "there is a password but no user; add one")
+		return credentials{}, model.Misconfigured("elasticsearch.username", "there is a password but no user; add one")
 	case user != "":
 		token := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
 		return credentials{"Basic " + token, []string{token, password}}, nil

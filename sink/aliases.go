@@ -10,7 +10,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // aliasSet holds aliases by name, each with its filter, routing and flags.
@@ -42,9 +42,9 @@ func (c *Client) updateAliases(ctx context.Context, actions []aliasAction) error
 	return c.change(ctx, esapi.IndicesUpdateAliasesRequest{Body: body, Timeout: c.serverWait()})
 }
 
-// PointAlias implements pipeline.Cluster. The definition's aliases, and the others
+// PointAlias implements model.Cluster. The definition's aliases, and the others
 // of the generation that had the alias, move in the same request.
-func (c *Client) PointAlias(ctx context.Context, g pipeline.Generation, replace bool) error {
+func (c *Client) PointAlias(ctx context.Context, g model.Generation, replace bool) error {
 	f, err := c.family(ctx, g.Alias)
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func (c *Client) PointAlias(ctx context.Context, g pipeline.Generation, replace 
 		case index == g.Alias && replace:
 			actions = append(actions, aliasAction{RemoveIndex: object{"index": quoted(index)}})
 		case index == g.Alias:
-			return pipeline.Misconfigured("indexes."+g.Alias, "an index has that name; take it over with `tidemark rebuild %s --adopt`", g.Alias)
+			return model.Misconfigured("indexes."+g.Alias, "an index has that name; take it over with `tidemark rebuild %s --adopt`", g.Alias)
 		case f.has(index, g.Alias) && index != g.Index():
 			actions = append(actions, removeAlias(index, g.Alias))
 		}
@@ -94,7 +94,7 @@ func (c *Client) PointAlias(ctx context.Context, g pipeline.Generation, replace 
 		err = c.updateAliases(ctx, actions)
 	}
 	if refused := refusal(err); refused != nil {
-		return pipeline.Misconfigured("indexes."+g.Alias, "the cluster refuses the alias: %s", refused.text)
+		return model.Misconfigured("indexes."+g.Alias, "the cluster refuses the alias: %s", refused.text)
 	}
 	return wrap(err, "point %s at %s", g.Alias, g.Index())
 }
@@ -111,7 +111,7 @@ type family struct {
 
 func (c *Client) family(ctx context.Context, alias string) (family, error) {
 	if problem := nameProblem(alias); problem != "" {
-		return family{}, pipeline.Misconfigured("indexes."+alias, "this cannot name an index: %s", problem)
+		return family{}, model.Misconfigured("indexes."+alias, "this cannot name an index: %s", problem)
 	}
 	// Not ignore_unavailable: it would show an index that we may not see as deleted.
 	found, err := c.outlines(ctx, alias, alias+"-*")
@@ -213,7 +213,7 @@ func (f family) doubled() map[string][]string {
 
 // MendAliases leaves on the live generation alone each alias that leads to
 // several generations, where a search would find every row twice.
-func (c *Client) MendAliases(ctx context.Context, live pipeline.Generation) error {
+func (c *Client) MendAliases(ctx context.Context, live model.Generation) error {
 	f, err := c.family(ctx, live.Alias)
 	if err != nil || !f.has(live.Index(), live.Alias) {
 		return err

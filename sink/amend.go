@@ -10,17 +10,16 @@ import (
 
 	"github.com/tidemark/tidemark/internal/changes"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // Unmet returns the dynamic settings and the aliases of next that the generation's index lacks.
-func (c *Client) Unmet(ctx context.Context, g pipeline.Generation, next pipeline.Definition) (unmet []pipeline.KeyChange, _ error) {
+func (c *Client) Unmet(ctx context.Context, g model.Generation, next model.Definition) (unmet []model.KeyChange, _ error) {
 	settings, actual, err := c.unmetSettings(ctx, g, next)
 	if err != nil {
 		return nil, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		unmet = append(unmet, pipeline.KeyChange{
+		unmet = append(unmet, model.KeyChange{
 			Key: "settings." + strings.TrimPrefix(key, "index."), From: string(actual[key]), To: string(settings[key]), InPlace: true,
 		})
 	}
@@ -38,14 +37,14 @@ func (c *Client) Unmet(ctx context.Context, g pipeline.Generation, next pipeline
 			if err != nil {
 				return nil, err
 			}
-			unmet = append(unmet, pipeline.KeyChange{Key: "aliases." + name, To: string(properties), InPlace: true})
+			unmet = append(unmet, model.KeyChange{Key: "aliases." + name, To: string(properties), InPlace: true})
 		}
 	}
 	return unmet, nil
 }
 
 // unmetSettings returns what to put, and what the index has. A setting that next no longer has goes back to its default.
-func (c *Client) unmetSettings(ctx context.Context, g pipeline.Generation, next pipeline.Definition) (unmet, actual object, err error) {
+func (c *Client) unmetSettings(ctx context.Context, g model.Generation, next model.Definition) (unmet, actual object, err error) {
 	if unmet, err = flatSettings(next.Settings); err != nil {
 		return nil, nil, model.AtKey(configKey(g.Alias, "settings"), err)
 	}
@@ -94,7 +93,7 @@ func settingText(value json.RawMessage) string {
 }
 
 // Amend gives a live generation the dynamic settings and the aliases of next, and then marks it as built by next.
-func (c *Client) Amend(ctx context.Context, g pipeline.Generation, next pipeline.Definition) error {
+func (c *Client) Amend(ctx context.Context, g model.Generation, next model.Definition) error {
 	index, _, err := c.ownIndex(ctx, g)
 	if err != nil {
 		return err
@@ -104,7 +103,7 @@ func (c *Client) Amend(ctx context.Context, g pipeline.Generation, next pipeline
 		err = c.putSettings(ctx, g.Index(), settings)
 	}
 	if refused := refusal(err); refused != nil {
-		return pipeline.Misconfigured(configKey(g.Alias, "settings"), "the cluster refuses the settings: %s", refused.text)
+		return model.Misconfigured(configKey(g.Alias, "settings"), "the cluster refuses the settings: %s", refused.text)
 	} else if err != nil {
 		return wrap(err, "change the settings of %s", g.Index())
 	}
@@ -117,7 +116,7 @@ func (c *Client) Amend(ctx context.Context, g pipeline.Generation, next pipeline
 
 // StoreDefinition puts a generation's definition in its index's mark, unless it is there. It also adds
 // the index's name, unless the generation has no role: one that the state does not know may be a copy.
-func (c *Client) StoreDefinition(ctx context.Context, g pipeline.Generation) error {
+func (c *Client) StoreDefinition(ctx context.Context, g model.Generation) error {
 	index, m, err := c.ownIndex(ctx, g)
 	if err != nil {
 		return err
@@ -138,7 +137,7 @@ func (c *Client) StoreDefinition(ctx context.Context, g pipeline.Generation) err
 	return wrap(c.putMapping(ctx, g.Index(), mapping{parameters: object{"_meta": marked}}), "store the definition in %s", g.Index())
 }
 
-func (c *Client) amendAliases(ctx context.Context, g pipeline.Generation, actual aliasSet, next pipeline.Definition) error {
+func (c *Client) amendAliases(ctx context.Context, g model.Generation, actual aliasSet, next model.Definition) error {
 	former, err := definedAliases(g.Alias, g.Definition)
 	if err != nil {
 		return err
@@ -161,7 +160,7 @@ func (c *Client) amendAliases(ctx context.Context, g pipeline.Generation, actual
 	}
 	err = c.updateAliases(ctx, actions)
 	if refused := refusal(err); refused != nil {
-		return pipeline.Misconfigured(configKey(g.Alias, "aliases"), "the cluster refuses the aliases: %s", refused.text)
+		return model.Misconfigured(configKey(g.Alias, "aliases"), "the cluster refuses the aliases: %s", refused.text)
 	}
 	return wrap(err, "change the aliases of %s", g.Index())
 }

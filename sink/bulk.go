@@ -15,7 +15,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -30,9 +30,9 @@ const (
 
 var bulkFilter = []string{"items.*.status", "items.*.error", "items.*.result", "items.*._id", "items.*._index"}
 
-// Write implements pipeline.Cluster. After an error some events may have been
+// Write implements model.Cluster. After an error some events may have been
 // written; sending them again does no harm.
-func (c *Client) Write(ctx context.Context, events []pipeline.Event) ([]pipeline.Rejection, error) {
+func (c *Client) Write(ctx context.Context, events []model.Event) ([]model.Rejection, error) {
 	return c.write(ctx, esapi.BulkRequest{}, events)
 }
 
@@ -40,26 +40,26 @@ func (c *Client) Write(ctx context.Context, events []pipeline.Event) ([]pipeline
 type bulk struct {
 	*Client
 	request    esapi.BulkRequest
-	events     []pipeline.Event
-	rejections []pipeline.Rejection
+	events     []model.Event
+	rejections []model.Rejection
 	// unexplained has, by index, the places in rejections of the puts that met a server error of no known kind.
 	unexplained map[string][]int
 }
 
 // write sends events with the options that request has.
-func (c *Client) write(ctx context.Context, request esapi.BulkRequest, events []pipeline.Event) ([]pipeline.Rejection, error) {
+func (c *Client) write(ctx context.Context, request esapi.BulkRequest, events []model.Event) ([]model.Rejection, error) {
 	request.Timeout, request.FilterPath = min(c.serverWait(), shardWait), bulkFilter
 	b := bulk{Client: c, request: request, events: events, unexplained: map[string][]int{}}
 	items, size := make([]int, 0, len(events)), 0
 	for i := range events {
 		e := &events[i]
-		if e.Op != pipeline.Put && e.Op != pipeline.Delete {
-			return nil, &pipeline.FatalError{Err: fmt.Errorf("an event for %s has the operation %q, which is not a write", e.Index, e.Op)}
+		if e.Op != model.Put && e.Op != model.Delete {
+			return nil, &model.FatalError{Err: fmt.Errorf("an event for %s has the operation %q, which is not a write", e.Index, e.Op)}
 		}
 		if problem := eventProblem(e); problem != "" {
 			// No document has such an id, so a delete has nothing left to do.
-			if e.Op == pipeline.Put {
-				b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Reason: problem})
+			if e.Op == model.Put {
+				b.rejections = append(b.rejections, model.Rejection{Item: i, Verdict: model.Refused, Reason: problem})
 			}
 			continue
 		}
@@ -77,18 +77,18 @@ func (c *Client) write(ctx context.Context, request esapi.BulkRequest, events []
 	if err := b.blamePipelines(ctx); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(b.rejections, func(x, y pipeline.Rejection) int { return cmp.Compare(x.Item, y.Item) })
+	slices.SortFunc(b.rejections, func(x, y model.Rejection) int { return cmp.Compare(x.Item, y.Item) })
 	return b.rejections, nil
 }
 
-func eventProblem(e *pipeline.Event) string {
-	if e.Op == pipeline.Put && len(bytes.TrimSpace(e.Body)) == 0 {
+func eventProblem(e *model.Event) string {
+	if e.Op == model.Put && len(bytes.TrimSpace(e.Body)) == 0 {
 		return "the document is empty"
 	}
 	return idProblem(e.ID)
 }
 
-func encodedSize(e *pipeline.Event) int {
+func encodedSize(e *model.Event) int {
 	return actionBytes + len(e.Index) + len(e.ID) + len(e.Routing) + len(e.Body)
 }
 
@@ -102,7 +102,7 @@ func (b *bulk) send(ctx context.Context, items []int) error {
 	case !hasStatus(err, http.StatusRequestEntityTooLarge):
 		return err
 	case len(items) == 1:
-		b.rejections = append(b.rejections, pipeline.Rejection{Item: items[0], Verdict: pipeline.Refused, Reason: fmt.Sprintf(
+		b.rejections = append(b.rejections, model.Rejection{Item: items[0], Verdict: model.Refused, Reason: fmt.Sprintf(
 			"the document of %d bytes is too large for http.max_content_length or for a proxy: %v", len(b.events[items[0]].Body), err)})
 		return nil
 	}
@@ -141,7 +141,7 @@ func (b *bulk) post(ctx context.Context, items []int) error {
 }
 
 // appendBulk appends the body of a request to index's _bulk endpoint.
-func appendBulk(out []byte, index string, events []pipeline.Event, items []int) []byte {
+func appendBulk(out []byte, index string, events []model.Event, items []int) []byte {
 	size := 0
 	for _, i := range items {
 		size += encodedSize(&events[i])
@@ -149,7 +149,7 @@ func appendBulk(out []byte, index string, events []pipeline.Event, items []int) 
 	out = slices.Grow(out, size)
 	for _, i := range items {
 		e := &events[i]
-		if e.Op == pipeline.Delete {
+		if e.Op == model.Delete {
 			out = append(out, `{"delete":{"_id":`...)
 		} else {
 			out = append(out, `{"index":{"_id":`...)
@@ -163,7 +163,7 @@ func appendBulk(out []byte, index string, events []pipeline.Event, items []int) 
 		}
 		out = strconv.AppendUint(append(out, `,"version":`...), uint64(e.Version), 10)
 		out = append(out, `,"version_type":"external_gte"}}`+"\n"...)
-		if e.Op == pipeline.Put {
+		if e.Op == model.Put {
 			out = appendLine(out, e.Body)
 		}
 	}
@@ -210,7 +210,7 @@ func (b *bulk) judge(answer []byte, reply *bulkReply, items []int) error {
 		return fmt.Errorf("the cluster answered %d of %d writes", len(reply.Items), len(items))
 	}
 	for n, i := range items {
-		result, deleting := reply.Items[n].Index, b.events[i].Op == pipeline.Delete
+		result, deleting := reply.Items[n].Index, b.events[i].Op == model.Delete
 		if deleting {
 			result = reply.Items[n].Delete
 		}
@@ -222,13 +222,13 @@ func (b *bulk) judge(answer []byte, reply *bulkReply, items []int) error {
 		case result.Status == 0:
 			return fmt.Errorf("the cluster's answer has no status for write %d of %d", n+1, len(items))
 		case result.Result == dropped:
-			b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Dropped: true, Reason: "an ingest pipeline dropped the document"})
+			b.rejections = append(b.rejections, model.Rejection{Item: i, Verdict: model.Refused, Dropped: true, Reason: "an ingest pipeline dropped the document"})
 		case diverted != "":
-			b.rejections = append(b.rejections, pipeline.Rejection{Item: i, Verdict: pipeline.Refused, Reason: diverted})
+			b.rejections = append(b.rejections, model.Rejection{Item: i, Verdict: model.Refused, Reason: diverted})
 		case !result.succeeded(deleting):
 			rejection := result.rejection(i)
 			b.rejections = append(b.rejections, rejection)
-			if index := b.events[i].Index; !deleting && result.Status == http.StatusInternalServerError && rejection.Verdict == pipeline.TryAgain {
+			if index := b.events[i].Index; !deleting && result.Status == http.StatusInternalServerError && rejection.Verdict == model.TryAgain {
 				b.unexplained[index] = append(b.unexplained[index], len(b.rejections)-1)
 			}
 		}
@@ -241,18 +241,18 @@ func (r itemResult) succeeded(deleting bool) bool {
 	return r.Error == nil && (r.Status == http.StatusOK || r.Status == http.StatusCreated || deleting && r.Status == http.StatusNotFound)
 }
 
-func (r itemResult) rejection(item int) pipeline.Rejection {
-	rejection := pipeline.Rejection{Item: item, Verdict: pipeline.TryAgain, Reason: shorten(r.Error.String(), maxReasonBytes)}
+func (r itemResult) rejection(item int) model.Rejection {
+	rejection := model.Rejection{Item: item, Verdict: model.TryAgain, Reason: shorten(r.Error.String(), maxReasonBytes)}
 	switch {
 	case r.Error == nil:
 		rejection.Reason = "status " + strconv.Itoa(r.Status) + " with no reason"
 	case r.Status == http.StatusConflict:
 		// Without the winner's version, nobody can tell that losing was right.
 		if current, ok := currentVersion(r.Error.Reason); ok {
-			rejection.Verdict, rejection.Current = pipeline.Superseded, current
+			rejection.Verdict, rejection.Current = model.Superseded, current
 		}
 	case r.Status == http.StatusRequestEntityTooLarge || r.Error.blamesRequest(r.Status) || r.Error.fromProcessor(r.Status):
-		rejection.Verdict = pipeline.Refused
+		rejection.Verdict = model.Refused
 	}
 	return rejection
 }

@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
-func verdicts(rejections []pipeline.Rejection) string {
+func verdicts(rejections []model.Rejection) string {
 	var text []string
 	for _, r := range rejections {
 		text = append(text, fmt.Sprintf("%d:%s", r.Item, [...]string{"again", "refused", "superseded"}[r.Verdict]))
@@ -22,12 +22,12 @@ func verdicts(rejections []pipeline.Rejection) string {
 
 func TestVersionsOrderWritesAndDeletes(t *testing.T) {
 	r := newRig(t)
-	index := r.index("", "", field("n", pipeline.FieldInteger))
+	index := r.index("", "", field("n", model.FieldInteger))
 	const tricky = "current version [3]"
 	high := watermark.MaxEpoch.First()
 	r.store(put(index, tricky, high, `{"n":1}`), put(index, "same", 8, `{"n":1}`), put(index, "gone", 8, `{"n":1}`), del(index, "gone", 24))
 
-	rejections, err := r.Write(r.ctx, []pipeline.Event{
+	rejections, err := r.Write(r.ctx, []model.Event{
 		put(index, tricky, 16, `{"n":2}`), put(index, "same", 8, `{"n":2}`), put(index, "gone", 16, `{"n":2}`),
 		del(index, "never there", 8), del(index, tricky, 16),
 	})
@@ -37,14 +37,14 @@ func TestVersionsOrderWritesAndDeletes(t *testing.T) {
 
 	stored, err := r.Fetch(r.ctx, index, []string{"same", "gone", tricky})
 	must(t, err)
-	equal(t, stored, []pipeline.Stored{{Body: []byte(`{"n":2}`), Version: 8}, {}, {Body: []byte(`{"n":1}`), Version: high}})
+	equal(t, stored, []model.Stored{{Body: []byte(`{"n":2}`), Version: 8}, {}, {Body: []byte(`{"n":1}`), Version: high}})
 }
 
 func TestBadDocumentsAreRefusedAlone(t *testing.T) {
 	r := newRig(t)
-	index := r.index("", "", field("n", pipeline.FieldInteger))
+	index := r.index("", "", field("n", model.FieldInteger))
 	long := strings.Repeat("é", 257)
-	rejections, err := r.Write(r.ctx, []pipeline.Event{
+	rejections, err := r.Write(r.ctx, []model.Event{
 		put(index, "word", 8, `{"n":"many"}`), put(index, "", 8, `{}`), put(index, long, 8, `{}`), put(index, "\xff", 8, `{}`),
 		put(index, "empty", 8, ""), put(index, "broken", 8, `{"n":`), put(index, "lines", 8, "{\n\"n\":1}"),
 		del(index, long, 16), put(index, long[2:], 8, `{}`),
@@ -56,18 +56,18 @@ func TestBadDocumentsAreRefusedAlone(t *testing.T) {
 
 	stored, err := r.Fetch(r.ctx, index, []string{"", "lines", long, long[2:], "\xff"})
 	must(t, err)
-	equal(t, stored, []pipeline.Stored{{}, {Body: []byte(`{ "n":1}`), Version: 8}, {}, {Body: []byte(`{}`), Version: 8}, {}})
+	equal(t, stored, []model.Stored{{}, {Body: []byte(`{ "n":1}`), Version: 8}, {}, {Body: []byte(`{}`), Version: 8}, {}})
 }
 
 func TestIDsAndSourcesSurviveByteForByte(t *testing.T) {
 	r := newRig(t)
 	r.alias += "%é+"
-	first := r.index(`{"refresh_interval":-1}`, "", field("d", pipeline.FieldNumber))
+	first := r.index(`{"refresh_interval":-1}`, "", field("d", model.FieldNumber))
 	second := r.generation(2, "", "")
 	must(t, r.Create(r.ctx, second, nil))
 	const body = `{"d": 12345678901234567890.123456789012345678900,"s":"<\u00e9>"}`
 	ids := []string{`"`, `\`, "a\nb\x00\x1f\x7f", "😀\u2028", "../_x?y#z", " ", "<&>"}
-	var events []pipeline.Event
+	var events []model.Event
 	for _, id := range ids {
 		events = append(events, put(first, id, 8, body), put(second.Index(), id, 8, body))
 	}
@@ -77,9 +77,9 @@ func TestIDsAndSourcesSurviveByteForByte(t *testing.T) {
 	for _, index := range []string{first, second.Index()} {
 		stored, err := r.Fetch(r.ctx, index, ids)
 		must(t, err)
-		equal(t, stored, slices.Repeat([]pipeline.Stored{{Body: []byte(body), Version: 8}}, len(ids)))
+		equal(t, stored, slices.Repeat([]model.Stored{{Body: []byte(body), Version: 8}}, len(ids)))
 		must(t, r.Refresh(r.ctx, []string{index}))
-		listed, err := r.listAll(index, pipeline.Filter{}, 3)
+		listed, err := r.listAll(index, model.Filter{}, 3)
 		must(t, err)
 		equal(t, listed, slices.Sorted(slices.Values(ids)))
 	}
@@ -89,7 +89,7 @@ func TestIDsAndSourcesSurviveByteForByte(t *testing.T) {
 func TestBlockedOrClosedIndexIsTriedAgain(t *testing.T) {
 	r := newRig(t)
 	index := r.index("", "")
-	events := []pipeline.Event{put(index, "1", 8, `{}`), del(index, "2", 8)}
+	events := []model.Event{put(index, "1", 8, `{}`), del(index, "2", 8)}
 	for _, step := range [][3]string{{"PUT", "/_settings", `{"blocks.write":true}`}, {"POST", "/_close", ""}} {
 		r.http(step[0], "/"+index+step[1], step[2])
 		rejections, err := r.Write(r.ctx, events)
@@ -98,7 +98,7 @@ func TestBlockedOrClosedIndexIsTriedAgain(t *testing.T) {
 	}
 	_, err := r.Fetch(r.ctx, index, []string{"1"})
 	temporary(t, err)
-	_, err = r.listAll(index, pipeline.Filter{}, 10)
+	_, err = r.listAll(index, model.Filter{}, 10)
 	temporary(t, err)
 	equal(t, len(r.describe()), 1) // closed is not deleted
 }
@@ -117,7 +117,7 @@ func TestItemVerdicts(t *testing.T) {
 		{`"status":400,"error":{"type":"illegal_argument_exception"}`, "0:refused"},
 	} {
 		t.Run(c.result, func(t *testing.T) {
-			rejections, err := fake(t, always(200, `{"items":[{"delete":{`+c.result+`}}]}`)).Write(t.Context(), []pipeline.Event{del("i", "1", 8)})
+			rejections, err := fake(t, always(200, `{"items":[{"delete":{`+c.result+`}}]}`)).Write(t.Context(), []model.Event{del("i", "1", 8)})
 			must(t, err)
 			equal(t, verdicts(rejections), c.want)
 		})
@@ -126,7 +126,7 @@ func TestItemVerdicts(t *testing.T) {
 
 func TestDoubtfulAnswerIsNeverSuccess(t *testing.T) {
 	const ok = `{"index":{"status":201}}`
-	events := []pipeline.Event{put("i", "1", 8, `{}`), put("i", "2", 8, `{}`)}
+	events := []model.Event{put("i", "1", 8, `{}`), put("i", "2", 8, `{}`)}
 	for _, c := range []struct {
 		status int
 		reply  string
@@ -181,7 +181,7 @@ func TestLargeBodiesAreSplitInOrder(t *testing.T) {
 				accepted <- strings.Join(ids, " ")
 				return 200, created(len(ids))
 			})
-			var events []pipeline.Event
+			var events []model.Event
 			for i, size := range c.sizes {
 				events = append(events, put("i", strconv.Itoa(i), 8, `{"s":"`+strings.Repeat("x", size)+`"}`))
 			}
@@ -197,7 +197,7 @@ func TestLargeBodiesAreSplitInOrder(t *testing.T) {
 	}
 }
 
-func page() (events []pipeline.Event, items []int) {
+func page() (events []model.Event, items []int) {
 	for i := range 2000 {
 		events = append(events, put("items-000001", strconv.Itoa(1e6+i), 1<<58, `{"s":"`+strings.Repeat("x", 440)+`"}`))
 		items = append(items, i)

@@ -4,15 +4,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // troubles lists the findings that did not pass. Each must name its fix.
-func troubles(t *testing.T, findings []pipeline.Finding) string {
+func troubles(t *testing.T, findings []model.Finding) string {
 	t.Helper()
 	var list []string
 	for _, f := range findings {
-		if f.Severity == pipeline.Passed {
+		if f.Severity == model.Passed {
 			continue
 		}
 		if t.Log(f); f.Seen == "" || f.Fix == "" {
@@ -23,9 +23,9 @@ func troubles(t *testing.T, findings []pipeline.Finding) string {
 	return strings.Join(list, "; ")
 }
 
-func check(t *testing.T, c *Client, alias string) []pipeline.Finding {
-	return c.Check(t.Context(), map[string]pipeline.Definition{alias: definition("", "")},
-		map[string][]pipeline.Field{alias: {field("id", pipeline.FieldUnsigned)}})
+func check(t *testing.T, c *Client, alias string) []model.Finding {
+	return c.Check(t.Context(), map[string]model.Definition{alias: definition("", "")},
+		map[string][]model.Field{alias: {field("id", model.FieldUnsigned)}})
 }
 
 func TestCheckFindsStrangersAndChangesNothing(t *testing.T) {
@@ -45,7 +45,7 @@ func TestCheckFindsStrangersAndChangesNothing(t *testing.T) {
 	}
 
 	// Neither an index that a late write brought back nor an adoption may stop a run.
-	must(t, r.SaveState(r.ctx, pipeline.State{Generations: []pipeline.Generation{r.generation(1, "", "")}}, pipeline.Stamp{}))
+	must(t, r.SaveState(r.ctx, model.State{Generations: []model.Generation{r.generation(1, "", "")}}, model.Stamp{}))
 	r.http("PUT", "/"+r.alias+"-000001", "") // as a write would create it, but with time for a busy master
 	equal(t, troubles(t, check(t, r.Client, r.alias)), "")
 	r.http("PUT", "/"+r.alias, "")

@@ -24,7 +24,6 @@ import (
 	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // Options says where the cluster is and how to sign in to it.
@@ -46,12 +45,12 @@ type Options struct {
 	RequestTimeout time.Duration
 	// Indexes are the configured definitions, and Variables the values that they refer to. They
 	// serve to take those values out of what an earlier release stored. Package tidemark sets them.
-	Indexes   map[string]pipeline.Definition
+	Indexes   map[string]model.Definition
 	Variables *variables.Values
 	Log       *slog.Logger
 }
 
-// Client implements pipeline.Cluster and pipeline.Store. It retries nothing
+// Client implements model.Cluster and model.Store. It retries nothing
 // that waiting would cure, and is safe for concurrent use.
 type Client struct {
 	name        string
@@ -62,7 +61,7 @@ type Client struct {
 	cluster     *oneCluster
 	transport   *elastictransport.Client
 	routings    routingCache
-	indexes     map[string]pipeline.Definition
+	indexes     map[string]model.Definition
 	variables   *variables.Values
 	// serverless is nil until the cluster has said what it is.
 	serverless atomic.Pointer[bool]
@@ -73,8 +72,8 @@ type Client struct {
 }
 
 var (
-	_ pipeline.Cluster      = (*Client)(nil)
-	_ pipeline.Store        = (*Client)(nil)
+	_ model.Cluster         = (*Client)(nil)
+	_ model.Store           = (*Client)(nil)
 	_ model.Maintainer      = (*Client)(nil)
 	_ model.BlockFinder     = (*Client)(nil)
 	_ model.BoundedFetcher  = (*Client)(nil)
@@ -88,10 +87,10 @@ var (
 // New checks the options and returns a client. It makes no request.
 func New(o Options) (*Client, error) {
 	if problem := nameProblem(statePrefix + o.Name); o.Name == "" || problem != "" {
-		return nil, pipeline.Misconfigured("name", "%q cannot name the state index: %s", o.Name, cmp.Or(problem, "it is empty"))
+		return nil, model.Misconfigured("name", "%q cannot name the state index: %s", o.Name, cmp.Or(problem, "it is empty"))
 	}
 	if o.RequestTimeout < 0 {
-		return nil, pipeline.Misconfigured("elasticsearch", "the request timeout is negative")
+		return nil, model.Misconfigured("elasticsearch", "the request timeout is negative")
 	}
 	urls, err := nodeURLs(o)
 	if err != nil {
@@ -140,7 +139,7 @@ func (c *Client) call(ctx context.Context, request esapi.Request, reply any) err
 	return c.decode(body.Bytes(), reply)
 }
 
-// exchange returns pipeline.ErrBatchTooLarge for an answer of more than maxBytes, unless that is zero.
+// exchange returns model.ErrBatchTooLarge for an answer of more than maxBytes, unless that is zero.
 func (c *Client) exchange(ctx context.Context, request esapi.Request, body *bytes.Buffer, maxBytes int64) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
@@ -165,7 +164,7 @@ func (c *Client) exchange(ctx context.Context, request esapi.Request, body *byte
 		return fmt.Errorf("the answer from %s broke off: %w", c.address(), err)
 	}
 	if size > maxBytes {
-		return pipeline.ErrBatchTooLarge
+		return model.ErrBatchTooLarge
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // The engine's error types that change what we do.
@@ -173,7 +172,7 @@ func wrap(err error, format string, args ...any) error {
 }
 
 func newerFormat(what string, format int) error {
-	return &pipeline.FatalError{Err: fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade Tidemark", what, format, model.NewestFormat)}
+	return &model.FatalError{Err: fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade Tidemark", what, format, model.NewestFormat)}
 }
 
 func shorten(text string, limit int) string {

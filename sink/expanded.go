@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // lastExpandedFormat is the last whose definitions hold the values of the variables in their SQL.
@@ -12,7 +12,7 @@ import (
 const lastExpandedFormat = 2
 
 // upgraded returns a definition that was stored in a format as this release stores it.
-func (c *Client) upgraded(alias string, stored pipeline.Definition, format int) pipeline.Definition {
+func (c *Client) upgraded(alias string, stored model.Definition, format int) model.Definition {
 	if format > lastExpandedFormat {
 		return stored
 	}
@@ -20,7 +20,7 @@ func (c *Client) upgraded(alias string, stored pipeline.Definition, format int) 
 }
 
 // upgradeAssignments rewrites those of an earlier release, which would stay until their servers are next delegated.
-func (c *Client) upgradeAssignments(ctx context.Context, state pipeline.State) error {
+func (c *Client) upgradeAssignments(ctx context.Context, state model.State) error {
 	for server := range state.Checkpoint.Servers {
 		assignment, stamp, err := c.LoadAssignment(ctx, server)
 		if err != nil {
@@ -32,7 +32,7 @@ func (c *Client) upgradeAssignments(ctx context.Context, state pipeline.State) e
 		for i, g := range assignment.Generations {
 			assignment.Generations[i].Definition = c.upgraded(g.Alias, g.Definition, lastExpandedFormat)
 		}
-		if err := c.SaveAssignment(ctx, server, assignment, stamp); err != nil && !errors.Is(err, pipeline.ErrConflict) {
+		if err := c.SaveAssignment(ctx, server, assignment, stamp); err != nil && !errors.Is(err, model.ErrConflict) {
 			return err
 		}
 	}

@@ -15,26 +15,25 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const failuresPage = 500
 
 type storedFailure struct {
-	pipeline.Failure
+	model.Failure
 	// RawID is set when the id is not UTF-8, which JSON would alter.
 	RawID []byte `json:"raw_id,omitempty"`
 }
 
 // failureKey is a hash, because the id may be the very reason for the failure.
-func failureKey(f pipeline.Failure) string {
+func failureKey(f model.Failure) string {
 	sum := sha256.Sum256([]byte(f.Index + "/" + f.ID))
 	return "failure-" + hex.EncodeToString(sum[:20])
 }
 
-// RecordFailures implements pipeline.Store.
-func (c *Client) RecordFailures(ctx context.Context, failures []pipeline.Failure) error {
-	events := make([]pipeline.Event, len(failures))
+// RecordFailures implements model.Store.
+func (c *Client) RecordFailures(ctx context.Context, failures []model.Failure) error {
+	events := make([]model.Event, len(failures))
 	for i, f := range failures {
 		stored := storedFailure{Failure: f}
 		stored.Reason = shorten(f.Reason, maxReasonBytes)
@@ -46,7 +45,7 @@ func (c *Client) RecordFailures(ctx context.Context, failures []pipeline.Failure
 		if err != nil {
 			return wrap(err, "encode a failure")
 		}
-		events[i] = pipeline.Event{Op: pipeline.Put, Index: c.stateAlias(), ID: key, Version: f.Version, Body: body}
+		events[i] = model.Event{Op: model.Put, Index: c.stateAlias(), ID: key, Version: f.Version, Body: body}
 	}
 	err := c.writeFailures(ctx, events)
 	if err != nil {
@@ -59,18 +58,18 @@ func (c *Client) RecordFailures(ctx context.Context, failures []pipeline.Failure
 	return wrap(err, "record failures in %s", c.stateIndex())
 }
 
-func (c *Client) writeFailures(ctx context.Context, events []pipeline.Event) error {
+func (c *Client) writeFailures(ctx context.Context, events []model.Event) error {
 	rejections, err := c.write(ctx, esapi.BulkRequest{RequireAlias: new(true), Refresh: "true"}, events)
 	for _, rejection := range rejections {
-		if rejection.Verdict != pipeline.Superseded {
+		if rejection.Verdict != model.Superseded {
 			return errors.New(rejection.Reason)
 		}
 	}
 	return err
 }
 
-// ClearFailures implements pipeline.Store.
-func (c *Client) ClearFailures(ctx context.Context, failures []pipeline.Failure) error {
+// ClearFailures implements model.Store.
+func (c *Client) ClearFailures(ctx context.Context, failures []model.Failure) error {
 	for page := range slices.Chunk(failures, failuresPage) {
 		if err := c.clearFailures(ctx, page); err != nil && !hasCause(err, indexNotFound) {
 			return wrap(err, "clear failures in %s", c.stateIndex())
@@ -82,7 +81,7 @@ func (c *Client) ClearFailures(ctx context.Context, failures []pipeline.Failure)
 // clearFailures compares the versions itself and deletes just the records that
 // it saw. A delete with an external version would create a missing index, even
 // with require_alias.
-func (c *Client) clearFailures(ctx context.Context, failures []pipeline.Failure) error {
+func (c *Client) clearFailures(ctx context.Context, failures []model.Failure) error {
 	keys := make([]string, len(failures))
 	for i, f := range failures {
 		keys[i] = failureKey(f)
@@ -118,8 +117,8 @@ func (c *Client) clearFailures(ctx context.Context, failures []pipeline.Failure)
 	return nil
 }
 
-// Failures implements pipeline.Store. visit may clear or record failures.
-func (c *Client) Failures(ctx context.Context, index string, visit func([]pipeline.Failure) error) error {
+// Failures implements model.Store. visit may clear or record failures.
+func (c *Client) Failures(ctx context.Context, index string, visit func([]model.Failure) error) error {
 	search := searchBody{
 		Query: &query{Terms: map[string][]string{"generation": {index}}},
 		Size:  failuresPage, Source: true, Sort: []map[string]string{{"key": "asc"}},
@@ -130,7 +129,7 @@ func (c *Client) Failures(ctx context.Context, index string, visit func([]pipeli
 		if err != nil || len(hits) == 0 {
 			return err
 		}
-		page := make([]pipeline.Failure, len(hits))
+		page := make([]model.Failure, len(hits))
 		for i, h := range hits {
 			stored, err := decodeRecord[storedFailure](c, h.ID, h.Source)
 			if err != nil {
@@ -147,7 +146,7 @@ func (c *Client) Failures(ctx context.Context, index string, visit func([]pipeli
 	}
 }
 
-// CountFailures implements pipeline.Store.
+// CountFailures implements model.Store.
 func (c *Client) CountFailures(ctx context.Context) (map[string]int, error) {
 	reply, err := c.searchState(ctx, searchBody{
 		Aggregations: json.RawMessage(`{"generations":{"terms":{"field":"generation","size":10000}}}`),

@@ -10,7 +10,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -57,22 +57,22 @@ func newMgetBody(ids, routings []string) mgetBody {
 	return mgetBody{Docs: docs}
 }
 
-// Fetch implements pipeline.Cluster.
-func (c *Client) Fetch(ctx context.Context, index string, ids []string) ([]pipeline.Stored, error) {
+// Fetch implements model.Cluster.
+func (c *Client) Fetch(ctx context.Context, index string, ids []string) ([]model.Stored, error) {
 	return c.fetch(ctx, index, ids, fetchOptions{})
 }
 
 // FetchVersions is Fetch with an empty object for each body.
-func (c *Client) FetchVersions(ctx context.Context, index string, ids []string) ([]pipeline.Stored, error) {
+func (c *Client) FetchVersions(ctx context.Context, index string, ids []string) ([]model.Stored, error) {
 	return c.fetch(ctx, index, ids, fetchOptions{withoutSource: true})
 }
 
-// FetchWithin is Fetch, but returns pipeline.ErrBatchTooLarge once the answer passes maxBytes.
-func (c *Client) FetchWithin(ctx context.Context, index string, ids []string, maxBytes int64) ([]pipeline.Stored, error) {
+// FetchWithin is Fetch, but returns model.ErrBatchTooLarge once the answer passes maxBytes.
+func (c *Client) FetchWithin(ctx context.Context, index string, ids []string, maxBytes int64) ([]model.Stored, error) {
 	return c.fetch(ctx, index, ids, fetchOptions{maxBytes: maxBytes})
 }
 
-func (c *Client) fetch(ctx context.Context, index string, ids []string, options fetchOptions) ([]pipeline.Stored, error) {
+func (c *Client) fetch(ctx context.Context, index string, ids []string, options fetchOptions) ([]model.Stored, error) {
 	possible := make([]string, 0, len(ids))
 	for _, id := range ids {
 		if idProblem(id) == "" {
@@ -83,13 +83,13 @@ func (c *Client) fetch(ctx context.Context, index string, ids []string, options 
 	if err != nil {
 		return nil, wrap(err, "read from %s", index)
 	}
-	stored := make([]pipeline.Stored, len(ids))
+	stored := make([]model.Stored, len(ids))
 	for i, id := range ids {
 		if idProblem(id) != "" {
 			continue
 		}
 		if d := documents[0]; *d.Found {
-			stored[i] = pipeline.Stored{Body: d.Source, Version: d.Version}
+			stored[i] = model.Stored{Body: d.Source, Version: d.Version}
 		}
 		documents = documents[1:]
 	}

@@ -5,24 +5,24 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func TestFetchesCanBeBounded(t *testing.T) {
 	r := newRig(t)
-	index := r.index("", "", field("d", pipeline.FieldNumber))
+	index := r.index("", "", field("d", model.FieldNumber))
 	body := `{"d":1` + strings.Repeat(" ", 10_000) + `}`
 	r.store(put(index, "a", 8, body), put(index, "b", 9, body))
 	ids := []string{"a", "absent", "b"}
 
 	stored, err := r.FetchVersions(r.ctx, index, ids)
 	must(t, err)
-	equal(t, stored, []pipeline.Stored{{Body: []byte("{}"), Version: 8}, {}, {Body: []byte("{}"), Version: 9}})
+	equal(t, stored, []model.Stored{{Body: []byte("{}"), Version: 8}, {}, {Body: []byte("{}"), Version: 9}})
 
 	stored, err = r.FetchWithin(r.ctx, index, ids, 25_000)
 	must(t, err)
-	equal(t, stored, []pipeline.Stored{{Body: []byte(body), Version: 8}, {}, {Body: []byte(body), Version: 9}})
+	equal(t, stored, []model.Stored{{Body: []byte(body), Version: 8}, {}, {Body: []byte(body), Version: 9}})
 
 	_, err = r.FetchWithin(r.ctx, index, ids, 15_000)
-	equal(t, errors.Is(err, pipeline.ErrBatchTooLarge), true)
+	equal(t, errors.Is(err, model.ErrBatchTooLarge), true)
 }

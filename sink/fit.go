@@ -9,12 +9,11 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // RebuildReason says why a generation's mapping does not fit the fields, or
 // returns "". The engine cannot change a mapped field, so only a rebuild mends it.
-func (c *Client) RebuildReason(ctx context.Context, g pipeline.Generation, fields []pipeline.Field) (string, error) {
+func (c *Client) RebuildReason(ctx context.Context, g model.Generation, fields []model.Field) (string, error) {
 	wanted, err := c.blueprint(g.Alias, g.Definition, fields, preferredTypes)
 	if err != nil {
 		return "", err
@@ -105,18 +104,18 @@ func harms(parameter []byte) bool {
 }
 
 // checkGenerations looks at what the indexes of an alias have become since they were created.
-func (c *Client) checkGenerations(ctx context.Context, alias string, state *pipeline.State, fields []pipeline.Field, routed bool) (findings []pipeline.Finding) {
+func (c *Client) checkGenerations(ctx context.Context, alias string, state *model.State, fields []model.Field, routed bool) (findings []model.Finding) {
 	subject := "indexes." + alias
 	f, err := c.family(ctx, alias)
 	if err != nil {
 		return nil // checkName reports it
 	}
 	if len(f.marks) == 0 {
-		return c.checkTemplate(ctx, subject, pipeline.Generation{Alias: alias, Number: 1}.Index(), routed)
+		return c.checkTemplate(ctx, subject, model.Generation{Alias: alias, Number: 1}.Index(), routed)
 	}
 	doubled := f.doubled()
 	for _, name := range slices.Sorted(maps.Keys(doubled)) {
-		findings = append(findings, model.NewFinding(pipeline.Warning, subject,
+		findings = append(findings, model.NewFinding(model.Warning, subject,
 			fmt.Sprintf("alias %q leads to %s, so a search finds each row more than once", name, strings.Join(doubled[name], " and ")),
 			"`tidemark run` leaves it on the live generation alone"))
 	}
@@ -126,13 +125,13 @@ func (c *Client) checkGenerations(ctx context.Context, alias string, state *pipe
 		}
 		own, err := flatSettings(g.Definition.Settings)
 		reason := ""
-		if err == nil && g.Role == pipeline.Live {
+		if err == nil && g.Role == model.Live {
 			reason, err = c.RebuildReason(ctx, g, fields)
 		}
 		if err != nil {
 			findings = append(findings, c.findingOf(subject, err, ""))
 		} else if reason != "" {
-			findings = append(findings, model.NewFinding(pipeline.Warning, subject, "a rebuild is due: in "+g.Index()+", "+reason, "run `tidemark rebuild "+alias+"`"))
+			findings = append(findings, model.NewFinding(model.Warning, subject, "a rebuild is due: in "+g.Index()+", "+reason, "run `tidemark rebuild "+alias+"`"))
 		}
 		findings = append(findings, checkHazards(subject, g.Index(), f.outlines[g.Index()].Settings.Index.hazards, own)...)
 		findings = append(findings, c.checkPolicy(ctx, subject, g.Index(), f.outlines[g.Index()], own)...)

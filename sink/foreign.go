@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // Resolve returns the one index that has the name or the alias, if its documents can be read back.
@@ -35,7 +34,7 @@ func (c *Client) Resolve(ctx context.Context, name string) (string, error) {
 		err = c.decode(actual.parameters["_source"], &source)
 	}
 	if err == nil {
-		_, _, err = c.List(ctx, index, pipeline.Filter{}, pipeline.ListCursor{}, 1)
+		_, _, err = c.List(ctx, index, model.Filter{}, model.ListCursor{}, 1)
 	}
 	switch {
 	case source.text("enabled") == "false":
@@ -47,7 +46,7 @@ func (c *Client) Resolve(ctx context.Context, name string) (string, error) {
 }
 
 // PipelinesOf returns the ingest pipelines that the definition names, in the order in which they run.
-func (c *Client) PipelinesOf(alias string, definition pipeline.Definition) ([]string, error) {
+func (c *Client) PipelinesOf(alias string, definition model.Definition) ([]string, error) {
 	b, err := c.blueprint(alias, definition, nil, preferredTypes)
 	return pipelinesIn(b.Settings), err
 }

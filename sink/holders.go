@@ -11,7 +11,6 @@ import (
 	"unicode/utf16"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -25,12 +24,12 @@ const (
 )
 
 func notSearchable(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", pipeline.ErrNotSearchable, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %s", model.ErrNotSearchable, fmt.Sprintf(format, args...))
 }
 
 // holdersQuery returns ErrNotSearchable unless the query finds every holder. The
 // parts of a key are matched apart, so it may find other documents too.
-func holdersQuery(actual mapping, settings object, holders pipeline.Holders) (query, error) {
+func holdersQuery(actual mapping, settings object, holders model.Holders) (query, error) {
 	if pipelines := pipelinesIn(settings); len(pipelines) > 0 {
 		return query{}, notSearchable("the ingest pipeline %q may have changed the key", pipelines[0])
 	}

@@ -8,14 +8,13 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 	r := newRig(t)
 	index := r.index("", `{"properties":{"n":{"type":"nested","properties":{"code":{"type":"keyword"}}},
 		"lower":{"type":"keyword","normalizer":"lowercase"}, "cut":{"type":"keyword","ignore_above":4}}}`,
-		field("code", pipeline.FieldString), field("words", pipeline.FieldText), field("shop", pipeline.FieldInteger))
+		field("code", model.FieldString), field("words", model.FieldText), field("shop", model.FieldInteger))
 	for id, code := range map[string]string{"plain": "ab", "upper": "AB", "padded": "ab  ", "accent": "áb", "line": `a\n`, "signs": `a.*\"(|@`, "empty": "", "other": "abc"} {
 		r.store(put(index, id, 8, fmt.Sprintf(`{"shop":%d,"code":"%[2]s","lower":"%[2]s","cut":"%[2]s","n":[{"code":"%[2]s"}]}`, len(id), code)))
 	}
@@ -23,13 +22,13 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 		return model.HeldPart{Field: strings.Split(path, "."), Match: match, MaxLength: 8}
 	}
 	find := func(parts []model.HeldPart, keys ...[]string) (string, error) {
-		holders := pipeline.Holders{Parts: parts}
+		holders := model.Holders{Parts: parts}
 		for _, key := range keys {
 			value, err := json.Marshal(key)
 			must(t, err)
 			holders.Values = append(holders.Values, string(value))
 		}
-		ids, err := r.listAll(index, pipeline.Filter{Holders: &holders}, 3)
+		ids, err := r.listAll(index, model.Filter{Holders: &holders}, 3)
 		return strings.Join(ids, " "), err
 	}
 	const refused = "not searchable"
@@ -55,7 +54,7 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 		{"shop", model.MatchExact, "5", refused},
 	} {
 		got, err := find([]model.HeldPart{part(c.path, c.match)}, []string{c.value})
-		if errors.Is(err, pipeline.ErrNotSearchable) {
+		if errors.Is(err, model.ErrNotSearchable) {
 			got, err = refused, nil
 		}
 		if err != nil || got != c.want {
@@ -73,6 +72,6 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 	equal(t, got, "other")
 
 	r.http("PUT", "/"+index+"/_settings", `{"final_pipeline":"any"}`)
-	_, err = r.listAll(index, pipeline.Filter{Holders: &pipeline.Holders{Field: []string{"shop"}, Values: []string{"5"}}}, 3)
-	equal(t, errors.Is(err, pipeline.ErrNotSearchable), true)
+	_, err = r.listAll(index, model.Filter{Holders: &model.Holders{Field: []string{"shop"}, Values: []string{"5"}}}, 3)
+	equal(t, errors.Is(err, model.ErrNotSearchable), true)
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func (r *rig) settings(index string, keys ...string) string {
@@ -55,7 +55,7 @@ func TestCreateStoresSettingsAndDefinition(t *testing.T) {
 
 func TestRefusedDefinitionNamesItsKey(t *testing.T) {
 	r := newRig(t)
-	fields := []pipeline.Field{field("title", pipeline.FieldString), field("big", pipeline.FieldUnsigned)}
+	fields := []model.Field{field("title", model.FieldString), field("big", model.FieldUnsigned)}
 	const fine = `{"number_of_shards":1}`
 	for _, c := range []struct{ settings, mappings, key, seen string }{
 		{`{"number_of_shard":1}`, "", "settings", "number_of_shard"},
@@ -73,10 +73,10 @@ func TestRefusedDefinitionNamesItsKey(t *testing.T) {
 	} {
 		t.Run(c.settings+c.mappings, func(t *testing.T) {
 			g := r.generation(1, c.settings, c.mappings)
-			g.Role = pipeline.Building
+			g.Role = model.Building
 			key := "indexes." + r.alias + "." + c.key
 			misconfigured(t, r.Create(r.ctx, g, fields), key, c.seen)
-			findings := r.Check(r.ctx, map[string]pipeline.Definition{r.alias: g.Definition}, map[string][]pipeline.Field{r.alias: fields})
+			findings := r.Check(r.ctx, map[string]model.Definition{r.alias: g.Definition}, map[string][]model.Field{r.alias: fields})
 			equal(t, troubles(t, findings), "error "+key)
 			contains(t, fmt.Sprint(findings), c.seen)
 			equal(t, strings.Contains(fmt.Sprint(findings), "simulate_template"), false)
@@ -145,7 +145,7 @@ func TestLoadingSettingsAreUndone(t *testing.T) {
 		{"", ",2,,request"},
 	} {
 		g := r.generation(i+1, c.settings, `{"_meta":{"owner":"us"}}`)
-		g.Role = pipeline.Building
+		g.Role = model.Building
 		for range 2 {
 			must(t, r.Create(r.ctx, g, nil))
 		}
@@ -201,7 +201,7 @@ func TestExpiredDocumentsAreHiddenAndListed(t *testing.T) {
 	r := newRig(t)
 	g := r.generation(1, "", "")
 	g.Definition.ExpiresAt = "ends"
-	must(t, r.Create(r.ctx, g, []pipeline.Field{field("ends", pipeline.FieldDate)}))
+	must(t, r.Create(r.ctx, g, []model.Field{field("ends", model.FieldDate)}))
 	must(t, r.PointAlias(r.ctx, g, false))
 	at := func(d time.Duration) string { return `{"ends":"` + time.Now().Add(d).UTC().Format(time.RFC3339) + `"}` }
 	r.store(put(g.Index(), "past", 8, at(-time.Hour)), put(g.Index(), "future", 8, at(time.Hour)), put(g.Index(), "never", 8, `{"ends":null}`))
@@ -210,7 +210,7 @@ func TestExpiredDocumentsAreHiddenAndListed(t *testing.T) {
 		must(t, err)
 		equal(t, count, want)
 	}
-	ids, err := r.listAll(g.Index(), pipeline.Filter{ExpiredField: "ends"}, 1)
+	ids, err := r.listAll(g.Index(), model.Filter{ExpiredField: "ends"}, 1)
 	must(t, err)
 	equal(t, ids, []string{"past"})
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -50,12 +49,12 @@ func pipelinesIn(settings object) []string {
 }
 
 // setPipeline makes ingest_pipeline a setting of the index, so that a sink needs no definition.
-func setPipeline(settings object, alias string, definition pipeline.Definition) error {
+func setPipeline(settings object, alias string, definition model.Definition) error {
 	if definition.IngestPipeline == "" {
 		return nil
 	}
 	if settings[defaultPipeline] != nil {
-		return pipeline.Misconfigured(configKey(alias, "ingest_pipeline"), "settings has default_pipeline, which means the same; remove one")
+		return model.Misconfigured(configKey(alias, "ingest_pipeline"), "settings has default_pipeline, which means the same; remove one")
 	}
 	settings[defaultPipeline] = quoted(definition.IngestPipeline)
 	return nil
@@ -75,10 +74,10 @@ func (b *bulk) blamePipelines(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		ids, documents := make([]string, len(places)), make([]pipeline.Document, len(places))
+		ids, documents := make([]string, len(places)), make([]model.Document, len(places))
 		for n, place := range places {
 			e := b.events[b.rejections[place].Item]
-			ids[n], documents[n] = e.ID, pipeline.Document{Body: e.Body, Routing: e.Routing}
+			ids[n], documents[n] = e.ID, model.Document{Body: e.Body, Routing: e.Routing}
 		}
 		// A user who may not try the pipelines gets a failure for each. That is safe, since it is listed.
 		made, err := b.Preview(ctx, index, found.Settings.Index.pipelines(), ids, documents)
@@ -87,7 +86,7 @@ func (b *bulk) blamePipelines(ctx context.Context) error {
 		}
 		for n, place := range places {
 			if made[n].Failure != "" {
-				b.rejections[place].Verdict = pipeline.Refused
+				b.rejections[place].Verdict = model.Refused
 			}
 		}
 	}
@@ -121,7 +120,7 @@ func (c *Client) Storage(ctx context.Context, index string) (model.Storage, erro
 }
 
 // Preview returns what ingest pipelines make of documents, and stores nothing.
-func (c *Client) Preview(ctx context.Context, index string, pipelines, ids []string, documents []pipeline.Document) ([]pipeline.Document, error) {
+func (c *Client) Preview(ctx context.Context, index string, pipelines, ids []string, documents []model.Document) ([]model.Document, error) {
 	made := slices.Clone(documents)
 	for _, name := range pipelines {
 		if err := c.simulate(ctx, index, name, ids, made); err != nil {
@@ -139,9 +138,9 @@ type simulatedDocument struct {
 }
 
 // simulate replaces each document that has a body with what one pipeline makes of it.
-func (c *Client) simulate(ctx context.Context, index, name string, ids []string, documents []pipeline.Document) error {
+func (c *Client) simulate(ctx context.Context, index, name string, ids []string, documents []model.Document) error {
 	var sent []simulatedDocument
-	var places []*pipeline.Document
+	var places []*model.Document
 	for i, d := range documents {
 		if d.Body != nil {
 			sent, places = append(sent, simulatedDocument{Index: index, ID: ids[i], Routing: d.Routing, Source: d.Body}), append(places, &documents[i])
@@ -228,20 +227,20 @@ func (c *Client) pipelineProblem(ctx context.Context, key, name string) error {
 }
 
 // checkPipelines looks at the pipelines of an alias's generations, and at those that the next one would get.
-func (c *Client) checkPipelines(ctx context.Context, alias string, definition pipeline.Definition, state *pipeline.State) (findings []pipeline.Finding) {
+func (c *Client) checkPipelines(ctx context.Context, alias string, definition model.Definition, state *model.State) (findings []model.Finding) {
 	subject := "indexes." + alias
 	own, err := flatSettings(definition.Settings)
 	if err != nil || setPipeline(own, alias, definition) != nil || nameProblem(alias) != "" {
 		return nil // other checks report these
 	}
-	next := c.inheritance(ctx, pipeline.Generation{Alias: alias, Number: 1}.Index()).settings
+	next := c.inheritance(ctx, model.Generation{Alias: alias, Number: 1}.Index()).settings
 	maps.Copy(next, own)
 	names := pipelinesIn(next)
 	for _, g := range state.Generations {
 		if g.Alias == alias {
 			index, err := c.outlineOf(ctx, g.Index())
 			if err != nil {
-				return []pipeline.Finding{c.findingOf(subject, err, "")}
+				return []model.Finding{c.findingOf(subject, err, "")}
 			}
 			names = append(names, index.Settings.Index.pipelines()...)
 		}
@@ -249,11 +248,11 @@ func (c *Client) checkPipelines(ctx context.Context, alias string, definition pi
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		err := c.pipelineProblem(ctx, subject, name)
-		switch mistake, misconfigured := errors.AsType[*pipeline.ConfigError](err); {
+		switch mistake, misconfigured := errors.AsType[*model.ConfigError](err); {
 		case misconfigured:
 			findings = append(findings, mistake.Finding())
 		case hasStatus(err, http.StatusForbidden):
-			findings = append(findings, model.NewFinding(pipeline.Warning, subject,
+			findings = append(findings, model.NewFinding(model.Warning, subject,
 				fmt.Sprintf("the user may not read or try the ingest pipeline %q, so every comparison finds every document stale", name), pipelineGrant))
 		case err != nil:
 			findings = append(findings, c.findingOf(subject, err, ""))

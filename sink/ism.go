@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // ismSetting attaches no policy any more. Among the user's settings it says that one is wanted.
@@ -70,20 +69,20 @@ func (c *Client) detachPolicy(ctx context.Context, name string, own object) erro
 	return nil
 }
 
-func (c *Client) checkPolicy(ctx context.Context, subject, name string, index outline, own object) []pipeline.Finding {
+func (c *Client) checkPolicy(ctx context.Context, subject, name string, index outline, own object) []model.Finding {
 	if !index.onOpenSearch() {
 		return nil
 	}
 	policy, err := c.unwantedPolicy(ctx, name, own)
 	switch {
 	case hasStatus(err, http.StatusForbidden):
-		return []pipeline.Finding{model.NewFinding(pipeline.Unchecked, subject, "the user may not ask whether an ISM policy manages "+name,
+		return []model.Finding{model.NewFinding(model.Unchecked, subject, "the user may not ask whether an ISM policy manages "+name,
 			"grant cluster:admin/opendistro/ism/managedindex/explain and cluster:admin/opendistro/ism/managedindex/remove")}
 	case err != nil:
-		return []pipeline.Finding{c.findingOf(subject, err, "")}
+		return []model.Finding{c.findingOf(subject, err, "")}
 	case policy == "":
 		return nil
 	}
-	return []pipeline.Finding{model.NewFinding(pipeline.Warning, subject,
+	return []model.Finding{model.NewFinding(model.Warning, subject,
 		fmt.Sprintf("%s has the ISM policy %q, which may delete it or roll it over", name, policy), "`tidemark run` detaches it")}
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // The tests' OpenSearch lacks the ISM plugin, so a fake gives its documented answers.
@@ -25,7 +25,7 @@ func TestISMPolicyIsDetachedUnlessTheSettingsNameIt(t *testing.T) {
 			}
 			return 200, `{"items-000001":{"settings":{"index":{"uuid":"u","replication":{"type":"DOCUMENT"}}}}}`
 		})
-		_, err := c.MendSettings(t.Context(), pipeline.Generation{Alias: "items", Number: 1, Definition: definition(settings, "")})
+		_, err := c.MendSettings(t.Context(), model.Generation{Alias: "items", Number: 1, Definition: definition(settings, "")})
 		must(t, err)
 		equal(t, detached, want)
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // The engine's defaults for index.max_result_window and index.max_terms_count.
@@ -20,7 +20,7 @@ const (
 // mostShards is the engine's limit for one index.
 const mostShards = 1024
 
-// List implements pipeline.Cluster. A page may be short or empty before the end.
+// List implements model.Cluster. A page may be short or empty before the end.
 //
 // It walks each shard down its sequence numbers, which every copy of the shard
 // shares, so the cursor needs nothing kept open and outlives any restart.
@@ -33,7 +33,7 @@ const mostShards = 1024
 //
 // Serverless hides its shards, so there they are walked as one. A document that is
 // written meanwhile may then come twice, and a page of one number may pass the limit.
-func (c *Client) List(ctx context.Context, index string, filter pipeline.Filter, cursor pipeline.ListCursor, limit int) ([]string, pipeline.ListCursor, error) {
+func (c *Client) List(ctx context.Context, index string, filter model.Filter, cursor model.ListCursor, limit int) ([]string, model.ListCursor, error) {
 	ids, next, err := c.list(ctx, index, filter, cursor, limit)
 	if err != nil {
 		return nil, cursor, wrap(err, "list %s", index)
@@ -41,9 +41,9 @@ func (c *Client) List(ctx context.Context, index string, filter pipeline.Filter,
 	return ids, next, nil
 }
 
-func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter, cursor pipeline.ListCursor, limit int) ([]string, pipeline.ListCursor, error) {
+func (c *Client) list(ctx context.Context, index string, filter model.Filter, cursor model.ListCursor, limit int) ([]string, model.ListCursor, error) {
 	if cursor.Done || filter.Holders != nil && len(filter.Holders.Values) == 0 {
-		return nil, pipeline.ListCursor{Done: true}, nil
+		return nil, model.ListCursor{Done: true}, nil
 	}
 	settings, err := c.actualSettings(ctx, index)
 	if err != nil {
@@ -56,7 +56,7 @@ func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter,
 		}
 	}
 	if cursor.Shard >= max(shards, 1) {
-		cursor = pipeline.ListCursor{} // it belongs to an index that has since been replaced
+		cursor = model.ListCursor{} // it belongs to an index that has since been replaced
 	}
 	if shards > 0 {
 		preference = fmt.Sprintf("_shards:%d", cursor.Shard)
@@ -71,10 +71,10 @@ func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter,
 	limit = max(1, min(limit, settings.number("index.max_result_window", defaultResultWindow)))
 	hits, err := c.nextHits(ctx, index, preference, conditions, cursor, limit)
 	if refused := refusal(err); refused != nil && filter.Holders != nil {
-		err = fmt.Errorf("%w: %s", pipeline.ErrNotSearchable, refused.text)
+		err = fmt.Errorf("%w: %s", model.ErrNotSearchable, refused.text)
 	} else if refused != nil { // an index that has never had a mapping cannot be sorted
 		if count, uncounted := c.Count(ctx, index); uncounted == nil && count == 0 {
-			return nil, pipeline.ListCursor{Done: true}, nil
+			return nil, model.ListCursor{Done: true}, nil
 		}
 	}
 	full := len(hits) >= limit
@@ -89,11 +89,11 @@ func (c *Client) list(ctx context.Context, index string, filter pipeline.Filter,
 		ids[i] = h.ID
 	}
 	if !full {
-		return ids, pipeline.ListCursor{Shard: cursor.Shard + 1, Done: cursor.Shard+1 >= shards}, nil
+		return ids, model.ListCursor{Shard: cursor.Shard + 1, Done: cursor.Shard+1 >= shards}, nil
 	}
 	last, err := strconv.ParseInt(string(hits[len(hits)-1].Sort[0]), 10, 64)
 	// Sequence is one above the last number listed, so that zero can mean the top.
-	return ids, pipeline.ListCursor{Shard: cursor.Shard, Sequence: last + 1}, err
+	return ids, model.ListCursor{Shard: cursor.Shard, Sequence: last + 1}, err
 }
 
 var newestFirst = []map[string]string{{"_seq_no": "desc"}}
@@ -117,7 +117,7 @@ func (c *Client) wholeNumbers(ctx context.Context, index string, conditions []qu
 
 // nextHits looks just below the cursor first, and further down only if that
 // does not fill the page. Otherwise every page would sort the rest of the shard.
-func (c *Client) nextHits(ctx context.Context, index, preference string, conditions []query, cursor pipeline.ListCursor, limit int) ([]hit, error) {
+func (c *Client) nextHits(ctx context.Context, index, preference string, conditions []query, cursor model.ListCursor, limit int) ([]hit, error) {
 	const widening = 8
 	below := cursor.Sequence - 1
 	for span := int64(limit) * widening; ; span *= widening {
@@ -137,7 +137,7 @@ func (c *Client) nextHits(ctx context.Context, index, preference string, conditi
 	}
 }
 
-func (c *Client) conditions(ctx context.Context, index string, filter pipeline.Filter, settings object) ([]query, error) {
+func (c *Client) conditions(ctx context.Context, index string, filter model.Filter, settings object) ([]query, error) {
 	var conditions []query
 	if filter.ExpiredField != "" {
 		conditions = append(conditions, expired(filter.ExpiredField))

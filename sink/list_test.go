@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func (r *rig) fill(index string, n int) (ids []string) {
 	r.t.Helper()
-	var events []pipeline.Event
+	var events []model.Event
 	for i := range n {
 		ids = append(ids, fmt.Sprintf("%04d", i))
 		events = append(events, put(index, ids[i], 8, `{}`))
@@ -26,9 +26,9 @@ func TestListGivesEachIDOnce(t *testing.T) {
 	index := r.index(`{"number_of_shards":3,"max_result_window":20}`, "")
 	want := r.fill(index, 60)
 	// Rewriting one document leaves a long gap in its shard's sequence numbers.
-	r.store(slices.Repeat([]pipeline.Event{put(index, want[7], 8, `{}`)}, 700)...)
+	r.store(slices.Repeat([]model.Event{put(index, want[7], 8, `{}`)}, 700)...)
 	for _, limit := range []int{1, 7, 2000} {
-		ids, err := r.listAll(index, pipeline.Filter{}, limit)
+		ids, err := r.listAll(index, model.Filter{}, limit)
 		must(t, err)
 		equal(t, ids, want)
 	}
@@ -39,8 +39,8 @@ func TestListDoesNotChaseItsOwnWrites(t *testing.T) {
 	index := r.index("", "")
 	want := r.fill(index, 20)
 	var listed []string
-	for cursor := (pipeline.ListCursor{}); !cursor.Done && len(listed) <= len(want); {
-		ids, next, err := r.List(r.ctx, index, pipeline.Filter{}, cursor, 5)
+	for cursor := (model.ListCursor{}); !cursor.Done && len(listed) <= len(want); {
+		ids, next, err := r.List(r.ctx, index, model.Filter{}, cursor, 5)
 		must(t, err)
 		for _, id := range ids {
 			r.store(put(index, id, 16, `{}`))
@@ -63,7 +63,7 @@ func TestHoldersAreFoundOrDeclaredUnsearchable(t *testing.T) {
 		r.store(put(index, n, 8, strings.ReplaceAll(`{"id":N,"code":N,"brand":{"id":N},"a":[{"b":{"c":[{"id":0},{"id":N}]}}]}`, "N", n)))
 	}
 	find := func(path string, values ...string) ([]string, error) {
-		return r.listAll(index, pipeline.Filter{Holders: &pipeline.Holders{Field: strings.Split(path, "."), Values: values}}, 1)
+		return r.listAll(index, model.Filter{Holders: &model.Holders{Field: strings.Split(path, "."), Values: values}}, 1)
 	}
 	for _, path := range []string{"id", "code", "brand.id", "a.b.c.id"} {
 		ids, err := find(path, "1", "8", "9", "3")
@@ -74,7 +74,7 @@ func TestHoldersAreFoundOrDeclaredUnsearchable(t *testing.T) {
 	must(t, err)
 	equal(t, ids, nil)
 	for _, path := range []string{"absent", "brand", "brand.absent", "off.id", "hidden", "rounded", "words", "cut", "lax"} {
-		if _, err := find(path, "1"); !errors.Is(err, pipeline.ErrNotSearchable) {
+		if _, err := find(path, "1"); !errors.Is(err, model.ErrNotSearchable) {
 			t.Errorf("%s: got %v, want ErrNotSearchable", path, err)
 		}
 	}
@@ -94,8 +94,8 @@ func TestPartialReadsAreErrors(t *testing.T) {
 			}
 			return 200, reply
 		})
-		from := pipeline.ListCursor{Sequence: 5}
-		_, cursor, err := c.List(t.Context(), "i", pipeline.Filter{}, from, 1)
+		from := model.ListCursor{Sequence: 5}
+		_, cursor, err := c.List(t.Context(), "i", model.Filter{}, from, 1)
 		temporary(t, err)
 		equal(t, cursor, from)
 		_, err = c.CountFailures(t.Context())

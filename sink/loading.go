@@ -10,7 +10,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 const refreshInterval = "index.refresh_interval"
@@ -28,7 +28,7 @@ var loadingSettings = object{
 // engine checks the user's values at once, and FinishLoading brings back those
 // of an index template too. An interruption only makes the load slower.
 // A template's aliases are set aside too, until the generation is live.
-func (c *Client) startLoading(ctx context.Context, g pipeline.Generation) error {
+func (c *Client) startLoading(ctx context.Context, g model.Generation) error {
 	index, m, err := c.ownIndex(ctx, g)
 	if err != nil {
 		return err
@@ -75,9 +75,9 @@ func (c *Client) startLoading(ctx context.Context, g pipeline.Generation) error 
 	return err
 }
 
-// FinishLoading implements pipeline.Cluster. It fails, to be called again, for
+// FinishLoading implements model.Cluster. It fails, to be called again, for
 // as long as replicas are being copied.
-func (c *Client) FinishLoading(ctx context.Context, g pipeline.Generation) error {
+func (c *Client) FinishLoading(ctx context.Context, g model.Generation) error {
 	_, m, err := c.ownIndex(ctx, g)
 	if err != nil {
 		return err

@@ -17,7 +17,6 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -102,16 +101,16 @@ func (r *rig) http(method, path, body string) string {
 	return string(reply)
 }
 
-func (r *rig) generation(number int, settings, mappings string) pipeline.Generation {
-	return pipeline.Generation{Alias: r.alias, Number: number, Role: pipeline.Live, Definition: definition(settings, mappings)}
+func (r *rig) generation(number int, settings, mappings string) model.Generation {
+	return model.Generation{Alias: r.alias, Number: number, Role: model.Live, Definition: definition(settings, mappings)}
 }
 
-func definition(settings, mappings string) pipeline.Definition {
-	return pipeline.Definition{Selection: pipeline.Selection{Table: "items"}, Settings: json.RawMessage(settings), Mappings: json.RawMessage(mappings)}
+func definition(settings, mappings string) model.Definition {
+	return model.Definition{Selection: model.Selection{Table: "items"}, Settings: json.RawMessage(settings), Mappings: json.RawMessage(mappings)}
 }
 
 // index creates the first generation and returns its name.
-func (r *rig) index(settings, mappings string, fields ...pipeline.Field) string {
+func (r *rig) index(settings, mappings string, fields ...model.Field) string {
 	r.t.Helper()
 	g := r.generation(1, settings, mappings)
 	must(r.t, r.Create(r.ctx, g, fields))
@@ -119,7 +118,7 @@ func (r *rig) index(settings, mappings string, fields ...pipeline.Field) string 
 }
 
 // store writes events that must all succeed, and makes them searchable.
-func (r *rig) store(events ...pipeline.Event) {
+func (r *rig) store(events ...model.Event) {
 	r.t.Helper()
 	rejections, err := r.Write(r.ctx, events)
 	must(r.t, err)
@@ -127,16 +126,16 @@ func (r *rig) store(events ...pipeline.Event) {
 	must(r.t, r.Refresh(r.ctx, []string{events[0].Index}))
 }
 
-func (r *rig) describe() []pipeline.IndexInfo {
+func (r *rig) describe() []model.IndexInfo {
 	r.t.Helper()
 	indexes, err := r.Describe(r.ctx, r.alias)
 	must(r.t, err)
 	return indexes
 }
 
-func (r *rig) listAll(index string, filter pipeline.Filter, limit int) ([]string, error) {
+func (r *rig) listAll(index string, filter model.Filter, limit int) ([]string, error) {
 	var all []string
-	for cursor := (pipeline.ListCursor{}); !cursor.Done; {
+	for cursor := (model.ListCursor{}); !cursor.Done; {
 		ids, next, err := r.List(r.ctx, index, filter, cursor, limit)
 		if err != nil {
 			return nil, err
@@ -147,16 +146,16 @@ func (r *rig) listAll(index string, filter pipeline.Filter, limit int) ([]string
 	return all, nil
 }
 
-func put(index, id string, version watermark.Version, body string) pipeline.Event {
-	return pipeline.Event{Op: pipeline.Put, Index: index, ID: id, Version: version, Body: []byte(body)}
+func put(index, id string, version watermark.Version, body string) model.Event {
+	return model.Event{Op: model.Put, Index: index, ID: id, Version: version, Body: []byte(body)}
 }
 
-func del(index, id string, version watermark.Version) pipeline.Event {
-	return pipeline.Event{Op: pipeline.Delete, Index: index, ID: id, Version: version}
+func del(index, id string, version watermark.Version) model.Event {
+	return model.Event{Op: model.Delete, Index: index, ID: id, Version: version}
 }
 
-func field(name string, kind pipeline.FieldKind, inner ...pipeline.Field) pipeline.Field {
-	return pipeline.Field{Name: name, Kind: kind, Fields: inner}
+func field(name string, kind model.FieldKind, inner ...model.Field) model.Field {
+	return model.Field{Name: name, Kind: kind, Fields: inner}
 }
 
 func must(t testing.TB, err error) {
@@ -184,7 +183,7 @@ func contains(t testing.TB, text string, parts ...string) {
 
 func misconfigured(t testing.TB, err error, key string, parts ...string) {
 	t.Helper()
-	mistake, ok := errors.AsType[*pipeline.ConfigError](err)
+	mistake, ok := errors.AsType[*model.ConfigError](err)
 	if !ok || mistake.Key != key {
 		t.Fatalf("got %v, want a ConfigError for %s", err, key)
 	}
@@ -193,7 +192,7 @@ func misconfigured(t testing.TB, err error, key string, parts ...string) {
 
 func fatal(t testing.TB, err error, parts ...string) {
 	t.Helper()
-	if _, ok := errors.AsType[*pipeline.FatalError](err); !ok {
+	if _, ok := errors.AsType[*model.FatalError](err); !ok {
 		t.Fatalf("got %v, want a FatalError", err)
 	}
 	contains(t, err.Error(), parts...)
@@ -201,7 +200,7 @@ func fatal(t testing.TB, err error, parts ...string) {
 
 func temporary(t testing.TB, err error) {
 	t.Helper()
-	if err == nil || model.NeedsOperator(err) || errors.Is(err, pipeline.ErrConflict) || errors.Is(err, pipeline.ErrNotSearchable) {
+	if err == nil || model.NeedsOperator(err) || errors.Is(err, model.ErrConflict) || errors.Is(err, model.ErrNotSearchable) {
 		t.Fatalf("got %v, want an error that is tried again", err)
 	}
 }

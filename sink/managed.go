@@ -13,7 +13,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -133,7 +132,7 @@ func (c *Client) addUUIDs(ctx context.Context, found map[string]outline, pattern
 }
 
 // unroutable returns a ConfigError if the definition has a routing, and the cluster allows none.
-func (c *Client) unroutable(ctx context.Context, alias string, definition pipeline.Definition) error {
+func (c *Client) unroutable(ctx context.Context, alias string, definition model.Definition) error {
 	if !definition.Routed() {
 		return nil
 	}
@@ -145,18 +144,18 @@ func (c *Client) unroutable(ctx context.Context, alias string, definition pipeli
 }
 
 // checkServerless says what is different there, and nothing of any other cluster.
-func (c *Client) checkServerless(ctx context.Context) []pipeline.Finding {
+func (c *Client) checkServerless(ctx context.Context) []model.Finding {
 	const subject = "elasticsearch serverless"
 	serverless, err := c.isServerless(ctx)
 	if serverless {
 		_, err = c.uuids(ctx, c.stateIndex())
 	}
 	if err != nil {
-		return []pipeline.Finding{c.findingOf(subject, err, "")}
+		return []model.Finding{c.findingOf(subject, err, "")}
 	} else if !serverless {
 		return nil
 	}
-	return []pipeline.Finding{model.NewFinding(pipeline.Warning, subject,
+	return []model.Finding{model.NewFinding(model.Warning, subject,
 		gcDeletes+" cannot be set, so a put that lands over a minute late shows a deleted document until the leader deletes it again",
 		"leave verify.interval and verify.repair on, so that the audit repairs what the leader misses")}
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // Shards share sequence numbers, so a page of all of them can end among equal ones.
@@ -17,7 +17,7 @@ func TestListWithHiddenShardsGivesEachDocumentOnce(t *testing.T) {
 	r := newRig(t)
 	index := r.index(`{"number_of_shards": 4}`, "")
 	var ids []string
-	var events []pipeline.Event
+	var events []model.Event
 	for i := range 20 {
 		ids = append(ids, fmt.Sprintf("%02d", i))
 		events = append(events, put(index, ids[i], 1, "{}"))
@@ -36,12 +36,12 @@ func TestListWithHiddenShardsGivesEachDocumentOnce(t *testing.T) {
 	}))
 	defer server.Close()
 	hidden := &rig{Client: newClient(t, Options{Name: r.name, URLs: []string{server.URL}}), ctx: r.ctx}
-	_, err = hidden.listAll(index, pipeline.Filter{}, 5)
+	_, err = hidden.listAll(index, model.Filter{}, 5)
 	temporary(t, err) // only Serverless may leave them out
 
 	hidden.serverless.Store(new(true))
 	for _, limit := range []int{1, 3, 6, 20} {
-		listed, err := hidden.listAll(index, pipeline.Filter{}, limit)
+		listed, err := hidden.listAll(index, model.Filter{}, limit)
 		must(t, err)
 		equal(t, listed, ids)
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // longestKeyword is the most characters that always fit in one term. A longer
@@ -90,7 +89,7 @@ func keywordMapping() mapping { return ofType("keyword").with("ignore_above", lo
 func opaqueMapping() mapping  { return ofType("object").with("enabled", "false") }
 
 // deriveMapping maps fields by their kinds.
-func deriveMapping(fields []pipeline.Field, types engineTypes) mapping {
+func deriveMapping(fields []model.Field, types engineTypes) mapping {
 	properties := make(map[string]mapping, len(fields))
 	for _, field := range fields {
 		derived := deriveField(field, types)
@@ -107,40 +106,40 @@ func deriveMapping(fields []pipeline.Field, types engineTypes) mapping {
 	return mapping{properties: properties}
 }
 
-func deriveField(field pipeline.Field, types engineTypes) mapping {
+func deriveField(field model.Field, types engineTypes) mapping {
 	switch field.Kind {
-	case pipeline.FieldInteger:
+	case model.FieldInteger:
 		return ofType("long")
-	case pipeline.FieldUnsigned:
+	case model.FieldUnsigned:
 		return ofType(types.unsigned)
-	case pipeline.FieldNumber:
+	case model.FieldNumber:
 		return ofType("double")
-	case pipeline.FieldBoolean:
+	case model.FieldBoolean:
 		return ofType("boolean")
-	case pipeline.FieldKeyword:
+	case model.FieldKeyword:
 		return keywordMapping()
-	case pipeline.FieldString:
+	case model.FieldString:
 		text := ofType("text")
 		text.subfields = map[string]mapping{"keyword": keywordMapping()}
 		return text
-	case pipeline.FieldText:
+	case model.FieldText:
 		return ofType("text")
-	case pipeline.FieldDate:
+	case model.FieldDate:
 		// Not date_nanos, which holds only the years 1970 to 2262.
 		return ofType("date")
 	case model.FieldSQLTime:
 		// A zero date stays in the JSON, where a column's would be null.
 		return ofType("date").with("format", sqlTimeFormat).with("ignore_malformed", "true")
-	case pipeline.FieldBinary:
+	case model.FieldBinary:
 		return ofType("binary")
-	case pipeline.FieldPoint:
+	case model.FieldPoint:
 		// A POINT on a plane need not be a place on Earth.
 		return ofType("geo_point").with("ignore_malformed", "true")
-	case pipeline.FieldObject:
+	case model.FieldObject:
 		return deriveMapping(field.Fields, types)
-	case pipeline.FieldKeyed:
+	case model.FieldKeyed:
 		return keyedMapping(types.keyed)
-	case pipeline.FieldVector:
+	case model.FieldVector:
 		return vectorMapping(types.vector, field.Dimensions)
 	default:
 		return opaqueMapping()

@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 const (
@@ -65,7 +65,7 @@ func fittingPath(names []string) (batches [][]string) {
 
 func isGeneration(alias, index string) bool {
 	number, err := strconv.Atoi(strings.TrimPrefix(index, alias+"-"))
-	return err == nil && number > 0 && pipeline.Generation{Alias: alias, Number: number}.Index() == index
+	return err == nil && number > 0 && model.Generation{Alias: alias, Number: number}.Index() == index
 }
 
 // idProblem says why no document can have id. Sent, it would fail the whole request.

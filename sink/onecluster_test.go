@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // otherNode names its cluster as info does, and fails the test if it is asked anything else.
@@ -47,7 +47,7 @@ func TestNodeThatJoinsAnotherClusterLaterGetsNoRequest(t *testing.T) {
 	_, err := c.cluster.admit(r.ctx, c.cluster.nodes[1])
 	misconfigured(t, err, "elasticsearch.url", "in cluster elsewhere")
 	for range 2 {
-		misconfigured(t, c.SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}), "elasticsearch.url", "in cluster elsewhere")
+		misconfigured(t, c.SaveState(r.ctx, model.State{}, model.Stamp{}), "elasticsearch.url", "in cluster elsewhere")
 	}
 }
 

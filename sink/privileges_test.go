@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/testenv"
 )
 
@@ -32,23 +32,23 @@ func TestLeastPrivilegesAndRequestLimit(t *testing.T) {
 
 	r.Client = r.signIn("least", password)
 	equal(t, troubles(t, check(t, r.Client, r.alias)), unrehearsed)
-	must(t, r.SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}))
+	must(t, r.SaveState(r.ctx, model.State{}, model.Stamp{}))
 	must(t, r.RecordFailures(r.ctx, failure("i", "1", 8)))
 	must(t, r.ClearFailures(r.ctx, r.failures("i")))
 	g := r.generation(1, "", "")
-	g.Role = pipeline.Building
+	g.Role = model.Building
 	must(t, r.Create(r.ctx, g, nil))
-	must(t, r.AddFields(r.ctx, g, []pipeline.Field{field("s", pipeline.FieldText)}))
-	sized := func(id string, size int) pipeline.Event {
+	must(t, r.AddFields(r.ctx, g, []model.Field{field("s", model.FieldText)}))
+	sized := func(id string, size int) model.Event {
 		return put(g.Index(), id, 8, `{"s":"`+strings.Repeat("x", size)+`"}`)
 	}
-	rejections, err := r.Write(r.ctx, []pipeline.Event{sized("1", 40_000), sized("2", 5_000_000), sized("3", 40_000), sized("4", 40_000)})
+	rejections, err := r.Write(r.ctx, []model.Event{sized("1", 40_000), sized("2", 5_000_000), sized("3", 40_000), sized("4", 40_000)})
 	must(t, err)
 	equal(t, verdicts(rejections), "1:refused")
 	must(t, r.FinishLoading(r.ctx, g))
 	must(t, r.createIndex(r.ctx, "indexes", r.alias, blueprint{Settings: object{}}))
 	must(t, r.PointAlias(r.ctx, g, true))
-	ids, err := r.listAll(g.Index(), pipeline.Filter{}, 10)
+	ids, err := r.listAll(g.Index(), model.Filter{}, 10)
 	must(t, err)
 	equal(t, ids, []string{"1", "3", "4"})
 

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const writtenFormat = `"format":3`
@@ -75,11 +74,11 @@ func TestReleasedStateIndexOpensWhole(t *testing.T) {
 			case id == delegatesID:
 				rewrite(r, id, r.LoadDelegates)
 			case strings.HasPrefix(id, assignmentPrefix):
-				rewrite(r, id, func(ctx context.Context) (model.Assignment, pipeline.Stamp, error) {
+				rewrite(r, id, func(ctx context.Context) (model.Assignment, model.Stamp, error) {
 					return r.LoadAssignment(ctx, strings.TrimPrefix(id, assignmentPrefix))
 				})
 			case strings.HasPrefix(id, outcomePrefix):
-				rewrite(r, id, func(ctx context.Context) (model.Outcome, pipeline.Stamp, error) {
+				rewrite(r, id, func(ctx context.Context) (model.Outcome, model.Stamp, error) {
 					return r.LoadOutcome(ctx, strings.TrimPrefix(id, outcomePrefix))
 				})
 			default:
@@ -88,7 +87,7 @@ func TestReleasedStateIndexOpensWhole(t *testing.T) {
 		}
 		state, _, err := r.LoadState(r.ctx)
 		must(r.t, err)
-		var failures []pipeline.Failure
+		var failures []model.Failure
 		for _, g := range state.Generations {
 			listed := r.failures(g.Index())
 			equal(r.t, r.counts()[g.Index()], len(listed))
@@ -110,7 +109,7 @@ func TestReleasedStateIndexOpensWhole(t *testing.T) {
 	})
 }
 
-func rewrite[T any](r *rig, id string, read func(context.Context) (T, pipeline.Stamp, error)) {
+func rewrite[T any](r *rig, id string, read func(context.Context) (T, model.Stamp, error)) {
 	value, stamp, err := read(r.ctx)
 	must(r.t, err)
 	must(r.t, save(r.ctx, r.Client, id, value, stamp))
@@ -152,8 +151,8 @@ func TestEverythingIsWrittenInTheNewestFormat(t *testing.T) {
 	r := newRig(t)
 	g := r.generation(1, "", "")
 	must(t, r.Create(r.ctx, g, nil))
-	must(t, r.SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}))
-	must(t, r.SaveInbox(r.ctx, pipeline.Inbox{}, pipeline.Stamp{}))
+	must(t, r.SaveState(r.ctx, model.State{}, model.Stamp{}))
+	must(t, r.SaveInbox(r.ctx, model.Inbox{}, model.Stamp{}))
 	state := r.stateIndex()
 	for _, path := range []string{g.Index() + "/_mapping", state + "/_mapping", state + "/_source/state", state + "/_source/inbox"} {
 		contains(t, r.http("GET", "/"+path, ""), writtenFormat)

@@ -10,7 +10,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -128,24 +127,24 @@ func (c *Client) Copies(ctx context.Context, index string, ids []string, search 
 		}
 		for i, d := range documents {
 			if place := chunk[i/each]; *d.Found {
-				stored := pipeline.Stored{Body: d.Source, Version: d.Version, Routing: d.Routing}
+				stored := model.Stored{Body: d.Source, Version: d.Version, Routing: d.Routing}
 				copies[place], size = append(copies[place], model.Copy{Stored: stored, Via: options.routings[i]}), size+int64(len(d.Source))
 			}
 		}
 		if search.MaxBytes > 0 && size > search.MaxBytes {
-			return nil, pipeline.ErrBatchTooLarge
+			return nil, model.ErrBatchTooLarge
 		}
 	}
 	return copies, nil
 }
 
 // routesAll reports whether every document of the definition has a routing.
-func routesAll(definition pipeline.Definition) bool {
-	return !slices.ContainsFunc(definition.EachSource(), func(source pipeline.Definition) bool { return source.Routing == "" })
+func routesAll(definition model.Definition) bool {
+	return !slices.ContainsFunc(definition.EachSource(), func(source model.Definition) bool { return source.Routing == "" })
 }
 
 // routingProblem returns a ConfigError if the mapping would refuse documents for their lack of a routing.
-func (b blueprint) routingProblem(alias string, definition pipeline.Definition) error {
+func (b blueprint) routingProblem(alias string, definition model.Definition) error {
 	key := configKey(alias, "routing")
 	if required := b.Mappings.parameters["_routing"]; required != nil && harms(required) && !b.routesAll {
 		if len(definition.Sources) > 0 {

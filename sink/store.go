@@ -10,7 +10,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -54,24 +53,24 @@ func decodeWithFormat[T any](c *Client, id string, source json.RawMessage) (valu
 	}
 	value.Format = r.Format
 	if err := json.Unmarshal(r.Value, &value.Value); err != nil {
-		return value, &pipeline.FatalError{Err: fmt.Errorf("%s is damaged; delete that index, and Tidemark will reconcile: %w", what, err)}
+		return value, &model.FatalError{Err: fmt.Errorf("%s is damaged; delete that index, and Tidemark will reconcile: %w", what, err)}
 	}
 	return value, nil
 }
 
 func (c *Client) foreignState() error {
-	return pipeline.Misconfigured("name", "the pipeline would keep its state in %q, which exists and is not Tidemark's; "+
+	return model.Misconfigured("name", "the pipeline would keep its state in %q, which exists and is not Tidemark's; "+
 		"choose another name or delete that index", c.stateIndex())
 }
 
-// Prepare implements pipeline.Store.
+// Prepare implements model.Store.
 func (c *Client) Prepare(ctx context.Context) error {
 	index, err := c.stateOutline(ctx)
 	if hasCause(err, indexNotFound) {
 		if err = c.createStateIndex(ctx); !hasCause(err, indexExists) {
 			if refused := refusal(err); refused != nil {
 				return cmp.Or(c.templateProblem(ctx, "name", c.stateIndex(), false),
-					pipeline.Misconfigured("name", "the cluster refuses the state index %s: %s", c.stateIndex(), refused.text))
+					model.Misconfigured("name", "the cluster refuses the state index %s: %s", c.stateIndex(), refused.text))
 			}
 			if err != nil {
 				return wrap(err, "create %s", c.stateIndex())
@@ -154,9 +153,9 @@ func (c *Client) createStateIndex(ctx context.Context) error {
 	})
 }
 
-// LoadState implements pipeline.Store.
-func (c *Client) LoadState(ctx context.Context) (pipeline.State, pipeline.Stamp, error) {
-	r, stamp, err := loadWithFormat[pipeline.State](ctx, c, stateID)
+// LoadState implements model.Store.
+func (c *Client) LoadState(ctx context.Context) (model.State, model.Stamp, error) {
+	r, stamp, err := loadWithFormat[model.State](ctx, c, stateID)
 	c.assignmentsAreOld.Store(r.Format <= lastExpandedFormat && r.Value.Checkpoint.Servers != nil)
 	for i, g := range r.Value.Generations {
 		r.Value.Generations[i].Definition = c.upgraded(g.Alias, g.Definition, r.Format)
@@ -164,8 +163,8 @@ func (c *Client) LoadState(ctx context.Context) (pipeline.State, pipeline.Stamp,
 	return r.Value, stamp, err
 }
 
-// SaveState implements pipeline.Store.
-func (c *Client) SaveState(ctx context.Context, state pipeline.State, loaded pipeline.Stamp) error {
+// SaveState implements model.Store.
+func (c *Client) SaveState(ctx context.Context, state model.State, loaded model.Stamp) error {
 	if c.assignmentsAreOld.Load() {
 		if err := c.upgradeAssignments(ctx, state); err != nil {
 			return err
@@ -175,9 +174,9 @@ func (c *Client) SaveState(ctx context.Context, state pipeline.State, loaded pip
 	return save(ctx, c, stateID, state, loaded)
 }
 
-// LoadInbox implements pipeline.Store.
-func (c *Client) LoadInbox(ctx context.Context) (pipeline.Inbox, pipeline.Stamp, error) {
-	r, stamp, err := loadWithFormat[pipeline.Inbox](ctx, c, inboxID)
+// LoadInbox implements model.Store.
+func (c *Client) LoadInbox(ctx context.Context) (model.Inbox, model.Stamp, error) {
+	r, stamp, err := loadWithFormat[model.Inbox](ctx, c, inboxID)
 	for _, request := range r.Value.Requests {
 		if request.Definition != nil {
 			*request.Definition = c.upgraded(request.Alias, *request.Definition, r.Format)
@@ -186,37 +185,37 @@ func (c *Client) LoadInbox(ctx context.Context) (pipeline.Inbox, pipeline.Stamp,
 	return r.Value, stamp, err
 }
 
-// SaveInbox implements pipeline.Store.
-func (c *Client) SaveInbox(ctx context.Context, inbox pipeline.Inbox, loaded pipeline.Stamp) error {
+// SaveInbox implements model.Store.
+func (c *Client) SaveInbox(ctx context.Context, inbox model.Inbox, loaded model.Stamp) error {
 	return save(ctx, c, inboxID, inbox, loaded)
 }
 
 // LoadRosters implements model.RosterStore.
-func (c *Client) LoadRosters(ctx context.Context) (map[string]model.Roster, pipeline.Stamp, error) {
+func (c *Client) LoadRosters(ctx context.Context) (map[string]model.Roster, model.Stamp, error) {
 	return load[map[string]model.Roster](ctx, c, rostersID)
 }
 
 // SaveRosters implements model.RosterStore.
-func (c *Client) SaveRosters(ctx context.Context, rosters map[string]model.Roster, loaded pipeline.Stamp) error {
+func (c *Client) SaveRosters(ctx context.Context, rosters map[string]model.Roster, loaded model.Stamp) error {
 	return save(ctx, c, rostersID, rosters, loaded)
 }
 
 // LoadOutage implements model.OutageStore.
-func (c *Client) LoadOutage(ctx context.Context) (model.Outage, pipeline.Stamp, error) {
+func (c *Client) LoadOutage(ctx context.Context) (model.Outage, model.Stamp, error) {
 	return load[model.Outage](ctx, c, outageID)
 }
 
 // SaveOutage implements model.OutageStore.
-func (c *Client) SaveOutage(ctx context.Context, outage model.Outage, loaded pipeline.Stamp) error {
+func (c *Client) SaveOutage(ctx context.Context, outage model.Outage, loaded model.Stamp) error {
 	return save(ctx, c, outageID, outage, loaded)
 }
 
-func load[T any](ctx context.Context, c *Client, id string) (T, pipeline.Stamp, error) {
+func load[T any](ctx context.Context, c *Client, id string) (T, model.Stamp, error) {
 	r, stamp, err := loadWithFormat[T](ctx, c, id)
 	return r.Value, stamp, err
 }
 
-func loadWithFormat[T any](ctx context.Context, c *Client, id string) (value record[T], stamp pipeline.Stamp, err error) {
+func loadWithFormat[T any](ctx context.Context, c *Client, id string) (value record[T], stamp model.Stamp, err error) {
 	documents, err := c.get(ctx, c.stateIndex(), []string{id}, fetchOptions{})
 	switch {
 	case hasCause(err, indexNotFound):
@@ -227,12 +226,12 @@ func loadWithFormat[T any](ctx context.Context, c *Client, id string) (value rec
 		return value, stamp, fmt.Errorf("read %s: the answer has no primary term for %q", c.stateIndex(), id)
 	}
 	value, err = decodeWithFormat[T](c, id, documents[0].Source)
-	return value, pipeline.Stamp{Term: documents[0].Term, Sequence: documents[0].Sequence}, err
+	return value, model.Stamp{Term: documents[0].Term, Sequence: documents[0].Sequence}, err
 }
 
-func save[T any](ctx context.Context, c *Client, id string, value T, loaded pipeline.Stamp) error {
+func save[T any](ctx context.Context, c *Client, id string, value T, loaded model.Stamp) error {
 	request := esapi.IndexRequest{Index: url.PathEscape(c.stateAlias()), DocumentID: id, RequireAlias: new(true), Timeout: c.serverWait()}
-	if loaded == (pipeline.Stamp{}) {
+	if loaded == (model.Stamp{}) {
 		request.OpType = "create"
 	} else {
 		request.IfPrimaryTerm, request.IfSeqNo = &loaded.Term, &loaded.Sequence
@@ -254,7 +253,7 @@ func save[T any](ctx context.Context, c *Client, id string, value T, loaded pipe
 	}
 	switch {
 	case hasCause(err, versionConflict):
-		err = pipeline.ErrConflict
+		err = model.ErrConflict
 	case err == nil && reply.Result != "created" && reply.Result != "updated":
 		err = errUnacknowledged
 	}

@@ -10,20 +10,20 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
 func conflict(t *testing.T, err error) {
 	t.Helper()
-	if !errors.Is(err, pipeline.ErrConflict) {
+	if !errors.Is(err, model.ErrConflict) {
 		t.Fatalf("got %v, want ErrConflict", err)
 	}
 }
 
-func (r *rig) failures(index string) (all []pipeline.Failure) {
+func (r *rig) failures(index string) (all []model.Failure) {
 	r.t.Helper()
-	must(r.t, r.Failures(r.ctx, index, func(page []pipeline.Failure) error {
+	must(r.t, r.Failures(r.ctx, index, func(page []model.Failure) error {
 		all = append(all, page...)
 		return nil
 	}))
@@ -37,8 +37,8 @@ func (r *rig) counts() map[string]int {
 	return counts
 }
 
-func failure(index, id string, version watermark.Version) []pipeline.Failure {
-	return []pipeline.Failure{{Index: index, ID: id, Version: version, Reason: "because", Time: time.Unix(1e9, 0).UTC()}}
+func failure(index, id string, version watermark.Version) []model.Failure {
+	return []model.Failure{{Index: index, ID: id, Version: version, Reason: "because", Time: time.Unix(1e9, 0).UTC()}}
 }
 
 func TestStateAndInboxAreCompareAndSet(t *testing.T) {
@@ -50,21 +50,21 @@ func TestStateAndInboxAreCompareAndSet(t *testing.T) {
 	must(t, starts.Wait())
 	equal(t, r.settings(r.stateIndex(), "number_of_shards", "auto_expand_replicas"), "1,0-1")
 
-	want := pipeline.State{Revision: 1<<63 + 1, LastNumbers: map[string]int{"": 1, "a.b": 2, "a": 3}}
-	must(t, r.SaveState(r.ctx, want, pipeline.Stamp{}))
-	conflict(t, r.SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}))
+	want := model.State{Revision: 1<<63 + 1, LastNumbers: map[string]int{"": 1, "a.b": 2, "a": 3}}
+	must(t, r.SaveState(r.ctx, want, model.Stamp{}))
+	conflict(t, r.SaveState(r.ctx, model.State{}, model.Stamp{}))
 	got, first, err := r.LoadState(r.ctx)
 	must(t, err)
 	equal(t, got, want)
-	must(t, r.SaveState(r.ctx, pipeline.State{Revision: 2}, first))
-	conflict(t, r.SaveState(r.ctx, pipeline.State{Revision: 3}, first))
+	must(t, r.SaveState(r.ctx, model.State{Revision: 2}, first))
+	conflict(t, r.SaveState(r.ctx, model.State{Revision: 3}, first))
 
 	_, stamp, err := r.LoadInbox(r.ctx)
 	must(t, err)
-	equal(t, stamp, pipeline.Stamp{})
-	posted := pipeline.Inbox{Requests: []pipeline.Request{{ID: "1", Action: pipeline.AskWait}}}
+	equal(t, stamp, model.Stamp{})
+	posted := model.Inbox{Requests: []model.Request{{ID: "1", Action: model.AskWait}}}
 	must(t, r.SaveInbox(r.ctx, posted, stamp))
-	conflict(t, r.SaveInbox(r.ctx, pipeline.Inbox{}, stamp))
+	conflict(t, r.SaveInbox(r.ctx, model.Inbox{}, stamp))
 	inbox, _, err := r.LoadInbox(r.ctx)
 	must(t, err)
 	equal(t, inbox, posted)
@@ -73,21 +73,21 @@ func TestStateAndInboxAreCompareAndSet(t *testing.T) {
 
 func TestDeletedStateIndexComesBackWhole(t *testing.T) {
 	r := newRig(t)
-	must(t, r.SaveState(r.ctx, pipeline.State{Revision: 1}, pipeline.Stamp{}))
+	must(t, r.SaveState(r.ctx, model.State{Revision: 1}, model.Stamp{}))
 	_, old, err := r.LoadState(r.ctx)
 	must(t, err)
 	r.http("DELETE", "/"+r.stateIndex(), "")
 
 	state, stamp, err := r.LoadState(r.ctx)
 	must(t, err)
-	equal(t, state, pipeline.State{})
-	equal(t, stamp, pipeline.Stamp{})
+	equal(t, state, model.State{})
+	equal(t, stamp, model.Stamp{})
 	equal(t, r.failures("i"), nil)
 	equal(t, r.counts(), map[string]int{})
 	must(t, r.ClearFailures(r.ctx, failure("i", "1", 8)))
 	equal(t, r.http("GET", "/"+r.stateIndex()+"*", ""), "{}")
 
-	conflict(t, r.SaveState(r.ctx, pipeline.State{Revision: 2}, old))
+	conflict(t, r.SaveState(r.ctx, model.State{Revision: 2}, old))
 	must(t, r.Prepare(r.ctx))
 	for _, lost := range []string{"", "/_alias/" + r.stateAlias()} {
 		r.http("DELETE", "/"+r.stateIndex()+lost, "")
@@ -104,7 +104,7 @@ func TestForeignStateIndexIsNeverWritten(t *testing.T) {
 	_, err = r.CountFailures(r.ctx)
 	misconfigured(t, err, "name")
 	misconfigured(t, r.Prepare(r.ctx), "name")
-	misconfigured(t, r.SaveInbox(r.ctx, pipeline.Inbox{}, pipeline.Stamp{}), "name")
+	misconfigured(t, r.SaveInbox(r.ctx, model.Inbox{}, model.Stamp{}), "name")
 	misconfigured(t, r.RecordFailures(r.ctx, failure("i", "1", 8)), "name")
 	equal(t, troubles(t, r.Check(r.ctx, nil, nil)), "error elasticsearch state index")
 	must(t, r.Refresh(r.ctx, []string{r.stateIndex()}))
@@ -117,7 +117,7 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 	r.http("PUT", "/"+r.stateIndex()+"/_doc/state?refresh=true", `{"format":4,"generation":"i","key":"k","value":[]}`)
 	_, _, err := r.LoadState(r.ctx)
 	fatal(t, err, "format 4", "upgrade")
-	fatal(t, r.Failures(r.ctx, "i", func([]pipeline.Failure) error { return nil }), "format 4")
+	fatal(t, r.Failures(r.ctx, "i", func([]model.Failure) error { return nil }), "format 4")
 	r.http("PUT", "/"+r.stateIndex()+"/_mapping", `{"_meta":{"tidemark":{"format":4,"pipeline":"`+r.name+`"}}}`)
 	fatal(t, r.Prepare(r.ctx), "format 4")
 }
@@ -131,7 +131,7 @@ func TestUnreachableStateIsNotMissingState(t *testing.T) {
 		_, err = c.CountFailures(r.ctx)
 		temporary(t, err)
 	}
-	temporary(t, fake(t, always(200, "{}")).SaveState(r.ctx, pipeline.State{}, pipeline.Stamp{}))
+	temporary(t, fake(t, always(200, "{}")).SaveState(r.ctx, model.State{}, model.Stamp{}))
 }
 
 func TestFailuresYieldOnlyToEqualOrHigherVersions(t *testing.T) {
@@ -162,7 +162,7 @@ func TestFailuresCanBeClearedWhileTheyAreVisited(t *testing.T) {
 	must(t, r.RecordFailures(r.ctx, all))
 	equal(t, r.counts(), map[string]int{"i": many, "other": 1})
 	equal(t, len(r.failures("i")), many)
-	must(t, r.Failures(r.ctx, "i", func(page []pipeline.Failure) error { return r.ClearFailures(r.ctx, page) }))
+	must(t, r.Failures(r.ctx, "i", func(page []model.Failure) error { return r.ClearFailures(r.ctx, page) }))
 	equal(t, r.counts(), map[string]int{"other": 1})
 	equal(t, r.failures("other")[0].Reason, strings.Repeat("字", maxReasonBytes/3)+"…")
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -63,7 +62,7 @@ func (h hazards) corrections(own object) object {
 
 // MendSettings undoes the settings of a generation that can lose documents,
 // unless its definition asks for them. It reports whether some may be lost already.
-func (c *Client) MendSettings(ctx context.Context, g pipeline.Generation) (lossy bool, err error) {
+func (c *Client) MendSettings(ctx context.Context, g model.Generation) (lossy bool, err error) {
 	own, err := flatSettings(g.Definition.Settings)
 	if err != nil {
 		return false, err
@@ -116,9 +115,9 @@ func declined(err error) bool {
 }
 
 // checkHazards warns of the hazards of an index that exists.
-func checkHazards(subject, index string, h hazards, own object) (findings []pipeline.Finding) {
+func checkHazards(subject, index string, h hazards, own object) (findings []model.Finding) {
 	warn := func(seen, fix string) {
-		findings = append(findings, model.NewFinding(pipeline.Warning, subject, seen, fix))
+		findings = append(findings, model.NewFinding(model.Warning, subject, seen, fix))
 	}
 	corrections := h.corrections(own)
 	if corrections[durability] != nil {
@@ -131,12 +130,12 @@ func checkHazards(subject, index string, h hazards, own object) (findings []pipe
 }
 
 // checkOwnSettings warns of a hazard that the user asks for, and so gets.
-func checkOwnSettings(alias string, definition pipeline.Definition) []pipeline.Finding {
+func checkOwnSettings(alias string, definition model.Definition) []model.Finding {
 	// checkDefinition reports settings that cannot be read.
 	if own, err := flatSettings(definition.Settings); err != nil || !isAsync(own.text(durability)) {
 		return nil
 	}
-	return []pipeline.Finding{model.NewFinding(pipeline.Warning, configKey(alias, "settings"),
+	return []model.Finding{model.NewFinding(model.Warning, configKey(alias, "settings"),
 		"with translog.durability: async, a crash of a node loses acknowledged documents, and Tidemark does not notice",
 		"remove that setting and rebuild, or run `tidemark verify "+alias+" --repair` after each crash")}
 }
@@ -170,9 +169,9 @@ func unfitTemplate(key, effect string) error {
 	return model.Mistake(key, "an index template %s", effect).Fix("choose another name, or narrow the template's index_patterns")
 }
 
-func (c *Client) checkTemplate(ctx context.Context, subject, index string, routed bool) []pipeline.Finding {
-	if mistake, ok := errors.AsType[*pipeline.ConfigError](c.templateProblem(ctx, subject, index, routed)); ok {
-		return []pipeline.Finding{mistake.Finding()}
+func (c *Client) checkTemplate(ctx context.Context, subject, index string, routed bool) []model.Finding {
+	if mistake, ok := errors.AsType[*model.ConfigError](c.templateProblem(ctx, subject, index, routed)); ok {
+		return []model.Finding{mistake.Finding()}
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // The field types that not every engine has, and their stand-ins.
@@ -43,9 +43,9 @@ func (t *engineTypes) replaceLacking(refusal string) bool {
 }
 
 // typesDiffer reports whether the mapping of some field depends on the engine.
-func typesDiffer(fields []pipeline.Field) bool {
-	return slices.ContainsFunc(fields, func(f pipeline.Field) bool {
-		return f.Kind == pipeline.FieldUnsigned || f.Kind == pipeline.FieldKeyed || f.Kind == pipeline.FieldVector || typesDiffer(f.Fields)
+func typesDiffer(fields []model.Field) bool {
+	return slices.ContainsFunc(fields, func(f model.Field) bool {
+		return f.Kind == model.FieldUnsigned || f.Kind == model.FieldKeyed || f.Kind == model.FieldVector || typesDiffer(f.Fields)
 	})
 }
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func (r *rig) hits(index, query string) int {
@@ -13,7 +13,7 @@ func (r *rig) hits(index, query string) int {
 	return strings.Count(r.http("POST", "/"+index+"/_search?_source=false", `{"query":`+query+`}`), `"_id"`)
 }
 
-func (r *rig) rebuildReason(g pipeline.Generation, fields ...pipeline.Field) string {
+func (r *rig) rebuildReason(g model.Generation, fields ...model.Field) string {
 	r.t.Helper()
 	reason, err := r.RebuildReason(r.ctx, g, fields)
 	must(r.t, err)
@@ -22,10 +22,10 @@ func (r *rig) rebuildReason(g pipeline.Generation, fields ...pipeline.Field) str
 
 func TestKeysFromDataNeverGrowTheMapping(t *testing.T) {
 	r := newRig(t)
-	keyed := func(name string) pipeline.Field {
-		return field(name, pipeline.FieldKeyed, field("", pipeline.FieldText))
+	keyed := func(name string) model.Field {
+		return field(name, model.FieldKeyed, field("", model.FieldText))
 	}
-	fields := []pipeline.Field{keyed("meta"), keyed("typed"), keyed("dotted"), keyed("off")}
+	fields := []model.Field{keyed("meta"), keyed("typed"), keyed("dotted"), keyed("off")}
 	g := r.generation(1, "", `{"properties":{"typed":{"properties":{"price":{"type":"double"}}},
 		"dotted.price":{"type":"double"},"dotted.colour":{"type":"keyword"},"off":{"enabled":false}}}`)
 	must(t, r.Create(r.ctx, g, fields))
@@ -49,17 +49,17 @@ func TestKeysFromDataNeverGrowTheMapping(t *testing.T) {
 	}
 	equal(t, r.hits(g.Index(), `{"term":{"off.colour":"red"}}`), 0)
 	equal(t, r.rebuildReason(g, fields...), "")
-	contains(t, r.rebuildReason(g, field("meta", pipeline.FieldInteger)), "field meta", "now needs long")
+	contains(t, r.rebuildReason(g, field("meta", model.FieldInteger)), "field meta", "now needs long")
 }
 
 func TestVectorsTakeTheEnginesType(t *testing.T) {
 	r := newRig(t)
-	vector := func(name string, dimensions int) pipeline.Field {
-		return pipeline.Field{Name: name, Kind: pipeline.FieldVector, Dimensions: dimensions}
+	vector := func(name string, dimensions int) model.Field {
+		return model.Field{Name: name, Kind: model.FieldVector, Dimensions: dimensions}
 	}
 	g := r.generation(1, "", "")
-	must(t, r.Create(r.ctx, g, []pipeline.Field{vector("v", 3), field("blob", pipeline.FieldBinary)}))
-	fields := []pipeline.Field{vector("v", 3), vector("later", 2)}
+	must(t, r.Create(r.ctx, g, []model.Field{vector("v", 3), field("blob", model.FieldBinary)}))
+	fields := []model.Field{vector("v", 3), vector("later", 2)}
 	must(t, r.AddFields(r.ctx, g, fields))
 	r.store(put(g.Index(), "1", 8, `{"v":[1,0.5,0],"later":[1,2]}`), put(g.Index(), "2", 8, `{"v":null}`))
 	equal(t, r.hits(g.Index(), `{"exists":{"field":"v"}}`), 1)
@@ -86,7 +86,7 @@ func TestKNNVectorIsOfferedWithItsSetting(t *testing.T) {
 		return 200, `{}`
 	})
 	_, err := c.Mapping(t.Context(), definition("", `{"properties":{"own":{"type":"knn_vector","space_type":"l2"}}}`),
-		[]pipeline.Field{{Name: "v", Kind: pipeline.FieldVector, Dimensions: 3}, {Name: "own", Kind: pipeline.FieldVector, Dimensions: 2}})
+		[]model.Field{{Name: "v", Kind: model.FieldVector, Dimensions: 3}, {Name: "own", Kind: model.FieldVector, Dimensions: 2}})
 	must(t, err)
 	contains(t, accepted, `"index.knn":"true"`, `"v":{"dimension":3,"type":"knn_vector"}`, `"own":{"dimension":2,"space_type":"l2","type":"knn_vector"}`)
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -23,16 +22,16 @@ import (
 const ampleRetention = 24 * time.Hour
 
 // unchecked is for a check that failed to run. If a mistake is why, trying again is no use.
-func unchecked(subject string, err error) pipeline.Finding {
-	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
+func unchecked(subject string, err error) model.Finding {
+	if mistake, ok := errors.AsType[*model.ConfigError](err); ok {
 		return mistake.Finding()
 	}
-	return pipeline.Finding{Severity: pipeline.Unchecked, Subject: subject, Seen: err.Error(), Fix: "run the check again once MySQL is healthy", Retry: true}
+	return model.Finding{Severity: model.Unchecked, Subject: subject, Seen: err.Error(), Fix: "run the check again once MySQL is healthy", Retry: true}
 }
 
 // Check tests the connection, the grants, the binlog and each definition. It
 // also returns the fields of the definitions that fit the schema.
-func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Definition) ([]pipeline.Finding, map[string][]pipeline.Field) {
+func (d *Database) Check(ctx context.Context, indexes map[string]model.Definition) ([]model.Finding, map[string][]model.Field) {
 	opened, errs := openAll(ctx, d.endpoints())
 	var servers []shard.Server
 	for i, s := range opened {
@@ -43,8 +42,8 @@ func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Defini
 		defer s.Close()
 		servers = append(servers, s.shardServers()...)
 	}
-	var findings, ofIndexes []pipeline.Finding
-	fields := map[string][]pipeline.Field{}
+	var findings, ofIndexes []model.Finding
+	fields := map[string][]model.Field{}
 	for _, alias := range slices.Sorted(maps.Keys(indexes)) {
 		if !slices.Contains(errs, nil) {
 			break
@@ -67,7 +66,7 @@ func (d *Database) Check(ctx context.Context, indexes map[string]pipeline.Defini
 	return append(findings, model.Tolerate(ofIndexes...)...), fields
 }
 
-func checkIndex(ctx context.Context, servers []shard.Server, alias string, definition pipeline.Definition) ([]pipeline.Finding, []pipeline.Field, error) {
+func checkIndex(ctx context.Context, servers []shard.Server, alias string, definition model.Definition) ([]model.Finding, []model.Field, error) {
 	servers, definition, err := withValues(servers, alias, definition)
 	if err != nil {
 		return nil, nil, err
@@ -76,8 +75,8 @@ func checkIndex(ctx context.Context, servers []shard.Server, alias string, defin
 		return plan.Check(ctx, servers[0].Setting, alias, definition)
 	}
 	p, err := shard.New(ctx, servers, alias, definition)
-	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
-		return []pipeline.Finding{mistake.Finding()}, nil, nil
+	if mistake, ok := errors.AsType[*model.ConfigError](err); ok {
+		return []model.Finding{mistake.Finding()}, nil, nil
 	} else if err != nil {
 		return nil, nil, err
 	}
@@ -85,12 +84,12 @@ func checkIndex(ctx context.Context, servers []shard.Server, alias string, defin
 }
 
 // check is given what opening the endpoint returned.
-func (e *endpoint) check(ctx context.Context, s *server, err error) []pipeline.Finding {
+func (e *endpoint) check(ctx context.Context, s *server, err error) []model.Finding {
 	const subject = "mysql connection"
 	if err != nil {
 		return model.Tolerate(e.connectionFinding(subject, err))
 	}
-	findings := []pipeline.Finding{model.NewFinding(pipeline.Passed, subject, fmt.Sprintf("%s answers; version %s", s.Server.Address, s.Server.Version), "")}
+	findings := []model.Finding{model.NewFinding(model.Passed, subject, fmt.Sprintf("%s answers; version %s", s.Server.Address, s.Server.Version), "")}
 	if s.Polled {
 		findings = append(findings, s.checkProcessGrant(ctx))
 	} else {
@@ -99,14 +98,14 @@ func (e *endpoint) check(ctx context.Context, s *server, err error) []pipeline.F
 	return append(findings, s.checkReplica(ctx)...)
 }
 
-func (e *endpoint) connectionFinding(subject string, err error) pipeline.Finding {
-	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
+func (e *endpoint) connectionFinding(subject string, err error) model.Finding {
+	if mistake, ok := errors.AsType[*model.ConfigError](err); ok {
 		found := mistake.Finding()
 		found.Subject, found.Seen = subject, mistake.Key+": "+found.Seen
 		return found
 	}
 	fix := "check that the server is up, and the host and port in " + e.key() + "; if it wants TLS or a client certificate, set mysql.tls"
-	return model.NewFinding(pipeline.Problem, subject, err.Error(), fix)
+	return model.NewFinding(model.Problem, subject, err.Error(), fix)
 }
 
 // untrustedCertificate reports that the server's certificate failed verification. It
@@ -129,7 +128,7 @@ func (s *server) grantOn(ctx context.Context, privileges, object string) (string
 	return fmt.Sprintf("GRANT %s ON %s TO %s@%s", privileges, object, conn.Identifier(row[0][:max(at, 0)]), conn.Identifier(row[0][at+1:])), nil
 }
 
-func (s *server) checkProcessGrant(ctx context.Context) pipeline.Finding {
+func (s *server) checkProcessGrant(ctx context.Context) model.Finding {
 	const subject = "mysql grants"
 	grant, err := s.grant(ctx, "PROCESS")
 	if err != nil {
@@ -139,23 +138,23 @@ func (s *server) checkProcessGrant(ctx context.Context) pipeline.Finding {
 	case err != nil:
 		return unchecked(subject, err)
 	case !seesWriters:
-		return model.NewFinding(pipeline.Warning, subject, "open transactions cannot be seen, so a commit later than scan.overlap waits for the next reconcile", grant)
+		return model.NewFinding(model.Warning, subject, "open transactions cannot be seen, so a commit later than scan.overlap waits for the next reconcile", grant)
 	}
-	return model.NewFinding(pipeline.Passed, subject, "the user can see open transactions", "")
+	return model.NewFinding(model.Passed, subject, "the user can see open transactions", "")
 }
 
 // checkBinlog ends with orPoll each fix that poll mode makes needless.
-func (s *server) checkBinlog(ctx context.Context, orPoll string) []pipeline.Finding {
+func (s *server) checkBinlog(ctx context.Context, orPoll string) []model.Finding {
 	const subject = "mysql binlog"
 	variables, err := s.Server.Variables(ctx, "log_bin", "binlog_format", "binlog_row_image", "gtid_mode", "binlog_order_commits")
 	if err != nil {
-		return []pipeline.Finding{unchecked(subject, err)}
+		return []model.Finding{unchecked(subject, err)}
 	}
 	grant, err := s.grant(ctx, "REPLICATION SLAVE, REPLICATION CLIENT")
 	if err != nil {
-		return []pipeline.Finding{unchecked(subject, err)}
+		return []model.Finding{unchecked(subject, err)}
 	}
-	var findings []pipeline.Finding
+	var findings []model.Finding
 	log, err := binlog.OpenLog(ctx, s.Server)
 	listable := err == nil
 	if listable {
@@ -163,14 +162,14 @@ func (s *server) checkBinlog(ctx context.Context, orPoll string) []pipeline.Find
 	}
 	switch {
 	case conn.Denied(err):
-		findings = append(findings, model.NewFinding(pipeline.Problem, "mysql grants", fmt.Sprintf("user %q may not read the binlog", s.Server.User), grant+orPoll))
+		findings = append(findings, model.NewFinding(model.Problem, "mysql grants", fmt.Sprintf("user %q may not read the binlog", s.Server.User), grant+orPoll))
 	case err == nil:
-		findings = append(findings, model.NewFinding(pipeline.Passed, "mysql grants", "the user can read the binlog", ""))
+		findings = append(findings, model.NewFinding(model.Passed, "mysql grants", "the user can read the binlog", ""))
 	case !errors.Is(err, binlog.ErrNoLog):
 		findings = append(findings, unchecked("mysql grants", err))
 	}
 	if variables["log_bin"] != "ON" {
-		return append(findings, model.NewFinding(pipeline.Problem, subject, "the server's binary log is off", "start it with --log-bin"+orPoll))
+		return append(findings, model.NewFinding(model.Problem, subject, "the server's binary log is off", "start it with --log-bin"+orPoll))
 	}
 	findings = append(findings, s.judgeFormat(variables), s.checkRetention(ctx))
 	if !listable {
@@ -178,7 +177,7 @@ func (s *server) checkBinlog(ctx context.Context, orPoll string) []pipeline.Find
 	}
 	const logging = "mysql logging"
 	err = log.Omission(ctx, s.Catalog.Databases())
-	switch omission, omits := errors.AsType[*pipeline.ConfigError](err); {
+	switch omission, omits := errors.AsType[*model.ConfigError](err); {
 	case omits:
 		found := omission.Finding()
 		found.Subject = logging
@@ -186,7 +185,7 @@ func (s *server) checkBinlog(ctx context.Context, orPoll string) []pipeline.Find
 	case err != nil:
 		return append(findings, unchecked(logging, err))
 	}
-	return append(findings, model.NewFinding(pipeline.Passed, logging, "no filter or replica setting keeps changes out of the binlog", ""))
+	return append(findings, model.NewFinding(model.Passed, logging, "no filter or replica setting keeps changes out of the binlog", ""))
 }
 
 // persist returns the statement that sets a variable.
@@ -197,10 +196,10 @@ func (s *server) persist(assignment string) string {
 	return "SET PERSIST " + assignment
 }
 
-func (s *server) judgeFormat(variables map[string]string) pipeline.Finding {
+func (s *server) judgeFormat(variables map[string]string) model.Finding {
 	const subject = "mysql binlog"
 	if format := variables["binlog_format"]; format != "ROW" {
-		return model.NewFinding(pipeline.Warning, subject, "binlog_format is "+format+", so each change that is logged as a statement costs a full reconcile",
+		return model.NewFinding(model.Warning, subject, "binlog_format is "+format+", so each change that is logged as a statement costs a full reconcile",
 			s.persist("binlog_format = 'ROW'"))
 	}
 	seen := "binlog_format is ROW, with " + variables["binlog_row_image"] + " images"
@@ -209,15 +208,15 @@ func (s *server) judgeFormat(variables map[string]string) pipeline.Finding {
 	}
 	if !s.Server.MariaDB && variables["gtid_mode"] != "ON" {
 		if variables["binlog_order_commits"] == "OFF" {
-			return model.NewFinding(pipeline.Warning, subject, "binlog_order_commits and GTIDs are both off, so changes are confirmed only at moments when nothing commits",
+			return model.NewFinding(model.Warning, subject, "binlog_order_commits and GTIDs are both off, so changes are confirmed only at moments when nothing commits",
 				s.persist("binlog_order_commits = ON"))
 		}
 		seen += "; without GTIDs, a failover costs a reconcile"
 	}
-	return model.NewFinding(pipeline.Passed, subject, seen, "")
+	return model.NewFinding(model.Passed, subject, seen, "")
 }
 
-func (s *server) checkRetention(ctx context.Context) pipeline.Finding {
+func (s *server) checkRetention(ctx context.Context) model.Finding {
 	const subject = "mysql retention"
 	retention, err := binlog.ReadRetention(ctx, s.Server)
 	keepAWeek := s.persist("binlog_expire_logs_seconds = 604800")
@@ -234,14 +233,14 @@ func (s *server) checkRetention(ctx context.Context) pipeline.Finding {
 		if err != nil {
 			return unchecked(subject, err)
 		}
-		return model.NewFinding(pipeline.Warning, subject, "the user cannot see RDS's binlog retention hours; unless that is set, any outage may cost a full reconcile", grant)
+		return model.NewFinding(model.Warning, subject, "the user cannot see RDS's binlog retention hours; unless that is set, any outage may cost a full reconcile", grant)
 	case period == 0 && retention.RDS:
-		return model.NewFinding(pipeline.Warning, subject, "RDS's binlog retention hours is not set, so any outage may cost a full reconcile", keepAWeek)
+		return model.NewFinding(model.Warning, subject, "RDS's binlog retention hours is not set, so any outage may cost a full reconcile", keepAWeek)
 	case period == 0:
-		return model.NewFinding(pipeline.Passed, subject, "the server does not expire its binlog; a hosting service may", "")
+		return model.NewFinding(model.Passed, subject, "the server does not expire its binlog; a hosting service may", "")
 	case period < ampleRetention:
-		return model.NewFinding(pipeline.Warning, subject, fmt.Sprintf("the binlog is kept for %s, and a longer outage costs a full reconcile", period), keepAWeek)
+		return model.NewFinding(model.Warning, subject, fmt.Sprintf("the binlog is kept for %s, and a longer outage costs a full reconcile", period), keepAWeek)
 	default:
-		return model.NewFinding(pipeline.Passed, subject, fmt.Sprintf("the binlog is kept for %.3g days", period.Hours()/24), "")
+		return model.NewFinding(model.Passed, subject, fmt.Sprintf("the binlog is kept for %.3g days", period.Hours()/24), "")
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -24,7 +23,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
-// Database implements pipeline.Database.
+// Database implements model.Database.
 type Database struct {
 	// first is the only server, or the first by name of several.
 	first *endpoint
@@ -108,18 +107,18 @@ func (d *Database) endpoints() []*endpoint {
 	return d.several.endpoints
 }
 
-// Connect implements pipeline.Database. Of several servers, one that answers is enough.
-func (d *Database) Connect(ctx context.Context, last pipeline.Position) (pipeline.Source, error) {
+// Connect implements model.Database. Of several servers, one that answers is enough.
+func (d *Database) Connect(ctx context.Context, last model.Position) (model.Source, error) {
 	return d.connect(ctx, last)
 }
 
 // planner is a Source that can say where shards are to be found.
 type planner interface {
-	pipeline.Source
+	model.Source
 	shardServers() []shard.Server
 }
 
-func (d *Database) connect(ctx context.Context, last pipeline.Position) (planner, error) {
+func (d *Database) connect(ctx context.Context, last model.Position) (planner, error) {
 	if d.several != nil {
 		return d.several.connect(ctx, last)
 	}
@@ -154,7 +153,7 @@ func openAll(ctx context.Context, endpoints []*endpoint) ([]*server, []error) {
 	return opened, errs
 }
 
-func (e *endpoint) connect(ctx context.Context, last pipeline.Position) (*server, error) {
+func (e *endpoint) connect(ctx context.Context, last model.Position) (*server, error) {
 	s, err := e.open(ctx)
 	if err != nil {
 		return nil, conn.AsRefusal(err)
@@ -208,7 +207,7 @@ func (e *endpoint) blame(err error, connected bool) error {
 }
 
 // refuseIfBehind keeps documents from going back to a lagging replica's state.
-func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last pipeline.Position) error {
+func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last model.Position) error {
 	if last.Server == "" || last.Server == server.Identity || !last.UsesGTIDs {
 		return nil
 	}
@@ -234,7 +233,7 @@ func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last
 // received returns the transactions in a new server's relay log. Reads see rows that are newer than any position
 // that was kept, but under semi-sync none that the replica lacks. The answer stays the same until the
 // position moves, or a replica that is always a little behind would never be accepted.
-func (e *endpoint) received(ctx context.Context, server *conn.Server, last pipeline.Position, has *binlog.GTIDSet) (*binlog.GTIDSet, error) {
+func (e *endpoint) received(ctx context.Context, server *conn.Server, last model.Position, has *binlog.GTIDSet) (*binlog.GTIDSet, error) {
 	now, err := replica.Received(ctx, server, last.Server, last.GTIDs, e.executed.GTIDs())
 	if err != nil {
 		return nil, err

@@ -13,7 +13,6 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/merge"
 )
 
@@ -64,7 +63,7 @@ func (e *endpoint) noteAttempt(ctx context.Context, err error) {
 type watchedFeed struct {
 	*merge.Feed
 	servers *servers
-	feeds   map[string]pipeline.Feed
+	feeds   map[string]model.Feed
 }
 
 func (f watchedFeed) Run(ctx context.Context) error {
@@ -107,7 +106,7 @@ func (s *server) checkAnswers(ctx context.Context) error {
 	return model.Replan("server %s does not answer", s.endpoint.name)
 }
 
-func (e *endpoint) checkStillDown(ctx context.Context, last pipeline.Position) error {
+func (e *endpoint) checkStillDown(ctx context.Context, last model.Position) error {
 	s, err := e.connect(ctx, last)
 	if e.noteAttempt(ctx, err); err != nil {
 		return ctx.Err()
@@ -121,7 +120,7 @@ type progress struct {
 	readTo map[string]time.Time
 }
 
-func (p *progress) measure(ctx context.Context, e *endpoint, feed pipeline.Feed) error {
+func (p *progress) measure(ctx context.Context, e *endpoint, feed model.Feed) error {
 	began := time.Now()
 	if err := retry.Do(ctx, e.options.Log, "find the end of the changes", func() error { return feed.CatchUp(ctx, false) }); err != nil {
 		return err

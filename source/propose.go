@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/tidemark/tidemark/internal/migrate"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/draft"
 	"github.com/tidemark/tidemark/source/internal/translate"
 )
@@ -12,7 +12,7 @@ import (
 // Propose reads the schema around a table and returns a definition for it, as
 // lines of commented YAML. If the binlog cannot be followed, obstacle says why,
 // and poll whether polling can take its place.
-func (d *Database) Propose(ctx context.Context, table string) (lines []string, obstacle *pipeline.Finding, poll bool, err error) {
+func (d *Database) Propose(ctx context.Context, table string) (lines []string, obstacle *model.Finding, poll bool, err error) {
 	s, err := d.open(ctx)
 	if err != nil {
 		return nil, nil, false, err
@@ -27,9 +27,9 @@ func (d *Database) Propose(ctx context.Context, table string) (lines []string, o
 	return proposed.Lines(poll), obstacle, poll, nil
 }
 
-func (s *server) binlogObstacle(ctx context.Context) *pipeline.Finding {
+func (s *server) binlogObstacle(ctx context.Context) *model.Finding {
 	for _, f := range s.checkBinlog(ctx, "") {
-		if f.Severity == pipeline.Problem {
+		if f.Severity == model.Problem {
 			f.Seen, f.Fix = draft.Comment(f.Seen), draft.Comment(f.Fix)
 			return &f
 		}

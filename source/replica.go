@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/replication"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/replica"
 )
@@ -18,11 +17,11 @@ func (s *server) Replication(ctx context.Context) (replication.Channels, error) 
 }
 
 // checkReplica finds nothing on a primary.
-func (s *server) checkReplica(ctx context.Context) []pipeline.Finding {
+func (s *server) checkReplica(ctx context.Context) []model.Finding {
 	const subject = "mysql replica"
 	membership, err := s.replica.Membership(ctx)
 	if err != nil {
-		return []pipeline.Finding{unchecked(subject, err)}
+		return []model.Finding{unchecked(subject, err)}
 	}
 	channels, err := replica.Channels(ctx, s.Server)
 	if conn.Denied(err) && membership.Stopped() == "" {
@@ -31,28 +30,28 @@ func (s *server) checkReplica(ctx context.Context) []pipeline.Finding {
 	channels = append(membership, channels...)
 	switch {
 	case err != nil && !conn.Denied(err):
-		return []pipeline.Finding{unchecked(subject, err)}
+		return []model.Finding{unchecked(subject, err)}
 	case len(channels) == 0:
 		return nil
 	case channels.Stopped() != "":
-		return []pipeline.Finding{model.NewFinding(pipeline.Warning, subject, channels.Stopped(), "until then, `wait` and `run --once` fail")}
+		return []model.Finding{model.NewFinding(model.Warning, subject, channels.Stopped(), "until then, `wait` and `run --once` fail")}
 	}
-	return []pipeline.Finding{model.NewFinding(pipeline.Passed, subject, cmp.Or(channels.Trouble(), "the server is a replica, and is replicating"), "")}
+	return []model.Finding{model.NewFinding(model.Passed, subject, cmp.Or(channels.Trouble(), "the server is a replica, and is replicating"), "")}
 }
 
 // checkHiddenReplica goes by the signs of a replica that any user can see.
-func (s *server) checkHiddenReplica(ctx context.Context, subject string) []pipeline.Finding {
+func (s *server) checkHiddenReplica(ctx context.Context, subject string) []model.Finding {
 	variables, err := s.Server.Variables(ctx, "read_only", "gtid_slave_pos")
 	if err != nil {
-		return []pipeline.Finding{unchecked(subject, err)}
+		return []model.Finding{unchecked(subject, err)}
 	}
 	if variables["read_only"] == "OFF" && variables["gtid_slave_pos"] == "" {
 		return nil
 	}
 	grant, err := s.grant(ctx, replica.Privilege(s.Server))
 	if err != nil {
-		return []pipeline.Finding{unchecked(subject, err)}
+		return []model.Finding{unchecked(subject, err)}
 	}
-	return []pipeline.Finding{model.NewFinding(pipeline.Warning, subject,
+	return []model.Finding{model.NewFinding(model.Warning, subject,
 		"the server may be a replica, and the user cannot see whether it is stopped or behind, so neither the lag nor `wait` covers that", grant)}
 }

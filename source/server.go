@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/clock"
@@ -20,7 +20,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/tail"
 )
 
-// server implements pipeline.Source.
+// server implements model.Source.
 type server struct {
 	plan.Setting
 	endpoint *endpoint
@@ -45,19 +45,19 @@ func (s *server) shardServers() []shard.Server {
 	return []shard.Server{{Name: s.endpoint.name, Setting: s.Setting, Alone: s.alone}}
 }
 
-func (s *server) Plan(ctx context.Context, alias string, definition pipeline.Definition) (pipeline.Plan, error) {
+func (s *server) Plan(ctx context.Context, alias string, definition model.Definition) (model.Plan, error) {
 	return planOn(ctx, s.shardServers(), alias, definition)
 }
 
 // explained is a plan that can say how it follows its tables.
 type explained interface {
-	pipeline.Plan
-	Dependencies() []pipeline.Dependency
+	model.Plan
+	Dependencies() []model.Dependency
 	// Queries returns the SQL that reads one document.
 	Queries(ctx context.Context, id string) ([]string, error)
 }
 
-func planOn(ctx context.Context, servers []shard.Server, alias string, definition pipeline.Definition) (explained, error) {
+func planOn(ctx context.Context, servers []shard.Server, alias string, definition model.Definition) (explained, error) {
 	servers, definition, err := withValues(servers, alias, definition)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
 	return tail.Open(ctx, s.Server, s.Catalog, s.endpoint.options.Log, &s.endpoint.executed)
 }
 
-func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {
+func (s *server) Follow(ctx context.Context, from model.Position, plans []model.Plan) (model.Feed, error) {
 	followed := shard.On(s.endpoint.name, plans)
 	followers := make([]clock.Follower, len(followed.Plans))
 	for i, p := range followed.Plans {
@@ -98,7 +98,7 @@ func (s *server) Follow(ctx context.Context, from pipeline.Position, plans []pip
 	return followed.Feed(feed), err
 }
 
-func (s *server) tail(ctx context.Context, from pipeline.Position, followed *shard.Followed) (pipeline.Feed, error) {
+func (s *server) tail(ctx context.Context, from model.Position, followed *shard.Followed) (model.Feed, error) {
 	// The clock's part of a position is not the binlog's to keep.
 	from.Tick = time.Time{}
 	// The generations took in its renames when it became the checkpoint.
@@ -120,7 +120,7 @@ type binlogFeed struct{ *tail.Feed }
 
 func (f binlogFeed) Run(ctx context.Context) error { return f.Feed.Run(conn.AsFeed(ctx)) }
 
-func (s *server) poll(ctx context.Context, from pipeline.Position, followed *shard.Followed) (pipeline.Feed, error) {
+func (s *server) poll(ctx context.Context, from model.Position, followed *shard.Followed) (model.Feed, error) {
 	o := s.endpoint.options
 	s.endpoint.announced.Do(func() {
 		o.Log.Info("polling: hard deletes, moved children and rows whose updated_at stays the same wait for the next reconcile",
@@ -133,19 +133,19 @@ func (s *server) poll(ctx context.Context, from pipeline.Position, followed *sha
 	return feed, nil
 }
 
-func (s *server) History(ctx context.Context, p pipeline.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
+func (s *server) History(ctx context.Context, p model.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
 	if s.Polled {
-		return visit(pipeline.Changes{Stale: []pipeline.Stale{{Doubt: "in poll mode there is no binlog to say what was deleted"}}})
+		return visit(model.Changes{Stale: []model.Stale{{Doubt: "in poll mode there is no binlog to say what was deleted"}}})
 	}
 	t, err := s.openTail(ctx)
 	if err != nil {
 		return err
 	}
-	followed := shard.On(s.endpoint.name, []pipeline.Plan{p})
+	followed := shard.On(s.endpoint.name, []model.Plan{p})
 	if len(followed.Plans) == 0 {
 		return nil
 	}
-	err = t.History(ctx, followed.Plans, span, from, func(changes pipeline.Changes) error { return visit(followed.Regroup(changes)) })
+	err = t.History(ctx, followed.Plans, span, from, func(changes model.Changes) error { return visit(followed.Regroup(changes)) })
 	if err != nil || !slices.ContainsFunc(followed.Plans, func(p *plan.Plan) bool { return p.TickInterval() > 0 }) {
 		return err
 	}
@@ -157,9 +157,9 @@ func (s *server) History(ctx context.Context, p pipeline.Plan, span pipeline.Spa
 	if span.To.After(now) {
 		span.To = now
 	}
-	crossed := pipeline.Changes{Position: from}
+	crossed := model.Changes{Position: from}
 	for _, own := range followed.Plans {
-		crossed.Stale = append(crossed.Stale, pipeline.Stale{Lookups: own.Crossed(cmp.Or(from.Tick, span.From), span.To)})
+		crossed.Stale = append(crossed.Stale, model.Stale{Lookups: own.Crossed(cmp.Or(from.Tick, span.From), span.To)})
 	}
 	return visit(followed.Regroup(crossed))
 }

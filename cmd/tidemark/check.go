@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -30,15 +30,15 @@ is an error, and 1 if a fault kept a check from running; warnings alone give 0.`
 			if err := a.printFindings(findings, asJSON); err != nil {
 				return err
 			}
-			count := map[pipeline.Severity]int{}
+			count := map[model.Severity]int{}
 			for _, f := range findings {
 				count[f.Severity]++
 			}
-			summary := fmt.Sprintf("errors: %d, warnings: %d, unchecked: %d", count[pipeline.Problem], count[pipeline.Warning], count[pipeline.Unchecked])
-			if count[pipeline.Problem] > 0 {
+			summary := fmt.Sprintf("errors: %d, warnings: %d, unchecked: %d", count[model.Problem], count[model.Warning], count[model.Unchecked])
+			if count[model.Problem] > 0 {
 				return misuse("not ready to run; %s", summary)
 			}
-			if slices.ContainsFunc(findings, func(f pipeline.Finding) bool { return f.Retry }) {
+			if slices.ContainsFunc(findings, func(f model.Finding) bool { return f.Retry }) {
 				return fmt.Errorf("the check could not finish; %s", summary)
 			}
 			if !asJSON {
@@ -51,10 +51,10 @@ is an error, and 1 if a fault kept a check from running; warnings alone give 0.`
 	return command
 }
 
-func (a *app) printFindings(findings []pipeline.Finding, asJSON bool) error {
+func (a *app) printFindings(findings []model.Finding, asJSON bool) error {
 	if asJSON {
 		return present.JSON(a.stdout, struct {
-			Findings []pipeline.Finding `json:"findings"`
+			Findings []model.Finding `json:"findings"`
 		}{findings})
 	}
 	t := newTable(a.stdout)

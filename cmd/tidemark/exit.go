@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -19,13 +18,13 @@ const (
 var errDifferences = errors.New("the index differs from MySQL")
 
 func exitStatus(err error) int {
-	_, misconfigured := errors.AsType[*pipeline.ConfigError](err)
+	_, misconfigured := errors.AsType[*model.ConfigError](err)
 	switch {
 	case err == nil:
 		return exitDone
 	case misconfigured, model.IsError[*model.LoginError](err):
 		return exitUsage
-	case errors.Is(err, pipeline.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments), errors.Is(err, errDifferences), errors.Is(err, errNotApplied):
+	case errors.Is(err, model.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments), errors.Is(err, errDifferences), errors.Is(err, errNotApplied):
 		return exitIncomplete
 	default:
 		return exitFailed

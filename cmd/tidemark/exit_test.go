@@ -14,15 +14,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func TestExitStatus(t *testing.T) {
 	for want, errs := range [][]error{
 		exitDone:       {nil},
-		exitFailed:     {errors.New("down"), context.DeadlineExceeded, &pipeline.FatalError{Err: errors.New("newer format")}},
+		exitFailed:     {errors.New("down"), context.DeadlineExceeded, &model.FatalError{Err: errors.New("newer format")}},
 		exitUsage:      {misuse("wrong"), errors.Join(errors.New("down"), fmt.Errorf("plan: %w", misuse("wrong")))},
-		exitIncomplete: {errDifferences, pipeline.ErrPaused, fmt.Errorf("items: %w", tidemark.ErrFailedDocuments)},
+		exitIncomplete: {errDifferences, model.ErrPaused, fmt.Errorf("items: %w", tidemark.ErrFailedDocuments)},
 	} {
 		for _, err := range errs {
 			if got := exitStatus(err); got != want {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -59,7 +60,7 @@ func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) erro
 	if asJSON {
 		fmt.Fprint(out, `{"failures": [`)
 	}
-	err := a.pipeline.Node().Failures(ctx, func(alias string, f pipeline.Failure) error {
+	err := a.pipeline.Node().Failures(ctx, func(alias string, f model.Failure) error {
 		if len(args) > 0 && alias != args[0] {
 			return nil
 		}
@@ -101,7 +102,7 @@ func (a *app) retryFailures(ctx context.Context, args []string) error {
 	}
 	var remaining []error
 	for _, index := range indexes {
-		err := a.finishJob(ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRetry, Alias: index})
+		err := a.finishJob(ctx, model.Request{Action: model.AskJob, Kind: model.JobRetry, Alias: index})
 		if exitStatus(err) == exitIncomplete {
 			remaining = append(remaining, fmt.Errorf("%s: %w", index, err))
 		} else if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func (a *app) jobsCommand() *cobra.Command {
@@ -26,13 +26,13 @@ func (a *app) jobsCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return present.JSON(a.stdout, map[string][]pipeline.JobStatus{"jobs": status.Jobs})
+				return present.JSON(a.stdout, map[string][]model.JobStatus{"jobs": status.Jobs})
 			}
 			return a.printJobs(status.Jobs)
 		}),
 	}
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	resume := a.controlCommand(pipeline.AskResume, "Let a paused job go on", "resumed", &resuming)
+	resume := a.controlCommand(model.AskResume, "Let a paused job go on", "resumed", &resuming)
 	resume.Example += "\n  tidemark jobs resume 7 --wait    # also for a job whose command was interrupted" +
 		"\n  tidemark jobs resume 7 --force   # let it remove the documents that it stopped before"
 	resume.Flags().BoolVar(&resuming.force, "force", false, "approve the mass delete that the job stopped before")
@@ -45,15 +45,15 @@ func (a *app) jobsCommand() *cobra.Command {
 		RunE:    needsSubcommand,
 	}
 	command.AddCommand(list, resume,
-		a.controlCommand(pipeline.AskPause, "Stop a job where it is, until it is resumed", "paused", &controlOptions{}),
-		a.controlCommand(pipeline.AskCancel, "End a job for good", "cancelled", &controlOptions{}))
+		a.controlCommand(model.AskPause, "Stop a job where it is, until it is resumed", "paused", &controlOptions{}),
+		a.controlCommand(model.AskCancel, "End a job for good", "cancelled", &controlOptions{}))
 	return command
 }
 
 // controlOptions are the flags of `jobs resume`.
 type controlOptions struct{ wait, force bool }
 
-func (a *app) controlCommand(action pipeline.Action, short, done string, options *controlOptions) *cobra.Command {
+func (a *app) controlCommand(action model.Action, short, done string, options *controlOptions) *cobra.Command {
 	return &cobra.Command{
 		Use:     string(action) + " ID",
 		Short:   short,
@@ -61,7 +61,7 @@ func (a *app) controlCommand(action pipeline.Action, short, done string, options
 		Args:    oneArgument("an ID from `tidemark jobs list`"),
 		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
 			if options.force {
-				action = pipeline.AskForce
+				action = model.AskForce
 			}
 			if options.wait {
 				return a.followJob(ctx, action, args[0])
@@ -80,21 +80,21 @@ func (a *app) controlCommand(action pipeline.Action, short, done string, options
 
 // followJob resumes a job and sees it through. One that got done while nobody
 // watched is a success too.
-func (a *app) followJob(ctx context.Context, action pipeline.Action, id string) error {
+func (a *app) followJob(ctx context.Context, action model.Action, id string) error {
 	status, err := a.readStatus(ctx)
 	if err != nil {
 		return err
 	}
 	for _, job := range status.Jobs {
-		if job.ID == id && job.State == pipeline.JobDone {
+		if job.ID == id && job.State == model.JobDone {
 			fmt.Fprintf(a.stdout, "job %s, the %s of %s, was done %s\n", id, job.Kind, job.Index, ago(job.Ended))
 			return a.pipeline.CheckFailures(ctx, job.Index)
 		}
 	}
-	return a.finishJob(ctx, pipeline.Request{Action: action, JobID: id})
+	return a.finishJob(ctx, model.Request{Action: action, JobID: id})
 }
 
-func (a *app) printJobs(jobs []pipeline.JobStatus) error {
+func (a *app) printJobs(jobs []model.JobStatus) error {
 	if len(jobs) == 0 {
 		fmt.Fprintln(a.stdout, "no jobs")
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func (a *app) previewCommand() *cobra.Command {
@@ -55,7 +55,7 @@ func (a *app) preview(ctx context.Context, index, id string, explain bool) error
 			fmt.Fprintln(a.stdout, table)
 		}
 		for _, notice := range preview.Notices {
-			if notice.Severity == pipeline.Warning {
+			if notice.Severity == model.Warning {
 				fmt.Fprintln(a.stdout, "warning:", notice)
 			}
 		}

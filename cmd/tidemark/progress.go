@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/async"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 const (
@@ -55,14 +55,14 @@ func (a *app) showJobs(ctx context.Context) (stop func()) {
 	}
 }
 
-func (p *progress) showJob(job pipeline.Job) { p.show(time.Now(), job.Status()) }
+func (p *progress) showJob(job model.Job) { p.show(time.Now(), job.Status()) }
 
 func (p *progress) clear() { p.console.draw("") }
 
-func (p *progress) show(now time.Time, all ...pipeline.JobStatus) {
-	jobs := slices.DeleteFunc(slices.Clone(all), func(job pipeline.JobStatus) bool { return !present.IsOpen(job) })
+func (p *progress) show(now time.Time, all ...model.JobStatus) {
+	jobs := slices.DeleteFunc(slices.Clone(all), func(job model.JobStatus) bool { return !present.IsOpen(job) })
 	maps.DeleteFunc(p.meters, func(id string, _ *meter) bool {
-		return !slices.ContainsFunc(jobs, func(job pipeline.JobStatus) bool { return job.ID == id })
+		return !slices.ContainsFunc(jobs, func(job model.JobStatus) bool { return job.ID == id })
 	})
 	for _, job := range jobs {
 		m := p.meters[job.ID]
@@ -82,7 +82,7 @@ func (p *progress) show(now time.Time, all ...pipeline.JobStatus) {
 		p.clear()
 	case p.bar && now.Sub(p.drawn) >= redrawInterval:
 		// There is one line, so it goes to a job that is moving.
-		job := jobs[max(0, slices.IndexFunc(jobs, func(job pipeline.JobStatus) bool { return p.meters[job.ID].Rate(now) > 0 }))]
+		job := jobs[max(0, slices.IndexFunc(jobs, func(job model.JobStatus) bool { return p.meters[job.ID].Rate(now) > 0 }))]
 		line := progressLine(job, p.meters[job.ID].Rate(now), p.console.columns() >= columnsForBar)
 		if len(jobs) > 1 {
 			line += fmt.Sprintf("  (+%d more)", len(jobs)-1)
@@ -92,7 +92,7 @@ func (p *progress) show(now time.Time, all ...pipeline.JobStatus) {
 	}
 }
 
-func (p *progress) logJob(job pipeline.JobStatus, rate float64) {
+func (p *progress) logJob(job model.JobStatus, rate float64) {
 	attrs := []slog.Attr{
 		slog.String("kind", string(job.Kind)), slog.String("index", job.Index), slog.Int64("rows", job.Rows),
 		slog.Int64("rows_per_second", int64(math.Ceil(rate))),
@@ -112,7 +112,7 @@ func (p *progress) logJob(job pipeline.JobStatus, rate float64) {
 	p.log.LogAttrs(context.Background(), slog.LevelInfo, "progress", attrs...)
 }
 
-func progressLine(job pipeline.JobStatus, rate float64, withBar bool) string {
+func progressLine(job model.JobStatus, rate float64, withBar bool) string {
 	parts := []string{string(job.Kind) + " " + job.Index}
 	if job.Total > 0 {
 		// The total is an estimate, so only the job's end means 100%.
@@ -136,11 +136,11 @@ func progressLine(job pipeline.JobStatus, rate float64, withBar bool) string {
 	return strings.Join(parts, "  ")
 }
 
-func whyWaiting(job pipeline.JobStatus) string {
+func whyWaiting(job model.JobStatus) string {
 	switch {
 	case job.WouldRemove > 0:
 		return fmt.Sprintf("stopped before removing %s documents, until `tidemark jobs resume %s --force`", present.Grouped(job.WouldRemove), job.ID)
-	case job.State == pipeline.JobPaused:
+	case job.State == model.JobPaused:
 		return "paused until `tidemark jobs resume " + job.ID + "`"
 	case job.Waiting != "":
 		return "waiting: " + job.Waiting

@@ -6,18 +6,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
-func snapshotAt(rows int64) pipeline.JobStatus {
-	return pipeline.JobStatus{ID: "7", Kind: pipeline.JobSnapshot, Index: "items", State: pipeline.JobRunning, Rows: rows, Total: 1_000_000}
+func snapshotAt(rows int64) model.JobStatus {
+	return model.JobStatus{ID: "7", Kind: model.JobSnapshot, Index: "items", State: model.JobRunning, Rows: rows, Total: 1_000_000}
 }
 
 func second(n int) time.Time { return time.Unix(int64(1000+n), 0) }
 
 func TestProgressLine(t *testing.T) {
 	waiting, paused, unknown := snapshotAt(2_000_000), snapshotAt(0), snapshotAt(5)
-	waiting.Waiting, paused.State, unknown.Total = "MySQL is busy", pipeline.JobPaused, 0
+	waiting.Waiting, paused.State, unknown.Total = "MySQL is busy", model.JobPaused, 0
 	for want, got := range map[string]string{
 		"snapshot items  [=====>              ] 25%  250,000 rows  10,000 rows/s  1m15s left": progressLine(snapshotAt(250_000), 10_000, true),
 		"snapshot items  99%  2,000,000 rows  1 rows/s  waiting: MySQL is busy":               progressLine(waiting, 0.2, false),
@@ -53,7 +53,7 @@ func TestProgressIsLoggedLessAndLessOften(t *testing.T) {
 	var out strings.Builder
 	p := &progress{console: newConsole(&out), log: slog.New(slog.NewTextHandler(&out, nil)), meters: map[string]*meter{}}
 	done := snapshotAt(9)
-	done.ID, done.State = "6", pipeline.JobDone
+	done.ID, done.State = "6", model.JobDone
 	for n := range 61 {
 		p.show(second(n), done, snapshotAt(int64(n*100)))
 	}
@@ -75,7 +75,7 @@ func TestLogLinesGoAboveTheBar(t *testing.T) {
 	if _, err := c.Write([]byte("warning\n")); err != nil {
 		t.Fatal(err)
 	}
-	job.State = pipeline.JobDone
+	job.State = model.JobDone
 	p.show(second(1), job)
 	const bar = "snapshot 商品商品"
 	if want := "\r" + bar + eraseToEnd + "\r" + eraseToEnd + "warning\n" + bar + "\r" + eraseToEnd; out.String() != want {

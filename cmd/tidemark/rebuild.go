@@ -11,11 +11,10 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 func (a *app) rebuildCommand() *cobra.Command {
-	request := pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRebuild}
+	request := model.Request{Action: model.AskJob, Kind: model.JobRebuild}
 	var yes bool
 	command := &cobra.Command{
 		Use:   "rebuild INDEX...",
@@ -43,8 +42,8 @@ With --adopt, first show how the other tool's documents differ from Tidemark's.`
 	return command
 }
 
-func (a *app) rebuild(ctx context.Context, indexes []string, request pipeline.Request, yes bool) error {
-	var requests []pipeline.Request
+func (a *app) rebuild(ctx context.Context, indexes []string, request model.Request, yes bool) error {
+	var requests []model.Request
 	for i, index := range indexes {
 		definition, err := a.pipeline.Node().Definition(index)
 		if err != nil {
@@ -71,7 +70,7 @@ func (a *app) rebuild(ctx context.Context, indexes []string, request pipeline.Re
 }
 
 // reviewAdoptions shows what each adoption replaces, before the first begins.
-func (a *app) reviewAdoptions(ctx context.Context, requests []pipeline.Request, yes bool) error {
+func (a *app) reviewAdoptions(ctx context.Context, requests []model.Request, yes bool) error {
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL, tidemark.Kafka); err != nil {
 		return err
 	}
@@ -83,7 +82,7 @@ func (a *app) reviewAdoptions(ctx context.Context, requests []pipeline.Request, 
 		}
 		for _, other := range foreign {
 			report, err := a.compareAgainst(ctx, request.Alias, other)
-			if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok && mistake.Key == model.AgainstKey {
+			if mistake, ok := errors.AsType[*model.ConfigError](err); ok && mistake.Key == model.AgainstKey {
 				fmt.Fprintf(a.stdout, "%s cannot be compared: %s\n", other, mistake.Problem)
 			} else if err != nil {
 				return err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
@@ -48,7 +48,7 @@ A date after --to means the end of that day. A time without a zone is in
 			if dryRun {
 				return a.countReplay(ctx, args[0], span)
 			}
-			return a.finishJob(ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobReplay, Alias: args[0], Span: &span})
+			return a.finishJob(ctx, model.Request{Action: model.AskJob, Kind: model.JobReplay, Alias: args[0], Span: &span})
 		}),
 	}
 	flags := command.Flags()
@@ -75,7 +75,7 @@ func (a *app) replayZone(name string) (*time.Location, string, error) {
 	return time.Local, fmt.Sprintf("the zone %s (this machine's)", cmp.Or(abbreviation, "Local")), nil
 }
 
-func (a *app) countReplay(ctx context.Context, index string, span pipeline.Span) error {
+func (a *app) countReplay(ctx context.Context, index string, span model.Span) error {
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL); err != nil {
 		return err
 	}

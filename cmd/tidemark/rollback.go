@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func (a *app) rollbackCommand() *cobra.Command {
@@ -21,7 +21,7 @@ That one gets every change for as long as rebuild.keep_previous says.`,
 			if _, err := a.chosenIndexes(args); err != nil {
 				return err
 			}
-			return a.finishJob(ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRollback, Alias: args[0]})
+			return a.finishJob(ctx, model.Request{Action: model.AskJob, Kind: model.JobRollback, Alias: args[0]})
 		}),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
@@ -152,4 +153,4 @@ func (a *app) readStatus(ctx context.Context) (pipeline.Status, error) {
 	return a.pipeline.Node().Status(ctx)
 }
 
-func misuse(format string, args ...any) error { return pipeline.Misconfigured("", format, args...) }
+func misuse(format string, args ...any) error { return model.Misconfigured("", format, args...) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -90,7 +91,7 @@ func (a *app) printStatus(status pipeline.Status) error {
 			var note string
 			if index.Unlisted {
 				note = "not in the configuration"
-			} else if g.State != pipeline.Live { // the live one's problem is among the causes
+			} else if g.State != model.Live { // the live one's problem is among the causes
 				note = g.Problem
 			}
 			t.row(alias, g.Index, string(g.State), present.Grouped(int64(g.Failures)), describeVerified(index, g), note)
@@ -100,7 +101,7 @@ func (a *app) printStatus(status pipeline.Status) error {
 	if err := t.Flush(); err != nil {
 		return err
 	}
-	var jobs []pipeline.JobStatus
+	var jobs []model.JobStatus
 	for i, job := range status.Jobs {
 		if present.IsOpen(job) || i >= len(status.Jobs)-endedJobsShown {
 			jobs = append(jobs, job)
@@ -125,7 +126,7 @@ func (t table) cause(c cause.Cause) {
 
 func describeVerified(index pipeline.IndexStatus, g pipeline.GenerationStatus) string {
 	switch {
-	case g.State != pipeline.Live:
+	case g.State != model.Live:
 		return "-"
 	case index.VerifiedAt.IsZero():
 		return "not yet"

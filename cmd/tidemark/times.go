@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
 // parseSpan reads a range of time. Times that name no zone are in now's.
-func parseSpan(from, to string, now time.Time) (span pipeline.Span, err error) {
+func parseSpan(from, to string, now time.Time) (span model.Span, err error) {
 	if from == "" {
 		return span, misuse("--from is missing; give the start of the range, such as --from 2h")
 	}
@@ -32,7 +32,7 @@ func parseSpan(from, to string, now time.Time) (span pipeline.Span, err error) {
 	if span.To.After(now) {
 		span.To = now
 	}
-	return pipeline.Span{From: span.From.UTC(), To: span.To.UTC()}, nil
+	return model.Span{From: span.From.UTC(), To: span.To.UTC()}, nil
 }
 
 var timeSpellings = strings.NewReplacer(" UTC", "Z", "T", " ", "t", " ", "z", "Z", " +", "+", " -", "-")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // verification is the output of `verify --json`.
@@ -20,7 +20,7 @@ type verification struct {
 }
 
 type verifiedIndex struct {
-	pipeline.Report
+	model.Report
 	// Repaired says that the differences were found and then all mended.
 	Repaired bool `json:"repaired"`
 	// Against is the other index of the comparison, if it was not the live generation.
@@ -113,14 +113,14 @@ func (a *app) verifyAgainst(ctx context.Context, index, other string, asJSON boo
 	return err
 }
 
-func (a *app) compareAgainst(ctx context.Context, index, other string) (pipeline.Report, error) {
+func (a *app) compareAgainst(ctx context.Context, index, other string) (model.Report, error) {
 	p := a.newProgress()
 	defer p.clear()
 	return a.pipeline.Node().VerifyAgainst(ctx, index, other, p.showJob)
 }
 
 // leftWrong returns an error unless the index is right after the comparison.
-func (a *app) leftWrong(ctx context.Context, index string, report pipeline.Report, repair bool) error {
+func (a *app) leftWrong(ctx context.Context, index string, report model.Report, repair bool) error {
 	switch {
 	case repair:
 		if err := a.pipeline.CheckFailures(ctx, index); err != nil || report.Unrepairable == 0 {
@@ -135,13 +135,13 @@ func (a *app) leftWrong(ctx context.Context, index string, report pipeline.Repor
 	return fmt.Errorf("%w; mend it with `tidemark verify %s --repair`", errDifferences, index)
 }
 
-func (a *app) compare(ctx context.Context, index string, repair, force bool) (pipeline.Report, error) {
+func (a *app) compare(ctx context.Context, index string, repair, force bool) (model.Report, error) {
 	if repair {
-		job, err := a.runJob(ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRepair, Alias: index, Force: force})
+		job, err := a.runJob(ctx, model.Request{Action: model.AskJob, Kind: model.JobRepair, Alias: index, Force: force})
 		return job.Report, err
 	}
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL); err != nil {
-		return pipeline.Report{}, err
+		return model.Report{}, err
 	}
 	p := a.newProgress()
 	defer p.clear()

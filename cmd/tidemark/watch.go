@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // runJob asks for a job and shows its progress until it ends.
-func (a *app) runJob(ctx context.Context, request pipeline.Request) (pipeline.Job, error) {
+func (a *app) runJob(ctx context.Context, request model.Request) (model.Job, error) {
 	p := a.newProgress()
 	job, err := a.pipeline.RunJob(ctx, request, p.showJob)
 	p.clear()
@@ -36,7 +36,7 @@ func (a *app) leftBehind(ctx context.Context, id string) error {
 }
 
 // finishJob runs a job, prints its result, and fails if failed documents remain.
-func (a *app) finishJob(ctx context.Context, request pipeline.Request) error {
+func (a *app) finishJob(ctx context.Context, request model.Request) error {
 	job, err := a.runJob(ctx, request)
 	if err != nil {
 		return err
@@ -45,12 +45,12 @@ func (a *app) finishJob(ctx context.Context, request pipeline.Request) error {
 	return a.pipeline.CheckFailures(ctx, job.Alias)
 }
 
-func (a *app) printResult(job pipeline.Job) {
+func (a *app) printResult(job model.Job) {
 	result := fmt.Sprintf("%s of %s done: %s rows", job.Kind, job.Alias, present.Grouped(job.Rows))
 	switch job.Kind {
-	case pipeline.JobRebuild:
+	case model.JobRebuild:
 		result += "; the alias now points to " + job.Generation
-	case pipeline.JobRollback:
+	case model.JobRollback:
 		result = fmt.Sprintf("rollback of %s done; the alias now points to %s", job.Alias, job.Generation)
 	}
 	if job.Outcome != "" {

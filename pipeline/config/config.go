@@ -1,5 +1,5 @@
 // Package config reads tidemark.yaml. It accepts the forms in which people
-// write such a file, and reports every mistake as a [pipeline.ConfigError]
+// write such a file, and reports every mistake as a [model.ConfigError]
 // that gives the line and shows no secret.
 package config
 
@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/login"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // Config is a checked configuration with its defaults filled in.
@@ -30,8 +30,8 @@ type Config struct {
 	Kafka   *Kafka
 	HTTP    HTTP
 	Log     Log
-	Tuning  pipeline.Tuning
-	Indexes map[string]pipeline.Definition
+	Tuning  model.Tuning
+	Indexes map[string]model.Definition
 	// Variables has the values of the variables in the indexes' SQL, which only refers to them.
 	Variables *variables.Values
 	// Notices name what was written but has no effect.
@@ -155,9 +155,9 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
 func Load(path string) (*Config, error) {
 	data, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, pipeline.Misconfigured("", "there is no configuration file %s; name one with -c FILE", path)
+		return nil, model.Misconfigured("", "there is no configuration file %s; name one with -c FILE", path)
 	} else if err != nil {
-		return nil, pipeline.Misconfigured("", "cannot read the configuration %s: %v", path, err)
+		return nil, model.Misconfigured("", "cannot read the configuration %s: %v", path, err)
 	}
 	return parse(data, &file{name: path, dir: filepath.Dir(path)})
 }

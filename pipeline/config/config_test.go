@@ -15,8 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -68,12 +68,12 @@ func TestDefaults(t *testing.T) {
 		Elasticsearch: Elasticsearch{URLs: []string{"http://search:9200"}, RequestTimeout: time.Minute},
 		Kafka:         &Kafka{Brokers: []string{"broker:9092"}, Topic: "tidemark-shop", Group: "tidemark-shop", Partitions: 4, SessionTimeout: 6 * time.Second, Compression: "snappy"},
 		HTTP:          HTTP{Listen: "127.0.0.1:7878"},
-		Tuning: pipeline.Tuning{
+		Tuning: model.Tuning{
 			Lease: 10 * time.Second, Lanes: 4, Windows: watermark.Windows{Overlap: 2 * time.Minute, Margin: 5 * time.Second},
 			PageSize: 2000, MaxJobBacklog: 10000, MaxFailures: 1000, KeepPrevious: 24 * time.Hour, StallAfter: time.Minute,
 			ExpireEvery: time.Minute, ExpireRowsPerSecond: 2000, VerifyEvery: day, VerifyRepairs: true, VerifyRowsPerSecond: 2000,
 		},
-		Indexes: map[string]pipeline.Definition{"items": {Selection: pipeline.Selection{Table: "items"}}},
+		Indexes: map[string]model.Definition{"items": {Selection: model.Selection{Table: "items"}}},
 	})
 	same(t, mustParse(t, complete("kafka:")).Kafka, nil)
 }
@@ -97,7 +97,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	})
 	same(t, c.HTTP, HTTP{Listen: "127.0.0.1:81", Chosen: true, Token: "t"})
 	same(t, c.Log, Log{JSON: true, Level: slog.LevelWarn})
-	same(t, c.Tuning, pipeline.Tuning{
+	same(t, c.Tuning, model.Tuning{
 		Lease: 3 * time.Second, Lanes: 5, StallAfter: 7*time.Second + c.MySQL.PollInterval, Polled: true, MaxJobBacklog: 12, PageSize: 13,
 		Windows: watermark.Windows{Overlap: 14 * time.Second}, MaxRowsPerSecond: 15, ScanByKey: true, MaxFailures: 18,
 		KeepPrevious: 7 * day, ExpireEvery: 19 * time.Second, ExpireRowsPerSecond: 20,
@@ -109,16 +109,16 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 }
 
 func TestDefinition(t *testing.T) {
-	same(t, mustParse(t, sample(t)).Indexes["products"], pipeline.Definition{
-		Selection: pipeline.Selection{
+	same(t, mustParse(t, sample(t)).Indexes["products"], model.Definition{
+		Selection: model.Selection{
 			Table: "products", Where: "status <> 'draft'", Columns: []string{"id", "title", "价格"},
-			Computed: map[string]pipeline.Computed{"in_stock": {SQL: "stock > 0", Type: "boolean"}},
-			Include: map[string]pipeline.Include{
-				"brand":    {Selection: pipeline.Selection{Table: "brands"}, Join: map[string]string{"id": "brand_id"}},
-				"variants": {Selection: pipeline.Selection{Table: "variants"}, Join: map[string]string{"product_id": "id"}, Many: true, OrderBy: "position"},
+			Computed: map[string]model.Computed{"in_stock": {SQL: "stock > 0", Type: "boolean"}},
+			Include: map[string]model.Include{
+				"brand":    {Selection: model.Selection{Table: "brands"}, Join: map[string]string{"id": "brand_id"}},
+				"variants": {Selection: model.Selection{Table: "variants"}, Join: map[string]string{"product_id": "id"}, Many: true, OrderBy: "position"},
 				"tags": {
-					Selection: pipeline.Selection{Table: "tags"}, Join: map[string]string{"id": "tag_id"}, Many: true,
-					Through: &pipeline.Link{Table: "product_tags", Join: map[string]string{"product_id": "id"}},
+					Selection: model.Selection{Table: "tags"}, Join: map[string]string{"id": "tag_id"}, Many: true,
+					Through: &model.Link{Table: "product_tags", Join: map[string]string{"product_id": "id"}},
 				},
 			},
 		},
@@ -278,7 +278,7 @@ func TestMistakes(t *testing.T) {
 func refused(t *testing.T, text, want string) (message string) {
 	t.Helper()
 	_, err := Parse([]byte(text))
-	if _, ok := errors.AsType[*pipeline.ConfigError](err); !ok || !strings.Contains(err.Error(), want) {
+	if _, ok := errors.AsType[*model.ConfigError](err); !ok || !strings.Contains(err.Error(), want) {
 		t.Errorf("%.80q\n got %v\nwant a ConfigError with %q", text, err, want)
 	}
 	return fmt.Sprint(err)
@@ -297,7 +297,7 @@ func TestLoadNamesTheFile(t *testing.T) {
 	dir := t.TempDir()
 	for _, path := range []string{filepath.Join(dir, "absent.yaml"), dir, writeFile(t, dir, "bad.yaml", "lanes: x")} {
 		_, err := Load(path)
-		if _, ok := errors.AsType[*pipeline.ConfigError](err); !ok || !strings.Contains(err.Error(), path) {
+		if _, ok := errors.AsType[*model.ConfigError](err); !ok || !strings.Contains(err.Error(), path) {
 			t.Errorf("Load(%s) = %v", path, err)
 		}
 	}

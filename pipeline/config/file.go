@@ -14,9 +14,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // file is one configuration being read. It collects mistakes, so that readers
@@ -51,7 +51,7 @@ func (f *file) err() error {
 		if m.line > 0 {
 			place += " line " + strconv.Itoa(m.line)
 		}
-		errs = append(errs, pipeline.Misconfigured(m.key, "%s (%s)", m.problem, place))
+		errs = append(errs, model.Misconfigured(m.key, "%s (%s)", m.problem, place))
 	}
 	return errors.Join(errs...)
 }

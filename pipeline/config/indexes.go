@@ -10,11 +10,10 @@ import (
 	"github.com/tidemark/tidemark/internal/tablepattern"
 	"github.com/tidemark/tidemark/internal/textfile"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
-func (c *Config) readIndexes(v *value) map[string]pipeline.Definition {
-	indexes := map[string]pipeline.Definition{}
+func (c *Config) readIndexes(v *value) map[string]model.Definition {
+	indexes := map[string]model.Definition{}
 	c.Variables = variables.New(c.Name)
 	v.file.variables = c.Variables
 	if count := len(v.entries()); count > maxIndexes {
@@ -62,9 +61,9 @@ func indexNameProblem(name string) string {
 	return ""
 }
 
-func (c *Config) readDefinition(s *section) pipeline.Definition {
+func (c *Config) readDefinition(s *section) model.Definition {
 	defer s.close()
-	var d pipeline.Definition
+	var d model.Definition
 	if sources := s.get("sources"); sources.given() {
 		d.Sources, d.Servers = c.readSources(sources), c.readServerNames(s.get("servers"))
 		for _, key := range sourceKeys {
@@ -86,7 +85,7 @@ func (c *Config) readDefinition(s *section) pipeline.Definition {
 // sourceKeys are those that only a source can have.
 var sourceKeys = []string{"table", "tables", "select", "select_file", "where", "columns", "exclude", "computed", "include", "updated_at", "id", "fields", "routing"}
 
-func (c *Config) readSources(v *value) (sources []pipeline.Definition) {
+func (c *Config) readSources(v *value) (sources []model.Definition) {
 	if v.kind != list || len(v.children) == 0 {
 		v.fail(`give a list, such as [{table: posts, id: "post-{id}"}, {table: pages, id: "page-{id}"}]`)
 		return nil
@@ -100,7 +99,7 @@ func (c *Config) readSources(v *value) (sources []pipeline.Definition) {
 }
 
 // readSource reads the keys that build documents.
-func (c *Config) readSource(s *section) pipeline.Definition {
+func (c *Config) readSource(s *section) model.Definition {
 	statement, table, tables := readStatement(s), s.get("table"), s.get("tables")
 	switch selects := statement != "" || s.get("select_file").given(); {
 	case table.given() && tables.given():
@@ -110,7 +109,7 @@ func (c *Config) readSource(s *section) pipeline.Definition {
 	case !selects && !tables.given():
 		table.required("the table to read, or a select")
 	}
-	return pipeline.Definition{
+	return model.Definition{
 		Selection: readSelection(s),
 		Select:    statement,
 		Tables:    readTables(tables),
@@ -155,9 +154,9 @@ func readStatement(s *section) string {
 	return strings.TrimSpace(text)
 }
 
-func readSelection(s *section) pipeline.Selection {
+func readSelection(s *section) model.Selection {
 	columns := s.get("columns")
-	selection := pipeline.Selection{
+	selection := model.Selection{
 		Table:   s.get("table").text(),
 		Where:   s.get("where").sql(),
 		Columns: columns.names(),
@@ -192,14 +191,14 @@ func readEach[T any](v *value, read func(*value) T) (all map[string]T) {
 	return all
 }
 
-func readComputed(v *value) pipeline.Computed {
+func readComputed(v *value) model.Computed {
 	const what = "an SQL expression over the row's columns"
 	if v.kind != mapping {
-		return pipeline.Computed{SQL: v.requiredSQL(what + "; inside { }, put one with a comma in quotes")}
+		return model.Computed{SQL: v.requiredSQL(what + "; inside { }, put one with a comma in quotes")}
 	}
 	s := v.section()
 	defer s.close()
-	return pipeline.Computed{SQL: s.get("sql").requiredSQL(what), Type: s.get("type").text()}
+	return model.Computed{SQL: s.get("sql").requiredSQL(what), Type: s.get("type").text()}
 }
 
 // readTemplate catches `id: {sku}`, which YAML reads as a mapping.
@@ -211,10 +210,10 @@ func readTemplate(v *value) string {
 	return v.text()
 }
 
-func readFieldForm(v *value) pipeline.FieldForm {
+func readFieldForm(v *value) model.FieldForm {
 	s := v.section()
 	defer s.close()
-	form, given := pipeline.FieldForm{Split: s.get("split").exact(), Template: readTemplate(s.get("template"))}, 0
+	form, given := model.FieldForm{Split: s.get("split").exact(), Template: readTemplate(s.get("template"))}, 0
 	if as := s.get("as"); as.text() != "" {
 		form.As = as.choice("json", "hex", "uuid", "uuid_swapped", "unix_time", "unix_millis")
 	}
@@ -235,11 +234,11 @@ func readFieldForm(v *value) pipeline.FieldForm {
 	return form
 }
 
-func readInclude(v *value) pipeline.Include {
+func readInclude(v *value) model.Include {
 	s := v.section()
 	defer s.close()
 	s.get("table").required("the table to read")
-	include := pipeline.Include{
+	include := model.Include{
 		Selection: readSelection(s), Join: readJoin(s.get("join")), Many: s.get("many").flag(), OrderBy: readOrder(s.get("order_by")),
 		Required: s.get("required").flag(), Flatten: s.get("flatten").flag(), Value: s.get("value").sql(), Key: s.get("key").sql(),
 	}
@@ -250,7 +249,7 @@ func readInclude(v *value) pipeline.Include {
 	}
 	if through := s.get("through").section(); through.given() {
 		defer through.close()
-		include.Through = &pipeline.Link{
+		include.Through = &model.Link{
 			Table: through.get("table").required("the link table"), Join: readJoin(through.get("join")),
 			Where: through.get("where").sql(), OrderBy: readOrder(through.get("order_by")),
 		}

@@ -1,6 +1,6 @@
 package config
 
-import "github.com/tidemark/tidemark/pipeline"
+import "github.com/tidemark/tidemark/internal/model"
 
 // Limits on what a file may list. Past them, checking and planning would take minutes.
 const (
@@ -15,14 +15,14 @@ const (
 // size is what an index names, with all its sources and includes.
 type size struct{ columns, includes int }
 
-func (s *size) addDefinition(d pipeline.Definition) {
+func (s *size) addDefinition(d model.Definition) {
 	s.addSelection(d.Selection)
 	for _, source := range d.Sources {
 		s.addDefinition(source)
 	}
 }
 
-func (s *size) addSelection(selection pipeline.Selection) {
+func (s *size) addSelection(selection model.Selection) {
 	s.columns += len(selection.Columns) + len(selection.Computed)
 	s.includes += len(selection.Include)
 	for _, include := range selection.Include {
@@ -31,7 +31,7 @@ func (s *size) addSelection(selection pipeline.Selection) {
 }
 
 // checkSize records a mistake if an index is past a limit.
-func checkSize(index *section, d pipeline.Definition) {
+func checkSize(index *section, d model.Definition) {
 	var s size
 	s.addDefinition(d)
 	for _, count := range []struct {

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tidemark/tidemark/internal/async"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 const (
@@ -61,7 +61,7 @@ func newAssignment(t *Transport, generation *kafkago.Generation, stop context.Ca
 }
 
 // run returns once ctx has ended and all work has stopped.
-func (a *assignment) run(ctx context.Context, newSink func() pipeline.Sink) error {
+func (a *assignment) run(ctx context.Context, newSink func() model.Sink) error {
 	t := a.transport
 	t.options.Log.Info("applying events from Kafka", "partitions", a.partitions)
 	if len(a.partitions) == 0 {
@@ -102,7 +102,7 @@ func (a *assignment) run(ctx context.Context, newSink func() pipeline.Sink) erro
 
 // feed hands one partition's batches to its sink. A position counts as applied
 // only once every gap before it is reported and every event written.
-func (a *assignment) feed(ctx context.Context, i int, r *reader, repeated redelivery, sink pipeline.Sink) error {
+func (a *assignment) feed(ctx context.Context, i int, r *reader, repeated redelivery, sink model.Sink) error {
 	stillOwner := func(call context.Context) error {
 		if err := a.prove(call); err != nil {
 			return err
@@ -132,7 +132,7 @@ func (a *assignment) feed(ctx context.Context, i int, r *reader, repeated redeli
 }
 
 // admit does what must come before any of a batch's events is written.
-func (a *assignment) admit(ctx context.Context, i int, b *batch, repeated *redelivery, sink pipeline.Sink) error {
+func (a *assignment) admit(ctx context.Context, i int, b *batch, repeated *redelivery, sink model.Sink) error {
 	if b.gap != "" {
 		if err := sink.ReportGap(ctx, b.gap); err != nil {
 			return err

@@ -8,7 +8,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/tidemark/tidemark/internal/async"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 	logCheckInterval = time.Second
 )
 
-func (p *publisher) Backlog(ctx context.Context) (pipeline.Backlog, error) {
+func (p *publisher) Backlog(ctx context.Context) (model.Backlog, error) {
 	p.mu.Lock()
 	age, err := time.Since(p.polled), p.lost
 	p.mu.Unlock()
@@ -31,21 +31,21 @@ func (p *publisher) Backlog(ctx context.Context) (pipeline.Backlog, error) {
 	return p.LastBacklog(), err
 }
 
-func (p *publisher) LastBacklog() (sum pipeline.Backlog) {
+func (p *publisher) LastBacklog() (sum model.Backlog) {
 	for _, b := range p.LastBacklogs() {
-		sum = pipeline.Backlog{Events: sum.Events + b.Events, Applied: sum.Applied + b.Applied, Attended: sum.Attended || b.Attended}
+		sum = model.Backlog{Events: sum.Events + b.Events, Applied: sum.Applied + b.Applied, Attended: sum.Attended || b.Attended}
 	}
 	return sum
 }
 
 // LastBacklogs implements model.PartitionReporter.
-func (p *publisher) LastBacklogs() []pipeline.Backlog {
+func (p *publisher) LastBacklogs() []model.Backlog {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	backlogs := make([]pipeline.Backlog, len(p.partitions))
+	backlogs := make([]model.Backlog, len(p.partitions))
 	for i, part := range p.partitions {
 		applied := max(part.applied, part.start)
-		backlogs[i] = pipeline.Backlog{Events: max(0, part.end.Load()-applied), Applied: applied, Attended: part.applied > part.mark}
+		backlogs[i] = model.Backlog{Events: max(0, part.end.Load()-applied), Applied: applied, Attended: part.applied > part.mark}
 	}
 	return backlogs
 }
@@ -101,7 +101,7 @@ func (p *publisher) poll(ctx context.Context) error {
 	for i, part := range p.partitions {
 		switch commit := commits[i]; {
 		case commit.epoch > p.epoch:
-			return p.fail(&pipeline.EpochBehindError{Seen: commit.epoch})
+			return p.fail(&model.EpochBehindError{Seen: commit.epoch})
 		case commit.epoch == p.epoch || commit.offset <= part.mark:
 			p.mu.Lock()
 			part.applied = max(part.applied, commit.offset)
@@ -109,7 +109,7 @@ func (p *publisher) poll(ctx context.Context) error {
 		case commit.offset == part.end.Load():
 			// The sink waits at the end of a log that it has not read. It needs
 			// a record to find that out.
-			if err := p.write(ctx, part, []pipeline.Event{markOf(p.epoch, "")}); err != nil {
+			if err := p.write(ctx, part, []model.Event{markOf(p.epoch, "")}); err != nil {
 				return err
 			}
 		}
@@ -156,7 +156,7 @@ func (p *publisher) Check(ctx context.Context) error {
 	p.checkedEnds = ends
 	p.mu.Unlock()
 	if p.reached(ends) || earlier != nil && p.reached(earlier) {
-		return fmt.Errorf("%w: Kafka topic %s has grown from %d to %d partitions", pipeline.ErrReplan, t.Topic(), len(ends), l.partitions)
+		return fmt.Errorf("%w: Kafka topic %s has grown from %d to %d partitions", model.ErrReplan, t.Topic(), len(ends), l.partitions)
 	}
 	return nil
 }

@@ -33,7 +33,6 @@ import (
 	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/login/oauth"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/testenv"
 )
 
@@ -141,7 +140,7 @@ func testRestart(r *rig, broker *testenv.Kafka) {
 
 	done := make(chan error, 1)
 	go func() { done <- errors.Join(l.Publish(r.ctx, l.events(numbered(20)...)), l.AwaitSinks(r.ctx)) }()
-	if err := l.Check(r.ctx); err == nil || errors.Is(err, pipeline.ErrEventsLost) || model.NeedsOperator(err) {
+	if err := l.Check(r.ctx); err == nil || errors.Is(err, model.ErrEventsLost) || model.NeedsOperator(err) {
 		r.Errorf("Check in the outage: %v, want an error that passes", err)
 	}
 	r.must(broker.Start(r.ctx))
@@ -207,12 +206,12 @@ func testLogins(r *rig, secure secureListener) {
 	}
 	refused := func(what string, err error, hint string) {
 		r.Helper()
-		if !model.IsError[*pipeline.ConfigError](err) || !strings.Contains(err.Error(), hint) || strings.Contains(err.Error(), password) {
+		if !model.IsError[*model.ConfigError](err) || !strings.Contains(err.Error(), hint) || strings.Contains(err.Error(), password) {
 			r.Errorf("%s: %v, want a ConfigError about %q", what, err, hint)
 		}
 	}
 	open := func(t *Transport) error {
-		_, _, err := t.Open(r.ctx, 10, pipeline.TransportState{})
+		_, _, err := t.Open(r.ctx, 10, model.TransportState{})
 		return err
 	}
 	refused("a wrong password", open(as("plain", "capture", password+"x")), "kafka.sasl")
@@ -239,7 +238,7 @@ func testLogins(r *rig, secure secureListener) {
 
 	checker := as("scram-sha-512", "checker", password)
 	r.grant(admin, "checker", topic, kafkago.ACLOperationTypeDescribe)
-	if found := complaints(checker.Check(r.ctx)); len(found) != 1 || found["kafka topic settings"] != pipeline.Unchecked {
+	if found := complaints(checker.Check(r.ctx)); len(found) != 1 || found["kafka topic settings"] != model.Unchecked {
 		r.Errorf("without DescribeConfigs: %v", found)
 	}
 	r.grant(admin, "checker", topic, kafkago.ACLOperationTypeDescribeConfigs)

@@ -11,7 +11,6 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -26,7 +25,7 @@ const (
 const connectionFix = "start the broker, or correct kafka.brokers; if its listener wants TLS or a login, set kafka.tls or kafka.sasl"
 
 // Ping asks a broker for the topic, which need not exist. A refusal that
-// waiting will not cure is a *pipeline.ConfigError.
+// waiting will not cure is a *model.ConfigError.
 func (t *Transport) Ping(ctx context.Context) error {
 	if err := t.checkOneCluster(ctx); err != nil {
 		return err
@@ -41,16 +40,16 @@ func (t *Transport) Ping(ctx context.Context) error {
 }
 
 // Check tests the connection and the topic's settings. It changes nothing.
-func (t *Transport) Check(ctx context.Context) []pipeline.Finding {
-	if mistake, ok := errors.AsType[*pipeline.ConfigError](t.checkOneCluster(ctx)); ok {
-		return []pipeline.Finding{mistake.Finding()}
+func (t *Transport) Check(ctx context.Context) []model.Finding {
+	if mistake, ok := errors.AsType[*model.ConfigError](t.checkOneCluster(ctx)); ok {
+		return []model.Finding{mistake.Finding()}
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	client, disconnect := t.newClient()
 	defer disconnect()
 
-	connection := pipeline.Finding{Severity: pipeline.Problem, Subject: "kafka connection", Tolerated: true}
+	connection := model.Finding{Severity: model.Problem, Subject: "kafka connection", Tolerated: true}
 	brokers := strings.Join(t.options.Brokers, ", ")
 	l, err := t.layoutBy(ctx, client)
 	if err = t.explain(err); err != nil {
@@ -58,41 +57,41 @@ func (t *Transport) Check(ctx context.Context) []pipeline.Finding {
 		if !model.NeedsOperator(err) {
 			connection.Fix = connectionFix
 		}
-		return []pipeline.Finding{connection}
+		return []model.Finding{connection}
 	}
-	connection.Severity, connection.Seen = pipeline.Passed, fmt.Sprintf("%s answers; brokers in the cluster: %d", brokers, l.brokers)
+	connection.Severity, connection.Seen = model.Passed, fmt.Sprintf("%s answers; brokers in the cluster: %d", brokers, l.brokers)
 	if l.partitions == 0 {
-		return []pipeline.Finding{connection, t.checkCreation(ctx, client, l)}
+		return []model.Finding{connection, t.checkCreation(ctx, client, l)}
 	}
-	findings := []pipeline.Finding{connection, {
-		Severity: pipeline.Passed, Subject: "kafka topic",
+	findings := []model.Finding{connection, {
+		Severity: model.Passed, Subject: "kafka topic",
 		Seen: fmt.Sprintf("%s exists; partitions: %d, replicas: %d", t.Topic(), l.partitions, l.replicas),
 	}}
 	settings, err := t.topicSettings(ctx, client)
 	if err != nil {
-		return append(findings, pipeline.Finding{
-			Severity: pipeline.Unchecked, Subject: "kafka topic settings", Seen: err.Error(),
+		return append(findings, model.Finding{
+			Severity: model.Unchecked, Subject: "kafka topic settings", Seen: err.Error(),
 			Fix: "grant DescribeConfigs on topic " + t.Topic() + ", and see that the brokers' advertised.listeners can be reached from here",
 		})
 	}
 	return append(findings, t.judgeSettings(settings, l)...)
 }
 
-func (t *Transport) checkCreation(ctx context.Context, client *kafkago.Client, l layout) pipeline.Finding {
+func (t *Transport) checkCreation(ctx context.Context, client *kafkago.Client, l layout) model.Finding {
 	config := t.newTopic(l.brokers)
-	finding := pipeline.Finding{Subject: "kafka topic"}
+	finding := model.Finding{Subject: "kafka topic"}
 	switch err := t.createTopic(ctx, client, config, true); {
 	case err == nil, errors.Is(err, kafkago.TopicAlreadyExists):
-		finding.Severity = pipeline.Passed
+		finding.Severity = model.Passed
 		finding.Seen = fmt.Sprintf("%s will be created; partitions: %d, replicas: %d", t.Topic(), config.NumPartitions, config.ReplicationFactor)
 	case model.NeedsOperator(err):
-		finding.Severity, finding.Seen = pipeline.Problem, err.Error()
+		finding.Severity, finding.Seen = model.Problem, err.Error()
 	case errors.Is(err, kafkago.TopicAuthorizationFailed):
 		// A sink's user need not be able to.
-		finding.Severity, finding.Seen = pipeline.Warning, t.Topic()+" is missing, and this user may not create it"
+		finding.Severity, finding.Seen = model.Warning, t.Topic()+" is missing, and this user may not create it"
 		finding.Fix = "create the topic, or grant Create on it to the user that captures"
 	default:
-		finding.Severity, finding.Seen = pipeline.Unchecked, fmt.Sprintf("%s is missing; asking whether it can be created: %v", t.Topic(), err)
+		finding.Severity, finding.Seen = model.Unchecked, fmt.Sprintf("%s is missing; asking whether it can be created: %v", t.Topic(), err)
 		finding.Fix, finding.Retry = "see that the brokers' advertised.listeners can be reached from here", true
 	}
 	return finding
@@ -117,7 +116,7 @@ func (t *Transport) topicSettings(ctx context.Context, client *kafkago.Client) (
 	return settings, nil
 }
 
-func (t *Transport) judgeSettings(settings map[string]string, l layout) []pipeline.Finding {
+func (t *Transport) judgeSettings(settings map[string]string, l layout) []model.Finding {
 	// Kafka writes -1 for no limit.
 	below := func(least int64) func(string) bool {
 		return func(value string) bool {
@@ -129,25 +128,25 @@ func (t *Transport) judgeSettings(settings map[string]string, l layout) []pipeli
 	rules := []struct {
 		name         string
 		wrong        func(value string) bool
-		severity     pipeline.Severity
+		severity     model.Severity
 		harm, better string
 	}{
 		{"cleanup.policy", func(v string) bool { return strings.Contains(v, "compact") },
-			pipeline.Problem, "compaction drops events, since indexes share ids", "delete"},
-		{"retention.ms", below(ampleRetention.Milliseconds()), pipeline.Warning, overtaken, "604800000"},
-		{"retention.bytes", below(ampleRetentionBytes), pipeline.Warning, overtaken, "-1"},
+			model.Problem, "compaction drops events, since indexes share ids", "delete"},
+		{"retention.ms", below(ampleRetention.Milliseconds()), model.Warning, overtaken, "604800000"},
+		{"retention.bytes", below(ampleRetentionBytes), model.Warning, overtaken, "-1"},
 		{"min.insync.replicas", func(v string) bool { return l.replicas >= 3 && below(2)(v) },
-			pipeline.Warning, "one broker's failure can lose acknowledged events", "2"},
+			model.Warning, "one broker's failure can lose acknowledged events", "2"},
 		{"unclean.leader.election.enable", func(v string) bool { return v == "true" },
-			pipeline.Warning, "a failover can lose acknowledged events", "false"},
-		{"max.message.bytes", below(ampleMessageBytes), pipeline.Warning, "batches are split, and larger documents fail", "1048588"},
+			model.Warning, "a failover can lose acknowledged events", "false"},
+		{"max.message.bytes", below(ampleMessageBytes), model.Warning, "batches are split, and larger documents fail", "1048588"},
 	}
-	var findings []pipeline.Finding
+	var findings []model.Finding
 	for _, rule := range rules {
-		finding := pipeline.Finding{Severity: pipeline.Passed, Subject: "kafka " + rule.name}
+		finding := model.Finding{Severity: model.Passed, Subject: "kafka " + rule.name}
 		switch value, known := settings[rule.name]; {
 		case !known:
-			finding.Severity, finding.Seen = pipeline.Unchecked, "the broker does not tell"
+			finding.Severity, finding.Seen = model.Unchecked, "the broker does not tell"
 		case rule.wrong(value):
 			finding.Severity, finding.Seen = rule.severity, value+": "+rule.harm
 			finding.Fix = fmt.Sprintf("kafka-configs.sh --bootstrap-server %s --alter --topic %s --add-config %s=%s",

@@ -7,14 +7,13 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // complaints returns the severity of each finding that did not pass, by subject.
-func complaints(findings []pipeline.Finding) map[string]pipeline.Severity {
-	found := map[string]pipeline.Severity{}
+func complaints(findings []model.Finding) map[string]model.Severity {
+	found := map[string]model.Severity{}
 	for _, f := range findings {
-		if f.Severity != pipeline.Passed {
+		if f.Severity != model.Passed {
 			found[f.Subject] = f.Severity
 		}
 	}
@@ -43,19 +42,19 @@ func TestCheckNamesEachHarmfulSetting(t *testing.T) {
 	r.createTopic(settings)
 	found := complaints(r.admin.Check(r.ctx))
 	for name := range settings {
-		want := pipeline.Warning
+		want := model.Warning
 		if name == "cleanup.policy" {
-			want = pipeline.Problem
+			want = model.Problem
 		}
 		if found["kafka "+name] != want {
 			t.Errorf("%s: %q, want %q", name, found["kafka "+name], want)
 		}
 	}
 	lone := r.admin.judgeSettings(map[string]string{"min.insync.replicas": "1"}, layout{replicas: 3})
-	if complaints(lone)["kafka min.insync.replicas"] != pipeline.Warning {
+	if complaints(lone)["kafka min.insync.replicas"] != model.Warning {
 		t.Errorf("one in-sync replica of three: %+v", lone)
 	}
-	if _, _, err := r.admin.Open(r.ctx, 10, pipeline.TransportState{}); !model.IsError[*pipeline.ConfigError](err) {
+	if _, _, err := r.admin.Open(r.ctx, 10, model.TransportState{}); !model.IsError[*model.ConfigError](err) {
 		t.Errorf("opening a compacted topic: %v, want a ConfigError", err)
 	}
 }
@@ -63,15 +62,15 @@ func TestCheckNamesEachHarmfulSetting(t *testing.T) {
 func TestWhatTheBrokerRefusesNeedsAnOperator(t *testing.T) {
 	r := newRig(t, 1)
 	r.options.ReplicationFactor = 99
-	if got := r.transport().Check(r.ctx); complaints(got)["kafka topic"] != pipeline.Problem {
+	if got := r.transport().Check(r.ctx); complaints(got)["kafka topic"] != model.Problem {
 		t.Errorf("more replicas than brokers: %+v", got)
 	}
-	if _, _, err := r.transport().Open(r.ctx, 10, pipeline.TransportState{}); !model.IsError[*pipeline.ConfigError](err) {
+	if _, _, err := r.transport().Open(r.ctx, 10, model.TransportState{}); !model.IsError[*model.ConfigError](err) {
 		t.Errorf("more replicas than brokers: %v, want a ConfigError", err)
 	}
 	r.createTopic(nil)
 	r.options.SessionTimeout = time.Second
-	if err := r.transport().Consume(r.ctx, nil); !model.IsError[*pipeline.ConfigError](err) || !strings.Contains(err.Error(), "session_timeout") {
+	if err := r.transport().Consume(r.ctx, nil); !model.IsError[*model.ConfigError](err) || !strings.Contains(err.Error(), "session_timeout") {
 		t.Errorf("too short a session: %v, want a ConfigError", err)
 	}
 }
@@ -88,7 +87,7 @@ func TestCheckGivesUpOnASilentBroker(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer transport.Close()
-	if got := transport.Check(t.Context()); len(got) != 1 || got[0].Severity != pipeline.Problem || got[0].Fix == "" {
+	if got := transport.Check(t.Context()); len(got) != 1 || got[0].Severity != model.Problem || got[0].Fix == "" {
 		t.Errorf("got %+v, want one problem with its fix", got)
 	}
 }
@@ -113,7 +112,7 @@ func TestNewRefusesBadOptionsAndQuotesNoSecret(t *testing.T) {
 	} {
 		o := Options{Brokers: []string{"127.0.0.1:9092"}, Topic: "t", Group: "g"}
 		c.spoil(&o)
-		if _, err := New(o); !model.IsError[*pipeline.ConfigError](err) || !strings.HasPrefix(err.Error(), c.key+":") || strings.Contains(err.Error(), "hunter2") {
+		if _, err := New(o); !model.IsError[*model.ConfigError](err) || !strings.HasPrefix(err.Error(), c.key+":") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", c.key, err)
 		}
 	}

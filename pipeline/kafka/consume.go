@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -27,8 +26,8 @@ var (
 	errTopicChanged = errors.New("the topic was deleted or has another number of partitions")
 )
 
-// Consume implements pipeline.Transport.
-func (t *Transport) Consume(ctx context.Context, newSink func() pipeline.Sink) error {
+// Consume implements model.Transport.
+func (t *Transport) Consume(ctx context.Context, newSink func() model.Sink) error {
 	for {
 		err := t.serveGroup(ctx, newSink)
 		switch {
@@ -48,7 +47,7 @@ func (t *Transport) Consume(ctx context.Context, newSink func() pipeline.Sink) e
 }
 
 // serveGroup is one membership of the group, over any number of generations.
-func (t *Transport) serveGroup(ctx context.Context, newSink func() pipeline.Sink) error {
+func (t *Transport) serveGroup(ctx context.Context, newSink func() model.Sink) error {
 	partitions, err := t.awaitTopic(ctx)
 	if err != nil {
 		return err
@@ -66,7 +65,7 @@ func (t *Transport) serveGroup(ctx context.Context, newSink func() pipeline.Sink
 		JoinGroupBackoff: rejoinPause,
 	})
 	if err != nil {
-		return &pipeline.FatalError{Err: fmt.Errorf("joining the Kafka group: %w", err)}
+		return &model.FatalError{Err: fmt.Errorf("joining the Kafka group: %w", err)}
 	}
 	defer t.leave(group)
 
@@ -139,7 +138,7 @@ func (t *Transport) nextGeneration(ctx context.Context, group *kafkago.ConsumerG
 }
 
 // serveGeneration returns nil when the group has moved on to its next generation.
-func (t *Transport) serveGeneration(ctx context.Context, generation *kafkago.Generation, newSink func() pipeline.Sink) error {
+func (t *Transport) serveGeneration(ctx context.Context, generation *kafkago.Generation, newSink func() model.Sink) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	stopped := make(chan struct{})

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 func TestRebalanceInMidBatchLosesNothing(t *testing.T) {
@@ -127,8 +126,8 @@ func TestNewerFormatStopsTheSinkWithItsOffsetKept(t *testing.T) {
 	r.inject(withHeader(headerKey, "3 whatever it may hold"))
 	l.put("after")
 	for range 2 {
-		err := r.transport().Consume(r.ctx, func() pipeline.Sink { return sink })
-		if !model.IsError[*pipeline.FatalError](err) || !strings.Contains(err.Error(), "offset 2") || !strings.Contains(err.Error(), "upgrade") {
+		err := r.transport().Consume(r.ctx, func() model.Sink { return sink })
+		if !model.IsError[*model.FatalError](err) || !strings.Contains(err.Error(), "offset 2") || !strings.Contains(err.Error(), "upgrade") {
 			t.Fatalf("Consume ended with %v, want a FatalError that says where and what to do", err)
 		}
 		r.want(sink, 0, "before")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/retry"
 )
 
 // settleTime is how long a new topic, leader or coordinator may take to be
@@ -49,18 +49,18 @@ func (t *Transport) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kafkago.TopicAuthorizationFailed):
-		return pipeline.Misconfigured("kafka", "access to topic %s is denied; capture needs Read and Write on it, and Create if it is missing; a sink needs Read", o.Topic)
+		return model.Misconfigured("kafka", "access to topic %s is denied; capture needs Read and Write on it, and Create if it is missing; a sink needs Read", o.Topic)
 	case errors.Is(err, kafkago.GroupAuthorizationFailed):
-		return pipeline.Misconfigured("kafka", "access to group %s is denied; capture needs Describe on it, and a sink needs Read", o.Group)
+		return model.Misconfigured("kafka", "access to group %s is denied; capture needs Describe on it, and a sink needs Read", o.Group)
 	case errors.Is(err, kafkago.InvalidSessionTimeout):
-		return pipeline.Misconfigured("kafka.session_timeout", "the broker refuses %s; keep between its group.min.session.timeout.ms and group.max.session.timeout.ms", o.SessionTimeout)
+		return model.Misconfigured("kafka.session_timeout", "the broker refuses %s; keep between its group.min.session.timeout.ms and group.max.session.timeout.ms", o.SessionTimeout)
 	case errors.Is(err, kafkago.InconsistentGroupProtocol):
-		return pipeline.Misconfigured("kafka.group", "another program uses group %s; choose another name", o.Group)
+		return model.Misconfigured("kafka.group", "another program uses group %s; choose another name", o.Group)
 	case isAny(err, kafkago.UnsupportedCompressionType, kafkago.UnsupportedForMessageFormat) && o.Compression != "none":
 		// The second is how Azure Event Hubs refuses a codec.
 		return model.Mistake("kafka.compression", "the broker refuses records compressed with %s (%v)", o.Compression, err).Fix("set it to none, or to a codec that the broker has")
 	case errors.Is(err, kafkago.InvalidRecord):
-		return pipeline.Misconfigured("kafka.topic", "topic %s refuses Tidemark's records (%v); it needs cleanup.policy=delete and no schema validation", o.Topic, err)
+		return model.Misconfigured("kafka.topic", "topic %s refuses Tidemark's records (%v); it needs cleanup.policy=delete and no schema validation", o.Topic, err)
 	case o.Login.HasSASL() && errors.Is(err, kafkago.SASLAuthenticationFailed):
 		return &model.LoginError{Key: "kafka.sasl", AcceptedBefore: t.admitted.Load(), Fix: tokenFixes[o.Login.SASL.Name()],
 			Err: fmt.Errorf("the broker refuses the %s login, or hung up during it (%w)", o.Login.SASL.Name(), err)}
@@ -70,21 +70,21 @@ func (t *Transport) explain(err error) error {
 	case t.admitted.Load():
 		return err
 	case errors.Is(err, kafkago.SASLAuthenticationFailed):
-		return pipeline.Misconfigured("kafka.sasl", "the broker refuses the login of %q; check the username, password and mechanism; if the password was rotated, give the new one", o.SASL.Username)
+		return model.Misconfigured("kafka.sasl", "the broker refuses the login of %q; check the username, password and mechanism; if the password was rotated, give the new one", o.SASL.Username)
 	case isAny(err, kafkago.UnsupportedSASLMechanism, kafkago.IllegalSASLState):
-		return pipeline.Misconfigured("kafka.sasl.mechanism", "this listener does not offer %s; see the broker's listeners and sasl.enabled.mechanisms", o.SASL.Mechanism)
+		return model.Misconfigured("kafka.sasl.mechanism", "this listener does not offer %s; see the broker's listeners and sasl.enabled.mechanisms", o.SASL.Mechanism)
 	case model.IsError[*tls.CertificateVerificationError](err):
-		return pipeline.Misconfigured("kafka.tls", "the broker's certificate is not trusted (%v); give its CA, and use a host name that it lists", err)
+		return model.Misconfigured("kafka.tls", "the broker's certificate is not trusted (%v); give its CA, and use a host name that it lists", err)
 	case model.RefusesCertificate(err):
-		return pipeline.Misconfigured("kafka.tls", "the broker wants a client certificate that it trusts (%v); give one in kafka.tls.cert_file and key_file", err)
+		return model.Misconfigured("kafka.tls", "the broker wants a client certificate that it trusts (%v); give one in kafka.tls.cert_file and key_file", err)
 	}
 	return err
 }
 
-// retry is pipeline.Retry, but quick and quiet while the cluster is settling.
+// retry is retry.Do, but quick and quiet while the cluster is settling.
 func (t *Transport) retry(ctx context.Context, what string, attempt func() error) error {
 	began := time.Now()
-	return pipeline.Retry(ctx, t.options.Log, what, func() error {
+	return retry.Do(ctx, t.options.Log, what, func() error {
 		for {
 			err := attempt()
 			if !settling(err) || time.Since(began) > settleTime {

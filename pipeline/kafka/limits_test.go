@@ -14,7 +14,6 @@ import (
 	"github.com/segmentio/kafka-go/protocol/produce"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // limitedBroker passes requests on to the real one. Like Azure Event Hubs, it takes only one codec.
@@ -51,7 +50,7 @@ func (b *limitedBroker) RoundTrip(ctx context.Context, addr net.Addr, request pr
 func TestEachCodecIsSentAndRead(t *testing.T) {
 	r, sink := newRig(t, 1), &recorder{}
 	refused, _ := r.limitedTo(kafkago.Gzip)
-	if _, _, err := refused.Open(r.ctx, 1, pipeline.TransportState{}); !model.IsError[*pipeline.ConfigError](err) || !strings.HasPrefix(err.Error(), "kafka.compression:") {
+	if _, _, err := refused.Open(r.ctx, 1, model.TransportState{}); !model.IsError[*model.ConfigError](err) || !strings.HasPrefix(err.Error(), "kafka.compression:") {
 		t.Fatalf("got %v, want a mistake in kafka.compression", err)
 	}
 	l, names := r.lead(10, nil), []string{"none", "gzip", "snappy", "lz4", "zstd"} // in the protocol's order

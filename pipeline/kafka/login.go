@@ -13,7 +13,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // dial does the TLS handshake too, since kafka-go would keep one set of certificates for ever.
@@ -76,7 +75,7 @@ func (s SASL) mechanism() (sasl.Mechanism, error) {
 		return nil, nil
 	}
 	if s.Username == "" || s.Password == "" {
-		return nil, pipeline.Misconfigured("kafka.sasl", "give both a username and a password")
+		return nil, model.Misconfigured("kafka.sasl", "give both a username and a password")
 	}
 	var algorithm scram.Algorithm
 	switch strings.ToLower(s.Mechanism) {
@@ -87,12 +86,12 @@ func (s SASL) mechanism() (sasl.Mechanism, error) {
 	case "scram-sha-512":
 		algorithm = scram.SHA512
 	default:
-		return nil, pipeline.Misconfigured("kafka.sasl.mechanism", "%q is not plain, scram-sha-256 or scram-sha-512", s.Mechanism)
+		return nil, model.Misconfigured("kafka.sasl.mechanism", "%q is not plain, scram-sha-256 or scram-sha-512", s.Mechanism)
 	}
 	mechanism, err := scram.Mechanism(algorithm, s.Username, s.Password)
 	if err != nil {
 		// The library's error quotes the password.
-		return nil, pipeline.Misconfigured("kafka.sasl", "the username or password has a character that SCRAM forbids, such as a line break")
+		return nil, model.Misconfigured("kafka.sasl", "the username or password has a character that SCRAM forbids, such as a line break")
 	}
 	return mechanism, nil
 }

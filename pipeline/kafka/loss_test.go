@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func TestLeaderNoticesThatTheTopicHasGone(t *testing.T) {
@@ -25,8 +25,8 @@ func TestLeaderNoticesThatTheTopicHasGone(t *testing.T) {
 				if fate == "recreated" {
 					r.createTopic(nil)
 				}
-				r.wantError(r.admin.retry(r.ctx, name, func() error { return call(l) }), pipeline.ErrEventsLost)
-				r.wantError(l.Publish(r.ctx, l.events("d")), pipeline.ErrEventsLost)
+				r.wantError(r.admin.retry(r.ctx, name, func() error { return call(l) }), model.ErrEventsLost)
+				r.wantError(l.Publish(r.ctx, l.events("d")), model.ErrEventsLost)
 				if !r.lead(20, l).lost {
 					t.Error("the next leader was not told of the loss")
 				}
@@ -44,7 +44,7 @@ func TestLeaderNoticesARecreatedTopicThatIsLonger(t *testing.T) {
 	r.deleteTopic()
 	r.createTopic(nil)
 	r.inject(&encoder{events: batch})
-	r.wantError(l.Publish(r.ctx, batch), pipeline.ErrEventsLost)
+	r.wantError(l.Publish(r.ctx, batch), model.ErrEventsLost)
 }
 
 func TestRunningSinkOutlivesItsTopic(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"github.com/segmentio/kafka-go/protocol/metadata"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // brokerOfCluster starts a server that only says which cluster it is in.
@@ -64,7 +63,7 @@ func TestBrokersOfTwoClustersAreRefused(t *testing.T) {
 	if err := mixed.Ping(t.Context()); !model.NeedsOperator(err) || !strings.Contains(err.Error(), "in cluster west") {
 		t.Errorf("got %v, want the other cluster named", err)
 	}
-	if f := mixed.Check(t.Context())[0]; f.Severity != pipeline.Problem || f.Tolerated || !strings.Contains(f.Seen, "in cluster west") {
+	if f := mixed.Check(t.Context())[0]; f.Severity != model.Problem || f.Tolerated || !strings.Contains(f.Seen, "in cluster west") {
 		t.Errorf("got %+v, want an error that stops a run", f)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -18,8 +18,8 @@ import (
 // sinks can empty the partitions, before it does without the added ones.
 const growPatience = 3 * time.Second
 
-// Open implements pipeline.Transport.
-func (t *Transport) Open(ctx context.Context, epoch watermark.Epoch, previous pipeline.TransportState) (pipeline.Publisher, bool, error) {
+// Open implements model.Transport.
+func (t *Transport) Open(ctx context.Context, epoch watermark.Epoch, previous model.TransportState) (model.Publisher, bool, error) {
 	var starts, ends []int64
 	err := t.retry(ctx, "open the Kafka topic", func() error {
 		count, err := t.ensureTopic(ctx)
@@ -103,7 +103,7 @@ func (p *publisher) extend(ctx context.Context, starts, ends []int64, loss strin
 	for _, part := range added {
 		part.end.Store(ends[part.id])
 		marks.Go(func() error {
-			err := p.write(ctx, part, []pipeline.Event{markOf(p.epoch, loss)})
+			err := p.write(ctx, part, []model.Event{markOf(p.epoch, loss)})
 			part.mark = part.end.Load() - 1
 			return err
 		})

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -26,7 +26,7 @@ const (
 	shortReason = 256
 )
 
-// publisher implements pipeline.Publisher for one epoch.
+// publisher implements model.Publisher for one epoch.
 type publisher struct {
 	// created is set if the pipeline created the topic.
 	created   bool
@@ -58,8 +58,8 @@ type partition struct {
 	applied int64
 }
 
-func (p *publisher) State() pipeline.TransportState {
-	return pipeline.TransportState{Topic: p.transport.Topic(), Ends: p.ends(), Created: p.created}
+func (p *publisher) State() model.TransportState {
+	return model.TransportState{Topic: p.transport.Topic(), Ends: p.ends(), Created: p.created}
 }
 
 // Observe implements model.SharedPublisher.
@@ -87,7 +87,7 @@ func (p *publisher) ends() []int64 {
 }
 
 func (p *publisher) lose(reason string) error {
-	return p.fail(fmt.Errorf("%w: %s", pipeline.ErrEventsLost, reason))
+	return p.fail(fmt.Errorf("%w: %s", model.ErrEventsLost, reason))
 }
 
 func (p *publisher) fail(loss error) error {
@@ -105,22 +105,22 @@ func (p *publisher) loss() error {
 	return p.lost
 }
 
-func (p *publisher) Publish(ctx context.Context, events []pipeline.Event) error {
+func (p *publisher) Publish(ctx context.Context, events []model.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
 	// With as many partitions as lanes, a lane's events all take one of them.
 	count := len(p.partitions)
-	slot, run := pipeline.Slot(events[0].ID, count), 1
-	for run < len(events) && pipeline.Slot(events[run].ID, count) == slot {
+	slot, run := model.Slot(events[0].ID, count), 1
+	for run < len(events) && model.Slot(events[run].ID, count) == slot {
 		run++
 	}
 	if run == len(events) {
 		return p.write(ctx, p.partitions[slot], events)
 	}
-	shares := make([][]pipeline.Event, count)
+	shares := make([][]model.Event, count)
 	for _, e := range events {
-		slot := pipeline.Slot(e.ID, count)
+		slot := model.Slot(e.ID, count)
 		shares[slot] = append(shares[slot], e)
 	}
 	writes, ctx := errgroup.WithContext(ctx)
@@ -133,7 +133,7 @@ func (p *publisher) Publish(ctx context.Context, events []pipeline.Event) error 
 }
 
 // write appends events to a partition, in order.
-func (p *publisher) write(ctx context.Context, part *partition, events []pipeline.Event) error {
+func (p *publisher) write(ctx context.Context, part *partition, events []model.Event) error {
 	if err := part.writing.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -153,10 +153,10 @@ func (p *publisher) write(ctx context.Context, part *partition, events []pipelin
 
 // writeToFit halves a batch until the broker takes it. Only the broker can
 // tell, because its limit applies after compression.
-func (p *publisher) writeToFit(ctx context.Context, part *partition, batch []pipeline.Event) error {
+func (p *publisher) writeToFit(ctx context.Context, part *partition, batch []model.Event) error {
 	first := batch[0]
 	if size(first) <= maxRecordBytes {
-		if err := p.produce(ctx, part, batch); !errors.Is(err, pipeline.ErrBatchTooLarge) {
+		if err := p.produce(ctx, part, batch); !errors.Is(err, model.ErrBatchTooLarge) {
 			return err
 		}
 	}
@@ -166,22 +166,22 @@ func (p *publisher) writeToFit(ctx context.Context, part *partition, batch []pip
 			return err
 		}
 		return p.writeToFit(ctx, part, batch[half:])
-	case first.Op == pipeline.Put && size(first) > maxRecordBytes:
+	case first.Op == model.Put && size(first) > maxRecordBytes:
 		first.Body = fmt.Appendf(nil, "the document is too large for Kafka (%d bytes, of at most %d); leave out large columns", len(first.Body), maxRecordBytes)
-	case first.Op == pipeline.Put:
+	case first.Op == model.Put:
 		first.Body = fmt.Appendf(nil, "the document is too large for Kafka (%d bytes); raise the topic's max.message.bytes, or leave out large columns", len(first.Body))
-	case first.Op == pipeline.Fail && len(first.Body) > shortReason:
+	case first.Op == model.Fail && len(first.Body) > shortReason:
 		first.Body = []byte(strings.ToValidUTF8(string(first.Body[:shortReason]), ""))
 	default:
-		return pipeline.Misconfigured("kafka.topic", "topic %s refuses a record of %d bytes; raise its max.message.bytes", p.transport.Topic(), size(first))
+		return model.Misconfigured("kafka.topic", "topic %s refuses a record of %d bytes; raise its max.message.bytes", p.transport.Topic(), size(first))
 	}
-	first.Op = pipeline.Fail
-	return p.writeToFit(ctx, part, []pipeline.Event{first})
+	first.Op = model.Fail
+	return p.writeToFit(ctx, part, []model.Event{first})
 }
 
 // produce sends one batch until it is acknowledged. A try whose answer was
 // lost leaves a duplicate, which its versions make harmless.
-func (p *publisher) produce(ctx context.Context, part *partition, batch []pipeline.Event) error {
+func (p *publisher) produce(ctx context.Context, part *partition, batch []model.Event) error {
 	t := p.transport
 	var base int64
 	err := t.retry(ctx, "publish to Kafka", func() error {
@@ -196,7 +196,7 @@ func (p *publisher) produce(ctx context.Context, part *partition, batch []pipeli
 			base, err = res.BaseOffset, res.Error
 		}
 		if isAny(err, kafkago.MessageSizeTooLarge, kafkago.RecordListTooLarge) {
-			return pipeline.ErrBatchTooLarge
+			return model.ErrBatchTooLarge
 		}
 		if part.mark < 0 && unknownPartition(err) && p.justCreated() {
 			return err

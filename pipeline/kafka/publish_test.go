@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func TestEachKeyKeepsItsOrder(t *testing.T) {
@@ -22,14 +22,14 @@ func TestEachKeyKeepsItsOrder(t *testing.T) {
 	}
 	l.settle() // a group that has no commit yet would skip the puts that a delete follows
 	const lanes = 4
-	var sent [lanes][]pipeline.Event
+	var sent [lanes][]model.Event
 	var group errgroup.Group
 	for lane := range lanes {
-		ids := slices.DeleteFunc(numbered(200), func(id string) bool { return pipeline.Slot(id, lanes) != lane })
+		ids := slices.DeleteFunc(numbered(200), func(id string) bool { return model.Slot(id, lanes) != lane })
 		group.Go(func() error {
 			for round := range 30 {
 				events := l.events(ids...)
-				events[round].Op, events[round].Body = pipeline.Delete, nil
+				events[round].Op, events[round].Body = model.Delete, nil
 				sent[lane] = append(sent[lane], events...)
 				if err := l.Publish(r.ctx, events); err != nil {
 					return err
@@ -43,15 +43,15 @@ func TestEachKeyKeepsItsOrder(t *testing.T) {
 
 	got, gaps := sink.seen()
 	want := slices.Concat(sent[:]...)
-	for _, events := range [][]pipeline.Event{got, want} {
-		slices.SortStableFunc(events, func(a, b pipeline.Event) int { return strings.Compare(a.ID, b.ID) })
+	for _, events := range [][]model.Event{got, want} {
+		slices.SortStableFunc(events, func(a, b model.Event) int { return strings.Compare(a.ID, b.ID) })
 	}
 	if !reflect.DeepEqual(got, want) || len(gaps) > 0 {
 		t.Errorf("the %d events applied differ from the %d published; gaps: %q", len(got), len(want), gaps)
 	}
 	ends := []int64{1, 1, 1}
 	for _, e := range want {
-		ends[pipeline.Slot(e.ID, 3)]++
+		ends[model.Slot(e.ID, 3)]++
 	}
 	if !slices.Equal(l.State().Ends, ends) {
 		t.Errorf("the partitions end at %v, want %v", l.State().Ends, ends)
@@ -63,7 +63,7 @@ func TestBacklogFollowsTheSinks(t *testing.T) {
 	l := r.lead(10, nil)
 	l.put(numbered(10)...)
 	r.committed() // the coordinator is ready
-	if got, err := l.Backlog(r.ctx); err != nil || got != (pipeline.Backlog{Events: 12}) {
+	if got, err := l.Backlog(r.ctx); err != nil || got != (model.Backlog{Events: 12}) {
 		t.Fatalf("with no sink: %+v, %v", got, err)
 	}
 	l.wantUnsettled()
@@ -71,10 +71,10 @@ func TestBacklogFollowsTheSinks(t *testing.T) {
 	stop := r.consume(sink)
 	l.settle()
 	stop()
-	if got := l.LastBacklog(); got != (pipeline.Backlog{Applied: 12, Attended: true}) {
+	if got := l.LastBacklog(); got != (model.Backlog{Applied: 12, Attended: true}) {
 		t.Errorf("caught up: %+v", got)
 	}
-	if got, err := r.lead(20, l).Backlog(r.ctx); err != nil || got != (pipeline.Backlog{Events: 2, Applied: 12}) {
+	if got, err := r.lead(20, l).Backlog(r.ctx); err != nil || got != (model.Backlog{Events: 2, Applied: 12}) {
 		t.Errorf("a new leader with no sink: %+v, %v", got, err)
 	}
 }
@@ -97,7 +97,7 @@ func TestDeposedLeadersEventsAreDropped(t *testing.T) {
 	r.consume(sink)
 	l.settle()
 	r.want(sink, 0, "before", "new", "newer")
-	r.wantError(old.AwaitSinks(r.ctx), pipeline.ErrEventsLost)
+	r.wantError(old.AwaitSinks(r.ctx), model.ErrEventsLost)
 }
 
 func noise(n int) []byte {
@@ -116,7 +116,7 @@ func TestOversizedRecordsBecomeFailures(t *testing.T) {
 	}
 	events[3].Body = noise(30_000)
 	events[5].Body = bytes.Repeat([]byte("a"), 100_000) // fits once compressed
-	events[7].Op, events[7].Body = pipeline.Fail, append([]byte("the reason"), noise(30_000)...)
+	events[7].Op, events[7].Body = model.Fail, append([]byte("the reason"), noise(30_000)...)
 	events[9].Body = make([]byte, maxRecordBytes+1)
 	r.must(l.Publish(r.ctx, events))
 	r.consume(sink)
@@ -127,7 +127,7 @@ func TestOversizedRecordsBecomeFailures(t *testing.T) {
 	reasons := map[int]string{3: "max.message.bytes", 7: "the reason", 9: "too large for Kafka"}
 	for i, e := range got {
 		reason, fails := reasons[i]
-		if fails && (e.Op != pipeline.Fail || e.Version != events[i].Version || !strings.Contains(string(e.Body), reason)) {
+		if fails && (e.Op != model.Fail || e.Version != events[i].Version || !strings.Contains(string(e.Body), reason)) {
 			t.Errorf("event %d is %s %.200q, want a failure about %q", i, e.Op, e.Body, reason)
 		}
 		if !fails && !reflect.DeepEqual(e, events[i]) {
@@ -155,7 +155,7 @@ func TestAddedPartitionsWaitForTheSinks(t *testing.T) {
 
 	r.consume(sink)
 	third.settle()
-	r.wantError(third.Check(r.ctx), pipeline.ErrReplan)
+	r.wantError(third.Check(r.ctx), model.ErrReplan)
 	fourth := r.lead(40, third)
 	fourth.put(numbered(50)...)
 	fourth.settle()

@@ -11,7 +11,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/tidemark/tidemark/internal/async"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // A process's partitions share these budgets, so more of them cost little more memory.
@@ -29,7 +29,7 @@ const (
 
 // batch is a stretch of a partition.
 type batch struct {
-	events []pipeline.Event
+	events []model.Event
 	bytes  int
 	// gap says why events before end may have been missed, or is "".
 	gap string
@@ -169,7 +169,7 @@ func (r *reader) noteGap(format string, args ...any) {
 }
 
 // accept moves past one record. A foreign one comes as the zero event.
-func (r *reader) accept(offset int64, e pipeline.Event) {
+func (r *reader) accept(offset int64, e model.Event) {
 	at, epoch := &r.read.end, e.Version.Epoch()
 	if offset != at.offset {
 		r.noteGap("lacks offsets %d to %d", at.offset, offset-1)

@@ -12,7 +12,6 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -25,22 +24,22 @@ const (
 	routingKey   = "tidemark-routing"
 	// opMark starts an epoch in a partition. It has a body only if its leader
 	// found that earlier events were lost.
-	opMark pipeline.Op = "mark"
+	opMark model.Op = "mark"
 )
 
 var errForeign = errors.New("not a Tidemark event")
 
-func markOf(epoch watermark.Epoch, loss string) pipeline.Event {
-	return pipeline.Event{Op: opMark, Version: epoch.First(), Body: []byte(loss)}
+func markOf(epoch watermark.Epoch, loss string) model.Event {
+	return model.Event{Op: opMark, Version: epoch.First(), Body: []byte(loss)}
 }
 
 // size is roughly what an event takes in a batch, or in memory.
-func size(e pipeline.Event) int { return len(e.ID) + len(e.Body) + len(e.Index) + len(e.Routing) + 64 }
+func size(e model.Event) int { return len(e.ID) + len(e.Body) + len(e.Index) + len(e.Routing) + 64 }
 
 // encoder is a kafkago.RecordReader over events. It reuses one record, which
 // kafka-go writes out before it asks for the next.
 type encoder struct {
-	events     []pipeline.Event
+	events     []model.Event
 	next       int
 	id         []byte
 	key, value field
@@ -78,18 +77,18 @@ func (c *encoder) ReadRecord() (*kafkago.Record, error) {
 	return &c.record, nil
 }
 
-func sameHeader(a, b *pipeline.Event) bool {
+func sameHeader(a, b *model.Event) bool {
 	return a.Version == b.Version && a.Op == b.Op && a.Index == b.Index && formatOf(a) == formatOf(b)
 }
 
-func formatOf(e *pipeline.Event) int {
+func formatOf(e *model.Event) int {
 	if e.Routing != "" {
 		return routedFormat
 	}
 	return format
 }
 
-func appendHeader(b []byte, e *pipeline.Event) []byte {
+func appendHeader(b []byte, e *model.Event) []byte {
 	b = fmt.Appendf(b, "%d %s %d", formatOf(e), e.Op, e.Version)
 	if e.Op == opMark {
 		return b
@@ -100,12 +99,12 @@ func appendHeader(b []byte, e *pipeline.Event) []byte {
 // decoder remembers the last header, which most records share with their neighbour.
 type decoder struct {
 	header []byte
-	parsed pipeline.Event
+	parsed model.Event
 }
 
 // decode returns errForeign for a record that Tidemark did not write, and a
 // FatalError for one that a later release wrote.
-func (d *decoder) decode(r *kafkago.Record) (pipeline.Event, error) {
+func (d *decoder) decode(r *kafkago.Record) (model.Event, error) {
 	var header, routing []byte
 	for _, h := range r.Headers {
 		switch h.Key {
@@ -118,7 +117,7 @@ func (d *decoder) decode(r *kafkago.Record) (pipeline.Event, error) {
 	if d.header == nil || !bytes.Equal(header, d.header) {
 		parsed, err := parseHeader(string(header))
 		if err != nil {
-			return pipeline.Event{}, err
+			return model.Event{}, err
 		}
 		d.header, d.parsed = bytes.Clone(header), parsed
 	}
@@ -131,8 +130,8 @@ func (d *decoder) decode(r *kafkago.Record) (pipeline.Event, error) {
 	if e.Body, err = readField(r.Value); err != nil {
 		return e, err
 	}
-	if e.Op == pipeline.Put && e.Body == nil {
-		return pipeline.Event{}, errForeign
+	if e.Op == model.Put && e.Body == nil {
+		return model.Event{}, errForeign
 	}
 	return e, nil
 }
@@ -153,20 +152,20 @@ func release(r *kafkago.Record) {
 	}
 }
 
-func parseHeader(header string) (pipeline.Event, error) {
+func parseHeader(header string) (model.Event, error) {
 	rest, err := cutFormat(header, routedFormat)
 	if err != nil {
-		return pipeline.Event{}, err
+		return model.Event{}, err
 	}
 	op, rest, _ := strings.Cut(rest, " ")
 	number, index, _ := strings.Cut(rest, " ")
 	version, err := strconv.ParseUint(number, 10, 63)
-	e := pipeline.Event{Op: pipeline.Op(op), Index: index, Version: watermark.Version(version)}
-	document := e.Op == pipeline.Put || e.Op == pipeline.Delete || e.Op == pipeline.Fail
+	e := model.Event{Op: model.Op(op), Index: index, Version: watermark.Version(version)}
+	document := e.Op == model.Put || e.Op == model.Delete || e.Op == model.Fail
 	if err == nil && (document && index != "" || e.Op == opMark && index == "") {
 		return e, nil
 	}
-	return pipeline.Event{}, errForeign
+	return model.Event{}, errForeign
 }
 
 func cutFormat(text string, newest int) (rest string, err error) {
@@ -175,7 +174,7 @@ func cutFormat(text string, newest int) (rest string, err error) {
 	case err != nil || n < format:
 		return "", errForeign
 	case n > newest:
-		return "", &pipeline.FatalError{Err: fmt.Errorf("it has format %d, and this release of Tidemark reads up to %d; upgrade this process", n, newest)}
+		return "", &model.FatalError{Err: fmt.Errorf("it has format %d, and this release of Tidemark reads up to %d; upgrade this process", n, newest)}
 	}
 	return rest, nil
 }

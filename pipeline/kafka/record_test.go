@@ -13,11 +13,10 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
 
-func encodeBatch(tb testing.TB, wire *bytes.Buffer, events []pipeline.Event) {
+func encodeBatch(tb testing.TB, wire *bytes.Buffer, events []model.Event) {
 	wire.Reset()
 	set := protocol.RecordSet{Version: 2, Attributes: protocol.Snappy, Records: &encoder{events: events}}
 	if _, err := set.WriteTo(wire); err != nil {
@@ -25,7 +24,7 @@ func encodeBatch(tb testing.TB, wire *bytes.Buffer, events []pipeline.Event) {
 	}
 }
 
-func decodeBatch(tb testing.TB, wire []byte, events []pipeline.Event) []pipeline.Event {
+func decodeBatch(tb testing.TB, wire []byte, events []model.Event) []model.Event {
 	var set protocol.RecordSet
 	if _, err := set.ReadFrom(bufio.NewReader(bytes.NewReader(wire))); err != nil {
 		tb.Fatal(err)
@@ -49,17 +48,17 @@ func decodeBatch(tb testing.TB, wire []byte, events []pipeline.Event) []pipeline
 }
 
 func TestRecordsRoundTrip(t *testing.T) {
-	events := []pipeline.Event{
+	events := []model.Event{
 		markOf(3, "it was short"),
-		{Op: pipeline.Put, Index: "a-000001", ID: "", Version: 8, Body: []byte(`{}`)},
-		{Op: pipeline.Put, Index: "a-000001", ID: "日本 \x00:1", Version: 8, Body: bytes.Repeat([]byte("\xff"), 200_000)},
-		{Op: pipeline.Put, Index: "b-000001", ID: "1", Version: 8, Body: []byte(`{"a": 1}`)},
-		{Op: pipeline.Put, Index: "b-000001", ID: "4", Version: 8, Body: []byte(`{}`), Routing: "a long é\n"},
-		{Op: pipeline.Put, Index: "b-000001", ID: "5", Version: 8, Body: []byte(`{}`), Routing: "b"},
-		{Op: pipeline.Put, Index: "b-000001", ID: "6", Version: 8, Body: []byte(`{}`)},
-		{Op: pipeline.Delete, Index: "b-000001", ID: "2", Version: 8},
-		{Op: pipeline.Delete, Index: "b-000001", ID: "2", Version: watermark.MaxEpoch.First()},
-		{Op: pipeline.Fail, Index: "b-000001", ID: "3", Version: 16, Body: []byte("a reason")},
+		{Op: model.Put, Index: "a-000001", ID: "", Version: 8, Body: []byte(`{}`)},
+		{Op: model.Put, Index: "a-000001", ID: "日本 \x00:1", Version: 8, Body: bytes.Repeat([]byte("\xff"), 200_000)},
+		{Op: model.Put, Index: "b-000001", ID: "1", Version: 8, Body: []byte(`{"a": 1}`)},
+		{Op: model.Put, Index: "b-000001", ID: "4", Version: 8, Body: []byte(`{}`), Routing: "a long é\n"},
+		{Op: model.Put, Index: "b-000001", ID: "5", Version: 8, Body: []byte(`{}`), Routing: "b"},
+		{Op: model.Put, Index: "b-000001", ID: "6", Version: 8, Body: []byte(`{}`)},
+		{Op: model.Delete, Index: "b-000001", ID: "2", Version: 8},
+		{Op: model.Delete, Index: "b-000001", ID: "2", Version: watermark.MaxEpoch.First()},
+		{Op: model.Fail, Index: "b-000001", ID: "3", Version: 16, Body: []byte("a reason")},
 	}
 	var wire bytes.Buffer
 	encodeBatch(t, &wire, events)
@@ -70,11 +69,11 @@ func TestRecordsRoundTrip(t *testing.T) {
 
 // Stored records outlive a release, so these strings must never change.
 func TestFormatIsFixed(t *testing.T) {
-	for want, e := range map[string]pipeline.Event{
-		"1 put 268435464 items-000001":    {Op: pipeline.Put, Index: "items-000001", Version: 268435464},
-		"1 delete 268435464 items-000001": {Op: pipeline.Delete, Index: "items-000001", Version: 268435464},
-		"1 fail 268435464 items-000001":   {Op: pipeline.Fail, Index: "items-000001", Version: 268435464},
-		"2 put 268435464 items-000001":    {Op: pipeline.Put, Index: "items-000001", Version: 268435464, Routing: "a"},
+	for want, e := range map[string]model.Event{
+		"1 put 268435464 items-000001":    {Op: model.Put, Index: "items-000001", Version: 268435464},
+		"1 delete 268435464 items-000001": {Op: model.Delete, Index: "items-000001", Version: 268435464},
+		"1 fail 268435464 items-000001":   {Op: model.Fail, Index: "items-000001", Version: 268435464},
+		"2 put 268435464 items-000001":    {Op: model.Put, Index: "items-000001", Version: 268435464, Routing: "a"},
 		"1 mark 268435456":                markOf(1, ""),
 	} {
 		if got := string(appendHeader(nil, &e)); got != want {
@@ -98,7 +97,7 @@ func TestUnreadableHeadersAndCommits(t *testing.T) {
 			t.Errorf("metadata %q: %+v, %v; want only the offset", metadata, got, err)
 		}
 	}
-	if _, err := parsePosition(9, "2 anything"); !model.IsError[*pipeline.FatalError](err) {
+	if _, err := parsePosition(9, "2 anything"); !model.IsError[*model.FatalError](err) {
 		t.Errorf("a newer commit: %v, want a FatalError", err)
 	}
 }
@@ -110,7 +109,7 @@ func FuzzHeader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, header string) {
 		e, err := parseHeader(header)
 		if err != nil {
-			if !errors.Is(err, errForeign) && !model.IsError[*pipeline.FatalError](err) {
+			if !errors.Is(err, errForeign) && !model.IsError[*model.FatalError](err) {
 				t.Fatalf("an error of no known kind: %v", err)
 			}
 			return
@@ -123,17 +122,17 @@ func FuzzHeader(f *testing.F) {
 
 // BenchmarkRecords includes kafka-go's framing, checksum and compression.
 func BenchmarkRecords(b *testing.B) {
-	events := make([]pipeline.Event, 500)
+	events := make([]model.Event, 500)
 	for i := range events {
 		body := fmt.Appendf(nil, `{"id":%d,"description":"`, i)
 		for word := i; len(body) < 440; word = word*31%997 + 1 {
 			body = fmt.Appendf(body, "word%d ", word)
 		}
-		events[i] = pipeline.Event{Op: pipeline.Put, Index: "products-000001", ID: strconv.Itoa(i), Version: 1 << 57, Body: append(body, `"}`...)}
+		events[i] = model.Event{Op: model.Put, Index: "products-000001", ID: strconv.Itoa(i), Version: 1 << 57, Body: append(body, `"}`...)}
 	}
 	var wire bytes.Buffer
 	encodeBatch(b, &wire, events)
-	decoded := make([]pipeline.Event, 0, len(events))
+	decoded := make([]model.Event, 0, len(events))
 	run := func(name string, batch func(*testing.B)) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

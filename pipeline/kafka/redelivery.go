@@ -7,7 +7,6 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -78,13 +77,13 @@ func (t *Transport) foresee(ctx context.Context, partition int, from position, e
 	return d, nil
 }
 
-func (d *redelivery) note(e pipeline.Event) {
+func (d *redelivery) note(e model.Event) {
 	key := documentKey{e.Index, e.ID}
-	if e.Op == pipeline.Delete {
+	if e.Op == model.Delete {
 		d.deletes[key] = max(d.deletes[key], e.Version)
 	}
 	hash := key.hash()
-	if e.Op != pipeline.Fail && (d.newest[hash] > 0 || len(d.newest) < maxForeseenDocuments) {
+	if e.Op != model.Fail && (d.newest[hash] > 0 || len(d.newest) < maxForeseenDocuments) {
 		d.newest[hash] = max(d.newest[hash], e.Version)
 	}
 }
@@ -97,11 +96,11 @@ func (d *redelivery) screen(b *batch) {
 	for _, e := range b.events {
 		key := documentKey{e.Index, e.ID}
 		switch version := d.deletes[key]; {
-		case e.Op != pipeline.Put:
+		case e.Op != model.Put:
 		case d.overflowed:
 			continue
 		case version > e.Version:
-			e = pipeline.Event{Op: pipeline.Delete, Index: e.Index, ID: e.ID, Version: version}
+			e = model.Event{Op: model.Delete, Index: e.Index, ID: e.ID, Version: version}
 		}
 		if len(d.newest) > 0 && d.newest[key.hash()] > e.Version {
 			e.Overtaken = d.newest[key.hash()]
@@ -130,7 +129,7 @@ func (a *assignment) resume(ctx context.Context) (logEnds []int64, err error) {
 }
 
 // takeOver prepares a partition's sink for what its predecessors may have done.
-func (a *assignment) takeOver(ctx context.Context, i int, from position, logEnd int64, sink pipeline.Sink) (redelivery, error) {
+func (a *assignment) takeOver(ctx context.Context, i int, from position, logEnd int64, sink model.Sink) (redelivery, error) {
 	if h, ok := sink.(model.Successor); ok && from.interrupted(logEnd) {
 		h.ExpectLateWrites()
 	}

@@ -5,20 +5,20 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 func (l *leader) remove(ids ...string) {
 	events := l.events(ids...)
 	for i := range events {
-		events[i].Op, events[i].Body = pipeline.Delete, nil
+		events[i].Op, events[i].Body = model.Delete, nil
 	}
 	l.rig.must(l.Publish(l.rig.ctx, events))
 }
 
 func TestRedeliveredPutGivesWayToALaterDelete(t *testing.T) {
-	const put, remove = pipeline.Put, pipeline.Delete
-	for metadata, want := range map[string][]pipeline.Op{
+	const put, remove = model.Put, model.Delete
+	for metadata, want := range map[string][]model.Op{
 		"":         {remove, put, remove, put}, // a reset
 		"1 10 0":   {remove, put, remove, put}, // a commit with no reach
 		"1 10 0 4": {remove, put, remove, put}, // a crash before the next commit
@@ -40,7 +40,7 @@ func TestRedeliveredPutGivesWayToALaterDelete(t *testing.T) {
 			stop := r.consume(sink)
 			l.settle()
 			stop()
-			var got []pipeline.Op
+			var got []model.Op
 			events, _ := sink.seen()
 			for _, e := range events {
 				got = append(got, e.Op)

@@ -9,13 +9,13 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // releasedEvents is what `make capture-release` saved of the topic and the group.
 type releasedEvents struct {
 	Partitions int
-	Records    map[pipeline.Op][]struct {
+	Records    map[model.Op][]struct {
 		Partition                   int
 		Header, Routing, Key, Value string
 	}
@@ -45,7 +45,7 @@ func eachRelease(t *testing.T, test func(t *testing.T, released releasedEvents))
 func TestReleasedRecordsOpenWhole(t *testing.T) {
 	eachRelease(t, func(t *testing.T, released releasedEvents) {
 		var d decoder
-		for _, op := range []pipeline.Op{pipeline.Put, pipeline.Delete, pipeline.Fail, opMark} {
+		for _, op := range []model.Op{model.Put, model.Delete, model.Fail, opMark} {
 			if len(released.Records[op]) == 0 {
 				t.Errorf("the release has no record of the operation %q", op)
 			}
@@ -68,7 +68,7 @@ func TestReleasedRecordsOpenWhole(t *testing.T) {
 				if header != saved.Header || e.Routing != saved.Routing || e.ID != saved.Key || string(e.Body) != saved.Value {
 					t.Errorf("%+v is read as %+v", saved, e)
 				}
-				if slot := pipeline.Slot(e.ID, released.Partitions); op != opMark && slot != saved.Partition {
+				if slot := model.Slot(e.ID, released.Partitions); op != opMark && slot != saved.Partition {
 					t.Errorf("%+v would now go to partition %d, and could be overtaken", saved, slot)
 				}
 			}

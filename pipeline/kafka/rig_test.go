@@ -16,7 +16,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/tidemark/tidemark/internal/async"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -103,7 +103,7 @@ func (r *rig) transport() *Transport {
 
 // leader is a publisher with versions to issue.
 type leader struct {
-	pipeline.Publisher
+	model.Publisher
 	rig     *rig
 	stamper *watermark.Stamper
 	lost    bool
@@ -112,7 +112,7 @@ type leader struct {
 // lead opens the topic after previous, which may be nil.
 func (r *rig) lead(epoch watermark.Epoch, previous *leader) *leader {
 	r.Helper()
-	var state pipeline.TransportState
+	var state model.TransportState
 	if previous != nil {
 		state = previous.State()
 	}
@@ -121,14 +121,14 @@ func (r *rig) lead(epoch watermark.Epoch, previous *leader) *leader {
 	return &leader{Publisher: p, rig: r, stamper: watermark.NewStamper(epoch), lost: lost}
 }
 
-func (l *leader) events(ids ...string) []pipeline.Event {
+func (l *leader) events(ids ...string) []model.Event {
 	version, err := l.stamper.Next()
 	if err != nil {
 		l.rig.Error(err)
 	}
-	events := make([]pipeline.Event, len(ids))
+	events := make([]model.Event, len(ids))
 	for i, id := range ids {
-		events[i] = pipeline.Event{Op: pipeline.Put, Index: "items-000001", ID: id, Version: version, Body: fmt.Appendf(nil, `{"id":%q}`, id)}
+		events[i] = model.Event{Op: model.Put, Index: "items-000001", ID: id, Version: version, Body: fmt.Appendf(nil, `{"id":%q}`, id)}
 	}
 	return events
 }
@@ -172,11 +172,11 @@ type recorder struct {
 	beforeGap func(ctx context.Context) error
 
 	mu      sync.Mutex
-	applied []pipeline.Event
+	applied []model.Event
 	gaps    []string
 }
 
-func (s *recorder) Apply(ctx context.Context, events []pipeline.Event, stillOwner func(context.Context) error) error {
+func (s *recorder) Apply(ctx context.Context, events []model.Event, stillOwner func(context.Context) error) error {
 	if s.before != nil {
 		if err := s.before(ctx, stillOwner); err != nil {
 			return err
@@ -203,7 +203,7 @@ func (s *recorder) ReportGap(ctx context.Context, reason string) error {
 	return nil
 }
 
-func (s *recorder) seen() (events []pipeline.Event, gaps []string) {
+func (s *recorder) seen() (events []model.Event, gaps []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.applied), slices.Clone(s.gaps)
@@ -231,7 +231,7 @@ func (r *rig) consume(s *recorder) (stop func()) { return r.consumeBy(r.transpor
 func (r *rig) consumeBy(t *Transport, s *recorder) (stop func()) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	ended := make(chan error, 1)
-	go func() { ended <- t.Consume(ctx, func() pipeline.Sink { return s }) }()
+	go func() { ended <- t.Consume(ctx, func() model.Sink { return s }) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-ended; !errors.Is(err, context.Canceled) {

@@ -10,7 +10,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // layout is the cluster's size and the topic's. A missing topic has no partitions.
@@ -83,7 +83,7 @@ func (t *Transport) createTopic(ctx context.Context, client *kafkago.Client, con
 	}
 	err = res.Errors[t.Topic()]
 	if isAny(err, kafkago.InvalidReplicationFactor, kafkago.InvalidPartitionNumber, kafkago.InvalidTopic, kafkago.InvalidConfiguration, kafkago.PolicyViolation) {
-		return pipeline.Misconfigured("kafka", "topic %s cannot be created with %d partitions of %d replicas (%v); change those, or create it yourself",
+		return model.Misconfigured("kafka", "topic %s cannot be created with %d partitions of %d replicas (%v); change those, or create it yourself",
 			t.Topic(), config.NumPartitions, config.ReplicationFactor, err)
 	}
 	return err
@@ -180,7 +180,7 @@ func (t *Transport) fetch(ctx context.Context, partition int, offset int64, maxB
 
 // eventAt returns the event at offset: zero if the record is not one, and not
 // found if the partition no longer has that offset.
-func (t *Transport) eventAt(ctx context.Context, partition int, offset int64) (e pipeline.Event, found bool, err error) {
+func (t *Transport) eventAt(ctx context.Context, partition int, offset int64) (e model.Event, found bool, err error) {
 	_, err = t.fetch(ctx, partition, offset, 1, func(record *kafkago.Record) (err error) {
 		if record.Offset == offset {
 			found = true

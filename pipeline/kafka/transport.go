@@ -18,7 +18,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/login"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 const (
@@ -60,7 +60,7 @@ type Options struct {
 // SASL is a login. Mechanism is plain, scram-sha-256, scram-sha-512, or empty for none.
 type SASL struct{ Mechanism, Username, Password string }
 
-// Transport implements pipeline.Transport.
+// Transport implements model.Transport.
 type Transport struct {
 	options Options
 	login   sasl.Mechanism
@@ -75,7 +75,7 @@ type Transport struct {
 	committed async.Broadcast
 }
 
-var _ pipeline.Transport = (*Transport)(nil)
+var _ model.Transport = (*Transport)(nil)
 
 // New checks the options. It does not connect.
 func New(o Options) (*Transport, error) {
@@ -101,7 +101,7 @@ func New(o Options) (*Transport, error) {
 	return t, nil
 }
 
-// Topic implements pipeline.Transport.
+// Topic implements model.Transport.
 func (t *Transport) Topic() string { return t.options.Topic }
 
 // Close drops the connections. Call it once Consume and all publishing have ended.
@@ -123,27 +123,27 @@ func (o Options) validate() error {
 	for i, broker := range o.Brokers {
 		// The value is not quoted, since a URL may hold a password.
 		if host, port, err := net.SplitHostPort(broker); err != nil || host == "" || port == "" || strings.ContainsAny(broker, "@/, ") {
-			return pipeline.Misconfigured("kafka.brokers", "entry %d is not a host and port, such as 127.0.0.1:9092", i+1)
+			return model.Misconfigured("kafka.brokers", "entry %d is not a host and port, such as 127.0.0.1:9092", i+1)
 		}
 	}
 	switch {
 	case len(o.Brokers) == 0:
-		return pipeline.Misconfigured("kafka.brokers", "name at least one broker, such as 127.0.0.1:9092")
+		return model.Misconfigured("kafka.brokers", "name at least one broker, such as 127.0.0.1:9092")
 	case !topicName.MatchString(o.Topic) || o.Topic == "." || o.Topic == "..":
-		return pipeline.Misconfigured("kafka.topic", "%q is not a topic's name; use up to 249 letters, digits, '.', '_' and '-'", o.Topic)
+		return model.Misconfigured("kafka.topic", "%q is not a topic's name; use up to 249 letters, digits, '.', '_' and '-'", o.Topic)
 	case o.Group == "":
-		return pipeline.Misconfigured("kafka.group", "name the sinks' consumer group")
+		return model.Misconfigured("kafka.group", "name the sinks' consumer group")
 	case o.Partitions < 1 || o.Partitions > 1024:
-		return pipeline.Misconfigured("kafka.partitions", "%d is not between 1 and 1024", o.Partitions)
+		return model.Misconfigured("kafka.partitions", "%d is not between 1 and 1024", o.Partitions)
 	case o.ReplicationFactor < 0 || o.ReplicationFactor > 1024:
-		return pipeline.Misconfigured("kafka.replication_factor", "%d is not between 1 and the number of brokers", o.ReplicationFactor)
+		return model.Misconfigured("kafka.replication_factor", "%d is not between 1 and the number of brokers", o.ReplicationFactor)
 	case o.SessionTimeout < time.Second || o.SessionTimeout > 24*time.Hour:
-		return pipeline.Misconfigured("kafka.session_timeout", "%s is not between 1s and 24h", o.SessionTimeout)
+		return model.Misconfigured("kafka.session_timeout", "%s is not between 1s and 24h", o.SessionTimeout)
 	case o.CommitInterval < 0 || o.CommitInterval > o.SessionTimeout/3:
-		return pipeline.Misconfigured("kafka.commit_interval", "%s is not between 0 and a third of kafka.session_timeout; a sink commits to prove that it is alive", o.CommitInterval)
+		return model.Misconfigured("kafka.commit_interval", "%s is not between 0 and a third of kafka.session_timeout; a sink commits to prove that it is alive", o.CommitInterval)
 	}
 	if _, known := codecs[o.Compression]; !known {
-		return pipeline.Misconfigured("kafka.compression", "%q is not snappy, none, gzip, lz4 or zstd", o.Compression)
+		return model.Misconfigured("kafka.compression", "%q is not snappy, none, gzip, lz4 or zstd", o.Compression)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/testenv/internal/randomsql"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -19,7 +19,7 @@ const allRows = 1000
 
 // explainer is what Database.Explain asks of a plan. That would connect anew for each statement.
 type explainer interface {
-	Dependencies() []pipeline.Dependency
+	Dependencies() []model.Dependency
 	Queries(ctx context.Context, id string) ([]string, error)
 }
 
@@ -31,7 +31,7 @@ type index struct {
 	randomsql.Index
 	// plain is db with fewer optimisations.
 	db, plain *sql.DB
-	plan      pipeline.Plan
+	plan      model.Plan
 	// held are the documents in the form of Normalise, and bodies those that were read as they came.
 	held   map[string]string
 	bodies map[string][]byte
@@ -40,14 +40,14 @@ type index struct {
 }
 
 // apply reads just the documents that the feed names, unless it asks for a reconcile.
-func (i *index) apply(ctx context.Context, stale pipeline.Stale) (reconcile bool, _ error) {
+func (i *index) apply(ctx context.Context, stale model.Stale) (reconcile bool, _ error) {
 	if stale.Doubt != "" || len(stale.Holders) > 0 {
 		return true, nil
 	}
 	ids := stale.IDs
 	for _, lookup := range stale.Lookups {
 		found, err := i.plan.Resolve(ctx, lookup, nil, allRows)
-		if _, untraced := errors.AsType[*pipeline.RowError](err); untraced {
+		if _, untraced := errors.AsType[*model.RowError](err); untraced {
 			return true, nil
 		} else if err != nil {
 			return false, err

@@ -22,7 +22,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source"
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/internal/randomsql"
@@ -116,7 +116,7 @@ type run struct {
 	*tally
 	generator *randomsql.Generator
 	db, plain *sql.DB
-	source    pipeline.Source
+	source    model.Source
 	indexes   []*index
 	history   []string
 }
@@ -168,7 +168,7 @@ func (r *run) connect() {
 		MaxDocumentBytes: 1 << 20, MaxArrayLength: 1 << 20, Log: slog.New(slog.DiscardHandler),
 	})
 	r.must(err)
-	r.source, err = database.Connect(r.Context(), pipeline.Position{})
+	r.source, err = database.Connect(r.Context(), model.Position{})
 	r.must(err)
 	r.Cleanup(func() { r.must(r.source.Close()) })
 }
@@ -190,7 +190,7 @@ func (r *run) load() {
 	}
 	for _, i := range all {
 		r.count(&r.statements)
-		var definition pipeline.Definition
+		var definition model.Definition
 		r.must(json.Unmarshal([]byte(i.Definition), &definition))
 		if i.plan, err = r.source.Plan(r.Context(), "random", definition); err != nil {
 			if _, own := r.db.ExecContext(r.Context(), i.Oracle); own != nil {
@@ -202,7 +202,7 @@ func (r *run) load() {
 			r.Errorf("refused: %v\ndefinition: %s", err, i.Definition)
 			continue
 		}
-		if slices.ContainsFunc(i.plan.(explainer).Dependencies(), func(d pipeline.Dependency) bool { return d.Reconcile }) {
+		if slices.ContainsFunc(i.plan.(explainer).Dependencies(), func(d model.Dependency) bool { return d.Reconcile }) {
 			r.count(&r.fallbacks)
 		}
 		r.indexes = append(r.indexes, i)
@@ -210,12 +210,12 @@ func (r *run) load() {
 	}
 }
 
-func (r *run) follow() pipeline.Feed {
-	var plans []pipeline.Plan
+func (r *run) follow() model.Feed {
+	var plans []model.Plan
 	for _, i := range r.indexes {
 		plans = append(plans, i.plan)
 	}
-	feed, err := r.source.Follow(r.Context(), pipeline.Position{}, plans)
+	feed, err := r.source.Follow(r.Context(), model.Position{}, plans)
 	r.must(err)
 	ended := make(chan error)
 	go func() { ended <- feed.Run(r.Context()) }()
@@ -224,7 +224,7 @@ func (r *run) follow() pipeline.Feed {
 }
 
 // step changes one row, and requires each index to be right once it has read what the feed names.
-func (r *run) step(feed pipeline.Feed) {
+func (r *run) step(feed model.Feed) {
 	ctx, cancel := context.WithTimeout(r.Context(), stepLimit)
 	defer cancel()
 	change, err := r.generator.Change(ctx, r.db)
@@ -239,7 +239,7 @@ func (r *run) step(feed pipeline.Feed) {
 		if !i.MayFeel(change) {
 			continue
 		}
-		var stale pipeline.Stale
+		var stale model.Stale
 		if taken.Stale != nil {
 			stale = taken.Stale[at]
 		}

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -21,7 +22,7 @@ type topic struct {
 
 type partition struct {
 	// records are events, and marks, which have only a version.
-	records          []pipeline.Event
+	records          []model.Event
 	start, committed int
 	// mark is the highest one before committed.
 	mark  watermark.Epoch
@@ -49,14 +50,14 @@ type transport struct{ *process }
 
 func (transport) Topic() string { return "events" }
 
-func (t transport) Open(ctx context.Context, epoch watermark.Epoch, previous pipeline.TransportState) (_ pipeline.Publisher, lost bool, err error) {
+func (t transport) Open(ctx context.Context, epoch watermark.Epoch, previous model.TransportState) (_ model.Publisher, lost bool, err error) {
 	p := &publisher{process: t.process, epoch: epoch}
 	err = t.call(ctx, kafka, "Open", func() error {
 		p.incarnation = t.topic.incarnation
 		lost = len(previous.Ends) > 0 && previous.Ends[0]/offsetsPerIncarnation != int64(p.incarnation)
 		p.ends = make([]int, len(t.topic.partitions))
 		for i := range p.ends {
-			p.add(i, pipeline.Event{Version: epoch.First()})
+			p.add(i, model.Event{Version: epoch.First()})
 		}
 		t.broadcast()
 		return nil
@@ -64,7 +65,7 @@ func (t transport) Open(ctx context.Context, epoch watermark.Epoch, previous pip
 	return p, lost, err
 }
 
-func (t transport) Consume(ctx context.Context, newSink func() pipeline.Sink) error {
+func (t transport) Consume(ctx context.Context, newSink func() model.Sink) error {
 	var partitions int
 	t.locked(func() {
 		partitions, t.topic.members = len(t.topic.partitions), append(t.topic.members, t.process)
@@ -89,7 +90,7 @@ func (t transport) Consume(ctx context.Context, newSink func() pipeline.Sink) er
 }
 
 // consume serves one assignment. It hears of its end only when it next asks the broker.
-func (t transport) consume(parent context.Context, number int, sink pipeline.Sink) error {
+func (t transport) consume(parent context.Context, number int, sink model.Sink) error {
 	var assignment int
 	var part *partition
 	err := t.until(parent, func() bool {
@@ -109,7 +110,7 @@ func (t transport) consume(parent context.Context, number int, sink pipeline.Sin
 		})
 	}
 	for err == nil {
-		var events []pipeline.Event
+		var events []model.Event
 		var mark watermark.Epoch
 		var next int
 		var gap bool
@@ -149,7 +150,7 @@ func (t transport) consume(parent context.Context, number int, sink pipeline.Sin
 
 // retry repeats a request whose answer was lost, so records are duplicated.
 func (p *process) retry(ctx context.Context, name string, serve func() error) error {
-	return pipeline.Retry(ctx, slog.New(slog.DiscardHandler), name, func() error { return p.call(ctx, kafka, name, serve) })
+	return retry.Do(ctx, slog.New(slog.DiscardHandler), name, func() error { return p.call(ctx, kafka, name, serve) })
 }
 
 type publisher struct {
@@ -159,7 +160,7 @@ type publisher struct {
 	ends        []int
 }
 
-func (p *publisher) add(number int, e pipeline.Event) {
+func (p *publisher) add(number int, e model.Event) {
 	part := &p.topic.partitions[number]
 	part.records = append(part.records, e)
 	p.ends[number] = len(part.records)
@@ -167,30 +168,30 @@ func (p *publisher) add(number int, e pipeline.Event) {
 
 func (p *publisher) intact() error {
 	if p.incarnation != p.topic.incarnation {
-		return pipeline.ErrEventsLost
+		return model.ErrEventsLost
 	}
 	for _, part := range p.topic.partitions {
 		if part.mark > p.epoch {
-			return &pipeline.EpochBehindError{Seen: part.mark}
+			return &model.EpochBehindError{Seen: part.mark}
 		}
 	}
 	return nil
 }
 
-func (p *publisher) Publish(ctx context.Context, events []pipeline.Event) error {
+func (p *publisher) Publish(ctx context.Context, events []model.Event) error {
 	return p.retry(ctx, "Publish", func() error {
 		if err := p.intact(); err != nil {
 			return err
 		}
 		for _, e := range events {
-			p.add(pipeline.Slot(e.ID, len(p.ends)), e)
+			p.add(model.Slot(e.ID, len(p.ends)), e)
 		}
 		p.broadcast()
 		return nil
 	})
 }
 
-func (p *publisher) behind(ends []int) (backlog pipeline.Backlog) {
+func (p *publisher) behind(ends []int) (backlog model.Backlog) {
 	for i, end := range ends {
 		backlog.Events += int64(max(0, end-p.topic.partitions[i].committed))
 		backlog.Applied += int64(p.topic.partitions[i].committed)
@@ -199,12 +200,12 @@ func (p *publisher) behind(ends []int) (backlog pipeline.Backlog) {
 	return backlog
 }
 
-func (p *publisher) LastBacklog() (backlog pipeline.Backlog) {
+func (p *publisher) LastBacklog() (backlog model.Backlog) {
 	p.locked(func() { backlog = p.behind(p.ends) })
 	return backlog
 }
 
-func (p *publisher) Backlog(ctx context.Context) (pipeline.Backlog, error) {
+func (p *publisher) Backlog(ctx context.Context) (model.Backlog, error) {
 	return p.LastBacklog(), p.Check(ctx)
 }
 
@@ -219,7 +220,7 @@ func (p *publisher) AwaitSinks(ctx context.Context) error {
 
 func (p *publisher) Check(ctx context.Context) error { return p.call(ctx, kafka, "Check", p.intact) }
 
-func (p *publisher) State() (state pipeline.TransportState) {
+func (p *publisher) State() (state model.TransportState) {
 	p.locked(func() {
 		for _, end := range p.ends {
 			state.Ends = append(state.Ends, int64(p.incarnation)*offsetsPerIncarnation+int64(end))

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -50,11 +51,11 @@ func (s *story) stopLeader() {
 	s.must(s.until(s.ctx, func() bool { return s.leader.exited }))
 }
 
-func (s *story) rebuild(definition pipeline.Definition) {
-	id, err := s.client.node.Ask(s.ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobRebuild, Alias: alias, Definition: &definition})
+func (s *story) rebuild(definition model.Definition) {
+	id, err := s.client.node.Ask(s.ctx, model.Request{Action: model.AskJob, Kind: model.JobRebuild, Alias: alias, Definition: &definition})
 	s.must(err)
-	job, err := s.client.node.Watch(s.ctx, id, func(pipeline.Job) {})
-	if s.must(err); job.State != pipeline.JobDone {
+	job, err := s.client.node.Watch(s.ctx, id, func(model.Job) {})
+	if s.must(err); job.State != model.JobDone {
 		s.t.Fatalf("the rebuild is %s: %s", job.State, job.Outcome)
 	}
 }
@@ -90,7 +91,7 @@ func TestWaitForAnIndexThatTheLeaderLacks(t *testing.T) {
 		s.lead()
 		newer := s.connect("newer", "offers")
 		for _, only := range []string{"", "offers"} {
-			_, err := newer.node.Ask(s.ctx, pipeline.Request{Action: pipeline.AskWait, Alias: only})
+			_, err := newer.node.Ask(s.ctx, model.Request{Action: model.AskWait, Alias: only})
 			if err == nil || !strings.Contains(err.Error(), `no index "offers"`) {
 				s.t.Errorf("waiting for %q returned %v", only, err)
 			}
@@ -102,7 +103,7 @@ func TestWaitWhoseAnswerIsLostInARestore(t *testing.T) {
 	tell(t, func(s *story) {
 		s.lead()
 		for range 2 {
-			s.locked(func() { s.store.inbox.Requests = []pipeline.Request{{ID: "same", Action: pipeline.AskWait}} })
+			s.locked(func() { s.store.inbox.Requests = []model.Request{{ID: "same", Action: model.AskWait}} })
 			s.must(s.until(s.ctx, func() bool { return s.store.inbox.Requests[0].Reply != nil }))
 		}
 	})
@@ -186,10 +187,10 @@ func TestBusyFeedBehindOneUnwrittenChange(t *testing.T) {
 // sinkLender hands a process's sink to the test, in place of a partition.
 type sinkLender struct {
 	transport
-	lent chan pipeline.Sink
+	lent chan model.Sink
 }
 
-func (l sinkLender) Consume(ctx context.Context, newSink func() pipeline.Sink) error {
+func (l sinkLender) Consume(ctx context.Context, newSink func() model.Sink) error {
 	l.lent <- newSink()
 	<-ctx.Done()
 	return ctx.Err()
@@ -198,7 +199,7 @@ func (l sinkLender) Consume(ctx context.Context, newSink func() pipeline.Sink) e
 func TestSinkReadsTheStateBeforeTheLeaderAddsAGeneration(t *testing.T) {
 	tell(t, func(s *story) {
 		const epoch = watermark.Epoch(7)
-		lender := sinkLender{transport{s.client}, make(chan pipeline.Sink)}
+		lender := sinkLender{transport{s.client}, make(chan model.Sink)}
 		options := s.client.options()
 		options.Transport = lender
 		s.tasks.Go(func() {
@@ -207,13 +208,13 @@ func TestSinkReadsTheStateBeforeTheLeaderAddsAGeneration(t *testing.T) {
 			}
 		})
 		sink, owner := <-lender.lent, func(context.Context) error { return nil }
-		g := pipeline.Generation{Alias: alias, Number: 1, Role: pipeline.Live}
-		event := pipeline.Event{Op: pipeline.Put, Index: g.Index(), ID: "a", Version: (epoch - 1).First(), Body: []byte(`{"Commit":1}`)}
+		g := model.Generation{Alias: alias, Number: 1, Role: model.Live}
+		event := model.Event{Op: model.Put, Index: g.Index(), ID: "a", Version: (epoch - 1).First(), Body: []byte(`{"Commit":1}`)}
 
-		s.store.state = pipeline.State{Epoch: epoch, Transport: pipeline.TransportState{Topic: lender.Topic(), Since: epoch}}
-		s.must(sink.Apply(s.ctx, []pipeline.Event{event}, owner))
-		s.store.state.Generations, event.Version = []pipeline.Generation{g}, epoch.First()
-		s.must(sink.Apply(s.ctx, []pipeline.Event{event}, owner))
+		s.store.state = model.State{Epoch: epoch, Transport: model.TransportState{Topic: lender.Topic(), Since: epoch}}
+		s.must(sink.Apply(s.ctx, []model.Event{event}, owner))
+		s.store.state.Generations, event.Version = []model.Generation{g}, epoch.First()
+		s.must(sink.Apply(s.ctx, []model.Event{event}, owner))
 		if in := s.cluster.indexes[g.Index()]; in == nil || in.documents["a"].version != event.Version {
 			s.t.Error("the event of the new generation was dropped")
 		}
@@ -243,8 +244,8 @@ func TestReplayAskedForBeforeTheFillFollowsChanges(t *testing.T) {
 	tell(t, func(s *story) {
 		s.before("Count", func() {
 			s.tasks.Go(func() {
-				span := &pipeline.Span{From: time.Now().Add(-time.Hour), To: time.Now()}
-				if _, err := s.client.node.Ask(s.ctx, pipeline.Request{Action: pipeline.AskJob, Kind: pipeline.JobReplay, Alias: alias, Span: span}); err != nil {
+				span := &model.Span{From: time.Now().Add(-time.Hour), To: time.Now()}
+				if _, err := s.client.node.Ask(s.ctx, model.Request{Action: model.AskJob, Kind: model.JobReplay, Alias: alias, Span: span}); err != nil {
 					s.t.Error(err)
 				}
 			})
@@ -263,7 +264,7 @@ func TestCancelWhileTheAliasMoves(t *testing.T) {
 	tell(t, func(s *story) {
 		s.lead()
 		s.before("PointAlias", func() {
-			err := s.client.node.Control(s.ctx, pipeline.AskCancel, "2")
+			err := s.client.node.Control(s.ctx, model.AskCancel, "2")
 			if err == nil || !strings.Contains(err.Error(), "too late") {
 				s.t.Errorf("cancelling returned %v", err)
 			}
@@ -281,7 +282,7 @@ func TestLeaseThatLandsOnAStateLostMeanwhile(t *testing.T) {
 			s.stopLeader()
 			s.locked(func() {
 				lost = s.store.state.Epoch
-				s.store.restore(store{failures: map[documentKey]pipeline.Failure{}})
+				s.store.restore(store{failures: map[documentKey]model.Failure{}})
 				s.broadcast()
 			})
 		})
@@ -351,7 +352,7 @@ func TestAssistBesideRunInOneNode(t *testing.T) {
 		s.locked(func() { epoch = s.store.state.Epoch })
 		for range 2 {
 			s.must(s.leader.node.Assist(s.ctx, pipeline.Duties{Capture: true, Sink: true}, func(ctx context.Context) error {
-				_, err := s.leader.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait, Reconcile: true})
+				_, err := s.leader.node.Ask(ctx, model.Request{Action: model.AskWait, Reconcile: true})
 				return err
 			}))
 		}
@@ -377,7 +378,7 @@ func TestBlockedIndexCatchesUpFromBeforeWhatKafkaHeld(t *testing.T) {
 					if live.blocked = true; jobInFlight {
 						// The log does not name this change, so only the reconcile brings it.
 						s.table.set("b", row{exists: true, Brand: 2})
-						s.commit(commit{stale: pipeline.Stale{Doubt: "a statement"}}, 0)
+						s.commit(commit{stale: model.Stale{Doubt: "a statement"}}, 0)
 					}
 				})
 				s.set("a", row{exists: true, Brand: 2})
@@ -389,7 +390,7 @@ func TestBlockedIndexCatchesUpFromBeforeWhatKafkaHeld(t *testing.T) {
 				s.must(s.wait(s.ctx, s.client))
 				s.locked(func() {
 					jobs := s.store.state.Jobs
-					if last := jobs[len(jobs)-1].Kind; (last == pipeline.JobReconcile) != jobInFlight {
+					if last := jobs[len(jobs)-1].Kind; (last == model.JobReconcile) != jobInFlight {
 						s.t.Errorf("the last job is a %s", last)
 					}
 				})

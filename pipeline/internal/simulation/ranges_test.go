@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // The simulated index fails a test when a document goes backwards or a wait vouches for too much.
@@ -17,7 +17,7 @@ func TestRangeThatIsOvertaken(t *testing.T) {
 		"by a delete, and more changes than a lane remembers": func(s *story) {
 			s.put("a", row{}, 0)
 			s.after(time.Second, func() {
-				var others pipeline.Stale
+				var others model.Stale
 				for i := range 70_000 {
 					others.IDs = append(others.IDs, fmt.Sprint("absent ", i))
 				}
@@ -47,7 +47,7 @@ func TestRangeFromBeforeACascade(t *testing.T) {
 		s.before("RangeRead", func() {
 			s.locked(func() {
 				s.table.set("a", row{exists: true})
-				s.commit(commit{stale: pipeline.Stale{Holders: []pipeline.Holders{{Field: []string{"Tag"}, Values: []string{"1"}}}}}, 0)
+				s.commit(commit{stale: model.Stale{Holders: []model.Holders{{Field: []string{"Tag"}, Values: []string{"1"}}}}}, 0)
 			})
 			time.Sleep(gcDeletes)
 		})

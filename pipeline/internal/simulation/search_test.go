@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -27,7 +26,7 @@ type cluster struct {
 
 type index struct {
 	identity   int
-	definition *pipeline.Definition
+	definition *model.Definition
 	// Searches see only what was refreshed, and nothing refreshes by itself.
 	documents, searchable map[string]document
 	sequence              int64
@@ -46,7 +45,7 @@ type document struct {
 
 var errNoIndex = errors.New("no such index")
 
-func (c *cluster) create(name string, definition *pipeline.Definition) {
+func (c *cluster) create(name string, definition *model.Definition) {
 	c.identity++
 	c.indexes[name] = &index{identity: c.identity, definition: definition, documents: map[string]document{}}
 }
@@ -69,7 +68,7 @@ func (c clusterClient) on(ctx context.Context, call, name string, serve func(*in
 	})
 }
 
-func (c clusterClient) Write(ctx context.Context, events []pipeline.Event) (rejections []pipeline.Rejection, err error) {
+func (c clusterClient) Write(ctx context.Context, events []model.Event) (rejections []model.Rejection, err error) {
 	err = c.call(ctx, search, "Write", func() error {
 		for i, e := range events {
 			if rejection := c.write(e); rejection != nil {
@@ -82,28 +81,28 @@ func (c clusterClient) Write(ctx context.Context, events []pipeline.Event) (reje
 	return rejections, err
 }
 
-func (c clusterClient) write(e pipeline.Event) *pipeline.Rejection {
+func (c clusterClient) write(e model.Event) *model.Rejection {
 	if c.chance(c.flakiness) {
-		return &pipeline.Rejection{Verdict: pipeline.TryAgain, Reason: "too many requests"}
+		return &model.Rejection{Verdict: model.TryAgain, Reason: "too many requests"}
 	}
 	if c.cluster.indexes[e.Index] == nil {
 		c.cluster.create(e.Index, nil)
 	}
 	in := c.cluster.indexes[e.Index]
 	if in.blocked {
-		return &pipeline.Rejection{Verdict: pipeline.TryAgain, Reason: "blocked"}
+		return &model.Rejection{Verdict: model.TryAgain, Reason: "blocked"}
 	}
 	old, next := in.documents[e.ID], document{version: e.Version, written: time.Now()}
-	if e.Op == pipeline.Put {
+	if e.Op == model.Put {
 		if err := json.Unmarshal(e.Body, &next.row); err != nil || next.row.Flaw != sound {
-			return &pipeline.Rejection{Verdict: pipeline.Refused, Reason: "mapping error"}
+			return &model.Rejection{Verdict: model.Refused, Reason: "mapping error"}
 		}
 		next.body, next.reached = e.Body, next.row.Commit
 	}
 	if old.version > e.Version && (old.body != nil || time.Since(old.written) < gcDeletes) {
-		return &pipeline.Rejection{Verdict: pipeline.Superseded, Current: old.version}
+		return &model.Rejection{Verdict: model.Superseded, Current: old.version}
 	}
-	if e.Op == pipeline.Delete {
+	if e.Op == model.Delete {
 		var deleted bool
 		if next.reached, deleted = c.table.firstAbsence(e.ID, old.reached); !deleted {
 			c.violate("%s/%s went backwards: deleted, though it has existed since commit %d", e.Index, e.ID, old.reached)
@@ -132,19 +131,19 @@ func (c clusterClient) Blocks(ctx context.Context, names []string) (map[string]m
 	})
 }
 
-func (c clusterClient) Fetch(ctx context.Context, name string, ids []string) ([]pipeline.Stored, error) {
-	stored := make([]pipeline.Stored, len(ids))
+func (c clusterClient) Fetch(ctx context.Context, name string, ids []string) ([]model.Stored, error) {
+	stored := make([]model.Stored, len(ids))
 	return stored, c.on(ctx, "Fetch", name, func(in *index) error {
 		for i, id := range ids {
 			if d := in.documents[id]; d.body != nil {
-				stored[i] = pipeline.Stored{Body: d.body, Version: d.version}
+				stored[i] = model.Stored{Body: d.body, Version: d.version}
 			}
 		}
 		return nil
 	})
 }
 
-func (c clusterClient) List(ctx context.Context, name string, filter pipeline.Filter, cursor pipeline.ListCursor, limit int) (ids []string, _ pipeline.ListCursor, err error) {
+func (c clusterClient) List(ctx context.Context, name string, filter model.Filter, cursor model.ListCursor, limit int) (ids []string, _ model.ListCursor, err error) {
 	err = c.on(ctx, "List", name, func(in *index) error {
 		for id, d := range in.searchable {
 			if d.body != nil && d.sequence > cursor.Sequence && (filter.Holders == nil || slices.Contains(filter.Holders.Values, strconv.Itoa(d.row.Tag))) {
@@ -182,18 +181,18 @@ func (c clusterClient) Refresh(ctx context.Context, names []string) error {
 	return nil
 }
 
-func (c clusterClient) Describe(ctx context.Context, _ string) (infos []pipeline.IndexInfo, err error) {
+func (c clusterClient) Describe(ctx context.Context, _ string) (infos []model.IndexInfo, err error) {
 	err = c.call(ctx, search, "Describe", func() error {
 		for _, name := range slices.Sorted(maps.Keys(c.cluster.indexes)) {
 			in := c.cluster.indexes[name]
-			infos = append(infos, pipeline.IndexInfo{Name: name, Identity: strconv.Itoa(in.identity), HasAlias: name == c.cluster.aliased, Definition: in.definition})
+			infos = append(infos, model.IndexInfo{Name: name, Identity: strconv.Itoa(in.identity), HasAlias: name == c.cluster.aliased, Definition: in.definition})
 		}
 		return nil
 	})
 	return infos, err
 }
 
-func (c clusterClient) Create(ctx context.Context, g pipeline.Generation, _ []pipeline.Field) error {
+func (c clusterClient) Create(ctx context.Context, g model.Generation, _ []model.Field) error {
 	return c.call(ctx, search, "Create", func() error {
 		if c.cluster.indexes[g.Index()] != nil {
 			return errors.New("the index already exists")
@@ -204,15 +203,15 @@ func (c clusterClient) Create(ctx context.Context, g pipeline.Generation, _ []pi
 	})
 }
 
-func (c clusterClient) AddFields(ctx context.Context, g pipeline.Generation, _ []pipeline.Field) error {
+func (c clusterClient) AddFields(ctx context.Context, g model.Generation, _ []model.Field) error {
 	return c.on(ctx, "AddFields", g.Index(), func(*index) error { return nil })
 }
 
-func (c clusterClient) FinishLoading(ctx context.Context, g pipeline.Generation) error {
+func (c clusterClient) FinishLoading(ctx context.Context, g model.Generation) error {
 	return c.on(ctx, "FinishLoading", g.Index(), func(*index) error { return nil })
 }
 
-func (c clusterClient) PointAlias(ctx context.Context, g pipeline.Generation, _ bool) error {
+func (c clusterClient) PointAlias(ctx context.Context, g model.Generation, _ bool) error {
 	return c.on(ctx, "PointAlias", g.Index(), func(*index) error {
 		c.note("%s points the alias at %s", c.name, g.Index())
 		if c.cluster.aliased = g.Index(); c.damage == 0 {

@@ -15,7 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -82,7 +82,7 @@ var writes = []action{
 	{"touch", (*scenario).touch},
 	{"statement", func(s *scenario) {
 		s.scramble()
-		s.commit(commit{stale: pipeline.Stale{Doubt: "a statement"}}, s.hidden())
+		s.commit(commit{stale: model.Stale{Doubt: "a statement"}}, s.hidden())
 	}},
 }
 
@@ -109,7 +109,7 @@ var faults = []action{
 	{"add or remove Kafka", (*scenario).switchTransport},
 	{"delete the state", func(s *scenario) {
 		s.damage++
-		s.store.restore(store{failures: map[documentKey]pipeline.Failure{}})
+		s.store.restore(store{failures: map[documentKey]model.Failure{}})
 	}},
 	{"back up the state", func(s *scenario) {
 		backup := s.store.backUp()
@@ -121,16 +121,16 @@ var faults = []action{
 	{"raise a version", (*scenario).raiseVersion},
 	{"rebuild", (*scenario).rebuild},
 	{"rebuild", (*scenario).rebuild},
-	{"rollback", func(s *scenario) { s.askJob(pipeline.Request{Kind: pipeline.JobRollback}) }},
+	{"rollback", func(s *scenario) { s.askJob(model.Request{Kind: model.JobRollback}) }},
 	{"replay", func(s *scenario) {
-		s.askJob(pipeline.Request{Kind: pipeline.JobReplay, Span: &pipeline.Span{From: time.Now().Add(-s.within(5 * time.Second)), To: time.Now()}})
+		s.askJob(model.Request{Kind: model.JobReplay, Span: &model.Span{From: time.Now().Add(-s.within(5 * time.Second)), To: time.Now()}})
 	}},
-	{"repair", func(s *scenario) { s.askJob(pipeline.Request{Kind: pipeline.JobRepair}) }},
-	{"retry", func(s *scenario) { s.askJob(pipeline.Request{Kind: pipeline.JobRetry}) }},
+	{"repair", func(s *scenario) { s.askJob(model.Request{Kind: model.JobRepair}) }},
+	{"retry", func(s *scenario) { s.askJob(model.Request{Kind: model.JobRetry}) }},
 	{"verify", (*scenario).verify},
-	{"pause", func(s *scenario) { s.control(pipeline.AskPause) }},
-	{"resume", func(s *scenario) { s.control(pipeline.AskResume) }},
-	{"cancel", func(s *scenario) { s.abandoned = true; s.control(pipeline.AskCancel) }},
+	{"pause", func(s *scenario) { s.control(model.AskPause) }},
+	{"resume", func(s *scenario) { s.control(model.AskResume) }},
+	{"cancel", func(s *scenario) { s.abandoned = true; s.control(model.AskCancel) }},
 }
 
 // some keeps a few actions. With all of them in every run, the reconcile that
@@ -185,7 +185,7 @@ func (s *scenario) setUp() {
 	for i := range rowCount {
 		s.table.set(fmt.Sprintf("%02d", i), s.newRow())
 	}
-	s.commit(commit{stale: pipeline.Stale{IDs: s.table.ids()}}, 0)
+	s.commit(commit{stale: model.Stale{IDs: s.table.ids()}}, 0)
 	s.client = s.connect("client")
 	for range 1 + s.dice.IntN(3) {
 		s.start()
@@ -207,9 +207,9 @@ func (s *scenario) converge() {
 		if err == nil {
 			err = s.wait(ctx, s.client)
 		}
-		var state pipeline.State
+		var state model.State
 		s.locked(func() { state = s.store.state })
-		remedy := pipeline.Request{Action: pipeline.AskJob, Alias: alias}
+		remedy := model.Request{Action: model.AskJob, Alias: alias}
 		switch {
 		case ctx.Err() != nil:
 			s.locked(func() {
@@ -221,11 +221,11 @@ func (s *scenario) converge() {
 		case err == nil:
 			s.locked(s.checkEnd)
 			return
-		case errors.Is(err, pipeline.ErrPaused):
+		case errors.Is(err, model.ErrPaused):
 			s.locked(s.mendRows)
-			remedy.Kind = pipeline.JobRetry
+			remedy.Kind = model.JobRetry
 		case s.abandoned && strings.Contains(err.Error(), "--repair"):
-			remedy.Kind = pipeline.JobRepair
+			remedy.Kind = model.JobRepair
 		default:
 			s.locked(func() { s.violate("the last wait failed: %v", err) })
 			return
@@ -236,9 +236,9 @@ func (s *scenario) converge() {
 }
 
 // unfinished returns the open jobs, but not those that a paused generation is owed.
-func unfinished(state pipeline.State) []pipeline.Job {
-	return slices.DeleteFunc(slices.Clone(state.Jobs), func(job pipeline.Job) bool {
-		paused := func(g pipeline.Generation) bool { return g.Index() == job.Generation && g.Paused != "" }
+func unfinished(state model.State) []model.Job {
+	return slices.DeleteFunc(slices.Clone(state.Jobs), func(job model.Job) bool {
+		paused := func(g model.Generation) bool { return g.Index() == job.Generation && g.Paused != "" }
 		return !job.Ended.IsZero() || slices.ContainsFunc(state.Generations, paused)
 	})
 }
@@ -246,18 +246,18 @@ func unfinished(state pipeline.State) []pipeline.Job {
 // finishJobs resumes the paused jobs and waits for all that can run.
 func (s *scenario) finishJobs(ctx context.Context) error {
 	for {
-		var jobs []pipeline.Job
+		var jobs []model.Job
 		var pausing bool
 		s.locked(func() {
 			jobs = unfinished(s.store.state)
-			pausing = slices.ContainsFunc(s.store.inbox.Requests, func(r pipeline.Request) bool { return r.Action == pipeline.AskPause && r.Reply == nil })
+			pausing = slices.ContainsFunc(s.store.inbox.Requests, func(r model.Request) bool { return r.Action == model.AskPause && r.Reply == nil })
 		})
 		if len(jobs) == 0 && !pausing {
 			return nil
 		}
 		for _, job := range jobs {
-			if job.State == pipeline.JobPaused {
-				err := s.client.node.Control(ctx, pipeline.AskResume, job.ID)
+			if job.State == model.JobPaused {
+				err := s.client.node.Control(ctx, model.AskResume, job.ID)
 				s.locked(func() { s.note("resumed job %s: %v", job.ID, err) })
 			}
 		}
@@ -270,13 +270,13 @@ func (s *scenario) finishJobs(ctx context.Context) error {
 func (s *scenario) checkEnd() {
 	s.checkEqual(s.cluster.aliased)
 	for _, job := range s.store.state.Jobs {
-		if (job.Kind == pipeline.JobRepair || job.Kind == pipeline.JobVerify) && s.damage == 0 && !s.abandoned {
+		if (job.Kind == model.JobRepair || job.Kind == model.JobVerify) && s.damage == 0 && !s.abandoned {
 			s.checkNoAlarm(job.Report)
 		}
 	}
 }
 
-func (s *scenario) checkNoAlarm(report pipeline.Report) {
+func (s *scenario) checkNoAlarm(report model.Report) {
 	for _, sample := range report.Samples {
 		if !slices.ContainsFunc(s.table.history[sample.ID], func(r row) bool { return r.Flaw != sound }) {
 			s.violate("a comparison raised a false alarm: %+v", sample)
@@ -289,7 +289,7 @@ func (w *world) wait(ctx context.Context, client *process) error {
 	var committed, damage int
 	w.locked(func() { committed, damage = w.table.visible, w.damage })
 	asked := time.Since(w.began)
-	_, err := client.node.Ask(ctx, pipeline.Request{Action: pipeline.AskWait})
+	_, err := client.node.Ask(ctx, model.Request{Action: model.AskWait})
 	w.locked(func() {
 		w.note("the wait asked at %.4f for commit %d returns %v", asked.Seconds(), committed, err)
 		if err == nil && damage == w.damage {
@@ -345,7 +345,7 @@ func (s *scenario) cascade() {
 			s.table.set(id, r)
 		}
 	}
-	s.commit(commit{stale: pipeline.Stale{Holders: []pipeline.Holders{{Field: []string{"Tag"}, Values: []string{strconv.Itoa(tag)}}}}}, s.hidden())
+	s.commit(commit{stale: model.Stale{Holders: []model.Holders{{Field: []string{"Tag"}, Values: []string{strconv.Itoa(tag)}}}}}, s.hidden())
 }
 
 // scramble changes rows without naming them in the log.
@@ -447,18 +447,18 @@ func (s *scenario) raiseVersion() {
 }
 
 func (s *scenario) rebuild() {
-	s.askJob(pipeline.Request{Kind: pipeline.JobRebuild, Definition: new(definition()), Force: s.dice.IntN(2) == 0})
+	s.askJob(model.Request{Kind: model.JobRebuild, Definition: new(definition()), Force: s.dice.IntN(2) == 0})
 }
 
-func (s *scenario) askJob(request pipeline.Request) {
-	request.Action, request.Alias = pipeline.AskJob, alias
+func (s *scenario) askJob(request model.Request) {
+	request.Action, request.Alias = model.AskJob, alias
 	s.askers.Go(func() {
 		id, err := s.client.node.Ask(s.ctx, request)
 		s.locked(func() { s.note("%s is job %q: %v", request.Kind, id, err) })
 	})
 }
 
-func (s *scenario) control(action pipeline.Action) {
+func (s *scenario) control(action model.Action) {
 	id := strconv.Itoa(s.store.state.LastJob + 1 - s.dice.IntN(3))
 	s.askers.Go(func() {
 		err := s.client.node.Control(s.ctx, action, id)
@@ -470,7 +470,7 @@ func (s *scenario) control(action pipeline.Action) {
 func (s *scenario) verify() {
 	led := s.store.state.Lease.Owner != ""
 	s.askers.Go(func() {
-		report, err := s.client.node.Verify(s.ctx, alias, func(pipeline.Job) {})
+		report, err := s.client.node.Verify(s.ctx, alias, func(model.Job) {})
 		s.locked(func() {
 			s.note("verify finds %d differences: %v", report.Differences(), err)
 			if err == nil && led && !s.upset && !s.abandoned && s.damage == 0 && s.tuning.MaxFailures > rowCount {

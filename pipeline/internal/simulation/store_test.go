@@ -6,32 +6,32 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 type documentKey struct{ index, id string }
 
 // store is the state index. Documents go through JSON once, when they are saved.
 type store struct {
-	state                  pipeline.State
-	inbox                  pipeline.Inbox
-	stateStamp, inboxStamp pipeline.Stamp
+	state                  model.State
+	inbox                  model.Inbox
+	stateStamp, inboxStamp model.Stamp
 	writes                 int
-	failures               map[documentKey]pipeline.Failure
+	failures               map[documentKey]model.Failure
 	// everListed is the checker's own, and survives what the store loses.
 	everListed map[documentKey]bool
 }
 
-func save[T any](s *store, stored *T, current *pipeline.Stamp, value T, loaded pipeline.Stamp) error {
+func save[T any](s *store, stored *T, current *model.Stamp, value T, loaded model.Stamp) error {
 	if loaded != *current {
-		return pipeline.ErrConflict
+		return model.ErrConflict
 	}
 	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
 	s.writes++
-	*stored, *current = *new(T), pipeline.Stamp{Term: 1, Sequence: s.writes}
+	*stored, *current = *new(T), model.Stamp{Term: 1, Sequence: s.writes}
 	return json.Unmarshal(text, stored)
 }
 
@@ -52,21 +52,21 @@ func (s storeClient) Prepare(ctx context.Context) error {
 	return s.call(ctx, stateIndex, "Prepare", nothing)
 }
 
-func (s storeClient) LoadState(ctx context.Context) (state pipeline.State, stamp pipeline.Stamp, err error) {
+func (s storeClient) LoadState(ctx context.Context) (state model.State, stamp model.Stamp, err error) {
 	err = s.call(ctx, stateIndex, "LoadState", func() error { state, stamp = s.store.state, s.store.stateStamp; return nil })
 	state.Generations, state.Jobs = slices.Clone(state.Generations), slices.Clone(state.Jobs)
 	state.Retired, state.LastNumbers = slices.Clone(state.Retired), maps.Clone(state.LastNumbers)
 	return state, stamp, err
 }
 
-func (s storeClient) SaveState(ctx context.Context, state pipeline.State, loaded pipeline.Stamp) error {
+func (s storeClient) SaveState(ctx context.Context, state model.State, loaded model.Stamp) error {
 	return s.call(ctx, stateIndex, "SaveState", func() error {
 		defer s.broadcast()
 		return save(&s.store, &s.store.state, &s.store.stateStamp, state, loaded)
 	})
 }
 
-func (s storeClient) LoadInbox(ctx context.Context) (inbox pipeline.Inbox, stamp pipeline.Stamp, err error) {
+func (s storeClient) LoadInbox(ctx context.Context) (inbox model.Inbox, stamp model.Stamp, err error) {
 	err = s.call(ctx, stateIndex, "LoadInbox", func() error {
 		inbox.Requests, stamp = slices.Clone(s.store.inbox.Requests), s.store.inboxStamp
 		return nil
@@ -74,14 +74,14 @@ func (s storeClient) LoadInbox(ctx context.Context) (inbox pipeline.Inbox, stamp
 	return inbox, stamp, err
 }
 
-func (s storeClient) SaveInbox(ctx context.Context, inbox pipeline.Inbox, loaded pipeline.Stamp) error {
+func (s storeClient) SaveInbox(ctx context.Context, inbox model.Inbox, loaded model.Stamp) error {
 	return s.call(ctx, stateIndex, "SaveInbox", func() error {
 		defer s.broadcast()
 		return save(&s.store, &s.store.inbox, &s.store.inboxStamp, inbox, loaded)
 	})
 }
 
-func (s storeClient) RecordFailures(ctx context.Context, failures []pipeline.Failure) error {
+func (s storeClient) RecordFailures(ctx context.Context, failures []model.Failure) error {
 	return s.call(ctx, stateIndex, "RecordFailures", func() error {
 		for _, f := range failures {
 			if key := (documentKey{f.Index, f.ID}); s.store.failures[key].Version <= f.Version {
@@ -92,7 +92,7 @@ func (s storeClient) RecordFailures(ctx context.Context, failures []pipeline.Fai
 	})
 }
 
-func (s storeClient) ClearFailures(ctx context.Context, failures []pipeline.Failure) error {
+func (s storeClient) ClearFailures(ctx context.Context, failures []model.Failure) error {
 	return s.call(ctx, stateIndex, "ClearFailures", func() error {
 		for _, f := range failures {
 			if key := (documentKey{f.Index, f.ID}); s.store.failures[key].Version <= f.Version {
@@ -103,8 +103,8 @@ func (s storeClient) ClearFailures(ctx context.Context, failures []pipeline.Fail
 	})
 }
 
-func (s storeClient) Failures(ctx context.Context, index string, visit func([]pipeline.Failure) error) error {
-	var page []pipeline.Failure
+func (s storeClient) Failures(ctx context.Context, index string, visit func([]model.Failure) error) error {
+	var page []model.Failure
 	err := s.call(ctx, stateIndex, "Failures", func() error {
 		for key, f := range s.store.failures {
 			if key.index == index {

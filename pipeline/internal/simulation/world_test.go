@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -45,7 +46,7 @@ type world struct {
 	trace   []string
 	verbose bool
 
-	tuning    pipeline.Tuning
+	tuning    model.Tuning
 	useKafka  bool
 	flakiness float64
 	downUntil [serverCount]time.Time
@@ -68,14 +69,14 @@ func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
 		t: t, began: time.Now(), noise: rand.New(rand.NewPCG(seed, 1)), changed: make(chan struct{}),
 		holds: map[string]func(){},
-		tuning: pipeline.Tuning{
+		tuning: model.Tuning{
 			Lease: lease, Lanes: 2, PageSize: 5, MaxJobBacklog: 10, MaxFailures: 1000,
 			Windows:      watermark.Windows{Overlap: time.Second, Margin: 2 * time.Second},
 			KeepPrevious: time.Hour, StallAfter: 30 * time.Second, ExpireEvery: time.Minute,
 		},
 		table:   table{history: map[string][]row{}, byTime: true},
 		cluster: cluster{indexes: map[string]*index{}},
-		store:   store{failures: map[documentKey]pipeline.Failure{}, everListed: map[documentKey]bool{}},
+		store:   store{failures: map[documentKey]model.Failure{}, everListed: map[documentKey]bool{}},
 		topic:   topic{partitions: make([]partition, 2)},
 	}
 }
@@ -177,7 +178,7 @@ func (w *world) connect(name string, otherAliases ...string) *process {
 
 func (p *process) options() pipeline.Options {
 	options := pipeline.Options{
-		Name: "simulated", Indexes: map[string]pipeline.Definition{alias: definition()}, Tuning: p.tuning,
+		Name: "simulated", Indexes: map[string]model.Definition{alias: definition()}, Tuning: p.tuning,
 		Database: database{p}, Cluster: clusterClient{p}, Store: storeClient{p}, Log: slog.New(slog.DiscardHandler),
 	}
 	if p.useKafka {
@@ -189,8 +190,8 @@ func (p *process) options() pipeline.Options {
 	return options
 }
 
-func definition() pipeline.Definition {
-	return pipeline.Definition{Selection: pipeline.Selection{Table: alias}}
+func definition() model.Definition {
+	return model.Definition{Selection: model.Selection{Table: alias}}
 }
 
 // start runs a new process. The caller holds the lock.

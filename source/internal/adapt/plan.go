@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tidemark/tidemark/internal/async"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/watermark"
@@ -20,7 +20,7 @@ import (
 // may sort all the matches.
 const minLookupPage = 100
 
-// Plan implements pipeline.Plan.
+// Plan implements model.Plan.
 type Plan struct {
 	*plan.Plan
 	// blocked is set from when a query met a lock until the tables are free.
@@ -76,7 +76,7 @@ func (p *Plan) checkBlocked(ctx context.Context) error {
 // forLater keeps only an error's words, so that it is tried again as it is.
 func forLater(err error) error { return errors.New(err.Error()) }
 
-// Scan implements pipeline.Plan. It fills the page from as many queries as it
+// Scan implements model.Plan. It fills the page from as many queries as it
 // takes, because a short page means the end.
 func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]watermark.Row, error) {
 	var rows []watermark.Row
@@ -101,7 +101,7 @@ func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]
 	return rows, nil
 }
 
-// Absent implements pipeline.Plan.
+// Absent implements model.Plan.
 func (p *Plan) Absent(ctx context.Context, ids []string) (absent []string, _ error) {
 	for len(ids) > 0 {
 		asked := p.absentSize.Of(len(ids))
@@ -114,7 +114,7 @@ func (p *Plan) Absent(ctx context.Context, ids []string) (absent []string, _ err
 		case p.absentSize.Shrink(asked, err):
 			continue
 		case conn.OverLimit(err):
-			return nil, &pipeline.RowError{Err: err}
+			return nil, &model.RowError{Err: err}
 		case err != nil:
 			return nil, err
 		}
@@ -124,9 +124,9 @@ func (p *Plan) Absent(ctx context.Context, ids []string) (absent []string, _ err
 	return absent, nil
 }
 
-// Resolve implements pipeline.Plan. The caller halves the values first, and
+// Resolve implements model.Plan. The caller halves the values first, and
 // gives a cursor; only then are the pages cut.
-func (p *Plan) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *watermark.Cursor, limit int) (ids []string, _ error) {
+func (p *Plan) Resolve(ctx context.Context, lookup model.Lookup, cursor *watermark.Cursor, limit int) (ids []string, _ error) {
 	var size conn.Size
 	for len(ids) < limit {
 		asked := size.Of(limit - len(ids))
@@ -137,11 +137,11 @@ func (p *Plan) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *wate
 		})
 		switch {
 		case conn.OverLimit(err) && (cursor == nil || len(lookup.Values) > 1):
-			return nil, fmt.Errorf("%w: %w", pipeline.ErrBatchTooLarge, err)
+			return nil, fmt.Errorf("%w: %w", model.ErrBatchTooLarge, err)
 		case asked > minLookupPage && size.Shrink(asked, err):
 			continue
 		case conn.OverLimit(err):
-			return nil, &pipeline.RowError{Err: err}
+			return nil, &model.RowError{Err: err}
 		case err != nil:
 			return nil, err
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -20,33 +20,33 @@ const (
 	controls = 3
 )
 
-// Read implements pipeline.Plan.
-func (p *Plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+// Read implements model.Plan.
+func (p *Plan) Read(ctx context.Context, ids []string) ([]model.Document, error) {
 	return p.readToFit(ctx, p.Plan.Read, ids)
 }
 
 // ReadRange implements model.RangedPlan.
-func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]model.Document, error) {
 	return p.readToFit(ctx, p.Plan.ReadRange, ids)
 }
 
-type reader func(context.Context, []string) ([]pipeline.Document, error)
+type reader func(context.Context, []string) ([]model.Document, error)
 
-func (p *Plan) readToFit(ctx context.Context, read reader, ids []string) ([]pipeline.Document, error) {
+func (p *Plan) readToFit(ctx context.Context, read reader, ids []string) ([]model.Document, error) {
 	began := time.Now()
 	if len(ids) > 1 && p.slow.anyGivenUp(ids) {
-		return nil, &pipeline.RowError{Err: conn.ErrTooSlow} // the caller halves them until that one is alone
+		return nil, &model.RowError{Err: conn.ErrTooSlow} // the caller halves them until that one is alone
 	}
 	documents, err := p.read(ctx, read, ids)
 	switch {
 	case len(ids) > 1 && errors.Is(err, conn.ErrTooManyWarnings):
-		return nil, fmt.Errorf("%w: %w", pipeline.ErrBatchTooLarge, err)
+		return nil, fmt.Errorf("%w: %w", model.ErrBatchTooLarge, err)
 	case !conn.OverLimit(err):
 		return documents, err
 	case len(ids) > 1:
-		return nil, fmt.Errorf("%w: %w", pipeline.ErrBatchTooLarge, err)
+		return nil, fmt.Errorf("%w: %w", model.ErrBatchTooLarge, err)
 	case errors.Is(err, conn.ErrTooLong):
-		return nil, &pipeline.RowError{Err: fmt.Errorf("%w; raise that", err)}
+		return nil, &model.RowError{Err: fmt.Errorf("%w; raise that", err)}
 	case p.slow.anyGivenUp(ids):
 		return nil, p.giveUp(ctx, ids[0])
 	default:
@@ -54,12 +54,12 @@ func (p *Plan) readToFit(ctx context.Context, read reader, ids []string) ([]pipe
 	}
 }
 
-func (p *Plan) read(ctx context.Context, read reader, ids []string) (documents []pipeline.Document, _ error) {
+func (p *Plan) read(ctx context.Context, read reader, ids []string) (documents []model.Document, _ error) {
 	err := p.unlocked(ctx, func() (err error) {
 		documents, err = p.slow.timed(ctx, p.Server.MaxQueryTime, read, ids)
 		return err
 	})
-	if at := slices.IndexFunc(documents, func(d pipeline.Document) bool { return d.Body != nil }); at >= 0 {
+	if at := slices.IndexFunc(documents, func(d model.Document) bool { return d.Body != nil }); at >= 0 {
 		p.readable.Store(new(ids[at]))
 	}
 	return documents, err
@@ -67,7 +67,7 @@ func (p *Plan) read(ctx context.Context, read reader, ids []string) (documents [
 
 // readSlow tells a document that cannot be read in time from a server that is
 // slow just now. Only the first is a RowError.
-func (p *Plan) readSlow(ctx context.Context, id string, began time.Time) ([]pipeline.Document, error) {
+func (p *Plan) readSlow(ctx context.Context, id string, began time.Time) ([]model.Document, error) {
 	for {
 		if err := p.readAnother(ctx, id); err != nil {
 			return nil, err
@@ -92,7 +92,7 @@ func (p *Plan) giveUp(ctx context.Context, id string) error {
 		return err
 	}
 	p.slow.noteGivenUp(id)
-	return &pipeline.RowError{Err: fmt.Errorf("%w; index the joins, simplify the document's SQL, or raise that", conn.ErrTooSlow)}
+	return &model.RowError{Err: fmt.Errorf("%w; index the joins, simplify the document's SQL, or raise that", conn.ErrTooSlow)}
 }
 
 // readAnother fails if there are other documents, and none that it tries is read in time.
@@ -109,7 +109,7 @@ func (p *Plan) readAnother(ctx context.Context, id string) error {
 			continue
 		}
 		_, err = p.read(ctx, p.Plan.Read, []string{row.DocumentID()})
-		if _, broken := errors.AsType[*pipeline.RowError](err); broken {
+		if _, broken := errors.AsType[*model.RowError](err); broken {
 			return nil // it was answered in time
 		}
 		if !conn.OverLimit(err) {

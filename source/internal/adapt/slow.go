@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -31,7 +31,7 @@ type slowReads struct {
 
 // timed reads ids. The halves of a batch that timed out get only a part of the limit, since one
 // of each pair will time out again. A single document always gets all of it.
-func (s *slowReads) timed(ctx context.Context, limit time.Duration, read reader, ids []string) ([]pipeline.Document, error) {
+func (s *slowReads) timed(ctx context.Context, limit time.Duration, read reader, ids []string) ([]model.Document, error) {
 	s.mu.Lock()
 	searching, brief := time.Since(s.timedOut) < searchPeriod, max(limit/10, 3*s.usual)
 	s.mu.Unlock()

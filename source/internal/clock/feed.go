@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/internal/async"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -19,14 +20,14 @@ const followersPerSecond = 50
 // Follower is a plan, as far as the clock is concerned.
 type Follower interface {
 	// Crossed returns the lookups of the rows whose comparisons with the clock may have changed in a span.
-	Crossed(from, to time.Time) []pipeline.Lookup
+	Crossed(from, to time.Time) []model.Lookup
 	// TickInterval is how often those can be made without a burden to MySQL. Zero means that there are none.
 	TickInterval() time.Duration
 }
 
 // Feed adds the ticks of MySQL's clock to another feed.
 type Feed struct {
-	pipeline.Feed
+	model.Feed
 	server    *conn.Server
 	followers []Follower
 	interval  time.Duration
@@ -41,7 +42,7 @@ type Feed struct {
 }
 
 // Follow returns inner itself unless some follower, one for each of its plans, needs ticks.
-func Follow(ctx context.Context, inner pipeline.Feed, server *conn.Server, from time.Time, followers []Follower, log *slog.Logger) (pipeline.Feed, error) {
+func Follow(ctx context.Context, inner model.Feed, server *conn.Server, from time.Time, followers []Follower, log *slog.Logger) (model.Feed, error) {
 	f := &Feed{Feed: inner, server: server, followers: followers, log: log, ready: make(chan struct{}, 1), taken: from, latest: from}
 	ticking := 0
 	for _, follower := range followers {
@@ -60,7 +61,7 @@ func Follow(ctx context.Context, inner pipeline.Feed, server *conn.Server, from 
 	return f, err
 }
 
-// Run implements pipeline.Feed.
+// Run implements model.Feed.
 func (f *Feed) Run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return f.Feed.Run(ctx) })
@@ -73,7 +74,7 @@ func (f *Feed) Run(ctx context.Context) error {
 	tasks.Go(func() error {
 		for {
 			var now time.Time
-			err := pipeline.Retry(ctx, f.log, "read MySQL's clock", func() (err error) {
+			err := retry.Do(ctx, f.log, "read MySQL's clock", func() (err error) {
 				now, err = f.tick(ctx)
 				return err
 			})
@@ -102,11 +103,11 @@ func (f *Feed) tick(ctx context.Context) (time.Time, error) {
 	return now, err
 }
 
-// Ready implements pipeline.Feed.
+// Ready implements model.Feed.
 func (f *Feed) Ready() <-chan struct{} { return f.ready }
 
-// Take implements pipeline.Feed.
-func (f *Feed) Take() pipeline.Changes {
+// Take implements model.Feed.
+func (f *Feed) Take() model.Changes {
 	changes := f.Feed.Take()
 	f.mu.Lock()
 	from, to := f.taken, f.latest
@@ -116,7 +117,7 @@ func (f *Feed) Take() pipeline.Changes {
 		return changes
 	}
 	if changes.Stale == nil {
-		changes.Stale = make([]pipeline.Stale, len(f.followers))
+		changes.Stale = make([]model.Stale, len(f.followers))
 	}
 	for i, follower := range f.followers {
 		changes.Stale[i].Lookups = append(changes.Stale[i].Lookups, follower.Crossed(from, to)...)
@@ -124,7 +125,7 @@ func (f *Feed) Take() pipeline.Changes {
 	return changes
 }
 
-// CatchUp implements pipeline.Feed.
+// CatchUp implements model.Feed.
 func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
 	if hurried {
 		if _, err := f.tick(ctx); err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // Error numbers that go-mysql has no name for.
@@ -117,10 +116,10 @@ func classify(err error) error {
 	}
 	if Is(err, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_KEY_DOES_NOT_EXITS, errGTIDModeOff,
 		gomysql.ER_DUP_FIELDNAME, gomysql.ER_NON_UNIQ_ERROR) || lacksPartition(err) {
-		return fmt.Errorf("%w: %w", pipeline.ErrReplan, err)
+		return fmt.Errorf("%w: %w", model.ErrReplan, err)
 	}
 	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok && aboutData(answer) {
-		return &pipeline.RowError{Err: err}
+		return &model.RowError{Err: err}
 	}
 	return err
 }

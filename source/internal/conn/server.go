@@ -18,8 +18,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/tidemark/tidemark/internal/login"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 const (
@@ -50,7 +50,7 @@ type Config struct {
 }
 
 // Server is the server that answered when it was opened. A connection that
-// reaches another fails with pipeline.ErrReplan.
+// reaches another fails with model.ErrReplan.
 type Server struct {
 	Config
 	// Identity survives a restart, and differs between a primary and its replicas.
@@ -185,10 +185,10 @@ func (s *Server) fingerprintParts() string {
 	return uuid + ", '/', @@server_id, ' ', @@hostname, ':', @@port"
 }
 
-// CheckFingerprint returns pipeline.ErrReplan if a connection reached another server.
+// CheckFingerprint returns model.ErrReplan if a connection reached another server.
 func (s *Server) CheckFingerprint(fingerprint string) error {
 	if fingerprint != s.fingerprint {
-		return fmt.Errorf("%w: %s now leads to server %s, not %s, as after a failover or through a proxy that spreads reads", pipeline.ErrReplan, s.Address, fingerprint, s.fingerprint)
+		return fmt.Errorf("%w: %s now leads to server %s, not %s, as after a failover or through a proxy that spreads reads", model.ErrReplan, s.Address, fingerprint, s.fingerprint)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -29,7 +29,7 @@ type Draft struct {
 }
 
 type include struct {
-	pipeline.Include
+	model.Include
 	name    string
 	table   *schema.Table
 	guessed bool
@@ -39,9 +39,9 @@ type include struct {
 
 // New reads the schema around a table.
 func New(ctx context.Context, setting plan.Setting, table string) (_ *Draft, err error) {
-	if _, err := plan.New(ctx, setting, "", pipeline.Definition{Selection: pipeline.Selection{Table: table}}); err != nil {
-		if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
-			err = pipeline.Misconfigured("--table", "%s", mistake.Problem)
+	if _, err := plan.New(ctx, setting, "", model.Definition{Selection: model.Selection{Table: table}}); err != nil {
+		if mistake, ok := errors.AsType[*model.ConfigError](err); ok {
+			err = model.Misconfigured("--table", "%s", mistake.Problem)
 		}
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (d *Draft) addParents(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		in := include{table: parent, guessed: r.guessed, objection: r.doubt, Include: pipeline.Include{Join: join(r.Referenced, r.Columns.Names())}}
+		in := include{table: parent, guessed: r.guessed, objection: r.doubt, Include: model.Include{Join: join(r.Referenced, r.Columns.Names())}}
 		if r.isTree(d.root) {
 			err = d.addPath(ctx, in, "ancestors")
 		} else {
@@ -157,7 +157,7 @@ func (in *include) object(format string, args ...any) {
 
 // goThrough makes the include's table its link to the next.
 func (d *Draft) goThrough(ctx context.Context, in *include, onward reference) (err error) {
-	in.Through = &pipeline.Link{Table: d.spell(in.table.Name), Join: in.Join, Where: in.Where, OrderBy: in.OrderBy}
+	in.Through = &model.Link{Table: d.spell(in.table.Name), Join: in.Join, Where: in.Where, OrderBy: in.OrderBy}
 	if in.table, err = d.Catalog.Table(ctx, onward.Parent); err != nil {
 		return err
 	}
@@ -230,10 +230,10 @@ func (d *Draft) add(ctx context.Context, in include, name, otherName string) err
 	if holdsSecrets(in.table) {
 		in.objection = "its name suggests secrets"
 	}
-	_, err := plan.New(ctx, d.Setting, "", pipeline.Definition{Selection: pipeline.Selection{
-		Table: d.spell(d.root.Name), Include: map[string]pipeline.Include{name: in.Include},
+	_, err := plan.New(ctx, d.Setting, "", model.Definition{Selection: model.Selection{
+		Table: d.spell(d.root.Name), Include: map[string]model.Include{name: in.Include},
 	}})
-	if mistake, ok := errors.AsType[*pipeline.ConfigError](err); ok {
+	if mistake, ok := errors.AsType[*model.ConfigError](err); ok {
 		in.objection, err = mistake.Problem, nil
 	}
 	d.includes = append(d.includes, in)

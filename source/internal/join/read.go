@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -51,7 +51,7 @@ type batch struct {
 type groups map[string]*render.Group
 
 // Read returns a document for each spelled key of the root, from one consistent view.
-func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, error) {
+func (r Reader) Read(ctx context.Context, keys []string) ([]model.Document, error) {
 	b := &batch{Batch: render.Batch{Limits: r.Limits, Now: time.Now()}, budget: maxBatchBytes, ranged: r.Ranged}
 	if len(keys) == 1 {
 		b.budget = 2*r.Limits.MaxDocumentBytes + maxBatchBytes
@@ -65,7 +65,7 @@ func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, e
 		b.querier = q
 		return b.fetch(ctx, r.Root, keys, roots)
 	})
-	documents := make([]pipeline.Document, len(keys))
+	documents := make([]model.Document, len(keys))
 	for i := 0; i < len(keys) && err == nil; i++ {
 		if rows := roots[keys[i]].Rows; roots[keys[i]].TooMany {
 			documents[i].Failure = "the statement gives several rows for this id; GROUP BY the key, or move the joined table to an include"
@@ -75,8 +75,8 @@ func (r Reader) Read(ctx context.Context, keys []string) ([]pipeline.Document, e
 			err = b.spend(size)
 		}
 	}
-	if len(keys) == 1 && errors.Is(err, pipeline.ErrBatchTooLarge) {
-		return []pipeline.Document{{Failure: r.Limits.TooLarge().Error()}}, nil
+	if len(keys) == 1 && errors.Is(err, model.ErrBatchTooLarge) {
+		return []model.Document{{Failure: r.Limits.TooLarge().Error()}}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -269,7 +269,7 @@ func (b *batch) discard(g *render.Group) {
 
 func (b *batch) spend(bytes int) error {
 	if b.budget -= bytes; b.budget < 0 {
-		return pipeline.ErrBatchTooLarge
+		return model.ErrBatchTooLarge
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/render"
@@ -23,7 +22,7 @@ import (
 // binder compiles one definition.
 type binder struct {
 	Setting
-	definition pipeline.Definition
+	definition model.Definition
 	// key is the definition's place in the configuration.
 	key      string
 	graph    *watch.Graph
@@ -44,8 +43,8 @@ type binder struct {
 	// zoned has the part whose time each time_zone entry is about.
 	zoned    map[string]*part
 	columns  model.ColumnSets
-	notices  []pipeline.Finding
-	mistakes []*pipeline.ConfigError
+	notices  []model.Finding
+	mistakes []*model.ConfigError
 }
 
 // part is one table of the definition, in its three roles.
@@ -70,12 +69,12 @@ type part struct {
 	// hiddenPlaceOf names the columns that a flattened include does not show. It is nil for other parts.
 	hiddenPlaceOf func(name string) place
 	// members are the fields of its object, with those of flattened includes.
-	members []pipeline.Field
+	members []model.Field
 	// reads are the columns that each computed field is made from.
 	reads map[*render.Field]schema.Key
 }
 
-func newBinder(setting Setting, alias string, definition pipeline.Definition) *binder {
+func newBinder(setting Setting, alias string, definition model.Definition) *binder {
 	b := &binder{Setting: setting, definition: definition, key: "indexes." + alias, zoned: map[string]*part{}}
 	b.graph = &watch.Graph{Server: setting.Server, Catalog: setting.Catalog, Warn: b.warn}
 	b.analyser = setting.Analyser()
@@ -103,7 +102,7 @@ func (b *binder) build(ctx context.Context) (*Plan, error) {
 func (b *binder) bindRoot(ctx context.Context) error {
 	mapping, err := render.ParseMapping(b.definition.Mappings)
 	if err != nil {
-		return pipeline.Misconfigured(b.key+".mappings", "it is not a mapping: %v", err)
+		return model.Misconfigured(b.key+".mappings", "it is not a mapping: %v", err)
 	}
 	root, err := b.addRoot(ctx)
 	if err != nil {
@@ -167,10 +166,10 @@ func columnOf(t *schema.Table, key, name string) (*schema.Column, error) {
 	if c := t.Denied(name); c != nil {
 		return nil, model.Mistake(key, "the user may not read column %s of %s", c.Name, t.Name).Fix("%s", t.Grant(c))
 	}
-	return nil, pipeline.Misconfigured(key, "table %s has no column %q; it has: %s", t.Name, name, strings.Join(schema.Key(t.Columns).Names(), ", "))
+	return nil, model.Misconfigured(key, "table %s has no column %q; it has: %s", t.Name, name, strings.Join(schema.Key(t.Columns).Names(), ", "))
 }
 
-func (b *binder) bindSelection(ctx context.Context, p *part, selection pipeline.Selection) error {
+func (b *binder) bindSelection(ctx context.Context, p *part, selection model.Selection) error {
 	if err := b.tolerate(b.bindColumns(ctx, p, selection)); err != nil {
 		return err
 	}
@@ -222,7 +221,7 @@ func (b *binder) tryQuery(ctx context.Context, key string, s *join.Step) error {
 // blame turns MySQL's refusal of a statement into a mistake at key.
 func blame(key string, err error) error {
 	if words, rejected := conn.Rejected(err); rejected {
-		return pipeline.Misconfigured(key, "MySQL refuses it: %s", words)
+		return model.Misconfigured(key, "MySQL refuses it: %s", words)
 	}
 	return err
 }
@@ -230,7 +229,7 @@ func blame(key string, err error) error {
 // tolerate keeps a mistake in the definition for later, so that the user hears
 // of them all at once. It returns any other error.
 func (b *binder) tolerate(err error) error {
-	mistake, ok := errors.AsType[*pipeline.ConfigError](err)
+	mistake, ok := errors.AsType[*model.ConfigError](err)
 	if !ok {
 		return err
 	}
@@ -240,8 +239,8 @@ func (b *binder) tolerate(err error) error {
 
 // warn says a thing once, at the first key that it holds for.
 func (b *binder) warn(key, fix, format string, args ...any) {
-	finding := pipeline.Finding{Severity: pipeline.Warning, Subject: key, Seen: fmt.Sprintf(format, args...), Fix: fix}
-	if !slices.ContainsFunc(b.notices, func(f pipeline.Finding) bool { return f.Seen == finding.Seen && f.Fix == fix }) {
+	finding := model.Finding{Severity: model.Warning, Subject: key, Seen: fmt.Sprintf(format, args...), Fix: fix}
+	if !slices.ContainsFunc(b.notices, func(f model.Finding) bool { return f.Seen == finding.Seen && f.Fix == fix }) {
 		b.notices = append(b.notices, finding)
 	}
 }

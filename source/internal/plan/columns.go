@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -17,7 +16,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
-func (b *binder) bindColumns(ctx context.Context, p *part, selection pipeline.Selection) error {
+func (b *binder) bindColumns(ctx context.Context, p *part, selection model.Selection) error {
 	var excluded schema.Key
 	_, limited := b.keptColumns(p, selection)
 	for _, name := range selection.Exclude {
@@ -55,7 +54,7 @@ func (b *binder) bindColumns(ctx context.Context, p *part, selection pipeline.Se
 	return nil
 }
 
-func (b *binder) bindComputed(ctx context.Context, p *part, name string, computed pipeline.Computed) error {
+func (b *binder) bindComputed(ctx context.Context, p *part, name string, computed model.Computed) error {
 	key, at := p.key+".computed."+name, p.placeOf(name)
 	if at.unused {
 		return nil
@@ -72,7 +71,7 @@ func (p *part) addField(key string, f *render.Field) error {
 	return p.addMember(key, f.Describe())
 }
 
-func (p *part) addMember(key string, member pipeline.Field) error {
+func (p *part) addMember(key string, member model.Field) error {
 	if _, taken := p.member(member.Name); taken {
 		return model.Mistake(key, "the document already has a field %q", member.Name).Fix("rename one of the two, or list the column under exclude")
 	}
@@ -80,11 +79,11 @@ func (p *part) addMember(key string, member pipeline.Field) error {
 	return nil
 }
 
-func (p *part) member(name string) (pipeline.Field, bool) {
-	if i := slices.IndexFunc(p.members, func(f pipeline.Field) bool { return f.Name == name }); i >= 0 {
+func (p *part) member(name string) (model.Field, bool) {
+	if i := slices.IndexFunc(p.members, func(f model.Field) bool { return f.Name == name }); i >= 0 {
 		return p.members[i], true
 	}
-	return pipeline.Field{}, false
+	return model.Field{}, false
 }
 
 func (b *binder) columnField(ctx context.Context, p *part, name string, c *schema.Column, at place) (*render.Field, error) {
@@ -115,9 +114,9 @@ func (b *binder) describeJSON(f *render.Field, shown statement.Type) error {
 	}
 	f.Contents = new(shown.Field(f.Name, b.Zone.Converter() == nil))
 	// MariaDB calls JSON binary if one of its values is. Unless those bytes are text, it is no JSON.
-	if f.Describe().Kind == pipeline.FieldBinary {
+	if f.Describe().Kind == model.FieldBinary {
 		b.revise("JSON is not bytes")
-		return f.SetForm(pipeline.FieldForm{As: "json"}, "")
+		return f.SetForm(model.FieldForm{As: "json"}, "")
 	}
 	return nil
 }
@@ -128,7 +127,7 @@ func (p *part) noteShown(c *schema.Column, f *render.Field, at place) {
 	}
 }
 
-func (b *binder) computedField(ctx context.Context, p *part, key, name string, computed pipeline.Computed, at place) (*render.Field, error) {
+func (b *binder) computedField(ctx context.Context, p *part, key, name string, computed model.Computed, at place) (*render.Field, error) {
 	bound, err := b.bindSQL(ctx, p, key, computed.SQL, statement.Value)
 	if err != nil {
 		return nil, err
@@ -204,7 +203,7 @@ func (b *binder) bindExpiry(root *part) error {
 		return model.Mistake(key, "the document has no field %q for the alias to filter on", name).Fix("name a column that is not excluded, or a computed field")
 	}
 	f := root.node.Fields[at]
-	if f.Describe().Kind != pipeline.FieldDate {
+	if f.Describe().Kind != model.FieldDate {
 		return model.Mistake(key, "%s has type %s", name, f.Column.Type).Fix("name a TIMESTAMP, DATETIME or DATE, or compute one with FROM_UNIXTIME")
 	}
 	if mapped := cmp.Or(root.placeOf(name).mapping.Type, f.IndexType, "date"); mapped != "date" && mapped != "date_nanos" {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/statement"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -14,7 +13,7 @@ import (
 
 const maxIncludeDepth = 10
 
-func (b *binder) bindInclude(ctx context.Context, owner *part, name string, include pipeline.Include) error {
+func (b *binder) bindInclude(ctx context.Context, owner *part, name string, include model.Include) error {
 	key, path := owner.key+".include."+name, strings.TrimPrefix(owner.use.Path+"."+name, ".")
 	if owner.depth == maxIncludeDepth {
 		return model.Mistake(key, "includes nest more than %d deep", maxIncludeDepth).Fix("remove the cycle, or some levels")
@@ -65,7 +64,7 @@ func (b *binder) bindInclude(ctx context.Context, owner *part, name string, incl
 	return attach(p, owner, at, include)
 }
 
-func checkCombination(key string, include pipeline.Include) error {
+func checkCombination(key string, include model.Include) error {
 	switch {
 	case include.Flatten && (include.Many || include.Ancestors != nil):
 		return model.Mistake(key+".flatten", "it takes one row, and the include has several").Fix("remove it, and use value for an array of one column")
@@ -80,7 +79,7 @@ func checkCombination(key string, include pipeline.Include) error {
 }
 
 // bindLink returns the part that an include's own table joins: its link table, or else its owner.
-func (b *binder) bindLink(ctx context.Context, owner *part, key, path string, include pipeline.Include) (*part, error) {
+func (b *binder) bindLink(ctx context.Context, owner *part, key, path string, include model.Include) (*part, error) {
 	through := include.Through
 	if through == nil {
 		return owner, nil
@@ -112,9 +111,9 @@ func (b *binder) bindOrder(ctx context.Context, p *part, order string, keepsEver
 }
 
 // checkOneRow refuses an include of one row that has no way to choose it.
-func (b *binder) checkOneRow(p *part, include pipeline.Include) error {
+func (b *binder) checkOneRow(p *part, include model.Include) error {
 	const fix = "set many: true, join on a unique key, or choose one row with order_by"
-	var link pipeline.Link
+	var link model.Link
 	if include.Through != nil {
 		link = *include.Through
 	}
@@ -158,7 +157,7 @@ func (b *binder) bindAncestors(p *part, columns map[string]string) error {
 }
 
 // attach gives the owner an include's fields. One that gives none is not read.
-func attach(p, owner *part, at place, include pipeline.Include) error {
+func attach(p, owner *part, at place, include model.Include) error {
 	members := p.members
 	if include.Flatten {
 		for _, member := range members {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -114,7 +113,7 @@ func (b *binder) warnIfUnindexed(key string, t *schema.Table, columns schema.Key
 }
 
 func (b *binder) suggested(fix string) bool {
-	return slices.ContainsFunc(b.notices, func(f pipeline.Finding) bool { return f.Fix == fix })
+	return slices.ContainsFunc(b.notices, func(f model.Finding) bool { return f.Fix == fix })
 }
 
 func checkJoinable(key string, own, parents *schema.Column) error {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/zone"
@@ -31,7 +30,7 @@ func (at place) child(name string) place {
 func (at place) String() string { return strings.Join(at.path, ".") }
 
 // formAt returns the definition's entry for a field, and notes that there is such a field.
-func (b *binder) formAt(at place) (pipeline.FieldForm, bool) {
+func (b *binder) formAt(at place) (model.FieldForm, bool) {
 	if path := at.String(); !at.unused && !slices.Contains(b.paths, path) {
 		b.paths = append(b.paths, path)
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -47,22 +46,22 @@ type Shard struct {
 	Family string
 }
 
-// Plan implements pipeline.Plan.
+// Plan implements model.Plan.
 type Plan struct {
 	*watch.Graph
 	Shard    Shard
 	reader   join.Reader
 	shape    string
-	fields   []pipeline.Field
+	fields   []model.Field
 	columns  model.ColumnSets
-	notices  []pipeline.Finding
+	notices  []model.Finding
 	hider    variables.Hider
 	scanning atomic.Bool
 }
 
-// New checks a definition against the schema. A pipeline.ConfigError names the
+// New checks a definition against the schema. A model.ConfigError names the
 // key that does not fit.
-func New(ctx context.Context, setting Setting, alias string, definition pipeline.Definition) (*Plan, error) {
+func New(ctx context.Context, setting Setting, alias string, definition model.Definition) (*Plan, error) {
 	b := newBinder(setting, alias, definition)
 	p, err := b.buildAndHide(ctx)
 	if err == nil && p != nil && setting.Polled { // one round of polling serves all indexes, so none may begin behind a lock
@@ -93,19 +92,19 @@ func (b *binder) buildAndHide(ctx context.Context) (*Plan, error) {
 	return p, err
 }
 
-// Notices implements pipeline.Plan.
-func (p *Plan) Notices() []pipeline.Finding { return p.notices }
+// Notices implements model.Plan.
+func (p *Plan) Notices() []model.Finding { return p.notices }
 
-// Shape implements pipeline.Plan.
+// Shape implements model.Plan.
 func (p *Plan) Shape() string { return p.shape }
 
-// Fields implements pipeline.Plan.
-func (p *Plan) Fields() []pipeline.Field { return p.fields }
+// Fields implements model.Plan.
+func (p *Plan) Fields() []model.Field { return p.fields }
 
-// Estimate implements pipeline.Plan.
+// Estimate implements model.Plan.
 func (p *Plan) Estimate() int64 { return p.Root().Table.Estimate }
 
-// SetScanning implements pipeline.Plan.
+// SetScanning implements model.Plan.
 func (p *Plan) SetScanning(scanning bool) { p.scanning.Store(scanning) }
 
 // Scanning is whether a change to the cursor column alone makes a document stale.
@@ -127,13 +126,13 @@ func (p *Plan) CouldHold(id string) bool {
 	return ok && p.IDs.Key.Literals(key) != nil
 }
 
-// Read implements pipeline.Plan.
-func (p *Plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+// Read implements model.Plan.
+func (p *Plan) Read(ctx context.Context, ids []string) ([]model.Document, error) {
 	return p.read(ctx, p.reader, ids)
 }
 
 // ReadRange implements model.RangedPlan.
-func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]model.Document, error) {
 	reader := p.reader
 	reader.Ranged = slices.Equal(p.IDs.Key, p.Root().Table.Key)
 	return p.read(ctx, reader, ids)
@@ -144,7 +143,7 @@ func (p *Plan) Split(ctx context.Context, parts int) ([]watermark.Row, error) {
 	return p.Root().Scanner.Split(ctx, parts)
 }
 
-func (p *Plan) read(ctx context.Context, reader join.Reader, ids []string) ([]pipeline.Document, error) {
+func (p *Plan) read(ctx context.Context, reader join.Reader, ids []string) ([]model.Document, error) {
 	documents, err := p.readByKey(ctx, reader, ids)
 	for i := range documents {
 		// A failure may name a field by its SQL.
@@ -153,20 +152,20 @@ func (p *Plan) read(ctx context.Context, reader join.Reader, ids []string) ([]pi
 	return documents, err
 }
 
-func (p *Plan) readByKey(ctx context.Context, reader join.Reader, ids []string) ([]pipeline.Document, error) {
+func (p *Plan) readByKey(ctx context.Context, reader join.Reader, ids []string) ([]model.Document, error) {
 	if p.IDs.Plain() {
 		return reader.Read(ctx, ids)
 	}
 	keys, places := p.keysOf(ids)
 	found, err := reader.Read(ctx, keys)
-	documents := make([]pipeline.Document, len(ids))
+	documents := make([]model.Document, len(ids))
 	for i, document := range found {
 		documents[places[i]] = document
 	}
 	return documents, err
 }
 
-// Absent implements pipeline.Plan.
+// Absent implements model.Plan.
 func (p *Plan) Absent(ctx context.Context, ids []string) ([]string, error) {
 	keys, _ := p.keysOf(ids)
 	present, err := p.reader.Present(ctx, keys)
@@ -179,10 +178,10 @@ func (p *Plan) Absent(ctx context.Context, ids []string) ([]string, error) {
 	}), nil
 }
 
-// ScansByTime implements pipeline.Plan.
+// ScansByTime implements model.Plan.
 func (p *Plan) ScansByTime() bool { return p.Root().Scanner.Index != "" }
 
-// Scan implements pipeline.Plan. It goes by the table's key, whichever key the ids have.
+// Scan implements model.Plan. It goes by the table's key, whichever key the ids have.
 func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]watermark.Row, error) {
 	scanner, key, more := p.Root().Scanner, p.IDs.Key, ""
 	if !p.IDs.Plain() || !slices.Equal(key, p.Root().Table.Key) {
@@ -200,13 +199,13 @@ func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]
 	return rows, err
 }
 
-// Clock implements pipeline.Plan.
+// Clock implements model.Plan.
 func (p *Plan) Clock(ctx context.Context) (watermark.Clock, error) {
 	return p.Root().Scanner.Clock(ctx)
 }
 
-// Window implements pipeline.Plan.
-func (p *Plan) Window(ctx context.Context, span pipeline.Span) (watermark.Cursor, error) {
+// Window implements model.Plan.
+func (p *Plan) Window(ctx context.Context, span model.Span) (watermark.Cursor, error) {
 	return p.Root().Scanner.Window(ctx, span.From, span.To.Add(time.Second))
 }
 

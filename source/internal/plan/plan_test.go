@@ -16,7 +16,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/zone"
@@ -74,7 +74,7 @@ func planOf(t *testing.T, setting Setting, keys string) (*Plan, error) {
 	must(t, yaml.Unmarshal([]byte("{"+keys+"}"), &tree))
 	text, err := json.Marshal(tree)
 	must(t, err)
-	var definition pipeline.Definition
+	var definition model.Definition
 	must(t, json.Unmarshal(text, &definition))
 	return New(t.Context(), setting, "i", definition)
 }
@@ -124,7 +124,7 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 		{"expires_at: ends, mappings: {properties: {ends: {type: keyword}}}", `expires_at: .*map it as date`},
 	} {
 		_, err := planOf(t, setting, "table: products, "+c.keys)
-		if _, mistake := errors.AsType[*pipeline.ConfigError](err); !mistake || !regexp.MustCompile(`^indexes\.i\.`+c.want).MatchString(err.Error()) {
+		if _, mistake := errors.AsType[*model.ConfigError](err); !mistake || !regexp.MustCompile(`^indexes\.i\.`+c.want).MatchString(err.Error()) {
 			t.Errorf("%s\n got %v\nwant %s", c.keys, err, c.want)
 		}
 	}
@@ -137,7 +137,7 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 	} {
 		p, err := planOf(t, setting, "table: products, "+c.keys)
 		must(t, err)
-		if !slices.ContainsFunc(p.Notices(), func(f pipeline.Finding) bool {
+		if !slices.ContainsFunc(p.Notices(), func(f model.Finding) bool {
 			return regexp.MustCompile(`^indexes\.i\.` + c.want).MatchString(f.String())
 		}) {
 			t.Errorf("%s\n got %q\nwant %s", c.keys, p.Notices(), c.want)

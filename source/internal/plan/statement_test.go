@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -76,7 +76,7 @@ func TestStatementsGiveTheirDocumentsAndPaths(t *testing.T) {
 		got := ""
 		if documents, err := p.Read(t.Context(), []string{c.id}); err == nil {
 			got = string(documents[0].Body) + documents[0].Failure
-		} else if _, ofRow := errors.AsType[*pipeline.RowError](err); ofRow {
+		} else if _, ofRow := errors.AsType[*model.RowError](err); ofRow {
 			got = err.Error()
 		} else {
 			t.Errorf("%s: %v", c.keys, err)
@@ -157,7 +157,7 @@ func TestStatementsAreRefusedWithTheWayOut(t *testing.T) {
 		"SELECT id FROM p, JSON_TABLE('[]', '$' COLUMNS (n INT PATH '$')) j": `JSON_TABLE.*JSON_EXTRACT`,
 	} {
 		_, err := planOf(t, setting, selecting(sql))
-		if _, mistake := errors.AsType[*pipeline.ConfigError](err); !mistake || !regexp.MustCompile(`^indexes\.i\.select: .*`+want).MatchString(err.Error()) {
+		if _, mistake := errors.AsType[*model.ConfigError](err); !mistake || !regexp.MustCompile(`^indexes\.i\.select: .*`+want).MatchString(err.Error()) {
 			t.Errorf("%s\n got %v\nwant %s", sql, err, want)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -22,7 +21,7 @@ var bareName = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
 type choice struct{ key, value string }
 
 // chooseShape gives a part its node, and says where its fields go. at is the include's own place.
-func chooseShape(p, owner *part, at place, node *render.Node, include pipeline.Include) choice {
+func chooseShape(p, owner *part, at place, node *render.Node, include model.Include) choice {
 	isMember := func(text string) bool {
 		_, computed := include.Computed[text]
 		_, included := include.Include[text]
@@ -66,7 +65,7 @@ func (b *binder) bindKeyAndValue(ctx context.Context, p *part, at place, own cho
 			return err
 		}
 		if _, given := b.formAt(keyPlace); !given && p.node.Key.Column.Kind == schema.Binary {
-			if err := p.node.Key.SetForm(pipeline.FieldForm{As: "hex"}, ""); err != nil {
+			if err := p.node.Key.SetForm(model.FieldForm{As: "hex"}, ""); err != nil {
 				return err
 			}
 		}
@@ -114,11 +113,11 @@ func (b *binder) columnOrSQL(ctx context.Context, p *part, key, name, text strin
 	if c := p.table.Column(text); c != nil {
 		return b.columnField(ctx, p, name, c, at)
 	}
-	return b.computedField(ctx, p, key, name, pipeline.Computed{SQL: text}, at)
+	return b.computedField(ctx, p, key, name, model.Computed{SQL: text}, at)
 }
 
 // describe returns the field that an include which is not flattened gives its parent.
-func (p *part) describe() (described pipeline.Field, _ error) {
+func (p *part) describe() (described model.Field, _ error) {
 	node := p.node
 	for key, name := range map[string]string{".key": node.KeyMember, ".value": node.ValueMember} {
 		if _, exists := p.member(name); name != "" && !exists {
@@ -126,14 +125,14 @@ func (p *part) describe() (described pipeline.Field, _ error) {
 				Fix("name a column, an include, or a field of a flattened one")
 		}
 	}
-	described = pipeline.Field{Kind: pipeline.FieldObject, Fields: p.members}
+	described = model.Field{Kind: model.FieldObject, Fields: p.members}
 	if node.Value != nil {
 		described = node.Value.Describe()
 	} else if node.ValueMember != "" {
 		described, _ = p.member(node.ValueMember)
 	}
 	if described.Name = ""; node.Keyed() {
-		described = pipeline.Field{Kind: pipeline.FieldKeyed, Fields: []pipeline.Field{described}}
+		described = model.Field{Kind: model.FieldKeyed, Fields: []model.Field{described}}
 	}
 	described.Name = node.Name
 	return described, nil

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -38,7 +38,7 @@ func documentsOf(t *testing.T, setting Setting, keys string, ids ...string) (doc
 	must(t, err)
 	for _, id := range ids {
 		read, err := p.Read(t.Context(), []string{id})
-		if _, failure := errors.AsType[*pipeline.RowError](err); failure {
+		if _, failure := errors.AsType[*model.RowError](err); failure {
 			documents = append(documents, err.Error())
 			continue
 		}
@@ -170,7 +170,7 @@ func TestSystemZone(t *testing.T) {
 	p, err := planOf(t, setting, "table: times")
 	must(t, err)
 	at := time.Date(1965, time.March, 1, 0, 0, 0, 0, time.UTC)
-	window, err := p.Window(t.Context(), pipeline.Span{From: at, To: at})
+	window, err := p.Window(t.Context(), model.Span{From: at, To: at})
 	must(t, err)
 	if rows, err := p.Scan(t.Context(), window, 10); err != nil || len(rows) != 1 || rows[0].Key != "2" {
 		t.Errorf("a scan of %v finds %v, %v", at, rows, err)
@@ -218,7 +218,7 @@ func TestValuesThatCannotBeWrittenAreRefused(t *testing.T) {
 	}
 	for keys, want := range refusals {
 		_, err := planOf(t, setting, "table: t, "+keys)
-		if _, mistake := errors.AsType[*pipeline.ConfigError](err); !mistake || !regexp.MustCompile(want).MatchString(err.Error()) {
+		if _, mistake := errors.AsType[*model.ConfigError](err); !mistake || !regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("%s\n got %v\nwant %s", keys, err, want)
 		}
 	}

@@ -7,17 +7,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/testenv"
 )
 
-func warningsOf(t *testing.T, setting Setting, keys string) []pipeline.Finding {
+func warningsOf(t *testing.T, setting Setting, keys string) []model.Finding {
 	t.Helper()
 	setting.Catalog = schema.NewCatalog(setting.Server)
 	p, err := planOf(t, setting, keys)
 	must(t, err)
-	return slices.DeleteFunc(p.Notices(), func(f pipeline.Finding) bool { return f.Severity != pipeline.Warning })
+	return slices.DeleteFunc(p.Notices(), func(f model.Finding) bool { return f.Severity != model.Warning })
 }
 
 func TestSuggestedStatementsRunAndEndTheirWarnings(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/scan"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -32,7 +32,7 @@ type sighting struct {
 func (f *Feed) round(ctx context.Context) error {
 	hurried := f.admit()
 	var clock watermark.Clock
-	err := pipeline.Retry(ctx, f.log, "read MySQL's clock", func() (err error) {
+	err := retry.Do(ctx, f.log, "read MySQL's clock", func() (err error) {
 		if err := f.setting.Catalog.Check(ctx); err != nil {
 			return err
 		}
@@ -70,7 +70,7 @@ func (f *Feed) finish(ctx context.Context, round watermark.Round, from place, hu
 	for i := from.table; i < len(f.polls); i++ {
 		t := f.polls[i]
 		var cursor watermark.Cursor
-		err := pipeline.Retry(ctx, f.log, "read MySQL's clock", func() (err error) {
+		err := retry.Do(ctx, f.log, "read MySQL's clock", func() (err error) {
 			cursor, err = t.Window(ctx, round.From, round.To)
 			return err
 		})
@@ -86,7 +86,7 @@ func (f *Feed) finish(ctx context.Context, round watermark.Round, from place, hu
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.position = pipeline.PollPosition{Polled: round.Next}
+	f.position = model.PollPosition{Polled: round.Next}
 	return nil
 }
 
@@ -103,7 +103,7 @@ func (f *Feed) read(ctx context.Context, round watermark.Round, index int, curso
 		var last watermark.Row
 		var limit int
 		began := time.Now()
-		err := pipeline.Retry(ctx, f.log, "poll for changes", func() (err error) {
+		err := retry.Do(ctx, f.log, "poll for changes", func() (err error) {
 			defer func() { err = f.passLocked(t, began, err) }()
 			if open, err = t.Open(ctx, now); err != nil {
 				return err
@@ -128,7 +128,7 @@ func (f *Feed) read(ctx context.Context, round watermark.Round, index int, curso
 		if len(rows) > 0 {
 			cursor.After = &last
 		}
-		if err := f.gather(ctx, t, rows, open, &pipeline.PollRound{Round: round, Signature: f.signature, Table: index, After: cursor.After}); err != nil {
+		if err := f.gather(ctx, t, rows, open, &model.PollRound{Round: round, Signature: f.signature, Table: index, After: cursor.After}); err != nil {
 			return err
 		}
 		if len(rows) < limit {
@@ -166,7 +166,7 @@ func (f *Feed) passLocked(t *table, since time.Time, err error) error {
 }
 
 func (f *Feed) awaitNextSecond(ctx context.Context, after time.Time) (now time.Time, err error) {
-	err = pipeline.Retry(ctx, f.log, "read MySQL's clock", func() (err error) {
+	err = retry.Do(ctx, f.log, "read MySQL's clock", func() (err error) {
 		now, err = f.setting.Server.Now(ctx)
 		return err
 	})
@@ -183,7 +183,7 @@ func (f *Feed) awaitNextSecond(ctx context.Context, after time.Time) (now time.T
 }
 
 // gather offers the rows that are new, together with the place after them.
-func (f *Feed) gather(ctx context.Context, t *table, rows []sighting, open time.Time, reached *pipeline.PollRound) error {
+func (f *Feed) gather(ctx context.Context, t *table, rows []sighting, open time.Time, reached *model.PollRound) error {
 	room := maxRemembered + len(t.seen.rows)
 	for _, other := range f.polls {
 		room -= len(other.seen.rows)

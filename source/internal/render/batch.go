@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -107,22 +107,22 @@ func (b *Batch) keep(text []byte) []byte {
 }
 
 // Document assembles a root row with all that it includes. It also returns the bytes that this took.
-func (b *Batch) Document(root *Node, r Row) (_ pipeline.Document, size int) {
+func (b *Batch) Document(root *Node, r Row) (_ model.Document, size int) {
 	if r.expired {
-		return pipeline.Document{Expired: true}, 0
+		return model.Document{Expired: true}, 0
 	}
 	body := r.json
 	if len(root.Children) > 0 || r.failure != nil {
 		object, err := b.object(b.scratch[:0], root, r)
 		if err != nil {
-			return pipeline.Document{Failure: err.Error()}, 0
+			return model.Document{Failure: err.Error()}, 0
 		}
 		body, size = b.keep(object), len(object)
 	}
 	if len(body) > b.MaxDocumentBytes {
-		return pipeline.Document{Failure: b.TooLarge().Error()}, size
+		return model.Document{Failure: b.TooLarge().Error()}, size
 	}
-	return pipeline.Document{Body: body, Routing: r.routing}, size
+	return model.Document{Body: body, Routing: r.routing}, size
 }
 
 // object appends a row with its children. Its error, like those below, fails the document.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/dateformat"
 	"github.com/tidemark/tidemark/source/internal/docid"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -28,7 +28,7 @@ type Field struct {
 	// what its column's type implies.
 	Conversions string
 	// Contents describes the JSON that SQL builds for the field, or is nil.
-	Contents *pipeline.Field
+	Contents *model.Field
 
 	// label is the name in JSON, with its colon.
 	label   []byte
@@ -76,12 +76,12 @@ func (f Field) Renamed(name string) *Field {
 }
 
 // Describe returns the field as far as its mapping is concerned.
-func (f *Field) Describe() pipeline.Field {
-	described := pipeline.Field{Name: f.Name, Kind: f.kind(), Type: f.IndexType}
-	if f.Contents != nil && described.Kind == pipeline.FieldOpaque {
+func (f *Field) Describe() model.Field {
+	described := model.Field{Name: f.Name, Kind: f.kind(), Type: f.IndexType}
+	if f.Contents != nil && described.Kind == model.FieldOpaque {
 		described.Kind, described.Fields, described.BuiltJSON = f.Contents.Kind, f.Contents.Fields, true
 	}
-	if _, size, sized := strings.Cut(f.Column.Type, "("); sized && described.Kind == pipeline.FieldVector {
+	if _, size, sized := strings.Cut(f.Column.Type, "("); sized && described.Kind == model.FieldVector {
 		size, _, _ = strings.Cut(size, ")")
 		described.Dimensions = digitsOf([]byte(size))
 	}
@@ -102,37 +102,37 @@ func (f *Field) AsKey() (respell func(string) string, searchable bool) {
 	return nil, false
 }
 
-func (f *Field) kind() pipeline.FieldKind {
+func (f *Field) kind() model.FieldKind {
 	c := f.Column
 	if f.form != nil {
 		return f.form.kind()
 	}
 	if f.boolean {
-		return pipeline.FieldBoolean
+		return model.FieldBoolean
 	}
 	switch c.Kind {
 	case schema.Integer, schema.Bit, schema.Year:
 		if c.Unsigned && c.BaseType == "bigint" || c.Type == "bit(64)" {
-			return pipeline.FieldUnsigned
+			return model.FieldUnsigned
 		}
-		return pipeline.FieldInteger
+		return model.FieldInteger
 	case schema.Decimal, schema.Float, schema.Double:
-		return pipeline.FieldNumber
+		return model.FieldNumber
 	case schema.Text:
 		if c.ShortText() {
-			return pipeline.FieldString
+			return model.FieldString
 		}
-		return pipeline.FieldText
+		return model.FieldText
 	case schema.Timestamp, schema.Datetime, schema.Date:
-		return pipeline.FieldDate
+		return model.FieldDate
 	case schema.Binary:
-		return pipeline.FieldBinary
+		return model.FieldBinary
 	case schema.Point:
-		return pipeline.FieldPoint
+		return model.FieldPoint
 	case schema.JSON, schema.Geometry:
-		return pipeline.FieldOpaque
+		return model.FieldOpaque
 	default:
-		return pipeline.FieldKeyword
+		return model.FieldKeyword
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/docid"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/zone"
@@ -22,7 +22,7 @@ import (
 
 // form is a way to write a value other than that of its column's type.
 type form interface {
-	kind() pipeline.FieldKind
+	kind() model.FieldKind
 	// append reports false for a value that does not fit.
 	append(dst []byte, f *Field, value []byte) ([]byte, bool)
 	// String says what fits.
@@ -32,7 +32,7 @@ type form interface {
 var numberTypes = strings.Fields("long integer short byte unsigned_long double float half_float scaled_float dense_vector knn_vector")
 
 // SetForm applies an entry of a definition's fields, or says why the column cannot take it.
-func (f *Field) SetForm(wanted pipeline.FieldForm, mappedType string) error {
+func (f *Field) SetForm(wanted model.FieldForm, mappedType string) error {
 	is := func(kinds ...schema.Kind) bool { return slices.Contains(kinds, f.Column.Kind) }
 	var fits bool
 	var takes string
@@ -69,7 +69,7 @@ type split struct {
 
 var numberPattern = regexp.MustCompile(`^\s*\+?(-?)0*(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)\s*$`)
 
-func (split) kind() pipeline.FieldKind { return pipeline.FieldKeyword }
+func (split) kind() model.FieldKind { return model.FieldKeyword }
 
 func (s split) String() string {
 	if s.numbers {
@@ -97,8 +97,8 @@ func (s split) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 
 type embeddedJSON struct{}
 
-func (embeddedJSON) kind() pipeline.FieldKind { return pipeline.FieldOpaque }
-func (embeddedJSON) String() string           { return "JSON" }
+func (embeddedJSON) kind() model.FieldKind { return model.FieldOpaque }
+func (embeddedJSON) String() string        { return "JSON" }
 
 func (embeddedJSON) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 	out := bytes.NewBuffer(dst)
@@ -108,8 +108,8 @@ func (embeddedJSON) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 
 type hexDigits struct{}
 
-func (hexDigits) kind() pipeline.FieldKind { return pipeline.FieldKeyword }
-func (hexDigits) String() string           { return "bytes" }
+func (hexDigits) kind() model.FieldKind { return model.FieldKeyword }
+func (hexDigits) String() string        { return "bytes" }
 
 func (hexDigits) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 	return append(hex.AppendEncode(append(dst, '"'), value), '"'), true
@@ -117,8 +117,8 @@ func (hexDigits) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 
 type uuid struct{ swapped bool }
 
-func (uuid) kind() pipeline.FieldKind { return pipeline.FieldKeyword }
-func (uuid) String() string           { return "the 16 bytes of a UUID" }
+func (uuid) kind() model.FieldKind { return model.FieldKeyword }
+func (uuid) String() string        { return "the 16 bytes of a UUID" }
 
 func (u uuid) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 	return strconv.AppendQuote(dst, docid.UUID(hex.EncodeToString(value), u.swapped)), len(value) == 16
@@ -127,8 +127,8 @@ func (u uuid) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 // vector reads the little-endian floats in which MySQL and MariaDB store a VECTOR.
 type vector struct{}
 
-func (vector) kind() pipeline.FieldKind { return pipeline.FieldVector }
-func (vector) String() string           { return "a vector of finite numbers" }
+func (vector) kind() model.FieldKind { return model.FieldVector }
+func (vector) String() string        { return "a vector of finite numbers" }
 
 func (vector) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 	const size = 4
@@ -149,8 +149,8 @@ func (vector) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 // toUnixTime writes a time as a number.
 type toUnixTime struct{ millis bool }
 
-func (toUnixTime) kind() pipeline.FieldKind { return pipeline.FieldInteger }
-func (toUnixTime) String() string           { return "a time" }
+func (toUnixTime) kind() model.FieldKind { return model.FieldInteger }
+func (toUnixTime) String() string        { return "a time" }
 
 func (t toUnixTime) append(dst []byte, f *Field, value []byte) ([]byte, bool) {
 	instant, ok := f.instant(value)
@@ -181,7 +181,7 @@ func newFromUnixTime(millis bool, c *schema.Column) fromUnixTime {
 	return t
 }
 
-func (fromUnixTime) kind() pipeline.FieldKind { return pipeline.FieldDate }
+func (fromUnixTime) kind() model.FieldKind { return model.FieldDate }
 
 func (t fromUnixTime) String() string {
 	if t.unit == time.Second {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/dateformat"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/zone"
@@ -23,7 +22,7 @@ const (
 // FitDateFormat has a time written in a format that its mapping reads. It calls
 // digits for the number of digits after the seconds, if that matters.
 func (f *Field) FitDateFormat(m Mapping, key, path string, digits func() (int, error)) error {
-	if f.kind() != pipeline.FieldDate {
+	if f.kind() != model.FieldDate {
 		return nil
 	}
 	dates := m.dates(cmp.Or(f.IndexType, "date"))

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/zone"
@@ -66,7 +66,7 @@ func (s Scanner) query(cursor watermark.Cursor, more string) (string, error) {
 	conditions := []string{"TRUE"}
 	if cursor.Phase != watermark.ByKey {
 		if s.Column == nil {
-			return "", fmt.Errorf("%w: %s has no time to scan by", pipeline.ErrReplan, s.table.Name)
+			return "", fmt.Errorf("%w: %s has no time to scan by", model.ErrReplan, s.table.Name)
 		}
 		stamp, index = s.Column.Of(s.Alias), s.Index
 		order = slices.Insert(slices.Clone(order), 0, s.Column)
@@ -186,7 +186,7 @@ func (s Scanner) Window(ctx context.Context, from, to time.Time) (watermark.Curs
 func Literals(key schema.Key, spelled string) ([]string, error) {
 	literals := key.Literals(spelled)
 	if literals == nil {
-		return nil, &pipeline.FatalError{Err: fmt.Errorf("a stored cursor stands at %q, which is not a value of (%s); cancel its job",
+		return nil, &model.FatalError{Err: fmt.Errorf("a stored cursor stands at %q, which is not a value of (%s); cancel its job",
 			spelled, strings.Join(key.Names(), ", "))}
 	}
 	return literals, nil

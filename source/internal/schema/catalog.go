@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -111,7 +111,7 @@ func (c *Catalog) loaded() []*Table {
 	return slices.Collect(maps.Values(c.tables))
 }
 
-// Check returns pipeline.ErrReplan if a table, what the user may read of it, or what a pattern
+// Check returns model.ErrReplan if a table, what the user may read of it, or what a pattern
 // matches has changed since it was loaded. It waits for DDL that is logged but not yet committed.
 func (c *Catalog) Check(ctx context.Context) error { return c.check(ctx, c.loaded(), true) }
 
@@ -229,7 +229,7 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 	if again, _, err := c.showCreate(ctx, name); err != nil || again == t.definition {
 		return t, err
 	}
-	return nil, fmt.Errorf("%w: it changed meanwhile", pipeline.ErrReplan)
+	return nil, fmt.Errorf("%w: it changed meanwhile", model.ErrReplan)
 }
 
 // number reads NULL as zero.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -52,7 +52,7 @@ func (c *Catalog) loadLabels(ctx context.Context, t *Table) (err error) {
 	return nil
 }
 
-// checkLabels returns pipeline.ErrReplan if labels have changed in a way that the
+// checkLabels returns model.ErrReplan if labels have changed in a way that the
 // table's definition does not show.
 func (c *Catalog) checkLabels(ctx context.Context, t *Table) error {
 	for _, column := range t.Columns {
@@ -61,7 +61,7 @@ func (c *Catalog) checkLabels(ctx context.Context, t *Table) error {
 			return err
 		}
 		if !slices.Equal(labels, column.Labels) {
-			return fmt.Errorf("%w: the labels of %s.%s have changed", pipeline.ErrReplan, t.Name, column.Name)
+			return fmt.Errorf("%w: the labels of %s.%s have changed", model.ErrReplan, t.Name, column.Name)
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -33,7 +33,7 @@ func (t *Table) Grant(columns ...*Column) string {
 	return "GRANT SELECT (" + strings.Join(Key(denied).Quoted(), ", ") + ") ON " + t.Name.SQL()
 }
 
-// CheckGrants returns pipeline.ErrReplan if the user may now read more or less of a table.
+// CheckGrants returns model.ErrReplan if the user may now read more or less of a table.
 func (c *Catalog) CheckGrants(ctx context.Context) error {
 	for _, t := range c.loaded() {
 		definition, _, err := c.showCreate(ctx, t.Name)
@@ -50,17 +50,17 @@ func (c *Catalog) CheckGrants(ctx context.Context) error {
 	return nil
 }
 
-// compare returns pipeline.ErrReplan unless t has the definition, and the same columns can be read.
+// compare returns model.ErrReplan unless t has the definition, and the same columns can be read.
 func (c *Catalog) compare(ctx context.Context, t *Table, definition string) error {
 	if definition != t.definition {
-		return fmt.Errorf("%w: table %s has changed", pipeline.ErrReplan, t.Name)
+		return fmt.Errorf("%w: table %s has changed", model.ErrReplan, t.Name)
 	}
 	if t.Missing != nil || t.twin && c.readsAll(ctx, t.Name, t.Columns) {
 		return nil
 	}
 	readable, err := c.readableColumns(ctx, t.Name)
 	if err == nil && !slices.Equal(readable, Key(t.Columns).Names()) {
-		return fmt.Errorf("%w: the grants on table %s have changed", pipeline.ErrReplan, t.Name)
+		return fmt.Errorf("%w: the grants on table %s have changed", model.ErrReplan, t.Name)
 	}
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/internal/async"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -28,7 +28,7 @@ const (
 	offerEvery = 500 * time.Millisecond
 )
 
-// Feed implements pipeline.Feed.
+// Feed implements model.Feed.
 type Feed struct {
 	*Tail
 	ready, taken chan struct{}
@@ -39,7 +39,7 @@ type Feed struct {
 	// offered is when progress alone was last signalled.
 	offered time.Time
 	// lost replaces the reader's position once the log has become unreadable.
-	lost *pipeline.Position
+	lost *model.Position
 	// checked is the reader's count of definitions when the rest of the catalog was last found right.
 	checked int
 	// replicated is MariaDB's gtid_slave_pos when it was last accounted for.
@@ -55,7 +55,7 @@ type waiter struct {
 }
 
 // Follow prepares to read on from a position.
-func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
+func (t *Tail) Follow(ctx context.Context, from model.Position, plans []*plan.Plan) (*Feed, error) {
 	resumed, statuses, replicated := from.Server != "", from.Statuses, from.Replicated
 	if from.Server != t.server.Identity {
 		statuses = nil
@@ -93,7 +93,7 @@ func (t *Tail) Follow(ctx context.Context, from pipeline.Position, plans []*plan
 	return f, nil
 }
 
-// Run implements pipeline.Feed.
+// Run implements model.Feed.
 func (f *Feed) Run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return f.readLog(ctx) })
@@ -127,7 +127,7 @@ func (f *Feed) readLog(ctx context.Context) error {
 	defer f.mu.Unlock()
 	f.lost, f.reader.xa = &now, nil
 	f.reader.reconcileAll(err.Error())
-	return fmt.Errorf("%w: %w", pipeline.ErrReplan, err)
+	return fmt.Errorf("%w: %w", model.ErrReplan, err)
 }
 
 func (f *Feed) handle(ctx context.Context, e *binlog.Event) (full bool, err error) {
@@ -166,11 +166,11 @@ func (f *Feed) wake() {
 	})
 }
 
-// Ready implements pipeline.Feed.
+// Ready implements model.Feed.
 func (f *Feed) Ready() <-chan struct{} { return f.ready }
 
-// Take implements pipeline.Feed.
-func (f *Feed) Take() pipeline.Changes {
+// Take implements model.Feed.
+func (f *Feed) Take() model.Changes {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer async.Notify(f.taken)
@@ -186,7 +186,7 @@ func (f *Feed) Take() pipeline.Changes {
 	return changes
 }
 
-// CatchUp implements pipeline.Feed.
+// CatchUp implements model.Feed.
 func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
 	if err := f.checkReplicated(ctx); err != nil {
 		return err
@@ -234,7 +234,7 @@ func (f *Feed) reachEnd(ctx context.Context) error {
 	f.mu.Unlock()
 	head, executed, err := f.binlog.Head(ctx)
 	if errors.Is(err, binlog.ErrNoLog) || err == nil && head.Before(reached) {
-		return fmt.Errorf("%w: the binlog was reset or turned off", pipeline.ErrReplan)
+		return fmt.Errorf("%w: the binlog was reset or turned off", model.ErrReplan)
 	} else if err != nil {
 		return err
 	}
@@ -257,7 +257,7 @@ func (f *Feed) reachEnd(ctx context.Context) error {
 	}
 }
 
-// Settle implements pipeline.Feed.
+// Settle implements model.Feed.
 func (f *Feed) Settle(ctx context.Context) error {
 	if err := f.reachEnd(ctx); err != nil {
 		return err

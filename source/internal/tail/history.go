@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/watermark"
@@ -17,8 +17,8 @@ var errReached = errors.New("reached the end")
 
 // History visits the changes of a past time. It reads on to the log's end,
 // because only that shows whether the columns were then as they are now.
-func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
-	gap := func(cause string) error { return visit(pipeline.Changes{Stale: []pipeline.Stale{{Doubt: cause}}}) }
+func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
+	gap := func(cause string) error { return visit(model.Changes{Stale: []model.Stale{{Doubt: cause}}}) }
 	head, _, err := t.binlog.Head(ctx)
 	if err != nil {
 		return err
@@ -31,7 +31,7 @@ func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span pipeline.Sp
 		if file == "" {
 			return gap("the binlog reaches back only to " + oldest.UTC().Format(time.RFC3339))
 		}
-		from = pipeline.Position{Server: t.server.Identity, Coordinates: watermark.Coordinates{File: file, Offset: binlog.FirstOffset}}
+		from = model.Position{Server: t.server.Identity, Coordinates: watermark.Coordinates{File: file, Offset: binlog.FirstOffset}}
 	}
 	r, err := t.newReader(plans, from)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -24,7 +24,7 @@ type reader struct {
 	plans  int
 	tables map[schema.Name]*table
 	// span, if set, limits the reader to the changes of a past time.
-	span *pipeline.Span
+	span *model.Span
 	// planned is a place in the log at which the catalog is known to be right.
 	// The reader is current once it has got there. Zero means never.
 	planned watermark.Coordinates
@@ -38,7 +38,7 @@ type reader struct {
 	visible   map[schema.Name]bool
 
 	// boundary is the end of the last whole transaction, with gtids in place of its GTIDs.
-	boundary pipeline.Position
+	boundary model.Position
 	gtids    *binlog.GTIDSet
 	// reached is boundary too, but goes on past the 4 GiB at which reading can start.
 	reached watermark.Coordinates
@@ -69,7 +69,7 @@ type transaction struct {
 	altered *table
 }
 
-func (t *Tail) newReader(plans []*plan.Plan, from pipeline.Position) (*reader, error) {
+func (t *Tail) newReader(plans []*plan.Plan, from model.Position) (*reader, error) {
 	r := &reader{Tail: t, plans: len(plans), tables: map[schema.Name]*table{}, boundary: from}
 	for i, p := range plans {
 		for _, w := range p.Watches() {
@@ -96,14 +96,14 @@ func (r *reader) start() binlog.Start {
 
 func (r *reader) publishLayouts() { r.boundary.Layouts = layoutsOf(r.tables) }
 
-func (r *reader) lastBoundary() pipeline.Position {
+func (r *reader) lastBoundary() model.Position {
 	position := r.boundary
 	position.GTIDs = r.gtids.String()
 	return position
 }
 
-func (r *reader) take() pipeline.Changes {
-	changes := pipeline.Changes{Stale: r.stale.Take(r.plans), Position: r.resumePosition(), Committed: r.committed}
+func (r *reader) take() model.Changes {
+	changes := model.Changes{Stale: r.stale.Take(r.plans), Position: r.resumePosition(), Committed: r.committed}
 	r.committed = time.Time{}
 	return changes
 }
@@ -208,7 +208,7 @@ func (r *reader) end(at watermark.Coordinates) error {
 	if altered != nil && r.beyondPlanned(at) {
 		// reached stays behind, so no barrier passes on the old plan.
 		r.setBoundary(at)
-		return fmt.Errorf("%w: table %s was altered", pipeline.ErrReplan, altered.Name)
+		return fmt.Errorf("%w: table %s was altered", model.ErrReplan, altered.Name)
 	}
 	r.pass(at)
 	return nil

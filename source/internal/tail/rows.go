@@ -7,7 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -148,7 +148,7 @@ func sameInUTF8(charset string, text []byte) bool {
 // convert asks the server, whose tables differ in places from everyone else's.
 func convert(ctx context.Context, server *conn.Server, c *schema.Column, text []byte) ([]byte, error) {
 	row, err := server.Row(ctx, "SELECT "+c.Spelling(fmt.Sprintf("_%s X'%x'", c.Charset, text)))
-	if _, aboutData := errors.AsType[*pipeline.RowError](err); aboutData {
+	if _, aboutData := errors.AsType[*model.RowError](err); aboutData {
 		return text, err
 	} else if err != nil {
 		return text, serverError{err}

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/ddl"
@@ -88,8 +87,8 @@ func (t *Tail) refuseOmissions(ctx context.Context, tables map[schema.Name]*tabl
 
 // present returns a position to start from. What is logged before it is visible
 // already, or without MySQL's GTIDs, once Feed.Settle has returned.
-func (t *Tail) present(ctx context.Context) (position pipeline.Position, err error) {
-	position = pipeline.Position{Server: t.server.Identity, UsesGTIDs: t.usesGTIDs}
+func (t *Tail) present(ctx context.Context) (position model.Position, err error) {
+	position = model.Position{Server: t.server.Identity, UsesGTIDs: t.usesGTIDs}
 	switch {
 	case t.server.MariaDB:
 		if position.Coordinates, _, err = t.binlog.Head(ctx); err != nil {
@@ -110,7 +109,7 @@ func (t *Tail) present(ctx context.Context) (position pipeline.Position, err err
 
 // resume returns where to read on after from, and why changes before that place
 // may be missed, if they may.
-func (t *Tail) resume(ctx context.Context, from pipeline.Position) (_ pipeline.Position, gap string, err error) {
+func (t *Tail) resume(ctx context.Context, from model.Position) (_ model.Position, gap string, err error) {
 	head, _, err := t.binlog.Head(ctx)
 	if err != nil {
 		return from, "", err
@@ -130,7 +129,7 @@ func (t *Tail) resume(ctx context.Context, from pipeline.Position) (_ pipeline.P
 		if !same && t.executed.GTIDs() == "" {
 			gap = "the server changed while this process was not reading, so documents may show transactions that the failover lost"
 		}
-		return pipeline.Position{Server: t.server.Identity, UsesGTIDs: true, GTIDs: from.GTIDs, Layouts: from.Layouts}, gap, nil
+		return model.Position{Server: t.server.Identity, UsesGTIDs: true, GTIDs: from.GTIDs, Layouts: from.Layouts}, gap, nil
 	case same:
 		gap = "changes were not being read from the binlog"
 	case t.server.Galera:

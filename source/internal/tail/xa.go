@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
@@ -23,7 +23,7 @@ type prepared struct {
 	xid   string
 	stale watch.StaleSet
 	// before is where to resume so as to read it again.
-	before       pipeline.Position
+	before       model.Position
 	logged, seen time.Time
 }
 
@@ -78,7 +78,7 @@ func (r *reader) limitPrepared() {
 }
 
 // resumePosition is before every prepared transaction that matters.
-func (r *reader) resumePosition() pipeline.Position {
+func (r *reader) resumePosition() model.Position {
 	r.prepared = slices.DeleteFunc(r.prepared, func(p *prepared) bool { return time.Since(p.seen) > maxPreparedAge })
 	for _, p := range r.prepared {
 		if !p.stale.Empty() {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/migrate"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/statement"
@@ -25,7 +25,7 @@ type field struct {
 	json, opaque bool
 	// id is the template that spells the value in an id.
 	id      string
-	form    pipeline.FieldForm
+	form    model.FieldForm
 	boolean bool
 	// filtered is set for a column that the tool read but did not write.
 	filtered bool
@@ -44,7 +44,7 @@ func (x *Index) readColumns(outputs []statement.Output) {
 			f.name = strings.ToLower(f.name)
 		}
 		f.json = output.Type.JSON
-		f.opaque = f.json && output.Type.Field(f.name, true).Kind == pipeline.FieldOpaque
+		f.opaque = f.json && output.Type.Field(f.name, true).Kind == model.FieldOpaque
 		f.filtered = x.Only != nil && !slices.Contains(x.Only, f.name)
 		// The JDBC driver makes booleans of these.
 		if x.tool == migrate.Logstash && f.origin != nil {
@@ -134,7 +134,7 @@ func (x *Index) defineID() {
 
 func (x *Index) defineFields() error {
 	d := &x.definition
-	d.Computed, d.Fields = map[string]pipeline.Computed{}, map[string]pipeline.FieldForm{}
+	d.Computed, d.Fields = map[string]model.Computed{}, map[string]model.FieldForm{}
 	var kept []string
 	listed := x.Only != nil || x.pruned
 	for _, f := range x.fields {
@@ -142,12 +142,12 @@ func (x *Index) defineFields() error {
 			continue
 		}
 		if sql := x.valueOf(f); sql != "" {
-			d.Computed[f.name] = pipeline.Computed{SQL: sql}
+			d.Computed[f.name] = model.Computed{SQL: sql}
 		} else {
 			// A name under columns gives the field its case.
 			kept, listed = append(kept, f.name), listed || f.name != f.column
 		}
-		if f.form != (pipeline.FieldForm{}) {
+		if f.form != (model.FieldForm{}) {
 			d.Fields[f.name] = f.form
 		}
 		if f.boolean {
@@ -175,7 +175,7 @@ func (x *Index) defineFields() error {
 
 // valueOf returns the SQL for a field, or "" if its column will do.
 func (x *Index) valueOf(f *field) string {
-	column, plain := conn.Identifier(f.column), f.form == pipeline.FieldForm{}
+	column, plain := conn.Identifier(f.column), f.form == model.FieldForm{}
 	switch {
 	case f.column == "":
 		return migrate.Literal(f.constant)

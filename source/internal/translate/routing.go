@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/migrate"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -50,8 +50,8 @@ func (x *Index) defineJoins() {
 			}
 			members += ", 'parent', CAST(" + conn.Identifier(column[1]) + " AS CHAR)"
 		}
-		x.definition.Computed[join.Field] = pipeline.Computed{SQL: "JSON_OBJECT(" + members + ")"}
-		x.definition.Fields[join.Field] = pipeline.FieldForm{As: "json"}
+		x.definition.Computed[join.Field] = model.Computed{SQL: "JSON_OBJECT(" + members + ")"}
+		x.definition.Fields[join.Field] = model.FieldForm{As: "json"}
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/tablepattern"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/plan"
 )
 
@@ -94,7 +93,7 @@ func (x *Index) eachSource() []*Index {
 }
 
 // defined returns the keys that build the index's documents, as a configuration has them.
-func (x *Index) defined() pipeline.Definition {
+func (x *Index) defined() model.Definition {
 	d := x.definition
 	if x.tables != nil {
 		d.Table, d.Tables = "", x.tables

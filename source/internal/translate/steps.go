@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/migrate"
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -72,11 +72,11 @@ func (x *Index) apply(step migrate.Step) {
 			x.fields = append(x.fields, &moved)
 		}
 	case step.Action == migrate.Split && (f.origin == nil || f.is(schema.Text, schema.Binary, schema.Enum, schema.Set)):
-		f.form = pipeline.FieldForm{Split: step.Argument}
+		f.form = model.FieldForm{Split: step.Argument}
 	case step.Action == migrate.ParseJSON:
-		f.form = pipeline.FieldForm{As: "json"}
+		f.form = model.FieldForm{As: "json"}
 	case step.Action == migrate.UnixTime && f.is(schema.Integer):
-		f.form = pipeline.FieldForm{As: "unix_time"}
+		f.form = model.FieldForm{As: "unix_time"}
 	case step.Action == migrate.Boolean && (f.origin == nil || f.is(schema.Integer, schema.Bit)):
 		f.boolean = true
 	case step.Action == migrate.Boolean:

@@ -10,7 +10,6 @@ import (
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -22,7 +21,7 @@ type Index struct {
 	migrate.Index
 	tool migrate.Tool
 	// definition's Select has the values of the variables that SQL names.
-	definition pipeline.Definition
+	definition model.Definition
 	columns    []*field
 	fields     []*field
 	// pruned is set if fields were chosen by pattern. They are then listed, so that a later column stays out.
@@ -143,7 +142,7 @@ func (x *Index) Carried() bool { return len(x.Obstacles) == 0 }
 // each polls by the column that the old tool did.
 func Poll(ctx context.Context, setting plan.Setting, indexes []*Index) (bool, error) {
 	setting.Polled = true
-	polled := map[*Index]pipeline.Definition{}
+	polled := map[*Index]model.Definition{}
 	var sources []*Index
 	for _, x := range indexes {
 		if x.Carried() {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/scan"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -55,7 +55,7 @@ func (g *Graph) SelectForBatch(u *Use, columns schema.Key) string {
 
 // Resolve returns ids of the documents that a lookup touches. It ignores every filter,
 // since a row that one now rejects may be the one that a document must lose.
-func (g *Graph) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *watermark.Cursor, limit int) ([]string, error) {
+func (g *Graph) Resolve(ctx context.Context, lookup model.Lookup, cursor *watermark.Cursor, limit int) ([]string, error) {
 	r, err := g.changedRows(lookup)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (g *Graph) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *wat
 	return ids, err
 }
 
-func (g *Graph) changedRows(lookup pipeline.Lookup) (rows, error) {
+func (g *Graph) changedRows(lookup model.Lookup) (rows, error) {
 	u := g.Find(lookup.Step)
 	if u == nil {
 		return g.crossedRows(lookup)
@@ -109,25 +109,25 @@ func (g *Graph) changedRows(lookup pipeline.Lookup) (rows, error) {
 	}
 	columns := u.Table.Lookup(lookup.Columns)
 	if len(columns) == 0 {
-		return rows{}, &pipeline.RowError{Err: errors.New("a column of the lookup has gone")}
+		return rows{}, &model.RowError{Err: errors.New("a column of the lookup has gone")}
 	}
 	return rowsOf(u, func(alias string) string { return columns.In(columns.Of(alias), lookup.Values) }), nil
 }
 
 // checkPath makes a stored lookup give way to a reconcile unless it was made for the use's present path.
 // One that names no path is from an earlier release, and is safe only where the definition fixes the paths.
-func (g *Graph) checkPath(u *Use, lookup pipeline.Lookup) error {
+func (g *Graph) checkPath(u *Use, lookup model.Lookup) error {
 	if lookup.Path == u.joinsToRoot() || lookup.Path == "" && !g.ChosenPaths {
 		return nil
 	}
-	return &pipeline.RowError{Err: fmt.Errorf("the path from %s to the documents may have changed since the change was logged", u.Table.Name)}
+	return &model.RowError{Err: fmt.Errorf("the path from %s to the documents may have changed since the change was logged", u.Table.Name)}
 }
 
 // reconcileIfAny returns the error by which a lookup gives way to a reconcile, unless there are no such rows.
 func (g *Graph) reconcileIfAny(ctx context.Context, r rows) error {
 	found, err := conn.Rows(ctx, g.Server, "SELECT /* tidemark:lookup */ 1 FROM "+r.tables+" WHERE "+r.condition+" AND "+g.Server.Guard()+" LIMIT 1")
 	if len(found) > 0 {
-		return &pipeline.RowError{Err: fmt.Errorf("no equality leads from %s to the documents", r.use.Table.Name)}
+		return &model.RowError{Err: fmt.Errorf("no equality leads from %s to the documents", r.use.Table.Name)}
 	}
 	return err
 }
@@ -153,7 +153,7 @@ func (g *Graph) withDescendants(ctx context.Context, r rows) (rows, error) {
 			}
 		}
 		if max(len(found), len(all)) > maxDescendants {
-			return r, &pipeline.RowError{Err: fmt.Errorf("a changed row of %s has more than %d descendants", u.Table.Name, maxDescendants)}
+			return r, &model.RowError{Err: fmt.Errorf("a changed row of %s has more than %d descendants", u.Table.Name, maxDescendants)}
 		}
 		if len(all) == before {
 			return byKey(all), nil

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // StaleSet gathers effects on several plans, counting each value once. The zero
@@ -97,11 +97,11 @@ func (s *StaleSet) Size() int { return s.size }
 func (s *StaleSet) Empty() bool { return len(s.plans) == 0 }
 
 // Take empties the set, and returns nothing or an entry for each of so many plans.
-func (s *StaleSet) Take(plans int) []pipeline.Stale {
+func (s *StaleSet) Take(plans int) []model.Stale {
 	if s.Empty() {
 		return nil
 	}
-	taken := make([]pipeline.Stale, plans)
+	taken := make([]model.Stale, plans)
 	for plan, g := range s.plans {
 		stale := &taken[plan]
 		stale.Doubt, stale.DoubtLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
@@ -114,7 +114,7 @@ func (s *StaleSet) Take(plans int) []pipeline.Stale {
 			case effect.Lookup != nil:
 				stale.Lookups = append(stale.Lookups, effect.Lookup.With(values))
 			case effect.Holders != nil:
-				stale.Holders = append(stale.Holders, pipeline.Holders{Field: effect.Holders.Field, Parts: effect.Holders.Parts, Values: values})
+				stale.Holders = append(stale.Holders, model.Holders{Field: effect.Holders.Field, Parts: effect.Holders.Parts, Values: values})
 			default:
 				stale.IDs = append(stale.IDs, values...)
 			}

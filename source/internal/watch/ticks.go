@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/clock"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -34,17 +34,17 @@ func (g *Graph) TickInterval() (interval time.Duration) {
 }
 
 // Crossed implements clock.Follower.
-func (g *Graph) Crossed(from, to time.Time) (lookups []pipeline.Lookup) {
+func (g *Graph) Crossed(from, to time.Time) (lookups []model.Lookup) {
 	g.eachBound(func(name string, u *Use, _ clock.Bound) {
-		lookups = append(lookups, pipeline.Lookup{Step: name, Path: u.joinsToRoot(), Values: []string{clock.Span(from, to)}})
+		lookups = append(lookups, model.Lookup{Step: name, Path: u.joinsToRoot(), Values: []string{clock.Span(from, to)}})
 	})
 	return lookups
 }
 
 // crossedRows returns the rows that one of Crossed's lookups names.
-func (g *Graph) crossedRows(lookup pipeline.Lookup) (r rows, err error) {
+func (g *Graph) crossedRows(lookup model.Lookup) (r rows, err error) {
 	// A stored lookup can outlive the definition of a view.
-	err = &pipeline.RowError{Err: fmt.Errorf("the documents no longer read %s", lookup.Step)}
+	err = &model.RowError{Err: fmt.Errorf("the documents no longer read %s", lookup.Step)}
 	g.eachBound(func(name string, u *Use, bound clock.Bound) {
 		if name != lookup.Step {
 			return
@@ -55,7 +55,7 @@ func (g *Graph) crossedRows(lookup pipeline.Lookup) (r rows, err error) {
 			for _, span := range lookup.Values {
 				from, to, malformed := clock.ParseSpan(span)
 				if conditions = append(conditions, bound.Crossed(alias, from, to)); malformed != nil {
-					err = &pipeline.RowError{Err: fmt.Errorf("%q is not a span of time: %w", span, malformed)}
+					err = &model.RowError{Err: fmt.Errorf("%q is not a span of time: %w", span, malformed)}
 				}
 			}
 			return "(" + strings.Join(conditions, " OR ") + ")"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -30,8 +30,8 @@ type Watch struct {
 type Effect struct {
 	Columns schema.Key
 	// Lookup and Holders lack only their values.
-	Lookup    *pipeline.Lookup
-	Holders   *pipeline.Holders
+	Lookup    *model.Lookup
+	Holders   *model.Holders
 	Reconcile string
 	// Respell turns the spelled values into ids or into what Holders takes, unless it is nil.
 	Respell func(string) string
@@ -104,12 +104,12 @@ func (g *Graph) byJoin(u *Use, source schema.Key) *Effect {
 	if u.Parent == g.Root() && u.Join.Integers() && slices.Equal(u.Join.Parents(), g.IDs.Key) {
 		return g.byID(source)
 	}
-	return &Effect{Columns: source, Lookup: &pipeline.Lookup{Step: u.Path, Path: u.joinsToRoot()}}
+	return &Effect{Columns: source, Lookup: &model.Lookup{Step: u.Path, Path: u.joinsToRoot()}}
 }
 
 // byColumns finds the documents of the use's rows whose columns now have the values of source.
 func (u *Use) byColumns(columns, source schema.Key) *Effect {
-	return &Effect{Columns: source, Lookup: &pipeline.Lookup{Step: u.Path, Path: u.joinsToRoot(), Columns: columns.Names()}}
+	return &Effect{Columns: source, Lookup: &model.Lookup{Step: u.Path, Path: u.joinsToRoot(), Columns: columns.Names()}}
 }
 
 // watchMerges follows writes to the use's table that are logged under the name of a MERGE table.

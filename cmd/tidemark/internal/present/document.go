@@ -2,13 +2,14 @@ package present
 
 import (
 	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
 // LookUp is an inspection with what it means.
 type LookUp struct {
 	ID string `json:"id"`
-	pipeline.Inspection
+	model.Inspection
 	Headline Headline `json:"headline"`
 	// Why and Next are empty where there is nothing to explain, or to do.
 	Why  string `json:"why,omitempty"`
@@ -16,13 +17,13 @@ type LookUp struct {
 }
 
 // Explain says why a document is as it was found, and what mends it.
-func Explain(found pipeline.Inspection, status pipeline.Status, alias, id string) LookUp {
+func Explain(found model.Inspection, status pipeline.Status, alias, id string) LookUp {
 	l := LookUp{ID: id, Inspection: found}
-	difference, wrong := map[pipeline.DifferenceKind]string{
-		pipeline.Missing:  "The index lacks this document",
-		pipeline.Outdated: "The index differs from MySQL",
-		pipeline.Orphaned: "The index has this document, and should not",
-	}[pipeline.DifferenceKind(found.Verdict)]
+	difference, wrong := map[model.DifferenceKind]string{
+		model.Missing:  "The index lacks this document",
+		model.Outdated: "The index differs from MySQL",
+		model.Orphaned: "The index has this document, and should not",
+	}[model.DifferenceKind(found.Verdict)]
 	if found.Filter != "" {
 		l.Why = "MySQL has the row, but the definition leaves it out by `" + found.Filter + "`. "
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -19,16 +20,16 @@ type ListedFailure struct {
 }
 
 // Listed returns the entry for a failure of the index.
-func Listed(alias string, f pipeline.Failure) ListedFailure {
+func Listed(alias string, f model.Failure) ListedFailure {
 	return ListedFailure{Index: alias, Generation: f.Index, ID: f.ID, Reason: f.Reason, Time: f.Time}
 }
 
 // FailureGroup is a generation's failures that have one reason, but for the values that it quotes.
 type FailureGroup struct {
-	Index      string        `json:"index"`
-	Generation string        `json:"generation"`
-	State      pipeline.Role `json:"state"`
-	Count      int           `json:"count"`
+	Index      string     `json:"index"`
+	Generation string     `json:"generation"`
+	State      model.Role `json:"state"`
+	Count      int        `json:"count"`
 	// Reason and Time are those of the newest, and IDs the few newest.
 	Reason string    `json:"reason"`
 	Time   time.Time `json:"time"`
@@ -62,7 +63,7 @@ func GroupFailures(failures []ListedFailure, status pipeline.Status) []FailureGr
 			group.IDs = append(group.IDs, f.ID)
 		}
 	}
-	rank := map[pipeline.Role]int{pipeline.Live: -1}
+	rank := map[model.Role]int{model.Live: -1}
 	slices.SortStableFunc(groups, func(a, b FailureGroup) int {
 		return cmp.Or(rank[a.State]-rank[b.State], cmp.Compare(a.Generation, b.Generation))
 	})

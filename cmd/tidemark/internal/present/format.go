@@ -6,7 +6,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 // JSON writes the value, indented.
@@ -26,7 +26,7 @@ func Grouped(n int64) string {
 }
 
 // RowsOf leaves out a total that the job has outrun: it is only an estimate.
-func RowsOf(job pipeline.JobStatus) string {
+func RowsOf(job model.JobStatus) string {
 	if IsOpen(job) && job.Total > job.Rows {
 		return Grouped(job.Rows) + " of ~" + Grouped(job.Total)
 	}

@@ -20,14 +20,14 @@ type Node interface {
 func Leads(status pipeline.Status) bool { return status.Leader != nil && status.Leader.Alive }
 
 // IsOpen reports whether the job has not ended.
-func IsOpen(job pipeline.JobStatus) bool {
-	return job.State == pipeline.JobRunning || job.State == pipeline.JobPaused
+func IsOpen(job model.JobStatus) bool {
+	return job.State == model.JobRunning || job.State == model.JobPaused
 }
 
 // LiveGeneration returns the generation that the alias points to.
 func LiveGeneration(index pipeline.IndexStatus) (_ pipeline.GenerationStatus, built bool) {
 	for _, g := range index.Generations {
-		if g.State == pipeline.Live {
+		if g.State == model.Live {
 			return g, true
 		}
 	}
@@ -35,7 +35,7 @@ func LiveGeneration(index pipeline.IndexStatus) (_ pipeline.GenerationStatus, bu
 }
 
 // DescribeOpenJob says how far the job has come.
-func DescribeOpenJob(job pipeline.JobStatus) string {
+func DescribeOpenJob(job model.JobStatus) string {
 	return fmt.Sprintf("job %s, the %s of %s, is %s at %s rows", job.ID, job.Kind, job.Index, job.State, RowsOf(job))
 }
 

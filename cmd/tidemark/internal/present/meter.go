@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/internal/model"
 )
 
 const rateWindow = 15 * time.Second
@@ -44,8 +44,8 @@ func (m *Meter) Rate(now time.Time) float64 {
 }
 
 // TimeLeft estimates how long a job will take at that rate.
-func TimeLeft(job pipeline.JobStatus, rate float64) (_ time.Duration, known bool) {
-	if rate <= 0 || job.Total <= job.Rows || job.State != pipeline.JobRunning {
+func TimeLeft(job model.JobStatus, rate float64) (_ time.Duration, known bool) {
+	if rate <= 0 || job.Total <= job.Rows || job.State != model.JobRunning {
 		return 0, false
 	}
 	seconds := math.Ceil(float64(job.Total-job.Rows) / rate)

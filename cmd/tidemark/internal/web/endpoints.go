@@ -31,8 +31,8 @@ type servedNode interface {
 	present.Node
 	ID() string
 	Activity() map[string]pipeline.Activity
-	Failures(ctx context.Context, visit func(alias string, failure pipeline.Failure) error) error
-	Inspect(ctx context.Context, alias, id string) (pipeline.Inspection, error)
+	Failures(ctx context.Context, visit func(alias string, failure model.Failure) error) error
+	Inspect(ctx context.Context, alias, id string) (model.Inspection, error)
 }
 
 type endpoints struct {
@@ -182,9 +182,9 @@ func (e *endpoints) serveWait(w http.ResponseWriter, r *http.Request) {
 	switch err := e.wait(ctx, index); {
 	case err == nil:
 		e.reply(w, http.StatusOK, verdict{OK: true})
-	case model.IsError[*pipeline.ConfigError](err):
+	case model.IsError[*model.ConfigError](err):
 		e.reply(w, http.StatusBadRequest, verdict{Error: err.Error()})
-	case errors.Is(err, pipeline.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments):
+	case errors.Is(err, model.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments):
 		e.reply(w, http.StatusConflict, verdict{Error: err.Error()})
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		e.reply(w, http.StatusGatewayTimeout, verdict{Error: fmt.Sprintf("not synced within %s: %s", timeout, present.HoldUp(r.Context(), e.node, index))})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
@@ -30,16 +31,16 @@ func (v *fixedView) Activity() map[string]pipeline.Activity {
 	return map[string]pipeline.Activity{"items": {Written: 7}}
 }
 
-func (v *fixedView) Failures(_ context.Context, visit func(string, pipeline.Failure) error) error {
+func (v *fixedView) Failures(_ context.Context, visit func(string, model.Failure) error) error {
 	for { // there is no end to them
-		if err := visit("items", pipeline.Failure{ID: "1", Reason: "cannot parse " + rowContent}); err != nil {
+		if err := visit("items", model.Failure{ID: "1", Reason: "cannot parse " + rowContent}); err != nil {
 			return err
 		}
 	}
 }
 
-func (v *fixedView) Inspect(context.Context, string, string) (pipeline.Inspection, error) {
-	return pipeline.Inspection{Fields: []pipeline.InspectedField{{MySQL: rowContent}}}, nil
+func (v *fixedView) Inspect(context.Context, string, string) (model.Inspection, error) {
+	return model.Inspection{Fields: []model.InspectedField{{MySQL: rowContent}}}, nil
 }
 
 const rowContent = "Brass Samovar"
@@ -47,7 +48,7 @@ const rowContent = "Brass Samovar"
 func healthy() *fixedView {
 	return &fixedView{status: pipeline.Status{
 		Name: "shop", Leader: &pipeline.LeaderStatus{Alive: true},
-		Indexes: map[string]pipeline.IndexStatus{"items": {Generations: []pipeline.GenerationStatus{{State: pipeline.Live}}}},
+		Indexes: map[string]pipeline.IndexStatus{"items": {Generations: []pipeline.GenerationStatus{{State: model.Live}}}},
 	}}
 }
 
@@ -58,7 +59,7 @@ func handlerFor(view servedNode, token config.Secret) http.Handler {
 			<-ctx.Done()
 			return ctx.Err()
 		}
-		return map[string]error{"unknown": pipeline.Misconfigured("", "no index"), "failing": tidemark.ErrFailedDocuments, "suspended": errors.New("suspended")}[index]
+		return map[string]error{"unknown": model.Misconfigured("", "no index"), "failing": tidemark.ErrFailedDocuments, "suspended": errors.New("suspended")}[index]
 	}
 	return (&endpoints{node: view, name: "shop", wait: wait, token: token, stallAfter: time.Minute, log: slog.Default()}).handler()
 }
@@ -93,7 +94,7 @@ func TestEveryRouteShowsTheSameCause(t *testing.T) {
 		{func(v *fixedView) { v.with(cause.NoLeader, "") }, cause.NoLeader, 200, 503, 503},
 		{func(v *fixedView) { v.with(cause.KafkaUnreachable, "") }, cause.KafkaUnreachable, 200, 503, 503},
 		{func(v *fixedView) { v.err = errors.New("refused") }, cause.ClusterUnreachable, 200, 503, 503},
-		{func(v *fixedView) { v.err = pipeline.Misconfigured("", "denied") }, cause.StateUnreadable, 200, 503, 503},
+		{func(v *fixedView) { v.err = model.Misconfigured("", "denied") }, cause.StateUnreadable, 200, 503, 503},
 		{func(v *fixedView) { v.with(cause.FirstLoad, "items") }, cause.FirstLoad, 200, 200, 503},
 		{func(v *fixedView) { v.with(cause.IndexPaused, "items") }, cause.IndexPaused, 200, 200, 503},
 		{func(v *fixedView) { v.with(cause.RebuildFailed, "items") }, cause.RebuildFailed, 200, 200, 200},

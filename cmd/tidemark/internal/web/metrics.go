@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -141,7 +142,7 @@ func (m emitter) liveGeneration(index pipeline.IndexStatus) {
 	}
 	m.gauge("mass_delete_documents", "Documents that a stopped job would remove, once that is approved.", float64(wouldRemove))
 	if d := index.Drift; !d.Found.IsZero() {
-		for kind, count := range map[pipeline.DifferenceKind]int64{pipeline.Missing: d.Missing, pipeline.Outdated: d.Stale, pipeline.Orphaned: d.Orphaned} {
+		for kind, count := range map[model.DifferenceKind]int64{model.Missing: d.Missing, model.Outdated: d.Stale, model.Orphaned: d.Orphaned} {
 			m.with("kind", string(kind)).gauge("drift_found_documents", "Wrong documents found by the last verify or repair job.", float64(count))
 		}
 		m.gauge("drift_remaining_documents", "Those of them that no repair or reconcile has rewritten.", float64(d.Remaining))
@@ -158,7 +159,7 @@ func (m emitter) jobs(status pipeline.Status, alias string) {
 		m := m.with("job_id", job.ID).with("kind", string(job.Kind))
 		m.gauge("job_rows", "Rows that an open job has done.", float64(job.Rows))
 		m.gauge("job_estimated_rows", "Rows that it is expected to do; 0 is unknown.", float64(job.Total))
-		m.flag("job_paused", "Whether it is paused.", job.State == pipeline.JobPaused)
+		m.flag("job_paused", "Whether it is paused.", job.State == model.JobPaused)
 		if job.Cursor == nil || job.Cursor.After == nil {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -78,12 +79,12 @@ type pace struct {
 }
 
 // paces notes how far the open jobs are, and returns their paces by id.
-func (m *monitor) paces(jobs []pipeline.JobStatus) map[string]pace {
+func (m *monitor) paces(jobs []model.JobStatus) map[string]pace {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now, meters, paces := time.Now(), map[string]*present.Meter{}, map[string]pace{}
 	for _, job := range jobs {
-		if job.State != pipeline.JobRunning {
+		if job.State != model.JobRunning {
 			continue
 		}
 		meter := cmp.Or(m.meters[job.ID], &present.Meter{})

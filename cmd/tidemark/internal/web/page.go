@@ -84,7 +84,7 @@ func (e *endpoints) firstFailures(w http.ResponseWriter, r *http.Request, limit 
 	ctx, cancel := context.WithTimeout(r.Context(), lookUpLimit)
 	defer cancel()
 	failures, enough := []present.ListedFailure{}, errors.New("enough")
-	err := e.node.Failures(ctx, func(alias string, f pipeline.Failure) error {
+	err := e.node.Failures(ctx, func(alias string, f model.Failure) error {
 		if !e.trusts(r) { // a server's reason may quote the row
 			f.Reason = private
 		}
@@ -151,7 +151,7 @@ func (e *endpoints) serveDocument(w http.ResponseWriter, r *http.Request) {
 	case err == nil:
 		status, _ := e.monitor.status(ctx) // an error is among the causes
 		e.reply(w, http.StatusOK, present.Explain(found, status, alias, id))
-	case model.IsError[*pipeline.ConfigError](err):
+	case model.IsError[*model.ConfigError](err):
 		e.reply(w, http.StatusBadRequest, verdict{Error: err.Error()})
 	default:
 		e.reply(w, http.StatusServiceUnavailable, verdict{Error: err.Error()})

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
@@ -16,7 +17,7 @@ import (
 func TestRowContentsNeedLoopbackOrTheToken(t *testing.T) {
 	const here, afar = "127.0.0.1:5000", "192.0.2.1:5000"
 	view := healthy()
-	view.status.Jobs = []pipeline.JobStatus{{Report: pipeline.Report{Samples: []pipeline.Difference{{Reason: rowContent}}}}}
+	view.status.Jobs = []model.JobStatus{{Report: model.Report{Samples: []model.Difference{{Reason: rowContent}}}}}
 	for name, c := range map[string]struct {
 		token              config.Secret
 		from, host, header string
