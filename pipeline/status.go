@@ -86,7 +86,7 @@ type IndexStatus struct {
 	LagSeconds float64   `json:"lag_seconds"`
 	SyncedTo   time.Time `json:"synced_to,omitzero"`
 	Drift      Drift     `json:"drift,omitzero"`
-	// VerifiedAt is when the leader's last comparison of every document began.
+	// VerifiedAt is when the leader's last comparison began that left the index equal to MySQL.
 	VerifiedAt time.Time `json:"verified_at,omitzero"`
 	// MassDelete is set while a job waits for approval to remove many documents.
 	MassDelete *model.MassDelete `json:"mass_delete,omitempty"`
