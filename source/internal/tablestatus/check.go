@@ -188,6 +188,8 @@ type difference struct {
 	turned bool
 	// idFell and timeFell cannot come of those.
 	idFell, timeFell bool
+	// timeStood is set if the last write is still one from before the last check.
+	timeStood bool
 }
 
 func (c *Check) compare(e *Entry, now model.TableStatus) difference {
@@ -204,6 +206,7 @@ func (c *Check) compare(e *Entry, now model.TableStatus) difference {
 		halved:    now.Rows*2 < was.Rows-e.gained && (quiet || !e.dependent),
 		recounted: quiet && (now.Rows != was.Rows || now.Partitions != was.Partitions),
 		turned:    quiet && (now.Rows == 0) != (was.Rows == 0),
+		timeStood: e.timed && now.Updated != 0 && now.Updated == was.Updated && was.Updated < state.Read,
 		idFell:    now.NextID < was.NextID,
 		timeFell:  e.timed && (timeLost || quiet && now.Updated < was.Updated),
 	}
@@ -214,6 +217,8 @@ func (c *Check) emptied(e *Entry, d difference) bool {
 	switch {
 	case c.restarted(): // the counters and times are gone, and either of these alone may come of the restart
 		return d.idFell && d.halved
+	case d.timeStood && e.table.Partitioning() == "" && !c.altered(): // a TRUNCATE resets that time, whatever the estimate says
+		return false
 	case c.truncated() || c.altered() && e.table.Partitioning() != "":
 		// InnoDB also revises its estimate by itself, so that counts only where the times can miss a change.
 		return d.idFell || d.timeFell || d.written || d.halved || d.recounted && (!e.timed || e.table.Partitioning() != "")

@@ -60,6 +60,8 @@ func TestOnlyWhatTheLogDoesNotExplainIsFound(t *testing.T) {
 		"a swap, then logged ALTER":                    {altered, counted(counts{Alters: 1, Renames: 1}), status{Created: 1005, Rows: 1e9}, true},
 		"logged ALTER, and a restart":                  {altered, Counters{Started: 1002}, status{Created: 1005, Rows: 50}, true},
 		"too large to restore meanwhile":               {altered, counted(counts{Alters: 1, Drops: 1}), status{Created: 1005, Rows: 1e9}, false},
+		"a far lower estimate, and another's TRUNCATE": {nothing, counted(counts{Truncates: 1}), status{Created: 100, Updated: 200, Rows: 2, NextID: 51}, false},
+		"an unlogged TRUNCATE":                         {nothing, counted(counts{Truncates: 1}), status{Created: 100, NextID: 51}, true},
 		"another table's DROP":                         {nothing, counted(counts{Drops: 1}), before, false},
 		"a new estimate, and another table's TRUNCATE": {nothing, counted(counts{Truncates: 1}), status{Created: 100, Updated: 200, Rows: 47, NextID: 51}, false},
 		"another table's TRUNCATE":                     {nothing, counted(counts{Truncates: 1}), before, false},
