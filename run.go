@@ -118,11 +118,13 @@ func (p *Pipeline) RunJob(ctx context.Context, request model.Request, progress f
 		if err != nil {
 			return err
 		}
-		if job.ID = id; id == "" {
+		job.ID = id
+		if id == "" {
 			job.ID = request.JobID
 		}
 		_, err = p.node.Watch(ctx, job.ID, func(seen model.Job) {
-			if job = seen; progress != nil {
+			job = seen
+			if progress != nil {
 				progress(seen)
 			}
 		})

@@ -147,7 +147,8 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		index := status.Indexes[g.Alias]
 		index.Generations = append(index.Generations, generation)
 		configured, listed := o.Indexes[g.Alias]
-		if index.Unlisted = !listed; g.Role == Live {
+		index.Unlisted = !listed
+		if g.Role == Live {
 			index.LagSeconds, index.SyncedTo, index.Drift, index.Tables = s.LagOf(g, lag).Seconds(), g.SyncedTo, g.Drift, g.Tables
 			index.VerifiedAt, index.MassDelete = g.Verified, g.MassDelete
 		}

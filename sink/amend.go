@@ -60,7 +60,8 @@ func (c *Client) unmetSettings(ctx context.Context, g model.Generation, next mod
 		if unmet[key] != nil {
 			continue
 		}
-		if unmet[key] = ownDefaults[key]; unmet[key] == nil {
+		unmet[key] = ownDefaults[key]
+		if unmet[key] == nil {
 			unmet[key] = json.RawMessage("null")
 		}
 	}

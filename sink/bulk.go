@@ -175,7 +175,8 @@ func appendBulk(out []byte, index string, events []model.Event, items []int) []b
 func appendLine(out, document []byte) []byte {
 	for {
 		line, rest, more := bytes.Cut(document, []byte{'\n'})
-		if out = append(out, line...); !more {
+		out = append(out, line...)
+		if !more {
 			return append(out, '\n')
 		}
 		out, document = append(out, ' '), rest

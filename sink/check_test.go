@@ -15,7 +15,8 @@ func troubles(t *testing.T, findings []model.Finding) string {
 		if f.Severity == model.Passed {
 			continue
 		}
-		if t.Log(f); f.Seen == "" || f.Fix == "" {
+		t.Log(f)
+		if f.Seen == "" || f.Fix == "" {
 			t.Errorf("an incomplete finding: %+v", f)
 		}
 		list = append(list, string(f.Severity)+" "+f.Subject)

@@ -39,7 +39,8 @@ func TestBadOptionsAreRefusedWithoutTheirSecrets(t *testing.T) {
 	} {
 		c.options.Name = "shop"
 		_, err := New(c.options)
-		if misconfigured(t, err, c.key); strings.Contains(err.Error(), "hunter2") {
+		misconfigured(t, err, c.key)
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("a secret in: %v", err)
 		}
 	}

@@ -135,7 +135,8 @@ func (c *Client) Failures(ctx context.Context, index string, visit func([]model.
 			if err != nil {
 				return err
 			}
-			if page[i] = stored.Failure; stored.RawID != nil {
+			page[i] = stored.Failure
+			if stored.RawID != nil {
 				page[i].ID = string(stored.RawID)
 			}
 		}

@@ -66,7 +66,8 @@ func partQuery(actual mapping, settings object, part model.HeldPart, values []st
 		if field.disabled() {
 			return query{}, notSearchable("%s is inside an object that is not indexed", path)
 		}
-		if field, _ = field.child(name); field.kind() == "nested" {
+		field, _ = field.child(name)
+		if field.kind() == "nested" {
 			nested = append(nested, strings.Join(part.Field[:depth+1], "."))
 		}
 	}

@@ -95,7 +95,8 @@ func (b *bulk) blamePipelines(ctx context.Context) error {
 
 // diversion says how a document went elsewhere than it was sent, or returns "".
 func diversion(index, id, toIndex, toID string) string {
-	if toIndex, toID = cmp.Or(toIndex, index), cmp.Or(toID, id); toIndex == index && toID == id {
+	toIndex, toID = cmp.Or(toIndex, index), cmp.Or(toID, id)
+	if toIndex == index && toID == id {
 		return ""
 	}
 	return fmt.Sprintf("an ingest pipeline sends the document to %s as %q; %s", toIndex, toID, keepAddress)
@@ -183,7 +184,8 @@ func (c *Client) simulate(ctx context.Context, index, name string, ids []string,
 	}
 	for i, result := range reply.Docs {
 		d := places[i]
-		switch d.Body = nil; {
+		d.Body = nil
+		switch {
 		case result == nil: // dropped
 		case result.Error != nil:
 			d.Failure = shorten(result.Error.String(), maxReasonBytes)
@@ -192,7 +194,8 @@ func (c *Client) simulate(ctx context.Context, index, name string, ids []string,
 		case result.Doc.Routing != d.Routing:
 			d.Failure = "an ingest pipeline gives the document a routing of its own; " + keepAddress
 		default:
-			if d.Failure = diversion(index, sent[i].ID, result.Doc.Index, result.Doc.ID); d.Failure == "" {
+			d.Failure = diversion(index, sent[i].ID, result.Doc.Index, result.Doc.ID)
+			if d.Failure == "" {
 				d.Body = result.Doc.Source
 			}
 		}

@@ -47,7 +47,8 @@ func (b blueprint) concede(reason string) (changed bool) {
 	ours := func(key string) bool { return b.Settings[key] != nil && !slices.Contains(b.userSettings, key) }
 	if match := unavailableSettings.FindStringSubmatch(reason); match != nil {
 		for key := range strings.SplitSeq(match[1], ",") {
-			if key = strings.TrimSpace(key); ours(key) && slices.Contains(dispensable, key) {
+			key = strings.TrimSpace(key)
+			if ours(key) && slices.Contains(dispensable, key) {
 				delete(b.Settings, key)
 				changed = true
 			}
@@ -123,7 +124,8 @@ func (c *Client) addUUIDs(ctx context.Context, found map[string]outline, pattern
 				return err
 			}
 		}
-		if index.Settings.Index.UUID = uuids[name]; uuids[name] == "" {
+		index.Settings.Index.UUID = uuids[name]
+		if uuids[name] == "" {
 			return fmt.Errorf("the answer has no uuid for %s", name)
 		}
 		found[name] = index

@@ -55,7 +55,8 @@ func fittingPath(names []string) (batches [][]string) {
 	size := maxPathBytes
 	for _, name := range names {
 		length := len(url.PathEscape(name + "*,"))
-		if size += length; size > maxPathBytes {
+		size += length
+		if size > maxPathBytes {
 			batches, size = append(batches, nil), length
 		}
 		batches[len(batches)-1] = append(batches[len(batches)-1], name)

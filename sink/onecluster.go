@@ -123,7 +123,8 @@ func (o *oneCluster) survey(ctx context.Context) error {
 	for i, node := range o.nodes {
 		asking.Go(func() {
 			var refusal *http.Response
-			if refusal, errs[i] = o.admit(ctx, node); refusal != nil {
+			refusal, errs[i] = o.admit(ctx, node)
+			if refusal != nil {
 				errs[i] = refusal.Body.Close()
 			}
 		})

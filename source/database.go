@@ -85,7 +85,8 @@ func newEndpoint(name string, options Options) (*endpoint, error) {
 	if connections < conn.MinConnections {
 		return nil, model.Mistake("mysql.max_connections", "%d is too few", connections).Fix("give at least %d", conn.MinConnections)
 	}
-	if e.options.Log = cmp.Or(options.Log, slog.Default()); name != "" {
+	e.options.Log = cmp.Or(options.Log, slog.Default())
+	if name != "" {
 		e.options.Log = e.options.Log.With("server", name)
 	}
 	e.limit = conn.NewLimit(connections, !options.Poll, e.options.Log)

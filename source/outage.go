@@ -108,7 +108,8 @@ func (s *server) checkAnswers(ctx context.Context) error {
 
 func (e *endpoint) checkStillDown(ctx context.Context, last model.Position) error {
 	s, err := e.connect(ctx, last)
-	if e.noteAttempt(ctx, err); err != nil {
+	e.noteAttempt(ctx, err)
+	if err != nil {
 		return ctx.Err()
 	}
 	return errors.Join(model.Replan("server %s is back", e.name), s.Close())

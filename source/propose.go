@@ -55,7 +55,8 @@ func (d *Database) Translate(ctx context.Context, old *migrate.Setup) (*migrate.
 		}
 	}
 	for _, x := range indexes {
-		if t.Indexes = append(t.Indexes, x.Lines()...); x.Carried() {
+		t.Indexes = append(t.Indexes, x.Lines()...)
+		if x.Carried() {
 			t.Carried = append(t.Carried, x.Name)
 		}
 	}

@@ -14,7 +14,8 @@ func TestCoordinatesRisePast4GiBAndFile999999(t *testing.T) {
 			for offset < 9<<30 {
 				walk = append(walk, at)
 				offset += 1 + r.Uint64N(1<<30) // an event is at most 1 GiB
-				if at = at.Advance(uint32(offset)); at.Offset != offset {
+				at = at.Advance(uint32(offset))
+				if at.Offset != offset {
 					t.Errorf("advanced to %v, want offset %d", at, offset)
 				}
 			}

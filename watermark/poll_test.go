@@ -21,7 +21,8 @@ func TestRoundsCoverEveryCommit(t *testing.T) {
 		for turn := range 200 {
 			quiet, stepAt := turn >= 100, random.IntN(40)
 			for second := range 5 {
-				if local = local.Add(time.Second); steps && !quiet && second == stepAt {
+				local = local.Add(time.Second)
+				if steps && !quiet && second == stepAt {
 					skew += time.Duration(random.IntN(7200)-3600) * time.Second
 					unseen = unseen[:0:0] // a commit that straddles a step is left to the reconcile
 				}
@@ -49,7 +50,8 @@ func TestRoundsCoverEveryCommit(t *testing.T) {
 				if committed && !c.stamp.Before(round.From) && c.stamp.Before(round.To) {
 					continue
 				}
-				if left = append(left, c); committed && hurried {
+				left = append(left, c)
+				if committed && hurried {
 					t.Fatalf("seed %d: hurried round %+v misses %+v", seed, round, c)
 				}
 			}

@@ -83,7 +83,8 @@ func TestSafeWatermarkIsAWholeSecondBeforeEveryWriter(t *testing.T) {
 		now, margin := someDay.Add(within(r, time.Second)), within(r, time.Minute)
 		clock, limit := Clock{Now: now}, now.Add(-margin)
 		if r.IntN(2) == 0 {
-			if clock.OldestWriter = now.Add(-within(r, time.Minute)); clock.OldestWriter.Before(limit) {
+			clock.OldestWriter = now.Add(-within(r, time.Minute))
+			if clock.OldestWriter.Before(limit) {
 				limit = clock.OldestWriter
 			}
 		}

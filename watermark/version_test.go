@@ -13,7 +13,8 @@ var someDay = time.Date(2026, time.June, 1, 12, 0, 0, 0, time.UTC)
 func forSeeds(t *testing.T, property func(r *rand.Rand)) {
 	t.Helper()
 	for seed := range uint64(500) {
-		if property(rand.New(rand.NewPCG(seed, 0))); t.Failed() {
+		property(rand.New(rand.NewPCG(seed, 0)))
+		if t.Failed() {
 			t.Fatalf("with seed %d", seed)
 		}
 	}

@@ -59,7 +59,8 @@ func (a *app) printFindings(findings []model.Finding, asJSON bool) error {
 	}
 	t := newTable(a.stdout)
 	for _, f := range findings {
-		if t.row(string(f.Severity), f.Subject+": "+f.Seen); f.Fix != "" {
+		t.row(string(f.Severity), f.Subject+": "+f.Seen)
+		if f.Fix != "" {
 			t.row("", "fix: "+f.Fix)
 		}
 	}

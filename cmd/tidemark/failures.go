@@ -64,7 +64,8 @@ func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) erro
 		if len(args) > 0 && alias != args[0] {
 			return nil
 		}
-		if count++; !asJSON {
+		count++
+		if !asJSON {
 			fmt.Fprintf(out, "%s  %s  %s  %s\n", f.Time.UTC().Format(time.RFC3339), f.Index, printable(f.ID), printable(f.Reason))
 			return nil
 		}

@@ -99,7 +99,8 @@ var fileTerms = regexp.MustCompile(`, or set mysql\.username| \(configuration li
 // inFlagTerms rewords an error about a key for a user who has no file yet.
 func inFlagTerms(err error) error {
 	text := strings.NewReplacer("mysql.url", "--mysql", "elasticsearch.url", "--elasticsearch", "the configuration's folder", "the working directory").Replace(fileTerms.ReplaceAllString(err.Error(), ""))
-	if text = tlsKey.ReplaceAllStringFunc(text, tlsFlag); exitStatus(err) == exitUsage {
+	text = tlsKey.ReplaceAllStringFunc(text, tlsFlag)
+	if exitStatus(err) == exitUsage {
 		return misuse("%s", text)
 	}
 	return errors.New(text)

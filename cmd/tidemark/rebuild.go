@@ -49,7 +49,8 @@ func (a *app) rebuild(ctx context.Context, indexes []string, request model.Reque
 		if err != nil {
 			return err
 		}
-		if request.Alias, request.Definition = index, &definition; slices.Index(indexes, index) == i {
+		request.Alias, request.Definition = index, &definition
+		if slices.Index(indexes, index) == i {
 			requests = append(requests, request)
 		}
 	}

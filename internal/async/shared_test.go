@@ -29,7 +29,8 @@ func TestCallersShareARunThatBeganAfterThem(t *testing.T) {
 				}
 			})
 		}
-		if callers.Wait(); runs != 2 || len(shared.newest) != 0 {
+		callers.Wait()
+		if runs != 2 || len(shared.newest) != 0 {
 			t.Errorf("%d runs, of which %d are remembered; want 2 and 0", runs, len(shared.newest))
 		}
 	})
@@ -60,7 +61,8 @@ func TestARunEndsWithItsLastCaller(t *testing.T) {
 			})
 			synctest.Wait()
 		}
-		if callers.Wait(); len(ended) != 2 || ended[0] != time.Second || ended[1] != 3*time.Second {
+		callers.Wait()
+		if len(ended) != 2 || ended[0] != time.Second || ended[1] != 3*time.Second {
 			t.Errorf("the runs ended after %v", ended)
 		}
 	})

@@ -120,7 +120,8 @@ func (m *canalMapping) index() *Index {
 	}
 	for _, field := range slices.Sorted(maps.Keys(m.ObjFields)) {
 		separator, array := strings.CutPrefix(m.ObjFields[field], "array:")
-		switch separator = strings.TrimSpace(separator); {
+		separator = strings.TrimSpace(separator)
+		switch {
 		case array && plainSeparator.MatchString(separator):
 			x.step(Split, field, quotedSymbol.ReplaceAllString(separator, "$1$2"))
 		case strings.HasPrefix(m.ObjFields[field], "object"):

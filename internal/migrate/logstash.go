@@ -101,7 +101,8 @@ func (r *logstashReader) input(p *plugin) (*event, error) {
 		}
 		e.SQL = literally(sql)
 	}
-	if e.SQL = strings.TrimSpace(e.SQL); e.SQL == "" {
+	e.SQL = strings.TrimSpace(e.SQL)
+	if e.SQL == "" {
 		return nil, mistake("the input at line %d has no statement", p.Pos.Line).Fix("give it statement or statement_filepath")
 	}
 	e.readParameters(p)
@@ -126,13 +127,15 @@ func (r *logstashReader) connection(p *plugin) {
 	r.MySQL = Server{URL: p.written("jdbc_connection_string"), User: p.text("jdbc_user"), Password: p.text("jdbc_password")}
 	if path := p.text("jdbc_password_filepath"); path != "" {
 		password, err := r.beside(path)
-		if r.MySQL.Password = strings.TrimSpace(password); err != nil {
+		r.MySQL.Password = strings.TrimSpace(password)
+		if err != nil {
 			r.Notes.Omit("jdbc_password_filepath, which cannot be read: %v", err)
 		}
 	}
 	r.TimeZone, _, _ = strings.Cut(p.text("jdbc_default_timezone"), "[")
 	if zone := zoneInURL.FindStringSubmatch(p.text("jdbc_connection_string")); zone != nil && r.TimeZone == "" {
-		if r.TimeZone = zone[1]; strings.Contains(zone[1], "%") {
+		r.TimeZone = zone[1]
+		if strings.Contains(zone[1], "%") {
 			plain, _ := url.PathUnescape(zone[1]) // a bad escape leaves a name that is reported as unknown
 			r.TimeZone = cmp.Or(plain, zone[1])
 		}
@@ -163,7 +166,8 @@ func (e *event) readParameters(p *plugin) {
 	e.Parameters, e.Hidden = map[string]string{}, map[string]string{}
 	for tokens := p.tokens("parameters"); len(tokens) > 1; tokens = tokens[2:] {
 		name := unquote(tokens[0])
-		if e.Parameters[name] = literal(tokens[1]); secretName.MatchString(name) {
+		e.Parameters[name] = literal(tokens[1])
+		if secretName.MatchString(name) {
 			variable := strings.ToUpper(name)
 			if own := logstashVariable.FindStringSubmatch(tokens[1]); own != nil && own[1] != "" {
 				variable = strings.ReplaceAll(own[1], ".", "_")
@@ -206,7 +210,8 @@ func (r *logstashReader) output(e *event, p *plugin, doubt int) {
 	} else if Reference.MatchString(x.Name) {
 		x.Obstacles.Add("the index's name depends on the row; give each name an index with its own WHERE")
 	}
-	if x.Pipeline = e.fill(p.text("pipeline")); Reference.MatchString(x.Pipeline) {
+	x.Pipeline = e.fill(p.text("pipeline"))
+	if Reference.MatchString(x.Pipeline) {
 		x.Pipeline = ""
 		x.Obstacles.Add("its ingest pipeline, which may have hidden data, depends on the row; name one pipeline that calls the others")
 	}
@@ -274,7 +279,8 @@ func clusterOf(p *plugin) Server {
 	for _, token := range p.tokens("hosts") {
 		host := respell(unquote(token))
 		if plain, _ := Expand(host, nil); p.text("ssl", "ssl_enabled") == "true" && !strings.Contains(plain, "://") {
-			if host = "https://" + host; !strings.Contains(plain, ":") {
+			host = "https://" + host
+			if !strings.Contains(plain, ":") {
 				host += ":9200"
 			}
 		}

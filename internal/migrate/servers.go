@@ -47,7 +47,8 @@ func (s *Setup) Servers(mysqlURL, clusterURL string) (*config.Config, error) {
 	if e := &c.Elasticsearch; e.Username == "" && s.Cluster.APIKey != "" {
 		e.APIKey = config.Secret(s.Cluster.APIKey)
 	} else if e.Username == "" {
-		if e.Username = s.Cluster.User; e.Username == unknownUser {
+		e.Username = s.Cluster.User
+		if e.Username == unknownUser {
 			s.Notes.Omit("the cluster's user, whose variable is not set")
 		}
 	}

@@ -53,7 +53,8 @@ func (d Definition) EachSource() []Definition {
 	for i := range sources {
 		s := &sources[i]
 		s.KeptColumns = d.KeptColumns.ofSource(i + 1)
-		if s.Mappings, s.ExpiresAt = d.Mappings, d.ExpiresAt; len(s.Servers) == 0 {
+		s.Mappings, s.ExpiresAt = d.Mappings, d.ExpiresAt
+		if len(s.Servers) == 0 {
 			s.Servers = d.Servers
 		}
 	}

@@ -27,7 +27,8 @@ func IsPattern(entry string) bool { return strings.ContainsAny(entry, `\+*?()|[]
 func Compile(entry string, ignoreCase bool) (p Pattern, err error) {
 	text := entry
 	p.entry = entry
-	if p.Exact = !IsPattern(entry); p.Exact {
+	p.Exact = !IsPattern(entry)
+	if p.Exact {
 		text = regexp.QuoteMeta(entry)
 	}
 	p.Qualified = strings.Contains(text, `\.`) || strings.Contains(text, "[.]")

@@ -163,7 +163,8 @@ func readSelection(s *section) model.Selection {
 		Exclude: s.get("exclude").names(),
 	}
 	// Text that names nothing, as from an unset variable, must mean neither all columns nor none.
-	if selection.NoColumns = columns.given() && len(selection.Columns) == 0; selection.NoColumns && columns.kind != list {
+	selection.NoColumns = columns.given() && len(selection.Columns) == 0
+	if selection.NoColumns && columns.kind != list {
 		columns.fail("it is empty; name some columns, write [] for none, or leave the key out to get all")
 	}
 	if len(selection.Columns) > 1 && slices.Contains(selection.Columns, model.EveryColumn) {

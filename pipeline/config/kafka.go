@@ -25,7 +25,8 @@ func (c *Config) readKafka(s *section) {
 		Compression:       s.get("compression").choice("snappy", "none", "gzip", "lz4", "zstd"),
 	}
 	interval := s.get("commit_interval")
-	if k.CommitInterval = interval.duration(0, 0, time.Minute); k.CommitInterval > k.SessionTimeout/3 {
+	k.CommitInterval = interval.duration(0, 0, time.Minute)
+	if k.CommitInterval > k.SessionTimeout/3 {
 		interval.fail("%s is over a third of session_timeout, and a sink commits to prove that it is alive; lower it, or raise that", interval.written)
 	}
 	k.readLogin(s)

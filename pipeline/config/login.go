@@ -104,7 +104,8 @@ func (k *Kafka) readLogin(kafka *section) {
 			v.fail("the mechanism %s does not use it; remove it, or change kafka.sasl.mechanism", k.SASL.Mechanism)
 		}
 	}
-	if k.AWS = readAWS(kafka.get("aws"), k.SASL.Mechanism == mskIAM, "kafka.sasl.mechanism: "+mskIAM); k.AWS != nil {
+	k.AWS = readAWS(kafka.get("aws"), k.SASL.Mechanism == mskIAM, "kafka.sasl.mechanism: "+mskIAM)
+	if k.AWS != nil {
 		k.TLS = readIAMTLS(kafka.get("tls"), "", &k.Files)
 	} else {
 		k.TLS = readTLS(kafka.get("tls"), "", &k.Files)

@@ -33,7 +33,8 @@ func readMySQL(s *section) MySQL {
 		address.fail("%v; write it like %s", err, mysqlExample)
 	}
 	m := MySQL{Network: target.network, Address: target.address, Database: target.database}
-	if m.Username, m.Password = s.login(target.login, &m.Files); m.Username == "" {
+	m.Username, m.Password = s.login(target.login, &m.Files)
+	if m.Username == "" {
 		address.fail("it names no user; write it like %s, or set mysql.username", mysqlExample)
 	}
 	m.MaxConnections = s.get("max_connections").integer(16, 4, 1000)
@@ -41,7 +42,8 @@ func readMySQL(s *section) MySQL {
 	m.TimeZone, m.SessionVariables = target.zone(address, s.get("time_zone")), target.variables(address)
 	auth, secure := s.get("auth"), s.get("tls")
 	inURL, offInURL := target.verification(address)
-	if m.AWS = readAWS(s.get("aws"), usesIAM(auth), "auth: "+awsIAM); m.AWS == nil {
+	m.AWS = readAWS(s.get("aws"), usesIAM(auth), "auth: "+awsIAM)
+	if m.AWS == nil {
 		m.TLS = readTLS(secure, inURL, &m.Files)
 	} else {
 		m.TLS = readIAMTLS(secure, inURL, &m.Files)

@@ -81,7 +81,8 @@ func (s *section) close() {
 
 // nearest returns the known key that word was most likely meant to be, or "".
 func nearest(word string, known []string) (best string) {
-	if word = fold(word); len(word) < 2 || len(word) > 64 {
+	word = fold(word)
+	if len(word) < 2 || len(word) > 64 {
 		return ""
 	}
 	least := max(2, len(word)/3) + 1

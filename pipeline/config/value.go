@@ -90,7 +90,8 @@ func (v *value) items() []*value {
 func (v *value) names() (names []string) {
 	if v.kind != list {
 		for name := range strings.SplitSeq(v.text(), ",") {
-			if name = strings.TrimSpace(name); name != "" {
+			name = strings.TrimSpace(name)
+			if name != "" {
 				names = append(names, name)
 			}
 		}

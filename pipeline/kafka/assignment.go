@@ -139,7 +139,8 @@ func (a *assignment) admit(ctx context.Context, i int, b *batch, repeated *redel
 		}
 	}
 	end := max(b.end.offset, repeated.end)
-	if repeated.screen(b); len(b.events) == 0 {
+	repeated.screen(b)
+	if len(b.events) == 0 {
 		return nil
 	}
 	return a.reserve(ctx, i, end)
@@ -150,7 +151,8 @@ func (a *assignment) advance(i int, to position) {
 	from := a.applied[i]
 	a.applied[i] = to
 	a.mu.Unlock()
-	if async.Notify(a.advanced); to.offset-from.offset >= bulkEvents {
+	async.Notify(a.advanced)
+	if to.offset-from.offset >= bulkEvents {
 		async.Notify(a.leapt)
 	}
 }

@@ -59,7 +59,8 @@ type currentPassword struct {
 
 func (c currentPassword) Start(ctx context.Context) (sasl.StateMachine, []byte, error) {
 	s := c.configured
-	if s.Password = c.login.Secret(s.Password); s == c.configured {
+	s.Password = c.login.Secret(s.Password)
+	if s == c.configured {
 		return c.Mechanism.Start(ctx)
 	}
 	mechanism, err := s.mechanism()

@@ -35,7 +35,8 @@ func TestFewEventsPassTheManyOfAnotherIndex(t *testing.T) {
 			t.Fatalf("the position is %d with %d of the first batch's events written", end.offset, len(rebuilt))
 		}
 		events := q.next(now)
-		if rebuilt = append(rebuilt, events...); len(events) > model.BriefBulk {
+		rebuilt = append(rebuilt, events...)
+		if len(events) > model.BriefBulk {
 			t.Errorf("%d events are written at once while the served index expects more", len(events))
 		}
 	}

@@ -95,7 +95,8 @@ func (b *bench) catchUp(span int, way route) turnFunc {
 			return s, err
 		}
 		writes := stats.Indexing.Writes - oldStats.Indexing.Writes
-		if s.Detail = report.Count(writes) + " writes"; writes < span {
+		s.Detail = report.Count(writes) + " writes"
+		if writes < span {
 			return s, fmt.Errorf("the index took %d writes for %d changed rows", writes, span)
 		}
 		for i, id := range ids {

@@ -106,7 +106,8 @@ func (b *bench) open(ctx context.Context) error {
 	if b.admin, err = b.connect(""); err != nil {
 		return err
 	}
-	if b.attached = database.PID() == 0; b.bufferPool == 0 && !b.attached {
+	b.attached = database.PID() == 0
+	if b.bufferPool == 0 && !b.attached {
 		b.bufferPool = 2048 // holds the tables of a plain run
 	}
 	if b.bufferPool != 0 {

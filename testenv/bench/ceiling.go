@@ -149,7 +149,8 @@ func (c *ceiling) fastest(ctx context.Context) (best shape, err error) {
 		if err := errors.Join(err, attempt.close(ctx)); err != nil {
 			return shape{}, err
 		}
-		if tried += fmt.Sprintf(" %d×%d %.0f/s", how.concurrency, how.size, s.Rate()); s.Rate() > bestRate {
+		tried += fmt.Sprintf(" %d×%d %.0f/s", how.concurrency, how.size, s.Rate())
+		if s.Rate() > bestRate {
 			best, bestRate = how, s.Rate()
 		}
 	}

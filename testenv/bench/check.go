@@ -93,7 +93,8 @@ func (b *bench) checkTopic(ctx context.Context, turn *scope, d *dataset, topic s
 	}
 	seen, records := map[string]bool{}, int64(0)
 	for partition, end := range ends {
-		if records += end; !b.FullVerify {
+		records += end
+		if !b.FullVerify {
 			end = min(end, int64(sampleSize/len(ends)))
 		}
 		for offset := int64(0); offset < end; {
@@ -107,7 +108,8 @@ func (b *bench) checkTopic(ctx context.Context, turn *scope, d *dataset, topic s
 				if err != nil {
 					return err
 				}
-				if offset = r.offset + 1; id != "" {
+				offset = r.offset + 1
+				if id != "" {
 					documents[id], seen[id] = document, true
 				}
 			}

@@ -83,7 +83,8 @@ func (b *bench) stages() [][]trial {
 func (b *bench) contest(ctx context.Context, names []string, save func(sample) error) error {
 	var stages [][]trial
 	for _, stage := range b.stages() {
-		if stage = slices.DeleteFunc(stage, func(t trial) bool { return !slices.Contains(names, t.name) }); len(stage) > 0 {
+		stage = slices.DeleteFunc(stage, func(t trial) bool { return !slices.Contains(names, t.name) })
+		if len(stage) > 0 {
 			stages = append(stages, stage)
 		}
 	}

@@ -106,7 +106,8 @@ func (o options) choose(names string) (trials []string, err error) {
 		}
 	}
 	for name := range strings.SplitSeq(names, ",") {
-		if name = strings.TrimSpace(name); known[name] == nil || name == "" && names != "" {
+		name = strings.TrimSpace(name)
+		if known[name] == nil || name == "" && names != "" {
 			return nil, fmt.Errorf("there is no scenario or trial %q; see -list", name)
 		}
 		trials = append(trials, known[name]...)

@@ -196,7 +196,8 @@ func (p *pipeline) rewind(ctx context.Context, checkpoint json.RawMessage) (json
 	if had == nil || stored.Value["transport"] == nil {
 		return nil, errors.New("the stored state is not in the format that the benchmark knows how to rewind")
 	}
-	if stored.Value["transport"] = json.RawMessage("{}"); checkpoint != nil {
+	stored.Value["transport"] = json.RawMessage("{}")
+	if checkpoint != nil {
 		stored.Value["checkpoint"] = checkpoint
 	}
 	return had, p.b.engine.call(ctx, http.MethodPut, index+"/_doc/state", stored, nil)

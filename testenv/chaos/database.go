@@ -84,7 +84,8 @@ func (s *database) attempt(ctx context.Context, statements []string, rollBack bo
 func (s *database) blameTidemark(err error) bool {
 	const lockWaitTimeout, deadlock = 1205, 1213
 	refusal, ok := errors.AsType[*mysql.MySQLError](err)
-	if ok = ok && (refusal.Number == lockWaitTimeout || refusal.Number == deadlock); ok {
+	ok = ok && (refusal.Number == lockWaitTimeout || refusal.Number == deadlock)
+	if ok {
 		s.report.violation(hindered, 1, fmt.Sprintf("%s: %v", s.name, err))
 	}
 	return ok

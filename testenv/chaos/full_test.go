@@ -54,7 +54,8 @@ func TestFullRun(t *testing.T) {
 				t.Error(err)
 			}
 		})
-		if o.seed++; !passed && !b.whole() {
+		o.seed++
+		if !passed && !b.whole() {
 			t.Fatal("the run broke off with a node down, so no further seed is run")
 		}
 	}

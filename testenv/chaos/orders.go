@@ -277,7 +277,8 @@ func (w *orders) drop(ctx context.Context, s shard) error {
 		if o.shard != s || o.gone {
 			continue
 		}
-		if o.gone = w.oneIn(2); !o.gone {
+		o.gone = w.oneIn(2)
+		if !o.gone {
 			o.table, o.revision = "orders_0", o.revision+1
 			copies = append(copies, o.save())
 		}

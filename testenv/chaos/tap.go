@@ -152,7 +152,8 @@ func parseBulk(index string, body []byte) ([]write, error) {
 		if err != nil || to == nil {
 			return nil, errors.Join(fmt.Errorf("not a write of a document: %.200s", line), err)
 		}
-		if next.id, next.version = to.ID, to.Version; to.Index != "" {
+		next.id, next.version = to.ID, to.Version
+		if to.Index != "" {
 			next.index = to.Index
 		}
 		writes = append(writes, next)

@@ -23,7 +23,8 @@ func (r *rig) untilVerified(after time.Time) (index audited) {
 	r.until(func() error {
 		var status struct{ Indexes map[string]audited }
 		r.must(json.Unmarshal([]byte(r.tidemark("status", "--json").Stdout), &status))
-		if index = status.Indexes[r.alias("items")]; !index.VerifiedAt.After(after) {
+		index = status.Indexes[r.alias("items")]
+		if !index.VerifiedAt.After(after) {
 			return fmt.Errorf("it was last verified at %s", index.VerifiedAt)
 		}
 		return nil

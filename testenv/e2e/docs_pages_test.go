@@ -78,7 +78,8 @@ func (p page) anchors() (anchors []string) {
 	seen := map[string]int{}
 	for _, match := range heading.FindAllStringSubmatch(p.prose, -1) {
 		anchor := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-")
-		if seen[anchor]++; seen[anchor] > 1 {
+		seen[anchor]++
+		if seen[anchor] > 1 {
 			anchor = fmt.Sprintf("%s-%d", anchor, seen[anchor]-1)
 		}
 		anchors = append(anchors, anchor)

@@ -34,7 +34,8 @@ func (r *rig) initFrom(status int, settings string, flags ...string) string {
 	result, err := command.Run(r.ctx, append([]string{"init", "--from", "old"}, flags...)...)
 	r.must(err)
 	said := result.Stdout + result.Stderr
-	if r.Log(said); result.ExitCode != status || strings.Contains(said, r.password) || strings.Contains(said, clusterPassword) {
+	r.Log(said)
+	if result.ExitCode != status || strings.Contains(said, r.password) || strings.Contains(said, clusterPassword) {
 		r.failf("init exited with %d; want %d and no password", result.ExitCode, status)
 	}
 	r.saveConfig(result.Stdout + "http: {listen: off}\n")

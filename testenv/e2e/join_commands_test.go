@@ -33,7 +33,8 @@ func (s *script) checkRan(st step) {
 	}
 	slices.Sort(got)
 	slices.Sort(want)
-	if got = slices.Compact(got); !slices.Equal(got, want) {
+	got = slices.Compact(got)
+	if !slices.Equal(got, want) {
 		s.failf("there are new %s jobs for %q, want %q", st.args[0], got, want)
 	}
 }

@@ -92,7 +92,8 @@ func (b browser) holds(condition string) {
 	b.Helper()
 	b.until(func() error {
 		var holds bool
-		if b.do(chromedp.Evaluate(condition, &holds)); !holds {
+		b.do(chromedp.Evaluate(condition, &holds))
+		if !holds {
 			return fmt.Errorf("not so: %s", condition)
 		}
 		return nil

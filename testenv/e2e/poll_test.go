@@ -163,7 +163,8 @@ func TestPollFindsLateCommits(t *testing.T) {
 			_, err = late.ExecContext(r.ctx, "COMMIT")
 			r.must(err)
 			r.untilDocument("items", "1", `{"id":1,"name":"late"}`)
-			if r.wait(); c.found == "snapshot" {
+			r.wait()
+			if c.found == "snapshot" {
 				r.onlySnapshotRan()
 			} else {
 				r.untilJob(c.found, func(job listedJob) bool { return job.State == "done" })

@@ -189,7 +189,8 @@ func (p *property) step(changes ...func(ctx context.Context, tx *sql.Tx, polled 
 	p.history, p.transactions, p.changes = append(p.history, "COMMIT"), p.transactions+1, p.changes+len(changes)
 	// A process for each wait would cost more than the rest of the step.
 	status, body, err := search.Client{URL: p.leader.site()}.Do(p.ctx, http.MethodGet, "/v1/wait?timeout=1m", nil)
-	if p.must(err); status != http.StatusOK {
+	p.must(err)
+	if status != http.StatusOK {
 		p.failf("the wait ended with status %d: %s\n%s", status, body, p.tidemark("failures", "list").Stdout)
 	}
 	log := p.leader.Log()[logged:]
@@ -198,10 +199,12 @@ func (p *property) step(changes ...func(ctx context.Context, tx *sql.Tx, polled 
 		if reconciled {
 			index.reconciles++
 		}
-		if p.check(index); maps.Equal(before, index.latest) {
+		p.check(index)
+		if maps.Equal(before, index.latest) {
 			continue
 		}
-		if p.altered++; reconciled {
+		p.altered++
+		if reconciled {
 			p.reconciled++
 		}
 	}
@@ -237,7 +240,8 @@ func (p *property) check(index *randomIndex) {
 			difference, err = oracle.Diff([]byte(want), hit.Source)
 			p.must(err)
 		}
-		if delete(missing, hit.ID); difference != "" {
+		delete(missing, hit.ID)
+		if difference != "" {
 			faults = append(faults, fmt.Sprintf("%q: %s", hit.ID, difference))
 		}
 	}
@@ -269,7 +273,8 @@ func (p *property) replay(from time.Time) {
 		}
 		p.engineSays(`"errors":false`, "POST", "/"+p.alias(index.name)+"/_bulk?refresh=true", string(bulk))
 		result := p.tidemark("replay", p.alias(index.name), "--from", from.Format(time.RFC3339))
-		if p.replays++; strings.Contains(result.Stdout+result.Stderr, "reconciled the whole index") {
+		p.replays++
+		if strings.Contains(result.Stdout+result.Stderr, "reconciled the whole index") {
 			p.replaysReconciled++
 		}
 		p.history = append(p.history, "-- a replay")

@@ -58,7 +58,8 @@ func TestABatchCostsOneQueryAnInclude(t *testing.T) {
 		r.failf("%d documents took %d batches", items, batches)
 	}
 	for table, each := range map[string]int{"items": 1, "brands": 1, "tags": 1, "meta": 1, "folders": 3, "labels": 1} {
-		if all += each * batches; queries(table) != each*batches {
+		all += each * batches
+		if queries(table) != each*batches {
 			r.failf("%d batches took %d queries of %s, want %d each", batches, queries(table), table, each)
 		}
 	}

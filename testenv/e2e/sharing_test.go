@@ -66,7 +66,8 @@ func TestConcurrentWaitsShareABarrier(t *testing.T) {
 		held.Release()
 		r.must(callers.Wait())
 		each := float64(r.searchProxy.Requests()-before) / waits
-		if r.Logf("%.1f requests to the cluster for each wait", each); each > 8 {
+		r.Logf("%.1f requests to the cluster for each wait", each)
+		if each > 8 {
 			r.failf("want at most 8")
 		}
 	})

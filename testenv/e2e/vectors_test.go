@@ -19,7 +19,8 @@ func TestVectorColumn(t *testing.T) {
 		native, searchable := r.serverIs("mysql9.0"), r.serverIs("elasticsearch")
 		column, mappings := "VECTOR(3)", ""
 		if !native {
-			if column = "BLOB"; searchable {
+			column = "BLOB"
+			if searchable {
 				mappings = ", mappings: {properties: {embedding: {type: dense_vector, dims: 3}}}"
 			}
 		}

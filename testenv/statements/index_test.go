@@ -82,7 +82,8 @@ func (i *index) read(ctx context.Context, ids []string) error {
 			if document.Failure != "" {
 				return fmt.Errorf("%q failed: %s", batch[at], document.Failure)
 			}
-			if i.bodies[batch[at]] = document.Body; document.Body == nil {
+			i.bodies[batch[at]] = document.Body
+			if document.Body == nil {
 				delete(i.held, batch[at])
 			} else if i.held[batch[at]], err = randomsql.Normalise(document.Body); err != nil {
 				return err

@@ -134,7 +134,8 @@ func (r *run) try(i *index, work func() error) {
 		return
 	}
 	err := work()
-	if i.failed = err != nil; errors.Is(err, errTwoResults) {
+	i.failed = err != nil
+	if errors.Is(err, errTwoResults) {
 		r.count(&r.unsure)
 		r.Logf("%v: %s", err, i.Oracle)
 	} else if err != nil {
@@ -253,7 +254,8 @@ func (r *run) step(feed model.Feed) {
 				err = i.check(ctx)
 			}
 			if !maps.Equal(before, i.held) {
-				if r.count(&r.altered); reconcile {
+				r.count(&r.altered)
+				if reconcile {
 					r.count(&r.reconciled)
 				}
 			}

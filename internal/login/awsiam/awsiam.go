@@ -49,7 +49,8 @@ func New(key, region, address string) (*Identity, error) {
 	if err != nil {
 		return nil, model.Mistake(key, "cannot read the AWS settings: %v", err).Fix("correct the AWS_ variables, or the files in ~/.aws")
 	}
-	if region = cmp.Or(region, regionOf(address), settings.Region); region == "" {
+	region = cmp.Or(region, regionOf(address), settings.Region)
+	if region == "" {
 		return nil, model.Mistake(key+".aws.region", "the server's address names no region").Fix("give one here, such as eu-west-1, or set AWS_REGION")
 	}
 	return &Identity{key: key, region: region, provider: settings.Credentials, signer: v4.NewSigner()}, nil

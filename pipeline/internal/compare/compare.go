@@ -67,7 +67,8 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 	if c.expected, err = newExpectation(ctx, c.Target); err != nil {
 		return err
 	}
-	if c.expected.everyField = c.ByField; c.ByField {
+	c.expected.everyField = c.ByField
+	if c.ByField {
 		defer sortFields(&c.Progress.Report)
 	}
 	c.seed, c.reported = maphash.MakeSeed(), time.Now()
@@ -251,7 +252,8 @@ func count(r *model.Report, d model.Difference) {
 	case model.Orphaned:
 		ofKind = &r.Orphaned
 	}
-	if *ofKind++; *ofKind <= samplesOfEachKind {
+	*ofKind++
+	if *ofKind <= samplesOfEachKind {
 		r.Samples = append(slices.Clip(r.Samples), d) // stored copies share the old array
 	}
 }

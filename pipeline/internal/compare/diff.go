@@ -28,7 +28,8 @@ func (r rules) compareDocument(id string, want model.Document, stored model.Stor
 		d.Kind = model.Missing
 	case want.Failure == "":
 		a, b := r.narrow(want.Body, stored.Body)
-		if d.Fields = r.differingFields(nil, "", a, b); misrouted(want, stored) {
+		d.Fields = r.differingFields(nil, "", a, b)
+		if misrouted(want, stored) {
 			d.Fields = append(d.Fields, routingField)
 		}
 		return d, len(d.Fields) > 0

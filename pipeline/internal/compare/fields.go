@@ -29,7 +29,8 @@ func (r rules) countFields(report *model.Report, d model.Difference, want model.
 	for _, path := range d.Fields {
 		counted := path
 		if len(report.Fields) >= maxCountedFields && find(path) < 0 {
-			if counted = otherFields; overflowed {
+			counted = otherFields
+			if overflowed {
 				continue
 			}
 			overflowed = true
@@ -39,7 +40,8 @@ func (r rules) countFields(report *model.Report, d model.Difference, want model.
 			at, report.Fields = len(report.Fields), append(report.Fields, model.FieldReport{Path: counted})
 		}
 		field := &report.Fields[at]
-		if field.Count++; field.Count <= samplesOfEachField {
+		field.Count++
+		if field.Count <= samplesOfEachField {
 			field.Samples = append(field.Samples, r.sample(d.ID, path, want, stored))
 		}
 	}

@@ -25,7 +25,8 @@ func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (mod
 		if err != nil {
 			return err
 		}
-		if inspection = e.inspect(wanted[0], stored); inspection.Verdict != string(model.Outdated) || wanted[0].Body == nil {
+		inspection = e.inspect(wanted[0], stored)
+		if inspection.Verdict != string(model.Outdated) || wanted[0].Body == nil {
 			return nil
 		}
 		stale := model.Difference{ID: id}

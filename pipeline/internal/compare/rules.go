@@ -120,7 +120,8 @@ func (r rules) prune(path string, value json.RawMessage, keep func(path string) 
 	case bytes.HasPrefix(value, []byte("[")) && json.Unmarshal(value, &elements) == nil:
 		var kept [][]byte
 		for _, element := range elements {
-			if element = r.prune(path, element, keep); element != nil {
+			element = r.prune(path, element, keep)
+			if element != nil {
 				kept = append(kept, element)
 			}
 		}

@@ -122,7 +122,8 @@ func (c *Comparison) walk(ctx context.Context, next func() (page, error)) error 
 }
 
 func (c *Comparison) await(ctx context.Context, e *examination) error {
-	if <-e.done; e.err != nil {
+	<-e.done
+	if e.err != nil {
 		return e.err
 	}
 	e.pass()

@@ -210,7 +210,8 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 		} else if !model.IsError[*model.ConfigError](err) {
 			return nil, err
 		}
-		if w.targets = append(w.targets, t); roster.ReadableOn(c.server).Digest() != g.Shards {
+		w.targets = append(w.targets, t)
+		if roster.ReadableOn(c.server).Digest() != g.Shards {
 			return nil, fmt.Errorf("the shards of %s are not as the leader found them", g.Alias)
 		}
 	}
@@ -248,7 +249,8 @@ func (c *capture) takeSteps(ctx context.Context, w *work, tasks *errgroup.Group)
 			if step.Number <= begun {
 				continue
 			}
-			if begun = step.Number; step.Kind == model.StepPage {
+			begun = step.Number
+			if step.Kind == model.StepPage {
 				t := followed.Find(step.Index)
 				t.Sharded().GiveOrigins(step.IDs, step.Origins)
 				w.lanes.AddPage(t, step.IDs, step.Filling, func() { c.finish(step) })

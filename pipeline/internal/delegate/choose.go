@@ -63,7 +63,8 @@ func (c *Chooser) Choose(ctx context.Context, separable map[string]string) (map[
 				least = id
 			}
 		}
-		if load[least]++; least != c.ID {
+		load[least]++
+		if least != c.ID {
 			chosen[server] = least
 		}
 	}

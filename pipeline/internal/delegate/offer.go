@@ -60,7 +60,8 @@ func (c Config) startCaptures(ctx context.Context, listed model.Delegates, captu
 func (c Config) renewOffer(ctx context.Context) (now model.Delegates, err error) {
 	lifetime := max(2*c.Tuning.Lease, 10*time.Second)
 	err = c.changeDelegates(ctx, func(listed *model.Delegates) bool {
-		if now = *listed; time.Until(listed.Offers[c.ID].Until) > lifetime*2/3 {
+		now = *listed
+		if time.Until(listed.Offers[c.ID].Until) > lifetime*2/3 {
 			return false
 		}
 		offers := map[string]model.Offer{c.ID: {Servers: c.Database.ServerNames(), Until: time.Now().Add(lifetime)}}

@@ -176,7 +176,8 @@ func (ls *Lanes) FlushPrompt(ctx context.Context) (flushed []string, _ error) {
 	for len(flushed) < awaited {
 		select {
 		case index := <-results:
-			if flushed = append(flushed, index); patience == nil {
+			flushed = append(flushed, index)
+			if patience == nil {
 				patience = time.After(sharePatience)
 			}
 		case <-patience:

@@ -107,7 +107,8 @@ func (m *Manager) skipLocked(ctx context.Context, g model.Generation, lock error
 	if err := m.findBlocks(ctx); err != nil {
 		return err
 	}
-	if g, _ = m.Lease.Snapshot().Generation(g.Index()); state.Halted(g) == "" {
+	g, _ = m.Lease.Snapshot().Generation(g.Index())
+	if state.Halted(g) == "" {
 		return lock
 	}
 	m.Lease.With(func(s *state.State) { s.StopFollowing(g.Index()) })

@@ -106,7 +106,8 @@ func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
 	switch misfit := model.IsError[*model.ConfigError](err); {
 	case misfit && g.Identity == "":
 		// That fails a rebuild or an apply, but stops the process if an alias of its own would have no index at all.
-		if m.Lease.With(func(s *state.State) { s.NoteUncreatable(g, err.Error()) }); g.Role != model.Live {
+		m.Lease.With(func(s *state.State) { s.NoteUncreatable(g, err.Error()) })
+		if g.Role != model.Live {
 			return nil
 		}
 		if _, configured := m.Indexes[g.Alias]; configured {

@@ -25,7 +25,8 @@ func (m *Manager) recall(ctx context.Context, g model.Generation, plan model.Sha
 	}
 	now := plan.Roster()
 	digest := now.Digest()
-	if m.rosters = append(m.rosters, digest); rosters[digest] != nil {
+	m.rosters = append(m.rosters, digest)
+	if rosters[digest] != nil {
 		return last, nil
 	}
 	wanted := map[string]model.Roster{digest: now}

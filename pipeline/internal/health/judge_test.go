@@ -77,7 +77,8 @@ func TestAFaultHasOneCause(t *testing.T) {
 		facts.State = state.New(doc, job.Traits)
 		var got []string
 		for _, found := range Judge(facts) {
-			if got = append(got, strings.TrimSpace(string(found.Code)+" "+found.Index+" "+found.Server)); found.Detail == "" || found.Next == "" {
+			got = append(got, strings.TrimSpace(string(found.Code)+" "+found.Index+" "+found.Server))
+			if found.Detail == "" || found.Next == "" {
 				t.Errorf("%s: no detail or no next step in %+v", name, found)
 			}
 		}

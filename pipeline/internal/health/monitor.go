@@ -121,7 +121,8 @@ func (m *Monitor) pass(ctx context.Context, st stage, began time.Time) error {
 				s.NoteAdvance()
 			}
 			// What holds a heartbeat up may be as old as the last one that got through.
-			if s.NoteReadTo(committed); !st.idles {
+			s.NoteReadTo(committed)
+			if !st.idles {
 				unapplied = append(unapplied, s.Health().SyncedTo)
 			}
 		})

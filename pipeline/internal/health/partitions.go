@@ -39,7 +39,8 @@ func (ps *partitions) stuck(backlogs []model.Backlog, now time.Time, limit time.
 		if p.waiting.IsZero() || now.Sub(p.waiting) <= limit || !overtaken {
 			continue
 		}
-		if count++; count == 1 || p.waiting.Before(worst.Since) {
+		count++
+		if count == 1 || p.waiting.Before(worst.Since) {
 			worst = model.StuckPartition{Number: i, Events: backlogs[i].Events, Since: p.waiting}
 		}
 		worst.Others = count - 1

@@ -27,7 +27,8 @@ func (e expire) schedule(ctx context.Context, env *Env) error {
 			if err != nil {
 				return err
 			}
-			if cursor = next; len(ids) > 0 {
+			cursor = next
+			if len(ids) > 0 {
 				env.Lease.With(func(s *state.State) { s.RequestOnce(t.Index, model.JobExpire, "documents have expired") })
 				break
 			}

@@ -67,7 +67,8 @@ func YieldWhileBusy(ctx context.Context, source model.Source, log *slog.Logger, 
 func yield(ctx context.Context, log *slog.Logger, interval time.Duration, reason func(context.Context) (string, error), show func(why string)) error {
 	for {
 		why, err := retry.Value(ctx, log, "measure the load", func() (string, error) { return reason(ctx) })
-		if show(why); err != nil || why == "" {
+		show(why)
+		if err != nil || why == "" {
 			return err
 		}
 		if err := async.Sleep(ctx, interval); err != nil {

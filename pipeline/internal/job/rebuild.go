@@ -125,7 +125,8 @@ func (w *worker) countBeside(ctx context.Context, old string) (counts documentCo
 			return err
 		}
 		counts.old, counts.oldErr = w.env.Cluster.Count(ctx, old)
-		if failed++; failed < countAttempts {
+		failed++
+		if failed < countAttempts {
 			return counts.oldErr
 		}
 		return ctx.Err()

@@ -31,7 +31,8 @@ func (w *worker) swap(ctx context.Context, check func() error) error {
 		return err
 	}
 	var swapping bool
-	if holder.With(func(s *state.State) { swapping = s.BeginSwap(w.job.ID) }); !swapping {
+	holder.With(func(s *state.State) { swapping = s.BeginSwap(w.job.ID) })
+	if !swapping {
 		return nil // it was cancelled
 	}
 	err := retry.Do(ctx, w.env.Log, "move the alias", func() error {

@@ -171,7 +171,8 @@ func (p *parts) startPeriodic(intake group) {
 		}
 		began := time.Now()
 		err := p.jobs.Source.CheckSchema(ctx)
-		if rest = 0; err == nil { // with thousands of shards, asking is itself a load on MySQL
+		rest = 0
+		if err == nil { // with thousands of shards, asking is itself a load on MySQL
 			rest = max(schemaInterval-time.Second, min(30*time.Since(began), time.Minute))
 		}
 		return err

@@ -55,7 +55,8 @@ func (h *Holder) With(use func(*state.State)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	before := h.state.JobChanges()
-	if use(h.state); h.state.JobChanges() != before {
+	use(h.state)
+	if h.state.JobChanges() != before {
 		h.jobsChanged.Send()
 	}
 }
@@ -74,7 +75,8 @@ func (h *Holder) NextJobChange() <-chan struct{} { return h.jobsChanged.Next() }
 func (h *Holder) AwaitJobs(ctx context.Context, done func(*state.State) bool) error {
 	for {
 		changed, finished := h.NextJobChange(), false
-		if h.With(func(s *state.State) { finished = done(s) }); finished {
+		h.With(func(s *state.State) { finished = done(s) })
+		if finished {
 			return nil
 		}
 		if err := async.Await(ctx, changed); err != nil {

@@ -128,7 +128,8 @@ func (sv *Server) serve(ctx context.Context, request model.Request) error {
 	case request.Action == model.AskSkip:
 		return sv.store(ctx, func(s *state.State) { s.NoteRefusal(request.Refusal) }, request.ID)
 	case request.Action == model.AskJob:
-		if refusal = sv.checkListed(request.Alias); refusal == nil {
+		refusal = sv.checkListed(request.Alias)
+		if refusal == nil {
 			jobID, refusal = sv.StartJob(ctx, request)
 		}
 	case request.Action == model.AskApply:

@@ -121,7 +121,8 @@ func (t transport) consume(parent context.Context, number int, sink model.Sink) 
 				events, mark, gap = nil, part.mark, part.committed < part.start
 				next = min(len(part.records), from+1+t.noise.IntN(20))
 				for _, e := range part.records[from:next] {
-					if mark = max(mark, e.Version.Epoch()); e.Op != "" && e.Version.Epoch() == mark {
+					mark = max(mark, e.Version.Epoch())
+					if e.Op != "" && e.Version.Epoch() == mark {
 						for _, later := range part.records[from:] {
 							if later.Index == e.Index && later.ID == e.ID && later.Version > e.Version {
 								e.Overtaken = max(e.Overtaken, later.Version)

@@ -55,7 +55,8 @@ func (s *story) rebuild(definition model.Definition) {
 	id, err := s.client.node.Ask(s.ctx, model.Request{Action: model.AskJob, Kind: model.JobRebuild, Alias: alias, Definition: &definition})
 	s.must(err)
 	job, err := s.client.node.Watch(s.ctx, id, func(model.Job) {})
-	if s.must(err); job.State != model.JobDone {
+	s.must(err)
+	if job.State != model.JobDone {
 		s.t.Fatalf("the rebuild is %s: %s", job.State, job.Outcome)
 	}
 }
@@ -175,7 +176,8 @@ func TestBusyFeedBehindOneUnwrittenChange(t *testing.T) {
 			s.locked(func() { s.commit(commit{}, 0) })
 		}
 		s.locked(func() {
-			if s.trace = nil; s.table.takes > bound {
+			s.trace = nil
+			if s.table.takes > bound {
 				s.t.Errorf("%d batches wait to be confirmed", s.table.takes)
 			}
 		})
@@ -336,7 +338,8 @@ func TestHotRowCoalescesWhileTheSinksAreFarBehind(t *testing.T) {
 			for _, p := range s.topic.partitions {
 				records += len(p.records)
 			}
-			if s.trace = nil; records > bound {
+			s.trace = nil
+			if records > bound {
 				s.t.Errorf("%d commits to one row became %d records", commits, records)
 			}
 		})
@@ -375,7 +378,8 @@ func TestBlockedIndexCatchesUpFromBeforeWhatKafkaHeld(t *testing.T) {
 				var live *index
 				s.locked(func() {
 					live = s.cluster.indexes[s.cluster.aliased]
-					if live.blocked = true; jobInFlight {
+					live.blocked = true
+					if jobInFlight {
 						// The log does not name this change, so only the reconcile brings it.
 						s.table.set("b", row{exists: true, Brand: 2})
 						s.commit(commit{stale: model.Stale{Doubt: "a statement"}}, 0)

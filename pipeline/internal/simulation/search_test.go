@@ -104,7 +104,8 @@ func (c clusterClient) write(e model.Event) *model.Rejection {
 	}
 	if e.Op == model.Delete {
 		var deleted bool
-		if next.reached, deleted = c.table.firstAbsence(e.ID, old.reached); !deleted {
+		next.reached, deleted = c.table.firstAbsence(e.ID, old.reached)
+		if !deleted {
 			c.violate("%s/%s went backwards: deleted, though it has existed since commit %d", e.Index, e.ID, old.reached)
 		}
 	} else if next.reached < old.reached {
@@ -151,7 +152,8 @@ func (c clusterClient) List(ctx context.Context, name string, filter model.Filte
 			}
 		}
 		slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(in.searchable[a].sequence, in.searchable[b].sequence) })
-		if cursor.Done = len(ids) < limit; !cursor.Done {
+		cursor.Done = len(ids) < limit
+		if !cursor.Done {
 			ids = ids[:limit]
 			cursor.Sequence = in.searchable[ids[limit-1]].sequence
 		}
@@ -214,7 +216,8 @@ func (c clusterClient) FinishLoading(ctx context.Context, g model.Generation) er
 func (c clusterClient) PointAlias(ctx context.Context, g model.Generation, _ bool) error {
 	return c.on(ctx, "PointAlias", g.Index(), func(*index) error {
 		c.note("%s points the alias at %s", c.name, g.Index())
-		if c.cluster.aliased = g.Index(); c.damage == 0 {
+		c.cluster.aliased = g.Index()
+		if c.damage == 0 {
 			c.checkSearchable(c.vouched, "after the alias moved")
 		}
 		return nil

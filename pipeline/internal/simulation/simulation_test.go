@@ -175,7 +175,8 @@ func (s *scenario) setUp() {
 	s.tuning.MaxRowsPerSecond = []int{0, 0, 15}[s.dice.IntN(3)]
 	s.tuning.MaxFailures = []int{1000, 1000, 2}[s.dice.IntN(3)]
 	s.tuning.KeepPrevious = []time.Duration{time.Hour, 2 * time.Second}[s.dice.IntN(2)]
-	if s.tuning.ScanByTime = s.noise.IntN(2) == 0; s.noise.IntN(4) == 0 {
+	s.tuning.ScanByTime = s.noise.IntN(2) == 0
+	if s.noise.IntN(4) == 0 {
 		s.tuning.Lanes *= 4 // enough for several ranges
 	}
 	if s.noise.IntN(3) == 0 {

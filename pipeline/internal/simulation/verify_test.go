@@ -18,7 +18,8 @@ func TestVerifyWhileTheAliasMoves(t *testing.T) {
 			s.set("a", row{})
 		})
 		report, err := s.client.node.Verify(s.ctx, alias, func(model.Job) {})
-		if s.must(err); report.Differences() > 0 {
+		s.must(err)
+		if report.Differences() > 0 {
 			s.t.Errorf("verify finds %+v, though the served index is right", report.Samples)
 		}
 	})

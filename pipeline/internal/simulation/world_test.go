@@ -204,7 +204,8 @@ func (w *world) start() *process {
 	w.tasks.Go(func() {
 		err := p.node.Run(ctx, pipeline.Duties{Capture: true, Sink: true})
 		w.locked(func() {
-			if p.exited = true; !p.stopping {
+			p.exited = true
+			if !p.stopping {
 				w.violate("%s stopped by itself: %v", p.name, err)
 			}
 			w.broadcast()

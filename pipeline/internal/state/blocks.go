@@ -45,7 +45,8 @@ func (s *State) NoteBlocks(found map[string]model.Block) {
 			continue
 		}
 		block.Since = earliest(g.Block.Since, s.now())
-		if g.Block = block; othersCanGoOn && Halted(*g) == "" {
+		g.Block = block
+		if othersCanGoOn && Halted(*g) == "" {
 			s.skip(g)
 		}
 	}

@@ -104,7 +104,8 @@ func (s *State) NoteReplica(channels replication.Channels, asked time.Time) {
 // NoteKafka records how the latest attempt to use Kafka ended.
 func (s *State) NoteKafka(err error) {
 	since := earliest(s.doc.Health.Kafka.Since, s.now())
-	if s.doc.Health.Kafka = (model.Outage{}); err != nil {
+	s.doc.Health.Kafka = (model.Outage{})
+	if err != nil {
 		s.doc.Health.Kafka = model.Outage{Error: err.Error(), Since: since, Seen: s.now()}
 	}
 }

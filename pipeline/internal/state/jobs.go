@@ -143,7 +143,8 @@ func (s *State) openJob(index string, match func(model.Job) bool) *model.Job {
 // changeJob does nothing if the job has ended meanwhile.
 func (s *State) changeJob(id string, change func(*model.Job)) (open bool) {
 	job := s.job(id)
-	if open = job != nil && IsOpen(*job); open {
+	open = job != nil && IsOpen(*job)
+	if open {
 		change(job)
 	}
 	return open
@@ -170,7 +171,8 @@ func (s *State) forgetOldJobs(now time.Time) {
 		if IsOpen(job) || job.Request != "" && now.Sub(job.Ended) < time.Minute || restAfter(job, now) > 0 || s.StandsFailed(job) {
 			continue
 		}
-		if kept++; kept > endedJobsKept {
+		kept++
+		if kept > endedJobsKept {
 			s.doc.Jobs = slices.Delete(s.doc.Jobs, i, i+1)
 		}
 	}

@@ -39,7 +39,8 @@ func (s *State) compareRosters(index string, last, now model.Roster) {
 	}
 	for _, shard := range now {
 		was, known := before[shard.Name()]
-		switch delete(before, shard.Name()); {
+		delete(before, shard.Name())
+		switch {
 		case shard.Shape == "" || was.Shape == shard.Shape:
 		case !known:
 			note(shard, false, " is new")
@@ -81,7 +82,8 @@ func (s *State) RequestShards(index string, scope model.Scope, cause string) boo
 		merged = model.Scope{Shards: slices.Clone(queued.Scope.Shards), Deletes: scope.Deletes || queued.Scope.Deletes}
 	}
 	for _, shard := range scope.Shards {
-		if shard.Shape = ""; len(merged.Shards) <= maxScope && !slices.ContainsFunc(merged.Shards, func(known model.Shard) bool { return known.Covers(shard) }) {
+		shard.Shape = ""
+		if len(merged.Shards) <= maxScope && !slices.ContainsFunc(merged.Shards, func(known model.Shard) bool { return known.Covers(shard) }) {
 			merged.Shards = append(merged.Shards, shard)
 		}
 	}
@@ -113,7 +115,8 @@ func (s *State) NoteServers(now model.ServersHealth) {
 		h := &now[i]
 		if known := s.doc.Health.Servers; known != nil {
 			was, _ := copyOf(first(*known, func(other model.ServerHealth) bool { return other.Name == h.Name }))
-			if h.ReadTo = cmp.Or(h.ReadTo, was.ReadTo); h.Down != "" {
+			h.ReadTo = cmp.Or(h.ReadTo, was.ReadTo)
+			if h.Down != "" {
 				h.Since = earliest(h.Since, was.Since)
 			}
 		}

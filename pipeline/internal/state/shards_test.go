@@ -50,7 +50,8 @@ func TestOnlyShardsThatDifferGetAJob(t *testing.T) {
 	} {
 		s := settled()
 		s.generation(items).Roster = roster(c.last).Digest()
-		if s.FollowShards(items, roster(c.last), roster(c.now), model.Gaps{}); scopes(s) != c.want {
+		s.FollowShards(items, roster(c.last), roster(c.now), model.Gaps{})
+		if scopes(s) != c.want {
 			t.Errorf("from %s to %.20s: got %q, want %q", c.last, c.now, scopes(s), c.want)
 		}
 	}
@@ -59,7 +60,8 @@ func TestOnlyShardsThatDifferGetAJob(t *testing.T) {
 func TestLostRosterCostsAReconcile(t *testing.T) {
 	s := settled()
 	s.generation(items).Roster = roster("a=x b=x").Digest()
-	if s.FollowShards(items, nil, roster("a=x"), model.Gaps{}); scopes(s) != "reconcile" {
+	s.FollowShards(items, nil, roster("a=x"), model.Gaps{})
+	if scopes(s) != "reconcile" {
 		t.Errorf("got %q", scopes(s))
 	}
 }
@@ -77,7 +79,8 @@ func TestServerIsComparedOnItsReturnOnlyIfWorkPassedOverIt(t *testing.T) {
 		}
 		s.FollowShards(items, same, same, model.Gaps{Down: []string{"us"}})
 		s.BeginJob("1", 0)
-		if s.FollowShards(items, same, same, model.Gaps{}); scopes(s) != want {
+		s.FollowShards(items, same, same, model.Gaps{})
+		if scopes(s) != want {
 			t.Errorf("missed=%v: got %q, want %q", missed, scopes(s), want)
 		}
 	}

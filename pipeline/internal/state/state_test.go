@@ -136,7 +136,8 @@ func TestTransitions(t *testing.T) {
 			s.RequestCascade(items, model.Holders{Values: []string{"1"}})
 			last := s.NoteAwaited(items)
 			s.ReplaceByReconcile("1", "")
-			if s.FinishJob("1"); !s.WaitIsBlocked([]string{items}, last) || !s.job("2").Awaited {
+			s.FinishJob("1")
+			if !s.WaitIsBlocked([]string{items}, last) || !s.job("2").Awaited {
 				t.Error("the wait does not wait for the reconcile, or does not hurry it")
 			}
 		}, "cascade items-000001 done; reconcile items-000001 running"},
@@ -226,7 +227,8 @@ func TestTransitions(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := settled()
 			before := s.Clone()
-			if c.do(s); describe(s) != c.want {
+			c.do(s)
+			if describe(s) != c.want {
 				t.Errorf("got  %s\nwant %s", describe(s), c.want)
 			}
 			if changed := describe(before); changed != "" {
@@ -298,17 +300,21 @@ func TestLateWritesEndAndStayBounded(t *testing.T) {
 	s.AddLateWrites(model.LateWrites{Index: items, IDs: []string{"a"}, Until: now})
 	checked := s.LateWrites()
 	s.AddLateWrites(model.LateWrites{Index: items, IDs: []string{"b", "a"}, Until: now})
-	if s.PruneLateWrites(checked, now.Add(time.Hour)); len(s.LateWrites()) != 1 || len(s.LateWrites()[0].IDs) != 2 {
+	s.PruneLateWrites(checked, now.Add(time.Hour))
+	if len(s.LateWrites()) != 1 || len(s.LateWrites()[0].IDs) != 2 {
 		t.Fatalf("an id that nobody checked must stay: %+v", s.LateWrites())
 	}
-	if s.PruneLateWrites(s.LateWrites(), now.Add(time.Hour)); len(s.LateWrites()) != 0 || describe(s) != "" {
+	s.PruneLateWrites(s.LateWrites(), now.Add(time.Hour))
+	if len(s.LateWrites()) != 0 || describe(s) != "" {
 		t.Fatalf("a report that has ended left %+v and %s", s.LateWrites(), describe(s))
 	}
 	s.AddLateWrites(model.LateWrites{Index: items, IDs: []string{strings.Repeat("x", maxLateWriteBytes)}, Until: now})
-	if s.PruneLateWrites(s.LateWrites(), now); len(s.LateWrites()) != 1 || s.LateWrites()[0].IDs != nil || describe(s) != "" {
+	s.PruneLateWrites(s.LateWrites(), now)
+	if len(s.LateWrites()) != 1 || s.LateWrites()[0].IDs != nil || describe(s) != "" {
 		t.Fatalf("want one report without ids and no job, got %d and %s", len(s.LateWrites()), describe(s))
 	}
-	if s.PruneLateWrites(s.LateWrites(), now.Add(time.Hour)); len(s.LateWrites()) != 0 || describe(s) != "reconcile items-000001 running" {
+	s.PruneLateWrites(s.LateWrites(), now.Add(time.Hour))
+	if len(s.LateWrites()) != 0 || describe(s) != "reconcile items-000001 running" {
 		t.Fatalf("want a reconcile in place of the report, got %+v and %s", s.LateWrites(), describe(s))
 	}
 }
@@ -330,7 +336,8 @@ func TestReconcilesRestAndBoundTheLag(t *testing.T) {
 	if rest := s.RestBefore(*s.job("21")); rest == 0 {
 		t.Error("the next pass does not rest")
 	}
-	if s.NoteAwaited(items); s.RestBefore(*s.job("21")) != 0 {
+	s.NoteAwaited(items)
+	if s.RestBefore(*s.job("21")) != 0 {
 		t.Error("a pass that someone waits for rests")
 	}
 }

@@ -92,7 +92,8 @@ func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]
 		} else if err != nil {
 			return nil, err
 		}
-		if rows = append(rows, part...); len(part) < asked {
+		rows = append(rows, part...)
+		if len(part) < asked {
 			break
 		}
 		p.scanSize.Grow(asked)
@@ -145,7 +146,8 @@ func (p *Plan) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterma
 		case err != nil:
 			return nil, err
 		}
-		if ids = append(ids, part...); len(part) < asked || cursor == nil {
+		ids = append(ids, part...)
+		if len(part) < asked || cursor == nil {
 			break
 		}
 		cursor = &watermark.Cursor{Phase: cursor.Phase, After: &watermark.Row{Key: part[asked-1]}}

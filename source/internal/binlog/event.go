@@ -91,7 +91,8 @@ func (t *translator) HandleEvent(raw *replication.BinlogEvent) error {
 	}
 	// The sender makes this event up to begin a dump, so it has the sender's id.
 	if raw.Header.EventType == replication.ROTATE_EVENT && raw.Header.Timestamp == 0 && t.event.At.File == "" {
-		if t.stopped = t.checkSender(raw.Header.ServerID); t.stopped != nil {
+		t.stopped = t.checkSender(raw.Header.ServerID)
+		if t.stopped != nil {
 			return t.stopped
 		}
 	}
@@ -127,7 +128,8 @@ func (t *translator) advance(e *replication.BinlogEvent) {
 }
 
 func (t *translator) emit(kind Kind) {
-	if t.event.Kind = kind; t.stopped == nil {
+	t.event.Kind = kind
+	if t.stopped == nil {
 		t.stopped = t.visit(&t.event)
 	}
 }
@@ -168,7 +170,8 @@ func (t *translator) translate(e *replication.BinlogEvent) {
 		t.beginMySQL(event)
 	case *replication.MariadbGTIDEvent:
 		t.begin(GTID{mariaDB: &event.GTID})
-		if t.open = !event.IsStandalone(); event.Flags&mariaDBPreparedXA != 0 {
+		t.open = !event.IsStandalone()
+		if event.Flags&mariaDBPreparedXA != 0 {
 			t.emit(XAStart)
 		}
 	case *replication.QueryEvent:
@@ -253,7 +256,8 @@ func (t *translator) incident(reason string) {
 	if !t.inside {
 		t.begin(GTID{})
 	}
-	if t.emitText(Incident, reason); !t.open {
+	t.emitText(Incident, reason)
+	if !t.open {
 		t.end()
 	}
 }

@@ -122,7 +122,8 @@ func (r *Rows) readImage(image Image, present, data []byte) ([]byte, error) {
 			continue
 		}
 		null := nulls[seen/8]>>(seen%8)&1 != 0
-		if seen++; null {
+		seen++
+		if null {
 			image[i] = Cell{Present: true, Null: true}
 			continue
 		}
@@ -133,7 +134,8 @@ func (r *Rows) readImage(image Image, present, data []byte) ([]byte, error) {
 		if prefix > len(data) {
 			return nil, errShort
 		}
-		if size += int(littleEndian(data[:prefix])); size > len(data)-prefix {
+		size += int(littleEndian(data[:prefix]))
+		if size > len(data)-prefix {
 			return nil, errShort
 		}
 		image[i], data = Cell{Present: true, Data: data[prefix : prefix+size]}, data[prefix+size:]

@@ -121,7 +121,8 @@ func appendDecimal(dst, data []byte, precision, scale int) []byte {
 		return append(dst, '0')
 	}
 	data = slices.Clone(data)
-	if data[0] ^= 0x80; data[0]&0x80 != 0 {
+	data[0] ^= 0x80
+	if data[0]&0x80 != 0 {
 		dst = append(dst, '-')
 		for i := range data {
 			data[i] = ^data[i]
@@ -137,7 +138,8 @@ func appendDecimal(dst, data []byte, precision, scale int) []byte {
 	for range (precision - scale) / 9 {
 		take(9)
 	}
-	if digits = bytes.TrimLeft(digits, "0"); len(digits) == 0 {
+	digits = bytes.TrimLeft(digits, "0")
+	if len(digits) == 0 {
 		digits = append(digits, '0')
 	}
 	if scale > 0 {

@@ -39,7 +39,8 @@ func (c Comparison) InUTCSession(sql string, operands []Operand) (bounds []Bound
 	}
 	for i, test := range c.Tests {
 		bound, err := test.bound(operands[i].Column, z)
-		if bounds = append(bounds, bound); err != nil {
+		bounds = append(bounds, bound)
+		if err != nil {
 			return nil, nil, err
 		}
 		if converter == nil {
@@ -72,7 +73,8 @@ func (c Comparison) InUTCSession(sql string, operands []Operand) (bounds []Bound
 func (c Comparison) InSession(z zone.Zone) (bounds []Bound, err error) {
 	for _, test := range c.Tests {
 		bound, err := test.bound(nil, z)
-		if bounds = append(bounds, bound); err != nil {
+		bounds = append(bounds, bound)
+		if err != nil {
 			return nil, err
 		}
 	}

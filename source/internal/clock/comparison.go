@@ -107,7 +107,8 @@ type expression struct {
 // analyse returns nil unless node is such an expression.
 func analyse(node ast.ExprNode) *expression {
 	e := &expression{node: node}
-	if node.Accept(e); e.foreign || e.clocks == 0 {
+	node.Accept(e)
+	if e.foreign || e.clocks == 0 {
 		return nil
 	}
 	e.cyclic = e.cyclic || e.clocks > 1

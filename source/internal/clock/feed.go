@@ -113,7 +113,8 @@ func (f *Feed) Take() model.Changes {
 	from, to := f.taken, f.latest
 	f.taken = to
 	f.mu.Unlock()
-	if changes.Position.Tick = to; from.Equal(to) {
+	changes.Position.Tick = to
+	if from.Equal(to) {
 		return changes
 	}
 	if changes.Stale == nil {

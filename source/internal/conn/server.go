@@ -168,7 +168,8 @@ func (s *Server) pin(ctx context.Context, c driver.Conn) (err error) {
 		return err
 	}
 	clustered, err := ask(ctx, c, "SELECT COALESCE(MAX(VARIABLE_VALUE), '') FROM information_schema.GLOBAL_VARIABLES WHERE VARIABLE_NAME = 'WSREP_ON'")
-	if s.Galera = clustered == "ON"; s.Galera { // the nodes may share a server_id
+	s.Galera = clustered == "ON"
+	if s.Galera { // the nodes may share a server_id
 		s.Identity = s.fingerprint
 	}
 	return err

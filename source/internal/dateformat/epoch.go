@@ -28,7 +28,8 @@ func (e epoch) append(dst []byte, instant time.Time, _ Precision) []byte {
 	if e.contested && whole >= 1e3 { // with four to eight digits it could be taken for a year or a date
 		width = 9
 	}
-	if dst = appendPadded(dst, whole, width); fraction == 0 {
+	dst = appendPadded(dst, whole, width)
+	if fraction == 0 {
 		return dst
 	}
 	digits := strconv.FormatInt(int64(unit+fraction), 10)[1:]

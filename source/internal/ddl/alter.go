@@ -107,7 +107,8 @@ func (i Impact) Apply(before []string) []string {
 		if placed && e.position.Tp == ast.ColumnPositionFirst {
 			at = 0
 		} else if placed {
-			if at = find(after, e.position.RelativeColumn.Name.O) + 1; at == 0 {
+			at = find(after, e.position.RelativeColumn.Name.O) + 1
+			if at == 0 {
 				return nil
 			}
 		}

@@ -159,11 +159,13 @@ func (t Template) ID(spelled string) string {
 	var id strings.Builder
 	values := t.Key.Split(spelled)
 	for i, part := range t.parts {
-		if id.WriteString(part.Text); part.Column == nil || len(values) == 0 {
+		id.WriteString(part.Text)
+		if part.Column == nil || len(values) == 0 {
 			continue
 		}
 		value, end := values[0], t.endOf(i)
-		if values = values[1:]; part.UUID {
+		values = values[1:]
+		if part.UUID {
 			value = UUID(value, part.Swapped)
 		} else if part.Printed {
 			value = part.Column.Printed(value)
@@ -191,7 +193,8 @@ func (t Template) Spelled(id string) (string, bool) {
 	}
 	var values []string
 	for i, part := range t.parts {
-		if rest = strings.TrimPrefix(rest, part.Text); part.Column == nil {
+		rest = strings.TrimPrefix(rest, part.Text)
+		if part.Column == nil {
 			continue
 		}
 		value := rest
@@ -218,7 +221,8 @@ func cut(text string, unescaped int, end rune) (_, rest string) {
 		if r == end && end != 0 && !escaped {
 			break
 		}
-		if escaped = r == '\\' && !escaped; !escaped {
+		escaped = r == '\\' && !escaped
+		if !escaped {
 			value = append(value, text[at:at+size]...)
 		}
 		at += size

@@ -220,11 +220,13 @@ func (d *Draft) add(ctx context.Context, in include, name, otherName string) err
 	// The index would take a dot for a level of objects.
 	name, otherName = strings.ReplaceAll(name, ".", "_"), strings.ReplaceAll(otherName, ".", "_")
 	for n := 1; name == "" || d.taken(name); n++ {
-		if name = otherName; n > 1 {
+		name = otherName
+		if n > 1 {
 			name += "_" + strconv.Itoa(n)
 		}
 	}
-	if in.name, in.Table = name, d.spell(in.table.Name); in.showsEveryColumn() {
+	in.name, in.Table = name, d.spell(in.table.Name)
+	if in.showsEveryColumn() {
 		in.Exclude = secretColumns(in.table)
 	}
 	if holdsSecrets(in.table) {

@@ -127,7 +127,8 @@ func (s *Step) query(references []string, conditions string) string {
 
 // Each visits the steps that take a query, parents first.
 func (s *Step) Each(visit func(*Step)) {
-	if visit(s); s.Recursion != nil {
+	visit(s)
+	if s.Recursion != nil {
 		visit(s.above())
 	}
 	for _, include := range s.Includes {

@@ -132,8 +132,10 @@ func newWanted(s *Step) *wanted { return &wanted{step: s, reference: s.reference
 // group returns the group that the first cells refer to, or nil if one is NULL, and the other cells.
 func (b *batch) group(w *wanted, cells conn.Row) (g *render.Group, rest conn.Row) {
 	var joinable bool
-	if b.spelled, joinable = w.reference.Spell(b.spelled[:0], cells); joinable {
-		if g = w.groups[string(b.spelled)]; g == nil {
+	b.spelled, joinable = w.reference.Spell(b.spelled[:0], cells)
+	if joinable {
+		g = w.groups[string(b.spelled)]
+		if g == nil {
 			reference := string(b.spelled)
 			g = &render.Group{}
 			w.groups[reference], w.unread = g, append(w.unread, reference)
@@ -251,7 +253,8 @@ func (b *batch) queryArrays(ctx context.Context, s *Step, references []string, i
 				rest = append(rest, reference)
 			}
 		}
-		if restart(); len(rest) == len(references) { // repeated links used up the limit
+		restart()
+		if len(rest) == len(references) { // repeated links used up the limit
 			return s.Session.Query(ctx, b.querier, b.query(s, rest), visit)
 		}
 		references = rest
@@ -268,7 +271,8 @@ func (b *batch) discard(g *render.Group) {
 }
 
 func (b *batch) spend(bytes int) error {
-	if b.budget -= bytes; b.budget < 0 {
+	b.budget -= bytes
+	if b.budget < 0 {
 		return model.ErrBatchTooLarge
 	}
 	return nil

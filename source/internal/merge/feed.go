@@ -76,7 +76,8 @@ func (f *Feed) Take() model.Changes {
 	fenced := false
 	for _, m := range f.members {
 		own := m.Take()
-		if all.Position.Servers[m.name] = own.Position; own.Fence != nil {
+		all.Position.Servers[m.name] = own.Position
+		if own.Fence != nil {
 			m.unpassed.Store(new(fence(own.Fence)))
 			fenced = true
 		}

@@ -72,7 +72,8 @@ func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
 					if slices.Contains(before, id) == slices.Contains(after, id) {
 						continue
 					}
-					if changed++; !slices.Contains(named, id) {
+					changed++
+					if !slices.Contains(named, id) {
 						t.Fatalf("%s in %s: row %s changes from %v to %v, and the ticks name only %v", where, zone, id, read, to, named)
 					}
 				}

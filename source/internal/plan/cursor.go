@@ -35,7 +35,8 @@ func (b *binder) bindCursor(ctx context.Context, root *part) error {
 		return err
 	}
 	scanner := scan.New(b.Server, t, column, z)
-	switch b.graph.Root().Scanner = scanner; {
+	b.graph.Root().Scanner = scanner
+	switch {
 	case b.Polled: // its needs are greater
 	case scanner.Index != "":
 	case b.definition.UpdatedAt != "":

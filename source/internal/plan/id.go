@@ -33,13 +33,15 @@ func (b *binder) bindID(ctx context.Context, top *part) error {
 	}
 	t, index := r.root.Table, r.root.Table.KeyIndex
 	if !slices.Equal(ids.Key, t.Key) {
-		if index = t.UniqueIndex(ids.Key); index == "" || slices.ContainsFunc(ids.Key, func(c *schema.Column) bool { return c.Nullable }) || ids.Key.Unspellable() != nil {
+		index = t.UniqueIndex(ids.Key)
+		if index == "" || slices.ContainsFunc(ids.Key, func(c *schema.Column) bool { return c.Nullable }) || ids.Key.Unspellable() != nil {
 			return model.Mistake(r.key, "(%s) is not a unique key of %s whose columns are NOT NULL, so an id would not lead back to one row", strings.Join(ids.Key.Names(), ", "), t.Name).
 				Fix("use exactly the columns of such a key, such as {%s}", strings.Join(t.Key.Names(), "}-{"))
 		}
 	}
 	b.graph.IDs, top.step.Key, top.step.KeyIndex = ids, ids.Key, index
-	if r.root.Read(ids.Key...); top.statement == nil {
+	r.root.Read(ids.Key...)
+	if top.statement == nil {
 		return nil
 	}
 	err = b.restrictToRoot(ctx, top, r.root)
@@ -70,7 +72,8 @@ func (r *idReader) template() (ids docid.Template, err error) {
 		for _, c := range r.root.Table.Key {
 			parts = append(parts, docid.Part{Text: ":"}, r.partOf(statement.Origin{Use: r.root, Column: c}))
 		}
-		if parts = parts[1:]; !slices.ContainsFunc(parts, func(p docid.Part) bool { return p.UUID }) {
+		parts = parts[1:]
+		if !slices.ContainsFunc(parts, func(p docid.Part) bool { return p.UUID }) {
 			return docid.OfKey(r.root.Table.Key), nil
 		}
 	}
@@ -118,7 +121,8 @@ func (r *idReader) named(name string) ([]docid.Part, error) {
 	output, selected := r.top.output(name)
 	if root := r.likelyRoot(); !selected && root != nil {
 		c, err := columnOf(root.Table, r.key, name)
-		if output.Origin = (statement.Origin{Use: root, Column: c}); err != nil {
+		output.Origin = (statement.Origin{Use: root, Column: c})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -135,7 +139,8 @@ func (r *idReader) named(name string) ([]docid.Part, error) {
 }
 
 func (r *idReader) selected(output statement.Output) ([]docid.Part, error) {
-	if r.key = r.top.statementKey; output.ID == nil {
+	r.key = r.top.statementKey
+	if output.ID == nil {
 		if err := r.checkRoot(); err != nil {
 			return nil, err
 		}

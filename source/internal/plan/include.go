@@ -165,7 +165,8 @@ func attach(p, owner *part, at place, include model.Include) error {
 		}
 	} else if members = nil; !at.unused {
 		member, err := p.describe()
-		if members = append(members, member); err != nil {
+		members = append(members, member)
+		if err != nil {
 			return err
 		}
 	}

@@ -69,7 +69,8 @@ func TestStatementsGiveTheirDocumentsAndPaths(t *testing.T) {
 		}
 		var paths []string
 		for _, d := range p.Dependencies()[1:] {
-			if paths = append(paths, strings.Join(d.Path, ", ")); d.Reconcile {
+			paths = append(paths, strings.Join(d.Path, ", "))
+			if d.Reconcile {
 				paths[len(paths)-1] = "none"
 			}
 		}

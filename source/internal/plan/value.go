@@ -80,7 +80,8 @@ func (b *binder) bindKeyAndValue(ctx context.Context, p *part, at place, own cho
 	case p.node.ValueMember == valueMember:
 		return p.addField(p.key+".value", value.Renamed(valueMember))
 	}
-	if p.node.Value = value; p.node.Key == nil {
+	p.node.Value = value
+	if p.node.Key == nil {
 		return nil
 	}
 	return b.bindValuesByKey(ctx, p, at, own.value)
@@ -131,7 +132,8 @@ func (p *part) describe() (described model.Field, _ error) {
 	} else if node.ValueMember != "" {
 		described, _ = p.member(node.ValueMember)
 	}
-	if described.Name = ""; node.Keyed() {
+	described.Name = ""
+	if node.Keyed() {
 		described = model.Field{Kind: model.FieldKeyed, Fields: []model.Field{described}}
 	}
 	described.Name = node.Name

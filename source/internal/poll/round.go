@@ -77,7 +77,8 @@ func (f *Feed) finish(ctx context.Context, round watermark.Round, from place, hu
 		if err != nil {
 			return err
 		}
-		if t.seen.forgetBefore(cursor.From); i == from.table {
+		t.seen.forgetBefore(cursor.From)
+		if i == from.table {
 			cursor.After = from.after
 		}
 		if err := f.read(ctx, round, i, cursor, hurried); err != nil {
@@ -144,7 +145,8 @@ func (t *table) page(ctx context.Context, cursor watermark.Cursor, limit int) (r
 		at, _ := time.Parse(conn.TimeLayout, row.Time)
 		s := sighting{time: at}
 		s.key, s.fingerprint = t.seen.fingerprint(row)
-		if last = row.Row; row.Value != nil {
+		last = row.Row
+		if row.Value != nil {
 			s.value = append([]byte{}, row.Value...)
 		}
 		rows = append(rows, s)
@@ -196,14 +198,16 @@ func (f *Feed) gather(ctx context.Context, t *table, rows []sighting, open time.
 			f.stale.Repeat(t.plan)
 			continue
 		}
-		if delete(t.seen.rows, row.key); row.time.Before(open) && len(t.seen.rows) < room {
+		delete(t.seen.rows, row.key)
+		if row.time.Before(open) && len(t.seen.rows) < room {
 			t.seen.rows[row.key] = now
 		}
 		if row.value != nil {
 			f.stale.Add(t.plan, t.Effect, row.value)
 		}
 	}
-	if f.position.Round = reached; !f.stale.Empty() {
+	f.position.Round = reached
+	if !f.stale.Empty() {
 		async.Notify(f.ready)
 	}
 	for f.stale.Size() >= maxPending && ctx.Err() == nil {

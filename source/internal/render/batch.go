@@ -60,7 +60,8 @@ func (b *Batch) Row(n *Node, cells conn.Row) (r Row) {
 		return r
 	}
 	if n.Routing != nil {
-		if r.routing = string(cells[next]); r.routing == "" {
+		r.routing = string(cells[next])
+		if r.routing == "" {
 			r.failure = errNoRouting
 		}
 	}
@@ -69,7 +70,8 @@ func (b *Batch) Row(n *Node, cells conn.Row) (r Row) {
 		if i > 0 {
 			object = append(object, ',')
 		}
-		if object = write(append(object, f.label...), f, cells[i]); f == n.Expiry {
+		object = write(append(object, f.label...), f, cells[i])
+		if f == n.Expiry {
 			// The value's fraction is not read, so it may be up to a second later.
 			instant, ok := f.instant(cells[i])
 			r.expired = ok && instant.Add(time.Second).Before(b.Now)
@@ -130,7 +132,8 @@ func (b *Batch) object(dst []byte, n *Node, r Row) (_ []byte, err error) {
 	if r.failure != nil {
 		return nil, r.failure
 	}
-	if dst = append(dst, r.json...); len(dst) > b.MaxDocumentBytes {
+	dst = append(dst, r.json...)
+	if len(dst) > b.MaxDocumentBytes {
 		return nil, b.TooLarge()
 	}
 	if r.Groups == nil {

@@ -54,7 +54,8 @@ func NewField(name string, c *schema.Column, value, mappedType string, z zone.Zo
 	case schema.Float:
 		f.Selected = value + " + 0e0" // as a FLOAT, MySQL prints only six digits
 	case schema.Datetime:
-		if f.location = z.Location; f.location == nil {
+		f.location = z.Location
+		if f.location == nil {
 			f.Selected = "CONCAT(" + value + ", ' ', " + z.SystemOffsetOfWall(value) + ")"
 			f.Conversions += " from the system's zone"
 		}

@@ -84,7 +84,8 @@ func (s split) append(dst []byte, _ *Field, value []byte) ([]byte, bool) {
 	}
 	before := byte('[')
 	for part := range bytes.SplitSeq(value, s.separator) {
-		if dst, before = append(dst, before), ','; !s.numbers {
+		dst, before = append(dst, before), ','
+		if !s.numbers {
 			dst = appendString(dst, part)
 		} else if number := numberPattern.FindSubmatch(part); number != nil {
 			dst = append(append(dst, number[1]...), number[2]...)

@@ -35,7 +35,8 @@ func (f *Field) SelectInWGS84(srid uint32, declared, serverConverts bool) (trial
 		return ""
 	}
 	converted := left
-	if f.transformed = serverConverts; f.transformed {
+	f.transformed = serverConverts
+	if f.transformed {
 		converted = "COALESCE(" + form(inWGS84) + ", " + left + ")"
 	}
 	f.Selected = "CASE ST_SRID(" + f.Value + ")"

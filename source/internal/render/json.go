@@ -54,7 +54,8 @@ func appendSet(dst, labels []byte) []byte {
 	for len(labels) > 0 {
 		var label []byte
 		label, labels, _ = bytes.Cut(labels, []byte{','})
-		if dst = appendString(dst, label); len(labels) > 0 {
+		dst = appendString(dst, label)
+		if len(labels) > 0 {
 			dst = append(dst, ',')
 		}
 	}

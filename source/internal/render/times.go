@@ -43,7 +43,8 @@ func (f *Field) FitDateFormat(m Mapping, key, path string, digits func() (int, e
 	if !ok {
 		return formatMistake(key, path, dates, precision)
 	}
-	if f.writeTime = writer; writer != nil {
+	f.writeTime = writer
+	if writer != nil {
 		f.Conversions += " as " + strconv.Quote(format)
 	}
 	return nil

@@ -151,7 +151,8 @@ func (k Key) Literals(spelled string) []string {
 		return nil
 	}
 	for i, c := range k {
-		if parts[i] = c.literal(parts[i]); parts[i] == "" {
+		parts[i] = c.literal(parts[i])
+		if parts[i] == "" {
 			return nil
 		}
 	}

@@ -126,7 +126,8 @@ func named(columns []*Column, name string) *Column {
 func (t *Table) Lookup(names []string) Key {
 	key := make(Key, len(names))
 	for i, name := range names {
-		if key[i] = named(t.Layout, name); key[i] == nil {
+		key[i] = named(t.Layout, name)
+		if key[i] == nil {
 			return nil
 		}
 	}

@@ -39,7 +39,8 @@ func (p *Plan) Duplicates(ctx context.Context, pageSize int, pace func(rows int)
 	}
 	var found []string
 	err := eachRepeated(eachID, maxHashes, func(id string) (err error) {
-		if found = append(found, id); len(found) == pageSize {
+		found = append(found, id)
+		if len(found) == pageSize {
 			err, found = visit(found), nil
 		}
 		return err

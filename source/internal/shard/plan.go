@@ -124,7 +124,8 @@ func (p *Plan) add(ctx context.Context, found model.Shard) error {
 	server, source := p.server(found.Server), p.source(found)
 	variables, _ := source.variables(found, server)
 	setting := server.Setting
-	if setting.Shard = (plan.Shard{Variables: variables}); found.Table != "" {
+	setting.Shard = (plan.Shard{Variables: variables})
+	if found.Table != "" {
 		setting.Shard.Database, setting.Shard.Family = found.Database, source.family()
 	}
 	own, err := plan.New(ctx, setting, source.alias, source.definitionOf(found, substitution{variables, setting.Server.Client.Mode}))

@@ -62,7 +62,8 @@ func (p *Plan) read(ctx context.Context, b *batch, holders []*shard) ([]model.Do
 	for i, id := range b.ids {
 		candidates, holder := 0, holders[i]
 		for g := range p.owners.of(id) {
-			if candidates += len(g.readable); holder == nil && len(g.readable) > 0 {
+			candidates += len(g.readable)
+			if holder == nil && len(g.readable) > 0 {
 				holder = g.readable[0]
 			}
 		}

@@ -25,7 +25,8 @@ func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]
 		if s.shared {
 			p.origins.note(s, page)
 		}
-		if rows = append(rows, page...); len(rows) == limit {
+		rows = append(rows, page...)
+		if len(rows) == limit {
 			break
 		}
 	}

@@ -33,7 +33,8 @@ func TestRepeatedIDsAreFoundOnceInAnyRoom(t *testing.T) {
 				found = append(found, id)
 				return nil
 			})
-			if slices.Sort(found); err != nil || !slices.Equal(found, slices.Sorted(maps.Keys(counts))) {
+			slices.Sort(found)
+			if err != nil || !slices.Equal(found, slices.Sorted(maps.Keys(counts))) {
 				t.Errorf("seed %d, room %d: found %d of %d: %v", seed, room, len(found), len(counts), err)
 			}
 		}

@@ -133,7 +133,8 @@ func (p *shards) sketchOf(of model.Shard) *shard {
 		texts = append(texts, "")
 	}
 	for _, part := range parts {
-		if texts[len(texts)-1] += part.Text; part.Column != nil {
+		texts[len(texts)-1] += part.Text
+		if part.Column != nil {
 			texts = append(texts, "")
 		}
 	}

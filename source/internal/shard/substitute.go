@@ -68,7 +68,8 @@ func (v substitution) inName(text string) string {
 		return text
 	}
 	name := schema.ParseName(text, "")
-	if name.Database, name.Table = v.in(name.Database), v.in(name.Table); name.Database == "" {
+	name.Database, name.Table = v.in(name.Database), v.in(name.Table)
+	if name.Database == "" {
 		return conn.Identifier(name.Table)
 	}
 	return name.SQL()
@@ -91,7 +92,8 @@ func (v substitution) inSQL(sql string) string {
 			for inName(tokens[i]) && inName(tokens.Get(i+1)) && tokens[i+1].Start == edit.End {
 				i, edit.End = i+1, tokens[i+1].End()
 			}
-			if edit.Text = sql[edit.Start:edit.End]; v.in(edit.Text) != edit.Text {
+			edit.Text = sql[edit.Start:edit.End]
+			if v.in(edit.Text) != edit.Text {
 				edit.Text = conn.Identifier(v.in(edit.Text))
 			}
 		}

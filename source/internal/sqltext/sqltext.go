@@ -56,7 +56,8 @@ func (ts Tokens) Closing(i int) int {
 		if ts[at].Is("(") {
 			depth++
 		} else if ts[at].Is(")") {
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return at
 			}
 		}

@@ -213,7 +213,8 @@ func (b *block) expose(v value) value {
 	if b.grouped() {
 		combining = append(slices.Clip(combining), b.groups)
 		if listed, keyed := constantIn(v, b.groups); !listed && !keyed {
-			if v.sameRow, v.notNull = false, false; slices.ContainsFunc(v.id, b.variesInGroup) {
+			v.sameRow, v.notNull = false, false
+			if slices.ContainsFunc(v.id, b.variesInGroup) {
 				v.id = nil
 			}
 		}
@@ -225,7 +226,8 @@ func (b *block) expose(v value) value {
 	limits := v.limits
 	v.limits, v.column, v.notNull = nil, nil, v.notNull && !b.rolledUp()
 	for _, l := range limits {
-		if l.merged, l.buried = l.merged || merged, l.buried || len(combining) > 0 || b.node.Distinct || b.dependent; passes {
+		l.merged, l.buried = l.merged || merged, l.buried || len(combining) > 0 || b.node.Distinct || b.dependent
+		if passes {
 			v.limits = append(v.limits, l)
 		}
 	}

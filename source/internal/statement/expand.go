@@ -115,25 +115,29 @@ func (r *rewrite) level(ctx context.Context, first, end int, env environment, jo
 // with adds a WITH clause's names to env, and returns its last token.
 func (r *rewrite) with(ctx context.Context, first int, env *environment) (last int, err error) {
 	recursive := r.tokens.Get(first + 1).Is("RECURSIVE")
-	if last = first - 1; recursive {
+	last = first - 1
+	if recursive {
 		last++
 	}
 	var kept []string
 	for more := true; more; more = r.tokens.Get(last + 1).Is(",") {
 		name := last + 2
 		as := r.tokens.EndOfCall(name) + 1
-		if last = r.tokens.Closing(as + 1); !r.tokens.Get(as).Is("AS") || last == as+1 {
+		last = r.tokens.Closing(as + 1)
+		if !r.tokens.Get(as).Is("AS") || last == as+1 {
 			return first, nil // the parser says what is wrong
 		}
 		table := &commonTable{name: r.tokens[name].Name(), columns: r.sql[r.tokens[name].End():r.tokens[as].Start], open: true}
 		inside := *env
-		if env.named = append(slices.Clip(env.named), table); recursive {
+		env.named = append(slices.Clip(env.named), table)
+		if recursive {
 			inside = *env
 		}
 		if table.body, err = r.expand(ctx, r.sql[r.tokens[as+1].End():r.tokens[last].Start], inside); err != nil {
 			return last, err
 		}
-		if table.open = false; table.recursive {
+		table.open = false
+		if table.recursive {
 			kept = append(kept, conn.Identifier(table.name)+table.columns+" AS ("+table.body+")")
 		}
 	}
@@ -149,7 +153,8 @@ func (r *rewrite) with(ctx context.Context, first int, env *environment) (last i
 func (r *rewrite) table(ctx context.Context, first int, env environment) (last int, _ error) {
 	last = r.tokens.EndOfName(first)
 	name := schema.Name{Database: env.database, Table: r.tokens[last].Name()}
-	if r.mentions++; r.mentions > maxTables {
+	r.mentions++
+	if r.mentions > maxTables {
 		return last, tooLong(r.key)
 	}
 	if last > first {
@@ -161,7 +166,8 @@ func (r *rewrite) table(ctx context.Context, first int, env environment) (last i
 		if last > first || r.catalog.Canonical(schema.Name{Table: common.name}) != r.catalog.Canonical(schema.Name{Table: name.Table}) {
 			continue
 		}
-		if common.recursive = common.recursive || common.open; common.recursive {
+		common.recursive = common.recursive || common.open
+		if common.recursive {
 			return last, nil
 		}
 		return r.derive(first, last, common.body, common.columns)
@@ -177,11 +183,13 @@ func (r *rewrite) table(ctx context.Context, first int, env environment) (last i
 		r.edits = append(r.edits, sqltext.Edit{Start: r.tokens[first].Start, End: r.tokens[last].End(), Text: " " + name.SQL()})
 		return last, nil
 	}
-	if r.depth++; r.depth > maxViewDepth {
+	r.depth++
+	if r.depth > maxViewDepth {
 		return last, model.Mistake(r.key, "views nest more than %d deep, or in a loop", maxViewDepth).Fix("simplify %s", name)
 	}
 	body, err := r.expand(ctx, t.View.Query, environment{database: name.Database})
-	if r.depth--; err != nil {
+	r.depth--
+	if err != nil {
 		return last, err
 	}
 	return r.derive(first, last, body, t.View.Columns)
@@ -213,7 +221,8 @@ func (r *rewrite) derive(first, last int, query, columns string) (int, error) {
 	} else if next.Text != "" && !next.Is(wordsAfterTable...) {
 		last++
 	}
-	if r.size += len(query); r.size > maxViewDepth*maxBytes {
+	r.size += len(query)
+	if r.size > maxViewDepth*maxBytes {
 		return last, tooLong(r.key)
 	}
 	// Neither the parser nor MariaDB takes a list of names after a derived table.

@@ -131,7 +131,8 @@ func (a *analysis) compareWithClock(s *scope, comparison clock.Comparison) {
 	found := Comparison{Comparison: comparison}
 	for _, test := range comparison.Tests {
 		v := a.column(s, test.Column)
-		if found.Origins = append(found.Origins, v.sources); v.sources == nil && a.Unknown == nil {
+		found.Origins = append(found.Origins, v.sources)
+		if v.sources == nil && a.Unknown == nil {
 			a.refuse("the clock is compared with "+test.Column.Name.Name.O+", which is worked out and not a table's column", clock.Fix)
 		}
 	}

@@ -70,7 +70,8 @@ func (a *analysis) idOfCall(s *scope, call *ast.FuncCallExpr) (parts []IDPart) {
 	var separator []IDPart
 	switch call.FnName.L {
 	case ast.ConcatWS:
-		if separator, arguments = a.idOf(s, arguments[0]), arguments[1:]; len(separator) != 1 || separator[0].Column != nil {
+		separator, arguments = a.idOf(s, arguments[0]), arguments[1:]
+		if len(separator) != 1 || separator[0].Column != nil {
 			return nil
 		}
 		fallthrough

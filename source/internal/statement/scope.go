@@ -98,7 +98,8 @@ func derivedRelation(query *result, alias string, names []ast.CIStr) *Relation {
 	r := &Relation{alias: alias, query: query}
 	for i, output := range query.fields {
 		f := &field{value: output.value, name: output.name, relation: r}
-		if f.column = nil; i < len(names) {
+		f.column = nil
+		if i < len(names) {
 			f.name = names[i].O
 		}
 		r.fields = append(r.fields, f)

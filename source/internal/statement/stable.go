@@ -82,7 +82,8 @@ func (r *Relation) identifying() (fields []*field) {
 	}
 	for _, f := range r.fields {
 		if !f.typ.JSON && !f.comesFrom(func(c *schema.Column) bool { return schema.Key{c}.Unspellable() != nil }) {
-			if fields = append(fields, f); r.use != nil {
+			fields = append(fields, f)
+			if r.use != nil {
 				r.use.Read(f.sources[0].Column)
 			}
 		}
@@ -95,7 +96,8 @@ func (r *Relation) identifying() (fields []*field) {
 func (a *analysis) breakTies(at int, given *ast.OrderByClause, more []string) {
 	lead, direction := " ORDER BY ", ""
 	if given != nil {
-		if lead = ", "; given.Items[len(given.Items)-1].Desc {
+		lead = ", "
+		if given.Items[len(given.Items)-1].Desc {
 			direction = " DESC"
 		}
 	}
@@ -108,7 +110,8 @@ func (a *analysis) breakTies(at int, given *ast.OrderByClause, more []string) {
 func (a *analysis) brackets(call ast.Node, name string) (opening, closing int, found bool) {
 	opening = a.tokens.At(call.OriginTextPosition()) + 1
 	closing = a.tokens.Closing(opening)
-	if found = a.tokens.Get(opening-1).Is(name) && closing > opening; !found {
+	found = a.tokens.Get(opening-1).Is(name) && closing > opening
+	if !found {
 		a.refuseUnread("a call of " + strings.ToUpper(name))
 	}
 	return opening, closing, found

@@ -185,7 +185,8 @@ func screen(key, sql string) error {
 		if gap := sql[end:token.Start]; strings.Contains(gap, "/*!") || strings.Contains(gap, "/*M!") || strings.Contains(gap, "/*T!") {
 			return model.Mistake(key, "it has a comment that MySQL would execute").Fix("write that part out")
 		}
-		switch end = token.End(); {
+		end = token.End()
+		switch {
 		case token.Is("JSON_TABLE") && tokens.Get(i+1).Is("("):
 			return model.Mistake(key, "JSON_TABLE cannot be followed").Fix("select the JSON column itself, or use JSON_EXTRACT or MEMBER OF")
 		case token.Is(":") && strings.HasPrefix(tokens.Get(i+1).Text, "sql_last_"):
@@ -195,7 +196,8 @@ func screen(key, sql string) error {
 		case token.Is(")"):
 			depth--
 		case token.Is("("):
-			if depth++; depth > maxBrackets {
+			depth++
+			if depth > maxBrackets {
 				return model.Mistake(key, "its brackets nest more than %d deep", maxBrackets).Fix("simplify it")
 			}
 		}
@@ -273,7 +275,8 @@ func (a *analysis) newUse(alias string, t *schema.Table) *watch.Use {
 		a.paths = map[string]int{}
 	}
 	path := "(" + alias + ")"
-	if a.paths[alias]++; a.paths[alias] > 1 {
+	a.paths[alias]++
+	if a.paths[alias] > 1 {
 		path = fmt.Sprintf("(%s %d)", alias, a.paths[alias])
 	}
 	u := &watch.Use{Path: path, Key: a.key, Table: t, Untraced: true}

@@ -35,7 +35,8 @@ func (an *Analyser) Trace(g *watch.Graph, restrict bool) {
 		if best == nil {
 			return
 		}
-		if best[0].from.Use.JoinTo(best[0].to.Use, joinOf(best)); restrict {
+		best[0].from.Use.JoinTo(best[0].to.Use, joinOf(best))
+		if restrict {
 			pushKeys(g, best)
 		}
 	}

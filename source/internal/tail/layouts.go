@@ -50,7 +50,8 @@ func layoutsOf(tables map[schema.Name]*table) map[string][]string {
 			continue
 		}
 		v := variant{t.family, strings.Join(t.layout, "\x00")}
-		if counts[v]++; counts[v] > most[t.family] {
+		counts[v]++
+		if counts[v] > most[t.family] {
 			most[t.family], layouts[t.family] = counts[v], t.layout
 		}
 	}

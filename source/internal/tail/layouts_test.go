@@ -17,7 +17,8 @@ func TestLikeTablesShareAStoredLayout(t *testing.T) {
 		name := schema.Name{Database: "shop", Table: "orders_" + tenant + "_" + strconv.Itoa(i)}
 		own := &table{Table: &schema.Table{Name: name}, known: i != 7, layout: []string{"id", "total"}}
 		own.family = familyOf(plan.Shard{Family: "f", Variables: map[string]string{"tenant": "_" + tenant + "_"}}, name)
-		if tables[name] = own; i == 3 {
+		tables[name] = own
+		if i == 3 {
 			own.layout = []string{"id", "note", "total"}
 		}
 	}

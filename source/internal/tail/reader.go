@@ -202,7 +202,8 @@ func (r *reader) end(at watermark.Coordinates) error {
 		r.gtids.Add(r.gtid)
 	}
 	altered := r.altered
-	if r.transaction = (transaction{at: at}); altered != nil {
+	r.transaction = (transaction{at: at})
+	if altered != nil {
 		r.publishLayouts()
 	}
 	if altered != nil && r.beyondPlanned(at) {

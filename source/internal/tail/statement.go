@@ -60,7 +60,8 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 }
 
 func (r *reader) alter(t *table, impact ddl.Impact) {
-	if r.altered = t; impact.Created { // if there was a table before it, dropping that has had its effect
+	r.altered = t
+	if impact.Created { // if there was a table before it, dropping that has had its effect
 		t.setLayout(nil)
 		return
 	}
@@ -78,7 +79,8 @@ func (r *reader) alter(t *table, impact ddl.Impact) {
 		r.reconcileLogged(t, fmt.Sprintf("a foreign key of %s, since dropped, may have cascaded", t.Name))
 	}
 	if t.known {
-		if t.setLayout(impact.Apply(t.layout)); !t.known {
+		t.setLayout(impact.Apply(t.layout))
+		if !t.known {
 			r.reconcileLogged(t, cause)
 		}
 	}

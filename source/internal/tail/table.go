@@ -62,7 +62,8 @@ func (t *table) currentLayout() []string { return t.Layout.Names() }
 
 // setLayout takes nil for a layout that is not known.
 func (t *table) setLayout(layout []string) {
-	if t.layout, t.known = layout, layout != nil; !t.known {
+	t.layout, t.known = layout, layout != nil
+	if !t.known {
 		t.layout = t.currentLayout()
 	}
 	t.typed, t.rowEnd = nil, t.findRowEnd()

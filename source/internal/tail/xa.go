@@ -58,7 +58,8 @@ func (r *reader) readXA(e *binlog.Event) {
 }
 
 func (r *reader) commit(p *prepared) {
-	if r.xa = nil; p.stale.Empty() || !r.wanted(p.logged) {
+	r.xa = nil
+	if p.stale.Empty() || !r.wanted(p.logged) {
 		return
 	}
 	r.gathering().Merge(&p.stale)

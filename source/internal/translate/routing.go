@@ -63,7 +63,8 @@ func (x *Index) mapJoins() {
 	for _, source := range x.eachSource() {
 		for _, join := range source.Joins {
 			relations := children
-			if fields[join.Field] = true; join.Parent == "" {
+			fields[join.Field] = true
+			if join.Parent == "" {
 				relations = parents
 			}
 			if !slices.Contains(relations[join.Field], join.Relation) {

@@ -43,7 +43,8 @@ func All(ctx context.Context, setting plan.Setting, old *migrate.Setup) (indexes
 		if err := x.tolerate(x.translate(ctx, setting)); err != nil {
 			return nil, err
 		}
-		if byName[x.Name] = append(byName[x.Name], x); len(byName[x.Name]) == 1 {
+		byName[x.Name] = append(byName[x.Name], x)
+		if len(byName[x.Name]) == 1 {
 			names = append(names, x.Name)
 		}
 	}
@@ -89,7 +90,8 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 	switch {
 	case x.Table != "":
 		name := schema.Name{Database: cmp.Or(x.Database, setting.Server.Database), Table: x.Table}
-		if sql, x.definition.Table = "SELECT * FROM "+name.SQL(), spell(x.Table); x.Database != "" {
+		sql, x.definition.Table = "SELECT * FROM "+name.SQL(), spell(x.Table)
+		if x.Database != "" {
 			x.definition.Table = spell(x.Database) + "." + spell(x.Table)
 		}
 	default:
@@ -101,7 +103,8 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 			x.SQL = whole
 		}
 		var unset string
-		if sql, unset = migrate.Expand(x.SQL, x.Hidden); unset != "" {
+		sql, unset = migrate.Expand(x.SQL, x.Hidden)
+		if unset != "" {
 			return model.Mistake("", "its statement needs the variable %s", unset).Fix("set it, and run init again")
 		}
 		x.definition.Select = sql

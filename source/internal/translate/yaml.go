@@ -72,7 +72,8 @@ func (x *Index) sourceKeys() (lines []string) {
 			lines = append(lines, key+": "+config.Quote(value))
 		}
 	}
-	if add("table", d.Table); x.SQL != "" {
+	add("table", d.Table)
+	if x.SQL != "" {
 		lines = selectLines(x.SQL)
 	}
 	if d.Tables != nil {

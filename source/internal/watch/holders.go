@@ -57,7 +57,8 @@ func (u *Use) held(columns, source schema.Key, match matcher) *Effect {
 		if !found || part.Match == "" {
 			return nil
 		}
-		if part.Field = shown.Field; c.Kind == schema.Text {
+		part.Field = shown.Field
+		if c.Kind == schema.Text {
 			part.MaxLength = int(c.Length)
 		} else if c.Kind == schema.Binary {
 			part.MaxLength = 2*int(c.Length) + len("----")

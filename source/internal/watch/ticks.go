@@ -26,7 +26,8 @@ func (g *Graph) eachBound(visit func(name string, u *Use, bound clock.Bound)) {
 // TickInterval implements clock.Follower.
 func (g *Graph) TickInterval() (interval time.Duration) {
 	g.eachBound(func(_ string, u *Use, bound clock.Bound) {
-		if interval = max(interval, time.Second); !u.Table.Indexed(schema.Key{bound.Column}) {
+		interval = max(interval, time.Second)
+		if !u.Table.Indexed(schema.Key{bound.Column}) {
 			interval = max(interval, time.Duration(u.Table.Estimate/unindexedRowsPerSecond)*time.Second)
 		}
 	})
@@ -54,7 +55,8 @@ func (g *Graph) crossedRows(lookup model.Lookup) (r rows, err error) {
 			conditions := []string{"FALSE"}
 			for _, span := range lookup.Values {
 				from, to, malformed := clock.ParseSpan(span)
-				if conditions = append(conditions, bound.Crossed(alias, from, to)); malformed != nil {
+				conditions = append(conditions, bound.Crossed(alias, from, to))
+				if malformed != nil {
 					err = &model.RowError{Err: fmt.Errorf("%q is not a span of time: %w", span, malformed)}
 				}
 			}

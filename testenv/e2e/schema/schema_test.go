@@ -156,7 +156,8 @@ func TestSchemaHasTheParsersDefaultsAndRanges(t *testing.T) {
 			if err := errors.Join(gotErr, wantErr, validate(t, schema, text)); err != nil {
 				t.Fatalf("%v: %v", path, err)
 			}
-			if got.HTTP.Chosen = false; !reflect.DeepEqual(got, want) {
+			got.HTTP.Chosen = false
+			if !reflect.DeepEqual(got, want) {
 				t.Errorf("%v:\nthe schema's default gives %+v\nthe parser's gives %+v", path, got, want)
 			}
 		}

@@ -42,7 +42,8 @@ func (s *Shop) Change(ctx context.Context, tx *sql.Tx, polled bool) (statement s
 		}
 		t := s.due[0]
 		// A second change can take away the path by which the first is looked up.
-		if s.again = s.last.table != nil && s.oneIn(3); s.again {
+		s.again = s.last.table != nil && s.oneIn(3)
+		if s.again {
 			t = s.last.table
 		} else {
 			s.due = s.due[1:]
@@ -180,7 +181,8 @@ func (s *Shop) update(among []column) func(*table) string {
 func (s *Shop) delete(t *table) string { return "DELETE FROM " + t.name + s.someRows(t) }
 
 func (s *Shop) someRows(t *table) string {
-	if s.tried = s.last; !s.again {
+	s.tried = s.last
+	if !s.again {
 		s.tried = row{t, pick(s.dice, t.own[0].values...)}
 	}
 	return " WHERE " + t.own[0].name + " <=> " + s.tried.value

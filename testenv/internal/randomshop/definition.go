@@ -130,14 +130,16 @@ func (s *Shop) Index() Index {
 	g.fill(root)
 	for _, u := range g.uses[1:] {
 		// Only some changes to a tree tell a row's descendants from the row itself.
-		if s.read = append(s.read, u.read...); u.Ancestors != nil {
+		s.read = append(s.read, u.read...)
+		if u.Ancestors != nil {
 			s.read = slices.Concat(s.read, u.read, u.read)
 		}
 	}
 	document := object(root.members)
 	for _, f := range document.forms {
 		path := strings.Join(f.path, ".")
-		if root.Fields[path] = f.form; f.mapped != "" {
+		root.Fields[path] = f.form
+		if f.mapped != "" {
 			root.Mappings.Properties[path] = mapping{Type: f.mapped}
 		}
 	}
@@ -206,7 +208,8 @@ func (g *generator) addColumns(u *use) {
 	for _, c := range u.table.columns() {
 		wanted := !none && (g.oneIn(4) || keys && slices.ContainsFunc(u.table.own, func(own column) bool { return own.name == c.name }))
 		if !wanted || u.taken[c.name] {
-			if u.Exclude = append(u.Exclude, c.name); wanted {
+			u.Exclude = append(u.Exclude, c.name)
+			if wanted {
 				g.addComputedAs(u, "@"+c.name, g.columnValue(u, c))
 			}
 			continue

@@ -57,7 +57,8 @@ func (g *generator) addInclude(owner *use) {
 	keyed := g.oneIn(5)
 	in.Many = !in.toOne && !g.oneIn(3) || g.oneIn(10)
 	ancestors := in.table == categories && !g.oneIn(3)
-	if in.Flatten = !keyed && !in.Many && !ancestors && g.oneIn(2); in.Flatten {
+	in.Flatten = !keyed && !in.Many && !ancestors && g.oneIn(2)
+	if in.Flatten {
 		in.taken, in.valued = owner.taken, owner.valued
 	} else {
 		in.valued = g.oneIn(3)
@@ -71,7 +72,8 @@ func (g *generator) addInclude(owner *use) {
 		in.order = append(in.order, in.sql("@"+column))
 	}
 	g.fill(in.use)
-	if in.Required = g.oneIn(5); in.Required {
+	in.Required = g.oneIn(5)
+	if in.Required {
 		owner.filter += " AND EXISTS (SELECT 1" + in.rows() + ")"
 	}
 	if in.Flatten {

@@ -43,7 +43,8 @@ func object(members []member) (v value) {
 			v.forms = append(v.forms, f)
 		}
 	}
-	if v.json = "'{}'"; entries != nil {
+	v.json = "'{}'"
+	if entries != nil {
 		v.json = "CONCAT('{', " + strings.Join(entries, ", ',', ") + ", '}')"
 	}
 	return v

@@ -159,7 +159,8 @@ func (g *Generator) join(depth int, left, right relation) relation {
 		shared = []column{oneOf(g, usable...)}
 		both.sql += " USING (" + shared[0].name + ")"
 	default:
-		if both.sql += " ON " + g.link(depth, left.columns, right.columns); g.chance(20) {
+		both.sql += " ON " + g.link(depth, left.columns, right.columns)
+		if g.chance(20) {
 			both.sql += " AND " + g.filter(depth, both.columns)
 		}
 		return both

@@ -149,7 +149,8 @@ func (g *Generator) toOne(depth int, root relation) (rows string, columns []colu
 				equalities = append(equalities, c.sql+" = "+g.partner(c, partners).sql)
 			}
 		}
-		if joins++; joins == 1 && g.chance(20) {
+		joins++
+		if joins == 1 && g.chance(20) {
 			all = beside(next, " RIGHT JOIN ", all)
 		} else {
 			all = beside(all, oneOf(g, " JOIN ", " LEFT JOIN ", " LEFT JOIN "), next)
@@ -184,7 +185,8 @@ func (g *Generator) filtered() (d definition, oracle, joined string) {
 func (g *Generator) include(d *definition, oracle, joined string) string {
 	t := g.keyedTable()
 	q := query{sql: t.name, columns: t.columns}
-	if g.use(t); g.chance(60) {
+	g.use(t)
+	if g.chance(60) {
 		q = g.view()
 	}
 	name, own, shown := g.name(unorderedJSON), g.number(q.columns).name, g.number(q.columns).name

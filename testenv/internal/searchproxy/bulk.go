@@ -36,7 +36,8 @@ func parseBulk(body []byte, defaultIndex string) ([]item, error) {
 			return nil, fmt.Errorf("bulk action %.200q: want one operation", line)
 		}
 		for op, write := range action {
-			if write.Op = op; op != "delete" {
+			write.Op = op
+			if op != "delete" {
 				_, rest, _ = bytes.Cut(rest, []byte("\n"))
 			}
 			if write.Index == "" {

@@ -32,7 +32,8 @@ func Explain(found model.Inspection, status pipeline.Status, alias, id string) L
 	switch {
 	case found.Reason != "":
 		l.Headline, l.Why = Headline{cause.Warning, "This document cannot be built as it should be"}, found.Reason
-		if l.Next = "mend the row or the definition"; found.Failure != "" {
+		l.Next = "mend the row or the definition"
+		if found.Failure != "" {
 			l.Next = retry
 		}
 	case wrong && found.Failure != "":

@@ -59,7 +59,8 @@ func GroupFailures(failures []ListedFailure, status pipeline.Status) []FailureGr
 			places[key], groups = len(groups), append(groups, group)
 		}
 		group := &groups[places[key]]
-		if group.Count++; len(group.IDs) < idsInAGroup {
+		group.Count++
+		if len(group.IDs) < idsInAGroup {
 			group.IDs = append(group.IDs, f.ID)
 		}
 	}

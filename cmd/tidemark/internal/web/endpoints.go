@@ -164,7 +164,8 @@ func (e *endpoints) serveWait(w http.ResponseWriter, r *http.Request) {
 	timeout := defaultHTTPWait
 	if text := r.URL.Query().Get("timeout"); text != "" {
 		var ok bool
-		if timeout, ok = config.ParseDuration(text); !ok || timeout <= 0 {
+		timeout, ok = config.ParseDuration(text)
+		if !ok || timeout <= 0 {
 			e.reply(w, http.StatusBadRequest, verdict{Error: fmt.Sprintf("timeout %q is not a duration above zero, such as 5s", text)})
 			return
 		}

@@ -88,7 +88,8 @@ func (e *endpoints) firstFailures(w http.ResponseWriter, r *http.Request, limit 
 		if !e.trusts(r) { // a server's reason may quote the row
 			f.Reason = private
 		}
-		if failures = append(failures, present.Listed(alias, f)); len(failures) == limit {
+		failures = append(failures, present.Listed(alias, f))
+		if len(failures) == limit {
 			return enough
 		}
 		return nil
