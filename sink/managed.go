@@ -36,14 +36,14 @@ func negotiate(b blueprint, try func(blueprint) error) error {
 	b.Settings = maps.Clone(b.Settings)
 	for {
 		err := try(b)
-		if refused := refusal(err); refused == nil || !b.concede(refused.cause.String()) {
+		if refused := refusal(err); refused == nil || !b.dropRefusedSettings(refused.cause.String()) {
 			return err
 		}
 	}
 }
 
-// concede changes the settings that a refusal blames, unless they are the user's. It reports whether it changed any.
-func (b blueprint) concede(reason string) (changed bool) {
+// dropRefusedSettings changes the settings that a refusal blames, unless they are the user's. It reports whether it changed any.
+func (b blueprint) dropRefusedSettings(reason string) (changed bool) {
 	ours := func(key string) bool { return b.Settings[key] != nil && !slices.Contains(b.userSettings, key) }
 	if match := unavailableSettings.FindStringSubmatch(reason); match != nil {
 		for key := range strings.SplitSeq(match[1], ",") {

@@ -12,7 +12,7 @@ import (
 )
 
 // Comparisons read _source, and need it as it was written. An engine that rebuilds it from the
-// indexed values respells dates, drops nulls and sorts arrays, so such an index never equals MySQL.
+// indexed values reformats dates, drops nulls and sorts arrays, so such an index never equals MySQL.
 
 const sourceMode = "index.mapping.source.mode"
 

@@ -161,7 +161,7 @@ func (e *event) readParameters(p *plugin) {
 		if number.MatchString(token) {
 			return token
 		}
-		return Literal(respell(unquote(token)))
+		return Literal(reformat(unquote(token)))
 	}
 	e.Parameters, e.Hidden = map[string]string{}, map[string]string{}
 	for tokens := p.tokens("parameters"); len(tokens) > 1; tokens = tokens[2:] {
@@ -172,7 +172,7 @@ func (e *event) readParameters(p *plugin) {
 			if own := logstashVariable.FindStringSubmatch(tokens[1]); own != nil && own[1] != "" {
 				variable = strings.ReplaceAll(own[1], ".", "_")
 			}
-			e.Hidden[variable], _ = Expand(respell(unquote(tokens[1])), nil)
+			e.Hidden[variable], _ = Expand(reformat(unquote(tokens[1])), nil)
 			e.Parameters[name] = "'${" + variable + "}'"
 			e.Notes.Add("The parameter %s looks like a secret. Set %s to its value.", name, variable)
 		}
@@ -277,7 +277,7 @@ func clusterOf(p *plugin) Server {
 	}
 	var hosts []string
 	for _, token := range p.tokens("hosts") {
-		host := respell(unquote(token))
+		host := reformat(unquote(token))
 		if plain, _ := Expand(host, nil); p.text("ssl", "ssl_enabled") == "true" && !strings.Contains(plain, "://") {
 			host = "https://" + host
 			if !strings.Contains(plain, ":") {

@@ -124,7 +124,7 @@ func (v *value) tokens() (tokens []string) {
 // written returns a setting with its variables, as a configuration spells them.
 func (p *plugin) written(names ...string) string {
 	if tokens := p.tokens(names...); tokens != nil {
-		return respell(unquote(tokens[len(tokens)-1]))
+		return reformat(unquote(tokens[len(tokens)-1]))
 	}
 	return ""
 }
@@ -137,7 +137,7 @@ func (p *plugin) text(names ...string) string {
 
 func (p *plugin) list(name string) (texts []string) {
 	for _, token := range p.tokens(name) {
-		text, _ := Expand(respell(unquote(token)), nil)
+		text, _ := Expand(reformat(unquote(token)), nil)
 		texts = append(texts, text)
 	}
 	return texts
@@ -162,7 +162,7 @@ func (p *plugin) firsts(name string, size int) (texts []string) {
 func (p *plugin) unsetVariable() string {
 	for _, s := range p.Settings {
 		for _, token := range s.Value.tokens() {
-			if _, unset := Expand(respell(unquote(token)), nil); unset != "" {
+			if _, unset := Expand(reformat(unquote(token)), nil); unset != "" {
 				return unset
 			}
 		}

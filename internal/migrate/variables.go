@@ -11,8 +11,8 @@ var (
 	ownVariable      = regexp.MustCompile(`\$\$\{|\$\{(\w+)(:-[^{}]*)?\}`)
 )
 
-// respell writes Logstash's ${NAME:default} as a configuration does.
-func respell(text string) string {
+// reformat writes Logstash's ${NAME:default} as a configuration does.
+func reformat(text string) string {
 	return logstashVariable.ReplaceAllStringFunc(text, func(match string) string {
 		parts := logstashVariable.FindStringSubmatch(match)
 		if parts[1] == "" {

@@ -14,10 +14,10 @@ const (
 	// reachAhead is how many records past its work a sink's commit lets it write.
 	// More would spare it commits, and give its successor more to read twice.
 	reachAhead = 10_000
-	// maxForeseenDeletes bounds the memory of a partition that is read again from far back.
-	maxForeseenDeletes = 100_000
-	// maxForeseenDocuments does the same for versions. Past it, a write that loses costs a reconcile.
-	maxForeseenDocuments = 100_000
+	// maxDeletesAhead bounds the memory of a partition that is read again from far back.
+	maxDeletesAhead = 100_000
+	// maxDocumentsAhead does the same for versions. Past it, a write that loses costs a reconcile.
+	maxDocumentsAhead = 100_000
 )
 
 type documentKey struct{ index, id string }
@@ -54,8 +54,8 @@ func (p position) interrupted(logEnd int64) bool {
 	return (p.reach > 0 || p.epoch > 0) && p.redeliveryEnd(logEnd) > p.offset
 }
 
-// foresee reads the events between from and end.
-func (t *Transport) foresee(ctx context.Context, partition int, from position, end int64, sharers int) (redelivery, error) {
+// scanAheadForDeletes reads the events between from and end.
+func (t *Transport) scanAheadForDeletes(ctx context.Context, partition int, from position, end int64, sharers int) (redelivery, error) {
 	d := redelivery{end: end, deletes: map[documentKey]watermark.Version{}, newest: map[uint64]watermark.Version{}}
 	for r := newReader(t, partition, from, sharers); r.read.end.offset < end; {
 		before := r.read.end
@@ -66,7 +66,7 @@ func (t *Transport) foresee(ctx context.Context, partition int, from position, e
 		r.read = batch{end: r.read.end}
 		d.end = max(d.end, r.read.end.offset)
 		switch {
-		case len(d.deletes) > maxForeseenDeletes:
+		case len(d.deletes) > maxDeletesAhead:
 			return redelivery{end: d.end, overflowed: true}, nil
 		case model.NeedsOperator(err):
 			return d, nil // the sink stops at the same record
@@ -83,7 +83,7 @@ func (d *redelivery) note(e model.Event) {
 		d.deletes[key] = max(d.deletes[key], e.Version)
 	}
 	hash := key.hash()
-	if e.Op != model.Fail && (d.newest[hash] > 0 || len(d.newest) < maxForeseenDocuments) {
+	if e.Op != model.Fail && (d.newest[hash] > 0 || len(d.newest) < maxDocumentsAhead) {
 		d.newest[hash] = max(d.newest[hash], e.Version)
 	}
 }
@@ -133,7 +133,7 @@ func (a *assignment) takeOver(ctx context.Context, i int, from position, logEnd 
 	if h, ok := sink.(model.Successor); ok && from.interrupted(logEnd) {
 		h.ExpectLateWrites()
 	}
-	d, err := a.transport.foresee(ctx, a.partitions[i], from, from.redeliveryEnd(logEnd), len(a.partitions))
+	d, err := a.transport.scanAheadForDeletes(ctx, a.partitions[i], from, from.redeliveryEnd(logEnd), len(a.partitions))
 	if err == nil && d.overflowed {
 		err = sink.ReportGap(ctx, "a Kafka partition is read again from far back, with too many deletes to repeat its puts safely")
 	}

@@ -56,7 +56,7 @@ func TestRedeliveryWithTooManyDeletesIsAGap(t *testing.T) {
 	r, sink := newRig(t, 1), &recorder{}
 	l := r.lead(10, nil)
 	l.put("early")
-	l.remove(numbered(maxForeseenDeletes + 1)...)
+	l.remove(numbered(maxDeletesAhead + 1)...)
 	r.consume(sink)
 	l.settle()
 	l.put("new")

@@ -60,7 +60,7 @@ func TestReleasedRecordsOpenWhole(t *testing.T) {
 				if err != nil {
 					t.Fatalf("%+v: %v", saved, err)
 				}
-				// Spelled out here, because today's encoder may write a later format.
+				// Written out here, because today's encoder may write a later format.
 				header := fmt.Sprintf("%d %s %d", version, e.Op, e.Version)
 				if op != opMark {
 					header += " " + e.Index

@@ -15,7 +15,7 @@ import (
 const forgetfulIndex = "indexes: {items: {table: items, exclude: [updated_at], settings: {gc_deletes: 0s}}}\n" + shortLease
 
 // A put is delayed until its document has been deleted and the delete forgotten.
-func TestLateWriteIsMended(t *testing.T) {
+func TestLateWriteIsUndone(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		setup

@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark/tidemark/testenv/internal/searchproxy"
 )
 
-func TestReplayMendsItsRangeOnly(t *testing.T) {
+func TestReplayRewritesItsRangeOnly(t *testing.T) {
 	t.Parallel()
 	const oracle = `SELECT id, JSON_OBJECT('id', id, 'name', name,
 		'part', (SELECT JSON_OBJECT('name', p.name) FROM parts p WHERE p.item_id = i.id)) FROM items i`

@@ -8,7 +8,7 @@ import (
 )
 
 // A put is delayed until its row has another routing. No version on its shard stands in its way.
-func TestLateWriteUnderAnOldRoutingIsMended(t *testing.T) {
+func TestLateWriteUnderAnOldRoutingIsUndone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, setup{})
 	r.exec("CREATE TABLE orders (id INT PRIMARY KEY, customer CHAR(1)); INSERT INTO orders VALUES (1, 'a')")

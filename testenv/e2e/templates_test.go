@@ -65,7 +65,7 @@ func TestTemplatesCannotLoseOrDoubleDocuments(t *testing.T) {
 	}
 }
 
-func TestWhatATemplateLeftIsMended(t *testing.T) {
+func TestWhatATemplateLeftIsCorrected(t *testing.T) {
 	inModes(t, []string{"plain"}, func(r *rig) {
 		r.createItems(3)
 		r.configure(itemsIndex)
@@ -129,7 +129,7 @@ func TestTemplatesThatCannotBeOverriddenAreRefused(t *testing.T) {
 	}
 }
 
-// An engine that rebuilds _source respells times and drops nulls.
+// An engine that rebuilds _source reformats times and drops nulls.
 func TestSourceIsStoredAsItWasWritten(t *testing.T) {
 	inModes(t, []string{"plain"}, func(r *rig) {
 		settings := []string{`"index.derived_source.enabled": true`}

@@ -20,8 +20,8 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// shunFor is how long a process that failed is given no server.
-const shunFor = time.Minute
+// excludeFor is how long a process that failed is given no server.
+const excludeFor = time.Minute
 
 // Config is what both sides work with.
 type Config struct {
@@ -39,8 +39,8 @@ type Config struct {
 type Chooser struct {
 	Config
 
-	mu      sync.Mutex
-	shunned map[string]time.Time
+	mu       sync.Mutex
+	excluded map[string]time.Time
 }
 
 // Choose returns the process for each of the separable servers that the leader is not to capture itself.
@@ -51,9 +51,9 @@ func (c *Chooser) Choose(ctx context.Context, separable map[string]string) (map[
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.shunned, func(_ string, since time.Time) bool { return time.Since(since) > shunFor })
+	maps.DeleteFunc(c.excluded, func(_ string, since time.Time) bool { return time.Since(since) > excludeFor })
 	maps.DeleteFunc(listed.Offers, func(id string, offer model.Offer) bool {
-		return id == c.ID || time.Now().After(offer.Until) || !c.shunned[id].IsZero()
+		return id == c.ID || time.Now().After(offer.Until) || !c.excluded[id].IsZero()
 	})
 	chosen, load := map[string]string{}, map[string]int{c.ID: len(c.Database.ServerNames()) - len(separable)}
 	for _, server := range slices.Sorted(maps.Keys(separable)) {
@@ -86,13 +86,13 @@ func (c *Chooser) Announce(ctx context.Context, epoch watermark.Epoch, chosen ma
 	return err
 }
 
-func (c *Chooser) shun(id string) {
+func (c *Chooser) exclude(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.shunned == nil {
-		c.shunned = map[string]time.Time{}
+	if c.excluded == nil {
+		c.excluded = map[string]time.Time{}
 	}
-	c.shunned[id] = time.Now()
+	c.excluded[id] = time.Now()
 }
 
 // changeDelegates saves what edit does, unless it returns false.

@@ -70,7 +70,7 @@ func (l *Link) Keep(ctx context.Context) error {
 	})
 	err := tasks.Wait()
 	if errors.Is(err, errSilent) {
-		l.chooser.shun(l.delegate)
+		l.chooser.exclude(l.delegate)
 		err = model.Replan("%s no longer captures it: %v", l.delegate, err)
 	}
 	l.cause = err
@@ -123,7 +123,7 @@ func (l *Link) read(ctx context.Context) (stamp model.Stamp, news bool, err erro
 		err = fmt.Errorf("%w: %s", model.ErrEventsLost, outcome.Ended)
 	case outcome.Ended != "":
 		if outcome.Faulty {
-			l.chooser.shun(l.delegate)
+			l.chooser.exclude(l.delegate)
 		}
 		err = model.Replan("%s no longer captures it: %s", l.delegate, outcome.Ended)
 	}

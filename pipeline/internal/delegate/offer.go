@@ -23,7 +23,7 @@ func Offer(ctx context.Context, c Config) {
 		listed, err := retry.Value(ctx, c.Log, "offer to capture a server", func() (model.Delegates, error) { return c.renewOffer(ctx) })
 		if err != nil && ctx.Err() == nil {
 			c.Log.Warn("cannot offer to capture a server", "error", err)
-			_ = async.Sleep(ctx, shunFor) // the loop sees that ctx has ended
+			_ = async.Sleep(ctx, excludeFor) // the loop sees that ctx has ended
 		}
 		// An epoch is served once, or its versions would repeat.
 		if listed.Epoch > epoch {

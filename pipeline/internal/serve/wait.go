@@ -64,7 +64,7 @@ func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
 			continue
 		}
 		if slices.Equal(indexes, sv.followedOf(after, sc.alias)) && sv.Lease.Restores() == restores && after.Recoveries() == before.Recoveries() {
-			return cmp.Or(sv.AfterRequest(), sv.vouch(ctx, after, sc.alias), sv.checkMappings(after, sc))
+			return cmp.Or(sv.AfterRequest(), sv.checkAllCovered(ctx, after, sc.alias), sv.checkMappings(after, sc))
 		}
 	}
 }
@@ -127,8 +127,8 @@ func (sv *Server) followedOf(s *state.State, alias string) []string {
 	return slices.DeleteFunc(s.Serving(alias), func(index string) bool { return sv.Barrier.Targets.Find(index) == nil })
 }
 
-// vouch returns nil only if the barrier covered the live generation of every alias in question.
-func (sv *Server) vouch(ctx context.Context, s *state.State, only string) error {
+// checkAllCovered returns nil only if the barrier covered the live generation of every alias in question.
+func (sv *Server) checkAllCovered(ctx context.Context, s *state.State, only string) error {
 	blocked := false
 	for _, alias := range sv.Aliases {
 		if only != "" && alias != only {

@@ -12,8 +12,8 @@ const (
 	// MaxLookupValues is the most values that one query looks up.
 	MaxLookupValues = 500
 	// Past these limits a reconcile is cheaper to store, and often to run.
-	maxQueuedFanOuts = 64
-	maxHolderValues  = 2000
+	maxQueuedFanOuts   = 64
+	maxKeySearchValues = 2000
 	// After a reconcile, the next rests so many times as long as that one took, up to maxRest.
 	restPerWork = 4
 	maxRest     = 5 * time.Minute
@@ -143,7 +143,7 @@ func (s *State) RequestCascade(index string, holders model.Holders) {
 		holders.Values = union(queued.Holders.Values, holders.Values)
 	}
 	switch {
-	case len(holders.Values) > maxHolderValues:
+	case len(holders.Values) > maxKeySearchValues:
 		s.RequestReconcile(index, "a foreign key cascaded from too many rows at once")
 	case queued != nil:
 		queued.Holders = &holders

@@ -182,8 +182,8 @@ func (t Template) ID(spelled string) string {
 	return id.String()
 }
 
-// Spelled returns the key of an id, and false if no key has that id.
-func (t Template) Spelled(id string) (string, bool) {
+// EncodedKey returns the key of an id, and false if no key has that id.
+func (t Template) EncodedKey(id string) (string, bool) {
 	if t.Plain() {
 		return id, true
 	}

@@ -41,7 +41,7 @@ func TestIDs(t *testing.T) {
 			t.Fatal(err)
 		}
 		key := ids.Key.Combine(c.values)
-		if back, ok := ids.Spelled(c.want); ids.ID(key) != c.want || back != key || !ok {
+		if back, ok := ids.EncodedKey(c.want); ids.ID(key) != c.want || back != key || !ok {
 			t.Errorf("%s: %q gives %q, want %q, which reads back as %q", c.template, key, ids.ID(key), c.want, back)
 		}
 	}
@@ -65,10 +65,10 @@ func FuzzRoundTrip(f *testing.F) {
 			return
 		}
 		key := ids.Key.Combine([]string{a, b})
-		if back, ok := ids.Spelled(ids.ID(key)); back != key || !ok {
+		if back, ok := ids.EncodedKey(ids.ID(key)); back != key || !ok {
 			t.Errorf("%q became %q and then %q", key, ids.ID(key), back)
 		}
-		if other, ok := ids.Spelled(a); ok && ids.ID(other) != a {
+		if other, ok := ids.EncodedKey(a); ok && ids.ID(other) != a {
 			t.Errorf("%q reads as %q, which has another id", a, other)
 		}
 	})

@@ -142,7 +142,7 @@ func (d *Draft) guess(ctx context.Context, t *schema.Table, c *schema.Column) (r
 	if r == nil || err != nil || r.doubt != "" {
 		return r, err
 	}
-	r.doubt, err = d.doubtFromRows(ctx, t, *r)
+	r.doubt, err = d.reconcileForRows(ctx, t, *r)
 	return r, err
 }
 

@@ -52,8 +52,8 @@ func (d *Draft) mostChildren(ctx context.Context, child *schema.Table, r referen
 		sampleOf(child, r), strings.Join(r.Columns.Quoted(), ", ")))
 }
 
-// doubtFromRows objects to a guess if most values of its column lead nowhere.
-func (d *Draft) doubtFromRows(ctx context.Context, t *schema.Table, r reference) (string, error) {
+// reconcileForRows objects to a guess if most values of its column lead nowhere.
+func (d *Draft) reconcileForRows(ctx context.Context, t *schema.Table, r reference) (string, error) {
 	parent, err := d.Catalog.Table(ctx, r.Parent)
 	if err != nil {
 		return "", err

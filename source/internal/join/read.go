@@ -111,7 +111,7 @@ func (r Reader) Present(ctx context.Context, keys []string) (map[string]bool, er
 	var spelled []byte
 	return present, r.inSession(ctx, false, func(q conn.Querier) error {
 		return r.Root.Session.Query(ctx, q, query, func(row conn.Row) error {
-			spelled, _ = r.Root.Key.Spell(spelled[:0], row)
+			spelled, _ = r.Root.Key.Encode(spelled[:0], row)
 			present[string(spelled)] = true
 			return nil
 		})
@@ -132,7 +132,7 @@ func newWanted(s *Step) *wanted { return &wanted{step: s, reference: s.reference
 // group returns the group that the first cells refer to, or nil if one is NULL, and the other cells.
 func (b *batch) group(w *wanted, cells conn.Row) (g *render.Group, rest conn.Row) {
 	var joinable bool
-	b.spelled, joinable = w.reference.Spell(b.spelled[:0], cells)
+	b.spelled, joinable = w.reference.Encode(b.spelled[:0], cells)
 	if joinable {
 		g = w.groups[string(b.spelled)]
 		if g == nil {
@@ -181,7 +181,7 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 	seen := map[placed]bool{}
 	reference, mayRepeat, values := s.reference(), s.mayRepeat(), len(s.Node.Read())
 	visit := func(cells conn.Row) error {
-		b.spelled, _ = reference.Spell(b.spelled[:0], cells)
+		b.spelled, _ = reference.Encode(b.spelled[:0], cells)
 		// A collation may return a row under another spelling than was asked for.
 		g := into[string(b.spelled)]
 		if g == nil || g.TooMany {
@@ -192,7 +192,7 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 			return nil
 		}
 		if mayRepeat {
-			b.spelled, _ = s.Table.Key.Spell(b.spelled[:0], cells[len(cells)-len(s.Table.Key):])
+			b.spelled, _ = s.Table.Key.Encode(b.spelled[:0], cells[len(cells)-len(s.Table.Key):])
 			if seen[placed{g, string(b.spelled)}] {
 				return nil
 			}

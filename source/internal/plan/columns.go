@@ -122,8 +122,8 @@ func (b *binder) describeJSON(f *render.Field, shown statement.Type) error {
 }
 
 func (p *part) noteShown(c *schema.Column, f *render.Field, at place) {
-	if respell, searchable := f.AsKey(); searchable && !at.unsearchable {
-		p.use.Shown[c] = watch.Shown{Field: at.path, Respell: respell}
+	if reformat, searchable := f.AsKey(); searchable && !at.unsearchable {
+		p.use.Shown[c] = watch.Shown{Field: at.path, Reformat: reformat}
 	}
 }
 

@@ -34,7 +34,7 @@ func (b *binder) bindID(ctx context.Context, top *part) error {
 	t, index := r.root.Table, r.root.Table.KeyIndex
 	if !slices.Equal(ids.Key, t.Key) {
 		index = t.UniqueIndex(ids.Key)
-		if index == "" || slices.ContainsFunc(ids.Key, func(c *schema.Column) bool { return c.Nullable }) || ids.Key.Unspellable() != nil {
+		if index == "" || slices.ContainsFunc(ids.Key, func(c *schema.Column) bool { return c.Nullable }) || ids.Key.UnsupportedColumn() != nil {
 			return model.Mistake(r.key, "(%s) is not a unique key of %s whose columns are NOT NULL, so an id would not lead back to one row", strings.Join(ids.Key.Names(), ", "), t.Name).
 				Fix("use exactly the columns of such a key, such as {%s}", strings.Join(t.Key.Names(), "}-{"))
 		}
@@ -127,7 +127,7 @@ func (r *idReader) named(name string) ([]docid.Part, error) {
 		}
 	}
 	if slices.ContainsFunc(output.ID, func(part statement.IDPart) bool { return part.Use != nil }) {
-		return r.allSpelled(output.ID), nil
+		return r.allEncoded(output.ID), nil
 	}
 	if output.Use == nil {
 		if err := r.checkRoot(); err != nil {
@@ -146,10 +146,10 @@ func (r *idReader) selected(output statement.Output) ([]docid.Part, error) {
 		}
 		return nil, model.Mistake(r.key, "_id would not lead back to a row").Fix("make it a unique key, or a CONCAT of such a key's columns and text")
 	}
-	return r.allSpelled(output.ID), nil
+	return r.allEncoded(output.ID), nil
 }
 
-func (r *idReader) allSpelled(id []statement.IDPart) (parts []docid.Part) {
+func (r *idReader) allEncoded(id []statement.IDPart) (parts []docid.Part) {
 	for _, part := range id {
 		parts = append(parts, r.spelled(part))
 	}

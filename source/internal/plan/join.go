@@ -119,7 +119,7 @@ func (b *binder) suggested(fix string) bool {
 func checkJoinable(key string, own, parents *schema.Column) error {
 	x, y := family(own), family(parents)
 	mixed := x == schema.Text && y == schema.Integer || x == schema.Integer && y == schema.Text
-	if (schema.Key{own, parents}).Unspellable() != nil || x != y && !mixed || x == schema.Set || x == schema.Float {
+	if (schema.Key{own, parents}).UnsupportedColumn() != nil || x != y && !mixed || x == schema.Set || x == schema.Float {
 		return model.Mistake(key, "%s (%s) cannot be joined to %s (%s)", own.Name, own.Type, parents.Name, parents.Type).
 			Fix("join columns of one type, such as integers or text")
 	}

@@ -126,7 +126,7 @@ func (f typeFamily) checkJoin(t *testing.T, setting Setting, own, parents int) {
 		keys := fmt.Sprintf("table: %s, columns: [id], include: {rows: {table: %s, %s, many: true, columns: [id], order_by: id}}", c.parent, c.child, c.how)
 		p, err := planOf(t, setting, keys)
 		must(t, err)
-		ids, children := spelledByID(t, p, p.Root(), p.Root().Table.Key), spelledByID(t, p, p.Find("rows"), p.Find("rows").Table.Key)
+		ids, children := encodedByID(t, p, p.Root(), p.Root().Table.Key), encodedByID(t, p, p.Find("rows"), p.Find("rows").Table.Key)
 		got := joinedRows(t, p, slices.Collect(maps.Values(ids))...)
 		if want == nil {
 			want = got
@@ -153,7 +153,7 @@ func (f typeFamily) checkChanges(t *testing.T, p *Plan, keys string, ids map[int
 		s = s.Parent
 	}
 	for _, effect := range p.Watches()[slices.Index(p.Uses, s)].New[:2] {
-		values := spelledByID(t, p, s, effect.Columns)
+		values := encodedByID(t, p, s, effect.Columns)
 		together := staleIDs(t, p, effect, slices.Collect(maps.Values(values))...)
 		for child, value := range values {
 			alone := staleIDs(t, p, effect, value)
@@ -183,15 +183,15 @@ func staleIDs(t *testing.T, p *Plan, effect *watch.Effect, values ...string) []s
 	return ids
 }
 
-// spelledByID returns the columns' values in the use's table, by the column id.
-func spelledByID(t *testing.T, p *Plan, s *watch.Use, columns schema.Key) map[int]string {
+// encodedByID returns the columns' values in the use's table, by the column id.
+func encodedByID(t *testing.T, p *Plan, s *watch.Use, columns schema.Key) map[int]string {
 	t.Helper()
 	values := map[int]string{}
 	query := "SELECT id, " + strings.Join(columns.Select("t"), ", ") + " FROM " + s.Table.Name.SQL() + " AS t"
 	must(t, p.Server.Query(t.Context(), query, func(row conn.Row) error {
 		var id int
 		err := json.Unmarshal(row[0], &id)
-		if spelled, ok := columns.Spell(nil, row[1:]); ok {
+		if spelled, ok := columns.Encode(nil, row[1:]); ok {
 			values[id] = string(spelled)
 		}
 		return err

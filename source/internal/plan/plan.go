@@ -113,7 +113,7 @@ func (p *Plan) Scanning() bool { return p.scanning.Load() }
 // keysOf returns the spelled keys of those ids that have one, and which ids these are.
 func (p *Plan) keysOf(ids []string) (keys []string, places []int) {
 	for i, id := range ids {
-		if key, ok := p.IDs.Spelled(id); ok {
+		if key, ok := p.IDs.EncodedKey(id); ok {
 			keys, places = append(keys, key), append(places, i)
 		}
 	}
@@ -122,7 +122,7 @@ func (p *Plan) keysOf(ids []string) (keys []string, places []int) {
 
 // CouldHold reports whether some row could have the id.
 func (p *Plan) CouldHold(id string) bool {
-	key, ok := p.IDs.Spelled(id)
+	key, ok := p.IDs.EncodedKey(id)
 	return ok && p.IDs.Key.Literals(key) != nil
 }
 
@@ -173,7 +173,7 @@ func (p *Plan) Absent(ctx context.Context, ids []string) ([]string, error) {
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
-		key, ok := p.IDs.Spelled(id)
+		key, ok := p.IDs.EncodedKey(id)
 		return ok && present[key]
 	}), nil
 }
@@ -191,7 +191,7 @@ func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]
 	var spelled []byte
 	err := scanner.Page(ctx, cursor, limit, more, func(row watermark.Row, cells conn.Row) {
 		if more != "" {
-			spelled, _ = key.Spell(spelled[:0], cells)
+			spelled, _ = key.Encode(spelled[:0], cells)
 			row.ID = new(p.IDs.ID(string(spelled)))
 		}
 		rows = append(rows, row)

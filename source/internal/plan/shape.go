@@ -22,7 +22,7 @@ func (b *binder) shape() string {
 			fmt.Fprintf(hash, "merge %q\n", merge.Name)
 		}
 		// The first release gave these keys wrong ids, and these joins wrong rows.
-		if slices.ContainsFunc(key, (*schema.Column).Respelled) || slices.ContainsFunc(u.Join, schema.Pair.Inexact) {
+		if slices.ContainsFunc(key, (*schema.Column).Reformatted) || slices.ContainsFunc(u.Join, schema.Pair.Inexact) {
 			fmt.Fprintln(hash, "exact")
 		}
 		if len(u.Bounds) > 0 {

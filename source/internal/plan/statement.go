@@ -117,7 +117,7 @@ func keyResult(t *schema.Table, s *statement.Select) {
 	}
 	unique := len(key) > 0
 	if !unique {
-		key = slices.DeleteFunc(slices.Clone(t.Columns), func(c *schema.Column) bool { return schema.Key{c}.Unspellable() != nil })
+		key = slices.DeleteFunc(slices.Clone(t.Columns), func(c *schema.Column) bool { return schema.Key{c}.UnsupportedColumn() != nil })
 	}
 	*t = *schema.Result(t.Name, t.Columns, key, unique)
 }

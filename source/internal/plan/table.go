@@ -111,7 +111,7 @@ func (b *binder) checkTable(ctx context.Context, key string, t *schema.Table) er
 	if err := b.checkEngine(ctx, key, t); err != nil {
 		return err
 	}
-	switch unspellable := t.Key.Unspellable(); {
+	switch unspellable := t.Key.UnsupportedColumn(); {
 	case t.DeniedKey != nil:
 		return model.Mistake(key, "the user may not read the key of table %s", t.Name).Fix("%s", t.Grant(t.DeniedKey...))
 	case unspellable != nil:

@@ -63,7 +63,7 @@ func (b *binder) templateSQL(root *part, key, template string) (string, error) {
 		case c.Kind == schema.Binary:
 			operands = append(operands, "LOWER(HEX("+c.Of(root.step.Alias)+"))")
 		case c.Kind == schema.Bit:
-			operands = append(operands, c.Spelling(c.Of(root.step.Alias)))
+			operands = append(operands, c.Encoding(c.Of(root.step.Alias)))
 		default:
 			operands = append(operands, "CONVERT("+c.Of(root.step.Alias)+" USING utf8mb4)")
 		}

@@ -91,7 +91,7 @@ func (f *Field) Describe() model.Field {
 
 // AsKey returns what turns a key's spelling of the column into the text or number
 // that documents hold, and false if a search cannot find the value by that.
-func (f *Field) AsKey() (respell func(string) string, searchable bool) {
+func (f *Field) AsKey() (reformat func(string) string, searchable bool) {
 	switch form := f.form.(type) {
 	case nil:
 		return nil, !f.boolean && (f.Column.Kind == schema.Integer || f.Column.Kind == schema.Text)

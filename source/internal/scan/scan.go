@@ -52,7 +52,7 @@ func (s Scanner) Page(ctx context.Context, cursor watermark.Cursor, limit int, m
 	var spelled []byte
 	var stamp string
 	return s.server.Query(ctx, query+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
-		spelled, _ = key.Spell(spelled[:0], cells[1:])
+		spelled, _ = key.Encode(spelled[:0], cells[1:])
 		if stamp != string(cells[0]) {
 			stamp = string(cells[0])
 		}

@@ -29,8 +29,8 @@ func (c *Column) textOf(spelled string) string {
 	return spelled
 }
 
-// Respelled reports whether the first release misspelled some of the column's values in a key.
-func (c *Column) Respelled() bool {
+// Reformatted reports whether the first release misspelled some of the column's values in a key.
+func (c *Column) Reformatted() bool {
 	const bitsOfDouble = 53
 	switch c.Kind {
 	case Enum:
@@ -96,7 +96,7 @@ func (c *Catalog) trueLabels(ctx context.Context, t *Table, column *Column) ([]s
 	rows, err := conn.Rows(ctx, c.server, "WITH RECURSIVE tidemark_labels (label, n) AS (SELECT NULL, CAST(0 AS DECIMAL(5))"+
 		" UNION ALL SELECT "+conn.Identifier(column.Name)+", 0 FROM "+t.Name.SQL()+" WHERE FALSE"+
 		" UNION ALL SELECT positions.n, positions.n FROM tidemark_labels JOIN ("+strings.Join(doubtful, " UNION ALL ")+") AS positions WHERE tidemark_labels.n = 0)"+
-		" SELECT n, "+text.Spelling("label")+" FROM tidemark_labels WHERE n > 0")
+		" SELECT n, "+text.Encoding("label")+" FROM tidemark_labels WHERE n > 0")
 	if conn.Denied(err) {
 		return nil, nil
 	}

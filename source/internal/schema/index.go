@@ -91,7 +91,7 @@ func (t *Table) setKey(parts []indexPart) {
 	switch index := parts[0].index; {
 	case !t.Readable(key...):
 		t.DeniedKey = key
-	case index == primary || key.Unspellable() == nil: // a link table can do without a key
+	case index == primary || key.UnsupportedColumn() == nil: // a link table can do without a key
 		t.Key, t.KeyIndex = key, index
 		if len(key) == 1 {
 			key[0].wholeKey = true

@@ -36,8 +36,8 @@ func (k Key) Quoted() []string {
 	return names
 }
 
-// Unspellable returns a column that cannot be part of a key, or nil.
-func (k Key) Unspellable() *Column {
+// UnsupportedColumn returns a column that cannot be part of a key, or nil.
+func (k Key) UnsupportedColumn() *Column {
 	for _, c := range k {
 		switch c.Kind {
 		case Other, JSON, Point, Geometry:
@@ -59,17 +59,17 @@ func (k Key) Integers() bool {
 	return !slices.ContainsFunc(k, func(c *Column) bool { return c.Kind != Integer })
 }
 
-// Select returns the expressions whose results Spell takes.
+// Select returns the expressions whose results Encode takes.
 func (k Key) Select(alias string) []string {
 	expressions := make([]string, len(k))
 	for i, c := range k {
-		expressions[i] = c.Spelling(c.Of(alias))
+		expressions[i] = c.Encoding(c.Of(alias))
 	}
 	return expressions
 }
 
-// Spelling returns the expression to select for a value of the column in a key.
-func (c *Column) Spelling(value string) string {
+// Encoding returns the expression to select for a value of the column in a key.
+func (c *Column) Encoding(value string) string {
 	switch {
 	case c.Kind == Set:
 		return "CAST(" + value + " AS UNSIGNED)" // a sum would be a double
@@ -86,9 +86,9 @@ func (c *Column) Spelling(value string) string {
 	}
 }
 
-// Spell appends the key that the first cells of row hold. A key with a NULL in
+// Encode appends the key that the first cells of row hold. A key with a NULL in
 // it equals no other, and has no spelling.
-func (k Key) Spell(dst []byte, row conn.Row) (_ []byte, ok bool) {
+func (k Key) Encode(dst []byte, row conn.Row) (_ []byte, ok bool) {
 	for i, c := range k {
 		if row[i] == nil {
 			return dst, false

@@ -16,7 +16,7 @@ func NativePair(own, parents *Column) (Pair, bool) {
 	number := func(c *Column) bool { return c.Kind == Integer || c.Kind == Decimal }
 	text := func(c *Column) bool { return c.Kind == Text || c.Kind == Enum }
 	switch {
-	case own.Zoned() || parents.Zoned() || (Key{own, parents}).Unspellable() != nil:
+	case own.Zoned() || parents.Zoned() || (Key{own, parents}).UnsupportedColumn() != nil:
 		return p, false
 	case number(own) && number(parents), number(own) && parents.Kind == Text, own.Kind == Text && number(parents):
 		return p, true

@@ -131,7 +131,7 @@ func (p *Plan) add(ctx context.Context, found model.Shard) error {
 	own, err := plan.New(ctx, setting, source.alias, source.definitionOf(found, substitution{variables, setting.Server.Client.Mode}))
 	switch {
 	case model.IsError[*model.ConfigError](err):
-		s = p.sketchOf(found)
+		s = p.placeholderShard(found)
 		s.problem, p.gaps = err, append(p.gaps, s)
 	case err != nil:
 		return err
@@ -181,7 +181,7 @@ func (p *Plan) Recall(ctx context.Context, last model.Roster) error {
 			return err
 		}
 		if t.Missing != nil && t.Missing.Denied {
-			s := p.sketchOf(was)
+			s := p.placeholderShard(was)
 			s.problem = model.Mistake("indexes."+p.source(was).alias+".tables", "the user can no longer see it").
 				Fix("GRANT SELECT ON %s, or if its documents are to go, run `tidemark rebuild %s`", t.Name.SQL(), p.alias)
 			p.gaps, p.byName[s.name] = append(p.gaps, s), s
@@ -246,7 +246,7 @@ func (p *Plan) Only(wanted []model.Shard) model.ShardedPlan {
 		only.passesOver = only.passesOver || p.server(w.Server).Down
 		for _, source := range p.sources {
 			if w.Database == "" || w.Source == source.number {
-				sketches = append(sketches, p.sketchOf(model.Shard{Server: w.Server, Database: w.Database, Table: w.Table, Source: source.number}))
+				sketches = append(sketches, p.placeholderShard(model.Shard{Server: w.Server, Database: w.Database, Table: w.Table, Source: source.number}))
 			}
 		}
 	}

@@ -54,7 +54,7 @@ func (p *shards) find(ctx context.Context) (found []model.Shard, _ error) {
 			switch {
 			case len(s.Servers) > 0 && !slices.Contains(s.Servers, server.Name):
 			case server.Down:
-				gap := p.sketchOf(whole)
+				gap := p.placeholderShard(whole)
 				gap.down, p.gaps, unmatched = true, append(p.gaps, gap), nil
 			case len(s.Tables) == 0:
 				whole.Database = server.Server.Database
@@ -117,8 +117,8 @@ func (s source) family() string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(strings.Join(s.Tables, "\n"))))
 }
 
-// sketchOf returns a shard that knows its ids only by the text of their template.
-func (p *shards) sketchOf(of model.Shard) *shard {
+// placeholderShard returns a shard that knows its ids only by the text of their template.
+func (p *shards) placeholderShard(of model.Shard) *shard {
 	of.Shape = ""
 	s, source := &shard{Shard: of, name: of.Name()}, p.source(of)
 	variables, _ := source.variables(of, p.server(of.Server))

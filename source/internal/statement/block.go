@@ -87,7 +87,7 @@ func (a *analysis) selectBlock(outer *scope, node *ast.SelectStmt, as role) *res
 	}
 	a.condition(rows, node.Where, within, true)
 	a.stabilise(b)
-	a.steer(b)
+	a.addOptimizerHints(b)
 	r := &result{block: b, blocks: []*block{b}}
 	for _, output := range b.outputs {
 		r.fields = append(r.fields, &field{name: output.name, value: b.expose(output.value)})
@@ -226,7 +226,7 @@ func (b *block) expose(v value) value {
 	limits := v.limits
 	v.limits, v.column, v.notNull = nil, nil, v.notNull && !b.rolledUp()
 	for _, l := range limits {
-		l.merged, l.buried = l.merged || merged, l.buried || len(combining) > 0 || b.node.Distinct || b.dependent
+		l.merged, l.needsKeyPushdown = l.merged || merged, l.needsKeyPushdown || len(combining) > 0 || b.node.Distinct || b.dependent
 		if passes {
 			v.limits = append(v.limits, l)
 		}

@@ -5,10 +5,10 @@ import (
 	"github.com/tidemark/tidemark/source/internal/sqltext"
 )
 
-// steer keeps a subquery from the plans under which MySQL 8.4 gives wrong results. A batch's keys
+// addOptimizerHints keeps a subquery from the plans under which MySQL 8.4 gives wrong results. A batch's keys
 // change the plan, so a statement that is right by itself may meet them. The session's optimizer_switch
 // would not do: the keys reach derived tables by semi-joins, and grouped subqueries need materialising.
-func (a *analysis) steer(b *block) {
+func (a *analysis) addOptimizerHints(b *block) {
 	operator := b.start - 1
 	for a.tokens.Get(operator).Is("(") {
 		operator--

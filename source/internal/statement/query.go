@@ -132,7 +132,7 @@ func either(x, y value) value {
 		v.sources = nil
 	} else if known(x) && known(y) {
 		for _, l := range limits {
-			l.merged, l.buried = true, true
+			l.merged, l.needsKeyPushdown = true, true
 			v.limits = append(v.limits, l)
 		}
 	}

@@ -58,8 +58,8 @@ type limit struct {
 	operand string
 	// merged is set if rows that are equal in the column's collation stand for each other on the way.
 	merged bool
-	// buried is set if MySQL would work out all of a derived table to compare the column.
-	buried bool
+	// needsKeyPushdown is set if MySQL would work out all of a derived table to compare the column.
+	needsKeyPushdown bool
 }
 
 // origin returns the column of the very row that the value comes from.

@@ -81,7 +81,7 @@ func (r *Relation) identifying() (fields []*field) {
 		return fields
 	}
 	for _, f := range r.fields {
-		if !f.typ.JSON && !f.comesFrom(func(c *schema.Column) bool { return schema.Key{c}.Unspellable() != nil }) {
+		if !f.typ.JSON && !f.comesFrom(func(c *schema.Column) bool { return schema.Key{c}.UnsupportedColumn() != nil }) {
 			fields = append(fields, f)
 			if r.use != nil {
 				r.use.Read(f.sources[0].Column)

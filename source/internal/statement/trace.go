@@ -90,7 +90,7 @@ func costOf(u, parent *watch.Use, join schema.Join) (cost int) {
 
 // pushKeys keeps a derived table to the rows that the edges lead from to the batch's roots.
 func pushKeys(g *watch.Graph, edges []*edge) {
-	edges = slices.DeleteFunc(slices.Clone(edges), func(e *edge) bool { return !e.from.buried || e.from.block == nil })
+	edges = slices.DeleteFunc(slices.Clone(edges), func(e *edge) bool { return !e.from.needsKeyPushdown || e.from.block == nil })
 	if len(edges) == 0 {
 		return
 	}

@@ -133,7 +133,7 @@ func (r *reader) spell(ctx context.Context, c columns, rows *binlog.Rows, image 
 			}
 		}
 	}
-	r.spelled, ok = c.key.Spell(r.spelled[:0], r.values)
+	r.spelled, ok = c.key.Encode(r.spelled[:0], r.values)
 	return r.spelled, ok, nil
 }
 
@@ -147,7 +147,7 @@ func sameInUTF8(charset string, text []byte) bool {
 
 // convert asks the server, whose tables differ in places from everyone else's.
 func convert(ctx context.Context, server *conn.Server, c *schema.Column, text []byte) ([]byte, error) {
-	row, err := server.Row(ctx, "SELECT "+c.Spelling(fmt.Sprintf("_%s X'%x'", c.Charset, text)))
+	row, err := server.Row(ctx, "SELECT "+c.Encoding(fmt.Sprintf("_%s X'%x'", c.Charset, text)))
 	if _, aboutData := errors.AsType[*model.RowError](err); aboutData {
 		return text, err
 	} else if err != nil {

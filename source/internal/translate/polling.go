@@ -256,7 +256,7 @@ func (p *polling) lowerBound(from, to int) (edits []sqltext.Edit, always bool) {
 	return nil, true
 }
 
-// conversions only shift or respell the last value. GREATEST, say, could add a bound of its own.
+// conversions only shift or reformat the last value. GREATEST, say, could add a bound of its own.
 var conversions = strings.Fields(`sql_last_value from_unixtime unix_timestamp convert_tz date_add date_sub adddate subdate addtime subtime
 	timestampadd str_to_date date_format date timestamp datetime cast convert as signed unsigned char floor
 	interval microsecond second minute hour day week month`)

@@ -64,7 +64,7 @@ func (g *Graph) cascadeWatch(u *Use, fk schema.ForeignKey, parent *schema.Table,
 	w := &Watch{Table: parent, Old: []*Effect{{Reconcile: cause}}}
 	g.watches = append(g.watches, w)
 	referenced := parent.Lookup(fk.Referenced)
-	if referenced == nil || !parent.Readable(referenced...) || referenced.Unspellable() != nil {
+	if referenced == nil || !parent.Readable(referenced...) || referenced.UnsupportedColumn() != nil {
 		g.noticeUnreadable(u, fk)
 		return w
 	}

@@ -72,8 +72,8 @@ type Use struct {
 // Shown is where documents hold a column.
 type Shown struct {
 	Field []string
-	// Respell turns the column's spelling in a key into the field's, unless it is nil.
-	Respell func(string) string
+	// Reformat turns the column's spelling in a key into the field's, unless it is nil.
+	Reformat func(string) string
 }
 
 // Root is the use whose rows are documents.

@@ -68,11 +68,11 @@ func (u *Use) held(columns, source schema.Key, match matcher) *Effect {
 	if len(parts) == 1 && parts[0].Match == model.MatchInteger {
 		return &Effect{Columns: source, Holders: &model.Holders{Field: parts[0].Field}}
 	}
-	return &Effect{Columns: source, Holders: &model.Holders{Parts: parts}, Respell: func(spelled string) string {
+	return &Effect{Columns: source, Holders: &model.Holders{Parts: parts}, Reformat: func(spelled string) string {
 		values := source.Split(spelled)
 		for i := range values {
-			if respell := fields[i].Respell; respell != nil {
-				values[i] = respell(values[i])
+			if reformat := fields[i].Reformat; reformat != nil {
+				values[i] = reformat(values[i])
 			}
 		}
 		list, _ := json.Marshal(values) // strings always encode

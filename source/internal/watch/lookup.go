@@ -73,7 +73,7 @@ func (g *Graph) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterm
 	}
 	key := g.IDs.Key
 	if cursor != nil && cursor.After != nil {
-		last, _ := g.IDs.Spelled(cursor.After.Key)
+		last, _ := g.IDs.EncodedKey(cursor.After.Key)
 		after, err := scan.Literals(key, last)
 		if err != nil {
 			return nil, err
@@ -167,7 +167,7 @@ func (g *Graph) withDescendants(ctx context.Context, r rows) (rows, error) {
 func (g *Graph) selectKeys(ctx context.Context, query string, key schema.Key, limit int) (keys []string, err error) {
 	var spelled []byte
 	err = g.Server.Query(ctx, query+" LIMIT "+strconv.Itoa(limit), func(row conn.Row) error {
-		spelled, _ = key.Spell(spelled[:0], row)
+		spelled, _ = key.Encode(spelled[:0], row)
 		keys = append(keys, string(spelled))
 		return nil
 	})

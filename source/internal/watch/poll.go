@@ -67,7 +67,7 @@ func (p *Poll) Page(ctx context.Context, cursor watermark.Cursor, limit int, vis
 	return p.scanner.Page(ctx, cursor, limit, p.selected, func(row watermark.Row, cells conn.Row) {
 		polled := PolledRow{Row: row, Content: cells}
 		var ok bool
-		spelled, ok = p.Effect.Columns.Spell(spelled[:0], cells)
+		spelled, ok = p.Effect.Columns.Encode(spelled[:0], cells)
 		if ok {
 			polled.Value = spelled
 		}

@@ -107,8 +107,8 @@ func (s *StaleSet) Take(plans int) []model.Stale {
 		stale.Doubt, stale.DoubtLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
-			for i := 0; effect.Respell != nil && i < len(values); i++ {
-				values[i] = effect.Respell(values[i])
+			for i := 0; effect.Reformat != nil && i < len(values); i++ {
+				values[i] = effect.Reformat(values[i])
 			}
 			switch {
 			case effect.Lookup != nil:

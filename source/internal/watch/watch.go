@@ -33,8 +33,8 @@ type Effect struct {
 	Lookup    *model.Lookup
 	Holders   *model.Holders
 	Reconcile string
-	// Respell turns the spelled values into ids or into what Holders takes, unless it is nil.
-	Respell func(string) string
+	// Reformat turns the spelled values into ids or into what Holders takes, unless it is nil.
+	Reformat func(string) string
 }
 
 // Watches returns all that can make the documents stale, once AddWatches has run.
@@ -96,7 +96,7 @@ func (g *Graph) byID(source schema.Key) *Effect {
 	if g.IDs.Plain() {
 		return &Effect{Columns: source}
 	}
-	return &Effect{Columns: source, Respell: g.IDs.ID}
+	return &Effect{Columns: source, Reformat: g.IDs.ID}
 }
 
 // byJoin finds the documents whose rows join the use on the values of source.

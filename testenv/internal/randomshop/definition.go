@@ -171,7 +171,7 @@ func (g *generator) chooseID(root *use) string {
 		switch declared := root.table.column(name).declared; {
 		case strings.HasPrefix(declared, "BINARY"):
 			as := pick(g.dice, "hex", "uuid", "uuid_swapped")
-			root.Fields[name], root.taken[name], part = form{As: as}, true, spelledBytes(part, as)
+			root.Fields[name], root.taken[name], part = form{As: as}, true, encodedBytes(part, as)
 		case strings.HasPrefix(declared, "VARCHAR") && len(key) > 1:
 			part = `REPLACE(REPLACE(` + part + `, '\\', '\\\\'), ':', '\\:')`
 			if between != ":" && i < len(key)-1 {

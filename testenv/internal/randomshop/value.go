@@ -89,7 +89,7 @@ func (g *generator) columnValue(u *use, c column) value {
 	switch bytes := strings.HasPrefix(c.declared, "BINARY"); {
 	case bytes && formed:
 		as := pick(g.dice, "hex", "uuid", "uuid_swapped")
-		return quoted(spelledBytes(sql, as)).in(form{As: as})
+		return quoted(encodedBytes(sql, as)).in(form{As: as})
 	case bytes:
 		v := quoted("TO_BASE64(" + sql + ")")
 		v.scalar = false // as a key, bytes are in hex
@@ -120,8 +120,8 @@ func (g *generator) columnValue(u *use, c column) value {
 	return plain(sql)
 }
 
-// spelledBytes does without BIN_TO_UUID, which MariaDB lacks.
-func spelledBytes(sql, as string) string {
+// encodedBytes does without BIN_TO_UUID, which MariaDB lacks.
+func encodedBytes(sql, as string) string {
 	hex := "LOWER(HEX(" + sql + "))"
 	pieces := [][2]int{{1, 8}, {9, 4}, {13, 4}, {17, 4}, {21, 12}}
 	if as == "hex" {
