@@ -23,7 +23,7 @@ const (
 // Check tests the servers, their settings, the privileges and the definitions,
 // and returns every finding. It changes nothing.
 func (p *Pipeline) Check(ctx context.Context) []pipeline.Finding {
-	return p.check(ctx, true, p.config.Indexes)
+	return append(p.check(ctx, true, p.config.Indexes), p.node.CheckDatabases(ctx)...)
 }
 
 // check tries only the planned definitions on MySQL.

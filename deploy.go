@@ -9,13 +9,13 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 )
 
-// Plan says how each index differs from the configuration, and changes nothing. It fails where Check finds an error.
+// Plan says how each index differs from the configuration, and changes nothing. It fails for a mistake in the configuration.
 func (p *Pipeline) Plan(ctx context.Context) ([]pipeline.IndexPlan, error) {
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
 		return nil, err
 	}
 	var problems []error
-	for _, f := range p.Check(ctx) {
+	for _, f := range p.check(ctx, true, p.config.Indexes) {
 		if f.Severity == pipeline.Problem {
 			problems = append(problems, pipeline.Misconfigured("", "%s", f))
 		}
@@ -30,8 +30,10 @@ func (p *Pipeline) Plan(ctx context.Context) ([]pipeline.IndexPlan, error) {
 
 // ApplyOptions says how to apply. The functions may be nil.
 type ApplyOptions struct {
-	// Prune drops the indexes that are no longer configured.
+	// Prune drops the indexes that are no longer configured, and the documents of such servers and tables.
 	Prune bool
+	// NewSource has the pipeline follow another database from now on.
+	NewSource bool
 	// Force lets a rebuild swap with more failures or far fewer documents.
 	Force bool
 	// Progress is told of the job being waited for, and Done of each index that now matches.
@@ -45,10 +47,14 @@ func (p *Pipeline) Apply(ctx context.Context, plans []pipeline.IndexPlan, option
 	if options.Progress == nil {
 		options.Progress = func(pipeline.Job) {}
 	}
+	plans, err := p.node.ApplyDatabases(ctx, plans, pipeline.Consent{NewSource: options.NewSource, Prune: options.Prune, Force: options.Force})
+	if err != nil {
+		return err
+	}
 	plans = slices.DeleteFunc(slices.Clone(plans), func(plan pipeline.IndexPlan) bool {
 		return plan.Action == model.PlanNothing || plan.Action == model.PlanUnlisted && !options.Prune
 	})
-	err := p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true}, func(ctx context.Context) (err error) {
+	err = p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true}, func(ctx context.Context) (err error) {
 		for _, plan := range plans {
 			if plan.Action == model.PlanUnlisted {
 				err = p.node.Drop(ctx, plan.Index, true)
@@ -77,6 +83,9 @@ func (p *Pipeline) Drop(ctx context.Context, index string, confirm func(generati
 		return model.Mistake("indexes."+index, "the configuration still has this index").Fix("remove it there first")
 	}
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
+		return err
+	}
+	if err := p.node.Admit(ctx); err != nil {
 		return err
 	}
 	owned, _, err := p.node.Owned(ctx, index)

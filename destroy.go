@@ -19,7 +19,7 @@ type deletion struct {
 	do   func(context.Context) error
 }
 
-// Destroy deletes all that the pipeline created, unless one of its processes runs. It needs no MySQL.
+// Destroy deletes all that the pipeline created, unless one of its processes runs. It needs MySQL only if its address is new.
 // It first gives confirm the list, and stops at its error. If it is interrupted, it can be repeated.
 func (p *Pipeline) Destroy(ctx context.Context, confirm func(Removal) error) error {
 	if err := p.Reach(ctx, Elasticsearch, Kafka); err != nil {
@@ -48,6 +48,9 @@ func (p *Pipeline) Destroy(ctx context.Context, confirm func(Removal) error) err
 
 // planRemoval puts the state index last, since it tells a second attempt what is left.
 func (p *Pipeline) planRemoval(ctx context.Context) (deletions []deletion, removal Removal, _ error) {
+	if err := p.node.Admit(ctx); err != nil {
+		return nil, removal, err
+	}
 	status, err := p.node.Status(ctx)
 	if err != nil {
 		return nil, removal, err

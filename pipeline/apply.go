@@ -33,7 +33,7 @@ func (n *Node) Apply(ctx context.Context, plan IndexPlan, force bool, progress f
 		}
 		// Only a term that has the index as it is now listed can pass this. What it finds lacking, a later step may mend.
 		_, incomplete = n.Ask(ctx, Request{Action: AskWait, Alias: plan.Index})
-		plans, err := n.planIndexes(ctx, plan.Index)
+		plans, err := n.planIndexes(ctx, sourceChange{}, plan.Index)
 		if err != nil {
 			return err
 		}

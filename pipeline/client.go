@@ -19,8 +19,12 @@ import (
 // Ask hands a request to the leader, whoever that is or becomes, and returns
 // the id of the job that it made, if any.
 func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err error) {
+	admit := n.guard.AdmitCommand
 	if request.Action == AskWait {
-		request.Aliases = n.Aliases()
+		admit, request.Aliases = n.guard.AdmitReader, n.Aliases()
+	}
+	if err := admit(ctx); err != nil {
+		return "", err
 	}
 	if request.Reconcile {
 		s, err := n.state(ctx)
@@ -63,6 +67,9 @@ func (n *Node) Watch(ctx context.Context, id string, progress func(Job)) (Job, e
 
 // Control pauses, resumes or cancels a job. With no leader it edits the state.
 func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
+	if err := n.Admit(ctx); err != nil {
+		return err
+	}
 	for {
 		doc, stamp, err := n.options.Store.LoadState(ctx)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
 	"github.com/tidemark/tidemark/pipeline/internal/generation"
+	"github.com/tidemark/tidemark/pipeline/internal/identity"
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
 	"github.com/tidemark/tidemark/pipeline/internal/leader"
 )
@@ -42,6 +43,7 @@ type Node struct {
 	inbox   *inbox.Inbox
 	sinks   apply.Config
 	notices *generation.Notices
+	guard   *identity.Guard
 	leader  *leader.Leader
 	started time.Time
 	// listed is the configured indexes, with what was applied since started as last seen in the state.
@@ -70,9 +72,10 @@ func NewNode(o Options) *Node {
 	}
 	n.listed.Store(&o.Indexes)
 	n.sinks = apply.Config{Cluster: o.Cluster, Store: o.Store, Inbox: n.inbox, Counters: &apply.Counters{}, Log: o.Log}
+	n.guard = &identity.Guard{ID: n.id, Aliases: n.Aliases(), Database: o.Database, Cluster: o.Cluster, Store: o.Store, Log: o.Log}
 	n.leader = leader.New(leader.Config{
 		ID: n.id, Indexes: o.Indexes, Started: n.started, Tuning: o.Tuning, Database: o.Database, Cluster: o.Cluster, Store: o.Store,
-		Transport: o.Transport, Inbox: n.inbox, Sinks: n.sinks, Notices: n.notices, Log: o.Log,
+		Transport: o.Transport, Inbox: n.inbox, Sinks: n.sinks, Notices: n.notices, Guard: n.guard, Log: o.Log,
 	})
 	return n
 }
@@ -83,12 +86,25 @@ func (n *Node) ID() string { return n.id }
 // Run works until ctx ends, then drains, saves and returns nil. It waits out
 // every fault that can pass, and returns those that need an operator.
 func (n *Node) Run(ctx context.Context, duties Duties) error {
+	admit := n.guard.AdmitReader
+	if duties.Capture {
+		admit = n.guard.AdmitCandidate
+	}
+	err := admit(ctx)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	return n.run(ctx, duties, false)
 }
 
 // Assist runs work, which must Ask something, and leads the pipeline meanwhile
 // if nobody else does, in this program or another.
 func (n *Node) Assist(ctx context.Context, duties Duties, work func(context.Context) error) error {
+	if err := n.Admit(ctx); err != nil {
+		return err
+	}
 	workCtx, stopWork := context.WithCancel(ctx)
 	defer stopWork()
 	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))

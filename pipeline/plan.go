@@ -15,7 +15,11 @@ import (
 
 // Plan says what Apply would do about each configured index, and then about each that is no longer configured.
 func (n *Node) Plan(ctx context.Context) ([]IndexPlan, error) {
-	plans, err := n.planIndexes(ctx, slices.Sorted(maps.Keys(n.options.Indexes))...)
+	change, err := n.sourceChange(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plans, err := n.planIndexes(ctx, change, slices.Sorted(maps.Keys(n.options.Indexes))...)
 	if err != nil {
 		return nil, err
 	}
@@ -36,10 +40,13 @@ func (n *Node) Plan(ctx context.Context) ([]IndexPlan, error) {
 	return plans, nil
 }
 
-func (n *Node) planIndexes(ctx context.Context, aliases ...string) (plans []IndexPlan, err error) {
+func (n *Node) planIndexes(ctx context.Context, change sourceChange, aliases ...string) (plans []IndexPlan, err error) {
 	s, err := n.state(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if change.replacesServer() {
+		s.ForgetPosition()
 	}
 	source, err := n.options.Database.Connect(ctx, s.Checkpoint())
 	if err != nil {
@@ -52,6 +59,9 @@ func (n *Node) planIndexes(ctx context.Context, aliases ...string) (plans []Inde
 			return nil, err
 		}
 		plan, err := n.planIndex(ctx, s, alias, bound)
+		if err == nil {
+			plan, err = n.planDeletes(ctx, plan, s, change, source, bound)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -90,6 +100,9 @@ func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, boun
 		plan.Reasons = append(plan.Reasons, "the alias is to be taken off "+strings.Join(others, " and ")+", whose documents searches find too")
 	}
 	fill, filling := s.OpenFill(live.Index())
+	if !filling {
+		fill, filling = s.OpenSourceChange(live.Index())
+	}
 	switch {
 	case !exists:
 		plan.Action, plan.Rows = model.PlanCreate, bound.Estimate()

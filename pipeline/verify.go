@@ -169,6 +169,9 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *tar
 	if err != nil {
 		return err
 	}
+	if err := n.Admit(ctx); err != nil {
+		return err
+	}
 	doc, _, err := o.Store.LoadState(ctx)
 	if err != nil {
 		return err

@@ -29,6 +29,8 @@ type mark struct {
 	Index string `json:"index,omitempty"`
 	// Definition built the index. The state index has none.
 	Definition string `json:"definition,omitempty"`
+	// Databases is what the pipeline follows.
+	Databases string `json:"databases,omitempty"`
 	// AfterLoading holds the settings that were set aside for a fast load.
 	AfterLoading string `json:"after_loading,omitempty"`
 	// Aliases holds the aliases that a template gave it while another generation was live.

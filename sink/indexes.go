@@ -74,6 +74,9 @@ func (c *Client) Describe(ctx context.Context, alias string) ([]pipeline.IndexIn
 		if info.Definition, err = definitionOf(name, f.marks[name]); err != nil {
 			return nil, err
 		}
+		if info.Databases, err = databasesOf(name, f.marks[name]); err != nil {
+			return nil, err
+		}
 		if info.Definition != nil {
 			*info.Definition = c.upgraded(alias, *info.Definition, f.marks[name].Format)
 			info.MayBeCopy = f.marks[name].Index == ""

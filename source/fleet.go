@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -17,7 +18,10 @@ import (
 )
 
 // fleet is the addresses of several servers, in the order of their names.
-type fleet struct{ endpoints []*endpoint }
+type fleet struct {
+	endpoints []*endpoint
+	leftOut   atomic.Pointer[[]string]
+}
 
 // servers implements pipeline.Source with those of a fleet that answered. The term ends when one goes or returns.
 type servers struct {
@@ -29,11 +33,15 @@ type servers struct {
 }
 
 func (f *fleet) connect(ctx context.Context, last pipeline.Position) (planner, error) {
+	endpoints := f.inUse()
+	if len(endpoints) == 0 {
+		return nil, model.Mistake("mysql.servers", "`tidemark apply` has removed each of these servers from the pipeline").Fix("use the file that was applied")
+	}
 	// A server that has just failed to answer would hold up the others while it fails again.
-	hopeful := slices.ContainsFunc(f.endpoints, func(e *endpoint) bool { return e.recentFailure() == nil })
-	opened, errs := make([]*server, len(f.endpoints)), make([]error, len(f.endpoints))
+	hopeful := slices.ContainsFunc(endpoints, func(e *endpoint) bool { return e.recentFailure() == nil })
+	opened, errs := make([]*server, len(endpoints)), make([]error, len(endpoints))
 	var attempts sync.WaitGroup
-	for i, e := range f.endpoints {
+	for i, e := range endpoints {
 		attempts.Go(func() {
 			if errs[i] = e.recentFailure(); errs[i] == nil || !hopeful {
 				opened[i], errs[i] = e.connect(ctx, last.Servers[e.name])
@@ -43,7 +51,7 @@ func (f *fleet) connect(ctx context.Context, last pipeline.Position) (planner, e
 	}
 	attempts.Wait()
 	all := &servers{last: last}
-	for i, e := range f.endpoints {
+	for i, e := range endpoints {
 		if errs[i] == nil {
 			all.up = append(all.up, opened[i])
 		} else {

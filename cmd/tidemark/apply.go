@@ -21,7 +21,8 @@ func (a *app) applyCommand() *cobra.Command {
 A running leader does the work, even if its own configuration is older; with none,
 this command leads. If it is interrupted, run it again.`,
 		Example: `  tidemark apply
-  tidemark apply --prune    # also delete the indexes that the file no longer lists`,
+  tidemark apply --prune    # also delete the indexes that the file no longer lists
+  tidemark apply --new-source   # follow the file's database in place of the last one`,
 		Args: cobra.NoArgs,
 		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
 			plans, err := a.pipeline.Plan(ctx)
@@ -46,7 +47,8 @@ this command leads. If it is interrupted, run it again.`,
 			return err
 		}),
 	}
-	command.Flags().BoolVar(&options.Prune, "prune", false, "delete the indexes that the configuration no longer lists")
+	command.Flags().BoolVar(&options.Prune, "prune", false, "delete the indexes, and the documents of the servers and tables, that the configuration no longer lists")
+	command.Flags().BoolVar(&options.NewSource, "new-source", false, "follow another database from now on, and delete the documents that it lacks")
 	command.Flags().BoolVar(&options.Force, "force", false, "let a rebuild swap even with more failures or far fewer documents")
 	return command
 }

@@ -24,8 +24,9 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan",
 		Short: "Show what apply would do, and why",
 		Long: `Compare each index with the configuration, and say whether it is to be created,
-changed in place or rebuilt, or is no longer listed. Nothing is changed. The exit
-status is 0 if there is nothing to do, 3 if there is, and 2 where check finds an error.`,
+changed in place or rebuilt, or is no longer listed, and how many documents it would
+lose. Nothing is changed. The exit status is 0 if there is nothing to do, 3 if there
+is, and 2 for a mistake in the file or for another database than the pipeline's.`,
 		Example: `  tidemark plan
   tidemark plan --json | jq '.indexes[] | select(.action == "rebuild")'`,
 		Args: cobra.NoArgs,
@@ -40,9 +41,11 @@ status is 0 if there is nothing to do, 3 if there is, and 2 where check finds an
 				return err
 			}
 			switch {
-			case hasAction(plans, model.PlanUnlisted):
+			case requires(plans, model.NewSourceFlag):
+				return misuse("%s; correct the URL, or to follow this database from now on, stop the pipeline and run `tidemark apply --new-source`", plans[0].Reasons[0])
+			case hasAction(plans, model.PlanUnlisted), requires(plans, model.PruneFlag):
 				return fmt.Errorf("%w; `tidemark apply --prune` makes it match", errNotApplied)
-			case hasAction(plans, model.PlanCreate, model.PlanUpdate, model.PlanRebuild, model.PlanFinish):
+			case hasAction(plans, model.PlanCreate, model.PlanUpdate, model.PlanRebuild, model.PlanReconcile, model.PlanFinish):
 				return fmt.Errorf("%w; `tidemark apply` makes it match", errNotApplied)
 			}
 			return nil
@@ -56,6 +59,10 @@ func hasAction(plans []pipeline.IndexPlan, actions ...model.PlanAction) bool {
 	return slices.ContainsFunc(plans, func(plan pipeline.IndexPlan) bool { return slices.Contains(actions, plan.Action) })
 }
 
+func requires(plans []pipeline.IndexPlan, flag string) bool {
+	return slices.ContainsFunc(plans, func(plan pipeline.IndexPlan) bool { return plan.Requires == flag })
+}
+
 func (a *app) printPlans(plans []pipeline.IndexPlan) {
 	for _, plan := range plans {
 		fmt.Fprintf(a.stdout, "%s: %s\n", plan.Index, describePlan(plan))
@@ -64,6 +71,9 @@ func (a *app) printPlans(plans []pipeline.IndexPlan) {
 		}
 		for _, change := range plan.Changes {
 			a.printChange(change)
+		}
+		if plan.Deletes > 0 {
+			fmt.Fprintf(a.stdout, "  %s deletes %s of its %s documents\n", cmp.Or(plan.Requires, "this"), present.Grouped(plan.Deletes), present.Grouped(plan.Documents))
 		}
 	}
 }

@@ -89,6 +89,8 @@ type IndexInfo struct {
 	HasAlias bool
 	// Definition is nil unless this pipeline created the index.
 	Definition *Definition
+	// Databases is a copy of the state's record, which outlives a lost state.
+	Databases Databases
 	// Copy marks a clone of one of this pipeline's indexes, or one restored under another name.
 	// It is the user's, and has no Definition.
 	Copy bool

@@ -21,10 +21,18 @@ const (
 	PlanCreate  PlanAction = "create"
 	PlanUpdate  PlanAction = "update"
 	PlanRebuild PlanAction = "rebuild"
+	// PlanReconcile compares an index with another set of databases.
+	PlanReconcile PlanAction = "reconcile"
 	// PlanFinish sees a job through that has begun already.
 	PlanFinish PlanAction = "finish"
 	// PlanUnlisted is for an index that the configuration no longer has.
 	PlanUnlisted PlanAction = "unlisted"
+)
+
+// The flags of `apply` that a plan can require.
+const (
+	NewSourceFlag = "--new-source"
+	PruneFlag     = "--prune"
 )
 
 // IndexPlan is how one index differs from the configuration.
@@ -35,6 +43,11 @@ type IndexPlan struct {
 	Changes []KeyChange `json:"changes,omitempty"`
 	// Rows estimates what is to be loaded.
 	Rows int64 `json:"rows"`
+	// Deletes is how many of the Documents that are served would go. They are counted only if other rows are to be read.
+	Deletes   int64 `json:"deletes,omitempty"`
+	Documents int64 `json:"documents,omitempty"`
+	// Requires is the flag without which `apply` refuses the plan.
+	Requires string `json:"requires,omitempty"`
 	// Finishes and Cancels are ids of open jobs.
 	Finishes string `json:"finishes,omitempty"`
 	Cancels  string `json:"cancels,omitempty"`

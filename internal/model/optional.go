@@ -18,6 +18,8 @@ type Maintainer interface {
 	Outgrown(ctx context.Context, g Generation, fields []Field) (string, error)
 	// StoreDefinition puts the generation's definition in its index's mark, unless it is there.
 	StoreDefinition(ctx context.Context, g Generation) error
+	// StoreDatabases does the same with the record of what the pipeline follows.
+	StoreDatabases(ctx context.Context, g Generation, record Databases) error
 	// MendSettings reports whether a setting that it undid may have lost documents.
 	MendSettings(ctx context.Context, g Generation) (lossy bool, err error)
 	// MendAliases leaves an alias of several generations on the live one alone.

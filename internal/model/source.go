@@ -14,11 +14,19 @@ type Database interface {
 	// Connect pins the server that answers now. It fails while that server
 	// lacks transactions that last includes.
 	Connect(ctx context.Context, last Position) (Source, error)
+	// Configured returns what the configuration says of each server, in the order of their names.
+	Configured() []DatabaseID
+	// LeaveOut makes Connect and Identify pass over the servers with just these names.
+	LeaveOut(names []string)
+	// Identify asks each server who it is.
+	Identify(ctx context.Context) []Identification
 }
 
 // Source is one pinned server. Everything made from it returns ErrReplan once
 // the address leads elsewhere or the schema no longer fits.
 type Source interface {
+	// Identify says who each pinned server is.
+	Identify(ctx context.Context) ([]Identification, error)
 	// Now reads the server's clock.
 	Now(ctx context.Context) (time.Time, error)
 	// Plan checks a definition against the schema. A ConfigError names the key,
@@ -238,6 +246,8 @@ type Position struct {
 type PollPosition struct {
 	watermark.Polled
 	Round *PollRound `json:"round,omitempty"`
+	// GTIDs is a set that the server had lately. It tells a replica from an unrelated server.
+	GTIDs string `json:"gtid_set,omitempty"`
 }
 
 // PollRound is a round that has read the tables before Table, and that one up

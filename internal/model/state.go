@@ -19,6 +19,8 @@ type State struct {
 	// Floor is an epoch seen elsewhere, which the next one must exceed.
 	Floor watermark.Epoch `json:"floor,omitempty"`
 	Lease Lease           `json:"lease"`
+	// Databases is empty in formats 1 and 2.
+	Databases Databases `json:"databases,omitzero"`
 	// Checkpoint has nothing unacknowledged before it.
 	Checkpoint Position `json:"checkpoint"`
 	// Applied is a position before which every followed index has taken every change.

@@ -19,6 +19,10 @@ type switchboard struct {
 func (r *rig) newSwitchboard(target string) *switchboard {
 	listener, err := new(net.ListenConfig).Listen(r.ctx, "tcp", "127.0.0.1:0")
 	r.must(err)
+	return r.serveSwitchboard(listener, target)
+}
+
+func (r *rig) serveSwitchboard(listener net.Listener, target string) *switchboard {
 	s := &switchboard{listener: listener, target: target}
 	go func() {
 		for {

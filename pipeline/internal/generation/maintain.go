@@ -60,7 +60,7 @@ func (m *Manager) maintainAliases(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// storeDefinitions brings the definition in each index's mark up to date, since the mark is all that
+// storeDefinitions brings the definition and the databases in each index's mark up to date, since the mark is all that
 // is left if the state is lost. An index that refuses is tried again in the next term.
 func (m *Manager) storeDefinitions(ctx context.Context, cluster model.Maintainer, alias string, indexes []model.IndexInfo) {
 	s := m.Lease.Snapshot()
@@ -73,7 +73,11 @@ func (m *Manager) storeDefinitions(ctx context.Context, cluster model.Maintainer
 		if !known {
 			g = model.Generation{Alias: alias, Number: number, Definition: *index.Definition, Identity: index.Identity}
 		}
-		if err := cluster.StoreDefinition(ctx, g); err != nil && ctx.Err() == nil {
+		err := cluster.StoreDefinition(ctx, g)
+		if err == nil && known && !index.Databases.Equal(s.Databases()) {
+			err = cluster.StoreDatabases(ctx, g, s.Databases())
+		}
+		if err != nil && ctx.Err() == nil {
 			m.Notices.warn(err.Error(), alias)
 		}
 	}

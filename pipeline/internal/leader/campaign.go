@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
 	"github.com/tidemark/tidemark/pipeline/internal/delegate"
 	"github.com/tidemark/tidemark/pipeline/internal/generation"
+	"github.com/tidemark/tidemark/pipeline/internal/identity"
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
 	"github.com/tidemark/tidemark/pipeline/internal/lease"
@@ -37,6 +38,7 @@ type Config struct {
 	Inbox     *inbox.Inbox
 	Sinks     apply.Config
 	Notices   *generation.Notices
+	Guard     *identity.Guard
 	Log       *slog.Logger
 }
 
@@ -56,7 +58,7 @@ type Leader struct {
 func New(c Config) *Leader {
 	return &Leader{
 		config: c, campaigning: semaphore.NewWeighted(1), chooser: newChooser(c),
-		candidate: &lease.Candidate{ID: c.ID, Duration: c.Tuning.Lease, Store: c.Store, Traits: job.Traits, Log: c.Log},
+		candidate: &lease.Candidate{ID: c.ID, Duration: c.Tuning.Lease, Store: c.Store, Traits: job.Traits, Admit: c.Guard.AdmitCandidate, Log: c.Log},
 	}
 }
 
@@ -141,10 +143,7 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	if err != nil {
 		return nil, err
 	}
-	if c.ForgetPosition {
-		vacancy.State.ForgetPosition()
-	}
-	source, err := config.Database.Connect(ctx, vacancy.State.Checkpoint())
+	source, err := config.Guard.BeginTerm(ctx, vacancy.State, c.ForgetPosition)
 	if err != nil {
 		l.reportMySQL(ctx, c, vacancy, err)
 		return nil, err

@@ -20,7 +20,9 @@ type Candidate struct {
 	Duration time.Duration
 	Store    model.Store
 	Traits   func(model.JobKind) state.Traits
-	Log      *slog.Logger
+	// Admit fails if the process may not stand by. It is asked once for each leader.
+	Admit func(context.Context) error
+	Log   *slog.Logger
 
 	// newestEpoch is the highest that was seen stored.
 	newestEpoch watermark.Epoch
@@ -75,6 +77,9 @@ func (c *Candidate) AwaitVacancy(ctx context.Context, quiet bool) (Vacancy, erro
 			return Vacancy{State: s, Owner: lease.Owner, stamp: stamp}, nil
 		}
 		if announced != lease.Owner && !quiet && !lostLeader {
+			if err := c.Admit(ctx); err != nil {
+				return Vacancy{}, err
+			}
 			announced = lease.Owner
 			c.Log.Info("standing by: another process holds the lease", "leader", lease.Owner)
 		}

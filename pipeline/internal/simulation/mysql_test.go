@@ -142,6 +142,19 @@ func (d database) Connect(ctx context.Context, _ pipeline.Position) (pipeline.So
 	return s, d.call(ctx, mysql, "Connect", func() error { s.shape = d.table.shape; return nil })
 }
 
+var primary = model.DatabaseID{Address: "mysql:3306", Database: "shop", Server: "primary"}
+
+func (database) Configured() []model.DatabaseID { return []model.DatabaseID{primary} }
+func (database) LeaveOut([]string)              {}
+
+func (database) Identify(context.Context) []model.Identification {
+	return []model.Identification{{DatabaseID: primary}}
+}
+
+func (s *source) Identify(ctx context.Context) ([]model.Identification, error) {
+	return database{s.process}.Identify(ctx), nil
+}
+
 type source struct {
 	*process
 	shape int

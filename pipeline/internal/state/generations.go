@@ -192,6 +192,7 @@ func (s *State) Follow(index, shape string) {
 // changes. Cursors may no longer fit, and one reconcile covers all that they had left.
 func (s *State) startOver(index string) {
 	evidence := model.NoEvidence
+	change, changing := s.OpenSourceChange(index)
 	for job := range s.openJobs(index) {
 		switch traits := s.traits(job.Kind); {
 		case traits.Fills && job.Started:
@@ -206,6 +207,9 @@ func (s *State) startOver(index string) {
 	}
 	s.RequestReconcile(index, "the schema changed, or changes were not being followed")
 	s.NoteEvidence(index, evidence)
+	if changing {
+		s.approveSourceChange(index, change.Approved)
+	}
 }
 
 // NoteFilled records the end of a generation's first load.

@@ -13,7 +13,9 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/replication"
+	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -42,10 +44,12 @@ type Feed struct {
 	signature           string
 	ready, taken, hurry chan struct{}
 
-	mu       sync.Mutex
-	stale    watch.StaleSet
-	position pipeline.PollPosition
-	waiters  []*waiter
+	mu        sync.Mutex
+	stale     watch.StaleSet
+	position  pipeline.PollPosition
+	gtids     string
+	gtidsRead time.Time
+	waiters   []*waiter
 }
 
 type table struct {
@@ -78,6 +82,9 @@ func Follow(ctx context.Context, setting plan.Setting, replica replication.Repor
 		}
 	}
 	f.signature = fmt.Sprintf("%x", names.Sum(nil)[:8])
+	if err := f.noteGTIDs(ctx); err != nil {
+		return nil, err
+	}
 	if from.Poll != nil && from.Server == setting.Server.Identity {
 		f.position = *from.Poll
 		return f, nil
@@ -109,6 +116,9 @@ func (f *Feed) Run(ctx context.Context) error {
 		if err := f.round(ctx); err != nil {
 			return err
 		}
+		if err := f.noteGTIDs(ctx); err != nil {
+			return err
+		}
 		select {
 		case <-time.After(f.Interval):
 		case <-f.hurry:
@@ -116,6 +126,20 @@ func (f *Feed) Run(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// noteGTIDs keeps the position's GTIDs recent, so that an old copy of the server does not pass for its replica.
+func (f *Feed) noteGTIDs(ctx context.Context) error {
+	if time.Since(f.gtidsRead) < time.Minute {
+		return nil
+	}
+	executed, err := retry.Value(ctx, f.log, "read the server's GTIDs", func() (*binlog.GTIDSet, error) { return binlog.Executed(ctx, f.setting.Server) })
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.gtidsRead = time.Now(); executed != nil {
+		f.gtids = executed.String()
+	}
+	return err
 }
 
 // admit reports whether anyone is in a hurry.
@@ -154,6 +178,7 @@ func (f *Feed) Take() pipeline.Changes {
 	defer f.mu.Unlock()
 	defer async.Notify(f.taken)
 	position := f.position
+	position.GTIDs = f.gtids
 	return pipeline.Changes{Stale: f.stale.Take(f.plans), Position: pipeline.Position{Server: f.setting.Server.Identity, Poll: &position}}
 }
 
