@@ -157,6 +157,8 @@ func (w *world) keepRebuilding(ctx context.Context, mended <-chan struct{}) erro
 
 // deleteIndex takes the generations of an index from under the processes, so they load it anew while it is served.
 func (w *world) deleteIndex(ctx context.Context, d dice) error {
+	w.backup.busy.Lock()
+	defer w.backup.busy.Unlock()
 	first := d.IntN(len(w.indexes))
 	for i := range w.indexes {
 		x := w.indexes[(first+i)%len(w.indexes)]

@@ -31,6 +31,7 @@ const (
 	lateBulk     = "bulk delivered late"
 	harmfulDDL   = "DDL, harmful"
 	indexDeleted = "index deleted"
+	restored     = "generation restored"
 )
 
 var (
@@ -47,6 +48,13 @@ var (
 		{heldCommit, 5, onMySQL((*world).holdCommit)},
 		{lateBulk, 2, (*world).deliverLate},
 		{"DDL, harmless", 3, (*world).alterHarmlessly},
+	}
+	mistakes = []kind{
+		{"another database", 2, (*world).useAnotherDatabase},
+		{"stale file", 1, (*world).useStaleFile},
+		{restored, 1, (*world).restoreGeneration},
+		{"table locked", 1, (*world).lockTable},
+		{"document exploded", 1, (*world).explodeDocument},
 	}
 	shardChanges = []kind{{"shard created or dropped", 5, onMySQL((*world).toggleShard)}}
 	kafkaFaults  = []kind{
@@ -115,7 +123,7 @@ type slot struct {
 func planRounds(o options) ([][]fault, error) {
 	d := dice{rand.New(rand.NewPCG(o.seed, 2))}
 	deckOf := func(kinds []kind) *deck { return &deck{dice: d, all: kinds} }
-	common := deckOf(everyday)
+	common := deckOf(slices.Concat(everyday, mistakes))
 	slots := []slot{{deckOf(fullPasses), []int{1}, 0}, {deckOf(mysqlRestarts), []int{0}, 0.5}}
 	if o.orders > 0 {
 		common.all = slices.Concat(common.all, shardChanges)

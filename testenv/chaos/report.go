@@ -27,6 +27,8 @@ const (
 	stillFailing violation = "still failing"
 	// hindered is a deadlock or a wait for a lock in the application.
 	hindered violation = "application hindered"
+	// notRefused is a command that went ahead with another database, or without a server.
+	notRefused violation = "not refused"
 	// unreadable is traffic that the observer could not follow, and so did not check.
 	unreadable violation = "unreadable"
 )

@@ -115,6 +115,14 @@ func run(ctx context.Context, o options, b backends) (_ *report, err error) {
 	if err := w.quietPoint(ctx, false); err != nil {
 		return r, fmt.Errorf("after the first load: %w", err)
 	}
+	if slices.ContainsFunc(slices.Concat(rounds...), func(f fault) bool { return f.name == restored }) {
+		if err := w.backUpAndRetire(ctx); err != nil {
+			return r, fmt.Errorf("the backup: %w", err)
+		}
+		if err := w.noteGenerations(ctx, w.indexes[0]); err != nil {
+			return r, err
+		}
+	}
 	readers, stopReading := context.WithCancel(ctx)
 	var reading errgroup.Group
 	for _, x := range w.indexes {

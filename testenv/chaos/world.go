@@ -74,6 +74,8 @@ type world struct {
 
 	harmlessDone, harmfulDone int // guarded by the catalogue's server being busy
 	rebuildTurn               int
+	explosions                atomic.Int64
+	backup                    backup
 }
 
 func (w *world) topic() string { return "tidemark-" + w.name }
@@ -250,6 +252,11 @@ func (w *world) loadTables(ctx context.Context) (err error) {
 		}
 		add(&index{workload: auction, alias: w.name + "_lots", share: 0.15})
 		add(&index{workload: openLots{auction}, alias: w.name + "_open"})
+	}
+	for _, s := range w.databases {
+		if err := s.createStaging(ctx); err != nil {
+			return err
+		}
 	}
 	if last.replica != nil {
 		return last.replica.catchUp(ctx, last.primary.Load())
