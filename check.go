@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -22,18 +23,18 @@ const (
 
 // Check tests the servers, their settings, the privileges and the definitions,
 // and returns every finding. It changes nothing.
-func (p *Pipeline) Check(ctx context.Context) []pipeline.Finding {
+func (p *Pipeline) Check(ctx context.Context) []model.Finding {
 	return append(p.check(ctx, true, p.config.Indexes), p.node.CheckDatabases(ctx)...)
 }
 
 // check tries only the planned definitions on MySQL.
-func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string]pipeline.Definition) []pipeline.Finding {
-	var ofMySQL, ofKafka []pipeline.Finding
+func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string]model.Definition) []model.Finding {
+	var ofMySQL, ofKafka []model.Finding
 	var kafka sync.WaitGroup
 	if p.transport != nil {
 		kafka.Go(func() { ofKafka = p.transport.Check(ctx) })
 	}
-	var fields map[string][]pipeline.Field
+	var fields map[string][]model.Field
 	if usesMySQL {
 		limited, cancel := context.WithTimeout(ctx, checkLimit+time.Duration(len(planned))*checkLimitPerIndex)
 		ofMySQL, fields = p.database.Check(limited, planned)
@@ -51,20 +52,20 @@ func (p *Pipeline) checkAtStart(ctx context.Context, duties pipeline.Duties) err
 	var problems []error
 	// Planning every shard would double the time to start, and the first term says the same.
 	planned := maps.Clone(p.config.Indexes)
-	maps.DeleteFunc(planned, func(_ string, d pipeline.Definition) bool { return len(d.Tables) > 0 })
+	maps.DeleteFunc(planned, func(_ string, d model.Definition) bool { return len(d.Tables) > 0 })
 	for _, f := range p.check(ctx, duties.Capture, planned) {
 		if ctx.Err() != nil {
 			return nil
 		}
 		level := slog.LevelDebug
 		switch {
-		case f.Severity == pipeline.Warning:
+		case f.Severity == model.Warning:
 			level = slog.LevelWarn
-		case f.Severity != pipeline.Problem:
+		case f.Severity != model.Problem:
 		case f.Tolerated:
 			level = slog.LevelError
 		default:
-			problems = append(problems, pipeline.Misconfigured(f.Subject, "%s", strings.TrimSuffix(f.Seen+"; "+f.Fix, "; ")))
+			problems = append(problems, model.Misconfigured(f.Subject, "%s", strings.TrimSuffix(f.Seen+"; "+f.Fix, "; ")))
 		}
 		p.node.Announce(ctx, level, f)
 	}

@@ -10,14 +10,14 @@ import (
 )
 
 // Plan says how each index differs from the configuration, and changes nothing. It fails for a mistake in the configuration.
-func (p *Pipeline) Plan(ctx context.Context) ([]pipeline.IndexPlan, error) {
+func (p *Pipeline) Plan(ctx context.Context) ([]model.IndexPlan, error) {
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
 		return nil, err
 	}
 	var problems []error
 	for _, f := range p.check(ctx, true, p.config.Indexes) {
-		if f.Severity == pipeline.Problem {
-			problems = append(problems, pipeline.Misconfigured("", "%s", f))
+		if f.Severity == model.Problem {
+			problems = append(problems, model.Misconfigured("", "%s", f))
 		}
 	}
 	if ctx.Err() != nil {
@@ -37,21 +37,21 @@ type ApplyOptions struct {
 	// Force lets a rebuild swap with more failures or far fewer documents.
 	Force bool
 	// Progress is told of the job being waited for, and Done of each index that now matches.
-	Progress func(pipeline.Job)
-	Done     func(pipeline.IndexPlan)
+	Progress func(model.Job)
+	Done     func(model.IndexPlan)
 }
 
 // Apply carries out what Plan returned, leading if nobody else does. It prunes last, and only
 // if all else is done. If it is interrupted, a new plan has what is left.
-func (p *Pipeline) Apply(ctx context.Context, plans []pipeline.IndexPlan, options ApplyOptions) error {
+func (p *Pipeline) Apply(ctx context.Context, plans []model.IndexPlan, options ApplyOptions) error {
 	if options.Progress == nil {
-		options.Progress = func(pipeline.Job) {}
+		options.Progress = func(model.Job) {}
 	}
 	plans, err := p.node.ApplyDatabases(ctx, plans, pipeline.Consent{NewSource: options.NewSource, Prune: options.Prune, Force: options.Force})
 	if err != nil {
 		return err
 	}
-	plans = slices.DeleteFunc(slices.Clone(plans), func(plan pipeline.IndexPlan) bool {
+	plans = slices.DeleteFunc(slices.Clone(plans), func(plan model.IndexPlan) bool {
 		return plan.Action == model.PlanNothing || plan.Action == model.PlanUnlisted && !options.Prune
 	})
 	err = p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true}, func(ctx context.Context) (err error) {

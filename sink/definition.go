@@ -14,7 +14,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // markKey is our key in an index's _meta. The others are the user's.
@@ -73,7 +72,7 @@ func (c *Client) markOf(index string, meta object) (*mark, error) {
 }
 
 func damagedMark(index string, err error) error {
-	return &pipeline.FatalError{Err: fmt.Errorf("_meta.%s of index %s is damaged; restore it, or delete the index to have it built again: %w", markKey, index, err)}
+	return &model.FatalError{Err: fmt.Errorf("_meta.%s of index %s is damaged; restore it, or delete the index to have it built again: %w", markKey, index, err)}
 }
 
 // marked returns the JSON of meta with m added, in the newest format.
@@ -123,10 +122,10 @@ func configKey(alias, part string) string {
 	return "indexes." + alias + "." + part
 }
 
-func (c *Client) blueprint(alias string, definition pipeline.Definition, fields []pipeline.Field, types engineTypes) (blueprint, error) {
+func (c *Client) blueprint(alias string, definition model.Definition, fields []model.Field, types engineTypes) (blueprint, error) {
 	settings, err := flatSettings(definition.Settings)
 	if err != nil {
-		return blueprint{}, pipeline.Misconfigured(configKey(alias, "settings"), "%v", err)
+		return blueprint{}, model.Misconfigured(configKey(alias, "settings"), "%v", err)
 	}
 	userSettings := slices.Collect(maps.Keys(settings))
 	if _, set := settings[gcDeletes]; !set {
@@ -154,7 +153,7 @@ func (c *Client) blueprint(alias string, definition pipeline.Definition, fields 
 	return blueprint{Settings: settings, Mappings: merged, routesAll: routesAll(definition), userSettings: userSettings}, err
 }
 
-func userMapping(alias string, definition pipeline.Definition) (user mapping, meta object, err error) {
+func userMapping(alias string, definition model.Definition) (user mapping, meta object, err error) {
 	key := configKey(alias, "mappings")
 	if len(definition.Mappings) == 0 {
 		return user, nil, nil
@@ -165,17 +164,17 @@ func userMapping(alias string, definition pipeline.Definition) (user mapping, me
 	}
 	switch {
 	case json.Unmarshal(definition.Mappings, &user) != nil || json.Unmarshal(definition.Mappings, &root) != nil:
-		err = pipeline.Misconfigured(key, "it and each field in it must be an object, as in {properties: {title: {type: text}}}")
+		err = model.Misconfigured(key, "it and each field in it must be an object, as in {properties: {title: {type: text}}}")
 	case root.Meta[markKey] != nil:
-		err = pipeline.Misconfigured(key, "_meta.%s is where Tidemark marks its indexes; use another key", markKey)
+		err = model.Misconfigured(key, "_meta.%s is where Tidemark marks its indexes; use another key", markKey)
 	case root.Source.text("enabled") == "false":
-		err = pipeline.Misconfigured(key, "_source is disabled, but Tidemark reads it to compare the index with MySQL; remove that setting")
+		err = model.Misconfigured(key, "_source is disabled, but Tidemark reads it to compare the index with MySQL; remove that setting")
 	}
 	return user, root.Meta, err
 }
 
 // offer has try put the index's blueprint to the engine, and again with a stand-in for each type that it lacks.
-func (c *Client) offer(alias string, definition pipeline.Definition, fields []pipeline.Field, try func(blueprint) error) error {
+func (c *Client) offer(alias string, definition model.Definition, fields []model.Field, try func(blueprint) error) error {
 	types := preferredTypes
 	for {
 		b, err := c.blueprint(alias, definition, fields, types)
@@ -191,7 +190,7 @@ func (c *Client) offer(alias string, definition pipeline.Definition, fields []pi
 }
 
 // blameDefinition turns the engine's refusal of a blueprint into a ConfigError.
-func blameDefinition(err error, alias string, definition pipeline.Definition) error {
+func blameDefinition(err error, alias string, definition model.Definition) error {
 	refused := refusal(err)
 	if refused == nil {
 		return err
@@ -206,7 +205,7 @@ func blameDefinition(err error, alias string, definition pipeline.Definition) er
 		(strings.Contains(reason, "mapper") || strings.Contains(reason, "mapping") || strings.Contains(reason, "limit of ")) {
 		part = "mappings"
 	}
-	return pipeline.Misconfigured(configKey(alias, part), "the cluster refuses the %s: %s", part, refused.text)
+	return model.Misconfigured(configKey(alias, part), "the cluster refuses the %s: %s", part, refused.text)
 }
 
 // rehearse has the engine validate a blueprint as a template that it does not store.
@@ -234,10 +233,11 @@ var aboutTemplate = regexp.MustCompile(`^.*\[simulate_template_[^\]]*\](?:[^;]*;
 // Mapping returns the mapping that Create would send. It asks the cluster only
 // when a field's type depends on the engine, and takes Elasticsearch's for granted
 // if the user is not allowed to ask.
-func (c *Client) Mapping(ctx context.Context, definition pipeline.Definition, fields []pipeline.Field) (json.RawMessage, error) {
+func (c *Client) Mapping(ctx context.Context, definition model.Definition, fields []model.Field) (json.RawMessage, error) {
 	var chosen mapping
 	err := c.offer("", definition, fields, func(b blueprint) error {
-		if chosen = b.Mappings; !typesDiffer(fields) {
+		chosen = b.Mappings
+		if !typesDiffer(fields) {
 			return nil
 		}
 		return c.rehearse(ctx, b)

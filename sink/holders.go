@@ -34,7 +34,7 @@ func holdersQuery(actual mapping, settings object, holders model.Holders) (query
 		return query{}, notSearchable("the ingest pipeline %q may have changed the key", pipelines[0])
 	}
 	if len(holders.Parts) == 0 {
-		return partQuery(actual, settings, model.HeldPart{Field: holders.Field, Match: model.MatchInteger}, holders.Values, 0)
+		return partQuery(actual, settings, model.KeyField{Field: holders.Field, Match: model.MatchInteger}, holders.Values, 0)
 	}
 	columns := make([][]string, len(holders.Parts))
 	for _, value := range holders.Values {
@@ -58,7 +58,7 @@ func holdersQuery(actual mapping, settings object, holders model.Holders) (query
 	return query{Bool: all}, nil
 }
 
-func partQuery(actual mapping, settings object, part model.HeldPart, values []string, patternLimit int) (query, error) {
+func partQuery(actual mapping, settings object, part model.KeyField, values []string, patternLimit int) (query, error) {
 	path := strings.Join(part.Field, ".")
 	var nested []string
 	field := actual
@@ -139,7 +139,7 @@ func literalPattern(plain string) string {
 }
 
 // searchablePath chooses the field itself, or else a subfield of it.
-func searchablePath(path string, field mapping, settings object, part model.HeldPart, values []string) (string, error) {
+func searchablePath(path string, field mapping, settings object, part model.KeyField, values []string) (string, error) {
 	longest := longestHeld(part, values)
 	problem := matchProblem(field, settings, part.Match, longest)
 	if problem == "" {
@@ -154,7 +154,7 @@ func searchablePath(path string, field mapping, settings object, part model.Held
 }
 
 // longestHeld bounds the length of a holder's value. It counts as ignore_above does, in UTF-16 units.
-func longestHeld(part model.HeldPart, values []string) (longest int) {
+func longestHeld(part model.KeyField, values []string) (longest int) {
 	switch {
 	case part.Match == model.MatchInteger:
 		return len("-9223372036854775808")

@@ -18,10 +18,10 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 	for id, code := range map[string]string{"plain": "ab", "upper": "AB", "padded": "ab  ", "accent": "áb", "line": `a\n`, "signs": `a.*\"(|@`, "empty": "", "other": "abc"} {
 		r.store(put(index, id, 8, fmt.Sprintf(`{"shop":%d,"code":"%[2]s","lower":"%[2]s","cut":"%[2]s","n":[{"code":"%[2]s"}]}`, len(id), code)))
 	}
-	part := func(path string, match model.Match) model.HeldPart {
-		return model.HeldPart{Field: strings.Split(path, "."), Match: match, MaxLength: 8}
+	part := func(path string, match model.Match) model.KeyField {
+		return model.KeyField{Field: strings.Split(path, "."), Match: match, MaxLength: 8}
 	}
-	find := func(parts []model.HeldPart, keys ...[]string) (string, error) {
+	find := func(parts []model.KeyField, keys ...[]string) (string, error) {
 		holders := model.Holders{Parts: parts}
 		for _, key := range keys {
 			value, err := json.Marshal(key)
@@ -53,7 +53,7 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 		{"words", model.MatchExact, "ab", refused},
 		{"shop", model.MatchExact, "5", refused},
 	} {
-		got, err := find([]model.HeldPart{part(c.path, c.match)}, []string{c.value})
+		got, err := find([]model.KeyField{part(c.path, c.match)}, []string{c.value})
 		if errors.Is(err, model.ErrNotSearchable) {
 			got, err = refused, nil
 		}
@@ -66,7 +66,7 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 	for i := range 3000 {
 		keys = append(keys, []string{"99", fmt.Sprint("key-", i)})
 	}
-	composite := []model.HeldPart{part("shop", model.MatchInteger), part("code", model.MatchFolded)}
+	composite := []model.KeyField{part("shop", model.MatchInteger), part("code", model.MatchFolded)}
 	got, err := find(composite, keys...)
 	must(t, err)
 	equal(t, got, "other")

@@ -11,7 +11,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 // outline is what tells one index from another.
@@ -59,16 +58,16 @@ func (c *Client) outlines(ctx context.Context, patterns ...string) (map[string]o
 	return found, c.addUUIDs(ctx, found, patterns)
 }
 
-// Describe implements pipeline.Cluster.
-func (c *Client) Describe(ctx context.Context, alias string) ([]pipeline.IndexInfo, error) {
+// Describe implements model.Cluster.
+func (c *Client) Describe(ctx context.Context, alias string) ([]model.IndexInfo, error) {
 	f, err := c.family(ctx, alias)
 	if err != nil {
 		return nil, err
 	}
-	var indexes []pipeline.IndexInfo
+	var indexes []model.IndexInfo
 	for _, name := range f.names() {
 		index := f.outlines[name]
-		info := pipeline.IndexInfo{Name: name, Identity: index.identity(), HasAlias: f.has(name, alias), Copy: f.copies[name]}
+		info := model.IndexInfo{Name: name, Identity: index.identity(), HasAlias: f.has(name, alias), Copy: f.copies[name]}
 		owner := headOf(index.Mappings.Meta).Pipeline
 		info.OtherPipeline = owner != "" && owner != c.name
 		if info.Definition, err = definitionOf(name, f.marks[name]); err != nil {
@@ -86,26 +85,26 @@ func (c *Client) Describe(ctx context.Context, alias string) ([]pipeline.IndexIn
 	return indexes, nil
 }
 
-func definitionOf(index string, m *mark) (*pipeline.Definition, error) {
+func definitionOf(index string, m *mark) (*model.Definition, error) {
 	if m == nil {
 		return nil, nil
 	}
-	var definition pipeline.Definition
+	var definition model.Definition
 	if err := json.Unmarshal([]byte(m.Definition), &definition); err != nil {
 		return nil, damagedMark(index, err)
 	}
 	return &definition, nil
 }
 
-// Create implements pipeline.Cluster. It succeeds if the pipeline has already
+// Create implements model.Cluster. It succeeds if the pipeline has already
 // created the index.
-func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pipeline.Field) error {
+func (c *Client) Create(ctx context.Context, g model.Generation, fields []model.Field) error {
 	err := c.unroutable(ctx, g.Alias, g.Definition)
 	if err != nil {
 		return err
 	}
 	var yielding aliasSet
-	if g.Role == pipeline.Building {
+	if g.Role == model.Building {
 		if yielding, err = c.yieldingAliases(ctx, g.Alias); err != nil {
 			return err
 		}
@@ -132,16 +131,16 @@ func (c *Client) Create(ctx context.Context, g pipeline.Generation, fields []pip
 		if _, _, err := c.ownIndex(ctx, g); err != nil {
 			return err
 		}
-	case model.IsError[*pipeline.ConfigError](err):
+	case model.IsError[*model.ConfigError](err):
 		return err
 	case hasCause(err, "invalid_index_name_exception"):
-		return pipeline.Misconfigured("indexes."+g.Alias, "choose another name: %v", err)
+		return model.Misconfigured("indexes."+g.Alias, "choose another name: %v", err)
 	case refusal(err) != nil:
 		return cmp.Or(c.templateProblem(ctx, "indexes."+g.Alias, g.Index(), routesAll(g.Definition)), blameDefinition(err, g.Alias, g.Definition))
 	case err != nil:
 		return wrap(err, "create %s", g.Index())
 	}
-	if g.Role != pipeline.Building {
+	if g.Role != model.Building {
 		return nil
 	}
 	return wrap(c.startLoading(ctx, g), "set %s up for loading", g.Index())
@@ -163,7 +162,7 @@ func (c *Client) createIndex(ctx context.Context, key, index string, b blueprint
 }
 
 // ownIndex returns the outline and mark of a generation, which must be ours.
-func (c *Client) ownIndex(ctx context.Context, g pipeline.Generation) (outline, *mark, error) {
+func (c *Client) ownIndex(ctx context.Context, g model.Generation) (outline, *mark, error) {
 	found, err := c.outlines(ctx, g.Index())
 	if err != nil {
 		return outline{}, nil, wrap(err, "look up %s", g.Index())
@@ -176,7 +175,7 @@ func (c *Client) ownIndex(ctx context.Context, g pipeline.Generation) (outline, 
 		// A write brought it back after it was deleted, which the leader is about to notice.
 		err = fmt.Errorf("index %s is no longer the one that the pipeline created", g.Index())
 	default:
-		err = pipeline.Misconfigured("indexes."+g.Alias, "index %q exists, and this pipeline did not create it; delete it or choose another name", g.Index())
+		err = model.Misconfigured("indexes."+g.Alias, "index %q exists, and this pipeline did not create it; delete it or choose another name", g.Index())
 	}
 	return index, m, err
 }
@@ -201,8 +200,8 @@ func (c *Client) putMapping(ctx context.Context, index string, m mapping) error 
 	return c.change(ctx, esapi.IndicesPutMappingRequest{Index: inPath(index), Body: body, Timeout: c.serverWait()})
 }
 
-// AddFields implements pipeline.Cluster. A field that is mapped keeps its type.
-func (c *Client) AddFields(ctx context.Context, g pipeline.Generation, fields []pipeline.Field) error {
+// AddFields implements model.Cluster. A field that is mapped keeps its type.
+func (c *Client) AddFields(ctx context.Context, g model.Generation, fields []model.Field) error {
 	actual, err := c.actualMapping(ctx, g.Index())
 	if err != nil {
 		return err
@@ -215,15 +214,15 @@ func (c *Client) AddFields(ctx context.Context, g pipeline.Generation, fields []
 		return c.putMapping(ctx, g.Index(), mapping{properties: unknown})
 	})
 	if refused := refusal(err); refused != nil {
-		return pipeline.Misconfigured(configKey(g.Alias, "mappings"), "%s cannot map the table's new columns: %s", g.Index(), refused.text)
+		return model.Misconfigured(configKey(g.Alias, "mappings"), "%s cannot map the table's new columns: %s", g.Index(), refused.text)
 	}
 	return wrap(err, "add fields to %s", g.Index())
 }
 
-// DeleteIndex implements pipeline.Cluster. An index that is missing counts as deleted.
+// DeleteIndex implements model.Cluster. An index that is missing counts as deleted.
 func (c *Client) DeleteIndex(ctx context.Context, index string) error {
 	if problem := characterProblem(index); problem != "" {
-		return &pipeline.FatalError{Err: fmt.Errorf("will not delete %q, which is not the name of one index: %s", index, problem)}
+		return &model.FatalError{Err: fmt.Errorf("will not delete %q, which is not the name of one index: %s", index, problem)}
 	}
 	err := c.change(ctx, esapi.IndicesDeleteRequest{Index: inPath(index), Timeout: c.serverWait()})
 	if hasCause(err, indexNotFound) {
@@ -232,7 +231,7 @@ func (c *Client) DeleteIndex(ctx context.Context, index string) error {
 	return wrap(err, "delete %s", index)
 }
 
-// Refresh implements pipeline.Cluster.
+// Refresh implements model.Cluster.
 func (c *Client) Refresh(ctx context.Context, indexes []string) error {
 	// One at a time: a joint answer would hide an index with no shard running.
 	for _, index := range indexes {

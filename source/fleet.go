@@ -12,7 +12,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/replication"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/merge"
 	"github.com/tidemark/tidemark/source/internal/shard"
 )
@@ -23,16 +22,16 @@ type fleet struct {
 	leftOut   atomic.Pointer[[]string]
 }
 
-// servers implements pipeline.Source with those of a fleet that answered. The term ends when one goes or returns.
+// servers implements model.Source with those of a fleet that answered. The term ends when one goes or returns.
 type servers struct {
 	up   []*server
 	down []*endpoint
 	// last is the position that they were connected for.
-	last     pipeline.Position
+	last     model.Position
 	progress progress
 }
 
-func (f *fleet) connect(ctx context.Context, last pipeline.Position) (planner, error) {
+func (f *fleet) connect(ctx context.Context, last model.Position) (planner, error) {
 	endpoints := f.inUse()
 	if len(endpoints) == 0 {
 		return nil, model.Mistake("mysql.servers", "`tidemark apply` has removed each of these servers from the pipeline").Fix("use the file that was applied")
@@ -43,7 +42,8 @@ func (f *fleet) connect(ctx context.Context, last pipeline.Position) (planner, e
 	var attempts sync.WaitGroup
 	for i, e := range endpoints {
 		attempts.Go(func() {
-			if errs[i] = e.recentFailure(); errs[i] == nil || !hopeful {
+			errs[i] = e.recentFailure()
+			if errs[i] == nil || !hopeful {
 				opened[i], errs[i] = e.connect(ctx, last.Servers[e.name])
 				e.noteAttempt(ctx, errs[i])
 			}
@@ -86,22 +86,22 @@ func (all *servers) each(work func(*server) error) error {
 
 func (all *servers) Now(ctx context.Context) (time.Time, error) { return all.up[0].Now(ctx) }
 
-func (all *servers) Plan(ctx context.Context, alias string, definition pipeline.Definition) (pipeline.Plan, error) {
+func (all *servers) Plan(ctx context.Context, alias string, definition model.Definition) (model.Plan, error) {
 	return planOn(ctx, all.shardServers(), alias, definition)
 }
 
-func (all *servers) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {
-	return all.FollowWith(ctx, from, plans, func(string, pipeline.Position) pipeline.Feed { return nil })
+func (all *servers) Follow(ctx context.Context, from model.Position, plans []model.Plan) (model.Feed, error) {
+	return all.FollowWith(ctx, from, plans, func(string, model.Position) model.Feed { return nil })
 }
 
 // Separable implements model.DivisibleSource.
-func (all *servers) Separable(plans []pipeline.Plan) map[string]string {
+func (all *servers) Separable(plans []model.Plan) map[string]string {
 	separable := map[string]string{}
 	for _, s := range all.up {
 		separable[s.endpoint.name] = s.identity()
 	}
 	for _, p := range plans {
-		for _, name := range p.(*shard.Plan).Entangled() {
+		for _, name := range p.(*shard.Plan).ServersWithSharedIDs() {
 			delete(separable, name)
 		}
 	}
@@ -115,9 +115,9 @@ func (s *server) identity() string {
 
 // FollowWith implements model.DivisibleSource.
 func (all *servers) FollowWith(
-	ctx context.Context, from pipeline.Position, plans []pipeline.Plan, delegated func(string, pipeline.Position) pipeline.Feed,
-) (pipeline.Feed, error) {
-	feeds, kept := map[string]pipeline.Feed{}, map[string]pipeline.Position{}
+	ctx context.Context, from model.Position, plans []model.Plan, delegated func(string, model.Position) model.Feed,
+) (model.Feed, error) {
+	feeds, kept := map[string]model.Feed{}, map[string]model.Position{}
 	for _, e := range all.down {
 		if position, known := from.Servers[e.name]; known {
 			kept[e.name] = position
@@ -128,7 +128,8 @@ func (all *servers) FollowWith(
 		if own.Server == "" && from.Server != "" { // which its feed takes for a gap
 			own.Server = model.SeveralServers
 		}
-		if feeds[s.endpoint.name] = delegated(s.endpoint.name, own); feeds[s.endpoint.name] != nil {
+		feeds[s.endpoint.name] = delegated(s.endpoint.name, own)
+		if feeds[s.endpoint.name] != nil {
 			s.endpoint.executed.Forget()
 			return nil
 		}
@@ -141,14 +142,14 @@ func (all *servers) FollowWith(
 	return watchedFeed{merge.New(feeds, kept), all, feeds}, nil
 }
 
-func (all *servers) History(ctx context.Context, p pipeline.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
+func (all *servers) History(ctx context.Context, p model.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
 	p.(*shard.Plan).PassOver()
-	reached := map[string]pipeline.Position{}
+	reached := map[string]model.Position{}
 	maps.Copy(reached, from.Servers)
 	return all.each(func(s *server) error {
-		return s.History(ctx, p, span, from.Servers[s.endpoint.name], func(changes pipeline.Changes) error {
+		return s.History(ctx, p, span, from.Servers[s.endpoint.name], func(changes model.Changes) error {
 			reached[s.endpoint.name] = changes.Position
-			changes.Position = pipeline.Position{Server: model.SeveralServers, Servers: maps.Clone(reached)}
+			changes.Position = model.Position{Server: model.SeveralServers, Servers: maps.Clone(reached)}
 			return visit(changes)
 		})
 	})
@@ -209,7 +210,7 @@ func (d *Database) ServerNames() (names []string) {
 }
 
 // ConnectTo implements model.DivisibleDatabase.
-func (d *Database) ConnectTo(ctx context.Context, name, identity string, last pipeline.Position) (pipeline.Source, error) {
+func (d *Database) ConnectTo(ctx context.Context, name, identity string, last model.Position) (model.Source, error) {
 	at := slices.Index(d.ServerNames(), name)
 	if at < 0 {
 		return nil, fmt.Errorf("mysql.servers has no %q", name)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -33,8 +32,9 @@ this command leads. If it is interrupted, run it again.`,
 			p := a.newProgress()
 			defer p.clear()
 			options.Progress = p.showJob
-			options.Done = func(plan pipeline.IndexPlan) {
-				if p.clear(); plan.Action == model.PlanUnlisted {
+			options.Done = func(plan model.IndexPlan) {
+				p.clear()
+				if plan.Action == model.PlanUnlisted {
 					fmt.Fprintf(a.stdout, "%s: dropped\n", plan.Index)
 				} else {
 					fmt.Fprintf(a.stdout, "%s: applied\n", plan.Index)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 )
 
 var errNotApplied = errors.New("the cluster differs from the configuration")
@@ -37,7 +36,7 @@ is, and 2 for a mistake in the file or for another database than the pipeline's.
 			}
 			if !asJSON {
 				a.printPlans(plans)
-			} else if err := present.JSON(a.stdout, map[string][]pipeline.IndexPlan{"indexes": plans}); err != nil {
+			} else if err := present.JSON(a.stdout, map[string][]model.IndexPlan{"indexes": plans}); err != nil {
 				return err
 			}
 			switch {
@@ -55,15 +54,15 @@ is, and 2 for a mistake in the file or for another database than the pipeline's.
 	return command
 }
 
-func hasAction(plans []pipeline.IndexPlan, actions ...model.PlanAction) bool {
-	return slices.ContainsFunc(plans, func(plan pipeline.IndexPlan) bool { return slices.Contains(actions, plan.Action) })
+func hasAction(plans []model.IndexPlan, actions ...model.PlanAction) bool {
+	return slices.ContainsFunc(plans, func(plan model.IndexPlan) bool { return slices.Contains(actions, plan.Action) })
 }
 
-func requires(plans []pipeline.IndexPlan, flag string) bool {
-	return slices.ContainsFunc(plans, func(plan pipeline.IndexPlan) bool { return plan.Requires == flag })
+func requires(plans []model.IndexPlan, flag string) bool {
+	return slices.ContainsFunc(plans, func(plan model.IndexPlan) bool { return plan.Requires == flag })
 }
 
-func (a *app) printPlans(plans []pipeline.IndexPlan) {
+func (a *app) printPlans(plans []model.IndexPlan) {
 	for _, plan := range plans {
 		fmt.Fprintf(a.stdout, "%s: %s\n", plan.Index, describePlan(plan))
 		for _, reason := range plan.Reasons {
@@ -78,7 +77,7 @@ func (a *app) printPlans(plans []pipeline.IndexPlan) {
 	}
 }
 
-func describePlan(plan pipeline.IndexPlan) string {
+func describePlan(plan model.IndexPlan) string {
 	switch plan.Action {
 	case model.PlanNothing:
 		return "up to date"
@@ -91,7 +90,7 @@ func describePlan(plan pipeline.IndexPlan) string {
 }
 
 // printChange shows a text of several lines, such as a statement, by the lines that only one side has.
-func (a *app) printChange(change pipeline.KeyChange) {
+func (a *app) printChange(change model.KeyChange) {
 	var from, to string
 	if json.Unmarshal([]byte(change.From), &from) == nil && json.Unmarshal([]byte(change.To), &to) == nil && strings.Contains(from+to, "\n") {
 		before, after := strings.Split(from, "\n"), strings.Split(to, "\n")

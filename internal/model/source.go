@@ -136,8 +136,8 @@ type Stale struct {
 	Holders []Holders
 	// Doubt is why documents that cannot be named may have changed.
 	Doubt string
-	// DoubtLogged is set if the log shows every change that Doubt stands for. Only then does it explain a mass delete.
-	DoubtLogged bool
+	// ReasonLogged is set if the log shows every change that Doubt stands for. Only then does it explain a mass delete.
+	ReasonLogged bool
 	// Doubted are the shards that Doubt is about. None means all.
 	Doubted []Shard
 	// Repeats counts the changes that were found again, and left out.
@@ -152,7 +152,7 @@ func (s *Stale) Add(other *Stale) {
 	if s.Doubt == "" {
 		s.Doubt = other.Doubt
 	}
-	s.DoubtLogged = logged && s.Doubt != ""
+	s.ReasonLogged = logged && s.Doubt != ""
 }
 
 // Lookup names rows of an included table. MySQL knows which documents use them.
@@ -189,11 +189,11 @@ type Holders struct {
 	Values []string `json:"values"`
 	// Parts takes the place of Field for any other key. Each of Values is then
 	// a JSON array with a string for each part.
-	Parts []HeldPart `json:"parts,omitempty"`
+	Parts []KeyField `json:"parts,omitempty"`
 }
 
-// HeldPart is the field that holds one column of a key.
-type HeldPart struct {
+// KeyField is the field that holds one column of a key.
+type KeyField struct {
 	Field []string `json:"field"`
 	Match Match    `json:"match"`
 	// MaxLength is the most characters that a text can have.

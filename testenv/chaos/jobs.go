@@ -117,7 +117,8 @@ func (w *world) runJob(ctx context.Context, kind string, x *index, flags ...stri
 	}
 	var j job
 	err = poll.Until(ctx, func() error {
-		if j, _ = find(); j.Ended.IsZero() {
+		j, _ = find()
+		if j.Ended.IsZero() {
 			return fmt.Errorf("job %s, the %s of %s, is %s", j.ID, kind, x.alias, j.State)
 		}
 		return nil

@@ -59,7 +59,7 @@ type report struct {
 	samples                   []string
 	quietPoints, comparedRows int
 	lastJob                   int
-	roundsInDoubt             int
+	roundsWithReconciles      int
 	// unmended counts those of the compared generations that had no reconcile or replay in the round.
 	generations, unmended int
 	// roundTime leaves out the quiet points.
@@ -144,7 +144,7 @@ func (r *report) endRound(jobs []job, lastJob int, compared []string, reconcileD
 	}
 	r.unmended += len(compared)
 	if doubt {
-		r.roundsInDoubt++
+		r.roundsWithReconciles++
 	}
 }
 
@@ -159,8 +159,8 @@ func (r *report) verdict() error {
 		return errors.New("the taps saw no write")
 	case r.spreads && r.delegateAnswers.Load() == 0:
 		return errors.New("the leader never handed a server to a delegate")
-	case 2*r.roundsInDoubt > r.rounds():
-		return fmt.Errorf("%d of %d rounds had a reconcile that no DDL or outage called for, so losses may be hidden", r.roundsInDoubt, r.rounds())
+	case 2*r.roundsWithReconciles > r.rounds():
+		return fmt.Errorf("%d of %d rounds had a reconcile that no DDL or outage called for, so losses may be hidden", r.roundsWithReconciles, r.rounds())
 	}
 	return nil
 }
@@ -177,7 +177,7 @@ func (r *report) String() string {
 	fmt.Fprintf(&b, "observations: %d index writes (%d in a later primary term), %d reads through the alias, %d documents compared at %d quiet points\n",
 		r.indexWrites.Load(), r.laterTermWrites.Load(), r.aliasReads.Load(), r.comparedRows, r.quietPoints)
 	fmt.Fprintf(&b, "reads that stepped back across an alias swap: %d\n", r.swapSteps.Load())
-	fmt.Fprintf(&b, "rounds: %d, of which %d had a reconcile that no DDL or outage called for\n", r.rounds(), r.roundsInDoubt)
+	fmt.Fprintf(&b, "rounds: %d, of which %d had a reconcile that no DDL or outage called for\n", r.rounds(), r.roundsWithReconciles)
 	fmt.Fprintf(&b, "a rebuild was under way for %.0f of their %.0f s\n", r.rebuildTime.Seconds(), r.roundTime.Seconds())
 	fmt.Fprintf(&b, "generations compared: %d, of which %d had no reconcile or replay in the round\n", r.generations, r.unmended)
 	tabulate(&b, "jobs", r.jobs)

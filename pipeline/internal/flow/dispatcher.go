@@ -256,7 +256,7 @@ func (d *Dispatcher) release(ctx context.Context, covered watermark.Ticket) erro
 func (d *Dispatcher) reconcileInsteadOfHolding() {
 	for _, b := range d.held {
 		for i, stale := range b.Stale {
-			b.Stale[i] = model.Stale{Doubt: "too many changes waited for a commit to become visible", DoubtLogged: stale.Evidence() == model.Logged}
+			b.Stale[i] = model.Stale{Doubt: "too many changes waited for a commit to become visible", ReasonLogged: stale.Evidence() == model.Logged}
 		}
 	}
 	d.heldIDs = 0

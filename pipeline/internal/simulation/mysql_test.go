@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -44,7 +43,7 @@ type row struct {
 }
 
 type commit struct {
-	stale pipeline.Stale
+	stale model.Stale
 	// touched had only their updated_at changed.
 	touched []string
 	at      time.Time
@@ -119,7 +118,7 @@ func (w *world) commit(c commit, hiddenFor time.Duration) {
 
 func (w *world) put(id string, r row, hiddenFor time.Duration) {
 	w.table.set(id, r)
-	w.commit(commit{stale: pipeline.Stale{IDs: []string{id}}}, hiddenFor)
+	w.commit(commit{stale: model.Stale{IDs: []string{id}}}, hiddenFor)
 }
 
 func (w *world) renameBrand(brand int, hiddenFor time.Duration) {
@@ -128,16 +127,16 @@ func (w *world) renameBrand(brand int, hiddenFor time.Duration) {
 			w.table.set(id, r)
 		}
 	}
-	w.commit(commit{stale: pipeline.Stale{Lookups: []pipeline.Lookup{{Step: "brand", Values: []string{strconv.Itoa(brand)}}}}}, hiddenFor)
+	w.commit(commit{stale: model.Stale{Lookups: []model.Lookup{{Step: "brand", Values: []string{strconv.Itoa(brand)}}}}}, hiddenFor)
 }
 
-func position(commit int) pipeline.Position {
-	return pipeline.Position{Server: "primary", Coordinates: watermark.Coordinates{File: "binlog.000001", Offset: uint64(commit)}}
+func position(commit int) model.Position {
+	return model.Position{Server: "primary", Coordinates: watermark.Coordinates{File: "binlog.000001", Offset: uint64(commit)}}
 }
 
 type database struct{ *process }
 
-func (d database) Connect(ctx context.Context, _ pipeline.Position) (pipeline.Source, error) {
+func (d database) Connect(ctx context.Context, _ model.Position) (model.Source, error) {
 	s := &source{process: d.process}
 	return s, d.call(ctx, mysql, "Connect", func() error { s.shape = d.table.shape; return nil })
 }
@@ -163,7 +162,7 @@ type source struct {
 func (s *source) query(ctx context.Context, name string, serve func() error) error {
 	return s.call(ctx, mysql, name, func() error {
 		if s.shape != s.table.shape {
-			return pipeline.ErrReplan
+			return model.ErrReplan
 		}
 		return serve()
 	})
@@ -175,7 +174,7 @@ func (s *source) Now(ctx context.Context) (time.Time, error) {
 	return time.Now(), s.query(ctx, "Now", nothing)
 }
 
-func (s *source) Plan(ctx context.Context, _ string, _ pipeline.Definition) (pipeline.Plan, error) {
+func (s *source) Plan(ctx context.Context, _ string, _ model.Definition) (model.Plan, error) {
 	return &plan{source: s}, s.query(ctx, "Plan", nothing)
 }
 
@@ -194,7 +193,7 @@ func (s *source) Busy(ctx context.Context) (why string, err error) {
 	return why, err
 }
 
-func (s *source) Follow(ctx context.Context, from pipeline.Position, plans []pipeline.Plan) (pipeline.Feed, error) {
+func (s *source) Follow(ctx context.Context, from model.Position, plans []model.Plan) (model.Feed, error) {
 	f := &feed{source: s, plans: plans, ready: make(chan struct{}, 1), read: int(from.Offset)}
 	return f, s.query(ctx, "Follow", func() error {
 		if from.Server == "" {
@@ -205,7 +204,7 @@ func (s *source) Follow(ctx context.Context, from pipeline.Position, plans []pip
 	})
 }
 
-func (s *source) History(ctx context.Context, _ pipeline.Plan, span pipeline.Span, from pipeline.Position, visit func(pipeline.Changes) error) error {
+func (s *source) History(ctx context.Context, _ model.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
 	var log []commit
 	if err := s.query(ctx, "History", func() error { log = s.table.log[:s.table.visible]; return nil }); err != nil {
 		return err
@@ -214,7 +213,7 @@ func (s *source) History(ctx context.Context, _ pipeline.Plan, span pipeline.Spa
 		if log[i].at.Before(span.From) || log[i].at.After(span.To) {
 			continue
 		}
-		if err := visit(pipeline.Changes{Stale: []pipeline.Stale{log[i].stale}, Position: position(i + 1)}); err != nil {
+		if err := visit(model.Changes{Stale: []model.Stale{log[i].stale}, Position: position(i + 1)}); err != nil {
 			return err
 		}
 	}
@@ -226,25 +225,25 @@ type plan struct {
 	scanning bool
 }
 
-func (p *plan) Shape() string               { return fmt.Sprint("shape ", p.shape) }
-func (p *plan) Fields() []pipeline.Field    { return nil }
-func (p *plan) Notices() []pipeline.Finding { return nil }
-func (p *plan) ScansByTime() bool           { return p.table.byTime }
-func (p *plan) Columns() model.ColumnSets   { return nil }
-func (p *plan) Estimate() int64             { return 0 }
-func (p *plan) SetScanning(on bool)         { p.locked(func() { p.scanning = on }) }
+func (p *plan) Shape() string             { return fmt.Sprint("shape ", p.shape) }
+func (p *plan) Fields() []model.Field     { return nil }
+func (p *plan) Notices() []model.Finding  { return nil }
+func (p *plan) ScansByTime() bool         { return p.table.byTime }
+func (p *plan) Columns() model.ColumnSets { return nil }
+func (p *plan) Estimate() int64           { return 0 }
+func (p *plan) SetScanning(on bool)       { p.locked(func() { p.scanning = on }) }
 
-func (p *plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, error) {
-	documents := make([]pipeline.Document, len(ids))
+func (p *plan) Read(ctx context.Context, ids []string) ([]model.Document, error) {
+	documents := make([]model.Document, len(ids))
 	return documents, p.query(ctx, "Read", func() (err error) {
 		if len(ids) > 1 && p.chance(p.flakiness) {
-			return pipeline.ErrBatchTooLarge
+			return model.ErrBatchTooLarge
 		}
 		for i, id := range ids {
 			switch r := p.table.at(id, p.table.visible); {
 			case !r.exists:
 			case r.Flaw == breaksQuery:
-				return &pipeline.RowError{Err: errors.New("value out of range")}
+				return &model.RowError{Err: errors.New("value out of range")}
 			case r.Flaw == oversized:
 				documents[i].Failure = "too large"
 			default:
@@ -258,7 +257,7 @@ func (p *plan) Read(ctx context.Context, ids []string) ([]pipeline.Document, err
 }
 
 // ReadRange can be held after its rows are read, under the name "RangeRead".
-func (p *plan) ReadRange(ctx context.Context, ids []string) ([]pipeline.Document, error) {
+func (p *plan) ReadRange(ctx context.Context, ids []string) ([]model.Document, error) {
 	documents, err := p.Read(ctx, ids)
 	return documents, cmp.Or(err, p.query(ctx, "RangeRead", nothing))
 }
@@ -282,14 +281,14 @@ func (p *plan) Absent(ctx context.Context, ids []string) (absent []string, err e
 	return absent, err
 }
 
-func (p *plan) Resolve(ctx context.Context, lookup pipeline.Lookup, cursor *watermark.Cursor, limit int) (ids []string, err error) {
+func (p *plan) Resolve(ctx context.Context, lookup model.Lookup, cursor *watermark.Cursor, limit int) (ids []string, err error) {
 	err = p.query(ctx, "Resolve", func() error {
 		if cursor == nil && slices.Contains(lookup.Values, strconv.Itoa(popularBrand)) {
 			ids = make([]string, limit)
 			return nil
 		}
 		if p.table.lookupsFail {
-			return &pipeline.RowError{Err: errors.New("value out of range")}
+			return &model.RowError{Err: errors.New("value out of range")}
 		}
 		for _, id := range p.table.ids() {
 			r := p.table.at(id, p.table.visible)
@@ -306,7 +305,7 @@ func (p *plan) Clock(ctx context.Context) (watermark.Clock, error) {
 	return watermark.Clock{Now: time.Now()}, p.query(ctx, "Clock", nothing)
 }
 
-func (p *plan) Window(ctx context.Context, span pipeline.Span) (watermark.Cursor, error) {
+func (p *plan) Window(ctx context.Context, span model.Span) (watermark.Cursor, error) {
 	return watermark.Cursor{Phase: watermark.Window, From: span.From, To: span.To}, p.query(ctx, "Window", nothing)
 }
 
@@ -340,10 +339,10 @@ func (p *plan) Scan(ctx context.Context, c watermark.Cursor, limit int) (rows []
 
 type feed struct {
 	*source
-	plans       []pipeline.Plan
+	plans       []model.Plan
 	ready       chan struct{}
 	read, taken int
-	stale       []pipeline.Stale
+	stale       []model.Stale
 }
 
 func (f *feed) Ready() <-chan struct{} { return f.ready }
@@ -365,10 +364,10 @@ func (f *feed) collect() error {
 	for limit := f.read + 8; f.read < min(limit, len(f.table.log)); f.read++ {
 		c := f.table.log[f.read]
 		if f.read < f.table.purged {
-			c = commit{stale: pipeline.Stale{Doubt: "the binlog was purged"}}
+			c = commit{stale: model.Stale{Doubt: "the binlog was purged"}}
 		}
 		if f.stale == nil {
-			f.stale = make([]pipeline.Stale, len(f.plans))
+			f.stale = make([]model.Stale, len(f.plans))
 		}
 		for i, p := range f.plans {
 			s := &f.stale[i]
@@ -389,10 +388,10 @@ func (f *feed) collect() error {
 	return nil
 }
 
-func (f *feed) Take() pipeline.Changes {
+func (f *feed) Take() model.Changes {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	changes := pipeline.Changes{Stale: f.stale, Position: position(f.read)}
+	changes := model.Changes{Stale: f.stale, Position: position(f.read)}
 	if last := f.read; last > f.taken {
 		changes.Committed = f.table.log[f.taken].at
 		var locked time.Duration // the probed row, by someone's long transaction

@@ -152,7 +152,8 @@ func (s *State) NoteRebuildReason(index, reason string) {
 // that someone asked for fail, unless the halt ends by itself.
 func (s *State) StopFollowing(index string) {
 	s.changeGeneration(index, func(g *model.Generation) {
-		if g.Shape = ""; OnlyBlocked(*g) {
+		g.Shape = ""
+		if OnlyBlocked(*g) {
 			return
 		}
 		g.Resume = nil
@@ -280,7 +281,8 @@ func (s *State) NoteDeleted(index string) {
 func (s *State) PauseFailing(counts map[string]int, limit int, before *State) (paused []model.Generation) {
 	for i := range s.doc.Generations {
 		g, allowed := &s.doc.Generations[i], limit
-		if g.FailingSince = earliest(g.FailingSince, s.now()); counts[g.Index()] == 0 {
+		g.FailingSince = earliest(g.FailingSince, s.now())
+		if counts[g.Index()] == 0 {
 			g.FailingSince = time.Time{}
 		}
 		retrying := before.AnyOpenJob(func(j model.Job) bool { return j.Kind == model.JobRetry && j.Alias == g.Alias })

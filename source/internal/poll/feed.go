@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/internal/retry"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -32,7 +32,7 @@ type Pace struct {
 	PageSize int
 }
 
-// Feed implements pipeline.Feed.
+// Feed implements model.Feed.
 type Feed struct {
 	Pace
 	setting plan.Setting
@@ -46,7 +46,7 @@ type Feed struct {
 
 	mu        sync.Mutex
 	stale     watch.StaleSet
-	position  pipeline.PollPosition
+	position  model.PollPosition
 	gtids     string
 	gtidsRead time.Time
 	waiters   []*waiter
@@ -69,7 +69,7 @@ type waiter struct {
 }
 
 // Follow prepares to poll on from a position.
-func Follow(ctx context.Context, setting plan.Setting, replica replication.Reporter, pace Pace, log *slog.Logger, from pipeline.Position, plans []*plan.Plan) (*Feed, error) {
+func Follow(ctx context.Context, setting plan.Setting, replica replication.Reporter, pace Pace, log *slog.Logger, from model.Position, plans []*plan.Plan) (*Feed, error) {
 	f := &Feed{
 		Pace: pace, setting: setting, replica: replica, log: log, plans: len(plans),
 		ready: make(chan struct{}, 1), taken: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
@@ -101,7 +101,7 @@ func Follow(ctx context.Context, setting plan.Setting, replica replication.Repor
 	return f, nil
 }
 
-// Run implements pipeline.Feed.
+// Run implements model.Feed.
 func (f *Feed) Run(ctx context.Context) error {
 	if begun := f.position.Round; begun != nil {
 		at := place{}
@@ -136,7 +136,8 @@ func (f *Feed) noteGTIDs(ctx context.Context) error {
 	executed, err := retry.Value(ctx, f.log, "read the server's GTIDs", func() (*binlog.GTIDSet, error) { return binlog.Executed(ctx, f.setting.Server) })
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.gtidsRead = time.Now(); executed != nil {
+	f.gtidsRead = time.Now()
+	if executed != nil {
 		f.gtids = executed.String()
 	}
 	return err
@@ -169,20 +170,20 @@ func (f *Feed) release(round watermark.Round, hurried bool) {
 	})
 }
 
-// Ready implements pipeline.Feed.
+// Ready implements model.Feed.
 func (f *Feed) Ready() <-chan struct{} { return f.ready }
 
-// Take implements pipeline.Feed. There is no fence: a poll sees only what is visible.
-func (f *Feed) Take() pipeline.Changes {
+// Take implements model.Feed. There is no fence: a poll sees only what is visible.
+func (f *Feed) Take() model.Changes {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer async.Notify(f.taken)
 	position := f.position
 	position.GTIDs = f.gtids
-	return pipeline.Changes{Stale: f.stale.Take(f.plans), Position: pipeline.Position{Server: f.setting.Server.Identity, Poll: &position}}
+	return model.Changes{Stale: f.stale.Take(f.plans), Position: model.Position{Server: f.setting.Server.Identity, Poll: &position}}
 }
 
-// CatchUp implements pipeline.Feed.
+// CatchUp implements model.Feed.
 func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
 	now, err := f.setting.Server.Now(ctx)
 	if err != nil {
@@ -190,7 +191,8 @@ func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
 	}
 	w := &waiter{before: now, hurried: hurried, done: make(chan struct{})}
 	f.mu.Lock()
-	if f.waiters = append(f.waiters, w); hurried {
+	f.waiters = append(f.waiters, w)
+	if hurried {
 		async.Notify(f.hurry)
 	}
 	f.mu.Unlock()
@@ -205,5 +207,5 @@ func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
 	}
 }
 
-// Settle implements pipeline.Feed. No log runs ahead of the tables.
+// Settle implements model.Feed. No log runs ahead of the tables.
 func (f *Feed) Settle(context.Context) error { return nil }

@@ -130,9 +130,9 @@ func (p *Plan) ServerOf(id string) string {
 	return ""
 }
 
-// Entangled returns the servers that could hold an id which another could too, and those with
+// ServersWithSharedIDs returns the servers that could hold an id which another could too, and those with
 // gaps, which only this plan may know of.
-func (p *Plan) Entangled() (servers []string) {
+func (p *Plan) ServersWithSharedIDs() (servers []string) {
 	type kind struct {
 		docid.Outline
 		server string

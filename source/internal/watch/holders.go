@@ -43,12 +43,12 @@ func matchByCollation(c *schema.Column) model.Match {
 // held finds the documents that show a row of the use whose columns had the values
 // of source. It is nil unless they all hold those values where a search can find them.
 func (u *Use) held(columns, source schema.Key, match matcher) *Effect {
-	var parts []model.HeldPart
+	var parts []model.KeyField
 	var fields []Shown
 	below := u.shownBy(columns)
 	for i, c := range columns {
 		shown, found := u.Shown[c]
-		part := model.HeldPart{Match: match(c)}
+		part := model.KeyField{Match: match(c)}
 		if !found && below != nil && (below.Join.Integers() || c.Kind == below.Join[i].Own.Kind && c.Collation == below.Join[i].Own.Collation) {
 			c = below.Join[i].Own
 			shown, found = below.Shown[c]

@@ -104,7 +104,7 @@ func (s *StaleSet) Take(plans int) []model.Stale {
 	taken := make([]model.Stale, plans)
 	for plan, g := range s.plans {
 		stale := &taken[plan]
-		stale.Doubt, stale.DoubtLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
+		stale.Doubt, stale.ReasonLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
 			for i := 0; effect.Reformat != nil && i < len(values); i++ {
