@@ -85,7 +85,7 @@ func (p *Pipeline) planRemoval(ctx context.Context) (deletions []deletion, remov
 }
 
 func (p *Pipeline) planKafkaRemoval(ctx context.Context) (deletions []deletion, kept []string, _ error) {
-	doc, _, err := p.cluster.LoadState(ctx)
+	doc, _, err := p.cluster.State().Load(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

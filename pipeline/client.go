@@ -71,7 +71,7 @@ func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
 		return err
 	}
 	for {
-		doc, stamp, err := n.options.Store.LoadState(ctx)
+		doc, stamp, err := n.options.Store.State().Load(ctx)
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
 			return err
 		}
 		s.BreakLease()
-		if err := n.options.Store.SaveState(ctx, s.Document(), stamp); !errors.Is(err, ErrConflict) {
+		if err := n.options.Store.State().Save(ctx, s.Document(), stamp); !errors.Is(err, ErrConflict) {
 			return err
 		}
 	}
@@ -97,7 +97,7 @@ func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
 
 // Failures visits the failed documents of every generation.
 func (n *Node) Failures(ctx context.Context, visit func(alias string, failure Failure) error) error {
-	doc, _, err := n.options.Store.LoadState(ctx)
+	doc, _, err := n.options.Store.State().Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (n *Node) noteListed(s *state.State) map[string]Definition {
 
 func (n *Node) state(ctx context.Context) (*state.State, error) {
 	return retry.Value(ctx, n.options.Log, "read the pipeline's state", func() (*state.State, error) {
-		doc, _, err := n.options.Store.LoadState(ctx)
+		doc, _, err := n.options.Store.State().Load(ctx)
 		return state.New(doc, job.Traits), err
 	})
 }

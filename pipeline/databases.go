@@ -156,7 +156,7 @@ func (n *Node) ApplyDatabases(ctx context.Context, plans []IndexPlan, consent Co
 
 // storeDatabases edits the state itself, since a leader would refuse the new databases, or not know them.
 func (n *Node) storeDatabases(ctx context.Context, change sourceChange, plans []IndexPlan, replaces bool) error {
-	doc, stamp, err := n.options.Store.LoadState(ctx)
+	doc, stamp, err := n.options.Store.State().Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -186,14 +186,14 @@ func (n *Node) storeDatabases(ctx context.Context, change sourceChange, plans []
 		s.RequestSourceChange(plan.Index, plan.Deletes)
 	}
 	s.EndTerm()
-	return n.options.Store.SaveState(ctx, s.Document(), stamp)
+	return n.options.Store.State().Save(ctx, s.Document(), stamp)
 }
 
 // CheckDatabases finds a mismatch that Admit would refuse. A server that cannot be used is for its own checks to report.
 func (n *Node) CheckDatabases(ctx context.Context) []Finding {
 	loading, stop := context.WithTimeout(ctx, stateLimit)
 	defer stop()
-	if _, _, err := n.options.Store.LoadState(loading); err != nil {
+	if _, _, err := n.options.Store.State().Load(loading); err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, admitLimit)

@@ -129,20 +129,17 @@ func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, boun
 
 // planByCluster adds what the index itself shows: a mapping that the columns have outgrown, and changes made by hand.
 func (n *Node) planByCluster(ctx context.Context, plan IndexPlan, live Generation, bound Plan) (IndexPlan, error) {
-	if cluster, ok := n.options.Cluster.(model.Maintainer); ok {
-		if reason, err := cluster.RebuildReason(ctx, live, bound.Fields()); err != nil || reason != "" {
-			return rebuilding(plan, reason, bound), err
-		}
+	reason, err := n.options.Cluster.RebuildReason(ctx, live, bound.Fields())
+	if err != nil || reason != "" {
+		return rebuilding(plan, reason, bound), err
 	}
-	if cluster, ok := n.options.Cluster.(model.Amender); ok {
-		unmet, err := cluster.Unmet(ctx, live, n.options.Indexes[plan.Index])
-		if err != nil {
-			return plan, err
-		}
-		for _, change := range unmet {
-			if !slices.ContainsFunc(plan.Changes, func(c KeyChange) bool { return c.Key == change.Key }) {
-				plan.Changes = append(plan.Changes, change)
-			}
+	unmet, err := n.options.Cluster.Unmet(ctx, live, n.options.Indexes[plan.Index])
+	if err != nil {
+		return plan, err
+	}
+	for _, change := range unmet {
+		if !slices.ContainsFunc(plan.Changes, func(c KeyChange) bool { return c.Key == change.Key }) {
+			plan.Changes = append(plan.Changes, change)
 		}
 	}
 	if plan.Action == model.PlanNothing && len(plan.Changes)+len(plan.Reasons) > 0 {

@@ -113,7 +113,7 @@ type GenerationStatus struct {
 // Status reads the stored state, so it works with no process running.
 func (n *Node) Status(ctx context.Context) (Status, error) {
 	o := n.options
-	doc, _, err := o.Store.LoadState(ctx)
+	doc, _, err := o.Store.State().Load(ctx)
 	if err != nil {
 		return Status{}, err
 	}
@@ -188,8 +188,8 @@ func (n *Node) judge(ctx context.Context, s *state.State, status Status, failure
 			facts.Listed[alias] = index.RebuildReason
 		}
 	}
-	if store, keeps := n.options.Store.(model.OutageStore); keeps && (status.Leader == nil || time.Since(status.Leader.RenewedAt) > freshLease) {
-		if facts.MySQL, _, err = store.LoadOutage(ctx); err != nil {
+	if status.Leader == nil || time.Since(status.Leader.RenewedAt) > freshLease {
+		if facts.MySQL, _, err = n.options.Store.Outage().Load(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -78,15 +78,11 @@ func (n *Node) VerifyAgainst(ctx context.Context, alias, other string, progress 
 	if err != nil {
 		return Report{}, err
 	}
-	reader, ok := o.Cluster.(model.ForeignReader)
-	if !ok {
-		return Report{}, errors.New("this implementation of Cluster cannot read another index")
-	}
 	var foreign target.Foreign
-	if foreign.Pipelines, err = reader.PipelinesOf(alias, definition); err != nil {
+	if foreign.Pipelines, err = o.Cluster.PipelinesOf(alias, definition); err != nil {
 		return Report{}, err
 	}
-	if foreign.Index, err = reader.Resolve(ctx, other); err != nil {
+	if foreign.Index, err = o.Cluster.Resolve(ctx, other); err != nil {
 		return Report{}, err
 	}
 	source, err := o.Database.Connect(ctx, Position{})
@@ -172,7 +168,7 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *tar
 	if err := n.Admit(ctx); err != nil {
 		return err
 	}
-	doc, _, err := o.Store.LoadState(ctx)
+	doc, _, err := o.Store.State().Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -203,11 +199,10 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *tar
 // recallShards keeps a shard that the user can no longer see from passing for one that was dropped.
 func (n *Node) recallShards(ctx context.Context, g Generation, plan Plan) error {
 	sharded, hasShards := plan.(model.ShardedPlan)
-	store, keeps := n.options.Store.(model.RosterStore)
-	if !hasShards || !keeps {
+	if !hasShards {
 		return nil
 	}
-	rosters, _, err := store.LoadRosters(ctx)
+	rosters, _, err := n.options.Store.Rosters().Load(ctx)
 	if err != nil {
 		return err
 	}

@@ -211,9 +211,9 @@ func (f family) doubled() map[string][]string {
 	return holders
 }
 
-// MendAliases leaves on the live generation alone each alias that leads to
+// FixAliases leaves on the live generation alone each alias that leads to
 // several generations, where a search would find every row twice.
-func (c *Client) MendAliases(ctx context.Context, live model.Generation) error {
+func (c *Client) FixAliases(ctx context.Context, live model.Generation) error {
 	f, err := c.family(ctx, live.Alias)
 	if err != nil || !f.has(live.Index(), live.Alias) {
 		return err

@@ -35,7 +35,7 @@ func TestVersionsOrderWritesAndDeletes(t *testing.T) {
 	equal(t, verdicts(rejections), "0:superseded 2:superseded 4:superseded")
 	equal(t, []watermark.Version{rejections[0].Current, rejections[1].Current}, []watermark.Version{high, 24})
 
-	stored, err := r.Fetch(r.ctx, index, []string{"same", "gone", tricky})
+	stored, err := r.Fetch(r.ctx, index, []string{"same", "gone", tricky}, model.FetchOptions{})
 	must(t, err)
 	equal(t, stored, []model.Stored{{Body: []byte(`{"n":2}`), Version: 8}, {}, {Body: []byte(`{"n":1}`), Version: high}})
 }
@@ -54,7 +54,7 @@ func TestBadDocumentsAreRefusedAlone(t *testing.T) {
 	contains(t, rejections[0].Reason, "field [n]", "caused by", "many")
 	contains(t, rejections[2].Reason, "514 bytes")
 
-	stored, err := r.Fetch(r.ctx, index, []string{"", "lines", long, long[2:], "\xff"})
+	stored, err := r.Fetch(r.ctx, index, []string{"", "lines", long, long[2:], "\xff"}, model.FetchOptions{})
 	must(t, err)
 	equal(t, stored, []model.Stored{{}, {Body: []byte(`{ "n":1}`), Version: 8}, {}, {Body: []byte(`{}`), Version: 8}, {}})
 }
@@ -75,7 +75,7 @@ func TestIDsAndSourcesSurviveByteForByte(t *testing.T) {
 	must(t, err)
 	equal(t, rejections, nil)
 	for _, index := range []string{first, second.Index()} {
-		stored, err := r.Fetch(r.ctx, index, ids)
+		stored, err := r.Fetch(r.ctx, index, ids, model.FetchOptions{})
 		must(t, err)
 		equal(t, stored, slices.Repeat([]model.Stored{{Body: []byte(body), Version: 8}}, len(ids)))
 		must(t, r.Refresh(r.ctx, []string{index}))
@@ -96,7 +96,7 @@ func TestBlockedOrClosedIndexIsTriedAgain(t *testing.T) {
 		must(t, err)
 		equal(t, verdicts(rejections), "0:again 1:again")
 	}
-	_, err := r.Fetch(r.ctx, index, []string{"1"})
+	_, err := r.Fetch(r.ctx, index, []string{"1"}, model.FetchOptions{})
 	temporary(t, err)
 	_, err = r.listAll(index, model.Filter{}, 10)
 	temporary(t, err)

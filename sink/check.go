@@ -51,7 +51,7 @@ func (c *Client) Check(ctx context.Context, indexes map[string]model.Definition,
 	var ofState []model.Finding
 	var state model.State
 	if stateErr == nil {
-		state, _, stateErr = c.LoadState(ctx)
+		state, _, stateErr = c.State().Load(ctx)
 	}
 	switch subject := "elasticsearch state index"; {
 	case stateErr == nil:

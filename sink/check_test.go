@@ -46,7 +46,7 @@ func TestCheckFindsStrangersAndChangesNothing(t *testing.T) {
 	}
 
 	// Neither an index that a late write brought back nor an adoption may stop a run.
-	must(t, r.SaveState(r.ctx, model.State{Generations: []model.Generation{r.generation(1, "", "")}}, model.Stamp{}))
+	must(t, r.State().Save(r.ctx, model.State{Generations: []model.Generation{r.generation(1, "", "")}}, model.Stamp{}))
 	r.http("PUT", "/"+r.alias+"-000001", "") // as a write would create it, but with time for a busy master
 	equal(t, troubles(t, check(t, r.Client, r.alias)), "")
 	r.http("PUT", "/"+r.alias, "")

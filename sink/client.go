@@ -72,16 +72,8 @@ type Client struct {
 }
 
 var (
-	_ model.Cluster         = (*Client)(nil)
-	_ model.Store           = (*Client)(nil)
-	_ model.Maintainer      = (*Client)(nil)
-	_ model.BlockFinder     = (*Client)(nil)
-	_ model.BoundedFetcher  = (*Client)(nil)
-	_ model.Router          = (*Client)(nil)
-	_ model.Amender         = (*Client)(nil)
-	_ model.ForeignReader   = (*Client)(nil)
-	_ model.Previewer       = (*Client)(nil)
-	_ model.IdentifiedStore = (*Client)(nil)
+	_ model.Cluster = (*Client)(nil)
+	_ model.Store   = (*Client)(nil)
 )
 
 // New checks the options and returns a client. It makes no request.

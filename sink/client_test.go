@@ -106,7 +106,7 @@ func TestRotatedAPIKey(t *testing.T) {
 	client := newClient(t, Options{Name: "shop", URLs: []string{server.URL}, APIKey: "first", Login: l})
 	for _, step := range []struct{ saved, sent string }{{"first", "first"}, {"second\n", "second"}, {"", "second"}, {"not a key", "second"}, {"third", "third"}} {
 		must(t, os.WriteFile(path, []byte(step.saved), 0o600))
-		_, _, err := client.LoadState(t.Context())
+		_, _, err := client.State().Load(t.Context())
 		equal(t, <-received, "ApiKey "+step.sent)
 		contains(t, fmt.Sprint(err), "denied: ApiKey ***")
 	}

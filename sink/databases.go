@@ -8,7 +8,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline"
 )
 
-// StoreDatabases implements model.Maintainer.
+// StoreDatabases implements model.Cluster.
 func (c *Client) StoreDatabases(ctx context.Context, g pipeline.Generation, record model.Databases) error {
 	index, m, err := c.ownIndex(ctx, g)
 	if err != nil {

@@ -19,10 +19,28 @@ func (c *Client) upgraded(alias string, stored model.Definition, format int) mod
 	return c.variables.Conceal(stored, c.indexes[alias])
 }
 
+func (c *Client) upgradeState(state *model.State, format int) {
+	c.assignmentsAreOld.Store(format <= lastExpandedFormat && state.Checkpoint.Servers != nil)
+	for i, g := range state.Generations {
+		state.Generations[i].Definition = c.upgraded(g.Alias, g.Definition, format)
+	}
+}
+
+func (c *Client) upgradeInbox(inbox *model.Inbox, format int) {
+	for _, request := range inbox.Requests {
+		if request.Definition != nil {
+			*request.Definition = c.upgraded(request.Alias, *request.Definition, format)
+		}
+	}
+}
+
 // upgradeAssignments rewrites those of an earlier release, which would stay until their servers are next delegated.
 func (c *Client) upgradeAssignments(ctx context.Context, state model.State) error {
+	if !c.assignmentsAreOld.Load() {
+		return nil
+	}
 	for server := range state.Checkpoint.Servers {
-		assignment, stamp, err := c.LoadAssignment(ctx, server)
+		assignment, stamp, err := c.Assignment(server).Load(ctx)
 		if err != nil {
 			return err
 		}
@@ -32,9 +50,10 @@ func (c *Client) upgradeAssignments(ctx context.Context, state model.State) erro
 		for i, g := range assignment.Generations {
 			assignment.Generations[i].Definition = c.upgraded(g.Alias, g.Definition, lastExpandedFormat)
 		}
-		if err := c.SaveAssignment(ctx, server, assignment, stamp); err != nil && !errors.Is(err, model.ErrConflict) {
+		if err := c.Assignment(server).Save(ctx, assignment, stamp); err != nil && !errors.Is(err, model.ErrConflict) {
 			return err
 		}
 	}
+	c.assignmentsAreOld.Store(false)
 	return nil
 }

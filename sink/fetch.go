@@ -58,28 +58,14 @@ func newMgetBody(ids, routings []string) mgetBody {
 }
 
 // Fetch implements model.Cluster.
-func (c *Client) Fetch(ctx context.Context, index string, ids []string) ([]model.Stored, error) {
-	return c.fetch(ctx, index, ids, fetchOptions{})
-}
-
-// FetchVersions is Fetch with an empty object for each body.
-func (c *Client) FetchVersions(ctx context.Context, index string, ids []string) ([]model.Stored, error) {
-	return c.fetch(ctx, index, ids, fetchOptions{withoutSource: true})
-}
-
-// FetchWithin is Fetch, but returns model.ErrBatchTooLarge once the answer passes maxBytes.
-func (c *Client) FetchWithin(ctx context.Context, index string, ids []string, maxBytes int64) ([]model.Stored, error) {
-	return c.fetch(ctx, index, ids, fetchOptions{maxBytes: maxBytes})
-}
-
-func (c *Client) fetch(ctx context.Context, index string, ids []string, options fetchOptions) ([]model.Stored, error) {
+func (c *Client) Fetch(ctx context.Context, index string, ids []string, options model.FetchOptions) ([]model.Stored, error) {
 	possible := make([]string, 0, len(ids))
 	for _, id := range ids {
 		if idProblem(id) == "" {
 			possible = append(possible, id)
 		}
 	}
-	documents, err := c.get(ctx, index, possible, options)
+	documents, err := c.get(ctx, index, possible, fetchOptions{withoutSource: options.WithoutBodies, maxBytes: options.MaxBytes})
 	if err != nil {
 		return nil, wrap(err, "read from %s", index)
 	}

@@ -102,7 +102,7 @@ func TestPartialReadsAreErrors(t *testing.T) {
 		temporary(t, err)
 	}
 	for _, reply := range []string{`{}`, `{"docs":[{"_id":"1"}]}`, `{"docs":[{"_id":"2","found":false}]}`, `{"docs":[{"_id":"1","found":true}]}`} {
-		_, err := fake(t, always(200, reply)).Fetch(t.Context(), "i", []string{"1"})
+		_, err := fake(t, always(200, reply)).Fetch(t.Context(), "i", []string{"1"}, model.FetchOptions{})
 		temporary(t, err)
 	}
 	half := fake(t, func(path, _ string) (int, string) {

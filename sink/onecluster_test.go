@@ -47,7 +47,7 @@ func TestNodeThatJoinsAnotherClusterLaterGetsNoRequest(t *testing.T) {
 	_, err := c.cluster.admit(r.ctx, c.cluster.nodes[1])
 	misconfigured(t, err, "elasticsearch.url", "in cluster elsewhere")
 	for range 2 {
-		misconfigured(t, c.SaveState(r.ctx, model.State{}, model.Stamp{}), "elasticsearch.url", "in cluster elsewhere")
+		misconfigured(t, c.State().Save(r.ctx, model.State{}, model.Stamp{}), "elasticsearch.url", "in cluster elsewhere")
 	}
 }
 

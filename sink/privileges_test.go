@@ -32,7 +32,7 @@ func TestLeastPrivilegesAndRequestLimit(t *testing.T) {
 
 	r.Client = r.signIn("least", password)
 	equal(t, troubles(t, check(t, r.Client, r.alias)), unrehearsed)
-	must(t, r.SaveState(r.ctx, model.State{}, model.Stamp{}))
+	must(t, r.State().Save(r.ctx, model.State{}, model.Stamp{}))
 	must(t, r.RecordFailures(r.ctx, failure("i", "1", 8)))
 	must(t, r.ClearFailures(r.ctx, r.failures("i")))
 	g := r.generation(1, "", "")

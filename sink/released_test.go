@@ -64,28 +64,24 @@ func TestReleasedStateIndexOpensWhole(t *testing.T) {
 		for id := range released.Documents {
 			switch {
 			case id == stateID:
-				rewrite(r, id, r.LoadState)
+				rewrite(r, id, r.State().Load)
 			case id == inboxID:
-				rewrite(r, id, r.LoadInbox)
+				rewrite(r, id, r.Inbox().Load)
 			case id == rostersID:
-				rewrite(r, id, r.LoadRosters)
+				rewrite(r, id, r.Rosters().Load)
 			case id == outageID:
-				rewrite(r, id, r.LoadOutage)
+				rewrite(r, id, r.Outage().Load)
 			case id == delegatesID:
-				rewrite(r, id, r.LoadDelegates)
+				rewrite(r, id, r.Delegates().Load)
 			case strings.HasPrefix(id, assignmentPrefix):
-				rewrite(r, id, func(ctx context.Context) (model.Assignment, model.Stamp, error) {
-					return r.LoadAssignment(ctx, strings.TrimPrefix(id, assignmentPrefix))
-				})
+				rewrite(r, id, r.Assignment(strings.TrimPrefix(id, assignmentPrefix)).Load)
 			case strings.HasPrefix(id, outcomePrefix):
-				rewrite(r, id, func(ctx context.Context) (model.Outcome, model.Stamp, error) {
-					return r.LoadOutcome(ctx, strings.TrimPrefix(id, outcomePrefix))
-				})
+				rewrite(r, id, r.Outcome(strings.TrimPrefix(id, outcomePrefix)).Load)
 			default:
 				listedFailures++
 			}
 		}
-		state, _, err := r.LoadState(r.ctx)
+		state, _, err := r.State().Load(r.ctx)
 		must(r.t, err)
 		var failures []model.Failure
 		for _, g := range state.Generations {
@@ -151,8 +147,8 @@ func TestEverythingIsWrittenInTheNewestFormat(t *testing.T) {
 	r := newRig(t)
 	g := r.generation(1, "", "")
 	must(t, r.Create(r.ctx, g, nil))
-	must(t, r.SaveState(r.ctx, model.State{}, model.Stamp{}))
-	must(t, r.SaveInbox(r.ctx, model.Inbox{}, model.Stamp{}))
+	must(t, r.State().Save(r.ctx, model.State{}, model.Stamp{}))
+	must(t, r.Inbox().Save(r.ctx, model.Inbox{}, model.Stamp{}))
 	state := r.stateIndex()
 	for _, path := range []string{g.Index() + "/_mapping", state + "/_mapping", state + "/_source/state", state + "/_source/inbox"} {
 		contains(t, r.http("GET", "/"+path, ""), writtenFormat)

@@ -107,19 +107,19 @@ func (c *Client) findRoutings(ctx context.Context, index string, shards, partiti
 }
 
 // Copies returns what each id has on the shards that the search reaches, refreshed or not.
-func (c *Client) Copies(ctx context.Context, index string, ids []string, search model.CopySearch) ([][]model.Copy, error) {
+func (c *Client) Copies(ctx context.Context, index string, ids, routings []string, search model.FetchOptions) ([][]model.Copy, error) {
 	var places []int
 	for i, id := range ids {
 		if idProblem(id) == "" {
 			places = append(places, i)
 		}
 	}
-	copies, size, each := make([][]model.Copy, len(ids)), int64(0), len(search.Routings)
+	copies, size, each := make([][]model.Copy, len(ids)), int64(0), len(routings)
 	for chunk := range slices.Chunk(places, max(1, maxGets/max(1, each))) {
 		options := fetchOptions{withoutSource: search.WithoutBodies, maxBytes: search.MaxBytes}
 		var asked []string
 		for _, place := range chunk {
-			asked, options.routings = append(asked, slices.Repeat(ids[place:place+1], each)...), append(options.routings, search.Routings...)
+			asked, options.routings = append(asked, slices.Repeat(ids[place:place+1], each)...), append(options.routings, routings...)
 		}
 		documents, err := c.get(ctx, index, asked, options)
 		if err != nil {

@@ -13,11 +13,14 @@ import (
 )
 
 const (
-	statePrefix = "tidemark-"
-	stateID     = "state"
-	inboxID     = "inbox"
-	rostersID   = "shards"
-	outageID    = "outage"
+	statePrefix      = "tidemark-"
+	stateID          = "state"
+	inboxID          = "inbox"
+	rostersID        = "shards"
+	outageID         = "outage"
+	delegatesID      = "delegates"
+	assignmentPrefix = "assignment-"
+	outcomePrefix    = "outcome-"
 )
 
 func (c *Client) stateIndex() string { return statePrefix + c.name }
@@ -99,8 +102,8 @@ func (c *Client) Prepare(ctx context.Context) error {
 	return wrap(c.updateAliases(ctx, []aliasAction{addAlias(c.stateIndex(), c.stateAlias(), nil)}), "add alias %s", c.stateAlias())
 }
 
-// StateIdentity returns a text that changes when the state index is created again or restored.
-func (c *Client) StateIdentity(ctx context.Context) (string, error) {
+// Identity returns a text that changes when the state index is created again or restored.
+func (c *Client) Identity(ctx context.Context) (string, error) {
 	index, err := c.stateOutline(ctx)
 	return index.identity(), err
 }
@@ -153,66 +156,57 @@ func (c *Client) createStateIndex(ctx context.Context) error {
 	})
 }
 
-// LoadState implements model.Store.
-func (c *Client) LoadState(ctx context.Context) (model.State, model.Stamp, error) {
-	r, stamp, err := loadWithFormat[model.State](ctx, c, stateID)
-	c.assignmentsAreOld.Store(r.Format <= lastExpandedFormat && r.Value.Checkpoint.Servers != nil)
-	for i, g := range r.Value.Generations {
-		r.Value.Generations[i].Definition = c.upgraded(g.Alias, g.Definition, r.Format)
+// slot is a document of the state index. It implements model.Record.
+type slot[T any] struct {
+	c  *Client
+	id string
+	// upgrade and beforeSave may be nil.
+	upgrade    func(value *T, format int)
+	beforeSave func(ctx context.Context, value T) error
+}
+
+// State implements model.Store, as do the records below.
+func (c *Client) State() model.Record[model.State] {
+	return slot[model.State]{c, stateID, c.upgradeState, c.upgradeAssignments}
+}
+
+func (c *Client) Inbox() model.Record[model.Inbox] {
+	return slot[model.Inbox]{c: c, id: inboxID, upgrade: c.upgradeInbox}
+}
+
+func (c *Client) Rosters() model.Record[map[string]model.Roster] {
+	return slot[map[string]model.Roster]{c: c, id: rostersID}
+}
+
+func (c *Client) Outage() model.Record[model.Outage] { return slot[model.Outage]{c: c, id: outageID} }
+
+func (c *Client) Delegates() model.Record[model.Delegates] {
+	return slot[model.Delegates]{c: c, id: delegatesID}
+}
+
+func (c *Client) Assignment(server string) model.Record[model.Assignment] {
+	return slot[model.Assignment]{c: c, id: assignmentPrefix + server}
+}
+
+func (c *Client) Outcome(server string) model.Record[model.Outcome] {
+	return slot[model.Outcome]{c: c, id: outcomePrefix + server}
+}
+
+func (s slot[T]) Load(ctx context.Context) (T, model.Stamp, error) {
+	r, stamp, err := loadWithFormat[T](ctx, s.c, s.id)
+	if s.upgrade != nil {
+		s.upgrade(&r.Value, r.Format)
 	}
 	return r.Value, stamp, err
 }
 
-// SaveState implements model.Store.
-func (c *Client) SaveState(ctx context.Context, state model.State, loaded model.Stamp) error {
-	if c.assignmentsAreOld.Load() {
-		if err := c.upgradeAssignments(ctx, state); err != nil {
+func (s slot[T]) Save(ctx context.Context, value T, loaded model.Stamp) error {
+	if s.beforeSave != nil {
+		if err := s.beforeSave(ctx, value); err != nil {
 			return err
 		}
-		c.assignmentsAreOld.Store(false)
 	}
-	return save(ctx, c, stateID, state, loaded)
-}
-
-// LoadInbox implements model.Store.
-func (c *Client) LoadInbox(ctx context.Context) (model.Inbox, model.Stamp, error) {
-	r, stamp, err := loadWithFormat[model.Inbox](ctx, c, inboxID)
-	for _, request := range r.Value.Requests {
-		if request.Definition != nil {
-			*request.Definition = c.upgraded(request.Alias, *request.Definition, r.Format)
-		}
-	}
-	return r.Value, stamp, err
-}
-
-// SaveInbox implements model.Store.
-func (c *Client) SaveInbox(ctx context.Context, inbox model.Inbox, loaded model.Stamp) error {
-	return save(ctx, c, inboxID, inbox, loaded)
-}
-
-// LoadRosters implements model.RosterStore.
-func (c *Client) LoadRosters(ctx context.Context) (map[string]model.Roster, model.Stamp, error) {
-	return load[map[string]model.Roster](ctx, c, rostersID)
-}
-
-// SaveRosters implements model.RosterStore.
-func (c *Client) SaveRosters(ctx context.Context, rosters map[string]model.Roster, loaded model.Stamp) error {
-	return save(ctx, c, rostersID, rosters, loaded)
-}
-
-// LoadOutage implements model.OutageStore.
-func (c *Client) LoadOutage(ctx context.Context) (model.Outage, model.Stamp, error) {
-	return load[model.Outage](ctx, c, outageID)
-}
-
-// SaveOutage implements model.OutageStore.
-func (c *Client) SaveOutage(ctx context.Context, outage model.Outage, loaded model.Stamp) error {
-	return save(ctx, c, outageID, outage, loaded)
-}
-
-func load[T any](ctx context.Context, c *Client, id string) (T, model.Stamp, error) {
-	r, stamp, err := loadWithFormat[T](ctx, c, id)
-	return r.Value, stamp, err
+	return save(ctx, s.c, s.id, value, loaded)
 }
 
 func loadWithFormat[T any](ctx context.Context, c *Client, id string) (value record[T], stamp model.Stamp, err error) {

@@ -51,21 +51,21 @@ func TestStateAndInboxAreCompareAndSet(t *testing.T) {
 	equal(t, r.settings(r.stateIndex(), "number_of_shards", "auto_expand_replicas"), "1,0-1")
 
 	want := model.State{Revision: 1<<63 + 1, LastNumbers: map[string]int{"": 1, "a.b": 2, "a": 3}}
-	must(t, r.SaveState(r.ctx, want, model.Stamp{}))
-	conflict(t, r.SaveState(r.ctx, model.State{}, model.Stamp{}))
-	got, first, err := r.LoadState(r.ctx)
+	must(t, r.State().Save(r.ctx, want, model.Stamp{}))
+	conflict(t, r.State().Save(r.ctx, model.State{}, model.Stamp{}))
+	got, first, err := r.State().Load(r.ctx)
 	must(t, err)
 	equal(t, got, want)
-	must(t, r.SaveState(r.ctx, model.State{Revision: 2}, first))
-	conflict(t, r.SaveState(r.ctx, model.State{Revision: 3}, first))
+	must(t, r.State().Save(r.ctx, model.State{Revision: 2}, first))
+	conflict(t, r.State().Save(r.ctx, model.State{Revision: 3}, first))
 
-	_, stamp, err := r.LoadInbox(r.ctx)
+	_, stamp, err := r.Inbox().Load(r.ctx)
 	must(t, err)
 	equal(t, stamp, model.Stamp{})
 	posted := model.Inbox{Requests: []model.Request{{ID: "1", Action: model.AskWait}}}
-	must(t, r.SaveInbox(r.ctx, posted, stamp))
-	conflict(t, r.SaveInbox(r.ctx, model.Inbox{}, stamp))
-	inbox, _, err := r.LoadInbox(r.ctx)
+	must(t, r.Inbox().Save(r.ctx, posted, stamp))
+	conflict(t, r.Inbox().Save(r.ctx, model.Inbox{}, stamp))
+	inbox, _, err := r.Inbox().Load(r.ctx)
 	must(t, err)
 	equal(t, inbox, posted)
 	equal(t, r.counts(), map[string]int{})
@@ -73,12 +73,12 @@ func TestStateAndInboxAreCompareAndSet(t *testing.T) {
 
 func TestDeletedStateIndexComesBackWhole(t *testing.T) {
 	r := newRig(t)
-	must(t, r.SaveState(r.ctx, model.State{Revision: 1}, model.Stamp{}))
-	_, old, err := r.LoadState(r.ctx)
+	must(t, r.State().Save(r.ctx, model.State{Revision: 1}, model.Stamp{}))
+	_, old, err := r.State().Load(r.ctx)
 	must(t, err)
 	r.http("DELETE", "/"+r.stateIndex(), "")
 
-	state, stamp, err := r.LoadState(r.ctx)
+	state, stamp, err := r.State().Load(r.ctx)
 	must(t, err)
 	equal(t, state, model.State{})
 	equal(t, stamp, model.Stamp{})
@@ -87,7 +87,7 @@ func TestDeletedStateIndexComesBackWhole(t *testing.T) {
 	must(t, r.ClearFailures(r.ctx, failure("i", "1", 8)))
 	equal(t, r.http("GET", "/"+r.stateIndex()+"*", ""), "{}")
 
-	conflict(t, r.SaveState(r.ctx, model.State{Revision: 2}, old))
+	conflict(t, r.State().Save(r.ctx, model.State{Revision: 2}, old))
 	must(t, r.Prepare(r.ctx))
 	for _, lost := range []string{"", "/_alias/" + r.stateAlias()} {
 		r.http("DELETE", "/"+r.stateIndex()+lost, "")
@@ -99,12 +99,12 @@ func TestDeletedStateIndexComesBackWhole(t *testing.T) {
 func TestForeignStateIndexIsNeverWritten(t *testing.T) {
 	r := newRig(t)
 	r.http("PUT", "/"+r.stateIndex()+"/_doc/state?refresh=true", `{"generation":"theirs"}`)
-	_, _, err := r.LoadState(r.ctx)
+	_, _, err := r.State().Load(r.ctx)
 	misconfigured(t, err, "name", r.stateIndex())
 	_, err = r.CountFailures(r.ctx)
 	misconfigured(t, err, "name")
 	misconfigured(t, r.Prepare(r.ctx), "name")
-	misconfigured(t, r.SaveInbox(r.ctx, model.Inbox{}, model.Stamp{}), "name")
+	misconfigured(t, r.Inbox().Save(r.ctx, model.Inbox{}, model.Stamp{}), "name")
 	misconfigured(t, r.RecordFailures(r.ctx, failure("i", "1", 8)), "name")
 	equal(t, troubles(t, r.Check(r.ctx, nil, nil)), "error elasticsearch state index")
 	must(t, r.Refresh(r.ctx, []string{r.stateIndex()}))
@@ -115,7 +115,7 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 	r := newRig(t)
 	must(t, r.Prepare(r.ctx))
 	r.http("PUT", "/"+r.stateIndex()+"/_doc/state?refresh=true", `{"format":4,"generation":"i","key":"k","value":[]}`)
-	_, _, err := r.LoadState(r.ctx)
+	_, _, err := r.State().Load(r.ctx)
 	fatal(t, err, "format 4", "upgrade")
 	fatal(t, r.Failures(r.ctx, "i", func([]model.Failure) error { return nil }), "format 4")
 	r.http("PUT", "/"+r.stateIndex()+"/_mapping", `{"_meta":{"tidemark":{"format":4,"pipeline":"`+r.name+`"}}}`)
@@ -126,12 +126,12 @@ func TestUnreachableStateIsNotMissingState(t *testing.T) {
 	r := newRig(t)
 	r.http("PUT", "/"+r.stateIndex()+"?wait_for_active_shards=0", `{"settings":{"routing.allocation.require._name":"no such node"}}`)
 	for _, c := range []*Client{r.Client, fake(t, always(404, "<html>no such page")), fake(t, always(200, "{}"))} {
-		_, _, err := c.LoadState(r.ctx)
+		_, _, err := c.State().Load(r.ctx)
 		temporary(t, err)
 		_, err = c.CountFailures(r.ctx)
 		temporary(t, err)
 	}
-	temporary(t, fake(t, always(200, "{}")).SaveState(r.ctx, model.State{}, model.Stamp{}))
+	temporary(t, fake(t, always(200, "{}")).State().Save(r.ctx, model.State{}, model.Stamp{}))
 }
 
 func TestFailuresYieldOnlyToEqualOrHigherVersions(t *testing.T) {

@@ -60,9 +60,9 @@ func (h hazards) corrections(own object) object {
 	return corrections
 }
 
-// MendSettings undoes the settings of a generation that can lose documents,
+// FixSettings undoes the settings of a generation that can lose documents,
 // unless its definition asks for them. It reports whether some may be lost already.
-func (c *Client) MendSettings(ctx context.Context, g model.Generation) (lossy bool, err error) {
+func (c *Client) FixSettings(ctx context.Context, g model.Generation) (lossy bool, err error) {
 	own, err := flatSettings(g.Definition.Settings)
 	if err != nil {
 		return false, err

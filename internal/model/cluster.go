@@ -2,25 +2,50 @@ package model
 
 import (
 	"context"
-	"time"
 
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// Cluster is the search cluster's side of the work. Each call is one attempt.
+// Cluster is the search cluster. Each call is one attempt.
 type Cluster interface {
+	DocumentWriter
+	DocumentReader
+	IndexManager
+	IndexInspector
+}
+
+// CopyFinder finds a document whose routing is not known.
+type CopyFinder interface {
+	// ShardRoutings returns routings that between them take any id to every shard of the index, once each.
+	ShardRoutings(ctx context.Context, index string) ([]string, error)
+	// Copies returns what each id has on the shards that the routings lead to, refreshed or not.
+	Copies(ctx context.Context, index string, ids, routings []string, options FetchOptions) ([][]Copy, error)
+}
+
+// DocumentWriter writes documents. In a routed index, that takes finding their older copies.
+type DocumentWriter interface {
+	CopyFinder
 	// Write sends Put and Delete events and returns those that did not succeed.
 	Write(ctx context.Context, events []Event) ([]Rejection, error)
+}
+
+// DocumentReader reads an index's documents, so that they can be compared with MySQL.
+type DocumentReader interface {
+	CopyFinder
 	// Fetch returns the stored state of each id, in order, refreshed or not.
-	Fetch(ctx context.Context, index string, ids []string) ([]Stored, error)
+	Fetch(ctx context.Context, index string, ids []string, options FetchOptions) ([]Stored, error)
 	// List returns the next ids that match filter, as of the last refresh.
 	List(ctx context.Context, index string, filter Filter, cursor ListCursor, limit int) ([]string, ListCursor, error)
 	Count(ctx context.Context, index string) (int64, error)
 	Refresh(ctx context.Context, indexes []string) error
+	Storage(ctx context.Context, index string) (Storage, error)
+	// Preview runs ingest pipelines over the bodies and stores nothing. A document
+	// that is dropped comes back with no body, and one that cannot pass with a Failure.
+	Preview(ctx context.Context, index string, pipelines, ids []string, documents []Document) ([]Document, error)
+}
 
-	// Describe returns every index that has the alias, its name, or the name
-	// of one of its generations.
-	Describe(ctx context.Context, alias string) ([]IndexInfo, error)
+// IndexManager creates, changes and deletes the indexes of generations.
+type IndexManager interface {
 	// Create makes the generation's index. One that is Building gets settings
 	// for a fast load, which FinishLoading undoes.
 	Create(ctx context.Context, generation Generation, fields []Field) error
@@ -31,6 +56,60 @@ type Cluster interface {
 	// index that has the alias's name.
 	PointAlias(ctx context.Context, generation Generation, replace bool) error
 	DeleteIndex(ctx context.Context, index string) error
+	// Amend gives the index the dynamic settings and the aliases of next. It can be repeated.
+	Amend(ctx context.Context, g Generation, next Definition) error
+	// StoreDefinition puts the generation's definition in its index's _meta, unless it is there.
+	StoreDefinition(ctx context.Context, g Generation) error
+	// StoreDatabases does the same with the record of what the pipeline follows.
+	StoreDatabases(ctx context.Context, g Generation, record Databases) error
+	// FixSettings undoes the settings that put documents at risk, and reports whether one may have lost some.
+	FixSettings(ctx context.Context, g Generation) (lossy bool, err error)
+	// FixAliases takes an alias that leads to several generations off all but the live one.
+	FixAliases(ctx context.Context, live Generation) error
+}
+
+// IndexInspector tells what indexes are like now: a template or a person may have changed them.
+type IndexInspector interface {
+	// Describe returns every index that has the alias, its name, or the name of one of its generations.
+	Describe(ctx context.Context, alias string) ([]IndexInfo, error)
+	// Blocks gives the cause for each of the indexes that is blocked, closed or red.
+	Blocks(ctx context.Context, indexes []string) (map[string]Block, error)
+	// RebuildReason says why the generation's mapping does not fit the fields, or returns "".
+	RebuildReason(ctx context.Context, g Generation, fields []Field) (string, error)
+	// Outgrown describes the fields whose values the generation's mapping cannot hold, or returns "".
+	Outgrown(ctx context.Context, g Generation, fields []Field) (string, error)
+	// Unmet returns the dynamic settings and the aliases of next that the generation's index lacks.
+	Unmet(ctx context.Context, g Generation, next Definition) ([]KeyChange, error)
+	// Resolve returns the one index that has the name or the alias. It returns a
+	// ConfigError at AgainstKey if there is none whose documents can be read.
+	Resolve(ctx context.Context, name string) (string, error)
+	// PipelinesOf returns the ingest pipelines that the definition names, in order.
+	PipelinesOf(alias string, definition Definition) ([]string, error)
+}
+
+// FetchOptions says how much of the documents to read.
+type FetchOptions struct {
+	// WithoutBodies gives an empty object for each body.
+	WithoutBodies bool
+	// MaxBytes is the size past which the result is ErrBatchTooLarge. Zero is no limit.
+	MaxBytes int64
+}
+
+// Copy is a document on one shard.
+type Copy struct {
+	Stored
+	// Via is the routing that led to it.
+	Via string
+}
+
+// Storage is how an index alters its documents.
+type Storage struct {
+	// Pipelines are the ingest pipelines, in the order in which they run.
+	Pipelines []string
+	// Includes and Excludes are the patterns that trim _source.
+	Includes, Excludes []string
+	// Vectors are the paths of fields that may come back as float32, or not at all.
+	Vectors []string
 }
 
 // Verdict says what to do about an event that was not written.
@@ -98,38 +177,4 @@ type IndexInfo struct {
 	MayBeCopy bool
 	// OtherPipeline marks an index that a pipeline of another name created.
 	OtherPipeline bool
-}
-
-// Store keeps the pipeline's own records. Each call is one attempt.
-type Store interface {
-	// Prepare creates the store if it is missing.
-	Prepare(ctx context.Context) error
-	// LoadState and LoadInbox return zero values when nothing is stored.
-	LoadState(ctx context.Context) (State, Stamp, error)
-	// SaveState and SaveInbox return ErrConflict unless the stamp is current.
-	SaveState(ctx context.Context, state State, loaded Stamp) error
-	LoadInbox(ctx context.Context) (Inbox, Stamp, error)
-	SaveInbox(ctx context.Context, inbox Inbox, loaded Stamp) error
-
-	// RecordFailures and ClearFailures leave records of a higher version alone.
-	RecordFailures(ctx context.Context, failures []Failure) error
-	ClearFailures(ctx context.Context, failures []Failure) error
-	// Failures visits one generation's failures a page at a time.
-	Failures(ctx context.Context, index string, visit func([]Failure) error) error
-	// CountFailures counts by generation.
-	CountFailures(ctx context.Context) (map[string]int, error)
-}
-
-// Stamp identifies one write of a stored document. Zero means that there is none.
-type Stamp struct {
-	Term, Sequence int
-}
-
-// Failure is a document that could not be written.
-type Failure struct {
-	Index   string            `json:"index"`
-	ID      string            `json:"id"`
-	Version watermark.Version `json:"version"`
-	Reason  string            `json:"reason"`
-	Time    time.Time         `json:"time"`
 }

@@ -29,17 +29,6 @@ type SharedPublisher interface {
 	Observe(ctx context.Context, ends []int64) error
 }
 
-// DelegateStore is a Store through which a leader and its delegates talk. Each Save
-// returns ErrConflict unless the stamp is current.
-type DelegateStore interface {
-	LoadDelegates(ctx context.Context) (Delegates, Stamp, error)
-	SaveDelegates(ctx context.Context, delegates Delegates, loaded Stamp) error
-	LoadAssignment(ctx context.Context, server string) (Assignment, Stamp, error)
-	SaveAssignment(ctx context.Context, server string, assignment Assignment, loaded Stamp) error
-	LoadOutcome(ctx context.Context, server string) (Outcome, Stamp, error)
-	SaveOutcome(ctx context.Context, server string, outcome Outcome, loaded Stamp) error
-}
-
 // Delegates lists the processes that offer to capture a server for the leader, and those that it chose.
 type Delegates struct {
 	Offers map[string]Offer `json:"offers,omitempty"`

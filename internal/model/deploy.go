@@ -1,7 +1,6 @@
 package model
 
 import (
-	"context"
 	"time"
 )
 
@@ -61,23 +60,6 @@ type KeyChange struct {
 	From    string `json:"from"`
 	To      string `json:"to"`
 	InPlace bool   `json:"in_place"`
-}
-
-// Amender is a Cluster that can change an index without a rebuild.
-type Amender interface {
-	// Unmet returns the dynamic settings and the aliases of next that the generation's index lacks.
-	Unmet(ctx context.Context, g Generation, next Definition) ([]KeyChange, error)
-	// Amend gives the index the dynamic settings and the aliases of next. It can be repeated.
-	Amend(ctx context.Context, g Generation, next Definition) error
-}
-
-// ForeignReader is a Cluster whose every index can be compared with a definition.
-type ForeignReader interface {
-	// Resolve returns the one index that has the name or the alias. It returns a
-	// ConfigError at AgainstKey if there is none whose documents can be read.
-	Resolve(ctx context.Context, name string) (string, error)
-	// PipelinesOf returns the ingest pipelines that the definition names, in order.
-	PipelinesOf(alias string, definition Definition) ([]string, error)
 }
 
 // AgainstKey is the key of a ConfigError about the other index of a comparison.

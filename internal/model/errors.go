@@ -153,3 +153,9 @@ func RefusesCertificate(err error) bool {
 func EndsTerm(err error) bool {
 	return errors.Is(err, ErrReplan) || errors.Is(err, ErrEventsLost) || errors.Is(err, ErrDeposed) || errors.Is(err, watermark.ErrEpochSpent)
 }
+
+// AnsweredError is an error that can tell whether the cluster is done with the request.
+type AnsweredError interface {
+	error
+	Answered() bool
+}

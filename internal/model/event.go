@@ -92,6 +92,8 @@ type Sink interface {
 	// Apply returns once every event is written or listed as a failure. It
 	// calls stillOwner before each request and stops if that fails.
 	Apply(ctx context.Context, events []Event, stillOwner func(context.Context) error) error
-	// ReportGap stores the fact that events were lost, for the leader to mend.
+	// ReportGap stores the fact that events were lost, so that the leader reconciles.
 	ReportGap(ctx context.Context, reason string) error
+	// ExpectLateWrites says that the partition's last sink may have left a write on its way.
+	ExpectLateWrites()
 }

@@ -24,14 +24,6 @@ func (o Outage) Outlasts(lease Lease) bool {
 	return o.Seen.After(lease.RenewedAt) && time.Since(o.Seen) < outageMaxAge
 }
 
-// OutageStore is a Store that keeps why MySQL lets no term begin. That is kept apart
-// from the state, because candidates take any change of the state for a leader's renewal.
-type OutageStore interface {
-	LoadOutage(ctx context.Context) (Outage, Stamp, error)
-	// SaveOutage returns ErrConflict unless the stamp is current.
-	SaveOutage(ctx context.Context, outage Outage, loaded Stamp) error
-}
-
 // RefusalError is the error of a server that was reached, and cannot be used.
 type RefusalError struct {
 	Err error

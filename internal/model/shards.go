@@ -108,13 +108,6 @@ type ShardedPlan interface {
 	Duplicates(ctx context.Context, pageSize int, pace func(rows int) error, visit func(ids []string) error) error
 }
 
-// RosterStore is a Store that keeps rosters, by their digests.
-type RosterStore interface {
-	LoadRosters(ctx context.Context) (map[string]Roster, Stamp, error)
-	// SaveRosters returns ErrConflict unless the stamp is current.
-	SaveRosters(ctx context.Context, rosters map[string]Roster, loaded Stamp) error
-}
-
 // ServersReporter is a Source of several servers.
 type ServersReporter interface{ Servers() []ServerHealth }
 

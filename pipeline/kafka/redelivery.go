@@ -130,8 +130,8 @@ func (a *assignment) resume(ctx context.Context) (logEnds []int64, err error) {
 
 // takeOver prepares a partition's sink for what its predecessors may have done.
 func (a *assignment) takeOver(ctx context.Context, i int, from position, logEnd int64, sink model.Sink) (redelivery, error) {
-	if h, ok := sink.(model.Successor); ok && from.interrupted(logEnd) {
-		h.ExpectLateWrites()
+	if from.interrupted(logEnd) {
+		sink.ExpectLateWrites()
 	}
 	d, err := a.transport.scanAheadForDeletes(ctx, a.partitions[i], from, from.redeliveryEnd(logEnd), len(a.partitions))
 	if err == nil && d.overflowed {

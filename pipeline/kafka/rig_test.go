@@ -191,6 +191,8 @@ func (s *recorder) Apply(ctx context.Context, events []model.Event, stillOwner f
 	return nil
 }
 
+func (*recorder) ExpectLateWrites() {}
+
 func (s *recorder) ReportGap(ctx context.Context, reason string) error {
 	if s.beforeGap != nil {
 		if err := s.beforeGap(ctx); err != nil {

@@ -48,7 +48,7 @@ func (c Config) storedFilter(topic string) func(context.Context, []model.Event) 
 		if epoch <= keptEpoch && time.Since(loaded) < stateMaxAge && !slices.ContainsFunc(events, kept.drops) {
 			return kept, nil
 		}
-		doc, _, err := c.Store.LoadState(ctx)
+		doc, _, err := c.Store.State().Load(ctx)
 		if err != nil {
 			return filter{}, err
 		}

@@ -24,7 +24,7 @@ func (s *Sink) reportForeignVersions(ctx context.Context, sent []model.Event, re
 			continue
 		}
 		if stored == nil {
-			loaded, _, err := s.config.Store.LoadState(ctx)
+			loaded, _, err := s.config.Store.State().Load(ctx)
 			if err != nil {
 				return err
 			}

@@ -34,7 +34,7 @@ type takeover struct {
 	deletes, routedPuts int
 }
 
-// ExpectLateWrites implements model.Successor.
+// ExpectLateWrites implements model.Sink.
 func (s *Sink) ExpectLateWrites() {
 	s.takeover = takeover{time.Now().Add(TakeoverPeriod), takeoverDeletes, takeoverDeletes}
 }

@@ -16,7 +16,7 @@ import (
 //   - A put looks on every shard first, and gives way to a newer copy.
 //   - Older copies are deleted after the put, so one that is refused loses nothing.
 type routedBatch struct {
-	cluster model.Cluster
+	cluster model.DocumentWriter
 	events  []model.Event
 	// first are the events' own writes. cleanup follows for the puts that succeed.
 	first, cleanup []part
@@ -32,7 +32,7 @@ type part struct {
 }
 
 // route is Cluster.Write for indexes that may be routed.
-func route(ctx context.Context, cluster model.Cluster, events []model.Event, routed map[string]bool, stillOwner func(context.Context) error) ([]model.Rejection, error) {
+func route(ctx context.Context, cluster model.DocumentWriter, events []model.Event, routed map[string]bool, stillOwner func(context.Context) error) ([]model.Rejection, error) {
 	if len(routed) == 0 || !slices.ContainsFunc(events, func(e model.Event) bool { return routed[e.Index] }) {
 		return cluster.Write(ctx, events)
 	}
@@ -79,11 +79,7 @@ func (b *routedBatch) plan(ctx context.Context, routed map[string]bool) error {
 }
 
 func (b *routedBatch) planIndex(ctx context.Context, index string, items []int) error {
-	router, err := model.RouterOf(b.cluster)
-	if err != nil {
-		return err
-	}
-	routings, err := router.ShardRoutings(ctx, index)
+	routings, err := b.cluster.ShardRoutings(ctx, index)
 	if err != nil {
 		return err
 	}
@@ -95,7 +91,7 @@ func (b *routedBatch) planIndex(ctx context.Context, index string, items []int) 
 	}
 	copies := make([][]model.Copy, len(ids))
 	if len(routings) > 1 { // on a single shard, a put replaces whatever is there
-		if copies, err = router.Copies(ctx, index, ids, model.CopySearch{Routings: routings, WithoutBodies: true}); err != nil {
+		if copies, err = b.cluster.Copies(ctx, index, ids, routings, model.FetchOptions{WithoutBodies: true}); err != nil {
 			return err
 		}
 	}

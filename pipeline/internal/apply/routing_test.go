@@ -11,7 +11,6 @@ import (
 
 // shardedID is one id on two shards. A slot with no body is a delete that the shard remembers.
 type shardedID struct {
-	model.Cluster
 	slots [2]model.Stored
 	// busy says whether to turn a write away.
 	busy func() bool
@@ -23,10 +22,10 @@ func (*shardedID) ShardRoutings(context.Context, string) ([]string, error) {
 	return []string{"0", "1"}, nil
 }
 
-func (s *shardedID) Copies(_ context.Context, _ string, ids []string, search model.CopySearch) ([][]model.Copy, error) {
+func (s *shardedID) Copies(_ context.Context, _ string, ids, routings []string, _ model.FetchOptions) ([][]model.Copy, error) {
 	copies := make([][]model.Copy, len(ids))
 	for i := range ids {
-		for _, via := range search.Routings {
+		for _, via := range routings {
 			if stored := *s.slot(via); stored.Body != nil {
 				copies[i] = append(copies[i], model.Copy{Stored: stored, Via: via})
 			}

@@ -21,7 +21,7 @@ const refusalTries = 2
 
 // Config is what the sinks of one process share.
 type Config struct {
-	Cluster  model.Cluster
+	Cluster  model.DocumentWriter
 	Store    model.Store
 	Inbox    *inbox.Inbox
 	Counters *Counters

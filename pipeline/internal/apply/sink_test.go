@@ -27,16 +27,24 @@ type reports struct {
 	count int
 }
 
-func (r *reports) LoadState(context.Context) (model.State, model.Stamp, error) {
-	return model.State{Epoch: r.epoch}, model.Stamp{Term: 1}, nil
+func (r *reports) State() model.Record[model.State] {
+	return fixedRecord[model.State]{value: model.State{Epoch: r.epoch}}
 }
 
-func (*reports) LoadInbox(context.Context) (model.Inbox, model.Stamp, error) {
-	return model.Inbox{}, model.Stamp{Term: 1}, nil
+func (r *reports) Inbox() model.Record[model.Inbox] { return fixedRecord[model.Inbox]{saves: &r.count} }
+
+// fixedRecord keeps its value, and counts the saves.
+type fixedRecord[T any] struct {
+	value T
+	saves *int
 }
 
-func (r *reports) SaveInbox(context.Context, model.Inbox, model.Stamp) error {
-	r.count++
+func (r fixedRecord[T]) Load(context.Context) (T, model.Stamp, error) {
+	return r.value, model.Stamp{Term: 1}, nil
+}
+
+func (r fixedRecord[T]) Save(context.Context, T, model.Stamp) error {
+	*r.saves++
 	return nil
 }
 

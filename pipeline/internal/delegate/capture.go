@@ -79,7 +79,7 @@ func (c *capture) run(ctx context.Context) {
 }
 
 func (c *capture) save(ctx context.Context) error {
-	stored, stamp, err := c.Store.LoadOutcome(ctx, c.server)
+	stored, stamp, err := c.Store.Outcome(c.server).Load(ctx)
 	if err != nil {
 		return err
 	} else if stored.Epoch > c.epoch {
@@ -93,11 +93,11 @@ func (c *capture) save(ctx context.Context) error {
 	if w != nil { // the offsets are read last, so they cover the position and the steps
 		outcome.Published, outcome.Progress, outcome.Ends = w.lanes.Published(), w.dispatcher.LiveProgress(), w.lanes.Outlet().Kafka.State().Ends
 	}
-	return c.Store.SaveOutcome(ctx, c.server, outcome, stamp)
+	return c.Store.Outcome(c.server).Save(ctx, outcome, stamp)
 }
 
 func (c *capture) read(ctx context.Context) (stamp model.Stamp, news bool, err error) {
-	assignment, stamp, err := c.Store.LoadAssignment(ctx, c.server)
+	assignment, stamp, err := c.Store.Assignment(c.server).Load(ctx)
 	if assignment.Epoch > c.epoch {
 		return stamp, false, model.ErrDeposed
 	} else if err != nil || assignment.Epoch < c.epoch {

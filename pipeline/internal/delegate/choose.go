@@ -29,7 +29,7 @@ type Config struct {
 	ID        string
 	Tuning    model.Tuning
 	Database  model.DivisibleDatabase
-	Store     model.DelegateStore
+	Store     model.DelegateRecords
 	Transport model.Transport
 	Counters  *apply.Counters
 	Log       *slog.Logger
@@ -45,7 +45,7 @@ type Chooser struct {
 
 // Choose returns the process for each of the separable servers that the leader is not to capture itself.
 func (c *Chooser) Choose(ctx context.Context, separable map[string]string) (map[string]string, error) {
-	listed, _, err := c.Store.LoadDelegates(ctx)
+	listed, _, err := c.Store.Delegates().Load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -98,11 +98,11 @@ func (c *Chooser) exclude(id string) {
 // changeDelegates saves what edit does, unless it returns false.
 func (c Config) changeDelegates(ctx context.Context, edit func(*model.Delegates) bool) error {
 	for {
-		listed, stamp, err := c.Store.LoadDelegates(ctx)
+		listed, stamp, err := c.Store.Delegates().Load(ctx)
 		if err != nil || !edit(&listed) {
 			return err
 		}
-		if err := c.Store.SaveDelegates(ctx, listed, stamp); !errors.Is(err, model.ErrConflict) {
+		if err := c.Store.Delegates().Save(ctx, listed, stamp); !errors.Is(err, model.ErrConflict) {
 			return err
 		}
 	}

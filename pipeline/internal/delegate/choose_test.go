@@ -10,15 +10,17 @@ import (
 )
 
 type delegatesStore struct {
-	model.DelegateStore
+	model.DelegateRecords
 	listed model.Delegates
 }
 
-func (s *delegatesStore) LoadDelegates(context.Context) (model.Delegates, model.Stamp, error) {
+func (s *delegatesStore) Delegates() model.Record[model.Delegates] { return s }
+
+func (s *delegatesStore) Load(context.Context) (model.Delegates, model.Stamp, error) {
 	return s.listed, model.Stamp{}, nil
 }
 
-func (s *delegatesStore) SaveDelegates(_ context.Context, listed model.Delegates, _ model.Stamp) error {
+func (s *delegatesStore) Save(_ context.Context, listed model.Delegates, _ model.Stamp) error {
 	s.listed = listed
 	return nil
 }

@@ -80,7 +80,7 @@ func (l *Link) Keep(ctx context.Context) error {
 
 func (l *Link) save(ctx context.Context) error {
 	store := l.chooser.Store
-	stored, stamp, err := store.LoadAssignment(ctx, l.server)
+	stored, stamp, err := store.Assignment(l.server).Load(ctx)
 	if err != nil {
 		return err
 	} else if stored.Epoch > l.term.Epoch {
@@ -95,7 +95,7 @@ func (l *Link) save(ctx context.Context) error {
 	for i, t := range l.term.Targets {
 		assignment.Generations[i].Following = t.Following.Load()
 	}
-	if err := store.SaveAssignment(ctx, l.server, assignment, stamp); err != nil {
+	if err := store.Assignment(l.server).Save(ctx, assignment, stamp); err != nil {
 		return err
 	}
 	if len(assignment.Steps) > 0 {
@@ -106,7 +106,7 @@ func (l *Link) save(ctx context.Context) error {
 
 // read takes an outcome in the order that keeps the checkpoint true: the offsets, the jobs, the position, and then the steps.
 func (l *Link) read(ctx context.Context) (stamp model.Stamp, news bool, err error) {
-	outcome, stamp, err := l.chooser.Store.LoadOutcome(ctx, l.server)
+	outcome, stamp, err := l.chooser.Store.Outcome(l.server).Load(ctx)
 	if err != nil || outcome.Epoch != l.term.Epoch {
 		return model.Stamp{}, false, err
 	}

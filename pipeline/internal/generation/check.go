@@ -116,10 +116,6 @@ func (m *Manager) skipLocked(ctx context.Context, g model.Generation, lock error
 }
 
 func (m *Manager) findBlocks(ctx context.Context) error {
-	finder, ok := m.Cluster.(model.BlockFinder)
-	if !ok {
-		return nil
-	}
 	before := m.Lease.Snapshot().Generations()
 	var created []string
 	for _, g := range before {
@@ -127,7 +123,7 @@ func (m *Manager) findBlocks(ctx context.Context) error {
 			created = append(created, g.Index())
 		}
 	}
-	blocks, err := finder.Blocks(ctx, created)
+	blocks, err := m.Cluster.Blocks(ctx, created)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package generation
 
 import (
 	"context"
-	"errors"
 
 	"github.com/tidemark/tidemark/internal/changes"
 	"github.com/tidemark/tidemark/internal/model"
@@ -57,14 +56,10 @@ func (m *Manager) checkNew(ctx context.Context, r model.Request, taken error) er
 }
 
 func (m *Manager) amend(ctx context.Context, live model.Generation, next model.Definition) error {
-	cluster, ok := m.Cluster.(model.Amender)
-	if !ok {
-		return errors.New("this implementation of Cluster cannot change an index in place")
-	}
 	m.amending.Lock()
 	defer m.amending.Unlock()
 	next.KeptColumns = live.Definition.KeptColumns
-	if err := cluster.Amend(ctx, live, next); err != nil {
+	if err := m.Cluster.Amend(ctx, live, next); err != nil {
 		return err
 	}
 	m.Lease.With(func(s *state.State) { s.NoteAmended(live.Index(), next) })

@@ -25,10 +25,8 @@ func RemoveDuplicates(ctx context.Context, cluster model.Cluster, live model.Gen
 			return &model.FatalError{Err: fmt.Errorf("%s also leads to %s, whose documents searches find too; lift any block on that index, and DELETE /%s/_alias/%[1]s",
 				live.Alias, strings.Join(others, " and "), others[0])}
 		}
-		if maintainer, ok := cluster.(model.Maintainer); ok {
-			if err := maintainer.MendAliases(ctx, live); err != nil {
-				return err
-			}
+		if err := cluster.FixAliases(ctx, live); err != nil {
+			return err
 		}
 	}
 }

@@ -10,20 +10,16 @@ import (
 
 // maintain corrects what can be corrected in place, and records what takes a rebuild.
 func (m *Manager) maintain(ctx context.Context, g model.Generation, plan model.Plan) error {
-	cluster, ok := m.Cluster.(model.Maintainer)
-	if !ok {
-		return nil
-	}
-	if err := m.correctSettings(ctx, cluster, g); err != nil {
+	if err := m.correctSettings(ctx, g); err != nil {
 		return err
 	}
-	reason, err := cluster.RebuildReason(ctx, g, plan.Fields())
+	reason, err := m.Cluster.RebuildReason(ctx, g, plan.Fields())
 	if err != nil {
 		return err
 	}
 	outgrown := ""
 	if reason != "" {
-		if outgrown, err = cluster.Outgrown(ctx, g, plan.Fields()); err != nil {
+		if outgrown, err = m.Cluster.Outgrown(ctx, g, plan.Fields()); err != nil {
 			return err
 		}
 	}
@@ -40,21 +36,17 @@ func (m *Manager) maintain(ctx context.Context, g model.Generation, plan model.P
 			Seen: "a rebuild is due: in " + g.Index() + ", " + reason, Fix: "run `tidemark rebuild " + g.Alias + "`",
 		})
 	}
-	return cluster.MendAliases(ctx, g)
+	return m.Cluster.FixAliases(ctx, g)
 }
 
 // maintainAliases follows the planning of every generation.
 func (m *Manager) maintainAliases(ctx context.Context) error {
-	cluster, ok := m.Cluster.(model.Maintainer)
-	if !ok {
-		return nil
-	}
 	for _, alias := range m.Aliases() {
 		indexes, err := m.Cluster.Describe(ctx, alias)
 		if err != nil {
 			return err
 		}
-		m.storeDefinitions(ctx, cluster, alias, indexes)
+		m.storeDefinitions(ctx, alias, indexes)
 		m.rebuildIfOutgrown(alias, indexes)
 	}
 	return ctx.Err()
@@ -62,7 +54,7 @@ func (m *Manager) maintainAliases(ctx context.Context) error {
 
 // storeDefinitions brings the definition and the databases in each index's mark up to date, since the mark is all that
 // is left if the state is lost. An index that refuses is tried again in the next term.
-func (m *Manager) storeDefinitions(ctx context.Context, cluster model.Maintainer, alias string, indexes []model.IndexInfo) {
+func (m *Manager) storeDefinitions(ctx context.Context, alias string, indexes []model.IndexInfo) {
 	s := m.Lease.Snapshot()
 	for _, index := range indexes {
 		number, numbered := state.GenerationNumber(alias, index.Name)
@@ -73,9 +65,9 @@ func (m *Manager) storeDefinitions(ctx context.Context, cluster model.Maintainer
 		if !known {
 			g = model.Generation{Alias: alias, Number: number, Definition: *index.Definition, Identity: index.Identity}
 		}
-		err := cluster.StoreDefinition(ctx, g)
+		err := m.Cluster.StoreDefinition(ctx, g)
 		if err == nil && known && !index.Databases.Equal(s.Databases()) {
-			err = cluster.StoreDatabases(ctx, g, s.Databases())
+			err = m.Cluster.StoreDatabases(ctx, g, s.Databases())
 		}
 		if err != nil && ctx.Err() == nil {
 			m.Notices.warn(err.Error(), alias)
@@ -100,30 +92,26 @@ func (m *Manager) rebuildIfOutgrown(alias string, indexes []model.IndexInfo) {
 // CorrectSettings undoes the settings of the followed indexes that can lose documents,
 // and takes their aliases off generations that have come back.
 func (m *Manager) CorrectSettings(ctx context.Context) error {
-	cluster, ok := m.Cluster.(model.Maintainer)
-	if !ok {
-		return nil
-	}
 	m.amending.Lock()
 	defer m.amending.Unlock()
 	for _, g := range m.Lease.Snapshot().Generations() {
 		if g.Role == model.Live && !g.Unlisted {
-			if err := cluster.MendAliases(ctx, g); err != nil {
+			if err := m.Cluster.FixAliases(ctx, g); err != nil {
 				return err
 			}
 		}
 		if m.targets.Find(g.Index()) == nil {
 			continue
 		}
-		if err := m.correctSettings(ctx, cluster, g); err != nil {
+		if err := m.correctSettings(ctx, g); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *Manager) correctSettings(ctx context.Context, cluster model.Maintainer, g model.Generation) error {
-	lossy, err := cluster.MendSettings(ctx, g)
+func (m *Manager) correctSettings(ctx context.Context, g model.Generation) error {
+	lossy, err := m.Cluster.FixSettings(ctx, g)
 	if err != nil || !lossy {
 		return err
 	}

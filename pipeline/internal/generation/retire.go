@@ -88,6 +88,6 @@ func (m *Manager) madeByLateWrites(ctx context.Context, index string) (bool, err
 	if len(ids) == 0 {
 		return true, nil
 	}
-	documents, err := m.Cluster.Fetch(ctx, index, ids)
+	documents, err := m.Cluster.Fetch(ctx, index, ids, model.FetchOptions{})
 	return !slices.ContainsFunc(documents, func(d model.Stored) bool { return d.Body != nil && d.Version.Epoch() == 0 }), err
 }

@@ -11,11 +11,7 @@ import (
 // recall tells a sharded plan the generation's last roster, and returns that. It stores the
 // present one before the state can name it. A roster that is lost costs a reconcile.
 func (m *Manager) recall(ctx context.Context, g model.Generation, plan model.ShardedPlan) (model.Roster, error) {
-	store, keeps := m.Store.(model.RosterStore)
-	if !keeps {
-		return nil, nil
-	}
-	rosters, stamp, err := store.LoadRosters(ctx)
+	rosters, stamp, err := m.Store.Rosters().Load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +31,7 @@ func (m *Manager) recall(ctx context.Context, g model.Generation, plan model.Sha
 			wanted[kept] = rosters[kept]
 		}
 	}
-	return last, store.SaveRosters(ctx, wanted, stamp)
+	return last, m.Store.Rosters().Save(ctx, wanted, stamp)
 }
 
 func (m *Manager) followShards(g model.Generation, plan model.Plan, last model.Roster) {

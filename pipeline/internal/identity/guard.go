@@ -256,7 +256,7 @@ func (g *Guard) ask(ctx context.Context, record model.Databases) []model.Identif
 
 func (g *Guard) load(ctx context.Context) (model.State, error) {
 	return retry.Value(ctx, g.Log, "read the pipeline's state", func() (model.State, error) {
-		doc, _, err := g.Store.LoadState(ctx)
+		doc, _, err := g.Store.State().Load(ctx)
 		return doc, err
 	})
 }

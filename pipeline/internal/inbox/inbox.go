@@ -32,7 +32,7 @@ func (in *Inbox) NextPost() <-chan struct{} { return in.posted.Next() }
 // Requests returns what is in the inbox, answered or not.
 func (in *Inbox) Requests(ctx context.Context) ([]model.Request, error) {
 	return retry.Value(ctx, in.log, "read requests", func() ([]model.Request, error) {
-		doc, _, err := in.store.LoadInbox(ctx)
+		doc, _, err := in.store.Inbox().Load(ctx)
 		return doc.Requests, err
 	})
 }
@@ -162,7 +162,7 @@ func find(doc *model.Inbox, id string) *model.Request {
 func (in *Inbox) change(ctx context.Context, edit func(*model.Inbox) bool) error {
 	return retry.Do(ctx, in.log, "reach the state index", func() error {
 		for {
-			doc, stamp, err := in.store.LoadInbox(ctx)
+			doc, stamp, err := in.store.Inbox().Load(ctx)
 			if err != nil || !edit(&doc) {
 				return err
 			}
@@ -171,7 +171,7 @@ func (in *Inbox) change(ctx context.Context, edit func(*model.Inbox) bool) error
 					return err
 				}
 			}
-			if err := in.store.SaveInbox(ctx, doc, stamp); !errors.Is(err, model.ErrConflict) {
+			if err := in.store.Inbox().Save(ctx, doc, stamp); !errors.Is(err, model.ErrConflict) {
 				return err
 			}
 		}

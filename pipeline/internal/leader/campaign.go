@@ -156,13 +156,11 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	if err := config.Store.Prepare(ctx); err != nil {
 		return nil, err
 	}
-	if store, ok := config.Store.(model.IdentifiedStore); ok {
-		identity, err := store.StateIdentity(ctx)
-		if err != nil {
-			return nil, err
-		}
-		vacancy.State.NoteStoreIdentity(identity)
+	storeIdentity, err := config.Store.Identity(ctx)
+	if err != nil {
+		return nil, err
 	}
+	vacancy.State.NoteStoreIdentity(storeIdentity)
 	asked, topic := time.Now(), ""
 	if config.Transport != nil {
 		topic = config.Transport.Topic()

@@ -12,12 +12,11 @@ import (
 // newChooser returns nil unless capture can be spread.
 func newChooser(c Config) *delegate.Chooser {
 	database, divisible := c.Database.(model.DivisibleDatabase)
-	store, shared := c.Store.(model.DelegateStore)
-	if !divisible || !shared || c.Transport == nil || len(database.ServerNames()) < 2 {
+	if !divisible || c.Transport == nil || len(database.ServerNames()) < 2 {
 		return nil
 	}
 	return &delegate.Chooser{Config: delegate.Config{
-		ID: c.ID, Tuning: c.Tuning, Database: database, Store: store, Transport: c.Transport, Counters: c.Sinks.Counters, Log: c.Log,
+		ID: c.ID, Tuning: c.Tuning, Database: database, Store: c.Store, Transport: c.Transport, Counters: c.Sinks.Counters, Log: c.Log,
 	}}
 }
 

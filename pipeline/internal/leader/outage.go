@@ -19,8 +19,7 @@ const (
 // reportMySQL stores why no term can begin, so that every process can say it. A fault that
 // ends the process is its own report, and a passing command does not speak for the pipeline.
 func (l *Leader) reportMySQL(ctx context.Context, c Campaign, v lease.Vacancy, fault error) {
-	store, keeps := l.config.Store.(model.OutageStore)
-	if !keeps || c.Quiet || ctx.Err() != nil || model.NeedsOperator(fault) {
+	if c.Quiet || ctx.Err() != nil || model.NeedsOperator(fault) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportLimit)
@@ -29,7 +28,7 @@ func (l *Leader) reportMySQL(ctx context.Context, c Campaign, v lease.Vacancy, f
 	if refusal, ok := errors.AsType[*model.RefusalError](fault); ok {
 		outage.Answered, outage.Login = true, refusal.Login
 	}
-	last, stamp, err := store.LoadOutage(ctx)
+	last, stamp, err := l.config.Store.Outage().Load(ctx)
 	if last.Outlasts(v.State.Document().Lease) {
 		outage.Since = last.Since
 	}
@@ -37,7 +36,7 @@ func (l *Leader) reportMySQL(ctx context.Context, c Campaign, v lease.Vacancy, f
 		err = l.config.Store.Prepare(ctx)
 	}
 	if err == nil {
-		err = store.SaveOutage(ctx, outage, stamp)
+		err = l.config.Store.Outage().Save(ctx, outage, stamp)
 	}
 	if err != nil && !errors.Is(err, model.ErrConflict) { // in a conflict, another process has reported it
 		l.config.Log.Warn("cannot store that MySQL is away", "error", err)

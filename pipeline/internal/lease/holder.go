@@ -107,7 +107,7 @@ func (h *Holder) saveOnce(ctx context.Context, nextOwner string) error {
 	ctx, cancel := context.WithTimeout(ctx, max(h.duration/2, 2*time.Second))
 	defer cancel()
 	began := time.Now()
-	stored, stamp, err := h.store.LoadState(ctx)
+	stored, stamp, err := h.store.State().Load(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -130,7 +130,7 @@ func (h *Holder) saveOnce(ctx context.Context, nextOwner string) error {
 		s.RenewLease(model.Lease{Owner: nextOwner, RenewedAt: began, Duration: h.duration}, max(h.saved, stored.Revision))
 		doc = s.Document()
 	})
-	if err := h.store.SaveState(ctx, doc, stamp); err != nil {
+	if err := h.store.State().Save(ctx, doc, stamp); err != nil {
 		return err
 	}
 	h.mu.Lock()

@@ -51,7 +51,7 @@ func (c *Candidate) AwaitVacancy(ctx context.Context, quiet bool) (Vacancy, erro
 		var stamp model.Stamp
 		failed := false
 		err := retry.Do(ctx, c.Log, "read the pipeline's state", func() (err error) {
-			doc, stamp, err = c.Store.LoadState(ctx)
+			doc, stamp, err = c.Store.State().Load(ctx)
 			failed = failed || err != nil
 			return err
 		})
@@ -95,7 +95,7 @@ func (c *Candidate) Take(ctx context.Context, v Vacancy, topic string, clock tim
 	v.State.TakeLease(c.ID, c.Duration, clock)
 	v.State.UseTopic(topic)
 	began, doc := time.Now(), v.State.Document()
-	if err := c.Store.SaveState(ctx, doc, v.stamp); err != nil {
+	if err := c.Store.State().Save(ctx, doc, v.stamp); err != nil {
 		return nil, err
 	}
 	c.newestEpoch, c.wentBack = doc.Epoch, false

@@ -27,6 +27,7 @@ type cluster struct {
 type index struct {
 	identity   int
 	definition *model.Definition
+	databases  model.Databases
 	// Searches see only what was refreshed, and nothing refreshes by itself.
 	documents, searchable map[string]document
 	sequence              int64
@@ -132,16 +133,42 @@ func (c clusterClient) Blocks(ctx context.Context, names []string) (map[string]m
 	})
 }
 
-func (c clusterClient) Fetch(ctx context.Context, name string, ids []string) ([]model.Stored, error) {
+func (c clusterClient) Fetch(ctx context.Context, name string, ids []string, options model.FetchOptions) ([]model.Stored, error) {
 	stored := make([]model.Stored, len(ids))
 	return stored, c.on(ctx, "Fetch", name, func(in *index) error {
+		var size int64
 		for i, id := range ids {
-			if d := in.documents[id]; d.body != nil {
-				stored[i] = model.Stored{Body: d.body, Version: d.version}
+			d := in.documents[id]
+			if d.body == nil {
+				continue
 			}
+			stored[i] = model.Stored{Body: d.body, Version: d.version}
+			if options.WithoutBodies {
+				stored[i].Body = []byte("{}")
+			}
+			size += int64(len(stored[i].Body))
+		}
+		if options.MaxBytes > 0 && size > options.MaxBytes {
+			return model.ErrBatchTooLarge
 		}
 		return nil
 	})
+}
+
+// ShardRoutings returns one routing, since an index has one shard.
+func (c clusterClient) ShardRoutings(ctx context.Context, name string) ([]string, error) {
+	return []string{"0"}, c.on(ctx, "ShardRoutings", name, unchanged)
+}
+
+func (c clusterClient) Copies(ctx context.Context, name string, ids, routings []string, options model.FetchOptions) ([][]model.Copy, error) {
+	stored, err := c.Fetch(ctx, name, ids, options)
+	copies := make([][]model.Copy, len(ids))
+	for i, s := range stored {
+		if s.Body != nil {
+			copies[i] = []model.Copy{{Stored: s, Via: routings[0]}}
+		}
+	}
+	return copies, err
 }
 
 func (c clusterClient) List(ctx context.Context, name string, filter model.Filter, cursor model.ListCursor, limit int) (ids []string, _ model.ListCursor, err error) {
@@ -187,7 +214,7 @@ func (c clusterClient) Describe(ctx context.Context, _ string) (infos []model.In
 	err = c.call(ctx, search, "Describe", func() error {
 		for _, name := range slices.Sorted(maps.Keys(c.cluster.indexes)) {
 			in := c.cluster.indexes[name]
-			infos = append(infos, model.IndexInfo{Name: name, Identity: strconv.Itoa(in.identity), HasAlias: name == c.cluster.aliased, Definition: in.definition})
+			infos = append(infos, model.IndexInfo{Name: name, Identity: strconv.Itoa(in.identity), HasAlias: name == c.cluster.aliased, Definition: in.definition, Databases: in.databases})
 		}
 		return nil
 	})
@@ -206,11 +233,11 @@ func (c clusterClient) Create(ctx context.Context, g model.Generation, _ []model
 }
 
 func (c clusterClient) AddFields(ctx context.Context, g model.Generation, _ []model.Field) error {
-	return c.on(ctx, "AddFields", g.Index(), func(*index) error { return nil })
+	return c.on(ctx, "AddFields", g.Index(), unchanged)
 }
 
 func (c clusterClient) FinishLoading(ctx context.Context, g model.Generation) error {
-	return c.on(ctx, "FinishLoading", g.Index(), func(*index) error { return nil })
+	return c.on(ctx, "FinishLoading", g.Index(), unchanged)
 }
 
 func (c clusterClient) PointAlias(ctx context.Context, g model.Generation, _ bool) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
@@ -13,36 +14,29 @@ type documentKey struct{ index, id string }
 
 // store is the state index. Documents go through JSON once, when they are saved.
 type store struct {
-	state                  model.State
-	inbox                  model.Inbox
-	stateStamp, inboxStamp model.Stamp
-	writes                 int
-	failures               map[documentKey]model.Failure
+	state            model.State
+	inbox            model.Inbox
+	records          map[string]savedRecord
+	writes, restores int
+	failures         map[documentKey]model.Failure
 	// everListed is the checker's own, and survives what the store loses.
 	everListed map[documentKey]bool
 }
 
-func save[T any](s *store, stored *T, current *model.Stamp, value T, loaded model.Stamp) error {
-	if loaded != *current {
-		return model.ErrConflict
-	}
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	s.writes++
-	*stored, *current = *new(T), model.Stamp{Term: 1, Sequence: s.writes}
-	return json.Unmarshal(text, stored)
+type savedRecord struct {
+	text  []byte
+	stamp model.Stamp
 }
 
 func (s *store) backUp() store {
 	backup := *s
-	backup.failures = maps.Clone(s.failures)
+	backup.records, backup.failures = maps.Clone(s.records), maps.Clone(s.failures)
 	return backup
 }
 
 func (s *store) restore(backup store) {
-	backup.writes, backup.everListed = s.writes, s.everListed
+	backup.records = maps.Clone(backup.records)
+	backup.writes, backup.restores, backup.everListed = s.writes, s.restores+1, s.everListed
 	*s = backup
 }
 
@@ -52,32 +46,93 @@ func (s storeClient) Prepare(ctx context.Context) error {
 	return s.call(ctx, stateIndex, "Prepare", nothing)
 }
 
-func (s storeClient) LoadState(ctx context.Context) (state model.State, stamp model.Stamp, err error) {
-	err = s.call(ctx, stateIndex, "LoadState", func() error { state, stamp = s.store.state, s.store.stateStamp; return nil })
-	state.Generations, state.Jobs = slices.Clone(state.Generations), slices.Clone(state.Jobs)
-	state.Retired, state.LastNumbers = slices.Clone(state.Retired), maps.Clone(state.LastNumbers)
-	return state, stamp, err
+func (s storeClient) Identity(ctx context.Context) (identity string, err error) {
+	err = s.call(ctx, stateIndex, "Identity", func() error { identity = strconv.Itoa(s.store.restores); return nil })
+	return identity, err
 }
 
-func (s storeClient) SaveState(ctx context.Context, state model.State, loaded model.Stamp) error {
-	return s.call(ctx, stateIndex, "SaveState", func() error {
-		defer s.broadcast()
-		return save(&s.store, &s.store.state, &s.store.stateStamp, state, loaded)
-	})
+func (s storeClient) State() model.Record[model.State] {
+	return record[model.State]{s.process, "State", &s.store.state}
 }
 
-func (s storeClient) LoadInbox(ctx context.Context) (inbox model.Inbox, stamp model.Stamp, err error) {
-	err = s.call(ctx, stateIndex, "LoadInbox", func() error {
-		inbox.Requests, stamp = slices.Clone(s.store.inbox.Requests), s.store.inboxStamp
+func (s storeClient) Inbox() model.Record[model.Inbox] {
+	return record[model.Inbox]{s.process, "Inbox", &s.store.inbox}
+}
+
+func (s storeClient) Rosters() model.Record[map[string]model.Roster] {
+	return record[map[string]model.Roster]{process: s.process, id: "Rosters"}
+}
+
+func (s storeClient) Outage() model.Record[model.Outage] {
+	return record[model.Outage]{process: s.process, id: "Outage"}
+}
+
+func (s storeClient) Delegates() model.Record[model.Delegates] {
+	return record[model.Delegates]{process: s.process, id: "Delegates"}
+}
+
+func (s storeClient) Assignment(server string) model.Record[model.Assignment] {
+	return record[model.Assignment]{process: s.process, id: "Assignment " + server}
+}
+
+func (s storeClient) Outcome(server string) model.Record[model.Outcome] {
+	return record[model.Outcome]{process: s.process, id: "Outcome " + server}
+}
+
+// record is a document of the store. Its calls are named "Load" and "Save", followed by its id.
+type record[T any] struct {
+	*process
+	id string
+	// decoded is where the store keeps the value, if scenarios read or edit it.
+	decoded *T
+}
+
+func (r record[T]) Load(ctx context.Context) (value T, stamp model.Stamp, err error) {
+	err = r.call(ctx, stateIndex, "Load"+r.id, func() error {
+		saved, exists := r.store.records[r.id]
+		stamp = saved.stamp
+		if r.decoded != nil {
+			value = *r.decoded
+			unshare(&value)
+		} else if exists {
+			return json.Unmarshal(saved.text, &value)
+		}
 		return nil
 	})
-	return inbox, stamp, err
+	return value, stamp, err
 }
 
-func (s storeClient) SaveInbox(ctx context.Context, inbox model.Inbox, loaded model.Stamp) error {
-	return s.call(ctx, stateIndex, "SaveInbox", func() error {
-		defer s.broadcast()
-		return save(&s.store, &s.store.inbox, &s.store.inboxStamp, inbox, loaded)
+// unshare copies the parts of a decoded value that the pipeline changes in place. That is far cheaper than JSON.
+func unshare[T any](value *T) {
+	switch v := any(value).(type) {
+	case *model.State:
+		v.Generations, v.Jobs = slices.Clone(v.Generations), slices.Clone(v.Jobs)
+		v.Retired, v.LastNumbers = slices.Clone(v.Retired), maps.Clone(v.LastNumbers)
+	case *model.Inbox:
+		v.Requests = slices.Clone(v.Requests)
+	}
+}
+
+func (r record[T]) Save(ctx context.Context, value T, loaded model.Stamp) error {
+	return r.call(ctx, stateIndex, "Save"+r.id, func() error {
+		defer r.broadcast()
+		if loaded != r.store.records[r.id].stamp {
+			return model.ErrConflict
+		}
+		text, err := json.Marshal(value)
+		if err != nil {
+			return err
+		}
+		if r.store.records == nil {
+			r.store.records = map[string]savedRecord{}
+		}
+		r.store.writes++
+		r.store.records[r.id] = savedRecord{text, model.Stamp{Term: 1, Sequence: r.store.writes}}
+		if r.decoded == nil {
+			return nil
+		}
+		*r.decoded = *new(T)
+		return json.Unmarshal(text, r.decoded)
 	})
 }
 

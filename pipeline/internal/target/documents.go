@@ -111,36 +111,20 @@ func (t *Target) FetchOnce(ctx context.Context, ids []string) ([]model.Stored, e
 	if len(ids) > 1 {
 		maxBytes = maxFetchBytes
 	}
-	if t.Routed() {
-		return t.fetchRouted(ctx, ids, model.CopySearch{MaxBytes: maxBytes})
-	}
-	if bounded, ok := t.cluster.(model.BoundedFetcher); ok && maxBytes > 0 {
-		return bounded.FetchWithin(ctx, t.Index, ids, maxBytes)
-	}
-	return t.cluster.Fetch(ctx, t.Index, ids)
+	return t.fetch(ctx, ids, model.FetchOptions{MaxBytes: maxBytes})
 }
 
-// FetchVersions makes one attempt to tell which ids the index has. The bodies may be empty objects.
+// FetchVersions makes one attempt to tell which ids the index has. The bodies are empty objects.
 func (t *Target) FetchVersions(ctx context.Context, ids []string) ([]model.Stored, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	if t.Routed() {
-		return t.fetchRouted(ctx, ids, model.CopySearch{WithoutBodies: true})
-	}
-	if bounded, ok := t.cluster.(model.BoundedFetcher); ok {
-		return bounded.FetchVersions(ctx, t.Index, ids)
-	}
-	return t.cluster.Fetch(ctx, t.Index, ids)
+	return t.fetch(ctx, ids, model.FetchOptions{WithoutBodies: true})
 }
 
 // Storage tells how the index alters its documents.
 func (t *Target) Storage(ctx context.Context) (model.Storage, error) {
-	previewer, ok := t.cluster.(model.Previewer)
-	if !ok {
-		return model.Storage{}, nil
-	}
-	storage, err := retry.Value(ctx, t.log, "read the index's settings", func() (model.Storage, error) { return previewer.Storage(ctx, t.Index) })
+	storage, err := retry.Value(ctx, t.log, "read the index's settings", func() (model.Storage, error) { return t.cluster.Storage(ctx, t.Index) })
 	if t.foreign != nil {
 		storage.Pipelines = t.foreign.Pipelines
 	}
@@ -150,6 +134,6 @@ func (t *Target) Storage(ctx context.Context) (model.Storage, error) {
 // Preview returns what the ingest pipelines that Storage named make of documents.
 func (t *Target) Preview(ctx context.Context, pipelines, ids []string, documents []model.Document) ([]model.Document, error) {
 	return retry.Value(ctx, t.log, "try the ingest pipelines", func() ([]model.Document, error) {
-		return t.cluster.(model.Previewer).Preview(ctx, t.Index, pipelines, ids, documents)
+		return t.cluster.Preview(ctx, t.Index, pipelines, ids, documents)
 	})
 }

@@ -11,16 +11,16 @@ import (
 // Routed reports whether the documents may be on any shard, as those of a foreign index may.
 func (t *Target) Routed() bool { return t.foreign != nil || t.Generation.Definition.Routed() }
 
-// fetchRouted asks every shard, and returns the newest copy of each id.
-func (t *Target) fetchRouted(ctx context.Context, ids []string, search model.CopySearch) ([]model.Stored, error) {
-	router, err := model.RouterOf(t.cluster)
+// fetch returns the newest copy of each id. In a routed index it asks every shard.
+func (t *Target) fetch(ctx context.Context, ids []string, options model.FetchOptions) ([]model.Stored, error) {
+	if !t.Routed() {
+		return t.cluster.Fetch(ctx, t.Index, ids, options)
+	}
+	routings, err := t.cluster.ShardRoutings(ctx, t.Index)
 	if err != nil {
 		return nil, err
 	}
-	if search.Routings, err = router.ShardRoutings(ctx, t.Index); err != nil {
-		return nil, err
-	}
-	found, err := router.Copies(ctx, t.Index, ids, search)
+	found, err := t.cluster.Copies(ctx, t.Index, ids, routings, options)
 	if err != nil {
 		return nil, err
 	}

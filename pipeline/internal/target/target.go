@@ -22,7 +22,7 @@ type Target struct {
 
 	// foreign is nil if Index is the generation's own.
 	foreign  *Foreign
-	cluster  model.Cluster
+	cluster  model.DocumentReader
 	pageSize int
 	log      *slog.Logger
 	waits    waits
@@ -31,7 +31,7 @@ type Target struct {
 }
 
 // New returns a target whose pages have pageSize ids.
-func New(g model.Generation, plan model.Plan, cluster model.Cluster, pageSize int, log *slog.Logger) *Target {
+func New(g model.Generation, plan model.Plan, cluster model.DocumentReader, pageSize int, log *slog.Logger) *Target {
 	t := &Target{Generation: g, Index: g.Index(), Plan: plan, cluster: cluster, pageSize: pageSize, log: log.With("index", g.Index())}
 	t.waits.open = map[*wait]struct{}{}
 	t.readLimit.Store(MaxRead)

@@ -1,0 +1,70 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+// The simulated indexes have no mappings, settings, ingest pipelines or further aliases, so these calls find nothing
+// to report. They still take time and can fail, as the real ones do.
+
+func unchanged(*index) error { return nil }
+
+func (c clusterClient) Storage(ctx context.Context, name string) (model.Storage, error) {
+	return model.Storage{}, c.on(ctx, "Storage", name, unchanged)
+}
+
+func (c clusterClient) Preview(ctx context.Context, name string, _, _ []string, documents []model.Document) ([]model.Document, error) {
+	return documents, c.on(ctx, "Preview", name, unchanged)
+}
+
+func (clusterClient) PipelinesOf(string, model.Definition) ([]string, error) { return nil, nil }
+
+func (c clusterClient) Resolve(ctx context.Context, name string) (string, error) {
+	return name, c.on(ctx, "Resolve", name, unchanged)
+}
+
+func (c clusterClient) RebuildReason(ctx context.Context, g model.Generation, _ []model.Field) (string, error) {
+	return "", c.on(ctx, "RebuildReason", g.Index(), unchanged)
+}
+
+func (c clusterClient) Outgrown(ctx context.Context, g model.Generation, _ []model.Field) (string, error) {
+	return "", c.on(ctx, "Outgrown", g.Index(), unchanged)
+}
+
+func (c clusterClient) Unmet(ctx context.Context, g model.Generation, _ model.Definition) ([]model.KeyChange, error) {
+	return nil, c.on(ctx, "Unmet", g.Index(), unchanged)
+}
+
+func (c clusterClient) FixSettings(ctx context.Context, g model.Generation) (bool, error) {
+	return false, c.on(ctx, "FixSettings", g.Index(), unchanged)
+}
+
+func (c clusterClient) FixAliases(ctx context.Context, _ model.Generation) error {
+	return c.call(ctx, search, "FixAliases", nothing)
+}
+
+func (c clusterClient) Amend(ctx context.Context, g model.Generation, next model.Definition) error {
+	return c.mark(ctx, "Amend", g, func(in *index) { in.definition = &next })
+}
+
+func (c clusterClient) StoreDefinition(ctx context.Context, g model.Generation) error {
+	return c.mark(ctx, "StoreDefinition", g, func(in *index) { in.definition = &g.Definition })
+}
+
+func (c clusterClient) StoreDatabases(ctx context.Context, g model.Generation, record model.Databases) error {
+	return c.mark(ctx, "StoreDatabases", g, func(in *index) { in.databases = record })
+}
+
+// mark changes an index's _meta. One that a write created has none.
+func (c clusterClient) mark(ctx context.Context, call string, g model.Generation, change func(*index)) error {
+	return c.on(ctx, call, g.Index(), func(in *index) error {
+		if in.definition == nil {
+			return errors.New("the pipeline did not create the index")
+		}
+		change(in)
+		return nil
+	})
+}
