@@ -1,4 +1,4 @@
-# Runs a command with MySQL, Kafka and a search engine up. See docs/testing.md.
+# Runs a command with MySQL, Kafka and a search engine up. See testenv/README.md.
 WITH_SERVERS := go run ./testenv/cmd/testenv exec --
 
 # Tests run the binary as it ships, and share its build cache.

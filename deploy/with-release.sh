@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command with the source of a release in a temporary folder, which
-# TIDEMARK_TEST_RELEASE names. See docs/testing.md.
+# TIDEMARK_TEST_RELEASE names. See testenv/README.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -315,7 +315,7 @@ func writeFile(t *testing.T, dir, name, content string) string {
 // The end-to-end tests run these with other addresses. This reads them as written.
 func TestTheManualsExamplesLoad(t *testing.T) {
 	t.Setenv("MYSQL_PASSWORD", "p")
-	for _, page := range []string{"configuration.md", "migrating.md"} {
+	for _, page := range []string{"configuration.md", "security.md", "migrating.md"} {
 		manual, err := os.ReadFile("../../docs/" + page)
 		if err != nil {
 			t.Fatal(err)

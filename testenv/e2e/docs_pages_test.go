@@ -88,8 +88,15 @@ func (p page) anchors() (anchors []string) {
 }
 
 func TestDocsLinks(t *testing.T) {
+	pages := manual(t)
+	for _, path := range []string{
+		"CHANGELOG.md", "CONTRIBUTING.md", "deploy/README.md", "pipeline/README.md", "source/README.md",
+		"testenv/README.md", "testenv/faults.md", "testenv/bench/README.md", "testenv/e2e/README.md",
+	} {
+		pages = append(pages, readPage(t, path))
+	}
 	checked := 0
-	for _, p := range manual(t) {
+	for _, p := range pages {
 		for _, link := range relativeLink.FindAllStringSubmatch(p.prose, -1) {
 			checked++
 			target, anchor := p.path, link[2]

@@ -1,5 +1,5 @@
 // Package statements follows random SELECTs through the binlog, with a map as the index.
-// See "Random statements" in docs/testing.md.
+// See "Random statements" in testenv/README.md.
 package statements
 
 import (

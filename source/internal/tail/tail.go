@@ -1,4 +1,4 @@
-// Package tail follows the binlog for a set of plans. docs/architecture.md gives
+// Package tail follows the binlog for a set of plans. source/README.md gives
 // the reasons for its fences and for the way it tracks columns.
 package tail
 

@@ -45,7 +45,7 @@ func newCommand() *cobra.Command {
 		Use:   "testenv",
 		Short: "Real MySQL, Kafka and search servers for Tidemark's tests",
 		Long: "Real MySQL, Kafka and search servers for Tidemark's tests.\n\n" +
-			testenv.EnvMySQLVersion + ", " + testenv.EnvGTID + " and " + testenv.EnvEngine + " choose them; see docs/testing.md.",
+			testenv.EnvMySQLVersion + ", " + testenv.EnvGTID + " and " + testenv.EnvEngine + " choose them; see testenv/README.md.",
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},

@@ -65,12 +65,12 @@ func TestARowComesFromOneRun(t *testing.T) {
 	}
 }
 
-func TestTurnsThatFellShortShareOneLine(t *testing.T) {
+func TestARowNamesItsWorstShortfall(t *testing.T) {
 	run := catchUps(4, 2, 12, 3, 3, 1)
 	run.Turns[0].Caveat = "it did most"
 	run.Turns[2].Caveat, run.Turns[2].Rows = "it did half", 6000
 	got := Results{[]Run{run}}.Tables()
-	if want := "- `backlog/ours` fell short in 2 of 3 turns. At worst, it did half.\n"; !strings.Contains(got, want) || strings.Contains(got, "did most") {
+	if want := " (at worst, it did half) |"; !strings.Contains(got, want) || strings.Contains(got, "did most") {
 		t.Errorf("want only %q in\n%s", want, got)
 	}
 }

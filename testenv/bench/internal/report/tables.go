@@ -21,9 +21,9 @@ func heading(cells ...string) string {
 }
 func line(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
-// table is one section's rows, and below them the turns that fell short of their work.
+// table is one section's rows.
 func table(rows []row, of section) string {
-	var body, caveats string
+	var body string
 	for _, r := range rows {
 		if r.section != of {
 			continue
@@ -38,31 +38,23 @@ func table(rows []row, of section) string {
 		if ratios := r.ratiosByRound(); len(ratios) > 1 {
 			spread = number(ratios[0]) + " to " + number(ratios[len(ratios)-1])
 		}
-		body += line(r.work, r.metric.text(r.figure()), reference, ratio, spread)
-		for _, turns := range [][]Turn{r.ourTurns, r.referenceTurns} {
-			if note := caveat(turns); !strings.Contains(caveats, note) {
-				caveats += note
-			}
-		}
+		body += line(r.work+shortfall(slices.Concat(r.ourTurns, r.referenceTurns)), r.metric.text(r.figure()), reference, ratio, spread)
 	}
 	if body == "" {
 		return ""
-	}
-	if caveats != "" {
-		body += "\n" + caveats
 	}
 	title := map[section]string{speed: "Work", latency: "99th percentile", footprint: "Cost", costToMySQL: "Cost to MySQL"}[of]
 	return heading(title, "Tidemark", "Reference", "Ratio", "By round") + body
 }
 
-// caveat is a line on one trial's turns that fell short of their work, or "" if none did.
-func caveat(turns []Turn) string {
+// shortfall qualifies a row's name if any of its turns did less work than the name says. It quotes the worst.
+func shortfall(turns []Turn) string {
 	short := slices.DeleteFunc(slices.Clone(turns), func(t Turn) bool { return t.Caveat == "" })
 	if len(short) == 0 {
 		return ""
 	}
 	least := slices.MinFunc(short, func(a, b Turn) int { return cmp.Compare(a.Rows, b.Rows) })
-	return fmt.Sprintf("- `%s` fell short in %d of %d turns. At worst, %s.\n", least.Trial, len(short), len(turns), least.Caveat)
+	return " (at worst, " + least.Caveat + ")"
 }
 
 // conditions says what each run was measured on.
