@@ -15,14 +15,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Each release has a folder of golden copies, named by its commit or tag. There is no other list.
 GOLDEN := testenv/testdata/releases
 RELEASES ?= $(notdir $(wildcard $(GOLDEN)/*))
-EACH_RELEASE = @set -e; test -n '$(RELEASES)' || { echo "no release has a folder in $(GOLDEN)"; exit 1; }; \
-	for release in $(RELEASES); do deploy/with-release.sh $$release $(1); done
-UPGRADE_TEST := go test -count=1 -timeout 15m -tags upgrade -run '^TestUpgrade' $(ARGS) ./testenv/e2e
+UPGRADE_TEST := go test -count=1 -timeout 15m -vet=off -tags upgrade $(ARGS) ./testenv/e2e/upgrade
 
 .PHONY: build dist deploy-check upgrade capture-release test test-full browser demo scale bench bench-docs chaos chaos-mutants matrix fuzz properties statements statements-mutants simulate lint security
 
 build:
 	go build -o bin/tidemark ./cmd/tidemark
+
+# Each package of cases would otherwise build the binary for itself.
+test upgrade scale: build
+test upgrade scale: export TIDEMARK_TEST_BINARY ?= $(CURDIR)/bin/tidemark
 
 dist:
 	deploy/dist.sh '$(VERSION)'
@@ -31,9 +33,10 @@ dist:
 deploy-check: dist
 	TIDEMARK_TEST_QUICK_JVM=1 deploy/with-tools.sh $(WITH_SERVERS) go test -count=1 -timeout 30m -v -tags deploy $(ARGS) ./testenv/deploy
 
-# -count=1, because Go's test cache cannot see the servers or the binary that the tests build.
+# -count=1, because Go's test cache cannot see the servers or the binary that the tests run.
+# `make lint` runs go vet, whose results go test could not reuse.
 test:
-	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout $(TEST_LIMIT) -tags '$(TAGS)' $(ARGS) $(PACKAGES)
+	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -vet=off -timeout $(TEST_LIMIT) -tags '$(TAGS)' $(ARGS) $(PACKAGES)
 
 # Adds the other modes of each end-to-end case, the longest cases, and the tests that start a broker or an engine of their own.
 test-full:
@@ -41,8 +44,13 @@ test-full:
 
 upgrade capture-release: export TIDEMARK_TEST_QUICK_JVM := 1
 
+# The cases mostly wait, so the releases run at once.
 upgrade:
-	$(call EACH_RELEASE,$(WITH_SERVERS) $(UPGRADE_TEST))
+	@test -n '$(RELEASES)' || { echo "no release has a folder in $(GOLDEN)"; exit 1; }
+	$(WITH_SERVERS) $(MAKE) -j $(RELEASES:%=upgrade-from-%)
+
+upgrade-from-%:
+	deploy/with-release.sh '$*' $(UPGRADE_TEST)
 
 # The folder is made last, because it adds the release to the list.
 capture-release:
@@ -56,16 +64,17 @@ capture-release:
 demo:
 	TIDEMARK_TEST_QUICK_JVM=1 go run ./testenv/cmd/demo $(ARGS)
 
+# One package at a time, because the cases measure.
 scale:
-	$(WITH_SERVERS) go test -count=1 -timeout 60m -v -tags scale -run Scale $(ARGS) ./testenv/e2e
+	$(WITH_SERVERS) go test -count=1 -p 1 -timeout 60m -v -tags scale -run Scale $(ARGS) ./testenv/e2e/...
 
 # Needs Chromium or Chrome on PATH.
 browser:
-	TIDEMARK_TEST_QUICK_JVM=1 TIDEMARK_TEST_SCREENSHOTS=$(CURDIR)/bin/screenshots $(WITH_SERVERS) go test -count=1 -tags browser -run '^TestPage[A-Z]' $(ARGS) ./testenv/e2e
+	TIDEMARK_TEST_QUICK_JVM=1 TIDEMARK_TEST_SCREENSHOTS=$(CURDIR)/bin/screenshots $(WITH_SERVERS) go test -count=1 -tags browser -run '^TestPage[A-Z]' $(ARGS) ./testenv/e2e/commands
 
 # These start their own servers, with TLS and logins.
 security:
-	TIDEMARK_TEST_QUICK_JVM=1 go test -count=1 -timeout 20m -tags security -run Security $(ARGS) ./testenv/e2e
+	TIDEMARK_TEST_QUICK_JVM=1 go test -count=1 -timeout 20m -tags security -run Security $(ARGS) ./testenv/e2e/security
 
 # See testenv/bench/README.md. ARGS=-list names the scenarios. Long loads need Java's optimising compiler.
 bench:
@@ -98,7 +107,7 @@ fuzz:
 
 properties: SEEDS ?= 40
 properties:
-	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 0 -parallel 2 -v -run '^TestRandomDefinitions$$' ./testenv/e2e -seeds $(SEEDS) -steps 30 $(ARGS)
+	TIDEMARK_TEST_QUICK_JVM=1 $(WITH_SERVERS) go test -count=1 -timeout 0 -parallel 2 -v -run '^TestRandomDefinitions$$' ./testenv/e2e/documents -seeds $(SEEDS) -steps 30 $(ARGS)
 
 # A seed has 100 statements. They need only MySQL, which the test starts.
 statements: SEEDS ?= 100

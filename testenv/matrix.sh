@@ -32,6 +32,12 @@ unset TIDEMARK_TEST_MYSQL TIDEMARK_TEST_SEARCH
 trap 'exit 130' INT
 logs=$(mktemp -d "${TMPDIR:-/tmp}/tidemark-matrix-XXXXXX") || exit
 
+# Each package of cases would otherwise build the binary for itself.
+if [ -z "${TIDEMARK_TEST_BINARY:-}" ]; then
+	make build || exit
+	export TIDEMARK_TEST_BINARY=$PWD/bin/tidemark
+fi
+
 format='%-8s %-6s %-16s %-7s %7s %7s %8s %8s\n'
 table=$(printf "$format" MySQL GTIDs Engine Result Passed Failed Skipped Seconds)
 status=0
@@ -46,14 +52,14 @@ for row in $picked; do
 	*) own=(-tags full) ;;
 	esac
 	TIDEMARK_TEST_MYSQL_VERSION=$mysql TIDEMARK_TEST_GTID=$gtid TIDEMARK_TEST_ENGINE=$engine \
-		go run ./testenv/cmd/testenv exec -- go test -count=1 -timeout 45m -v ./testenv/e2e "${own[@]}" "$@" >"$log" 2>&1
+		go run ./testenv/cmd/testenv exec -- go test -count=1 -timeout 45m -v ./testenv/e2e/... "${own[@]}" "$@" >"$log" 2>&1
 	code=$?
 	count() { grep -c "^ *--- $1: " "$log"; }
 	result=ok
 	if [ $code -ne 0 ]; then
 		result=FAILED status=1
 		grep '^ *--- FAIL: ' "$log" || tail -n 20 "$log"
-	elif grep -q 'no tests to run' "$log"; then
+	elif [ "$(count PASS)" = 0 ]; then
 		result=EMPTY status=1
 	fi
 	table+=$'\n'$(printf "$format" "$mysql" "$gtid" "$engine" $result "$(count PASS)" "$(count FAIL)" "$(count SKIP)" $((SECONDS - began)))

@@ -1,0 +1,5 @@
+//go:build full
+
+package documents
+
+func init() { *seeds = 4 }

@@ -1,5 +1,0 @@
-//go:build full
-
-package e2e
-
-func init() { everyMode, *seeds = true, 4 }

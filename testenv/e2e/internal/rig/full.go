@@ -1,0 +1,5 @@
+//go:build full
+
+package rig
+
+func init() { everyMode = true }
