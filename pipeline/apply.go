@@ -31,7 +31,7 @@ func (n *Node) Apply(ctx context.Context, plan IndexPlan, force bool, progress f
 		if err := n.take(ctx, plan, force, progress); err != nil {
 			return err
 		}
-		// Only a term that has the index as it is now listed can pass this. What it finds lacking, a later step may mend.
+		// Only a term that has the index as it is now listed can pass this. What it finds lacking, a later step may fix.
 		_, incomplete = n.Ask(ctx, Request{Action: AskWait, Alias: plan.Index})
 		plans, err := n.planIndexes(ctx, sourceChange{}, plan.Index)
 		if err != nil {
@@ -70,7 +70,7 @@ func (n *Node) take(ctx context.Context, plan IndexPlan, force bool, progress fu
 	if open.Adopt { // the name cannot be listed as ours until that job ends
 		return n.seeThrough(ctx, jobID, progress)
 	}
-	fill, err := n.askToDeploy(ctx, Request{Action: model.AskApply, Alias: plan.Index, Definition: &definition})
+	fill, err := n.Ask(ctx, Request{Action: model.AskApply, Alias: plan.Index, Definition: &definition})
 	switch {
 	case err != nil:
 	case plan.Action == model.PlanRebuild:
@@ -92,19 +92,10 @@ func (n *Node) seeThrough(ctx context.Context, jobID string, progress func(Job))
 	return job.Err()
 }
 
-// askToDeploy is Ask for the actions that an earlier release takes for the control of a job.
-func (n *Node) askToDeploy(ctx context.Context, request Request) (string, error) {
-	jobID, err := n.Ask(ctx, request)
-	if err != nil && strings.HasPrefix(err.Error(), `there is no job ""`) {
-		err = model.Mistake("", "the running leader is of an earlier release, which has no `%s`", request.Action).Fix("upgrade it first")
-	}
-	return jobID, err
-}
-
 // Drop has the leader delete the generations of an index, and returns when they are gone. Unless
 // prune is set, it is refused while the leader's own configuration has the index.
 func (n *Node) Drop(ctx context.Context, alias string, prune bool) error {
-	if _, err := n.askToDeploy(ctx, Request{Action: model.AskDrop, Alias: alias, Force: prune}); err != nil {
+	if _, err := n.Ask(ctx, Request{Action: model.AskDrop, Alias: alias, Force: prune}); err != nil {
 		return err
 	}
 	for {
