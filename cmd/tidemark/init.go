@@ -88,18 +88,16 @@ func addTLSFlags(command *cobra.Command, server string, keys *config.TLSKeys) {
 	flags.StringVar(&keys.Verify, server+"-verify", "", "the `CHECK` of the server's certificate: full, ca or none")
 }
 
-var tlsKey = regexp.MustCompile(`(mysql|elasticsearch)\.tls\.\w+`)
+// keyWithFlag matches the configuration keys that init has a flag for.
+var keyWithFlag = regexp.MustCompile(`(mysql|elasticsearch)\.(url|tls\.\w+)`)
 
-func tlsFlag(key string) string {
-	return "--" + strings.NewReplacer(".tls.", "-", "_", "-").Replace(key)
+func flagOf(key string) string {
+	return "--" + strings.NewReplacer(".url", "", ".tls.", "-", "_", "-").Replace(key)
 }
 
-var fileTerms = regexp.MustCompile(`, or set mysql\.username| \(configuration line \d+\)`)
-
-// inFlagTerms rewords an error about a key for a user who has no file yet.
+// inFlagTerms names flags in place of keys, for a user who has no file yet.
 func inFlagTerms(err error) error {
-	text := strings.NewReplacer("mysql.url", "--mysql", "elasticsearch.url", "--elasticsearch", "the configuration's folder", "the working directory").Replace(fileTerms.ReplaceAllString(err.Error(), ""))
-	text = tlsKey.ReplaceAllStringFunc(text, tlsFlag)
+	text := keyWithFlag.ReplaceAllStringFunc(err.Error(), flagOf)
 	if exitStatus(err) == exitUsage {
 		return misuse("%s", text)
 	}

@@ -88,7 +88,7 @@ func (s *Setup) parseServers(database, cluster map[string]string) (*config.Confi
 	if err != nil {
 		return nil, err
 	}
-	c, err := config.Parse(fmt.Appendf(nil, `{"name": "init", "indexes": {"init": {"table": "init"}}, "mysql": %s, "elasticsearch": %s}`, mysql, elasticsearch))
+	c, err := config.ParseFlags(fmt.Appendf(nil, `{"name": "init", "indexes": {"init": {"table": "init"}}, "mysql": %s, "elasticsearch": %s}`, mysql, elasticsearch))
 	if err == nil {
 		c.MySQL.TLSKeys, c.Elasticsearch.TLSKeys = s.MySQLTLS, s.ClusterTLS
 	}

@@ -165,8 +165,11 @@ func Load(path string) (*Config, error) {
 // Parse reads a configuration from memory. Paths in it are relative to the
 // working directory.
 func Parse(data []byte) (*Config, error) {
-	return parse(data, &file{name: "configuration", dir: "."})
+	return parse(data, &file{name: "configuration"})
 }
+
+// ParseFlags is Parse for keys that a command has filled from its flags. Its errors speak of no file.
+func ParseFlags(data []byte) (*Config, error) { return parse(data, &file{}) }
 
 func parse(data []byte, f *file) (*Config, error) {
 	root := f.parse(data)

@@ -22,9 +22,12 @@ import (
 // file is one configuration being read. It collects mistakes, so that readers
 // go on after one and the user sees them all at once.
 type file struct {
-	name, dir string
-	mistakes  []mistake
-	notices   []string
+	// name is "" if the keys come from flags, so that there is no file to point to.
+	name string
+	// dir is where relative paths start, or "" for the working directory.
+	dir      string
+	mistakes []mistake
+	notices  []string
 	// variables has the values of those in SQL.
 	variables *variables.Values
 }
@@ -47,6 +50,10 @@ func (f *file) err() error {
 	slices.SortStableFunc(f.mistakes, func(a, b mistake) int { return cmp.Compare(a.line, b.line) })
 	var errs []error
 	for _, m := range f.mistakes {
+		if f.name == "" {
+			errs = append(errs, model.Misconfigured(m.key, "%s", m.problem))
+			continue
+		}
 		place := f.name
 		if m.line > 0 {
 			place += " line " + strconv.Itoa(m.line)

@@ -34,7 +34,9 @@ func readMySQL(s *section) MySQL {
 	}
 	m := MySQL{Network: target.network, Address: target.address, Database: target.database}
 	m.Username, m.Password = s.login(target.login, &m.Files)
-	if m.Username == "" {
+	if m.Username == "" && address.file.name == "" {
+		address.fail("it names no user; write it like %s", mysqlExample)
+	} else if m.Username == "" {
 		address.fail("it names no user; write it like %s, or set mysql.username", mysqlExample)
 	}
 	m.MaxConnections = s.get("max_connections").integer(16, 4, 1000)

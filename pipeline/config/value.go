@@ -212,8 +212,12 @@ func (v *value) contents() []byte {
 		return nil
 	}
 	data, err := textfile.Read(v.filePath())
+	start := "the configuration's folder"
+	if v.file.dir == "" {
+		start = "the working directory"
+	}
 	if err != nil {
-		v.fail("cannot read the file that it names: %v; a relative path starts in the configuration's folder", err)
+		v.fail("cannot read the file that it names: %v; a relative path starts in %s", err, start)
 	} else if len(bytes.TrimSpace(data)) == 0 {
 		v.fail("the file that it names is empty")
 	}
