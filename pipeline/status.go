@@ -133,7 +133,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		status.Leader = &LeaderStatus{ID: doc.Lease.Owner, Epoch: doc.Epoch, Alive: led, RenewedAt: doc.Lease.RenewedAt}
 	}
 	if led {
-		status.Stalled = s.Stalled(o.StallAfter)
+		status.Stalled = s.Health().Describe(s.Stalled(o.StallAfter))
 	}
 	status.addServers(doc, led)
 	for alias := range o.Indexes {

@@ -204,7 +204,7 @@ type Health struct {
 	// Published counts the events of this term.
 	Published int64 `json:"published"`
 	// Stalled says which stage has work and does not advance.
-	Stalled string `json:"stalled,omitempty"`
+	Stalled Stage `json:"stalled,omitempty"`
 	// Replica says how the server lags behind its own source, if it does. It then
 	// has every commit before ReplicatedTo.
 	Replica      string    `json:"replica,omitempty"`

@@ -150,7 +150,7 @@ func (m *Manager) CheckFailures(ctx context.Context, limit int) error {
 	var paused []model.Generation
 	m.Lease.With(func(s *state.State) { paused = s.PauseFailing(counts, limit, before) })
 	for _, g := range paused {
-		m.Log.Error("index paused", "index", g.Index(), "cause", g.Paused)
+		m.Log.Error("index paused", "index", g.Index(), "cause", state.Halted(g))
 	}
 	return m.CheckFollowed()
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/cause"
@@ -98,16 +97,16 @@ func (j judge) heldByBlock() bool {
 	})
 }
 
-func (j judge) stall(stage string) cause.Cause {
-	c := cause.New(cause.Stalled, j.doc.Health.Advanced, "stalled at "+stage, "read the log of the leader, "+j.doc.Lease.Owner)
-	switch {
-	case strings.HasPrefix(stage, state.StageReplication):
+func (j judge) stall(stage model.Stage) cause.Cause {
+	c := cause.New(cause.Stalled, j.doc.Health.Advanced, "stalled at "+j.doc.Health.Describe(stage), "read the log of the leader, "+j.doc.Lease.Owner)
+	switch stage {
+	case model.StageReplication:
 		c.Part, c.Since, c.Next = cause.MySQL, j.doc.Health.ReplicatedTo, "find what slows the replica, or point mysql.url at its source"
-	case stage == state.StageReading:
+	case model.StageReading:
 		c.Part, c.Next = cause.MySQL, "check that MySQL answers, and "+c.Next
-	case stage == state.StageApplying:
+	case model.StageApplying:
 		c.Part, c.Next = cause.Kafka, "check that a sink runs (`tidemark run --role sink`), and read its log"
-	case stage == state.StageWriting, stage == state.StageJob:
+	case model.StageWriting, model.StageJob:
 		c.Next = "look for locks in MySQL and for load on the cluster, and " + c.Next
 	}
 	return c

@@ -33,17 +33,17 @@ func TestAFaultHasOneCause(t *testing.T) {
 		"MySQL is back":      {func(s scene) { s.facts.MySQL.Seen = now.Add(-time.Second) }, ""},
 		"nobody tries MySQL": {func(s scene) { s.doc.Lease, s.facts.MySQL.Seen = model.Lease{}, earlier }, "no_leader"},
 		"Kafka is away": {func(s scene) {
-			s.doc.Health = model.Health{Stalled: state.StageWriting, Kafka: model.Outage{Since: earlier, Seen: now}}
+			s.doc.Health = model.Health{Stalled: model.StageWriting, Kafka: model.Outage{Since: earlier, Seen: now}}
 		}, "kafka_unreachable"},
 		"a broker hands over": {func(s scene) { s.doc.Health.Kafka = model.Outage{Since: now, Seen: now} }, ""},
 		"a partition": {func(s scene) {
-			s.doc.Health = model.Health{Stalled: state.StageApplying, Stuck: model.StuckPartition{Events: 1}}
+			s.doc.Health = model.Health{Stalled: model.StageApplying, Stuck: model.StuckPartition{Events: 1}}
 		}, "kafka_partition_stuck"},
 		"a replica":          {func(s scene) { s.doc.Health = model.Health{Replica: "stopped", ReplicaStopped: true, Lag: time.Hour} }, "replication_stopped"},
-		"a stall":            {func(s scene) { s.doc.Health = model.Health{Stalled: state.StageReading, Lag: time.Hour} }, "stalled"},
+		"a stall":            {func(s scene) { s.doc.Health = model.Health{Stalled: model.StageReading, Lag: time.Hour} }, "stalled"},
 		"lag":                {func(s scene) { s.doc.Health.Lag = 20 * time.Second }, "lagging"},
 		"lag between polls":  {func(s scene) { s.doc.Health.Lag, s.facts.Tuning.Polled = 20*time.Second, true }, ""},
-		"a block stalls all": {func(s scene) { s.live.Block.Cause, s.doc.Health.Stalled = "closed", state.StageWriting }, "index_blocked items"},
+		"a block stalls all": {func(s scene) { s.live.Block.Cause, s.doc.Health.Stalled = "closed", model.StageWriting }, "index_blocked items"},
 		"a skipped block":    {func(s scene) { s.live.Block.Cause, s.live.Skipped = "closed", true }, "index_blocked items"},
 		"paused":             {func(s scene) { s.live.Paused, s.facts.Failures["items-000001"] = "many; retry", 9 }, "index_paused items"},
 		"suspended":          {func(s scene) { s.live.Suspended = "no table" }, "index_suspended items"},

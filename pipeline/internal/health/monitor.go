@@ -41,7 +41,7 @@ type Monitor struct {
 
 // stage is a stretch of a heartbeat's path.
 type stage struct {
-	name string
+	name model.Stage
 	pass func(context.Context) error
 	// progress changes while the stage advances. Others' work must not count:
 	// a job that writes says nothing of the feed.
@@ -67,13 +67,13 @@ func (m *Monitor) heartbeat(ctx context.Context, first bool) error {
 	var confirmed *state.State
 	var flushed []string
 	for _, st := range []stage{
-		{name: state.StageReading, progress: m.Dispatcher.LiveProgress, idles: m.Polled && !first, pass: func(ctx context.Context) error {
+		{name: model.StageReading, progress: m.Dispatcher.LiveProgress, idles: m.Polled && !first, pass: func(ctx context.Context) error {
 			if err := m.checkReplica(ctx); err != nil {
 				return err
 			}
 			return m.Dispatcher.CatchUp(ctx, false)
 		}},
-		{name: state.StageWriting, progress: m.Dispatcher.LiveProgress, pass: func(ctx context.Context) error {
+		{name: model.StageWriting, progress: m.Dispatcher.LiveProgress, pass: func(ctx context.Context) error {
 			err := m.Dispatcher.Confirm(ctx)
 			if err == nil {
 				m.Lease.With(func(s *state.State) { s.NoteReadTo(began) })
@@ -81,11 +81,11 @@ func (m *Monitor) heartbeat(ctx context.Context, first bool) error {
 			}
 			return err
 		}},
-		{name: state.StageJob, progress: m.Lanes.Published, pass: func(ctx context.Context) (err error) {
+		{name: model.StageJob, progress: m.Lanes.Published, pass: func(ctx context.Context) (err error) {
 			flushed, err = m.Lanes.FlushPrompt(ctx)
 			return err
 		}},
-		{name: state.StageApplying, progress: func() int64 { return outlet.LastBacklog().Applied }, pass: outlet.AwaitSinks},
+		{name: model.StageApplying, progress: func() int64 { return outlet.LastBacklog().Applied }, pass: outlet.AwaitSinks},
 	} {
 		if err := m.pass(ctx, st, began); err != nil {
 			return err
@@ -133,7 +133,7 @@ func (m *Monitor) pass(ctx context.Context, st stage, began time.Time) error {
 }
 
 // measure records the lag while a stage, or with "" none, is waited for, and logs the start and end of a stall.
-func (m *Monitor) measure(stage string, unapplied ...time.Time) {
+func (m *Monitor) measure(stage model.Stage, unapplied ...time.Time) {
 	measured := state.Measurement{Unapplied: unapplied, Stage: stage, Backlog: m.Lanes.Outlet().LastBacklog().Events, Published: m.Lanes.Published()}
 	if kafka, ok := m.Lanes.Outlet().Kafka.(model.PartitionReporter); ok {
 		measured.Stuck = m.partitions.stuck(kafka.LastBacklogs(), time.Now(), m.StallAfter)
@@ -157,7 +157,7 @@ func (m *Monitor) measure(stage string, unapplied ...time.Time) {
 	})
 	switch {
 	case before.Stalled == "" && after.Stalled != "":
-		m.Log.Error("stalled: there is work, and nothing advances", "stage", after.Stalled, "since", after.Advanced.Format(time.RFC3339))
+		m.Log.Error("stalled: there is work, and nothing advances", "stage", after.Describe(after.Stalled), "since", after.Advanced.Format(time.RFC3339))
 	case before.Stalled != "" && after.Stalled == "":
 		m.Log.Info("advancing again")
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/cause"
@@ -13,6 +12,8 @@ import (
 
 // A failed rebuild that nobody repeats is reported for so long.
 const failureReported = 24 * time.Hour
+
+const pausedFix = "see `tidemark failures list`, remove the cause, then run `tidemark failures retry`"
 
 // Incomplete returns why a generation may lack changes that no job is bringing.
 func Incomplete(g model.Generation) error { return asError(Lacks(g)) }
@@ -37,8 +38,7 @@ func asError(causes []cause.Cause) error {
 func Lacks(g model.Generation) []cause.Cause {
 	switch {
 	case g.Paused != "":
-		why, next, _ := strings.Cut(g.Paused, "; ")
-		return []cause.Cause{cause.New(cause.IndexPaused, g.SyncedTo, g.Index()+" is paused: "+why, next)}
+		return []cause.Cause{cause.New(cause.IndexPaused, g.SyncedTo, g.Index()+" is paused: "+g.Paused, pausedFix)}
 	case OnlyBlocked(g):
 		return []cause.Cause{Blocked(g)}
 	case Halted(g) != "":

@@ -20,7 +20,7 @@ func Halted(g model.Generation) string {
 	case g.Suspended != "":
 		return g.Suspended
 	case g.Paused != "":
-		return g.Paused
+		return g.Paused + "; " + pausedFix
 	case g.Skipped:
 		return g.Block.Cause
 	}
@@ -291,8 +291,7 @@ func (s *State) PauseFailing(counts map[string]int, limit int, before *State) (p
 			allowed = max(limit, 2*g.FailuresAtPause)
 		}
 		if count := counts[g.Index()]; count > allowed && Halted(*g) == "" {
-			g.Paused = fmt.Sprintf("%d documents have failed, more than max_failures (%d); "+
-				"see `tidemark failures list`, remove the cause, then run `tidemark failures retry`", count, limit)
+			g.Paused = fmt.Sprintf("%d documents have failed, more than max_failures (%d)", count, limit)
 			g.FailuresAtPause = count
 			paused = append(paused, *g)
 		}

@@ -11,17 +11,6 @@ import (
 // A working leader's stored Health is younger than this.
 const healthMaxAge = 4 * time.Second
 
-// The stages that can stall. Their names are stored.
-const (
-	StageStarting = "starting to follow MySQL; the leader's log says why"
-	StageReading  = "reading changes from MySQL"
-	StageWriting  = "building and writing documents"
-	StageJob      = "writing for a job"
-	StageApplying = "applying events from Kafka"
-	// StageReplication is followed by how the replica lags.
-	StageReplication = "replication: "
-)
-
 // Health is the leader's latest view of its own progress.
 func (s *State) Health() model.Health { return s.doc.Health }
 
@@ -49,10 +38,10 @@ func (s *State) LagOf(g model.Generation, feed time.Duration) time.Duration {
 
 // Stalled names the stage that does not advance, or returns "". It also covers a
 // leader whose terms end before they can report a stall.
-func (s *State) Stalled(after time.Duration) string {
+func (s *State) Stalled(after time.Duration) model.Stage {
 	h := s.doc.Health
 	if h.Stalled == "" && !h.Advanced.IsZero() && s.now().Sub(h.Advanced) > after+healthMaxAge {
-		return StageStarting
+		return model.StageStarting
 	}
 	return h.Stalled
 }
@@ -120,7 +109,7 @@ type Measurement struct {
 	// Unapplied holds times of changes that may not be applied yet. Zero ones are passed over.
 	Unapplied []time.Time
 	// Stage is the stage that is being waited for, or "" if none is.
-	Stage              string
+	Stage              model.Stage
 	Backlog, Published int64
 	Stuck              model.StuckPartition
 }
@@ -134,9 +123,9 @@ func (s *State) NoteMeasurement(m Measurement, stallAfter time.Duration) {
 	case m.Stage != "" && now.Sub(h.Advanced) > stallAfter:
 		h.Stalled = m.Stage
 	case m.Stuck.Events > 0:
-		h.Stalled = StageApplying
+		h.Stalled = model.StageApplying
 	case h.Replica != "" && now.Sub(h.ReplicatedTo) > stallAfter:
-		h.Stalled = StageReplication + h.Replica
+		h.Stalled = model.StageReplication
 	default:
 		h.Stalled = ""
 	}

@@ -23,7 +23,9 @@ type State struct {
 
 // New wraps a loaded document. traits describes each kind of job.
 func New(doc model.State, traits func(model.JobKind) Traits) *State {
-	return (&State{doc: doc, traits: traits, now: time.Now}).Clone()
+	s := (&State{doc: doc, traits: traits, now: time.Now}).Clone()
+	s.upgrade()
+	return s
 }
 
 // Clone returns a copy that later changes do not touch.
