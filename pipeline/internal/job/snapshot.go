@@ -37,14 +37,15 @@ func (s snapshot) run(ctx context.Context, w *worker) error {
 	if err := w.env.Barrier.AwaitConfirmed(ctx); err != nil {
 		return err
 	}
-	w.target.Plan.SetScanning(false)
-	// A change of the schema cuts the scan short, and leaves the rest to a reconcile.
+	// The checkpoint may have left some of them to a catch-up, which finds them in the log only while the
+	// plan is scanning. And a change of the schema cuts the scan short, and leaves the rest to a reconcile.
 	index, last := w.target.Index, 0
 	w.env.Lease.With(func(s *state.State) { last = s.NoteAwaited(index) })
-	err := w.waiting("for the reconcile that completes it", func() error {
-		return w.env.Lease.AwaitJobs(ctx, func(s *state.State) bool { return !s.IsReconciling(index, last) })
+	err := w.waiting("for the jobs that complete it", func() error {
+		return w.env.Lease.AwaitJobs(ctx, func(s *state.State) bool { return !s.IsReconciling(index, last) && !s.IsCatchingUp(index, last) })
 	})
 	if err == nil {
+		w.target.Plan.SetScanning(false)
 		w.env.Lease.With(func(s *state.State) { s.NoteFilled(index) })
 	}
 	return err

@@ -99,6 +99,11 @@ func (s *State) IsReconciling(index string, last int) bool {
 	return s.openJob(index, func(j model.Job) bool { return number(j) <= last && j.Kind == model.JobReconcile }) != nil
 }
 
+// IsCatchingUp reports whether a catch-up with a number up to last is open for the index.
+func (s *State) IsCatchingUp(index string, last int) bool {
+	return s.openJob(index, func(j model.Job) bool { return number(j) <= last && j.Kind == model.JobCatchUp }) != nil
+}
+
 // IsTakingAlias reports whether an open job will give the index its alias.
 func (s *State) IsTakingAlias(index string) bool {
 	return s.openJob(index, func(j model.Job) bool { return s.traits(j.Kind).MovesAlias }) != nil
