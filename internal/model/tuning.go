@@ -21,6 +21,8 @@ type Tuning struct {
 	// MaxJobBacklog is how many events may wait in Kafka before jobs hold back.
 	// It bounds what a live change can find ahead of it there.
 	MaxJobBacklog int
+	// LaneCapacity is how many live ids a lane holds. Zero chooses it from the number of generations.
+	LaneCapacity int
 	// MaxFailures is how many failed documents pause a generation.
 	MaxFailures int
 	// KeepPrevious is how long a generation stays current after losing its alias.

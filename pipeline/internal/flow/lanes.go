@@ -67,7 +67,8 @@ func NewLanes(tuning model.Tuning, epoch watermark.Epoch, targets target.Set, ou
 		reads[i] = newReadLog(max(minRememberedReads, 2*idsInFlight/tuning.Lanes))
 	}
 	for _, t := range targets {
-		ls.queues[t] = newQueue(t, reads, min(maxLiveIDs, max(minLiveIDs, 2*maxLiveIDs/len(targets))))
+		capacity := cmp.Or(tuning.LaneCapacity, min(maxLiveIDs, max(minLiveIDs, 2*maxLiveIDs/len(targets))))
+		ls.queues[t] = newQueue(t, reads, capacity)
 	}
 	ls.lingerAbove = int64(2*tuning.MaxJobBacklog + idsInFlight)
 	return ls
