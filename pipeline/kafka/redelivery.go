@@ -26,10 +26,26 @@ var keySeed = maphash.MakeSeed()
 
 func (k documentKey) hash() uint64 { return maphash.Comparable(keySeed, k) }
 
-// redelivery is the stretch of a partition that a sink may have applied before.
-// The index may have forgotten its deletes, so a put from before one of them
-// would bring the document back. And an event that loses there may have lost to a
-// later one of the stretch, where any other loss is to another program's edits.
+// redelivery is the stretch of a partition that an earlier sink may have applied without committing it.
+//
+// The invariant: applying the stretch again never brings back a deleted document. Versions alone do
+// not ensure that, because the index forgets a delete's version after gc_deletes. Two rules do:
+//
+//   - A sink writes an event only once its commit names a later offset, the reach (reserve). So the
+//     stretch is known: it runs from the committed offset to the reach.
+//   - The next sink first reads the whole stretch (scanAheadForDeletes). It then replaces each put
+//     with any later delete of that document in the stretch (screen).
+//
+// For example, a sink commits offset 1 with reach 4, writes these three events, and crashes:
+//
+//	1: put a, version 1    2: put b, version 2    3: delete a, version 3
+//
+// An hour later the index has forgotten the delete, and would accept the put of a. The next sink
+// applies "delete a, version 3" in its place, then the put of b, then the delete once more.
+// TestRedeliveredPutGivesWayToALaterDelete has this case.
+//
+// The scan also notes each document's highest version. A repeated write that loses to that version
+// is expected, and is not taken for another program's edit, which would cost a reconcile.
 type redelivery struct {
 	// end follows the stretch.
 	end     int64
