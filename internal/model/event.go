@@ -53,6 +53,8 @@ func Slot(id string, n int) int {
 type Transport interface {
 	// Topic names the transport in the stored state.
 	Topic() string
+	// Ping returns nil if the brokers answer.
+	Ping(ctx context.Context) error
 	// Open marks every partition with epoch. It reports lost when events that
 	// previous says were published may never reach a sink.
 	Open(ctx context.Context, epoch watermark.Epoch, previous TransportState) (p Publisher, lost bool, err error)
@@ -68,8 +70,10 @@ type Publisher interface {
 	Publish(ctx context.Context, events []Event) error
 	// Backlog compares what was published with what the sinks have applied.
 	Backlog(ctx context.Context) (Backlog, error)
-	// LastBacklog is the latest answer that Backlog or AwaitSinks got.
-	LastBacklog() Backlog
+	// LastBacklogs has the latest answer that Backlog or AwaitSinks got for each partition.
+	LastBacklogs() Backlogs
+	// Observe counts what a delegate has published in this epoch as published here.
+	Observe(ctx context.Context, ends []int64) error
 	// AwaitSinks returns once all that was published before the call is applied.
 	AwaitSinks(ctx context.Context) error
 	// Check returns ErrEventsLost or ErrReplan when the log changed under us.
@@ -85,6 +89,17 @@ type Backlog struct {
 	Applied int64
 	// Attended is whether any sink has reached this leader's events.
 	Attended bool
+}
+
+// Backlogs has one for each partition.
+type Backlogs []Backlog
+
+// Sum is the backlog of the whole topic.
+func (all Backlogs) Sum() (sum Backlog) {
+	for _, b := range all {
+		sum = Backlog{Events: sum.Events + b.Events, Applied: sum.Applied + b.Applied, Attended: sum.Attended || b.Attended}
+	}
+	return sum
 }
 
 // Sink applies the events of one partition in order.

@@ -28,18 +28,10 @@ func (p *publisher) Backlog(ctx context.Context) (model.Backlog, error) {
 	if err == nil && age > backlogMaxAge {
 		err = p.transport.explain(p.poll(ctx))
 	}
-	return p.LastBacklog(), err
+	return p.LastBacklogs().Sum(), err
 }
 
-func (p *publisher) LastBacklog() (sum model.Backlog) {
-	for _, b := range p.LastBacklogs() {
-		sum = model.Backlog{Events: sum.Events + b.Events, Applied: sum.Applied + b.Applied, Attended: sum.Attended || b.Attended}
-	}
-	return sum
-}
-
-// LastBacklogs implements model.PartitionReporter.
-func (p *publisher) LastBacklogs() []model.Backlog {
+func (p *publisher) LastBacklogs() model.Backlogs {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	backlogs := make([]model.Backlog, len(p.partitions))

@@ -87,7 +87,7 @@ func TestCommitAboutAnEarlierTopicIsNotBelieved(t *testing.T) {
 			l.put("b", "c")
 			r.forceCommit(c.offset, position{epoch: 10, last: 10<<28 + 8}.metadata())
 			l.wantUnsettled()
-			if l.LastBacklog().Attended {
+			if l.LastBacklogs().Sum().Attended {
 				t.Error("the backlog is called attended")
 			}
 			r.consume(sink)

@@ -62,7 +62,6 @@ func (p *publisher) State() model.TransportState {
 	return model.TransportState{Topic: p.transport.Topic(), Ends: p.ends(), Created: p.created}
 }
 
-// Observe implements model.SharedPublisher.
 func (p *publisher) Observe(ctx context.Context, ends []int64) error {
 	for i, part := range p.partitions[:min(len(ends), len(p.partitions))] {
 		if ends[i] <= part.end.Load() {

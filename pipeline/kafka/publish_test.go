@@ -71,7 +71,7 @@ func TestBacklogFollowsTheSinks(t *testing.T) {
 	stop := r.consume(sink)
 	l.settle()
 	stop()
-	if got := l.LastBacklog(); got != (model.Backlog{Applied: 12, Attended: true}) {
+	if got := l.LastBacklogs().Sum(); got != (model.Backlog{Applied: 12, Attended: true}) {
 		t.Errorf("caught up: %+v", got)
 	}
 	if got, err := r.lead(20, l).Backlog(r.ctx); err != nil || got != (model.Backlog{Events: 2, Applied: 12}) {

@@ -31,7 +31,7 @@ func (o Outlet) LastBacklog() model.Backlog {
 	if o.Kafka == nil {
 		return model.Backlog{}
 	}
-	return o.Kafka.LastBacklog()
+	return o.Kafka.LastBacklogs().Sum()
 }
 
 // Backlog asks how many events wait for the sinks. With no sink at work it is

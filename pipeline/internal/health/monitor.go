@@ -135,7 +135,7 @@ func (m *Monitor) pass(ctx context.Context, st stage, began time.Time) error {
 // measure records the lag while a stage, or with "" none, is waited for, and logs the start and end of a stall.
 func (m *Monitor) measure(stage model.Stage, unapplied ...time.Time) {
 	measured := state.Measurement{Unapplied: unapplied, Stage: stage, Backlog: m.Lanes.Outlet().LastBacklog().Events, Published: m.Lanes.Published()}
-	if kafka, ok := m.Lanes.Outlet().Kafka.(model.PartitionReporter); ok {
+	if kafka := m.Lanes.Outlet().Kafka; kafka != nil {
 		measured.Stuck = m.partitions.stuck(kafka.LastBacklogs(), time.Now(), m.StallAfter)
 	}
 	var servers model.ServersHealth

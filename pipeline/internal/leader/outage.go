@@ -56,11 +56,7 @@ func reportingKafka(holder *lease.Holder, check func(context.Context) error) fun
 
 // watchKafka reports on Kafka until stop is called, while opening the topic waits for it.
 func (t *term) watchKafka(ctx context.Context) (stop func()) {
-	pinger, ok := t.config.Transport.(model.Pinger)
-	if !ok {
-		return func() {}
-	}
-	ping := reportingKafka(t.lease, pinger.Ping)
+	ping := reportingKafka(t.lease, t.config.Transport.Ping)
 	return async.Every(ctx, kafkaChecked, func(ctx context.Context) {
 		_ = ping(ctx) // it is recorded, and opening logs the same fault
 	})

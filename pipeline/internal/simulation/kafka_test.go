@@ -50,6 +50,8 @@ type transport struct{ *process }
 
 func (transport) Topic() string { return "events" }
 
+func (t transport) Ping(ctx context.Context) error { return t.call(ctx, kafka, "Ping", nothing) }
+
 func (t transport) Open(ctx context.Context, epoch watermark.Epoch, previous model.TransportState) (_ model.Publisher, lost bool, err error) {
 	p := &publisher{process: t.process, epoch: epoch}
 	err = t.call(ctx, kafka, "Open", func() error {
@@ -192,28 +194,36 @@ func (p *publisher) Publish(ctx context.Context, events []model.Event) error {
 	})
 }
 
-func (p *publisher) behind(ends []int) (backlog model.Backlog) {
+func (p *publisher) behind(ends []int) (backlogs model.Backlogs) {
 	for i, end := range ends {
-		backlog.Events += int64(max(0, end-p.topic.partitions[i].committed))
-		backlog.Applied += int64(p.topic.partitions[i].committed)
+		committed := p.topic.partitions[i].committed
+		backlogs = append(backlogs, model.Backlog{Events: int64(max(0, end-committed)), Applied: int64(committed), Attended: len(p.topic.members) > 0})
 	}
-	backlog.Attended = len(p.topic.members) > 0
-	return backlog
+	return backlogs
 }
 
-func (p *publisher) LastBacklog() (backlog model.Backlog) {
-	p.locked(func() { backlog = p.behind(p.ends) })
-	return backlog
+func (p *publisher) LastBacklogs() (backlogs model.Backlogs) {
+	p.locked(func() { backlogs = p.behind(p.ends) })
+	return backlogs
 }
 
 func (p *publisher) Backlog(ctx context.Context) (model.Backlog, error) {
-	return p.LastBacklog(), p.Check(ctx)
+	return p.LastBacklogs().Sum(), p.Check(ctx)
+}
+
+func (p *publisher) Observe(_ context.Context, ends []int64) error {
+	p.locked(func() {
+		for i, end := range ends {
+			p.ends[i] = max(p.ends[i], int(end%offsetsPerIncarnation))
+		}
+	})
+	return nil
 }
 
 func (p *publisher) AwaitSinks(ctx context.Context) error {
 	var ends []int
 	p.locked(func() { ends = slices.Clone(p.ends) })
-	if err := p.until(ctx, func() bool { return p.intact() != nil || p.behind(ends).Events == 0 }); err != nil {
+	if err := p.until(ctx, func() bool { return p.intact() != nil || p.behind(ends).Sum().Events == 0 }); err != nil {
 		return err
 	}
 	return p.retry(ctx, "AwaitSinks", p.intact)
