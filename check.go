@@ -40,7 +40,7 @@ func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string
 		ofMySQL, fields = p.database.Check(limited, planned)
 		cancel()
 	}
-	ofCluster := p.cluster.Check(ctx, p.config.Indexes, fields)
+	ofCluster := p.cluster.Checker.Check(ctx, p.config.Indexes, fields)
 	kafka.Wait()
 	return slices.Concat(ofMySQL, ofKafka, ofCluster)
 }

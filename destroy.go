@@ -70,13 +70,13 @@ func (p *Pipeline) planRemoval(ctx context.Context) (deletions []deletion, remov
 	}
 	indexes := slices.Concat(slices.Collect(maps.Values(owned))...)
 	slices.Sort(indexes)
-	if stateIndex, err := p.cluster.StateIndex(ctx); err != nil {
+	if stateIndex, err := p.cluster.Store.ExistingIndex(ctx); err != nil {
 		return nil, removal, err
 	} else if stateIndex != "" {
 		indexes = append(indexes, stateIndex)
 	}
 	for _, index := range indexes {
-		deletions = append(deletions, deletion{"index " + index, func(ctx context.Context) error { return p.cluster.DeleteIndex(ctx, index) }})
+		deletions = append(deletions, deletion{"index " + index, func(ctx context.Context) error { return p.cluster.Cluster.DeleteIndex(ctx, index) }})
 	}
 	for _, d := range deletions {
 		removal.Deleted = append(removal.Deleted, d.what)
@@ -85,7 +85,7 @@ func (p *Pipeline) planRemoval(ctx context.Context) (deletions []deletion, remov
 }
 
 func (p *Pipeline) planKafkaRemoval(ctx context.Context) (deletions []deletion, kept []string, _ error) {
-	doc, _, err := p.cluster.State().Load(ctx)
+	doc, _, err := p.cluster.Store.State().Load(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

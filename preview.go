@@ -32,7 +32,7 @@ func (p *Pipeline) Preview(ctx context.Context, index, id string, explain bool) 
 	}
 	preview := Preview{Document: document, Queries: queries}
 	if preview.Tables, preview.Notices, err = p.database.Explain(ctx, index, definition); err == nil {
-		preview.Mapping, err = p.cluster.Mapping(ctx, definition, fields)
+		preview.Mapping, err = p.cluster.Cluster.Mapping(ctx, definition, fields)
 	}
 	return preview, err
 }

@@ -50,7 +50,7 @@ func (p *Pipeline) probe(ctx context.Context, server Server) error {
 	case MySQL:
 		return p.database.Ping(ctx)
 	case Elasticsearch:
-		_, _, err := p.cluster.State().Load(ctx)
+		_, _, err := p.cluster.Store.State().Load(ctx)
 		return err
 	case Kafka:
 		if p.transport == nil {

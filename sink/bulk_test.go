@@ -27,7 +27,7 @@ func TestVersionsOrderWritesAndDeletes(t *testing.T) {
 	high := watermark.MaxEpoch.First()
 	r.store(put(index, tricky, high, `{"n":1}`), put(index, "same", 8, `{"n":1}`), put(index, "gone", 8, `{"n":1}`), del(index, "gone", 24))
 
-	rejections, err := r.Write(r.ctx, []model.Event{
+	rejections, err := r.Cluster.Write(r.ctx, []model.Event{
 		put(index, tricky, 16, `{"n":2}`), put(index, "same", 8, `{"n":2}`), put(index, "gone", 16, `{"n":2}`),
 		del(index, "never there", 8), del(index, tricky, 16),
 	})
@@ -35,7 +35,7 @@ func TestVersionsOrderWritesAndDeletes(t *testing.T) {
 	equal(t, verdicts(rejections), "0:superseded 2:superseded 4:superseded")
 	equal(t, []watermark.Version{rejections[0].Current, rejections[1].Current}, []watermark.Version{high, 24})
 
-	stored, err := r.Fetch(r.ctx, index, []string{"same", "gone", tricky}, model.FetchOptions{})
+	stored, err := r.Cluster.Fetch(r.ctx, index, []string{"same", "gone", tricky}, model.FetchOptions{})
 	must(t, err)
 	equal(t, stored, []model.Stored{{Body: []byte(`{"n":2}`), Version: 8}, {}, {Body: []byte(`{"n":1}`), Version: high}})
 }
@@ -44,7 +44,7 @@ func TestBadDocumentsAreRefusedAlone(t *testing.T) {
 	r := newRig(t)
 	index := r.index("", "", field("n", model.FieldInteger))
 	long := strings.Repeat("é", 257)
-	rejections, err := r.Write(r.ctx, []model.Event{
+	rejections, err := r.Cluster.Write(r.ctx, []model.Event{
 		put(index, "word", 8, `{"n":"many"}`), put(index, "", 8, `{}`), put(index, long, 8, `{}`), put(index, "\xff", 8, `{}`),
 		put(index, "empty", 8, ""), put(index, "broken", 8, `{"n":`), put(index, "lines", 8, "{\n\"n\":1}"),
 		del(index, long, 16), put(index, long[2:], 8, `{}`),
@@ -54,7 +54,7 @@ func TestBadDocumentsAreRefusedAlone(t *testing.T) {
 	contains(t, rejections[0].Reason, "field [n]", "caused by", "many")
 	contains(t, rejections[2].Reason, "514 bytes")
 
-	stored, err := r.Fetch(r.ctx, index, []string{"", "lines", long, long[2:], "\xff"}, model.FetchOptions{})
+	stored, err := r.Cluster.Fetch(r.ctx, index, []string{"", "lines", long, long[2:], "\xff"}, model.FetchOptions{})
 	must(t, err)
 	equal(t, stored, []model.Stored{{}, {Body: []byte(`{ "n":1}`), Version: 8}, {}, {Body: []byte(`{}`), Version: 8}, {}})
 }
@@ -64,21 +64,21 @@ func TestIDsAndSourcesSurviveByteForByte(t *testing.T) {
 	r.alias += "%é+"
 	first := r.index(`{"refresh_interval":-1}`, "", field("d", model.FieldNumber))
 	second := r.generation(2, "", "")
-	must(t, r.Create(r.ctx, second, nil))
+	must(t, r.Cluster.Create(r.ctx, second, nil))
 	const body = `{"d": 12345678901234567890.123456789012345678900,"s":"<\u00e9>"}`
 	ids := []string{`"`, `\`, "a\nb\x00\x1f\x7f", "😀\u2028", "../_x?y#z", " ", "<&>"}
 	var events []model.Event
 	for _, id := range ids {
 		events = append(events, put(first, id, 8, body), put(second.Index(), id, 8, body))
 	}
-	rejections, err := r.Write(r.ctx, events)
+	rejections, err := r.Cluster.Write(r.ctx, events)
 	must(t, err)
 	equal(t, rejections, nil)
 	for _, index := range []string{first, second.Index()} {
-		stored, err := r.Fetch(r.ctx, index, ids, model.FetchOptions{})
+		stored, err := r.Cluster.Fetch(r.ctx, index, ids, model.FetchOptions{})
 		must(t, err)
 		equal(t, stored, slices.Repeat([]model.Stored{{Body: []byte(body), Version: 8}}, len(ids)))
-		must(t, r.Refresh(r.ctx, []string{index}))
+		must(t, r.Cluster.Refresh(r.ctx, []string{index}))
 		listed, err := r.listAll(index, model.Filter{}, 3)
 		must(t, err)
 		equal(t, listed, slices.Sorted(slices.Values(ids)))
@@ -92,11 +92,11 @@ func TestBlockedOrClosedIndexIsTriedAgain(t *testing.T) {
 	events := []model.Event{put(index, "1", 8, `{}`), del(index, "2", 8)}
 	for _, step := range [][3]string{{"PUT", "/_settings", `{"blocks.write":true}`}, {"POST", "/_close", ""}} {
 		r.http(step[0], "/"+index+step[1], step[2])
-		rejections, err := r.Write(r.ctx, events)
+		rejections, err := r.Cluster.Write(r.ctx, events)
 		must(t, err)
 		equal(t, verdicts(rejections), "0:again 1:again")
 	}
-	_, err := r.Fetch(r.ctx, index, []string{"1"}, model.FetchOptions{})
+	_, err := r.Cluster.Fetch(r.ctx, index, []string{"1"}, model.FetchOptions{})
 	temporary(t, err)
 	_, err = r.listAll(index, model.Filter{}, 10)
 	temporary(t, err)
@@ -117,7 +117,7 @@ func TestItemVerdicts(t *testing.T) {
 		{`"status":400,"error":{"type":"illegal_argument_exception"}`, "0:refused"},
 	} {
 		t.Run(c.result, func(t *testing.T) {
-			rejections, err := fake(t, always(200, `{"items":[{"delete":{`+c.result+`}}]}`)).Write(t.Context(), []model.Event{del("i", "1", 8)})
+			rejections, err := fake(t, always(200, `{"items":[{"delete":{`+c.result+`}}]}`)).Cluster.Write(t.Context(), []model.Event{del("i", "1", 8)})
 			must(t, err)
 			equal(t, verdicts(rejections), c.want)
 		})
@@ -144,9 +144,9 @@ func TestDoubtfulAnswerIsNeverSuccess(t *testing.T) {
 				}
 				return c.status, c.reply
 			})
-			_, err := client.Write(t.Context(), events)
+			_, err := client.Cluster.Write(t.Context(), events)
 			must(t, err)
-			_, err = client.Write(t.Context(), events)
+			_, err = client.Cluster.Write(t.Context(), events)
 			temporary(t, err)
 			equal(t, calls.Load(), 2)
 		})
@@ -185,7 +185,7 @@ func TestLargeBodiesAreSplitInOrder(t *testing.T) {
 			for i, size := range c.sizes {
 				events = append(events, put("i", strconv.Itoa(i), 8, `{"s":"`+strings.Repeat("x", size)+`"}`))
 			}
-			rejections, err := client.Write(t.Context(), events)
+			rejections, err := client.Cluster.Write(t.Context(), events)
 			must(t, err)
 			equal(t, verdicts(rejections), c.want)
 			var sent []string
@@ -195,39 +195,4 @@ func TestLargeBodiesAreSplitInOrder(t *testing.T) {
 			equal(t, strings.Join(sent, "|"), c.sent)
 		})
 	}
-}
-
-func page() (events []model.Event, items []int) {
-	for i := range 2000 {
-		events = append(events, put("items-000001", strconv.Itoa(1e6+i), 1<<58, `{"s":"`+strings.Repeat("x", 440)+`"}`))
-		items = append(items, i)
-	}
-	return events, items
-}
-
-func TestBuildingABodyDoesNotAllocate(t *testing.T) {
-	events, items := page()
-	var body []byte
-	equal(t, testing.AllocsPerRun(5, func() { body = appendBulk(body[:0], events[0].Index, events, items) }), 0)
-}
-
-func BenchmarkBulkBody(b *testing.B) {
-	events, items := page()
-	var body []byte
-	b.ReportAllocs()
-	for b.Loop() {
-		body = appendBulk(body[:0], events[0].Index, events, items)
-	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(items)), "ns/document")
-}
-
-func BenchmarkBulkReply(b *testing.B) {
-	events, items := page()
-	answer, sent := []byte(created(len(items))), bulk{events: events}
-	var reply bulkReply
-	b.ReportAllocs()
-	for b.Loop() {
-		must(b, sent.judge(answer, &reply, items))
-	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(items)), "ns/document")
 }

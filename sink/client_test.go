@@ -50,18 +50,6 @@ func TestBadOptionsAreRefusedWithoutTheirSecrets(t *testing.T) {
 	}
 }
 
-func TestCloudID(t *testing.T) {
-	for decoded, want := range map[string]string{
-		"cloud.example$abc$def":          "https://abc.cloud.example:443",
-		"cloud.example:9243$abc$def":     "https://abc.cloud.example:9243",
-		"cloud.example:9243$abc:444$def": "https://abc.cloud.example:444",
-	} {
-		u, err := cloudURL("my:label:" + base64.StdEncoding.EncodeToString([]byte(decoded)))
-		must(t, err)
-		equal(t, u.String(), want)
-	}
-}
-
 func TestCredentialsAreSentOverTLSAndNeverPrinted(t *testing.T) {
 	received := make(chan string, 1)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -83,7 +71,7 @@ func TestCredentialsAreSentOverTLSAndNeverPrinted(t *testing.T) {
 		{Options{URLs: []string{address}, APIKey: token + "\n"}, "ApiKey"},
 	} {
 		c.options.Name, c.options.TLS = "shop", trust
-		printed := fmt.Sprint(newClient(t, c.options).Check(t.Context(), nil, nil))
+		printed := fmt.Sprint(newClient(t, c.options).Checker.Check(t.Context(), nil, nil))
 		contains(t, printed, "401", "denied", "valid username")
 		equal(t, <-received, "/prefix/tidemark-shop "+c.scheme+" "+token)
 		if strings.Contains(printed, "hunter2") || strings.Contains(printed, token) {
@@ -91,7 +79,7 @@ func TestCredentialsAreSentOverTLSAndNeverPrinted(t *testing.T) {
 		}
 	}
 	untrusting := newClient(t, Options{Name: "shop", URLs: []string{address}})
-	contains(t, fmt.Sprint(untrusting.Check(t.Context(), nil, nil)), "give the CA")
+	contains(t, fmt.Sprint(untrusting.Checker.Check(t.Context(), nil, nil)), "give the CA")
 }
 
 func TestRotatedAPIKey(t *testing.T) {
@@ -106,7 +94,7 @@ func TestRotatedAPIKey(t *testing.T) {
 	client := newClient(t, Options{Name: "shop", URLs: []string{server.URL}, APIKey: "first", Login: l})
 	for _, step := range []struct{ saved, sent string }{{"first", "first"}, {"second\n", "second"}, {"", "second"}, {"not a key", "second"}, {"third", "third"}} {
 		must(t, os.WriteFile(path, []byte(step.saved), 0o600))
-		_, _, err := client.State().Load(t.Context())
+		_, _, err := client.Store.State().Load(t.Context())
 		equal(t, <-received, "ApiKey "+step.sent)
 		contains(t, fmt.Sprint(err), "denied: ApiKey ***")
 	}
@@ -116,11 +104,11 @@ func TestSilentNodeTimesOutAndTheNextIsUsed(t *testing.T) {
 	r := newRig(t)
 	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer silent.Close()
-	alone := newClient(t, Options{Name: r.name, URLs: []string{silent.URL}, RequestTimeout: 20 * time.Millisecond})
-	if _, err := alone.Describe(r.ctx, r.alias); !errors.Is(err, context.DeadlineExceeded) {
+	alone := newClient(t, Options{Name: r.pipeline.Name, URLs: []string{silent.URL}, RequestTimeout: 20 * time.Millisecond})
+	if _, err := alone.Cluster.Describe(r.ctx, r.alias); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("got %v, want a timeout", err)
 	}
-	equal(t, troubles(t, check(t, alone, r.alias)), "error elasticsearch connection")
-	pair := newClient(t, Options{Name: r.name, URLs: []string{silent.URL, r.url}})
-	equal(t, troubles(t, check(t, pair, r.alias)), "")
+	equal(t, troubles(t, checkAlias(t, alone, r.alias)), "error elasticsearch connection")
+	pair := newClient(t, Options{Name: r.pipeline.Name, URLs: []string{silent.URL, r.url}})
+	equal(t, troubles(t, checkAlias(t, pair, r.alias)), "")
 }

@@ -15,14 +15,14 @@ func TestFetchesCanBeBounded(t *testing.T) {
 	r.store(put(index, "a", 8, body), put(index, "b", 9, body))
 	ids := []string{"a", "absent", "b"}
 
-	stored, err := r.Fetch(r.ctx, index, ids, model.FetchOptions{WithoutBodies: true})
+	stored, err := r.Cluster.Fetch(r.ctx, index, ids, model.FetchOptions{WithoutBodies: true})
 	must(t, err)
 	equal(t, stored, []model.Stored{{Body: []byte("{}"), Version: 8}, {}, {Body: []byte("{}"), Version: 9}})
 
-	stored, err = r.Fetch(r.ctx, index, ids, model.FetchOptions{MaxBytes: 25_000})
+	stored, err = r.Cluster.Fetch(r.ctx, index, ids, model.FetchOptions{MaxBytes: 25_000})
 	must(t, err)
 	equal(t, stored, []model.Stored{{Body: []byte(body), Version: 8}, {}, {Body: []byte(body), Version: 9}})
 
-	_, err = r.Fetch(r.ctx, index, ids, model.FetchOptions{MaxBytes: 15_000})
+	_, err = r.Cluster.Fetch(r.ctx, index, ids, model.FetchOptions{MaxBytes: 15_000})
 	equal(t, errors.Is(err, model.ErrBatchTooLarge), true)
 }

@@ -12,11 +12,11 @@ import (
 
 func (r *rig) settings(index string, keys ...string) string {
 	r.t.Helper()
-	actual, err := r.actualSettings(r.ctx, index)
+	actual, err := r.engine.ActualSettings(r.ctx, index)
 	must(r.t, err)
 	values := make([]string, len(keys))
 	for i, key := range keys {
-		values[i] = actual.text("index." + key)
+		values[i] = actual.Text("index." + key)
 	}
 	return strings.Join(values, ",")
 }
@@ -38,7 +38,7 @@ func TestCreateStoresSettingsAndDefinition(t *testing.T) {
 		`{"_meta": {"z": 1.50, "owner": "search team"}, "dynamic": "strict"}`)
 	g.Definition.Where = "a <> 'é' && b"
 	for range 2 { // as after an answer that was lost
-		must(t, r.Create(r.ctx, g, nil))
+		must(t, r.Cluster.Create(r.ctx, g, nil))
 	}
 	equal(t, r.settings(g.Index(), "number_of_shards", "mapping.total_fields.limit", "max_result_window", "gc_deletes"), "2,77,123,300s")
 	contains(t, r.http("GET", "/"+g.Index()+"/_mapping", ""), `"owner":"search team"`, `"dynamic":"strict"`)
@@ -49,7 +49,7 @@ func TestCreateStoresSettingsAndDefinition(t *testing.T) {
 	equal(t, string(got), string(want))
 
 	own := r.generation(2, `{"gc_deletes":"1h"}`, "")
-	must(t, r.Create(r.ctx, own, nil))
+	must(t, r.Cluster.Create(r.ctx, own, nil))
 	equal(t, r.settings(own.Index(), "gc_deletes"), "1h")
 }
 
@@ -75,8 +75,8 @@ func TestRefusedDefinitionNamesItsKey(t *testing.T) {
 			g := r.generation(1, c.settings, c.mappings)
 			g.Role = model.Building
 			key := "indexes." + r.alias + "." + c.key
-			misconfigured(t, r.Create(r.ctx, g, fields), key, c.seen)
-			findings := r.Check(r.ctx, map[string]model.Definition{r.alias: g.Definition}, map[string][]model.Field{r.alias: fields})
+			misconfigured(t, r.Cluster.Create(r.ctx, g, fields), key, c.seen)
+			findings := r.Checker.Check(r.ctx, map[string]model.Definition{r.alias: g.Definition}, map[string][]model.Field{r.alias: fields})
 			equal(t, troubles(t, findings), "error "+key)
 			contains(t, fmt.Sprint(findings), c.seen)
 			equal(t, strings.Contains(fmt.Sprint(findings), "simulate_template"), false)
@@ -89,7 +89,7 @@ func TestDescribeTellsOursFromStrangers(t *testing.T) {
 	r := newRig(t)
 	r.index("", "")
 	other := newClient(t, Options{Name: "other", URLs: []string{r.url}})
-	must(t, other.Create(r.ctx, r.generation(2, "", ""), nil))
+	must(t, other.Cluster.Create(r.ctx, r.generation(2, "", ""), nil))
 	r.http("PUT", "/"+r.alias+"-000003", `{"settings":{"hidden":true},"mappings":{"_meta":{"tidemark":"theirs"}}}`)
 	r.http("PUT", "/"+r.alias+"-archive", "")
 	r.http("PUT", "/"+r.alias+"_old", `{"aliases":{"`+r.alias+`":{}}}`)
@@ -97,10 +97,10 @@ func TestDescribeTellsOursFromStrangers(t *testing.T) {
 	for i, index := range r.describe() {
 		equal(t, index.Definition != nil, i == 0)
 	}
-	misconfigured(t, r.Create(r.ctx, r.generation(2, "", ""), nil), "indexes."+r.alias, "did not create")
+	misconfigured(t, r.Cluster.Create(r.ctx, r.generation(2, "", ""), nil), "indexes."+r.alias, "did not create")
 
-	r.http("PUT", "/"+r.alias+"-000001/_mapping", `{"_meta":{"tidemark":{"format":4,"pipeline":"`+r.name+`","definition":{}}}}`)
-	_, err := r.Describe(r.ctx, r.alias)
+	r.http("PUT", "/"+r.alias+"-000001/_mapping", `{"_meta":{"tidemark":{"format":4,"pipeline":"`+r.pipeline.Name+`","definition":{}}}}`)
+	_, err := r.Cluster.Describe(r.ctx, r.alias)
 	fatal(t, err, "format 4", "upgrade")
 }
 
@@ -115,8 +115,8 @@ func TestIdentityChangesWithARestoreOrANewIndex(t *testing.T) {
 		seen[identity] = true
 	}
 	expect(true)
-	repository := "/_snapshot/" + r.name
-	r.http("PUT", repository, `{"type":"fs","settings":{"location":"`+r.name+`"}}`)
+	repository := "/_snapshot/" + r.pipeline.Name
+	r.http("PUT", repository, `{"type":"fs","settings":{"location":"`+r.pipeline.Name+`"}}`)
 	defer r.http("DELETE", repository, "")
 	r.http("PUT", repository+"/one?wait_for_completion=true", `{"indices":"`+index+`","include_global_state":false}`)
 	r.http("POST", "/"+index+"/_close", "")
@@ -128,7 +128,7 @@ func TestIdentityChangesWithARestoreOrANewIndex(t *testing.T) {
 		expect(true)
 	}
 	for range 2 {
-		must(t, r.DeleteIndex(r.ctx, index))
+		must(t, r.Cluster.DeleteIndex(r.ctx, index))
 	}
 	r.index("", "")
 	expect(true)
@@ -136,8 +136,8 @@ func TestIdentityChangesWithARestoreOrANewIndex(t *testing.T) {
 
 func TestLoadingSettingsAreUndone(t *testing.T) {
 	r := newRig(t)
-	r.http("PUT", "/_index_template/"+r.name, `{"index_patterns":["`+r.alias+`-000003"],"template":{"settings":{"number_of_replicas":2}}}`)
-	defer r.http("DELETE", "/_index_template/"+r.name, "")
+	r.http("PUT", "/_index_template/"+r.pipeline.Name, `{"index_patterns":["`+r.alias+`-000003"],"template":{"settings":{"number_of_replicas":2}}}`)
+	defer r.http("DELETE", "/_index_template/"+r.pipeline.Name, "")
 	keys := []string{"refresh_interval", "number_of_replicas", "auto_expand_replicas", "translog.durability"}
 	for i, c := range []struct{ settings, want string }{
 		{"", ",1,,request"},
@@ -147,11 +147,11 @@ func TestLoadingSettingsAreUndone(t *testing.T) {
 		g := r.generation(i+1, c.settings, `{"_meta":{"owner":"us"}}`)
 		g.Role = model.Building
 		for range 2 {
-			must(t, r.Create(r.ctx, g, nil))
+			must(t, r.Cluster.Create(r.ctx, g, nil))
 		}
 		equal(t, r.settings(g.Index(), keys...), "-1,0,false,request")
 		for range 2 {
-			must(t, r.FinishLoading(r.ctx, g))
+			must(t, r.Cluster.FinishLoading(r.ctx, g))
 		}
 		equal(t, r.settings(g.Index(), keys...), c.want)
 		contains(t, r.http("GET", "/"+g.Index()+"/_mapping", ""), `"owner":"us"`)
@@ -168,7 +168,7 @@ func TestWaitingForShards(t *testing.T) {
 		{`"status":"red"`, false},
 		{`"status":"yellow","unassigned_shards":4`, true},
 	} {
-		err := fake(t, always(408, `{"number_of_data_nodes":3,`+c.health+`}`)).awaitShards(t.Context(), "i")
+		err := fake(t, always(408, `{"number_of_data_nodes":3,`+c.health+`}`)).engine.AwaitShards(t.Context(), "i")
 		if (err == nil) != c.done {
 			t.Errorf("%s: %v", c.health, err)
 		}
@@ -178,22 +178,22 @@ func TestWaitingForShards(t *testing.T) {
 func TestAliasMovesAndReplacesOnlyWhenAsked(t *testing.T) {
 	r := newRig(t)
 	first, second := r.generation(1, "", ""), r.generation(2, "", "")
-	must(t, r.Create(r.ctx, first, nil))
-	must(t, r.Create(r.ctx, second, nil))
+	must(t, r.Cluster.Create(r.ctx, first, nil))
+	must(t, r.Cluster.Create(r.ctx, second, nil))
 	r.http("PUT", "/"+r.alias, "")
-	misconfigured(t, r.PointAlias(r.ctx, first, false), "indexes."+r.alias, "--adopt")
-	temporary(t, r.PointAlias(r.ctx, r.generation(9, "", ""), true))
+	misconfigured(t, r.Cluster.PointAlias(r.ctx, first, false), "indexes."+r.alias, "--adopt")
+	temporary(t, r.Cluster.PointAlias(r.ctx, r.generation(9, "", ""), true))
 	equal(t, r.holders(), "a a-000001 a-000002")
 	for range 2 {
-		must(t, r.PointAlias(r.ctx, first, true))
+		must(t, r.Cluster.PointAlias(r.ctx, first, true))
 		equal(t, r.holders(), "a-000001* a-000002")
 	}
 	r.http("PUT", "/"+r.alias+"_old", `{"aliases":{"`+r.alias+`":{}}}`)
-	must(t, r.PointAlias(r.ctx, second, true))
+	must(t, r.Cluster.PointAlias(r.ctx, second, true))
 	equal(t, r.holders(), "a-000001 a-000002*")
 	r.http("GET", "/"+r.alias+"_old", "")
 
-	fatal(t, r.DeleteIndex(r.ctx, r.alias+"-*"), "will not delete")
+	fatal(t, r.Cluster.DeleteIndex(r.ctx, r.alias+"-*"), "will not delete")
 	equal(t, r.holders(), "a-000001 a-000002*")
 }
 
@@ -201,12 +201,12 @@ func TestExpiredDocumentsAreHiddenAndListed(t *testing.T) {
 	r := newRig(t)
 	g := r.generation(1, "", "")
 	g.Definition.ExpiresAt = "ends"
-	must(t, r.Create(r.ctx, g, []model.Field{field("ends", model.FieldDate)}))
-	must(t, r.PointAlias(r.ctx, g, false))
+	must(t, r.Cluster.Create(r.ctx, g, []model.Field{field("ends", model.FieldDate)}))
+	must(t, r.Cluster.PointAlias(r.ctx, g, false))
 	at := func(d time.Duration) string { return `{"ends":"` + time.Now().Add(d).UTC().Format(time.RFC3339) + `"}` }
 	r.store(put(g.Index(), "past", 8, at(-time.Hour)), put(g.Index(), "future", 8, at(time.Hour)), put(g.Index(), "never", 8, `{"ends":null}`))
 	for name, want := range map[string]int64{r.alias: 2, g.Index(): 3, r.alias + "_absent": 0} {
-		count, err := r.Count(r.ctx, name)
+		count, err := r.Cluster.Count(r.ctx, name)
 		must(t, err)
 		equal(t, count, want)
 	}

@@ -25,7 +25,7 @@ func TestISMPolicyIsDetachedUnlessTheSettingsNameIt(t *testing.T) {
 			}
 			return 200, `{"items-000001":{"settings":{"index":{"uuid":"u","replication":{"type":"DOCUMENT"}}}}}`
 		})
-		_, err := c.FixSettings(t.Context(), model.Generation{Alias: "items", Number: 1, Definition: definition(settings, "")})
+		_, err := c.Cluster.FixSettings(t.Context(), model.Generation{Alias: "items", Number: 1, Definition: definition(settings, "")})
 		must(t, err)
 		equal(t, detached, want)
 	}

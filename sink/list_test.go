@@ -40,7 +40,7 @@ func TestListDoesNotChaseItsOwnWrites(t *testing.T) {
 	want := r.fill(index, 20)
 	var listed []string
 	for cursor := (model.ListCursor{}); !cursor.Done && len(listed) <= len(want); {
-		ids, next, err := r.List(r.ctx, index, model.Filter{}, cursor, 5)
+		ids, next, err := r.Cluster.List(r.ctx, index, model.Filter{}, cursor, 5)
 		must(t, err)
 		for _, id := range ids {
 			r.store(put(index, id, 16, `{}`))
@@ -95,14 +95,14 @@ func TestPartialReadsAreErrors(t *testing.T) {
 			return 200, reply
 		})
 		from := model.ListCursor{Sequence: 5}
-		_, cursor, err := c.List(t.Context(), "i", model.Filter{}, from, 1)
+		_, cursor, err := c.Cluster.List(t.Context(), "i", model.Filter{}, from, 1)
 		temporary(t, err)
 		equal(t, cursor, from)
-		_, err = c.CountFailures(t.Context())
+		_, err = c.Store.CountFailures(t.Context())
 		temporary(t, err)
 	}
 	for _, reply := range []string{`{}`, `{"docs":[{"_id":"1"}]}`, `{"docs":[{"_id":"2","found":false}]}`, `{"docs":[{"_id":"1","found":true}]}`} {
-		_, err := fake(t, always(200, reply)).Fetch(t.Context(), "i", []string{"1"}, model.FetchOptions{})
+		_, err := fake(t, always(200, reply)).Cluster.Fetch(t.Context(), "i", []string{"1"}, model.FetchOptions{})
 		temporary(t, err)
 	}
 	half := fake(t, func(path, _ string) (int, string) {
@@ -111,7 +111,7 @@ func TestPartialReadsAreErrors(t *testing.T) {
 		}
 		return 200, `{"count":5,"_shards":{"total":2,"successful":1,"failed":1}}`
 	})
-	_, err := half.Count(t.Context(), "i")
+	_, err := half.Cluster.Count(t.Context(), "i")
 	temporary(t, err)
-	temporary(t, half.Refresh(t.Context(), []string{"i"}))
+	temporary(t, half.Cluster.Refresh(t.Context(), []string{"i"}))
 }

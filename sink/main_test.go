@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/format"
+	"github.com/tidemark/tidemark/sink/internal/rawjson"
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -33,10 +35,11 @@ func TestMain(m *testing.M) {
 // rig is a client of a real engine, with names that no other test uses.
 type rig struct {
 	*Client
-	t     *testing.T
-	ctx   context.Context
-	url   string
-	alias string
+	t        *testing.T
+	ctx      context.Context
+	url      string
+	alias    string
+	pipeline format.Pipeline
 }
 
 func newRig(t *testing.T) *rig {
@@ -44,12 +47,12 @@ func newRig(t *testing.T) *rig {
 	search, err := testenv.SharedSearch(t.Context())
 	must(t, err)
 	name, url := "sink"+strings.ToLower(rand.Text()[:10]), search.URL()
-	r := &rig{Client: newClient(t, Options{Name: name, URLs: []string{url}}), t: t, ctx: t.Context(), url: url, alias: name + "_items"}
+	r := &rig{Client: newClient(t, Options{Name: name, URLs: []string{url}}), t: t, ctx: t.Context(), url: url, alias: name + "_items", pipeline: format.Pipeline{Name: name}}
 	t.Cleanup(func() {
-		var indexes object
+		var indexes rawjson.Object
 		must(t, json.Unmarshal([]byte(r.http("GET", "/"+name+"*,tidemark-"+name+"*?expand_wildcards=all", "")), &indexes))
 		for index := range indexes {
-			must(t, r.DeleteIndex(context.Background(), index))
+			must(t, r.Cluster.DeleteIndex(context.Background(), index))
 		}
 	})
 	return r
@@ -113,22 +116,22 @@ func definition(settings, mappings string) model.Definition {
 func (r *rig) index(settings, mappings string, fields ...model.Field) string {
 	r.t.Helper()
 	g := r.generation(1, settings, mappings)
-	must(r.t, r.Create(r.ctx, g, fields))
+	must(r.t, r.Cluster.Create(r.ctx, g, fields))
 	return g.Index()
 }
 
 // store writes events that must all succeed, and makes them searchable.
 func (r *rig) store(events ...model.Event) {
 	r.t.Helper()
-	rejections, err := r.Write(r.ctx, events)
+	rejections, err := r.Cluster.Write(r.ctx, events)
 	must(r.t, err)
 	equal(r.t, rejections, nil)
-	must(r.t, r.Refresh(r.ctx, []string{events[0].Index}))
+	must(r.t, r.Cluster.Refresh(r.ctx, []string{events[0].Index}))
 }
 
 func (r *rig) describe() []model.IndexInfo {
 	r.t.Helper()
-	indexes, err := r.Describe(r.ctx, r.alias)
+	indexes, err := r.Cluster.Describe(r.ctx, r.alias)
 	must(r.t, err)
 	return indexes
 }
@@ -136,7 +139,7 @@ func (r *rig) describe() []model.IndexInfo {
 func (r *rig) listAll(index string, filter model.Filter, limit int) ([]string, error) {
 	var all []string
 	for cursor := (model.ListCursor{}); !cursor.Done; {
-		ids, next, err := r.List(r.ctx, index, filter, cursor, limit)
+		ids, next, err := r.Cluster.List(r.ctx, index, filter, cursor, limit)
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -26,20 +27,25 @@ func TestListWithHiddenShardsGivesEachDocumentOnce(t *testing.T) {
 
 	target, err := url.Parse(r.url)
 	must(t, err)
-	engine := httputil.NewSingleHostReverseProxy(target)
+	var serverless atomic.Bool
+	proxy := httputil.NewSingleHostReverseProxy(target)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if strings.HasSuffix(request.URL.Path, "/_settings") {
+		switch {
+		case strings.HasSuffix(request.URL.Path, "/_settings"):
 			fmt.Fprint(w, "{}")
-		} else {
-			engine.ServeHTTP(w, request)
+		case request.URL.Path == "/" && serverless.Load():
+			fmt.Fprint(w, `{"version":{"build_flavor":"serverless"}}`)
+		default:
+			proxy.ServeHTTP(w, request)
 		}
 	}))
 	defer server.Close()
-	hidden := &rig{Client: newClient(t, Options{Name: r.name, URLs: []string{server.URL}}), ctx: r.ctx}
+	hidden := &rig{Client: newClient(t, Options{Name: r.pipeline.Name, URLs: []string{server.URL}}), ctx: r.ctx}
 	_, err = hidden.listAll(index, model.Filter{}, 5)
 	temporary(t, err) // only Serverless may leave them out
 
-	hidden.serverless.Store(new(true))
+	serverless.Store(true)
+	hidden.Client = newClient(t, Options{Name: r.pipeline.Name, URLs: []string{server.URL}})
 	for _, limit := range []int{1, 3, 6, 20} {
 		listed, err := hidden.listAll(index, model.Filter{}, limit)
 		must(t, err)

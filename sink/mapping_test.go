@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/mapping"
 )
 
 func TestUserMappingIsLaidOverTheDerived(t *testing.T) {
@@ -29,7 +30,7 @@ func TestUserMappingIsLaidOverTheDerived(t *testing.T) {
 		{"computed keyword", model.Field{Name: "f", Kind: model.FieldString, Type: "keyword"}, "", keyword},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			encoded, err := fake(t, always(500, "")).Mapping(t.Context(), definition("", `{"properties":{`+c.user+`}}`), []model.Field{c.field})
+			encoded, err := fake(t, always(500, "")).Cluster.Mapping(t.Context(), definition("", `{"properties":{`+c.user+`}}`), []model.Field{c.field})
 			must(t, err)
 			var got struct{ Properties json.RawMessage }
 			must(t, json.Unmarshal(encoded, &got))
@@ -71,20 +72,20 @@ func TestDerivedMappingTakesEveryValue(t *testing.T) {
 	equal(t, ids, []string{"b1"})
 
 	// The preview names the type that this engine got for unsigned numbers.
-	encoded, err := r.Mapping(r.ctx, definition("", ""), fields)
+	encoded, err := r.Cluster.Mapping(r.ctx, definition("", ""), fields)
 	must(t, err)
-	var previewed mapping
+	var previewed mapping.Mapping
 	must(t, json.Unmarshal(encoded, &previewed))
-	actual, err := r.actualMapping(r.ctx, index)
+	actual, err := r.engine.ActualMapping(r.ctx, index)
 	must(t, err)
-	equal(t, previewed.properties["b"], actual.properties["b"])
+	equal(t, previewed.Properties["b"], actual.Properties["b"])
 }
 
 func TestAddFieldsLeavesKnownOnesAlone(t *testing.T) {
 	r := newRig(t)
 	g := r.generation(1, "", `{"properties":{"tags":{"type":"nested","include_in_parent":true},"off":{"enabled":false}}}`)
 	id := field("id", model.FieldInteger)
-	must(t, r.Create(r.ctx, g, []model.Field{
+	must(t, r.Cluster.Create(r.ctx, g, []model.Field{
 		id, field("a.b", model.FieldInteger), field("tags", model.FieldObject, id), field("off", model.FieldObject, id),
 	}))
 	name := field("name", model.FieldKeyword)
@@ -93,15 +94,15 @@ func TestAddFieldsLeavesKnownOnesAlone(t *testing.T) {
 		field("tags", model.FieldObject, id, name), field("off", model.FieldObject, id, name),
 	}
 	for range 2 {
-		must(t, r.AddFields(r.ctx, g, later))
+		must(t, r.Cluster.AddFields(r.ctx, g, later))
 	}
-	actual, err := r.actualMapping(r.ctx, g.Index())
+	actual, err := r.engine.ActualMapping(r.ctx, g.Index())
 	must(t, err)
 	for path, want := range map[string]string{"id": "long", "a.b": "long", "tags": "nested", "tags.name": "keyword", "off.name": ""} {
-		got, _ := actual.child(path)
-		equal(t, path+" "+got.kind(), path+" "+want)
+		got, _ := actual.Child(path)
+		equal(t, path+" "+got.Kind(), path+" "+want)
 	}
-	_, added := actual.child("big")
+	_, added := actual.Child("big")
 	equal(t, added, true)
 	equal(t, r.describe()[0].Definition != nil, true)
 }

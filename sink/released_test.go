@@ -2,7 +2,6 @@ package sink
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/rawjson"
 )
 
 const writtenFormat = `"format":3`
@@ -21,11 +21,11 @@ var formatField = regexp.MustCompile(`"format":\d+`)
 // releasedIndexes is what `make capture-release` saved of the engine.
 type releasedIndexes struct {
 	Pipeline    string
-	StateIndex  object `json:"state_index"`
-	Documents   object
+	StateIndex  rawjson.Object `json:"state_index"`
+	Documents   rawjson.Object
 	Generations map[string]struct {
 		Mappings struct {
-			Meta object `json:"_meta"`
+			Meta rawjson.Object `json:"_meta"`
 		}
 	}
 }
@@ -48,40 +48,40 @@ func eachRelease(t *testing.T, test func(r *rig, released releasedIndexes)) {
 
 // renamed makes a golden copy this rig's own.
 func (r *rig) renamed(released releasedIndexes, text []byte) string {
-	return strings.ReplaceAll(string(text), released.Pipeline, r.name)
+	return strings.ReplaceAll(string(text), released.Pipeline, r.pipeline.Name)
 }
 
 func TestReleasedStateIndexOpensWhole(t *testing.T) {
 	eachRelease(t, func(r *rig, released releasedIndexes) {
-		r.http("PUT", "/"+r.stateIndex(), r.renamed(released, released.StateIndex["tidemark-"+released.Pipeline]))
+		r.http("PUT", "/"+r.pipeline.StateIndex(), r.renamed(released, released.StateIndex["tidemark-"+released.Pipeline]))
 		for id, source := range released.Documents {
-			r.http("PUT", "/"+r.stateIndex()+"/_doc/"+id+"?refresh=true", string(source))
+			r.http("PUT", "/"+r.pipeline.StateIndex()+"/_doc/"+id+"?refresh=true", string(source))
 		}
-		must(r.t, r.Prepare(r.ctx))
+		must(r.t, r.Store.Prepare(r.ctx))
 
 		// Each document is read and written again, over or in place of the release's.
 		listedFailures := 0
 		for id := range released.Documents {
 			switch {
-			case id == stateID:
-				rewrite(r, id, r.State().Load)
-			case id == inboxID:
-				rewrite(r, id, r.Inbox().Load)
-			case id == rostersID:
-				rewrite(r, id, r.Rosters().Load)
-			case id == outageID:
-				rewrite(r, id, r.Outage().Load)
-			case id == delegatesID:
-				rewrite(r, id, r.Delegates().Load)
-			case strings.HasPrefix(id, assignmentPrefix):
-				rewrite(r, id, r.Assignment(strings.TrimPrefix(id, assignmentPrefix)).Load)
-			case strings.HasPrefix(id, outcomePrefix):
-				rewrite(r, id, r.Outcome(strings.TrimPrefix(id, outcomePrefix)).Load)
+			case id == "state":
+				rewrite(r, r.Store.State())
+			case id == "inbox":
+				rewrite(r, r.Store.Inbox())
+			case id == "shards":
+				rewrite(r, r.Store.Rosters())
+			case id == "outage":
+				rewrite(r, r.Store.Outage())
+			case id == "delegates":
+				rewrite(r, r.Store.Delegates())
+			case strings.HasPrefix(id, "assignment-"):
+				rewrite(r, r.Store.Assignment(strings.TrimPrefix(id, "assignment-")))
+			case strings.HasPrefix(id, "outcome-"):
+				rewrite(r, r.Store.Outcome(strings.TrimPrefix(id, "outcome-")))
 			default:
 				listedFailures++
 			}
 		}
-		state, _, err := r.State().Load(r.ctx)
+		state, _, err := r.Store.State().Load(r.ctx)
 		must(r.t, err)
 		var failures []model.Failure
 		for _, g := range state.Generations {
@@ -91,24 +91,24 @@ func TestReleasedStateIndexOpensWhole(t *testing.T) {
 		}
 		equal(r.t, len(failures), listedFailures)
 		if len(failures) > 0 {
-			must(r.t, r.ClearFailures(r.ctx, failures))
+			must(r.t, r.Store.ClearFailures(r.ctx, failures))
 			equal(r.t, r.counts(), map[string]int{})
-			must(r.t, r.RecordFailures(r.ctx, failures))
+			must(r.t, r.Store.RecordFailures(r.ctx, failures))
 		}
 
 		for id, source := range released.Documents {
 			var was, is struct{ Value json.RawMessage }
 			must(r.t, json.Unmarshal(source, &was))
-			must(r.t, json.Unmarshal([]byte(r.http("GET", "/"+r.stateIndex()+"/_source/"+id, "")), &is))
+			must(r.t, json.Unmarshal([]byte(r.http("GET", "/"+r.pipeline.StateIndex()+"/_source/"+id, "")), &is))
 			keepsAll(r.t, id, was.Value, is.Value)
 		}
 	})
 }
 
-func rewrite[T any](r *rig, id string, read func(context.Context) (T, model.Stamp, error)) {
-	value, stamp, err := read(r.ctx)
+func rewrite[T any](r *rig, record model.Record[T]) {
+	value, stamp, err := record.Load(r.ctx)
 	must(r.t, err)
-	must(r.t, save(r.ctx, r.Client, id, value, stamp))
+	must(r.t, record.Save(r.ctx, value, stamp))
 }
 
 func TestReleasedGenerationsOpenWhole(t *testing.T) {
@@ -131,10 +131,10 @@ func TestReleasedGenerationsOpenWhole(t *testing.T) {
 			must(r.t, err)
 			equal(r.t, string(definition), was.Definition)
 
-			meta, m, err := r.ownIndex(r.ctx, g)
+			meta, mark, err := r.Cluster.OwnIndex(r.ctx, g)
 			must(r.t, err)
-			m.Pipeline = released.Pipeline
-			rewritten, err := m.marked(meta.Mappings.Meta)
+			mark.Pipeline = released.Pipeline
+			rewritten, err := mark.AddTo(meta.Mappings.Meta)
 			must(r.t, err)
 			original, err := json.Marshal(index.Mappings.Meta)
 			must(r.t, err)
@@ -146,10 +146,10 @@ func TestReleasedGenerationsOpenWhole(t *testing.T) {
 func TestEverythingIsWrittenInTheNewestFormat(t *testing.T) {
 	r := newRig(t)
 	g := r.generation(1, "", "")
-	must(t, r.Create(r.ctx, g, nil))
-	must(t, r.State().Save(r.ctx, model.State{}, model.Stamp{}))
-	must(t, r.Inbox().Save(r.ctx, model.Inbox{}, model.Stamp{}))
-	state := r.stateIndex()
+	must(t, r.Cluster.Create(r.ctx, g, nil))
+	must(t, r.Store.State().Save(r.ctx, model.State{}, model.Stamp{}))
+	must(t, r.Store.Inbox().Save(r.ctx, model.Inbox{}, model.Stamp{}))
+	state := r.pipeline.StateIndex()
 	for _, path := range []string{g.Index() + "/_mapping", state + "/_mapping", state + "/_source/state", state + "/_source/inbox"} {
 		contains(t, r.http("GET", "/"+path, ""), writtenFormat)
 	}
@@ -158,15 +158,15 @@ func TestEverythingIsWrittenInTheNewestFormat(t *testing.T) {
 func TestNewerGenerationIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.http("PUT", "/"+r.generation(1, "", "").Index(),
-		fmt.Sprintf(`{"mappings":{"_meta":{"tidemark":{"format":99,"pipeline":%q,"definition":[]}}}}`, r.name))
-	_, err := r.Describe(r.ctx, r.alias)
+		fmt.Sprintf(`{"mappings":{"_meta":{"tidemark":{"format":99,"pipeline":%q,"definition":[]}}}}`, r.pipeline.Name))
+	_, err := r.Cluster.Describe(r.ctx, r.alias)
 	fatal(t, err, "format 99", "upgrade")
 }
 
 // keepsAll requires every value of was at its place in is, which may have more fields.
 func keepsAll(t *testing.T, path string, was, is json.RawMessage) {
 	t.Helper()
-	var wasFields, isFields object
+	var wasFields, isFields rawjson.Object
 	var wasElements, isElements []json.RawMessage
 	switch {
 	case json.Unmarshal(was, &wasFields) == nil && json.Unmarshal(is, &isFields) == nil && wasFields != nil:

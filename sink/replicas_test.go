@@ -24,6 +24,6 @@ func TestRefreshWaitsForTheReplicasThatLackIt(t *testing.T) {
 		}
 		return 200, `{"_shards":{"total":4,"successful":4}}`
 	})
-	must(t, c.Refresh(t.Context(), []string{"i", "j"}))
+	must(t, c.Cluster.Refresh(t.Context(), []string{"i", "j"}))
 	equal(t, len(answers), 0)
 }

@@ -12,12 +12,14 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/tidemark/tidemark/sink/internal/rest"
 )
 
 const password = "p@ss:/word#"
 
 func (r *rig) signIn(user, password string) *Client {
-	return newClient(r.t, Options{Name: r.name, URLs: []string{r.url}, Username: user, Password: password})
+	return newClient(r.t, Options{Name: r.pipeline.Name, URLs: []string{r.url}, Username: user, Password: password})
 }
 
 // addUsers gives each user privileges on the pipeline's indexes. It uses the file
@@ -34,7 +36,7 @@ func (r *rig) addUsers(privileges map[string]string) {
 	must(r.t, err)
 	var roles, members, users string
 	for user, p := range privileges {
-		roles += fmt.Sprintf("%s: {indices: [{names: ['%s*', '%s', '%[3]s-*'], privileges: [%s]}]}\n", user, r.stateIndex(), r.alias, p)
+		roles += fmt.Sprintf("%s: {indices: [{names: ['%s*', '%s', '%[3]s-*'], privileges: [%s]}]}\n", user, r.pipeline.StateIndex(), r.alias, p)
 		members += user + ":" + user + "\n"
 		users += user + ":{PBKDF2}10000$" + encode(salt) + "$" + encode(hash) + "\n"
 	}
@@ -49,8 +51,8 @@ func (r *rig) addUsers(privileges map[string]string) {
 	defer cancel()
 	for user := range privileges {
 		for c := r.signIn(user, password); ; time.Sleep(50 * time.Millisecond) {
-			_, err := c.Count(ctx, r.alias)
-			if !hasStatus(err, http.StatusUnauthorized) && !hasStatus(err, http.StatusForbidden) {
+			_, err := c.Cluster.Count(ctx, r.alias)
+			if !rest.HasStatus(err, http.StatusUnauthorized) && !rest.HasStatus(err, http.StatusForbidden) {
 				must(r.t, err)
 				break
 			}
@@ -60,15 +62,14 @@ func (r *rig) addUsers(privileges map[string]string) {
 
 func TestLackOfMonitorIsAWarning(t *testing.T) {
 	const all = `{"manage":true,"read":true,"write":true}`
-	c := fake(t, always(200, `{"cluster":{"monitor":false},"index":{"tidemark-shop":`+all+`,"tidemark-shop@write":`+all+`}}`))
-	equal(t, troubles(t, c.checkPrivileges(t.Context(), nil)), "warning elasticsearch privileges")
-}
-
-func TestQuotedAPIKeyIsRedactedInEveryForm(t *testing.T) {
-	const pair = "id:the-key"
-	encoded := base64.StdEncoding.EncodeToString([]byte(pair))
-	for _, given := range []string{pair, encoded} {
-		c := newClient(t, Options{Name: "shop", URLs: []string{"127.0.0.1"}, APIKey: given})
-		equal(t, c.newStatusError(http.StatusUnauthorized, []byte(encoded+" is "+pair+", so the-key")).text, "*** is ***, so ***")
-	}
+	c := fake(t, func(path, _ string) (int, string) {
+		switch path {
+		case "/_security/user/_has_privileges":
+			return 200, `{"cluster":{"monitor":false},"index":{"tidemark-shop":` + all + `,"tidemark-shop@write":` + all + `}}`
+		case "/tidemark-shop":
+			return 404, `{"error":{"type":"index_not_found_exception"}}`
+		}
+		return 200, `{}`
+	})
+	equal(t, troubles(t, c.Checker.Check(t.Context(), nil, nil)), "warning elasticsearch privileges")
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/mapping"
 )
 
 func (r *rig) hits(index, query string) int {
@@ -15,7 +16,7 @@ func (r *rig) hits(index, query string) int {
 
 func (r *rig) rebuildReason(g model.Generation, fields ...model.Field) string {
 	r.t.Helper()
-	reason, err := r.RebuildReason(r.ctx, g, fields)
+	reason, err := r.Cluster.RebuildReason(r.ctx, g, fields)
 	must(r.t, err)
 	return reason
 }
@@ -28,7 +29,7 @@ func TestKeysFromDataNeverGrowTheMapping(t *testing.T) {
 	fields := []model.Field{keyed("meta"), keyed("typed"), keyed("dotted"), keyed("off")}
 	g := r.generation(1, "", `{"properties":{"typed":{"properties":{"price":{"type":"double"}}},
 		"dotted.price":{"type":"double"},"dotted.colour":{"type":"keyword"},"off":{"enabled":false}}}`)
-	must(t, r.Create(r.ctx, g, fields))
+	must(t, r.Cluster.Create(r.ctx, g, fields))
 	before := r.http("GET", "/"+g.Index()+"/_mapping", "")
 
 	var many strings.Builder
@@ -58,19 +59,19 @@ func TestVectorsTakeTheEnginesType(t *testing.T) {
 		return model.Field{Name: name, Kind: model.FieldVector, Dimensions: dimensions}
 	}
 	g := r.generation(1, "", "")
-	must(t, r.Create(r.ctx, g, []model.Field{vector("v", 3), field("blob", model.FieldBinary)}))
+	must(t, r.Cluster.Create(r.ctx, g, []model.Field{vector("v", 3), field("blob", model.FieldBinary)}))
 	fields := []model.Field{vector("v", 3), vector("later", 2)}
-	must(t, r.AddFields(r.ctx, g, fields))
+	must(t, r.Cluster.AddFields(r.ctx, g, fields))
 	r.store(put(g.Index(), "1", 8, `{"v":[1,0.5,0],"later":[1,2]}`), put(g.Index(), "2", 8, `{"v":null}`))
 	equal(t, r.hits(g.Index(), `{"exists":{"field":"v"}}`), 1)
 	equal(t, r.rebuildReason(g, fields...), "")
 	contains(t, r.rebuildReason(g, vector("blob", 3)), "field blob is mapped as binary")
 
 	// An engine with no vector search holds plain numbers, of any length.
-	actual, err := r.actualMapping(r.ctx, g.Index())
+	actual, err := r.engine.ActualMapping(r.ctx, g.Index())
 	must(t, err)
-	if v := actual.properties["v"]; v.kind() != plainVector {
-		equal(t, v.dimensions(), 3)
+	if v := actual.Properties["v"]; v.Kind() != mapping.PlainVector {
+		equal(t, v.Dimensions(), 3)
 		contains(t, r.rebuildReason(g, vector("v", 4)), "3 dimensions but now needs 4")
 	}
 }
@@ -79,13 +80,13 @@ func TestVectorsTakeTheEnginesType(t *testing.T) {
 func TestKNNVectorIsOfferedWithItsSetting(t *testing.T) {
 	var accepted string
 	c := fake(t, func(_, body string) (int, string) {
-		if strings.Contains(body, denseVector) {
+		if strings.Contains(body, mapping.DenseVector) {
 			return 400, `{"error":{"type":"mapper_parsing_exception","reason":"No handler for type [dense_vector] declared on field [v]"}}`
 		}
 		accepted = body
 		return 200, `{}`
 	})
-	_, err := c.Mapping(t.Context(), definition("", `{"properties":{"own":{"type":"knn_vector","space_type":"l2"}}}`),
+	_, err := c.Cluster.Mapping(t.Context(), definition("", `{"properties":{"own":{"type":"knn_vector","space_type":"l2"}}}`),
 		[]model.Field{{Name: "v", Kind: model.FieldVector, Dimensions: 3}, {Name: "own", Kind: model.FieldVector, Dimensions: 2}})
 	must(t, err)
 	contains(t, accepted, `"index.knn":"true"`, `"v":{"dimension":3,"type":"knn_vector"}`, `"own":{"dimension":2,"space_type":"l2","type":"knn_vector"}`)

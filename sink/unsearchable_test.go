@@ -16,16 +16,16 @@ func TestJSONThatWasOnlyStoredIsDueARebuild(t *testing.T) {
 		stored = append(stored, model.Field{Name: name, Kind: model.FieldOpaque})
 		typed = append(typed, model.Field{Name: name, Kind: kind, BuiltJSON: true})
 	}
-	must(t, r.Create(r.ctx, g, stored))
-	must(t, r.AddFields(r.ctx, g, typed))
+	must(t, r.Cluster.Create(r.ctx, g, stored))
+	must(t, r.Cluster.AddFields(r.ctx, g, typed))
 	equal(t, r.rebuildReason(g, typed...), "the JSON in sizes, skus cannot be searched yet")
 
 	next := r.generation(2, "", string(g.Definition.Mappings))
-	must(t, r.Create(r.ctx, next, typed))
+	must(t, r.Cluster.Create(r.ctx, next, typed))
 	equal(t, r.rebuildReason(next, typed...), "")
 	r.store(put(next.Index(), "1", 8, `{"own":{"price":10}}`))
-	actual, err := r.actualMapping(r.ctx, next.Index())
+	actual, err := r.engine.ActualMapping(r.ctx, next.Index())
 	must(t, err)
-	price, _ := actual.child("own.price")
-	equal(t, price.kind(), "long")
+	price, _ := actual.Child("own.price")
+	equal(t, price.Kind(), "long")
 }

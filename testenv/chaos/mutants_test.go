@@ -29,7 +29,7 @@ var mutants = []mutant{
 		caughtAs: []violation{missing, stale, orphaned},
 	},
 	{
-		name: "no versions", file: "sink/bulk.go",
+		name: "no versions", file: "sink/internal/document/bulk.go",
 		patches: map[string]string{
 			"out = strconv.AppendUint(append(out, `,\"version\":`...), uint64(e.Version), 10)": "",
 			`,"version_type":"external_gte"`: "",

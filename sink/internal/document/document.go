@@ -1,0 +1,15 @@
+// Package document writes, reads and lists the documents of any index.
+package document
+
+import (
+	"github.com/tidemark/tidemark/sink/internal/engine"
+)
+
+// Client implements model.DocumentWriter and model.DocumentReader.
+type Client struct {
+	engine   *engine.Client
+	routings routingCache
+}
+
+// New returns a client that sends its requests through e.
+func New(e *engine.Client) *Client { return &Client{engine: e} }

@@ -1,0 +1,146 @@
+package document
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/rest"
+	"github.com/tidemark/tidemark/watermark"
+)
+
+type Doc struct {
+	ID string `json:"_id"`
+	// Found is nil only when there is an error.
+	Found    *bool
+	Error    *rest.Cause
+	Version  watermark.Version `json:"_version"`
+	Term     int               `json:"_primary_term"`
+	Sequence int               `json:"_seq_no"`
+	Source   json.RawMessage   `json:"_source"`
+	Routing  string            `json:"_routing"`
+}
+
+// GetOptions says how much of the documents to read.
+type GetOptions struct {
+	withoutSource bool
+	// maxBytes bounds the answer; zero is no limit.
+	maxBytes int64
+	// routings has one for each id, or is nil.
+	routings []string
+}
+
+// mgetBody names documents by their ids, or by those and their routings.
+type mgetBody struct {
+	IDs  []string   `json:"ids,omitempty"`
+	Docs []routedID `json:"docs,omitempty"`
+}
+
+type routedID struct {
+	ID      string `json:"_id"`
+	Routing string `json:"routing"`
+}
+
+func newMgetBody(ids, routings []string) mgetBody {
+	if routings == nil {
+		return mgetBody{IDs: ids}
+	}
+	docs := make([]routedID, len(ids))
+	for i, id := range ids {
+		docs[i] = routedID{id, routings[i]}
+	}
+	return mgetBody{Docs: docs}
+}
+
+// Fetch implements model.Cluster.
+func (c *Client) Fetch(ctx context.Context, index string, ids []string, options model.FetchOptions) ([]model.Stored, error) {
+	possible := make([]string, 0, len(ids))
+	for _, id := range ids {
+		if idProblem(id) == "" {
+			possible = append(possible, id)
+		}
+	}
+	documents, err := c.Get(ctx, index, possible, GetOptions{withoutSource: options.WithoutBodies, maxBytes: options.MaxBytes})
+	if err != nil {
+		return nil, rest.Wrap(err, "read from %s", index)
+	}
+	stored := make([]model.Stored, len(ids))
+	for i, id := range ids {
+		if idProblem(id) != "" {
+			continue
+		}
+		if d := documents[0]; *d.Found {
+			stored[i] = model.Stored{Body: d.Source, Version: d.Version}
+		}
+		documents = documents[1:]
+	}
+	return stored, nil
+}
+
+// Get returns one document for each id, in order, refreshed or not.
+func (c *Client) Get(ctx context.Context, index string, ids []string, options GetOptions) ([]Doc, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	body, err := rest.JSONBody(newMgetBody(ids, options.routings))
+	if err != nil {
+		return nil, err
+	}
+	// No filter_path: the engine would parse each _source and round its numbers.
+	request := esapi.MgetRequest{Index: url.PathEscape(index), Body: body, Realtime: new(true)}
+	if options.withoutSource {
+		request.Source = []string{"false"}
+		if options.routings != nil { // or some engines read no stored field at all
+			request.StoredFields = []string{"_routing"}
+		}
+	}
+	var answer bytes.Buffer
+	if err := c.engine.Exchange(ctx, request, &answer, options.maxBytes); err != nil {
+		return nil, err
+	}
+	var reply struct{ Docs []Doc }
+	if err := c.engine.Decode(answer.Bytes(), &reply); err != nil {
+		return nil, err
+	}
+	if len(reply.Docs) != len(ids) {
+		return nil, fmt.Errorf("the cluster answered for %d of %d documents", len(reply.Docs), len(ids))
+	}
+	for i, d := range reply.Docs {
+		switch {
+		case d.Error.Is(rest.IndexNotFound):
+			return nil, &rest.StatusError{Status: http.StatusNotFound, Cause: d.Error, Text: d.Error.String()}
+		case d.Error != nil:
+			return nil, fmt.Errorf("document %q: %s", ids[i], d.Error)
+		case d.ID != ids[i] || d.Found == nil:
+			return nil, fmt.Errorf("the cluster's answer does not say whether document %q exists", ids[i])
+		case options.withoutSource:
+			reply.Docs[i].Source = json.RawMessage("{}")
+		case *d.Found && len(d.Source) == 0:
+			return nil, fmt.Errorf("document %q has no _source; an index template disabled it, which a rebuild overrides", ids[i])
+		}
+	}
+	return reply.Docs, nil
+}
+
+const maxIDBytes = 512
+
+// idProblem says why no document can have id. Sent, it would fail the whole request.
+func idProblem(id string) string {
+	switch {
+	case id == "":
+		return "the document id is empty, which the index does not allow"
+	case len(id) > maxIDBytes:
+		return "the document id is too long: " + strconv.Itoa(len(id)) + " bytes, where the index allows 512"
+	case !utf8.ValidString(id):
+		return "the document id is not valid UTF-8"
+	}
+	return ""
+}

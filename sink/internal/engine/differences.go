@@ -1,0 +1,302 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/rawjson"
+	"github.com/tidemark/tidemark/sink/internal/rest"
+)
+
+var (
+	// Elastic Serverless names the settings that it keeps to itself.
+	unavailableSettings = regexp.MustCompile(`Settings \[([^\]]+)\] are not available when running in serverless mode`)
+	// OpenSearch names the number of zones when it wants as many copies in each.
+	UnevenZones = regexp.MustCompile(`a multiple of total awareness attributes \[(\d+)\]`)
+
+	// dispensable are the settings of ours that no promise rests on there. Serverless acknowledges
+	// only what is in its object store, and a put that outlives a delete's version is a late write.
+	dispensable = []string{ShardCount, AutoExpand, Durability, DiskFullBlock, GcDeletes}
+)
+
+// negotiate has try put a blueprint to the cluster, and again without each choice of ours that a managed one refuses.
+func negotiate(b Blueprint, try func(Blueprint) error) error {
+	b.Settings = maps.Clone(b.Settings)
+	for {
+		err := try(b)
+		if refused := rest.Refusal(err); refused == nil || !b.dropRefusedSettings(refused.Cause.String()) {
+			return err
+		}
+	}
+}
+
+// dropRefusedSettings changes the settings that a refusal blames, unless they are the user's. It reports whether it changed any.
+func (b Blueprint) dropRefusedSettings(reason string) (changed bool) {
+	ours := func(key string) bool { return b.Settings[key] != nil && !slices.Contains(b.UserSettings, key) }
+	if match := unavailableSettings.FindStringSubmatch(reason); match != nil {
+		for key := range strings.SplitSeq(match[1], ",") {
+			key = strings.TrimSpace(key)
+			if ours(key) && slices.Contains(dispensable, key) {
+				delete(b.Settings, key)
+				changed = true
+			}
+		}
+	}
+	for _, key := range vectorSettings {
+		lacking := strings.Contains(reason, "unknown setting ["+key+"]") || unavailableSettings.MatchString(reason) && strings.Contains(reason, key)
+		if lacking && ours(key) {
+			delete(b.Settings, key)
+			changed = true
+		}
+	}
+	if match := UnevenZones.FindStringSubmatch(reason); match != nil && ours(AutoExpand) {
+		zones, err := strconv.Atoi(match[1])
+		if oneInEach := fmt.Sprintf("0-%d", zones-1); err == nil && b.Settings.Text(AutoExpand) != oneInEach {
+			b.Settings[AutoExpand], changed = rawjson.Quoted(oneInEach), true
+		}
+	}
+	return changed
+}
+
+// IsServerless reports whether the cluster says that it is Elastic Serverless.
+func (c *Client) IsServerless(ctx context.Context) (bool, error) {
+	if known := c.serverless.Load(); known != nil {
+		return *known, nil
+	}
+	var reply struct {
+		Version struct {
+			Flavor string `json:"build_flavor"`
+		}
+	}
+	err := c.Call(ctx, esapi.InfoRequest{}, &reply)
+	if err != nil && rest.Declined(err) && !rest.HasStatus(err, http.StatusTooManyRequests) {
+		c.Log.Debug("cannot ask what the cluster is", "error", err)
+		return false, nil
+	} else if err != nil {
+		return false, rest.Wrap(err, "ask what the cluster is")
+	}
+	serverless := reply.Version.Flavor == "serverless"
+	c.serverless.Store(&serverless)
+	return serverless, nil
+}
+
+// UUIDs finds those of indexes whose settings do not show them. It may find more than was asked for.
+func (c *Client) UUIDs(ctx context.Context, patterns ...string) (map[string]string, error) {
+	// A plain name that is missing would fail the whole request.
+	prefixes := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		prefixes[i] = strings.TrimSuffix(pattern, "*") + "*"
+	}
+	var rows []struct{ Index, UUID string }
+	err := c.Call(ctx, esapi.CatIndicesRequest{Index: rest.InPath(prefixes...), ExpandWildcards: "all", Format: "json", H: []string{"index", "uuid"}}, &rows)
+	if rest.HasStatus(err, http.StatusForbidden) || rest.HasStatus(err, http.StatusGone) {
+		return nil, model.Mistake("elasticsearch", "the promise that every change reaches the index cannot be kept: the cluster hides the UUIDs of indexes, "+
+			"so one that was deleted and created again would pass for complete (%v)", err).Fix("grant the cluster privilege monitor, for GET /_cat/indices")
+	}
+	uuids := map[string]string{}
+	for _, row := range rows {
+		uuids[row.Index] = row.UUID
+	}
+	return uuids, rest.Wrap(err, "ask for the indexes' UUIDs")
+}
+
+// addUUIDs completes the outlines that patterns found.
+func (c *Client) addUUIDs(ctx context.Context, found map[string]Outline, patterns []string) (err error) {
+	var uuids map[string]string
+	for name, index := range found {
+		if index.Identity() != "" {
+			continue
+		}
+		if uuids == nil {
+			if uuids, err = c.UUIDs(ctx, patterns...); err != nil {
+				return err
+			}
+		}
+		index.Settings.Index.UUID = uuids[name]
+		if uuids[name] == "" {
+			return fmt.Errorf("the answer has no uuid for %s", name)
+		}
+		found[name] = index
+	}
+	return nil
+}
+
+// openSearchRequest calls an API that Elasticsearch, and so its client library, lacks.
+type openSearchRequest struct {
+	method, path string
+	query        url.Values
+}
+
+// Do implements esapi.Request.
+func (r openSearchRequest) Do(ctx context.Context, transport esapi.Transport) (*esapi.Response, error) {
+	address := url.URL{Path: r.path, RawQuery: r.query.Encode()}
+	request, err := http.NewRequestWithContext(ctx, r.method, address.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := transport.Perform(request) //nolint:bodyclose // the caller closes it
+	if err != nil {
+		return nil, err
+	}
+	return &esapi.Response{StatusCode: response.StatusCode, Header: response.Header, Body: response.Body}, nil
+}
+
+// openSearchMajor returns OpenSearch's major version, or 0 for another engine.
+func (c *Client) openSearchMajor(ctx context.Context) (int, error) {
+	var reply struct {
+		Version struct {
+			Distribution, Number string
+		}
+	}
+	err := c.Call(ctx, esapi.InfoRequest{}, &reply)
+	if rest.HasStatus(err, http.StatusMethodNotAllowed) { // Elasticsearch's minimal build
+		return 0, nil
+	}
+	if err != nil || reply.Version.Distribution != "opensearch" {
+		return 0, err
+	}
+	major, _, _ := strings.Cut(reply.Version.Number, ".")
+	return strconv.Atoi(major)
+}
+
+// OnOpenSearch goes by a setting that only OpenSearch has, and gives to every index.
+func (o Outline) OnOpenSearch() bool { return o.Settings.Index.Replication.Type != "" }
+
+// ismSetting attaches no policy any more. Among the user's settings it says that one is wanted.
+const ismSetting = "index.plugins.index_state_management.policy_id"
+
+// UnwantedPolicy returns the ISM policy that manages an index, unless own, the user's settings, asks for it.
+func (c *Client) UnwantedPolicy(ctx context.Context, name string, own rawjson.Object) (string, error) {
+	// Beside the indexes, the answer has a count.
+	var explained rawjson.Object
+	err := c.Call(ctx, openSearchRequest{method: http.MethodGet, path: "/_plugins/_ism/explain/" + name}, &explained)
+	if rest.HasStatus(err, http.StatusBadRequest) || rest.HasStatus(err, http.StatusNotFound) { // the plugin or the index is missing
+		return "", nil
+	}
+	if err != nil || explained[name] == nil {
+		return "", rest.Wrap(err, "ask for the ISM policy of %s", name)
+	}
+	var managed struct {
+		Policy string `json:"index.plugins.index_state_management.policy_id"`
+	}
+	if err := json.Unmarshal(explained[name], &managed); err != nil || managed.Policy == own.Text(ismSetting) {
+		return "", rest.Wrap(err, "read the ISM policy of %s", name)
+	}
+	return managed.Policy, nil
+}
+
+// DetachPolicy takes an unwanted ISM policy off an index. Like correct, it only warns if the engine declines.
+func (c *Client) DetachPolicy(ctx context.Context, name string, own rawjson.Object) error {
+	policy, err := c.UnwantedPolicy(ctx, name, own)
+	if rest.Declined(err) {
+		c.Log.Debug("cannot ask for an index's ISM policy", "index", name, "error", err)
+		return nil
+	}
+	if policy == "" {
+		return err
+	}
+	var reply struct {
+		Failed []struct{ Reason string } `json:"failed_indices"`
+	}
+	err = c.Call(ctx, openSearchRequest{method: http.MethodPost, path: "/_plugins/_ism/remove/" + name}, &reply)
+	if err != nil && !rest.Declined(err) {
+		return rest.Wrap(err, "detach the ISM policy of %s", name)
+	}
+	if len(reply.Failed) > 0 {
+		err = errors.New(reply.Failed[0].Reason)
+	}
+	if err != nil {
+		c.Log.Warn("cannot detach an ISM policy that may delete the index; POST /_plugins/_ism/remove/"+name, "policy", policy, "error", err)
+	} else {
+		c.Log.Warn("detached an ISM policy that may delete the index or roll it over", "index", name, "policy", policy)
+	}
+	return nil
+}
+
+// Under OpenSearch's segment replication a refresh covers only the primaries, and replicas copy
+// the result later. So Tidemark's own searches go to the primaries, and Refresh waits for
+// the replicas, which answer the application's. A real-time GET goes to the primary by itself.
+const (
+	replicationType = "index.replication.type"
+	PrimariesOnly   = "_primary"
+)
+
+func CopiesSegments(settings rawjson.Object) bool {
+	return strings.EqualFold(settings.Text(replicationType), "segment")
+}
+
+// segmentReplicated returns those of the indexes that have segment replication.
+func (c *Client) segmentReplicated(ctx context.Context, indexes ...string) ([]string, error) {
+	var found map[string]struct{ Settings rawjson.Object }
+	request := esapi.IndicesGetSettingsRequest{Index: rest.InPath(indexes...), Name: []string{replicationType}, FlatSettings: new(true)}
+	if err := c.Call(ctx, request, &found); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(index string) bool { return !CopiesSegments(found[index].Settings) }), nil
+}
+
+// FreshCopies returns the preference under which a search of the index sees its last refresh.
+func (c *Client) FreshCopies(ctx context.Context, index string) (string, error) {
+	lagging, err := c.segmentReplicated(ctx, index)
+	if len(lagging) == 0 {
+		return "", err
+	}
+	return PrimariesOnly, nil
+}
+
+// AwaitReplicas follows a refresh, and returns once the replicas show what the primaries showed then.
+func (c *Client) AwaitReplicas(ctx context.Context, indexes []string) error {
+	refreshed, warned := time.Now(), false
+	lagging, err := c.segmentReplicated(ctx, indexes...)
+	if err != nil || len(lagging) == 0 {
+		return err
+	}
+	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
+		behind, err := c.replicaBehind(ctx, lagging, time.Since(refreshed))
+		if err != nil || behind == "" {
+			return err
+		}
+		if !warned && time.Since(refreshed) > c.ServerWait() {
+			c.Log.Warn("waiting for a replica to copy its primary's segments; see GET _cat/segment_replication", "replica", behind)
+			warned = true
+		}
+		if err := async.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// replicaBehind names a replica that lacks a refresh of at least that age, or returns "".
+// Under steady writes a replica may never have the very latest.
+func (c *Client) replicaBehind(ctx context.Context, indexes []string, age time.Duration) (string, error) {
+	var replicas []struct {
+		Shard       string `json:"shardId"`
+		Node        string `json:"target_node"`
+		Checkpoints int    `json:"checkpoints_behind,string"`
+		LagMillis   int64  `json:"current_lag,string"`
+	}
+	err := c.Call(ctx, openSearchRequest{
+		method: http.MethodGet, path: "/_cat/segment_replication/" + strings.Join(indexes, ","),
+		query: url.Values{"format": {"json"}, "time": {"ms"}},
+	}, &replicas)
+	for _, r := range replicas {
+		if r.Checkpoints > 0 && r.LagMillis >= age.Milliseconds() {
+			return fmt.Sprintf("%s on %s", r.Shard, r.Node), err
+		}
+	}
+	return "", err
+}

@@ -1,0 +1,202 @@
+package generation
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/changes"
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/engine"
+	"github.com/tidemark/tidemark/sink/internal/format"
+	"github.com/tidemark/tidemark/sink/internal/mapping"
+	"github.com/tidemark/tidemark/sink/internal/rawjson"
+	"github.com/tidemark/tidemark/sink/internal/rest"
+)
+
+// Unmet returns the dynamic settings and the aliases of next that the generation's index lacks.
+func (m *Manager) Unmet(ctx context.Context, g model.Generation, next model.Definition) (unmet []model.KeyChange, _ error) {
+	settings, actual, err := m.unmetSettings(ctx, g, next)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		unmet = append(unmet, model.KeyChange{
+			Key: "settings." + strings.TrimPrefix(key, "index."), From: string(actual[key]), To: string(settings[key]), InPlace: true,
+		})
+	}
+	defined, err := DefinedAliases(g.Alias, next)
+	if err != nil {
+		return nil, err
+	}
+	index, err := m.engine.OutlineOf(ctx, g.Index())
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range defined.Names() {
+		if _, has := index.Aliases[name]; !has {
+			properties, err := json.Marshal(defined[name])
+			if err != nil {
+				return nil, err
+			}
+			unmet = append(unmet, model.KeyChange{Key: "aliases." + name, To: string(properties), InPlace: true})
+		}
+	}
+	return unmet, nil
+}
+
+// unmetSettings returns what to put, and what the index has. A setting that next no longer has goes back to its default.
+func (m *Manager) unmetSettings(ctx context.Context, g model.Generation, next model.Definition) (unmet, actual rawjson.Object, err error) {
+	if unmet, err = engine.FlatSettings(next.Settings); err != nil {
+		return nil, nil, model.AtKey(ConfigKey(g.Alias, "settings"), err)
+	}
+	former, err := engine.FlatSettings(g.Definition.Settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	if actual, err = m.engine.ActualSettings(ctx, g.Index()); err != nil {
+		return nil, nil, err
+	}
+	ownDefaults := rawjson.Object{engine.GcDeletes: m.engine.DeleteMemory(), engine.Durability: rawjson.Quoted("request")}
+	for key := range former {
+		if unmet[key] != nil {
+			continue
+		}
+		unmet[key] = ownDefaults[key]
+		if unmet[key] == nil {
+			unmet[key] = json.RawMessage("null")
+		}
+	}
+	if expands := unmet.Text("index.auto_expand_replicas"); expands != "" && expands != "false" && expands != "null" {
+		delete(unmet, "index.number_of_replicas") // the engine sets it
+	}
+	maps.DeleteFunc(unmet, func(key string, value json.RawMessage) bool {
+		// Told to forget the number of replicas, the engine stores its default.
+		reset := key == "index.number_of_replicas" && string(value) == "null" && bytes.Equal(former[key], value)
+		return !changes.Dynamic(key) || reset || engine.SettingText(value) == engine.SettingText(actual[key])
+	})
+	return unmet, actual, nil
+}
+
+// Amend gives a live generation the dynamic settings and the aliases of next, and then marks it as built by next.
+func (m *Manager) Amend(ctx context.Context, g model.Generation, next model.Definition) error {
+	index, _, err := m.OwnIndex(ctx, g)
+	if err != nil {
+		return err
+	}
+	settings, _, err := m.unmetSettings(ctx, g, next)
+	if err == nil && len(settings) > 0 {
+		err = m.engine.PutSettings(ctx, g.Index(), settings)
+	}
+	if refused := rest.Refusal(err); refused != nil {
+		return model.Misconfigured(ConfigKey(g.Alias, "settings"), "the cluster refuses the settings: %s", refused.Text)
+	} else if err != nil {
+		return rest.Wrap(err, "change the settings of %s", g.Index())
+	}
+	if err := m.amendAliases(ctx, g, index.Aliases, next); err != nil {
+		return err
+	}
+	g.Definition = next
+	return m.StoreDefinition(ctx, g)
+}
+
+// StoreDefinition puts a generation's definition in its index's mark, unless it is there. It also adds
+// the index's name, unless the generation has no role: one that the state does not know may be a copy.
+func (m *Manager) StoreDefinition(ctx context.Context, g model.Generation) error {
+	index, mark, err := m.OwnIndex(ctx, g)
+	if err != nil {
+		return err
+	}
+	stored, err := json.Marshal(g.Definition)
+	was := *mark
+	mark.Definition = string(stored)
+	if g.Role != "" {
+		mark.Index = g.Index()
+	}
+	if err != nil || *mark == was {
+		return err
+	}
+	return rest.Wrap(m.putMark(ctx, g.Index(), index, mark), "store the definition in %s", g.Index())
+}
+
+func (m *Manager) amendAliases(ctx context.Context, g model.Generation, actual engine.AliasSet, next model.Definition) error {
+	former, err := DefinedAliases(g.Alias, g.Definition)
+	if err != nil {
+		return err
+	}
+	defined, err := DefinedAliases(g.Alias, next)
+	if err != nil {
+		return err
+	}
+	var actions []engine.AliasAction
+	for _, name := range former.Names() {
+		if _, has := actual[name]; has && defined[name] == nil {
+			actions = append(actions, engine.RemoveAlias(g.Index(), name))
+		}
+	}
+	for _, name := range defined.Names() {
+		actions = append(actions, engine.AddAlias(g.Index(), name, defined[name]))
+	}
+	if len(actions) == 0 {
+		return nil
+	}
+	err = m.engine.UpdateAliases(ctx, actions)
+	if refused := rest.Refusal(err); refused != nil {
+		return model.Misconfigured(ConfigKey(g.Alias, "aliases"), "the cluster refuses the aliases: %s", refused.Text)
+	}
+	return rest.Wrap(err, "change the aliases of %s", g.Index())
+}
+
+// StoreDatabases implements model.Cluster.
+func (m *Manager) StoreDatabases(ctx context.Context, g model.Generation, record model.Databases) error {
+	index, mark, err := m.OwnIndex(ctx, g)
+	if err != nil {
+		return err
+	}
+	stored, err := json.Marshal(record)
+	if err != nil || string(stored) == mark.Databases {
+		return err
+	}
+	mark.Databases = string(stored)
+	return rest.Wrap(m.putMark(ctx, g.Index(), index, mark), "store in %s which databases it comes from", g.Index())
+}
+
+// putMark replaces the mark of an index, and keeps the user's keys of _meta.
+func (m *Manager) putMark(ctx context.Context, name string, index engine.Outline, mark *format.Mark) error {
+	marked, err := mark.AddTo(index.Mappings.Meta)
+	if err != nil {
+		return err
+	}
+	return m.engine.PutMapping(ctx, name, mapping.Mapping{Parameters: rawjson.Object{"_meta": marked}})
+}
+
+// FixSettings undoes the settings of a generation that can lose documents,
+// unless its definition asks for them. It reports whether some may be lost already.
+func (m *Manager) FixSettings(ctx context.Context, g model.Generation) (lossy bool, err error) {
+	own, err := engine.FlatSettings(g.Definition.Settings)
+	if err != nil {
+		return false, err
+	}
+	index, err := m.engine.OutlineOf(ctx, g.Index())
+	if err != nil {
+		return false, err
+	}
+	if err := m.detachPolicies(ctx, g.Index(), index, own); err != nil {
+		return false, err
+	}
+	corrections := index.Settings.Index.Corrections(own)
+	corrected, err := m.engine.Correct(ctx, g.Index(), corrections)
+	return corrected && corrections[engine.Durability] != nil, err
+}
+
+// detachPolicies covers the state index too, since a policy attaches itself some time after an index is created.
+func (m *Manager) detachPolicies(ctx context.Context, name string, index engine.Outline, own rawjson.Object) error {
+	if !index.OnOpenSearch() {
+		return nil
+	}
+	return errors.Join(m.engine.DetachPolicy(ctx, name, own), m.engine.DetachPolicy(ctx, m.pipeline.StateIndex(), nil))
+}

@@ -1,0 +1,106 @@
+package generation
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/engine"
+	"github.com/tidemark/tidemark/sink/internal/format"
+	"github.com/tidemark/tidemark/sink/internal/rest"
+)
+
+// Family is the indexes that have an alias, its name, or that of one of its generations.
+type Family struct {
+	alias    string
+	Outlines map[string]engine.Outline
+	// Marks has the generations that this pipeline created.
+	Marks map[string]*format.Mark
+	// copies has the user's clones of generations, and those restored under another name.
+	copies map[string]bool
+}
+
+func (f Family) names() []string { return slices.Sorted(maps.Keys(f.Outlines)) }
+
+func (f Family) has(index, alias string) bool {
+	_, has := f.Outlines[index].Aliases[alias]
+	return has
+}
+
+func (m *Manager) Family(ctx context.Context, alias string) (Family, error) {
+	if problem := engine.NameProblem(alias); problem != "" {
+		return Family{}, model.Misconfigured("indexes."+alias, "this cannot name an index: %s", problem)
+	}
+	// Not ignore_unavailable: it would show an index that we may not see as deleted.
+	found, err := m.engine.Outlines(ctx, alias, alias+"-*")
+	if rest.HasCause(err, rest.IndexNotFound) {
+		found, err = m.engine.Outlines(ctx, alias+"-*")
+	}
+	if err != nil {
+		return Family{}, rest.Wrap(err, "look up %s", alias)
+	}
+	f := Family{alias: alias, Outlines: found, Marks: map[string]*format.Mark{}, copies: map[string]bool{}}
+	for name, index := range found {
+		if name != alias && !f.has(name, alias) && !IsGeneration(alias, name) {
+			delete(found, name)
+			continue
+		}
+		f.copies[name] = m.pipeline.IsCopy(name, index.Mappings.Meta)
+		mark, err := m.pipeline.MarkOf(name, index.Mappings.Meta)
+		if err != nil {
+			return Family{}, err
+		}
+		if mark != nil && mark.Definition != "" {
+			f.Marks[name] = mark
+		}
+	}
+	return f, nil
+}
+
+func IsGeneration(alias, index string) bool {
+	number, err := strconv.Atoi(strings.TrimPrefix(index, alias+"-"))
+	return err == nil && number > 0 && model.Generation{Alias: alias, Number: number}.Index() == index
+}
+
+// Describe implements model.Cluster.
+func (m *Manager) Describe(ctx context.Context, alias string) ([]model.IndexInfo, error) {
+	f, err := m.Family(ctx, alias)
+	if err != nil {
+		return nil, err
+	}
+	var indexes []model.IndexInfo
+	for _, name := range f.names() {
+		index := f.Outlines[name]
+		info := model.IndexInfo{Name: name, Identity: index.Identity(), HasAlias: f.has(name, alias), Copy: f.copies[name], OtherPipeline: m.pipeline.BelongsToAnother(index.Mappings.Meta)}
+		if mark := f.Marks[name]; mark != nil {
+			if err := m.pipeline.ReadMark(alias, mark, &info); err != nil {
+				return nil, err
+			}
+		}
+		indexes = append(indexes, info)
+	}
+	return indexes, nil
+}
+
+// OwnIndex returns the outline and mark of a generation, which must be ours.
+func (m *Manager) OwnIndex(ctx context.Context, g model.Generation) (engine.Outline, *format.Mark, error) {
+	found, err := m.engine.Outlines(ctx, g.Index())
+	if err != nil {
+		return engine.Outline{}, nil, rest.Wrap(err, "look up %s", g.Index())
+	}
+	index := found[g.Index()]
+	mark, err := m.pipeline.MarkOf(g.Index(), index.Mappings.Meta)
+	switch {
+	case mark != nil || err != nil:
+	case g.Identity != "":
+		// A write brought it back after it was deleted, which the leader is about to notice.
+		err = fmt.Errorf("index %s is no longer the one that the pipeline created", g.Index())
+	default:
+		err = model.Misconfigured("indexes."+g.Alias, "index %q exists, and this pipeline did not create it; delete it or choose another name", g.Index())
+	}
+	return index, mark, err
+}

@@ -1,0 +1,50 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/format"
+)
+
+// This file has every branch for a state index of version 1 or 2.
+
+func (s *Store) upgradeState(state *model.State, version int) {
+	s.assignmentsAreOld.Store(version <= format.LastExpandedFormat && state.Checkpoint.Servers != nil)
+	for i, g := range state.Generations {
+		state.Generations[i].Definition = s.pipeline.UpgradeDefinition(g.Alias, g.Definition, version)
+	}
+}
+
+func (s *Store) upgradeInbox(inbox *model.Inbox, version int) {
+	for _, request := range inbox.Requests {
+		if request.Definition != nil {
+			*request.Definition = s.pipeline.UpgradeDefinition(request.Alias, *request.Definition, version)
+		}
+	}
+}
+
+// upgradeAssignments rewrites those of an earlier release, which would stay until their servers are next delegated.
+func (s *Store) upgradeAssignments(ctx context.Context, state model.State) error {
+	if !s.assignmentsAreOld.Load() {
+		return nil
+	}
+	for server := range state.Checkpoint.Servers {
+		assignment, stamp, err := s.Assignment(server).Load(ctx)
+		if err != nil {
+			return err
+		}
+		if len(assignment.Generations) == 0 {
+			continue
+		}
+		for i, g := range assignment.Generations {
+			assignment.Generations[i].Definition = s.pipeline.UpgradeDefinition(g.Alias, g.Definition, format.LastExpandedFormat)
+		}
+		if err := s.Assignment(server).Save(ctx, assignment, stamp); err != nil && !errors.Is(err, model.ErrConflict) {
+			return err
+		}
+	}
+	s.assignmentsAreOld.Store(false)
+	return nil
+}
