@@ -67,21 +67,23 @@ func (p *Pipeline) Close() {
 }
 
 func newDatabase(c *config.Config, log *slog.Logger) (*source.Database, error) {
-	if len(c.Servers) == 0 {
-		options, err := sourceOptions(c, "mysql", c.MySQL, log)
+	configured := c.Servers
+	if len(configured) == 0 {
+		configured = map[string]config.MySQL{"": c.MySQL}
+	}
+	servers := map[string]source.Options{}
+	for name, m := range configured {
+		key := "mysql"
+		if name != "" {
+			key += ".servers." + name
+		}
+		options, err := sourceOptions(c, key, m, log)
 		if err != nil {
 			return nil, err
 		}
-		return source.New(options)
+		servers[name] = options
 	}
-	servers := map[string]source.Options{}
-	for name, m := range c.Servers {
-		var err error
-		if servers[name], err = sourceOptions(c, "mysql.servers."+name, m, log); err != nil {
-			return nil, err
-		}
-	}
-	return source.NewServers(servers)
+	return source.New(servers)
 }
 
 func sourceOptions(c *config.Config, key string, m config.MySQL, log *slog.Logger) (source.Options, error) {

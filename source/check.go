@@ -15,7 +15,6 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/scan"
-	"github.com/tidemark/tidemark/source/internal/shard"
 )
 
 // An outage longer than the binlog's retention costs a reconcile.
@@ -32,30 +31,30 @@ func unchecked(subject string, err error) model.Finding {
 // Check tests the connection, the grants, the binlog and each definition. It
 // also returns the fields of the definitions that fit the schema.
 func (d *Database) Check(ctx context.Context, indexes map[string]model.Definition) ([]model.Finding, map[string][]model.Field) {
-	opened, errs := openAll(ctx, d.endpoints())
-	var servers []shard.Server
+	opened, errs := openAll(ctx, d.endpoints)
+	all := &servers{}
 	for i, s := range opened {
 		if s == nil {
-			servers = append(servers, shard.Server{Name: d.endpoints()[i].name, Down: true})
-			continue
+			all.down = append(all.down, d.endpoints[i])
+		} else {
+			all.up = append(all.up, s)
 		}
-		defer s.Close()
-		servers = append(servers, s.shardServers()...)
 	}
+	defer all.Close()
 	var findings, ofIndexes []model.Finding
 	fields := map[string][]model.Field{}
 	for _, alias := range slices.Sorted(maps.Keys(indexes)) {
-		if !slices.Contains(errs, nil) {
+		if len(all.up) == 0 {
 			break
 		}
-		found, own, err := checkIndex(ctx, servers, alias, indexes[alias])
+		found, own, err := all.checkIndex(ctx, alias, indexes[alias])
 		if err != nil {
 			found = append(found, unchecked("indexes."+alias, err))
 		}
 		ofIndexes, fields[alias] = append(ofIndexes, found...), own
 	}
 	// The servers come second, because their logs are judged for the tables that were just found.
-	for i, e := range d.endpoints() {
+	for i, e := range d.endpoints {
 		for _, f := range e.check(ctx, opened[i], errs[i]) {
 			if e.name != "" {
 				f.Subject += " (" + e.name + ")"
@@ -66,15 +65,11 @@ func (d *Database) Check(ctx context.Context, indexes map[string]model.Definitio
 	return append(findings, model.Tolerate(ofIndexes...)...), fields
 }
 
-func checkIndex(ctx context.Context, servers []shard.Server, alias string, definition model.Definition) ([]model.Finding, []model.Field, error) {
-	servers, definition, err := withValues(servers, alias, definition)
-	if err != nil {
-		return nil, nil, err
+func (all *servers) checkIndex(ctx context.Context, alias string, definition model.Definition) ([]model.Finding, []model.Field, error) {
+	p, err := all.plan(ctx, alias, definition)
+	if misfit, ok := errors.AsType[*plan.MisfitError](err); ok {
+		return misfit.Findings, nil, nil
 	}
-	if !shard.Needed(servers, definition) {
-		return plan.Check(ctx, servers[0].Setting, alias, definition)
-	}
-	p, err := shard.New(ctx, servers, alias, definition)
 	if mistake, ok := errors.AsType[*model.ConfigError](err); ok {
 		return []model.Finding{mistake.Finding()}, nil, nil
 	} else if err != nil {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -18,17 +19,15 @@ import (
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/schema"
-	"github.com/tidemark/tidemark/source/internal/shard"
 	"github.com/tidemark/tidemark/source/internal/tail"
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
 // Database implements model.Database.
 type Database struct {
-	// first is the only server, or the first by name of several.
-	first *endpoint
-	// several is nil unless the servers have names.
-	several *fleet
+	// endpoints are in the order of their names.
+	endpoints []*endpoint
+	leftOut   atomic.Pointer[[]string]
 }
 
 // endpoint is the address of one server, and what is remembered of it from term to term.
@@ -51,29 +50,21 @@ type endpoint struct {
 // relayLog is what a new server had received as a replica when it was first asked. position is where the last server was left.
 type relayLog struct{ server, position, received string }
 
-// New returns a Database that has not connected yet.
-func New(options Options) (*Database, error) {
-	e, err := newEndpoint("", options)
-	if err != nil {
-		return nil, err
+// New returns a Database that has not connected yet. The server of mysql.url has the
+// empty name, and is the only one. Either all servers are polled, or none.
+func New(servers map[string]Options) (*Database, error) {
+	if _, unnamed := servers[""]; len(servers) == 0 || unnamed && len(servers) > 1 {
+		return nil, model.Mistake("mysql.servers", "it needs servers with names").Fix("write NAME: mysql://USER:PASSWORD@HOST:3306/DATABASE")
 	}
-	return &Database{first: e}, nil
-}
-
-// NewServers is New for several servers, by name. Either all are polled, or none.
-func NewServers(servers map[string]Options) (*Database, error) {
-	several := &fleet{}
+	d := &Database{}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		e, err := newEndpoint(name, servers[name])
 		if err != nil {
 			return nil, err
 		}
-		several.endpoints = append(several.endpoints, e)
+		d.endpoints = append(d.endpoints, e)
 	}
-	if len(servers) == 0 || several.endpoints[0].name == "" {
-		return nil, model.Mistake("mysql.servers", "it needs servers with names").Fix("write NAME: mysql://USER:PASSWORD@HOST:3306/DATABASE")
-	}
-	return &Database{first: several.endpoints[0], several: several}, nil
+	return d, nil
 }
 
 func newEndpoint(name string, options Options) (*endpoint, error) {
@@ -94,51 +85,24 @@ func newEndpoint(name string, options Options) (*endpoint, error) {
 }
 
 // key is where the configuration gives the address.
-func (e *endpoint) key() string {
-	if e.name == "" {
-		return "mysql.url"
-	}
-	return "mysql.servers." + e.name
-}
+func (e *endpoint) key() string { return e.configured().Key() }
 
-func (d *Database) endpoints() []*endpoint {
-	if d.several == nil {
-		return []*endpoint{d.first}
+// named adds the server's name to an error, if it has one.
+func (e *endpoint) named(err error) error {
+	if err == nil || e.name == "" {
+		return err
 	}
-	return d.several.endpoints
-}
-
-// Connect implements model.Database. Of several servers, one that answers is enough.
-func (d *Database) Connect(ctx context.Context, last model.Position) (model.Source, error) {
-	return d.connect(ctx, last)
-}
-
-// planner is a Source that can say where shards are to be found.
-type planner interface {
-	model.Source
-	shardServers() []shard.Server
-}
-
-func (d *Database) connect(ctx context.Context, last model.Position) (planner, error) {
-	if d.several != nil {
-		return d.several.connect(ctx, last)
-	}
-	s, err := d.first.connect(ctx, last)
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
+	return fmt.Errorf("server %s: %w", e.name, err)
 }
 
 // Ping fails unless every server answers.
 func (d *Database) Ping(ctx context.Context) error {
-	opened, errs := openAll(ctx, d.endpoints())
+	opened, errs := openAll(ctx, d.endpoints)
 	for i, s := range opened {
 		if s != nil {
 			errs[i] = s.Close()
-		} else if name := d.endpoints()[i].name; name != "" {
-			errs[i] = fmt.Errorf("server %s: %w", name, errs[i])
 		}
+		errs[i] = d.endpoints[i].named(errs[i])
 	}
 	return errors.Join(errs...)
 }
@@ -165,7 +129,7 @@ func (e *endpoint) connect(ctx context.Context, last model.Position) (*server, e
 	return s, nil
 }
 
-func (d *Database) open(ctx context.Context) (*server, error) { return d.first.open(ctx) }
+func (d *Database) open(ctx context.Context) (*server, error) { return d.endpoints[0].open(ctx) }
 
 func (e *endpoint) open(ctx context.Context) (*server, error) {
 	o := e.options

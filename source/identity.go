@@ -13,7 +13,7 @@ import (
 
 // Configured implements model.Database.
 func (d *Database) Configured() (ids []model.DatabaseID) {
-	for _, e := range d.endpoints() {
+	for _, e := range d.endpoints {
 		ids = append(ids, e.configured())
 	}
 	return ids
@@ -24,24 +24,17 @@ func (e *endpoint) configured() model.DatabaseID {
 }
 
 // LeaveOut implements model.Database.
-func (d *Database) LeaveOut(names []string) {
-	if d.several != nil {
-		d.several.leftOut.Store(&names)
-	}
-}
+func (d *Database) LeaveOut(names []string) { d.leftOut.Store(&names) }
 
 // inUse returns the endpoints that are not left out.
-func (f *fleet) inUse() []*endpoint {
-	leftOut := f.leftOut.Load()
-	return slices.DeleteFunc(slices.Clone(f.endpoints), func(e *endpoint) bool { return leftOut != nil && slices.Contains(*leftOut, e.name) })
+func (d *Database) inUse() []*endpoint {
+	leftOut := d.leftOut.Load()
+	return slices.DeleteFunc(slices.Clone(d.endpoints), func(e *endpoint) bool { return leftOut != nil && slices.Contains(*leftOut, e.name) })
 }
 
 // Identify implements model.Database.
 func (d *Database) Identify(ctx context.Context) []model.Identification {
-	endpoints := d.endpoints()
-	if d.several != nil {
-		endpoints = d.several.inUse()
-	}
+	endpoints := d.inUse()
 	found := make([]model.Identification, len(endpoints))
 	var attempts sync.WaitGroup
 	for i, e := range endpoints {
@@ -58,12 +51,6 @@ func (d *Database) Identify(ctx context.Context) []model.Identification {
 	}
 	attempts.Wait()
 	return found
-}
-
-// Identify implements model.Source.
-func (s *server) Identify(ctx context.Context) ([]model.Identification, error) {
-	found, err := s.identify(ctx)
-	return []model.Identification{found}, err
 }
 
 // Identify implements model.Source.

@@ -94,7 +94,7 @@ func (f watchedFeed) Run(ctx context.Context) error {
 func (s *server) checkAnswers(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, answerPatience)
 	defer cancel()
-	if _, err := s.Now(limited); err == nil || model.EndsTerm(err) {
+	if _, err := s.Server.Now(limited); err == nil || model.EndsTerm(err) {
 		return err
 	}
 	// Our own connections may only be busy.
@@ -135,8 +135,11 @@ func (p *progress) measure(ctx context.Context, e *endpoint, feed model.Feed) er
 	return nil
 }
 
-// Servers implements model.ServersReporter.
+// Servers implements model.Source.
 func (all *servers) Servers() (health []model.ServerHealth) {
+	if all.single() {
+		return nil
+	}
 	all.progress.mu.Lock()
 	defer all.progress.mu.Unlock()
 	for _, s := range all.up {

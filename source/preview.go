@@ -15,7 +15,7 @@ func (d *Database) Preview(ctx context.Context, alias string, definition model.D
 		return model.Document{}, nil, nil, err
 	}
 	defer s.Close()
-	p, err := planOn(ctx, s.shardServers(), alias, definition)
+	p, err := s.plan(ctx, alias, definition)
 	if err != nil {
 		return model.Document{}, nil, nil, err
 	}
@@ -37,7 +37,7 @@ func (d *Database) Explain(ctx context.Context, alias string, definition model.D
 		return nil, nil, err
 	}
 	defer s.Close()
-	p, err := planOn(ctx, s.shardServers(), alias, definition)
+	p, err := s.plan(ctx, alias, definition)
 	if err != nil {
 		return nil, nil, err
 	}

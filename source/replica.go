@@ -5,16 +5,9 @@ import (
 	"context"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/replica"
 )
-
-var _ replication.Reporter = (*server)(nil)
-
-func (s *server) Replication(ctx context.Context) (replication.Channels, error) {
-	return s.replica.Replication(ctx)
-}
 
 // checkReplica finds nothing on a primary.
 func (s *server) checkReplica(ctx context.Context) []model.Finding {

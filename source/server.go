@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/clock"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -20,18 +19,14 @@ import (
 	"github.com/tidemark/tidemark/source/internal/tail"
 )
 
-// server implements model.Source.
+// server is one pinned server.
 type server struct {
 	plan.Setting
 	endpoint *endpoint
 	replica  *replica.Monitor
-	// alone is set if it is read apart from the other servers.
-	alone bool
 }
 
-func (s *server) Now(ctx context.Context) (time.Time, error) { return s.Server.Now(ctx) }
-func (s *server) CheckSchema(ctx context.Context) error      { return s.Catalog.Check(ctx) }
-func (s *server) Close() error                               { return s.Server.Close() }
+func (s *server) Close() error { return s.Server.Close() }
 
 func (s *server) Retention(ctx context.Context) (time.Duration, error) {
 	if s.Polled {
@@ -41,46 +36,11 @@ func (s *server) Retention(ctx context.Context) (time.Duration, error) {
 	return retention.Period, err
 }
 
-func (s *server) shardServers() []shard.Server {
-	return []shard.Server{{Name: s.endpoint.name, Setting: s.Setting, Alone: s.alone}}
-}
-
-func (s *server) Plan(ctx context.Context, alias string, definition model.Definition) (model.Plan, error) {
-	return planOn(ctx, s.shardServers(), alias, definition)
-}
-
-// explained is a plan that can say how it follows its tables.
-type explained interface {
-	model.Plan
-	Dependencies() []model.Dependency
-	// Queries returns the SQL that reads one document.
-	Queries(ctx context.Context, id string) ([]string, error)
-}
-
-func planOn(ctx context.Context, servers []shard.Server, alias string, definition model.Definition) (explained, error) {
-	servers, definition, err := withValues(servers, alias, definition)
-	if err != nil {
-		return nil, err
-	}
-	if shard.Needed(servers, definition) {
-		p, err := shard.New(ctx, servers, alias, definition)
-		if err != nil {
-			return nil, err
-		}
-		return p, nil
-	}
-	p, err := plan.New(ctx, servers[0].Setting, alias, definition)
-	if err != nil {
-		return nil, err
-	}
-	return adapt.New(p), nil
-}
-
 func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
 	return tail.Open(ctx, s.Server, s.Catalog, s.endpoint.options.Log, &s.endpoint.executed)
 }
 
-func (s *server) Follow(ctx context.Context, from model.Position, plans []model.Plan) (model.Feed, error) {
+func (s *server) Follow(ctx context.Context, from model.Position, plans []*shard.Plan) (model.Feed, error) {
 	followed := shard.On(s.endpoint.name, plans)
 	followers := make([]clock.Follower, len(followed.Plans))
 	for i, p := range followed.Plans {
@@ -133,7 +93,7 @@ func (s *server) poll(ctx context.Context, from model.Position, followed *shard.
 	return feed, nil
 }
 
-func (s *server) History(ctx context.Context, p model.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
+func (s *server) History(ctx context.Context, p *shard.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
 	if s.Polled {
 		return visit(model.Changes{Stale: []model.Stale{{Doubt: "in poll mode there is no binlog to say what was deleted"}}})
 	}
@@ -141,7 +101,7 @@ func (s *server) History(ctx context.Context, p model.Plan, span model.Span, fro
 	if err != nil {
 		return err
 	}
-	followed := shard.On(s.endpoint.name, []model.Plan{p})
+	followed := shard.On(s.endpoint.name, []*shard.Plan{p})
 	if len(followed.Plans) == 0 {
 		return nil
 	}
@@ -150,7 +110,7 @@ func (s *server) History(ctx context.Context, p model.Plan, span model.Span, fro
 		return err
 	}
 	// Time passed in the span too. A resumed history does this last step again.
-	now, err := s.Now(ctx)
+	now, err := s.Server.Now(ctx)
 	if err != nil {
 		return err
 	}

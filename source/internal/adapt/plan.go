@@ -20,7 +20,7 @@ import (
 // may sort all the matches.
 const minLookupPage = 100
 
-// Plan implements model.Plan.
+// Plan is the plan of one shard.
 type Plan struct {
 	*plan.Plan
 	// blocked is set from when a query met a lock until the tables are free.
@@ -153,9 +153,4 @@ func (p *Plan) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterma
 		cursor = &watermark.Cursor{Phase: cursor.Phase, After: &watermark.Row{Key: part[asked-1]}}
 	}
 	return ids, nil
-}
-
-// Queries returns the SQL that reads one document.
-func (p *Plan) Queries(_ context.Context, id string) ([]string, error) {
-	return p.Plan.Queries(id), nil
 }

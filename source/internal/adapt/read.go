@@ -25,7 +25,7 @@ func (p *Plan) Read(ctx context.Context, ids []string) ([]model.Document, error)
 	return p.readToFit(ctx, p.Plan.Read, ids)
 }
 
-// ReadRange implements model.RangedPlan.
+// ReadRange is Read for a stretch of a scan by key.
 func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]model.Document, error) {
 	return p.readToFit(ctx, p.Plan.ReadRange, ids)
 }

@@ -46,7 +46,7 @@ type Shard struct {
 	Family string
 }
 
-// Plan implements model.Plan.
+// Plan is one shard's part of a model.Plan.
 type Plan struct {
 	*watch.Graph
 	Shard    Shard
@@ -59,22 +59,29 @@ type Plan struct {
 	scanning atomic.Bool
 }
 
-// New checks a definition against the schema. A model.ConfigError names the
-// key that does not fit.
+// MisfitError is why a definition does not fit the schema.
+type MisfitError struct {
+	// error joins a model.ConfigError for each key that does not fit.
+	error
+	// Findings are those mistakes, and the warnings that were found beside them.
+	Findings []model.Finding
+}
+
+func (e *MisfitError) Unwrap() error { return e.error }
+
+// New checks a definition against the schema. It returns a MisfitError if they do not fit.
 func New(ctx context.Context, setting Setting, alias string, definition model.Definition) (*Plan, error) {
 	b := newBinder(setting, alias, definition)
 	p, err := b.buildAndHide(ctx)
-	if err == nil && p != nil && setting.Polled { // one round of polling serves all indexes, so none may begin behind a lock
-		err = p.OpenTables(ctx)
-	}
 	if err != nil || p != nil {
 		return p, err
 	}
 	var mistakes []error
+	var findings []model.Finding
 	for _, mistake := range b.mistakes {
-		mistakes = append(mistakes, mistake)
+		mistakes, findings = append(mistakes, mistake), append(findings, mistake.Finding())
 	}
-	return nil, errors.Join(mistakes...)
+	return nil, &MisfitError{errors.Join(mistakes...), append(findings, b.notices...)}
 }
 
 // buildAndHide is build, with the variables' values taken out of the mistakes and the notices.
@@ -131,14 +138,14 @@ func (p *Plan) Read(ctx context.Context, ids []string) ([]model.Document, error)
 	return p.read(ctx, p.reader, ids)
 }
 
-// ReadRange implements model.RangedPlan.
+// ReadRange is Read for a stretch of a scan by key.
 func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]model.Document, error) {
 	reader := p.reader
 	reader.Ranged = slices.Equal(p.IDs.Key, p.Root().Table.Key)
 	return p.read(ctx, reader, ids)
 }
 
-// Split implements model.RangedPlan.
+// Split implements model.Plan.
 func (p *Plan) Split(ctx context.Context, parts int) ([]watermark.Row, error) {
 	return p.Root().Scanner.Split(ctx, parts)
 }

@@ -14,6 +14,9 @@ const manyCandidates = 16
 
 // Fields implements model.Plan. It has every shard's fields, each of a kind that holds all its values.
 func (p *Plan) Fields() (fields []model.Field) {
+	if len(p.readable) == 1 {
+		return p.readable[0].plan.Fields()
+	}
 	for _, s := range p.readable {
 		fields = mergeFields(fields, s.plan.Fields())
 	}
@@ -103,10 +106,10 @@ func (p *Plan) ownNotices() []model.Finding {
 // Queries returns the SQL that reads one document from a shard that has it, or else from the first.
 func (p *Plan) Queries(ctx context.Context, id string) (queries []string, err error) {
 	if len(p.readable) > 0 {
-		queries = p.readable[0].plan.Plan.Queries(id)
+		queries = p.readable[0].plan.Queries(id)
 	}
 	err = p.probe(ctx, []string{id}, []int{0}, func(_ int, s *shard) bool {
-		queries = s.plan.Plan.Queries(id)
+		queries = s.plan.Queries(id)
 		return false
 	})
 	return queries, err

@@ -13,7 +13,7 @@ import (
 // maxHashes bounds the memory of a search for duplicates, at eight bytes each. More ids take more passes.
 const maxHashes = 2 << 20
 
-// Duplicates implements model.ShardedPlan. It reads only keys, and may name an id that has just moved, or is filtered out.
+// Duplicates implements model.Plan. It reads only keys, and may name an id that has just moved, or is filtered out.
 func (p *Plan) Duplicates(ctx context.Context, pageSize int, pace func(rows int) error, visit func(ids []string) error) error {
 	outlines := map[docid.Outline]bool{}
 	for _, s := range p.scanned {

@@ -4,19 +4,17 @@ import (
 	"sync"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/source/internal/plan"
 )
 
-// Followed are the plain plans that one server's changes are read for.
+// Followed are the plans of the shards that one server's changes are read for.
 type Followed struct {
 	Plans []*plan.Plan
 
 	server string
 	// places says where each of Plans came from, and counts how many each of the given plans has.
-	places  []place
-	counts  []int
-	sharded bool
+	places []place
+	counts []int
 
 	mu sync.Mutex
 	// departed are the shards whose drop the log may yet show. dropped are those whose drop it has shown.
@@ -24,27 +22,20 @@ type Followed struct {
 }
 
 type place struct {
-	plan int
-	// shard is nil for a plain plan.
+	plan  int
 	shard *shard
 }
 
 // On returns the parts of plans that are on a server.
-func On(server string, plans []model.Plan) *Followed {
+func On(server string, plans []*Plan) *Followed {
 	f := &Followed{server: server, counts: make([]int, len(plans))}
 	for i, p := range plans {
-		sharded, ok := p.(*Plan)
-		if !ok {
-			f.Plans, f.places = append(f.Plans, p.(*adapt.Plan).Plan), append(f.places, place{plan: i})
-			continue
-		}
-		f.sharded = true
-		for _, s := range sharded.departed {
+		for _, s := range p.departed {
 			if s.Server == server {
 				f.departed = append(f.departed, departure{i, s})
 			}
 		}
-		for _, s := range sharded.readable {
+		for _, s := range p.readable {
 			if s.Server == server {
 				f.Plans, f.places = append(f.Plans, s.plan.Plan), append(f.places, place{i, s})
 				f.counts[i]++
@@ -56,16 +47,16 @@ func On(server string, plans []model.Plan) *Followed {
 
 // Regroup turns changes to Plans into changes to the plans that they are parts of.
 func (f *Followed) Regroup(changes model.Changes) model.Changes {
-	if !f.sharded || len(changes.Stale) == 0 {
+	if len(changes.Stale) == 0 {
 		return changes
 	}
 	grouped := make([]model.Stale, len(f.counts))
 	for i := range changes.Stale {
 		stale, at := &changes.Stale[i], f.places[i]
-		for j := 0; at.shard != nil && j < len(stale.Lookups); j++ {
+		for j := range stale.Lookups {
 			stale.Lookups[j].Shard = at.shard.name
 		}
-		if at.shard != nil && stale.Doubt != "" {
+		if at.shard.name != "" && stale.Doubt != "" {
 			stale.Doubted = []model.Shard{at.shard.Shard}
 		}
 		grouped[at.plan].Add(stale)
@@ -80,12 +71,7 @@ func (f *Followed) Regroup(changes model.Changes) model.Changes {
 }
 
 // Feed returns a feed of Plans as one of the plans that they are parts of.
-func (f *Followed) Feed(inner model.Feed) model.Feed {
-	if !f.sharded {
-		return inner
-	}
-	return regrouped{inner, f}
-}
+func (f *Followed) Feed(inner model.Feed) model.Feed { return regrouped{inner, f} }
 
 type regrouped struct {
 	model.Feed

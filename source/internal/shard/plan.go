@@ -1,5 +1,5 @@
-// Package shard makes one plan of many: a plan for each table that a pattern matches, of
-// each source, on each server. Everything else sees an ordinary plan with ordinary ids.
+// Package shard makes an index's plan from a plan for each of its shards: each table that a pattern
+// matches, of each source, on each server. Most indexes have one shard. See single.go for that.
 package shard
 
 import (
@@ -30,12 +30,7 @@ type Server struct {
 	Alone bool
 }
 
-// Needed reports whether a definition takes more than one plain plan.
-func Needed(servers []Server, d model.Definition) bool {
-	return servers[0].Name != "" || len(d.Tables)+len(d.Sources) > 0
-}
-
-// Plan implements model.ShardedPlan.
+// Plan implements model.Plan.
 type Plan struct {
 	*shards
 	// scanned are the shards that Scan covers, in order.
@@ -60,7 +55,6 @@ type shards struct {
 	// departed are shards that have gone, and whose documents a job has yet to remove.
 	departed  []model.Shard
 	unmatched []model.Finding
-	origins   origins
 	missed    func()
 }
 
@@ -162,7 +156,7 @@ func (p *shards) server(name string) Server {
 
 func (p *shards) source(of model.Shard) source { return p.sources[max(of.Source-1, 0)] }
 
-// Recall implements model.ShardedPlan.
+// Recall implements model.Plan.
 func (p *Plan) Recall(ctx context.Context, last model.Roster) error {
 	for _, was := range last {
 		server := p.server(was.Server)
@@ -191,7 +185,7 @@ func (p *Plan) Recall(ctx context.Context, last model.Roster) error {
 	return nil
 }
 
-// Roster implements model.ShardedPlan.
+// Roster implements model.Plan.
 func (p *Plan) Roster() model.Roster {
 	roster := slices.Clone(p.elsewhere)
 	for _, s := range p.byName {
@@ -201,7 +195,7 @@ func (p *Plan) Roster() model.Roster {
 	return roster
 }
 
-// Gaps implements model.ShardedPlan.
+// Gaps implements model.Plan.
 func (p *Plan) Gaps() (gaps model.Gaps) {
 	var unreadable []*shard
 	for _, s := range p.gaps {
@@ -230,11 +224,11 @@ func names(of []*shard) string {
 	return strings.Join(listed, ", ")
 }
 
-// OnMiss implements model.ShardedPlan.
+// OnMiss implements model.Plan.
 func (p *Plan) OnMiss(missed func()) { p.missed = missed }
 
-// Only implements model.ShardedPlan.
-func (p *Plan) Only(wanted []model.Shard) model.ShardedPlan {
+// Only implements model.Plan.
+func (p *Plan) Only(wanted []model.Shard) model.Plan {
 	only := &Plan{shards: p.shards}
 	for _, s := range p.readable {
 		if slices.ContainsFunc(wanted, func(w model.Shard) bool { return w.Covers(s.Shard) }) {
@@ -254,11 +248,15 @@ func (p *Plan) Only(wanted []model.Shard) model.ShardedPlan {
 	return only
 }
 
-// Shape implements model.Plan. The roster has the shards' own shapes.
-func (p *Plan) Shape() string { return "shards" }
-
-// SetScanning implements model.Plan. Shards are loaded by key, which a change of time moves no row in.
-func (p *Plan) SetScanning(bool) {}
+// OpenTables fails if one of the tables that documents are read from is locked.
+func (p *Plan) OpenTables(ctx context.Context) error {
+	for _, s := range p.readable {
+		if err := s.plan.OpenTables(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Estimate implements model.Plan.
 func (p *Plan) Estimate() (rows int64) {
@@ -268,7 +266,7 @@ func (p *Plan) Estimate() (rows int64) {
 	return rows
 }
 
-// Depth implements model.JoinedPlan.
+// Depth implements model.Plan.
 func (p *Plan) Depth() (most int) {
 	for _, s := range p.readable {
 		most = max(most, s.plan.Depth())

@@ -33,25 +33,15 @@ func (p *Plan) Read(ctx context.Context, ids []string) ([]model.Document, error)
 	return p.read(ctx, &batch{ids: ids, read: (*adapt.Plan).Read}, make([]*shard, len(ids)))
 }
 
-// ReadScanned implements model.ShardedPlan.
-func (p *Plan) ReadScanned(ctx context.Context, ids []string) ([]model.Document, error) {
-	return p.readFromOrigins(ctx, &batch{ids: ids, read: (*adapt.Plan).Read})
-}
-
-// ReadRange implements model.RangedPlan.
-func (p *Plan) ReadRange(ctx context.Context, ids []string) ([]model.Document, error) {
-	return p.readFromOrigins(ctx, &batch{ids: ids, read: (*adapt.Plan).ReadRange})
-}
-
-// Split implements model.RangedPlan. Shards are scanned one after another.
-func (p *Plan) Split(context.Context, int) ([]watermark.Row, error) { return nil, nil }
-
-func (p *Plan) readFromOrigins(ctx context.Context, b *batch) ([]model.Document, error) {
-	documents, err := p.read(ctx, b, p.origins.of(b.ids))
-	if err == nil {
-		p.origins.forget(b.ids)
+// ReadRange implements model.Plan.
+func (p *Plan) ReadRange(ctx context.Context, page model.Page) ([]model.Document, error) {
+	holders := make([]*shard, len(page.IDs))
+	for i, name := range page.Shards {
+		if s := p.byName[name]; s != nil && s.plan != nil {
+			holders[i] = s
+		}
 	}
-	return documents, err
+	return p.read(ctx, &batch{ids: page.IDs, read: (*adapt.Plan).ReadRange}, holders)
 }
 
 // read asks only holders[i] for an id, if that is set.
@@ -60,14 +50,11 @@ func (p *Plan) read(ctx context.Context, b *batch, holders []*shard) ([]model.Do
 	known := map[*shard][]int{}
 	var sought []int
 	for i, id := range b.ids {
-		candidates, holder := 0, holders[i]
-		for g := range p.owners.of(id) {
-			candidates += len(g.readable)
-			if holder == nil && len(g.readable) > 0 {
-				holder = g.readable[0]
-			}
+		holder, candidates := holders[i], 1
+		if holder == nil {
+			holder, candidates = p.candidates(id)
 		}
-		if candidates == 1 || holders[i] != nil {
+		if candidates == 1 {
 			known[holder] = append(known[holder], i)
 		} else if candidates > 1 {
 			sought = append(sought, i)
@@ -84,6 +71,16 @@ func (p *Plan) read(ctx context.Context, b *batch, holders []*shard) ([]model.Do
 	return b.documents, nil
 }
 
+// candidates counts the readable shards that could hold an id, and returns one of them.
+func (p *Plan) candidates(id string) (one *shard, count int) {
+	for g := range p.owners.of(id) {
+		if len(g.readable) > 0 {
+			one, count = g.readable[0], count+len(g.readable)
+		}
+	}
+	return one, count
+}
+
 func (b *batch) readEach(ctx context.Context, placesOf map[*shard][]int) error {
 	for s, places := range placesOf {
 		documents, err := b.read(s.plan, ctx, pick(b.ids, places))
@@ -93,7 +90,7 @@ func (b *batch) readEach(ctx context.Context, placesOf map[*shard][]int) error {
 		for i, document := range documents {
 			b.documents[places[i]], b.bytes = document, b.bytes+len(document.Body)
 		}
-		if b.bytes > maxBatchBytes && len(b.ids) > 1 {
+		if b.bytes > maxBatchBytes && len(places) < len(b.ids) {
 			return model.ErrBatchTooLarge
 		}
 	}
