@@ -41,9 +41,9 @@ func (n *Node) CountReplay(ctx context.Context, alias string, span Span) (count 
 		}
 		cursor, err := t.Plan.Window(ctx, job.WithOverlap(span, n.options.Windows))
 		for more := err == nil; more; {
-			var ids []string
-			ids, more, err = t.ScanPage(ctx, &cursor)
-			count.FromTable += int64(len(ids))
+			var page model.Page
+			page, more, err = t.ScanPage(ctx, &cursor)
+			count.FromTable += int64(len(page.IDs))
 		}
 		return err
 	})

@@ -16,23 +16,35 @@ import (
 	"github.com/tidemark/tidemark/source/internal/shard"
 )
 
-// fleet is the addresses of several servers, in the order of their names.
-type fleet struct {
-	endpoints []*endpoint
-	leftOut   atomic.Pointer[[]string]
-}
-
-// servers implements model.Source with those of a fleet that answered. The term ends when one goes or returns.
+// servers implements model.Source with the servers that answered. The term ends when one goes or returns.
 type servers struct {
 	up   []*server
 	down []*endpoint
+	// alone is set if other processes read the other servers.
+	alone bool
 	// last is the position that they were connected for.
 	last     model.Position
 	progress progress
 }
 
-func (f *fleet) connect(ctx context.Context, last model.Position) (planner, error) {
-	endpoints := f.inUse()
+// single reports whether there is one server, and no other to go on without it. Its positions are stored as they are.
+func (all *servers) single() bool { return all.alone || all.up[0].endpoint.name == "" }
+
+// Connect implements model.Database. Of several servers, one that answers is enough.
+func (d *Database) Connect(ctx context.Context, last model.Position) (model.Source, error) {
+	all, err := d.connect(ctx, last)
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func (d *Database) connect(ctx context.Context, last model.Position) (*servers, error) {
+	if e := d.endpoints[0]; e.name == "" {
+		s, err := e.connect(ctx, last)
+		return &servers{up: []*server{s}}, err
+	}
+	endpoints := d.inUse()
 	if len(endpoints) == 0 {
 		return nil, model.Mistake("mysql.servers", "`tidemark apply` has removed each of these servers from the pipeline").Fix("use the file that was applied")
 	}
@@ -55,7 +67,7 @@ func (f *fleet) connect(ctx context.Context, last model.Position) (planner, erro
 		if errs[i] == nil {
 			all.up = append(all.up, opened[i])
 		} else {
-			all.down, errs[i] = append(all.down, e), fmt.Errorf("server %s: %w", e.name, errs[i])
+			all.down, errs[i] = append(all.down, e), e.named(errs[i])
 		}
 	}
 	if err := errors.Join(errs...); len(all.up) == 0 || model.NeedsOperator(err) {
@@ -64,44 +76,56 @@ func (f *fleet) connect(ctx context.Context, last model.Position) (planner, erro
 	return all, nil
 }
 
-func (all *servers) shardServers() (found []shard.Server) {
-	for _, s := range all.up {
-		found = append(found, s.shardServers()...)
-	}
-	for _, e := range all.down {
-		found = append(found, shard.Server{Name: e.name, Down: true})
-	}
-	return found
-}
-
 // each works on one server after another.
 func (all *servers) each(work func(*server) error) error {
 	for _, s := range all.up {
 		if err := work(s); err != nil {
-			return fmt.Errorf("server %s: %w", s.endpoint.name, err)
+			return s.endpoint.named(err)
 		}
 	}
 	return nil
 }
 
-func (all *servers) Now(ctx context.Context) (time.Time, error) { return all.up[0].Now(ctx) }
+func (all *servers) Now(ctx context.Context) (time.Time, error) { return all.up[0].Server.Now(ctx) }
 
 func (all *servers) Plan(ctx context.Context, alias string, definition model.Definition) (model.Plan, error) {
-	return planOn(ctx, all.shardServers(), alias, definition)
+	p, err := all.plan(ctx, alias, definition)
+	if err == nil && all.up[0].Polled { // one round of polling serves all indexes, so none may begin behind a lock
+		err = p.OpenTables(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
-func (all *servers) Follow(ctx context.Context, from model.Position, plans []model.Plan) (model.Feed, error) {
-	return all.FollowWith(ctx, from, plans, func(string, model.Position) model.Feed { return nil })
+func (all *servers) plan(ctx context.Context, alias string, definition model.Definition) (*shard.Plan, error) {
+	var on []shard.Server
+	for _, s := range all.up {
+		on = append(on, shard.Server{Name: s.endpoint.name, Setting: s.Setting, Alone: all.alone})
+	}
+	for _, e := range all.down {
+		on = append(on, shard.Server{Name: e.name, Down: true})
+	}
+	return shard.New(ctx, on, alias, definition)
 }
 
-// Separable implements model.DivisibleSource.
+// ownPlans returns plans that Plan has made, in their own type.
+func ownPlans(plans ...model.Plan) []*shard.Plan {
+	own := make([]*shard.Plan, len(plans))
+	for i, p := range plans {
+		own[i] = p.(*shard.Plan)
+	}
+	return own
+}
+
 func (all *servers) Separable(plans []model.Plan) map[string]string {
 	separable := map[string]string{}
 	for _, s := range all.up {
 		separable[s.endpoint.name] = s.identity()
 	}
-	for _, p := range plans {
-		for _, name := range p.(*shard.Plan).ServersWithSharedIDs() {
+	for _, p := range ownPlans(plans...) {
+		for _, name := range p.ServersWithSharedIDs() {
 			delete(separable, name)
 		}
 	}
@@ -113,10 +137,10 @@ func (s *server) identity() string {
 	return fmt.Sprint(s.Server.Identity, " ", s.Polled, s.MaxDocumentBytes, s.MaxArrayLength)
 }
 
-// FollowWith implements model.DivisibleSource.
-func (all *servers) FollowWith(
-	ctx context.Context, from model.Position, plans []model.Plan, delegated func(string, model.Position) model.Feed,
-) (model.Feed, error) {
+func (all *servers) Follow(ctx context.Context, from model.Position, plans []model.Plan, delegated map[string]model.Feed) (model.Feed, error) {
+	if all.single() {
+		return all.up[0].Follow(ctx, from, ownPlans(plans...))
+	}
 	feeds, kept := map[string]model.Feed{}, map[string]model.Position{}
 	for _, e := range all.down {
 		if position, known := from.Servers[e.name]; known {
@@ -124,16 +148,13 @@ func (all *servers) FollowWith(
 		}
 	}
 	err := all.each(func(s *server) (err error) {
-		own := from.Servers[s.endpoint.name]
-		if own.Server == "" && from.Server != "" { // which its feed takes for a gap
-			own.Server = model.SeveralServers
-		}
-		feeds[s.endpoint.name] = delegated(s.endpoint.name, own)
-		if feeds[s.endpoint.name] != nil {
+		name := s.endpoint.name
+		if delegated[name] != nil {
+			feeds[name] = delegated[name]
 			s.endpoint.executed.Forget()
 			return nil
 		}
-		feeds[s.endpoint.name], err = s.Follow(ctx, own, plans)
+		feeds[name], err = s.Follow(ctx, from.On(name), ownPlans(plans...))
 		return err
 	})
 	if err != nil {
@@ -142,8 +163,12 @@ func (all *servers) FollowWith(
 	return watchedFeed{merge.New(feeds, kept), all, feeds}, nil
 }
 
-func (all *servers) History(ctx context.Context, p model.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
-	p.(*shard.Plan).PassOver()
+func (all *servers) History(ctx context.Context, of model.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
+	p := ownPlans(of)[0]
+	if all.single() {
+		return all.up[0].History(ctx, p, span, from, visit)
+	}
+	p.PassOver()
 	reached := map[string]model.Position{}
 	maps.Copy(reached, from.Servers)
 	return all.each(func(s *server) error {
@@ -156,7 +181,7 @@ func (all *servers) History(ctx context.Context, p model.Plan, span model.Span, 
 }
 
 func (all *servers) CheckSchema(ctx context.Context) error {
-	return all.each(func(s *server) error { return s.CheckSchema(ctx) })
+	return all.each(func(s *server) error { return s.Catalog.Check(ctx) })
 }
 
 // Retention is the shortest of the servers'.
@@ -175,7 +200,7 @@ func (all *servers) Busy(ctx context.Context) (why string, err error) {
 	err = all.each(func(s *server) error {
 		own, err := s.Busy(ctx)
 		if own != "" {
-			why = "server " + s.endpoint.name + ": " + own
+			why = s.endpoint.named(errors.New(own)).Error()
 		}
 		return err
 	})
@@ -184,7 +209,7 @@ func (all *servers) Busy(ctx context.Context) (why string, err error) {
 
 func (all *servers) Replication(ctx context.Context) (channels replication.Channels, err error) {
 	err = all.each(func(s *server) error {
-		own, err := s.Replication(ctx)
+		own, err := s.replica.Replication(ctx)
 		channels = append(channels, own...)
 		return err
 	})
@@ -199,29 +224,18 @@ func (all *servers) Close() error {
 	return errors.Join(errs...)
 }
 
-// ServerNames implements model.DivisibleDatabase.
-func (d *Database) ServerNames() (names []string) {
-	if d.several != nil {
-		for _, e := range d.several.endpoints {
-			names = append(names, e.name)
-		}
-	}
-	return names
-}
-
-// ConnectTo implements model.DivisibleDatabase.
+// ConnectTo implements model.Database.
 func (d *Database) ConnectTo(ctx context.Context, name, identity string, last model.Position) (model.Source, error) {
-	at := slices.Index(d.ServerNames(), name)
+	at := slices.IndexFunc(d.endpoints, func(e *endpoint) bool { return e.name == name })
 	if at < 0 {
 		return nil, fmt.Errorf("mysql.servers has no %q", name)
 	}
-	s, err := d.several.endpoints[at].connect(ctx, last)
+	s, err := d.endpoints[at].connect(ctx, last)
 	if err != nil {
 		return nil, err
 	}
 	if s.identity() != identity {
 		return nil, errors.Join(fmt.Errorf("%s is another server than the leader's, or has another mode or limits; give every process the same configuration", s.endpoint.key()), s.Close())
 	}
-	s.alone = true
-	return s, nil
+	return &servers{up: []*server{s}, alone: true}, nil
 }

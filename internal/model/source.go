@@ -6,14 +6,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// Database is the address of MySQL, which may lead to another server tomorrow.
+// Database is the address of each MySQL server, which may lead to another server tomorrow.
 type Database interface {
-	// Connect pins the server that answers now. It fails while that server
-	// lacks transactions that last includes.
+	// Connect pins the servers that answer now. One that lacks transactions which last
+	// includes counts as down. It fails if all are down.
 	Connect(ctx context.Context, last Position) (Source, error)
+	// ConnectTo pins one of several servers, whose plans have only its own shards. It fails unless that has the identity.
+	ConnectTo(ctx context.Context, server, identity string, last Position) (Source, error)
 	// Configured returns what the configuration says of each server, in the order of their names.
 	Configured() []DatabaseID
 	// LeaveOut makes Connect and Identify pass over the servers with just these names.
@@ -22,8 +25,8 @@ type Database interface {
 	Identify(ctx context.Context) []Identification
 }
 
-// Source is one pinned server. Everything made from it returns ErrReplan once
-// the address leads elsewhere or the schema no longer fits.
+// Source is the pinned servers. Everything made from it returns ErrReplan once
+// an address leads elsewhere or the schema no longer fits.
 type Source interface {
 	// Identify says who each pinned server is.
 	Identify(ctx context.Context) ([]Identification, error)
@@ -33,8 +36,10 @@ type Source interface {
 	// under indexes.<alias>, that does not fit.
 	Plan(ctx context.Context, alias string, definition Definition) (Plan, error)
 	// Follow prepares a feed of the changes to plans after from. The zero
-	// position means now.
-	Follow(ctx context.Context, from Position, plans []Plan) (Feed, error)
+	// position means now. delegated has the feeds of the servers that other processes read.
+	Follow(ctx context.Context, from Position, plans []Plan, delegated map[string]Feed) (Feed, error)
+	// Separable returns the identity of each server that is up and could hold no id that another could.
+	Separable(plans []Plan) map[string]string
 	// History visits the changes to plan that were committed in span, in order.
 	// It resumes at from, unless that is zero.
 	History(ctx context.Context, plan Plan, span Span, from Position, visit func(Changes) error) error
@@ -44,29 +49,61 @@ type Source interface {
 	Retention(ctx context.Context) (time.Duration, error)
 	// Busy returns why background work should wait, or "".
 	Busy(ctx context.Context) (string, error)
+	// Servers is empty unless the servers have names.
+	Servers() []ServerHealth
+	replication.Reporter
 	Close() error
 }
 
-// Plan is a definition bound to the schema.
+// Plan is a definition bound to the schema of each of its shards. One table is one shard.
 type Plan interface {
-	// Shape changes whenever the same rows would give different documents.
+	Description
+	Reader
+	Scanner
+	Shards
+}
+
+// Description is what a plan knows without asking MySQL.
+type Description interface {
+	// Shape changes whenever the same rows of one table would give different documents.
+	// With shards that can come and go it stays the same, and the roster has theirs.
 	Shape() string
 	Fields() []Field
 	// Columns are those that documents show of each table whose selection lists none.
 	Columns() ColumnSets
 	// Notices are what the user should know about the plan, each with its fix.
 	Notices() []Finding
-	// Read returns one document for each id, in order, from one consistent view.
+	// Dependencies says how each table is followed.
+	Dependencies() []Dependency
+	// Depth is the number of joins between the root and the furthest table.
+	Depth() int
+	// Estimate is the approximate number of root rows.
+	Estimate() int64
+}
+
+// Reader reads a plan's documents, and finds their ids.
+type Reader interface {
+	// Read returns one document for each id, in order. Each comes from one consistent view.
 	Read(ctx context.Context, ids []string) ([]Document, error)
+	// ReadRange is Read for a page of a scan by key, at less cost. It asks only the shard
+	// that each id came from, so it does not notice an id that another holds too.
+	ReadRange(ctx context.Context, page Page) ([]Document, error)
 	// Absent returns the ids that no matching row has.
 	Absent(ctx context.Context, ids []string) ([]string, error)
 	// Resolve returns ids of documents that lookup touches. With a cursor they
 	// come in key order, after it; without, in any order.
 	Resolve(ctx context.Context, lookup Lookup, cursor *watermark.Cursor, limit int) ([]string, error)
+}
 
-	// ScansByTime is whether the table can be scanned in (updated_at, id) order.
+// Scanner pages through a plan's root rows.
+type Scanner interface {
+	// Split returns rising places that cut a scan by key into so many parts, or into fewer.
+	Split(ctx context.Context, parts int) ([]watermark.Row, error)
+	// ScansByTime is whether a Window can be scanned.
 	ScansByTime() bool
-	// Clock reads the time as the updated_at column counts it.
+	// LoadsByTime is whether all the rows can be scanned in one (updated_at, id) order.
+	LoadsByTime() bool
+	// Clock reads the time as the updated_at column counts it. It is only for a plan that loads by time.
 	Clock(ctx context.Context) (watermark.Clock, error)
 	// Window returns a cursor over the rows that were updated in span.
 	Window(ctx context.Context, span Span) (watermark.Cursor, error)
@@ -75,8 +112,22 @@ type Plan interface {
 	// SetScanning says whether a change to updated_at alone makes a document
 	// stale. It does during a scan, because it can move the row past the cursor.
 	SetScanning(bool)
-	// Estimate is the table's approximate number of rows.
-	Estimate() int64
+}
+
+// Page is ids that a job has to read.
+type Page struct {
+	IDs []string
+	// Shards names the shard in which a scan found each id. It is nil if no scan did.
+	Shards []string
+}
+
+// Slice returns a stretch of the page.
+func (p Page) Slice(from, to int) Page {
+	p.IDs = p.IDs[from:to]
+	if p.Shards != nil {
+		p.Shards = p.Shards[from:to]
+	}
+	return p
 }
 
 // Document is what MySQL says about one id.
@@ -240,6 +291,16 @@ type Position struct {
 	Poll *PollPosition `json:"poll,omitempty"`
 	// Servers has each server's position in place of the rest, where there are several. Like Layouts, it is shared.
 	Servers map[string]Position `json:"servers,omitempty"`
+}
+
+// On returns the position of one of several servers. If the pipeline has run without
+// that server, the result is one that its feed takes for a gap.
+func (p Position) On(server string) Position {
+	own := p.Servers[server]
+	if own.Server == "" && p.Server != "" {
+		own.Server = SeveralServers
+	}
+	return own
 }
 
 // PollPosition is the last finished round of polling, and the one under way, if any.

@@ -9,7 +9,7 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// Reporter is a pipeline.Source that can tell whether it is a replica.
+// Reporter tells whether a server is a replica.
 type Reporter interface {
 	// Replication returns no channels for a primary, or if the user may not ask.
 	Replication(ctx context.Context) (Channels, error)

@@ -17,12 +17,12 @@ type departure struct {
 	shard model.Shard
 }
 
-// WatchForDrops implements model.ShardedPlan.
+// WatchForDrops implements model.Plan.
 func (p *Plan) WatchForDrops(shards []model.Shard) {
 	p.departed = slices.DeleteFunc(slices.Clone(shards), func(s model.Shard) bool { return s.Table == "" || p.byName[s.Name()] != nil })
 }
 
-// Departed implements model.ShardedPlan.
+// Departed implements model.Plan.
 func (p *Plan) Departed() []model.Shard { return p.departed }
 
 // NoteStatement is told each statement in the log, before the feed's position passes it.

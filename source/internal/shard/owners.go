@@ -113,12 +113,12 @@ func (p *shards) refuseCollisions() (err error) {
 	return err
 }
 
-// SharesIDs implements model.ShardedPlan.
+// SharesIDs implements model.Plan.
 func (p *Plan) SharesIDs() bool {
 	return slices.ContainsFunc(p.scanned, func(s *shard) bool { return s.shared })
 }
 
-// ServerOf implements model.ShardedPlan.
+// ServerOf implements model.Plan.
 func (p *Plan) ServerOf(id string) string {
 	for g := range p.owners.of(id) {
 		for _, s := range g.readable {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/source/internal/docid"
 	"github.com/tidemark/tidemark/source/internal/plan"
@@ -44,6 +45,7 @@ type Plan struct {
 // shards is what a plan shares with those that Only makes of it.
 type shards struct {
 	alias   string
+	hider variables.Hider
 	servers []Server
 	sources []source
 	// readable have plans. The gaps may hold ids too, but cannot be asked.
@@ -75,8 +77,14 @@ type shard struct {
 }
 
 // New plans every shard. One that does not fit is a gap, and only if none fits is that a ConfigError.
-func New(ctx context.Context, servers []Server, alias string, definition model.Definition) (*Plan, error) {
-	p := &Plan{shards: &shards{alias: alias, servers: servers, byName: map[string]*shard{}, missed: func() {}}}
+// One of the servers must be up.
+func New(ctx context.Context, servers []Server, alias string, written model.Definition) (*Plan, error) {
+	values := servers[slices.IndexFunc(servers, func(s Server) bool { return !s.Down })].Server.Values
+	definition, err := values.Expand(alias, written)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{shards: &shards{alias: alias, hider: values.HiderFor(written), servers: servers, byName: map[string]*shard{}, missed: func() {}}}
 	for i, d := range definition.EachSource() {
 		s := source{Definition: d, alias: alias}
 		if len(definition.Sources) > 0 {
@@ -116,13 +124,13 @@ func New(ctx context.Context, servers []Server, alias string, definition model.D
 func (p *Plan) add(ctx context.Context, found model.Shard) error {
 	s := &shard{Shard: found, name: found.Name()}
 	server, source := p.server(found.Server), p.source(found)
-	variables, _ := source.variables(found, server)
+	names, _ := source.variables(found, server)
 	setting := server.Setting
-	setting.Shard = (plan.Shard{Variables: variables})
+	setting.Hider, setting.Shard = p.hider, plan.Shard{Variables: names}
 	if found.Table != "" {
 		setting.Shard.Database, setting.Shard.Family = found.Database, source.family()
 	}
-	own, err := plan.New(ctx, setting, source.alias, source.definitionOf(found, substitution{variables, setting.Server.Client.Mode}))
+	own, err := plan.New(ctx, setting, source.alias, source.definitionOf(found, substitution{names, setting.Server.Client.Mode}))
 	switch {
 	case model.IsError[*model.ConfigError](err):
 		s = p.placeholderShard(found)
