@@ -19,6 +19,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/shard"
 	"github.com/tidemark/tidemark/source/internal/tail"
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
@@ -40,6 +41,8 @@ type endpoint struct {
 	announced sync.Once
 
 	executed tail.Executed
+	// closed is the server that was last connected and closed, until the next takes over its plans.
+	closed atomic.Pointer[server]
 
 	mu        sync.Mutex
 	connected bool
@@ -126,6 +129,9 @@ func (e *endpoint) connect(ctx context.Context, last model.Position) (*server, e
 	if err := e.refuseIfBehind(ctx, s.Server, last); err != nil {
 		return nil, errors.Join(&model.RefusalError{Err: err}, s.Close())
 	}
+	if err := s.beginTerm(ctx, last); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	return s, nil
 }
 
@@ -151,7 +157,7 @@ func (e *endpoint) open(ctx context.Context) (*server, error) {
 	}
 	catalog := schema.NewCatalog(pinned)
 	catalog.Zone = z.Converter()
-	return &server{endpoint: e, replica: replica.NewMonitor(pinned), Setting: plan.Setting{
+	return &server{endpoint: e, plans: &shard.Cache{}, replica: replica.NewMonitor(pinned), Setting: plan.Setting{
 		Server: pinned, Catalog: catalog, Zone: z, Polled: o.Poll,
 		MaxDocumentBytes: o.MaxDocumentBytes, MaxArrayLength: o.MaxArrayLength,
 	}}, nil

@@ -102,7 +102,7 @@ func (all *servers) Plan(ctx context.Context, alias string, definition model.Def
 func (all *servers) plan(ctx context.Context, alias string, definition model.Definition) (*shard.Plan, error) {
 	var on []shard.Server
 	for _, s := range all.up {
-		on = append(on, shard.Server{Name: s.endpoint.name, Setting: s.Setting, Alone: all.alone})
+		on = append(on, shard.Server{Name: s.endpoint.name, Setting: s.Setting, Cache: s.plans, Alone: all.alone})
 	}
 	for _, e := range all.down {
 		on = append(on, shard.Server{Name: e.name, Down: true})

@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/shard"
 	"github.com/tidemark/tidemark/source/internal/tail"
+	"github.com/tidemark/tidemark/watermark"
 )
 
 // server is one pinned server.
@@ -24,9 +25,12 @@ type server struct {
 	plan.Setting
 	endpoint *endpoint
 	replica  *replica.Monitor
+	plans    *shard.Cache
+	// basis is all that its plans depend on beside their tables. They are not kept if it is "".
+	basis string
+	// connectedAt is where the binlog ended before any table was loaded, or zero.
+	connectedAt watermark.Coordinates
 }
-
-func (s *server) Close() error { return s.Server.Close() }
 
 func (s *server) Retention(ctx context.Context) (time.Duration, error) {
 	if s.Polled {
@@ -41,6 +45,8 @@ func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
 }
 
 func (s *server) Follow(ctx context.Context, from model.Position, plans []*shard.Plan) (model.Feed, error) {
+	s.Catalog.DropUnused()
+	s.plans.DropUnused()
 	followed := shard.On(s.endpoint.name, plans)
 	followers := make([]clock.Follower, len(followed.Plans))
 	for i, p := range followed.Plans {
@@ -68,7 +74,7 @@ func (s *server) tail(ctx context.Context, from model.Position, followed *shard.
 		return nil, err
 	}
 	t.OnStatement = followed.NoteStatement
-	feed, err := t.Follow(ctx, from, followed.Plans)
+	feed, err := t.Follow(ctx, from, s.connectedAt, followed.Plans)
 	if err != nil {
 		return nil, err
 	}

@@ -338,3 +338,12 @@ func (d Dependency) String() string {
 	}
 	return d.Table + " is followed by " + strings.Join(d.Path, ", then ")
 }
+
+// AlteredError is the ErrReplan of a feed that has read DDL. The next term's plans show that statement, so it cannot recur.
+type AlteredError struct{ Table string }
+
+func (e *AlteredError) Error() string {
+	return ErrReplan.Error() + ": table " + e.Table + " was altered"
+}
+
+func (e *AlteredError) Unwrap() error { return ErrReplan }

@@ -54,7 +54,7 @@ func (s *Server) borrow(ctx context.Context, use func(view) error, shares ...slo
 		return err
 	}
 	defer release()
-	c, err := s.db.Conn(ctx)
+	c, err := s.db.Load().Conn(ctx)
 	if err != nil {
 		return classify(err)
 	}

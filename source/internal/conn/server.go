@@ -71,7 +71,7 @@ type Server struct {
 	connector   driver.Connector
 	// offersTLS is set once a connection has taken up PreferredTLS.
 	offersTLS atomic.Bool
-	db        *sql.DB
+	db        atomic.Pointer[sql.DB]
 }
 
 // Open connects and pins the server.
@@ -98,16 +98,28 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 	if err := s.identify(ctx); err != nil {
 		return nil, fmt.Errorf("connecting to MySQL at %s: %w", config.Address, s.explain(err, logged.reason()))
 	}
-	s.db = sql.OpenDB(pinned{s})
-	s.Limit.add(s.db)
-	s.db.SetConnMaxIdleTime(time.Minute)
+	s.Reopen()
 	return s, nil
+}
+
+// Reopen lets a server that was closed take queries again.
+func (s *Server) Reopen() {
+	db := sql.OpenDB(pinned{s})
+	s.Limit.add(db)
+	db.SetConnMaxIdleTime(time.Minute)
+	s.db.Store(db)
+}
+
+// Traits returns all that was learned of the server when it was opened, for comparison.
+func (s *Server) Traits() string {
+	return fmt.Sprintln(s.fingerprint, s.Version, s.Galera, s.FoldsNames, s.Client)
 }
 
 // Close ends every connection.
 func (s *Server) Close() error {
-	defer s.Limit.remove(s.db)
-	return s.db.Close()
+	db := s.db.Load()
+	defer s.Limit.remove(db)
+	return db.Close()
 }
 
 // Dial reports whether a new connection can be made in time. It waits for none that queries use.

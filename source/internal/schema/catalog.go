@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -16,8 +17,14 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
-// Catalog loads each table once, so all that is planned from it agrees.
+// Catalog loads each table once in a term, so all that is planned from it agrees.
 type Catalog struct {
+	*contents
+	// inputs is nil unless the catalog is from Recording.
+	inputs *Inputs
+}
+
+type contents struct {
 	// Zone is the application's, or nil for UTC. It is set before any table is loaded.
 	Zone Converter
 
@@ -27,11 +34,17 @@ type Catalog struct {
 	listings map[string]listing
 	// twins has a table for each structure that shards have.
 	twins map[string]*Table
+	// earlier has the tables of earlier terms that this one has not asked for.
+	earlier map[Name]*Table
+	// grantsChanged is set once the user was found to have other columns to read than were loaded.
+	grantsChanged atomic.Bool
 }
 
 // NewCatalog returns an empty catalog.
 func NewCatalog(server *conn.Server) *Catalog {
-	return &Catalog{server: server, tables: map[Name]*Table{}, listings: map[string]listing{}, twins: map[string]*Table{}}
+	return &Catalog{contents: &contents{
+		server: server, tables: map[Name]*Table{}, listings: map[string]listing{}, twins: map[string]*Table{}, earlier: map[Name]*Table{},
+	}}
 }
 
 // Canonical returns the one spelling of name that the catalog uses.
@@ -47,24 +60,24 @@ func (c *Catalog) Table(ctx context.Context, name Name) (*Table, error) {
 	name = c.Canonical(name)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t := c.tables[name]; t != nil {
-		return t, nil
+	if c.tables[name] == nil {
+		t, err := c.load(ctx, name)
+		if err != nil {
+			return nil, fmt.Errorf("reading the schema of %s: %w", name, err)
+		}
+		c.tables[name] = t
+		delete(c.earlier, name)
 	}
-	t, err := c.load(ctx, name)
-	if err != nil {
-		return nil, fmt.Errorf("reading the schema of %s: %w", name, err)
+	if c.inputs != nil {
+		c.inputs.tables = append(c.inputs.tables, c.tables[name])
 	}
-	if !t.twin {
-		t.restate(c.Zone, c.server.MariaDB)
-		c.offerAsTwin(t)
-	}
-	c.tables[name] = t
-	return t, nil
+	return c.tables[name], nil
 }
 
 // Exists reports whether there is such a table that the user may read. It does
 // not load the table, so a change to it ends no plan.
 func (c *Catalog) Exists(ctx context.Context, name Name) (bool, error) {
+	c.noteUnrecorded()
 	definition, _, err := c.showCreate(ctx, name)
 	return definition != "", err
 }
@@ -113,12 +126,9 @@ func (c *Catalog) loaded() []*Table {
 
 // Check returns model.ErrReplan if a table, what the user may read of it, or what a pattern
 // matches has changed since it was loaded. It waits for DDL that is logged but not yet committed.
-func (c *Catalog) Check(ctx context.Context) error { return c.check(ctx, c.loaded(), true) }
+func (c *Catalog) Check(ctx context.Context) error { return c.check(ctx, c.loaded()) }
 
-// CheckFresh is Check for a catalog that has just been loaded. It leaves the grants on twins for later.
-func (c *Catalog) CheckFresh(ctx context.Context) error { return c.check(ctx, c.loaded(), false) }
-
-func (c *Catalog) check(ctx context.Context, tables []*Table, grantsOnTwins bool) error {
+func (c *Catalog) check(ctx context.Context, tables []*Table) error {
 	if err := c.checkListings(ctx); err != nil {
 		return err
 	}
@@ -126,9 +136,6 @@ func (c *Catalog) check(ctx context.Context, tables []*Table, grantsOnTwins bool
 		definition, _, err := c.showCreate(ctx, t.Name)
 		if err != nil {
 			return err
-		}
-		if t.twin && !grantsOnTwins && definition == t.definition {
-			continue
 		}
 		if err := c.compare(ctx, t, definition); err != nil {
 			return err
@@ -174,11 +181,17 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 		return nil, err
 	}
 	if t.Missing != nil && t.definition != "" {
+		if was := c.earlier[name]; was != nil && was.definition == t.definition {
+			return was, nil
+		}
 		t.View = parseView(t.definition)
 		return t, nil
 	}
 	if t.Missing != nil {
 		return t, c.explainDenial(ctx, t)
+	}
+	if kept, err := c.keep(ctx, t); kept != nil || err != nil {
+		return kept, err
 	}
 	if c.loadAsTwin(ctx, t) {
 		return t, nil
@@ -226,10 +239,16 @@ func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
 		return nil, err
 	}
 	t.ForeignKeys = c.parseForeignKeys(t)
-	if again, _, err := c.showCreate(ctx, name); err != nil || again == t.definition {
-		return t, err
+	again, _, err := c.showCreate(ctx, name)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("%w: it changed meanwhile", model.ErrReplan)
+	if again != t.definition {
+		return nil, fmt.Errorf("%w: it changed meanwhile", model.ErrReplan)
+	}
+	t.restate(c.Zone, c.server.MariaDB)
+	c.offerAsTwin(t)
+	return t, nil
 }
 
 // number reads NULL as zero.

@@ -60,6 +60,7 @@ func (c *Catalog) compare(ctx context.Context, t *Table, definition string) erro
 	}
 	readable, err := c.readableColumns(ctx, t.Name)
 	if err == nil && !slices.Equal(readable, Key(t.Columns).Names()) {
+		c.grantsChanged.Store(true)
 		return fmt.Errorf("%w: the grants on table %s have changed", model.ErrReplan, t.Name)
 	}
 	return err

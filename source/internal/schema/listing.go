@@ -78,5 +78,5 @@ func (c *Catalog) Unfollowed(followed func(Name) bool) func(context.Context) err
 	if len(rest)+len(c.listings) == 0 {
 		return nil
 	}
-	return func(ctx context.Context) error { return c.check(ctx, rest, true) }
+	return func(ctx context.Context) error { return c.check(ctx, rest) }
 }

@@ -13,6 +13,7 @@ func (c *Catalog) Merges(ctx context.Context, t *Table) (merges []*Table, _ erro
 	if t.Engine != "MYISAM" {
 		return nil, nil
 	}
+	c.noteUnrecorded()
 	rows, err := conn.Rows(ctx, c.server, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE UPPER(ENGINE) = 'MRG_MYISAM' ORDER BY 1, 2")
 	if err != nil {
 		return nil, err

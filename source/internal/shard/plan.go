@@ -24,9 +24,10 @@ const maxShards = 4096
 type Server struct {
 	// Name is empty unless there are several.
 	Name string
-	// Setting is unset if the server is Down.
+	// Setting and Cache are unset if the server is Down.
 	plan.Setting
-	Down bool
+	Cache *Cache
+	Down  bool
 	// Alone is set if there are other servers, which another process reads.
 	Alone bool
 }
@@ -45,7 +46,7 @@ type Plan struct {
 // shards is what a plan shares with those that Only makes of it.
 type shards struct {
 	alias   string
-	hider variables.Hider
+	hider   variables.Hider
 	servers []Server
 	sources []source
 	// readable have plans. The gaps may hold ids too, but cannot be asked.
@@ -104,7 +105,7 @@ func New(ctx context.Context, servers []Server, alias string, written model.Defi
 			Fix("narrow its tables, and give the rest to other indexes or pipelines")
 	}
 	for _, one := range found {
-		if err := p.add(ctx, one); err != nil {
+		if err := p.add(ctx, one, written); err != nil {
 			return nil, err
 		}
 	}
@@ -121,7 +122,7 @@ func New(ctx context.Context, servers []Server, alias string, written model.Defi
 	return p, p.refuseCollisions()
 }
 
-func (p *Plan) add(ctx context.Context, found model.Shard) error {
+func (p *Plan) add(ctx context.Context, found model.Shard, written model.Definition) error {
 	s := &shard{Shard: found, name: found.Name()}
 	server, source := p.server(found.Server), p.source(found)
 	names, _ := source.variables(found, server)
@@ -130,7 +131,10 @@ func (p *Plan) add(ctx context.Context, found model.Shard) error {
 	if found.Table != "" {
 		setting.Shard.Database, setting.Shard.Family = found.Database, source.family()
 	}
-	own, err := plan.New(ctx, setting, source.alias, source.definitionOf(found, substitution{names, setting.Server.Client.Mode}))
+	own, err := server.Cache.plan(ctx, cacheKey{p.alias, s.name}, written, server.Catalog, func(catalog *schema.Catalog) (*plan.Plan, error) {
+		setting.Catalog = catalog
+		return plan.New(ctx, setting, source.alias, source.definitionOf(found, substitution{names, setting.Server.Client.Mode}))
+	})
 	switch {
 	case model.IsError[*model.ConfigError](err):
 		s = p.placeholderShard(found)

@@ -54,8 +54,9 @@ type waiter struct {
 	reached chan struct{}
 }
 
-// Follow prepares to read on from a position.
-func (t *Tail) Follow(ctx context.Context, from model.Position, plans []*plan.Plan) (*Feed, error) {
+// Follow prepares to read on from a position. loadedAfter is where the log ended before the
+// catalog was loaded, or zero. The position must not be later than that.
+func (t *Tail) Follow(ctx context.Context, from model.Position, loadedAfter watermark.Coordinates, plans []*plan.Plan) (*Feed, error) {
 	resumed, statuses, replicated := from.Server != "", from.Statuses, from.Replicated
 	if from.Server != t.server.Identity {
 		statuses = nil
@@ -74,12 +75,16 @@ func (t *Tail) Follow(ctx context.Context, from model.Position, plans []*plan.Pl
 	if err := r.startStatuses(ctx, statuses); err != nil {
 		return nil, err
 	}
-	// The catalog was loaded before this place and is the same after it.
 	if r.planned, _, err = t.binlog.Head(ctx); err != nil {
 		return nil, err
 	}
-	if err := t.catalog.CheckFresh(ctx); err != nil {
-		return nil, err
+	r.loadedAfter = loadedAfter
+	// A reader that starts at the present will not meet the DDL that ran while the catalog was being loaded.
+	if !resumed || gap != "" || loadedAfter.File == "" {
+		r.loadedAfter = r.planned
+		if err := t.catalog.Check(ctx); err != nil {
+			return nil, err
+		}
 	}
 	f := &Feed{Tail: t, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 	f.statusChecks.turn = make(chan struct{}, 1)

@@ -25,11 +25,11 @@ type reader struct {
 	tables map[schema.Name]*table
 	// span, if set, limits the reader to the changes of a past time.
 	span *model.Span
-	// planned is a place in the log at which the catalog is known to be right.
-	// The reader is current once it has got there. Zero means never.
-	planned watermark.Coordinates
-	current bool
-	// definitions counts the statements after that place which may have changed the catalog.
+	// The catalog shows all DDL before loadedAfter and none after planned. DDL on a followed table after loadedAfter
+	// ends the term, so the catalog is right if the reader gets to planned. It is current from then on. Zero means never.
+	loadedAfter, planned watermark.Coordinates
+	current              bool
+	// definitions counts the statements after loadedAfter which may have changed the catalog.
 	definitions int
 
 	statuses *tablestatus.Tracker
@@ -206,19 +206,19 @@ func (r *reader) end(at watermark.Coordinates) error {
 	if altered != nil {
 		r.publishLayouts()
 	}
-	if altered != nil && r.beyondPlanned(at) {
+	if altered != nil && r.mayBeNewer(at) {
 		// reached stays behind, so no barrier passes on the old plan.
 		r.setBoundary(at)
-		return fmt.Errorf("%w: table %s was altered", model.ErrReplan, altered.Name)
+		return &model.AlteredError{Table: altered.Name.String()}
 	}
 	r.pass(at)
 	return nil
 }
 
-// beyondPlanned reports whether an event is newer than the catalog. Reading by
+// mayBeNewer reports whether an event may be newer than the catalog. Reading by
 // GTID can skip the planned place, so being current is not the test.
-func (r *reader) beyondPlanned(at watermark.Coordinates) bool {
-	return r.planned.File != "" && r.planned.Before(at)
+func (r *reader) mayBeNewer(at watermark.Coordinates) bool {
+	return r.loadedAfter.File != "" && r.loadedAfter.Before(at)
 }
 
 func (r *reader) setBoundary(at watermark.Coordinates) {

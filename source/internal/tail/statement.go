@@ -18,7 +18,7 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 		r.OnStatement(statement)
 	}
 	unread := false
-	if statement.MayChangeCatalog() && r.beyondPlanned(e.At) {
+	if statement.MayChangeCatalog() && r.mayBeNewer(e.At) {
 		r.definitions++
 	}
 	ended, writes := e.Time.Add(e.Took).Unix(), statement.MayWrite()
@@ -49,7 +49,7 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 		}
 	}
 	switch {
-	case !r.beyondPlanned(e.At) || r.altered != nil: // the catalog is newer than the statement, or soon will be
+	case !r.mayBeNewer(e.At) || r.altered != nil: // the catalog is newer than the statement, or soon will be
 		return nil
 	case unread:
 		return r.catalog.Check(ctx)
