@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -19,9 +17,9 @@ func (s *server) beginTerm(ctx context.Context, last model.Position) error {
 		return err
 	}
 	grants, err := conn.Rows(ctx, s.Server, "SHOW GRANTS")
-	// A server that was started with --skip-grant-tables has none to show, and neither has a user who is not in them.
-	if err != nil && !conn.Is(err, mysql.ER_OPTION_PREVENTS_STATEMENT, mysql.ER_NONEXISTING_GRANT) {
-		return err
+	if err != nil { // as with --skip-grant-tables
+		s.endpoint.options.Log.Debug("planning every table again, since the user's grants cannot be compared", "error", err)
+		return ctx.Err()
 	}
 	s.basis = fmt.Sprintln(s.Server.Traits(), s.Zone.Name, s.Zone.Location == nil, grants)
 	earlier := s.endpoint.closed.Swap(nil)

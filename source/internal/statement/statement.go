@@ -3,6 +3,18 @@
 // is too wide costs time and one that is too narrow loses changes, so whatever is not
 // understood gives no path.
 //
+// The invariant: if changing a row changes a root's result, the path of that use leads from
+// the row's old or new values to that root, or the use has no path and costs a reconcile.
+//
+// For example, with p as the root:
+//
+//	SELECT COUNT(c.id) AS n FROM p CROSS JOIN b LEFT JOIN c ON c.p = p.id AND c.b = b.id GROUP BY p.id
+//
+// A row of c has no effect unless it passes the ON, so its path is c.p = p.id. The ON does not limit b,
+// whose rows are kept even with no match. So b has no path, although equalities link it to p through c.
+// TestStatementsGiveTheirDocumentsAndPaths in package plan has this case, and testenv/statements
+// checks the invariant on random statements.
+//
 // The parser's tree is only read. MySQL gets the user's own text, with edits.
 package statement
 

@@ -1,6 +1,19 @@
 // Package watch is the dependencies of documents: for each use of a table, which
 // columns matter and which path of equalities leads to the root. The binlog, polling,
 // cascades, replay and the clock see nothing else of a definition.
+//
+// The invariant: for each change to a row, every document that held the row before or holds it
+// afterwards is named by its id, by a lookup or by a key that it holds, or the index is reconciled.
+// Naming more documents than that only costs time.
+//
+// For example, an order includes its items, and each item its product's name:
+//
+//	products.id = items.product_id, items.order_id = orders.id
+//
+// An item that moves names two orders, by its old and its new order_id. A renamed product gives a
+// lookup, with which MySQL finds the orders that have it now. An order that has lost it meanwhile is
+// named by its item's own change. A change to the product's stock names nothing, since no document
+// reads that column. The end-to-end script dependencies.txt runs this example.
 package watch
 
 import (
