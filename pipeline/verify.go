@@ -129,10 +129,10 @@ func (n *Node) compare(ctx context.Context, c *compare.Comparison) error {
 	if err := n.options.Cluster.Refresh(ctx, []string{t.Index}); err != nil {
 		return err
 	}
-	if err := c.Run(ctx); err != nil || t.Sharded() == nil {
+	if err := c.Run(ctx); err != nil {
 		return err
 	}
-	return state.GapError(t.Index, t.Sharded().Gaps())
+	return state.GapError(t.Index, t.Plan.Gaps())
 }
 
 // waitWhileLed passes a barrier, or returns once there is no leader to hold one.
@@ -198,13 +198,9 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *tar
 
 // recallShards keeps a shard that the user can no longer see from passing for one that was dropped.
 func (n *Node) recallShards(ctx context.Context, g Generation, plan Plan) error {
-	sharded, hasShards := plan.(model.ShardedPlan)
-	if !hasShards {
-		return nil
-	}
 	rosters, _, err := n.options.Store.Rosters().Load(ctx)
 	if err != nil {
 		return err
 	}
-	return sharded.Recall(ctx, rosters[g.Roster])
+	return plan.Recall(ctx, rosters[g.Roster])
 }

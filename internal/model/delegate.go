@@ -7,22 +7,6 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// DivisibleDatabase is a Database whose servers can be read by different processes.
-type DivisibleDatabase interface {
-	// ServerNames is empty unless there are several.
-	ServerNames() []string
-	// ConnectTo pins one server, whose plans have only its own shards. It fails unless that has the identity.
-	ConnectTo(ctx context.Context, server, identity string, last Position) (Source, error)
-}
-
-// DivisibleSource is a Source of a DivisibleDatabase.
-type DivisibleSource interface {
-	// Separable returns the identity of each server that is up and could hold no id that another could.
-	Separable(plans []Plan) map[string]string
-	// FollowWith is Follow, but takes a server's feed from delegated unless that returns nil.
-	FollowWith(ctx context.Context, from Position, plans []Plan, delegated func(server string, from Position) Feed) (Feed, error)
-}
-
 // SharedPublisher is a Publisher whose epoch others publish in too.
 type SharedPublisher interface {
 	// Observe counts what another has published as published by this one.

@@ -51,6 +51,3 @@ type StuckPartition struct {
 	// Others counts the further partitions that are stuck.
 	Others int `json:"others,omitempty"`
 }
-
-// TracedPlan is a Plan that can tell how each of its tables is followed.
-type TracedPlan interface{ Dependencies() []Dependency }

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -15,7 +14,8 @@ const SeveralServers = "several"
 // from. In a list of shards to compare, one with only a Server stands for all of that server's.
 type Shard struct {
 	// Server is empty unless there are several.
-	Server   string `json:"server,omitempty"`
+	Server string `json:"server,omitempty"`
+	// Database is empty too for one table on mysql.url, which is a shard without a name.
 	Database string `json:"database,omitempty"`
 	// Table is empty where a definition has no pattern, and so one shard on each server.
 	Table string `json:"table,omitempty"`
@@ -49,8 +49,12 @@ func (s Shard) Name() string {
 // Roster is an index's shards, in the order of their names.
 type Roster []Shard
 
-// Digest names the roster, so that the state need not hold it.
+// Digest names the roster, so that the state need not hold it. It is empty for
+// one table on mysql.url, whose roster is not stored: the generation has its Shape.
 func (r Roster) Digest() string {
+	if len(r) == 1 && r[0].Name() == "" {
+		return ""
+	}
 	hash := sha256.New()
 	for _, shard := range r {
 		fmt.Fprintf(hash, "%q %s\n", shard.Name(), shard.Shape)
@@ -77,39 +81,6 @@ type Scope struct {
 	// Deletes is set if documents may have lost their rows.
 	Deletes bool `json:"deletes,omitempty"`
 }
-
-// ShardedPlan is a Plan over several tables or servers. Its Shape stays the same as they come and go.
-type ShardedPlan interface {
-	Plan
-	// Recall is told the last roster, before the plan is used. A shard of it that the
-	// user can no longer see, or whose server is down, has not been dropped.
-	Recall(ctx context.Context, last Roster) error
-	Roster() Roster
-	Gaps() Gaps
-	// OnMiss sets what is called whenever work passes over a server that is down.
-	OnMiss(func())
-	// WatchForDrops has the feed report the statements that dropped those of the shards which the plan lacks. Departed returns them.
-	WatchForDrops(shards []Shard)
-	Departed() []Shard
-	// Only returns a plan that scans just these shards, and finds absent only ids that they
-	// could have held. They need not exist any more.
-	Only(shards []Shard) ShardedPlan
-	// ReadScanned is Read for ids that Scan has just returned. It asks only the shard that
-	// each came from, so it does not notice an id that another holds too.
-	ReadScanned(ctx context.Context, ids []string) ([]Document, error)
-	// TakeOrigins and GiveOrigins carry what ReadScanned needs to another process's plan.
-	TakeOrigins(ids []string) (shards []string)
-	GiveOrigins(ids, shards []string)
-	// ServerOf returns a server with a readable shard that could hold the id, or "".
-	ServerOf(id string) string
-	// SharesIDs reports whether two shards could hold one id.
-	SharesIDs() bool
-	// Duplicates visits the ids that two shards hold. It calls pace for each page that it reads.
-	Duplicates(ctx context.Context, pageSize int, pace func(rows int) error, visit func(ids []string) error) error
-}
-
-// ServersReporter is a Source of several servers.
-type ServersReporter interface{ Servers() []ServerHealth }
 
 // ServersHealth is the health of each server, in the order of their names.
 type ServersHealth []ServerHealth

@@ -164,10 +164,10 @@ func (r *run) connect() {
 	r.plain, err = sql.Open("mysql", config.FormatDSN())
 	r.must(err)
 	r.Cleanup(func() { r.must(errors.Join(r.db.Close(), r.plain.Close())) })
-	database, err := source.New(source.Options{
+	database, err := source.New(map[string]source.Options{"": {
 		Network: config.Net, Address: config.Addr, User: config.User, Password: config.Passwd, Database: name,
 		MaxDocumentBytes: 1 << 20, MaxArrayLength: 1 << 20, Log: slog.New(slog.DiscardHandler),
-	})
+	}})
 	r.must(err)
 	r.source, err = database.Connect(r.Context(), model.Position{})
 	r.must(err)
@@ -216,7 +216,7 @@ func (r *run) follow() model.Feed {
 	for _, i := range r.indexes {
 		plans = append(plans, i.plan)
 	}
-	feed, err := r.source.Follow(r.Context(), model.Position{}, plans)
+	feed, err := r.source.Follow(r.Context(), model.Position{}, plans, nil)
 	r.must(err)
 	ended := make(chan error)
 	go func() { ended <- feed.Run(r.Context()) }()

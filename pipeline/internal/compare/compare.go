@@ -79,7 +79,7 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 		return err
 	}
 	err = c.Target.EachDuplicate(ctx, c.Pace, func(ids []string) error {
-		suspects, _, err := c.look(ctx, ids, false)
+		suspects, _, err := c.look(ctx, model.Page{IDs: ids})
 		if err != nil {
 			return err
 		}
@@ -100,13 +100,10 @@ func (c *Comparison) keep(ctx context.Context, suspects []suspect) error {
 	return c.report(ctx)
 }
 
-// look returns the suspects among ids, and counts those that should have a document.
-func (c *Comparison) look(ctx context.Context, ids []string, justScanned bool) (suspects []suspect, documents int64, err error) {
-	read := c.Target.Read
-	if justScanned {
-		read = c.Target.ReadRange
-	}
-	err = c.expected.read(ctx, read, ids, func(ids []string, built, wanted []model.Document) error {
+// look returns the suspects among a page's ids, and counts those that should have a document.
+func (c *Comparison) look(ctx context.Context, page model.Page) (suspects []suspect, documents int64, err error) {
+	justScanned := page.Shards != nil
+	err = c.expected.read(ctx, page, func(ids []string, built, wanted []model.Document) error {
 		found := make([]suspect, 0, len(ids)) // it never grows, so pointers into it hold
 		var stale []*model.Difference
 		var staleBuilt, staleWanted []model.Document
@@ -185,7 +182,7 @@ func (c *Comparison) report(ctx context.Context) error {
 		for _, s := range c.suspects {
 			before[s.ID] = s
 		}
-		again, _, err := c.look(ctx, idsOf(c.suspects), false)
+		again, _, err := c.look(ctx, model.Page{IDs: idsOf(c.suspects)})
 		if err != nil {
 			return err
 		}

@@ -31,20 +31,20 @@ func (c *Comparison) walkTable(ctx context.Context) error {
 	}
 	cursor.Phase = watermark.ByKey
 	return c.walk(ctx, func() (page, error) {
-		ids, more, err := c.Target.ScanPage(ctx, &cursor)
+		scanned, more, err := c.Target.ScanPage(ctx, &cursor)
 		after, documents := cursor, int64(0)
 		if !more {
 			after = watermark.Cursor{Phase: watermark.Finished}
 		}
 		return page{
-			rows: len(ids), last: !more,
+			rows: len(scanned.IDs), last: !more,
 			examine: func(ctx context.Context) (suspects []suspect, err error) {
-				suspects, documents, err = c.look(ctx, ids, true)
+				suspects, documents, err = c.look(ctx, scanned)
 				return slices.DeleteFunc(suspects, func(s suspect) bool { return s.rowless }), err
 			},
 			pass: func() {
 				c.Progress.Cursor = after
-				c.Progress.Rows += int64(len(ids))
+				c.Progress.Rows += int64(len(scanned.IDs))
 				c.Progress.Report.Checked += documents
 			},
 		}, err
@@ -76,7 +76,7 @@ func (c *Comparison) orphansAmong(ctx context.Context, listed []string) ([]suspe
 	if err != nil {
 		return nil, err
 	}
-	suspects, _, err := c.look(ctx, absent, false)
+	suspects, _, err := c.look(ctx, model.Page{IDs: absent})
 	return slices.DeleteFunc(suspects, func(s suspect) bool { return !s.rowless }), err
 }
 

@@ -205,8 +205,8 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 		if err == nil {
 			t = target.New(model.Generation{Alias: g.Alias, Number: g.Number}, plan, nil, c.Tuning.PageSize, c.Log)
 			t.Following.Store(g.Following)
-			t.Sharded().WatchForDrops(g.Departed)
-			roster, followed = t.Sharded().Roster(), append(followed, t)
+			plan.WatchForDrops(g.Departed)
+			roster, followed = plan.Roster(), append(followed, t)
 		} else if !model.IsError[*model.ConfigError](err) {
 			return nil, err
 		}
@@ -224,7 +224,7 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 	case len(publisher.State().Ends) != len(assignment.Partitions):
 		return nil, model.Replan("the Kafka topic has grown")
 	}
-	if w.feed, err = source.Follow(ctx, assignment.From, followed.Plans()); err != nil {
+	if w.feed, err = source.Follow(ctx, assignment.From, followed.Plans(), nil); err != nil {
 		return nil, err
 	}
 	w.lanes = flow.NewLanes(c.Tuning, c.epoch, followed, flow.Outlet{Publish: publisher.Publish, Kafka: publisher}, c.Log)
@@ -251,9 +251,15 @@ func (c *capture) takeSteps(ctx context.Context, w *work, tasks *errgroup.Group)
 			}
 			begun = step.Number
 			if step.Kind == model.StepPage {
-				t := followed.Find(step.Index)
-				t.Sharded().GiveOrigins(step.IDs, step.Origins)
-				w.lanes.AddPage(t, step.IDs, step.Filling, func() { c.finish(step) })
+				t, done := followed.Find(step.Index), func() { c.finish(step) }
+				if step.Origins == nil {
+					w.lanes.AddPage(t, step.IDs, step.Filling, done)
+					continue
+				}
+				tasks.Go(func() error {
+					w.lanes.AddScanned(ctx, t, model.Page{IDs: step.IDs, Shards: step.Origins}, done)
+					return nil
+				})
 				continue
 			}
 			tasks.Go(func() error {

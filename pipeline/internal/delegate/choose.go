@@ -28,7 +28,7 @@ type Config struct {
 	// ID names this process.
 	ID        string
 	Tuning    model.Tuning
-	Database  model.DivisibleDatabase
+	Database  model.Database
 	Store     model.DelegateRecords
 	Transport model.Transport
 	Counters  *apply.Counters
@@ -55,7 +55,7 @@ func (c *Chooser) Choose(ctx context.Context, separable map[string]string) (map[
 	maps.DeleteFunc(listed.Offers, func(id string, offer model.Offer) bool {
 		return id == c.ID || time.Now().After(offer.Until) || !c.excluded[id].IsZero()
 	})
-	chosen, load := map[string]string{}, map[string]int{c.ID: len(c.Database.ServerNames()) - len(separable)}
+	chosen, load := map[string]string{}, map[string]int{c.ID: len(c.Database.Configured()) - len(separable)}
 	for _, server := range slices.Sorted(maps.Keys(separable)) {
 		least := c.ID
 		for _, id := range slices.Sorted(maps.Keys(listed.Offers)) {

@@ -54,8 +54,8 @@ func (c *Chooser) Link(term Term, server, identity, delegate string, from model.
 	for _, t := range term.Targets {
 		g := t.Generation
 		l.assignment.Generations = append(l.assignment.Generations, model.AssignedGeneration{
-			Alias: g.Alias, Number: g.Number, Definition: g.Definition, Shards: t.Sharded().Roster().ReadableOn(server).Digest(),
-			Departed: t.Sharded().Departed(),
+			Alias: g.Alias, Number: g.Number, Definition: g.Definition, Shards: t.Plan.Roster().ReadableOn(server).Digest(),
+			Departed: t.Plan.Departed(),
 		})
 	}
 	return l
@@ -218,10 +218,10 @@ func (l *Link) Flush(ctx context.Context, indexes []string) error {
 }
 
 // AddPage implements flow.RemoteLanes.
-func (l *Link) AddPage(t *target.Target, ids []string, filling bool, done func()) {
-	step := model.Step{Kind: model.StepPage, Index: t.Index, IDs: ids, Filling: filling}
-	if filling && t.SharesIDs() {
-		step.Origins = t.Sharded().TakeOrigins(ids)
+func (l *Link) AddPage(t *target.Target, page model.Page, filling bool, done func()) {
+	step := model.Step{Kind: model.StepPage, Index: t.Index, IDs: page.IDs, Filling: filling}
+	if t.Plan.SharesIDs() {
+		step.Origins = page.Shards
 	}
 	l.send(step, done)
 }

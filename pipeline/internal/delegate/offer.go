@@ -64,7 +64,11 @@ func (c Config) renewOffer(ctx context.Context) (now model.Delegates, err error)
 		if time.Until(listed.Offers[c.ID].Until) > lifetime*2/3 {
 			return false
 		}
-		offers := map[string]model.Offer{c.ID: {Servers: c.Database.ServerNames(), Until: time.Now().Add(lifetime)}}
+		var servers []string
+		for _, id := range c.Database.Configured() {
+			servers = append(servers, id.Name)
+		}
+		offers := map[string]model.Offer{c.ID: {Servers: servers, Until: time.Now().Add(lifetime)}}
 		for id, offer := range listed.Offers {
 			if id != c.ID && time.Now().Before(offer.Until) {
 				offers[id] = offer

@@ -41,11 +41,7 @@ func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error 
 
 func (ls *Lanes) readAndPublish(ctx context.Context, l *lane, ids []string, filling bool) error {
 	t := l.queue.target
-	read := t.Read
-	if filling {
-		read = t.ReadScanned
-	}
-	return read(ctx, ids, func(ids []string, documents []model.Document) error {
+	return t.Read(ctx, model.Page{IDs: ids}, func(ids []string, documents []model.Document) error {
 		if now, open := ls.open.now(); open { // a page that opens later is read later
 			for _, id := range ids {
 				l.reads.note(t, id, now)

@@ -72,18 +72,18 @@ func (o *openPages) now() (_ moment, open bool) {
 
 // scannedPage is a page of a scan by key that waits to be read.
 type scannedPage struct {
-	ids     []string
+	model.Page
 	receipt *receipt
 }
 
 // AddScanned is AddPage for a page that a fill has just scanned by key. It may wait for an earlier one to be read.
-func (ls *Lanes) AddScanned(ctx context.Context, t *target.Target, ids []string, done func()) {
+func (ls *Lanes) AddScanned(ctx context.Context, t *target.Target, p model.Page, done func()) {
 	r := newReceipt(done)
-	own := ls.forward(t, ids, true, r)
+	own := ls.forward(t, p, true, r)
 	select {
 	case ls.queues[t].scanned <- scannedPage{own, r}:
 	case <-ctx.Done(): // the job stops, but still counts on done
-		ls.AddPage(t, own, true, r.release)
+		ls.AddPage(t, own.IDs, true, r.release)
 	}
 }
 
@@ -108,7 +108,7 @@ func (ls *Lanes) readScanned(ctx context.Context, q *queue, sp scannedPage) erro
 	defer end()
 	began := ls.open.add(q, sp.receipt)
 	whole := newReceipt(func() { ls.open.close(began) })
-	err = q.target.ReadRange(ctx, sp.ids, func(ids []string, documents []model.Document) error {
+	err = q.target.Read(ctx, sp.Page, func(ids []string, documents []model.Document) error {
 		pages, bytes := make([]page, len(q.lanes)), int64(0)
 		for i, id := range ids {
 			p := &pages[model.Slot(id, len(pages))]

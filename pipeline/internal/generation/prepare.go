@@ -173,13 +173,11 @@ func (m *Manager) bind(ctx context.Context, g *model.Generation) (plan model.Pla
 		}
 		m.Lease.With(func(s *state.State) { s.NoteCreated(g.Index(), g.Identity) })
 	}
-	changed := g.Shape != plan.Shape()
-	if sharded, ok := plan.(model.ShardedPlan); ok {
-		if last, err = m.recall(ctx, *g, sharded); err != nil {
-			return nil, nil, err
-		}
-		changed = changed || g.Roster != sharded.Roster().Digest()
+	last, err = m.recall(ctx, *g, plan)
+	if err != nil {
+		return nil, nil, err
 	}
+	changed := g.Shape != plan.Shape() || g.Roster != plan.Roster().Digest()
 	if g.Paused == "" && !g.Skipped && changed {
 		err = m.Cluster.AddFields(ctx, *g, plan.Fields())
 	}
@@ -219,13 +217,9 @@ func (m *Manager) ensureAlias(ctx context.Context, g model.Generation) error {
 func (m *Manager) follow(g model.Generation, plan model.Plan) {
 	var fill model.Job
 	var filling bool
-	var tables []model.Dependency
-	if traced, ok := plan.(model.TracedPlan); ok {
-		tables = traced.Dependencies()
-	}
 	m.Lease.With(func(s *state.State) {
 		s.Follow(g.Index(), plan.Shape())
-		s.NoteTables(g.Index(), tables)
+		s.NoteTables(g.Index(), plan.Dependencies())
 		fill, filling = s.OpenFill(g.Index())
 	})
 	g.Definition.Unverified = state.Unverified(g.Definition, m.listed[g.Alias])

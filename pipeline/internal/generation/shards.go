@@ -8,9 +8,12 @@ import (
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
-// recall tells a sharded plan the generation's last roster, and returns that. It stores the
+// recall tells a plan the generation's last roster, and returns that. It stores the
 // present one before the state can name it. A roster that is lost costs a reconcile.
-func (m *Manager) recall(ctx context.Context, g model.Generation, plan model.ShardedPlan) (model.Roster, error) {
+func (m *Manager) recall(ctx context.Context, g model.Generation, plan model.Plan) (model.Roster, error) {
+	if plan.Roster().Digest() == "" {
+		return nil, nil
+	}
 	rosters, stamp, err := m.Store.Rosters().Load(ctx)
 	if err != nil {
 		return nil, err
@@ -35,15 +38,10 @@ func (m *Manager) recall(ctx context.Context, g model.Generation, plan model.Sha
 }
 
 func (m *Manager) followShards(g model.Generation, plan model.Plan, last model.Roster) {
-	sharded, ok := plan.(model.ShardedPlan)
-	if !ok {
-		m.Lease.With(func(s *state.State) { s.FollowWhole(g.Index()) })
-		return
-	}
-	sharded.OnMiss(sync.OnceFunc(func() { m.Lease.With(func(s *state.State) { s.NoteMissed(g.Index()) }) }))
-	now, gaps := sharded.Roster(), sharded.Gaps()
+	plan.OnMiss(sync.OnceFunc(func() { m.Lease.With(func(s *state.State) { s.NoteMissed(g.Index()) }) }))
+	now, gaps := plan.Roster(), plan.Gaps()
 	m.Lease.With(func(s *state.State) { s.FollowShards(g.Index(), last, now, gaps) })
-	sharded.WatchForDrops(m.Lease.Snapshot().ShardsToCompare(g.Index()))
+	plan.WatchForDrops(m.Lease.Snapshot().ShardsToCompare(g.Index()))
 	if gaps.Unreadable != "" {
 		m.Notices.warn(gaps.Unreadable+"; the other shards go on", g.Alias)
 	}

@@ -15,11 +15,7 @@ import (
 const replicaInterval = 100 * time.Millisecond
 
 func (m *Monitor) channels(ctx context.Context) (replication.Channels, error) {
-	reporter, ok := m.Source.(replication.Reporter)
-	if !ok {
-		return nil, nil
-	}
-	return retry.Value(ctx, m.Log, "ask whether MySQL is a replica", func() (replication.Channels, error) { return reporter.Replication(ctx) })
+	return retry.Value(ctx, m.Log, "ask whether MySQL is a replica", func() (replication.Channels, error) { return m.Source.Replication(ctx) })
 }
 
 // checkReplica records what the server itself lacks, which no heartbeat can show.

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -14,8 +15,8 @@ const lanesForEachRange = 4
 
 // scannedPage is a page of one of the ranges, with the cursor that follows it.
 type scannedPage struct {
-	of     int
-	ids    []string
+	of int
+	model.Page
 	cursor watermark.Cursor
 }
 
@@ -32,7 +33,7 @@ func (w *worker) scanRanges(ctx context.Context) error {
 			select {
 			case page := <-pages:
 				ranges[page.of] = page.cursor
-				if err := w.submitScanned(ctx, page.ids, ranges); err != nil {
+				if err := w.submitScanned(ctx, page.Page, ranges); err != nil {
 					return err
 				}
 			case <-ctx.Done():
@@ -46,7 +47,7 @@ func (w *worker) scanRanges(ctx context.Context) error {
 
 func (w *worker) scanRange(ctx context.Context, page scannedPage, pages chan<- scannedPage) (err error) {
 	for more := true; more; {
-		if page.ids, more, err = w.target.ScanPage(ctx, &page.cursor); err != nil {
+		if page.Page, more, err = w.target.ScanPage(ctx, &page.cursor); err != nil {
 			return err
 		}
 		if !more {
@@ -62,18 +63,18 @@ func (w *worker) scanRange(ctx context.Context, page scannedPage, pages chan<- s
 }
 
 // submitScanned is submit for a page that brings the ranges to where they stand.
-func (w *worker) submitScanned(ctx context.Context, ids []string, ranges []watermark.Cursor) error {
-	if err := w.pace(ctx, len(ids)); err != nil {
+func (w *worker) submitScanned(ctx context.Context, page model.Page, ranges []watermark.Cursor) error {
+	if err := w.pace(ctx, len(page.IDs)); err != nil {
 		return err
 	}
-	w.progress.Rows += int64(len(ids))
+	w.progress.Rows += int64(len(page.IDs))
 	w.progress.Cursor, w.progress.Ranges = watermark.Cursor{Phase: watermark.Finished}, nil
 	if left := slices.DeleteFunc(slices.Clone(ranges), func(c watermark.Cursor) bool { return c.Phase == watermark.Finished }); len(left) > 0 {
 		w.progress.Cursor, w.progress.Ranges = left[0], left[1:]
 	}
-	done, err := w.openPage(ctx, len(ids))
+	done, err := w.openPage(ctx, len(page.IDs))
 	if err == nil {
-		w.env.Lanes.AddScanned(ctx, w.target, ids, done)
+		w.env.Lanes.AddScanned(ctx, w.target, page, done)
 	}
 	return err
 }

@@ -103,11 +103,11 @@ func (w *worker) rewriter(ctx context.Context) func(ids []string) error {
 // for again; only a short one ends the phase.
 func (w *worker) scanPhase(ctx context.Context) error {
 	for rewrite := w.rewriter(ctx); ; {
-		ids, more, err := w.target.ScanPage(ctx, &w.progress.Cursor)
+		page, more, err := w.target.ScanPage(ctx, &w.progress.Cursor)
 		if err != nil {
 			return err
 		}
-		if err := rewrite(ids); err != nil || !more {
+		if err := rewrite(page.IDs); err != nil || !more {
 			return err
 		}
 	}

@@ -124,7 +124,7 @@ func (l *Leader) Run(ctx context.Context, c Campaign) error {
 		default:
 			log.Warn("not leading just now; trying again", "error", err)
 		}
-		if time.Since(began) > time.Second {
+		if time.Since(began) > time.Second || model.IsError[*model.AlteredError](err) {
 			pause.Reset()
 		}
 		_ = async.Sleep(ctx, pause.NextBackOff()) // the next round sees that ctx has ended

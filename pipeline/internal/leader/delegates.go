@@ -11,12 +11,11 @@ import (
 
 // newChooser returns nil unless capture can be spread.
 func newChooser(c Config) *delegate.Chooser {
-	database, divisible := c.Database.(model.DivisibleDatabase)
-	if !divisible || c.Transport == nil || len(database.ServerNames()) < 2 {
+	if c.Transport == nil || len(c.Database.Configured()) < 2 {
 		return nil
 	}
 	return &delegate.Chooser{Config: delegate.Config{
-		ID: c.ID, Tuning: c.Tuning, Database: database, Store: c.Store, Transport: c.Transport, Counters: c.Sinks.Counters, Log: c.Log,
+		ID: c.ID, Tuning: c.Tuning, Database: c.Database, Store: c.Store, Transport: c.Transport, Counters: c.Sinks.Counters, Log: c.Log,
 	}}
 }
 
@@ -30,22 +29,20 @@ type delegation struct {
 
 // follow returns the feed of every server, whichever process captures it.
 func (t *term) follow(ctx context.Context, from model.Position, with delegate.Term) (feed model.Feed, d delegation, err error) {
-	source, divisible := t.source.(model.DivisibleSource)
-	if _, shared := with.Publisher.(model.SharedPublisher); t.chooser == nil || !divisible || !shared {
-		feed, err = t.source.Follow(ctx, from, with.Targets.Plans())
+	if _, shared := with.Publisher.(model.SharedPublisher); t.chooser == nil || !shared {
+		feed, err = t.source.Follow(ctx, from, with.Targets.Plans(), nil)
 		return feed, d, err
 	}
-	d = delegation{chooser: t.chooser, separable: source.Separable(with.Targets.Plans()), links: map[string]*delegate.Link{}}
+	d = delegation{chooser: t.chooser, separable: t.source.Separable(with.Targets.Plans()), links: map[string]*delegate.Link{}}
 	if d.chosen, err = t.chooser.Choose(ctx, d.separable); err != nil {
 		return nil, d, err
 	}
-	feed, err = source.FollowWith(ctx, from, with.Targets.Plans(), func(server string, from model.Position) model.Feed {
-		if d.chosen[server] == "" {
-			return nil
-		}
-		d.links[server] = t.chooser.Link(with, server, d.separable[server], d.chosen[server], from)
-		return d.links[server]
-	})
+	feeds := map[string]model.Feed{}
+	for server, process := range d.chosen {
+		d.links[server] = t.chooser.Link(with, server, d.separable[server], process, from.On(server))
+		feeds[server] = d.links[server]
+	}
+	feed, err = t.source.Follow(ctx, from, with.Targets.Plans(), feeds)
 	if err != nil {
 		return nil, d, err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -154,6 +155,14 @@ func (s *source) Identify(ctx context.Context) ([]model.Identification, error) {
 	return database{s.process}.Identify(ctx), nil
 }
 
+func (database) ConnectTo(_ context.Context, server, _ string, _ model.Position) (model.Source, error) {
+	return nil, fmt.Errorf("mysql.servers has no %q", server)
+}
+
+func (*source) Separable([]model.Plan) map[string]string                  { return nil }
+func (*source) Servers() []model.ServerHealth                             { return nil }
+func (*source) Replication(context.Context) (replication.Channels, error) { return nil, nil }
+
 type source struct {
 	*process
 	shape int
@@ -193,7 +202,7 @@ func (s *source) Busy(ctx context.Context) (why string, err error) {
 	return why, err
 }
 
-func (s *source) Follow(ctx context.Context, from model.Position, plans []model.Plan) (model.Feed, error) {
+func (s *source) Follow(ctx context.Context, from model.Position, plans []model.Plan, _ map[string]model.Feed) (model.Feed, error) {
 	f := &feed{source: s, plans: plans, ready: make(chan struct{}, 1), read: int(from.Offset)}
 	return f, s.query(ctx, "Follow", func() error {
 		if from.Server == "" {
@@ -233,6 +242,25 @@ func (p *plan) Columns() model.ColumnSets { return nil }
 func (p *plan) Estimate() int64           { return 0 }
 func (p *plan) SetScanning(on bool)       { p.locked(func() { p.scanning = on }) }
 
+func (p *plan) LoadsByTime() bool                { return p.table.byTime }
+func (p *plan) Depth() int                       { return 1 }
+func (p *plan) Dependencies() []model.Dependency { return []model.Dependency{{Table: "items"}} }
+
+// The table is one shard without a name, on a server that is up.
+func (p *plan) Roster() model.Roster                       { return model.Roster{{Shape: p.Shape()}} }
+func (p *plan) Recall(context.Context, model.Roster) error { return nil }
+func (p *plan) Gaps() model.Gaps                           { return model.Gaps{} }
+func (p *plan) OnMiss(func())                              {}
+func (p *plan) WatchForDrops([]model.Shard)                {}
+func (p *plan) Departed() []model.Shard                    { return nil }
+func (p *plan) Only([]model.Shard) model.Plan              { return p }
+func (p *plan) ServerOf(string) string                     { return "" }
+func (p *plan) SharesIDs() bool                            { return false }
+
+func (p *plan) Duplicates(context.Context, int, func(int) error, func([]string) error) error {
+	return nil
+}
+
 func (p *plan) Read(ctx context.Context, ids []string) ([]model.Document, error) {
 	documents := make([]model.Document, len(ids))
 	return documents, p.query(ctx, "Read", func() (err error) {
@@ -257,8 +285,8 @@ func (p *plan) Read(ctx context.Context, ids []string) ([]model.Document, error)
 }
 
 // ReadRange can be held after its rows are read, under the name "RangeRead".
-func (p *plan) ReadRange(ctx context.Context, ids []string) ([]model.Document, error) {
-	documents, err := p.Read(ctx, ids)
+func (p *plan) ReadRange(ctx context.Context, page model.Page) ([]model.Document, error) {
+	documents, err := p.Read(ctx, page.IDs)
 	return documents, cmp.Or(err, p.query(ctx, "RangeRead", nothing))
 }
 

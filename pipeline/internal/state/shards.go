@@ -13,9 +13,11 @@ const maxScope = 256
 // FollowShards records a generation's shards and gaps, and adds the job for those that have come, gone or changed since last.
 func (s *State) FollowShards(index string, last, now model.Roster, gaps model.Gaps) {
 	s.changeGeneration(index, func(g *model.Generation) {
-		if g.Roster != last.Digest() {
+		switch {
+		case now.Digest() == "": // Follow has compared the one table's shape
+		case g.Roster != last.Digest():
 			s.RequestReconcile(index, "it is not known which shards the index had")
-		} else {
+		default:
 			s.compareRosters(index, last, now)
 		}
 		for _, server := range g.Gaps.Down {
@@ -58,11 +60,6 @@ func (s *State) compareRosters(index string, last, now model.Roster) {
 	if cause != "" {
 		s.RequestShards(index, scope, cause)
 	}
-}
-
-// FollowWhole records that a generation has no shards.
-func (s *State) FollowWhole(index string) {
-	s.changeGeneration(index, func(g *model.Generation) { g.Roster, g.Gaps, g.Missed = "", model.Gaps{}, false })
 }
 
 // NoteMissed records that work on a generation has passed over a server that is down.

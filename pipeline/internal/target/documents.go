@@ -39,36 +39,31 @@ func (l *batchLimit) each(ids []string, read func([]string) (size int, err error
 	return nil
 }
 
-// Read visits what MySQL says about ids, in order, in batches that fit in memory.
-func (t *Target) Read(ctx context.Context, ids []string, visit func([]string, []model.Document) error) error {
-	return t.read(ctx, t.Plan.Read, ids, visit)
-}
-
-// ReadRange is ReadScanned for a page of a scan by key, or a stretch of one.
-func (t *Target) ReadRange(ctx context.Context, ids []string, visit func([]string, []model.Document) error) error {
-	if ranged, ok := t.Plan.(model.RangedPlan); ok {
-		return t.read(ctx, ranged.ReadRange, ids, visit)
-	}
-	return t.ReadScanned(ctx, ids, visit)
-}
-
-type reader func(context.Context, []string) ([]model.Document, error)
-
-func (t *Target) read(ctx context.Context, read reader, ids []string, visit func([]string, []model.Document) error) error {
-	return t.readLimit.each(ids, func(batch []string) (size int, err error) {
-		err = t.bisect(ctx, read, batch, func(ids []string, documents []model.Document) error {
+// Read visits what MySQL says about a page's ids, in order, in batches that fit in memory. A page of a scan,
+// which must have gone by key, is read from the shards that it names. EachDuplicate makes up for what that does not notice.
+func (t *Target) Read(ctx context.Context, page model.Page, visit func([]string, []model.Document) error) error {
+	done := 0
+	return t.readLimit.each(page.IDs, func(batch []string) (size int, err error) {
+		err = t.bisect(ctx, page.Slice(done, done+len(batch)), func(ids []string, documents []model.Document) error {
 			for _, document := range documents {
 				size += len(document.Body)
 			}
 			return visit(ids, documents)
 		})
+		done += len(batch)
 		return size, err
 	})
 }
 
 // bisect halves a batch that is too large or holds a row that breaks the query.
-func (t *Target) bisect(ctx context.Context, read reader, ids []string, visit func([]string, []model.Document) error) error {
-	documents, err := retried(ctx, t, "read documents", ids, func() ([]model.Document, error) { return read(ctx, ids) })
+func (t *Target) bisect(ctx context.Context, page model.Page, visit func([]string, []model.Document) error) error {
+	ids := page.IDs
+	documents, err := retried(ctx, t, "read documents", ids, func() ([]model.Document, error) {
+		if page.Shards == nil {
+			return t.Plan.Read(ctx, ids)
+		}
+		return t.Plan.ReadRange(ctx, page)
+	})
 	tooLarge := errors.Is(err, model.ErrBatchTooLarge)
 	switch {
 	case err == nil:
@@ -82,10 +77,10 @@ func (t *Target) bisect(ctx context.Context, read reader, ids []string, visit fu
 	if tooLarge {
 		t.readLimit.Store(int64(half))
 	}
-	if err := t.bisect(ctx, read, ids[:half], visit); err != nil {
+	if err := t.bisect(ctx, page.Slice(0, half), visit); err != nil {
 		return err
 	}
-	return t.bisect(ctx, read, ids[half:], visit)
+	return t.bisect(ctx, page.Slice(half, len(ids)), visit)
 }
 
 // Fetch visits what the index has of each id, in order, and holds one bounded batch at a time.

@@ -15,27 +15,26 @@ import (
 const lookupPageSize = 20_000
 
 // ScanPage reads one page of ids from the table and moves the cursor past them.
-func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (ids []string, more bool, err error) {
+func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (page model.Page, more bool, err error) {
 	rows, err := retried(ctx, t, "scan the table", nil, func() ([]watermark.Row, error) { return t.Plan.Scan(ctx, *cursor, t.pageSize) })
 	if err != nil || len(rows) == 0 {
-		return nil, false, err
+		return page, false, err
 	}
-	ids = make([]string, len(rows))
+	page = model.Page{IDs: make([]string, len(rows)), Shards: make([]string, len(rows))}
 	for i, row := range rows {
-		ids[i] = row.DocumentID()
+		page.IDs[i], page.Shards[i] = row.DocumentID(), row.Shard
 	}
 	cursor.After = new(rows[len(rows)-1])
-	return ids, len(rows) == t.pageSize, nil
+	return page, len(rows) == t.pageSize, nil
 }
 
 // KeyRanges returns cursors that together scan the whole table by key: so many, or fewer.
 func (t *Target) KeyRanges(ctx context.Context, count int) ([]watermark.Cursor, error) {
 	ranges := []watermark.Cursor{{Phase: watermark.ByKey}}
-	ranged, ok := t.Plan.(model.RangedPlan)
-	if !ok || count < 2 {
+	if count < 2 {
 		return ranges, nil
 	}
-	places, err := retry.Value(ctx, t.log, "split the table", func() ([]watermark.Row, error) { return ranged.Split(ctx, count) })
+	places, err := retry.Value(ctx, t.log, "split the table", func() ([]watermark.Row, error) { return t.Plan.Split(ctx, count) })
 	for i, place := range places {
 		ranges[i].Through = &place
 		ranges = append(ranges, watermark.Cursor{Phase: watermark.ByKey, After: &place})

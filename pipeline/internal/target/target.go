@@ -48,14 +48,6 @@ type Foreign struct {
 // PointAt makes a new target read another index in place of its generation's.
 func (t *Target) PointAt(foreign Foreign) { t.Index, t.foreign = foreign.Index, &foreign }
 
-// JoinDepth is the number of joins between the root and the furthest table.
-func (t *Target) JoinDepth() int {
-	if joined, ok := t.Plan.(model.JoinedPlan); ok {
-		return joined.Depth()
-	}
-	return 0
-}
-
 // Set is the targets of one term, in the order of their generations.
 type Set []*Target
 
