@@ -24,12 +24,9 @@ func newExpectation(ctx context.Context, t *target.Target) (expectation, error) 
 	return expectation{newRules(storage, t.Generation.Definition.Unverified), t, storage.Pipelines}, err
 }
 
-// reader is one of a target's ways to read MySQL.
-type reader func(context.Context, []string, func([]string, []model.Document) error) error
-
 // read visits documents as MySQL has them, and as the ingest pipelines make them.
-func (e expectation) read(ctx context.Context, read reader, ids []string, visit func(ids []string, built, wanted []model.Document) error) error {
-	return read(ctx, ids, func(ids []string, built []model.Document) error {
+func (e expectation) read(ctx context.Context, page model.Page, visit func(ids []string, built, wanted []model.Document) error) error {
+	return e.target.Read(ctx, page, func(ids []string, built []model.Document) error {
 		if len(e.pipelines) == 0 {
 			return visit(ids, built, built)
 		}

@@ -17,7 +17,7 @@ func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (mod
 	if err != nil {
 		return inspection, err
 	}
-	err = e.read(ctx, t.Read, []string{id}, func(_ []string, built, wanted []model.Document) error {
+	err = e.read(ctx, model.Page{IDs: []string{id}}, func(_ []string, built, wanted []model.Document) error {
 		if built[0].Unknown != "" {
 			return fmt.Errorf("cannot tell what MySQL has: %s", built[0].Unknown)
 		}

@@ -29,7 +29,7 @@ func (c *Comparison) CountOrphans(ctx context.Context) (model.Report, error) {
 
 // Right follows Run. It returns those of ids whose documents are equal, or absent from both sides.
 func (c *Comparison) Right(ctx context.Context, ids []string) ([]string, error) {
-	suspects, _, err := c.look(ctx, ids, false)
+	suspects, _, err := c.look(ctx, model.Page{IDs: ids})
 	wrong := make(map[string]bool, len(suspects))
 	for _, s := range suspects {
 		wrong[s.ID] = !s.unseen

@@ -60,7 +60,7 @@ func (b *Barrier) AwaitConfirmed(ctx context.Context) error {
 func (b *Barrier) AwaitPublished(ctx context.Context, indexes ...string) error {
 	rounds := 2
 	for _, index := range indexes {
-		rounds = max(rounds, b.Targets.Find(index).JoinDepth()+1)
+		rounds = max(rounds, b.Targets.Find(index).Plan.Depth()+1)
 	}
 	for range rounds {
 		if err := b.AwaitConfirmed(ctx); err != nil {
