@@ -49,7 +49,7 @@ type Lanes struct {
 
 // RemoteLanes are the Lanes of another process. All the ids of its server take them, and no others.
 type RemoteLanes interface {
-	AddPage(t *target.Target, ids []string, filling bool, done func())
+	AddPage(t *target.Target, p model.Page, filling bool, done func())
 	Flush(ctx context.Context, indexes []string) error
 	Published() int64
 }
@@ -112,25 +112,28 @@ func (ls *Lanes) noteLive(ids []string) {
 // how many pages it has queued. filling leaves out deletes.
 func (ls *Lanes) AddPage(t *target.Target, ids []string, filling bool, done func()) {
 	q, r := ls.queues[t], newReceipt(done)
-	for slot, part := range q.split(ls.forward(t, ids, filling, r)) {
+	for slot, part := range q.split(ls.forward(t, model.Page{IDs: ids}, filling, r).IDs) {
 		q.lanes[slot].addPage(page{ids: part, filling: filling, receipt: r})
 	}
 	r.release()
 }
 
 // forward hands other processes their ids, and returns the rest.
-func (ls *Lanes) forward(t *target.Target, ids []string, filling bool, r *receipt) (own []string) {
+func (ls *Lanes) forward(t *target.Target, p model.Page, filling bool, r *receipt) model.Page {
 	if len(ls.Remote) == 0 {
-		return ids
+		return p
 	}
-	shares := map[string][]string{}
-	for _, id := range ids {
-		if server := t.Sharded().ServerOf(id); ls.Remote[server] != nil {
-			shares[server] = append(shares[server], id)
-		} else {
-			own = append(own, id)
+	shares := map[string]model.Page{}
+	for i, id := range p.IDs {
+		server := t.Plan.ServerOf(id)
+		if ls.Remote[server] == nil {
+			server = ""
 		}
+		one, share := p.Slice(i, i+1), shares[server]
+		shares[server] = model.Page{IDs: append(share.IDs, id), Shards: append(share.Shards, one.Shards...)}
 	}
+	own := shares[""]
+	delete(shares, "")
 	for server, share := range shares {
 		r.parts.Add(1)
 		ls.Remote[server].AddPage(t, share, filling, r.release)

@@ -138,10 +138,7 @@ func (m *Monitor) measure(stage model.Stage, unapplied ...time.Time) {
 	if kafka := m.Lanes.Outlet().Kafka; kafka != nil {
 		measured.Stuck = m.partitions.stuck(kafka.LastBacklogs(), time.Now(), m.StallAfter)
 	}
-	var servers model.ServersHealth
-	if several, ok := m.Source.(model.ServersReporter); ok {
-		servers = several.Servers()
-	}
+	servers := m.Source.Servers()
 	for i := range servers {
 		servers[i].Delegate = m.Delegates[servers[i].Name]
 	}

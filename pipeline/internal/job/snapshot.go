@@ -58,7 +58,7 @@ func (s snapshot) scan(ctx context.Context, w *worker) error {
 	case phase == watermark.Finished:
 		return nil
 	case phase == watermark.ByKey:
-	case w.target.LoadsByTime() && !tuning.ScanByKey && (tuning.ScanByTime || phase != ""):
+	case w.target.Plan.LoadsByTime() && !tuning.ScanByKey && (tuning.ScanByTime || phase != ""):
 		return s.scanByTime(ctx, w)
 	default:
 		ranges, err := w.target.KeyRanges(ctx, tuning.Lanes/lanesForEachRange)
