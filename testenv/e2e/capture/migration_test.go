@@ -57,15 +57,14 @@ func TestAnAlterPlansOnlyItsOwnShardAgain(t *testing.T) {
 func TestAnAlterDuringPlanningIsMetInTheLog(t *testing.T) {
 	rig.InModes(t, []string{"plain", "gtid"}, func(r *rig.Rig) {
 		oracle := createShards(r, 3)
-		r.Configure(shardedOrders)
+		r.Configure(strings.Replace(shardedOrders, "exclude: [id]", "columns: [total]", 1))
 		d := r.Start("run")
 		r.Wait()
-		d.MustStop()
 		passes := len(r.FullPasses())
 
-		// The first is the check's. By the second, the term has planned the other shards.
-		planning := r.TrapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: regexp.MustCompile("SHOW CREATE TABLE .*`orders_2`"), Skip: 1, Times: 1})
-		d = r.Start("run")
+		// The next term is held at its last shard, when it has planned the others.
+		planning := r.TrapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: regexp.MustCompile("SHOW CREATE TABLE .*`orders_2`"), Times: 1})
+		r.Exec("ALTER TABLE orders_1 COMMENT 'ends the term'")
 		r.Must(planning.Await(r.Ctx, 1))
 		r.Exec("UPDATE orders_0 SET total = 1; ALTER TABLE orders_0 ADD note INT FIRST; INSERT INTO orders_0 VALUES (7, 2, 3)")
 		planning.Release()
