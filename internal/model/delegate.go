@@ -1,17 +1,10 @@
 package model
 
 import (
-	"context"
 	"time"
 
 	"github.com/tidemark/tidemark/watermark"
 )
-
-// SharedPublisher is a Publisher whose epoch others publish in too.
-type SharedPublisher interface {
-	// Observe counts what another has published as published by this one.
-	Observe(ctx context.Context, ends []int64) error
-}
 
 // Delegates lists the processes that offer to capture a server for the leader, and those that it chose.
 type Delegates struct {

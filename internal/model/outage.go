@@ -1,7 +1,6 @@
 package model
 
 import (
-	"context"
 	"time"
 )
 
@@ -34,14 +33,6 @@ type RefusalError struct {
 func (e *RefusalError) Error() string { return e.Err.Error() }
 
 func (e *RefusalError) Unwrap() error { return e.Err }
-
-// Pinger is a Transport that can tell whether its servers answer.
-type Pinger interface {
-	Ping(ctx context.Context) error
-}
-
-// PartitionReporter is a Publisher that knows LastBacklog for each partition.
-type PartitionReporter interface{ LastBacklogs() []Backlog }
 
 // StuckPartition is a partition whose events wait while others are applied.
 type StuckPartition struct {

@@ -110,7 +110,7 @@ func (l *Link) read(ctx context.Context) (stamp model.Stamp, news bool, err erro
 	if err != nil || outcome.Epoch != l.term.Epoch {
 		return model.Stamp{}, false, err
 	}
-	if err := l.term.Publisher.(model.SharedPublisher).Observe(ctx, outcome.Ends); err != nil {
+	if err := l.term.Publisher.Observe(ctx, outcome.Ends); err != nil {
 		return stamp, false, err
 	}
 	done, current := l.accept(outcome)

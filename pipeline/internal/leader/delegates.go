@@ -29,7 +29,7 @@ type delegation struct {
 
 // follow returns the feed of every server, whichever process captures it.
 func (t *term) follow(ctx context.Context, from model.Position, with delegate.Term) (feed model.Feed, d delegation, err error) {
-	if _, shared := with.Publisher.(model.SharedPublisher); t.chooser == nil || !shared {
+	if t.chooser == nil {
 		feed, err = t.source.Follow(ctx, from, with.Targets.Plans(), nil)
 		return feed, d, err
 	}
