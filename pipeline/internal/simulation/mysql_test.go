@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -61,6 +62,14 @@ type table struct {
 	lookupsFail     bool
 	// takes counts the batches that feeds have handed out.
 	takes int
+
+	// servers is just "" unless there are several. Each holds one shard.
+	servers []string
+	// shardShapes counts the times that each server's shard was altered, and away has the servers that are down.
+	shardShapes map[string]int
+	away        map[string]bool
+	// layout rises with every change of those two.
+	layout int
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) }
@@ -131,46 +140,25 @@ func (w *world) renameBrand(brand int, hiddenFor time.Duration) {
 	w.commit(commit{stale: model.Stale{Lookups: []model.Lookup{{Step: "brand", Values: []string{strconv.Itoa(brand)}}}}}, hiddenFor)
 }
 
-func position(commit int) model.Position {
-	return model.Position{Server: "primary", Coordinates: watermark.Coordinates{File: "binlog.000001", Offset: uint64(commit)}}
+func position(server string, commit int) model.Position {
+	return model.Position{Server: identityOf(server), Coordinates: watermark.Coordinates{File: "binlog.000001", Offset: uint64(commit)}}
 }
 
-type database struct{ *process }
-
-func (d database) Connect(ctx context.Context, _ model.Position) (model.Source, error) {
-	s := &source{process: d.process}
-	return s, d.call(ctx, mysql, "Connect", func() error { s.shape = d.table.shape; return nil })
-}
-
-var primary = model.DatabaseID{Address: "mysql:3306", Database: "shop", Server: "primary"}
-
-func (database) Configured() []model.DatabaseID { return []model.DatabaseID{primary} }
-func (database) LeaveOut([]string)              {}
-
-func (database) Identify(context.Context) []model.Identification {
-	return []model.Identification{{DatabaseID: primary}}
-}
-
-func (s *source) Identify(ctx context.Context) ([]model.Identification, error) {
-	return database{s.process}.Identify(ctx), nil
-}
-
-func (database) ConnectTo(_ context.Context, server, _ string, _ model.Position) (model.Source, error) {
-	return nil, fmt.Errorf("mysql.servers has no %q", server)
-}
-
-func (*source) Separable([]model.Plan) map[string]string                  { return nil }
-func (*source) Servers() []model.ServerHealth                             { return nil }
-func (*source) Replication(context.Context) (replication.Channels, error) { return nil, nil }
-
+// source is the servers as one term, or one delegate, has found them.
 type source struct {
 	*process
-	shape int
+	up, down []string
+	shape    int
+	// shardShapes is the table's at that time, and layout too.
+	shardShapes map[string]int
+	layout      int
 }
+
+func (*source) Replication(context.Context) (replication.Channels, error) { return nil, nil }
 
 func (s *source) query(ctx context.Context, name string, serve func() error) error {
 	return s.call(ctx, mysql, name, func() error {
-		if s.shape != s.table.shape {
+		if s.shape != s.table.shape || s.layout != s.table.layout {
 			return model.ErrReplan
 		}
 		return serve()
@@ -183,8 +171,8 @@ func (s *source) Now(ctx context.Context) (time.Time, error) {
 	return time.Now(), s.query(ctx, "Now", nothing)
 }
 
-func (s *source) Plan(ctx context.Context, _ string, _ model.Definition) (model.Plan, error) {
-	return &plan{source: s}, s.query(ctx, "Plan", nothing)
+func (s *source) Plan(ctx context.Context, _ string, definition model.Definition) (model.Plan, error) {
+	return &plan{source: s, routed: definition.Routed(), place: -1, scanned: s.table.servers, onMiss: func() {}}, s.query(ctx, "Plan", nothing)
 }
 
 func (s *source) Retention(context.Context) (time.Duration, error) { return 0, nil }
@@ -202,36 +190,15 @@ func (s *source) Busy(ctx context.Context) (why string, err error) {
 	return why, err
 }
 
-func (s *source) Follow(ctx context.Context, from model.Position, plans []model.Plan, _ map[string]model.Feed) (model.Feed, error) {
-	f := &feed{source: s, plans: plans, ready: make(chan struct{}, 1), read: int(from.Offset)}
-	return f, s.query(ctx, "Follow", func() error {
-		if from.Server == "" {
-			f.read = s.table.visible
-		}
-		f.taken = f.read
-		return nil
-	})
-}
-
-func (s *source) History(ctx context.Context, _ model.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
-	var log []commit
-	if err := s.query(ctx, "History", func() error { log = s.table.log[:s.table.visible]; return nil }); err != nil {
-		return err
-	}
-	for i := int(from.Offset); i < len(log); i++ {
-		if log[i].at.Before(span.From) || log[i].at.After(span.To) {
-			continue
-		}
-		if err := visit(model.Changes{Stale: []model.Stale{log[i].stale}, Position: position(i + 1)}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 type plan struct {
 	*source
-	scanning bool
+	scanning, routed bool
+	// place is the plan's in the feed, or -1.
+	place int
+	// scanned has the servers that a scan covers, and kept the last roster's shards on those that are down.
+	scanned []string
+	kept    model.Roster
+	onMiss  func()
 }
 
 func (p *plan) Shape() string             { return fmt.Sprint("shape ", p.shape) }
@@ -242,39 +209,30 @@ func (p *plan) Columns() model.ColumnSets { return nil }
 func (p *plan) Estimate() int64           { return 0 }
 func (p *plan) SetScanning(on bool)       { p.locked(func() { p.scanning = on }) }
 
-func (p *plan) LoadsByTime() bool                { return p.table.byTime }
+func (p *plan) LoadsByTime() bool                { return p.table.byTime && !p.table.several() }
 func (p *plan) Depth() int                       { return 1 }
 func (p *plan) Dependencies() []model.Dependency { return []model.Dependency{{Table: "items"}} }
 
-// The table is one shard without a name, on a server that is up.
-func (p *plan) Roster() model.Roster                       { return model.Roster{{Shape: p.Shape()}} }
-func (p *plan) Recall(context.Context, model.Roster) error { return nil }
-func (p *plan) Gaps() model.Gaps                           { return model.Gaps{} }
-func (p *plan) OnMiss(func())                              {}
-func (p *plan) WatchForDrops([]model.Shard)                {}
-func (p *plan) Departed() []model.Shard                    { return nil }
-func (p *plan) Only([]model.Shard) model.Plan              { return p }
-func (p *plan) ServerOf(string) string                     { return "" }
-func (p *plan) SharesIDs() bool                            { return false }
-
-func (p *plan) Duplicates(context.Context, int, func(int) error, func([]string) error) error {
-	return nil
-}
-
 func (p *plan) Read(ctx context.Context, ids []string) ([]model.Document, error) {
 	documents := make([]model.Document, len(ids))
-	return documents, p.query(ctx, "Read", func() (err error) {
+	p.passOver(p.table.serversOf(ids))
+	return documents, p.stallable(ctx, "Read", func() (err error) {
 		if len(ids) > 1 && p.chance(p.flakiness) {
 			return model.ErrBatchTooLarge
 		}
 		for i, id := range ids {
 			switch r := p.table.at(id, p.table.visible); {
+			case p.isDown(id):
+				documents[i].Unknown = "its server is down"
 			case !r.exists:
 			case r.Flaw == breaksQuery:
 				return &model.RowError{Err: errors.New("value out of range")}
 			case r.Flaw == oversized:
 				documents[i].Failure = "too large"
 			default:
+				if p.routed {
+					documents[i].Routing = strconv.Itoa(r.Brand)
+				}
 				if documents[i].Body, err = json.Marshal(r); err != nil {
 					return err
 				}
@@ -302,15 +260,22 @@ func (p *plan) Split(ctx context.Context, parts int) (places []watermark.Row, er
 }
 
 func (p *plan) Absent(ctx context.Context, ids []string) (absent []string, err error) {
+	p.passOver(p.table.serversOf(ids))
 	err = p.query(ctx, "Absent", func() error {
-		absent = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return p.table.at(id, p.table.visible).exists })
+		absent = slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+			return !p.scans(id) || p.table.at(id, p.table.visible).exists
+		})
 		return nil
 	})
 	return absent, err
 }
 
 func (p *plan) Resolve(ctx context.Context, lookup model.Lookup, cursor *watermark.Cursor, limit int) (ids []string, err error) {
-	err = p.query(ctx, "Resolve", func() error {
+	server, _, _ := strings.Cut(lookup.Shard, ":")
+	if p.passOver([]string{server}) {
+		return nil, nil
+	}
+	err = p.stallable(ctx, "Resolve", func() error {
 		if cursor == nil && slices.Contains(lookup.Values, strconv.Itoa(popularBrand)) {
 			ids = make([]string, limit)
 			return nil
@@ -320,7 +285,7 @@ func (p *plan) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterma
 		}
 		for _, id := range p.table.ids() {
 			r := p.table.at(id, p.table.visible)
-			if r.exists && slices.Contains(lookup.Values, strconv.Itoa(r.Brand)) && (cursor == nil || cursor.After == nil || id > cursor.After.Key) {
+			if r.exists && p.table.serverOf(id) == server && slices.Contains(lookup.Values, strconv.Itoa(r.Brand)) && (cursor == nil || cursor.After == nil || id > cursor.After.Key) {
 				ids = append(ids, id)
 			}
 		}
@@ -344,10 +309,11 @@ func (p *plan) Scan(ctx context.Context, c watermark.Cursor, limit int) (rows []
 		}
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Key, b.Key))
 	}
+	p.passOver(p.scanned)
 	err = p.query(ctx, "Scan", func() error {
 		for id := range p.table.history {
 			r := p.table.at(id, p.table.visible)
-			place, wanted := watermark.Row{Key: id}, r.exists
+			place, wanted := watermark.Row{Key: id}, r.exists && p.scans(id)
 			switch c.Phase {
 			case watermark.Window, watermark.Latest:
 				place.Time = r.updatedAt
@@ -363,95 +329,4 @@ func (p *plan) Scan(ctx context.Context, c watermark.Cursor, limit int) (rows []
 	})
 	slices.SortFunc(rows, order)
 	return rows[:min(limit, len(rows))], err
-}
-
-type feed struct {
-	*source
-	plans       []model.Plan
-	ready       chan struct{}
-	read, taken int
-	stale       []model.Stale
-}
-
-func (f *feed) Ready() <-chan struct{} { return f.ready }
-
-func (f *feed) Run(ctx context.Context) error {
-	for {
-		if err := f.until(ctx, func() bool { return f.read < len(f.table.log) }); err != nil {
-			return err
-		}
-		if err := f.query(ctx, "Dump", f.collect); err != nil && !errors.Is(err, errNetwork) {
-			return err
-		} else if err != nil {
-			time.Sleep(100 * time.Millisecond)
-		}
-	}
-}
-
-func (f *feed) collect() error {
-	for limit := f.read + 8; f.read < min(limit, len(f.table.log)); f.read++ {
-		c := f.table.log[f.read]
-		if f.read < f.table.purged {
-			c = commit{stale: model.Stale{Doubt: "the binlog was purged"}}
-		}
-		if f.stale == nil {
-			f.stale = make([]model.Stale, len(f.plans))
-		}
-		for i, p := range f.plans {
-			s := &f.stale[i]
-			s.IDs = append(s.IDs, c.stale.IDs...)
-			s.Lookups = append(s.Lookups, c.stale.Lookups...)
-			s.Holders = append(s.Holders, c.stale.Holders...)
-			s.Doubt = cmp.Or(s.Doubt, c.stale.Doubt)
-			if p.(*plan).scanning {
-				s.IDs = append(s.IDs, c.touched...)
-			}
-		}
-	}
-	select {
-	case f.ready <- struct{}{}:
-	default:
-	}
-	f.broadcast()
-	return nil
-}
-
-func (f *feed) Take() model.Changes {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	changes := model.Changes{Stale: f.stale, Position: position(f.read)}
-	if last := f.read; last > f.taken {
-		changes.Committed = f.table.log[f.taken].at
-		var locked time.Duration // the probed row, by someone's long transaction
-		if f.chance(f.flakiness) {
-			locked = 2 * time.Second
-		}
-		changes.Fence = func(ctx context.Context) error {
-			if err := errors.Join(sleep(ctx, locked), f.until(ctx, func() bool { return f.table.visible >= last })); err != nil {
-				return err
-			}
-			return f.query(ctx, "Fence", nothing)
-		}
-	}
-	f.table.takes++
-	f.stale, f.taken = nil, f.read
-	return changes
-}
-
-func (f *feed) CatchUp(ctx context.Context, _ bool) error {
-	var goal int
-	f.locked(func() { goal = f.table.visible })
-	if err := f.query(ctx, "CatchUp", nothing); err != nil {
-		return err
-	}
-	return f.until(ctx, func() bool { return f.read >= goal })
-}
-
-func (f *feed) Settle(ctx context.Context) error {
-	var goal int
-	f.locked(func() { goal = len(f.table.log) })
-	if err := f.query(ctx, "Settle", nothing); err != nil {
-		return err
-	}
-	return f.until(ctx, func() bool { return f.table.visible >= goal })
 }

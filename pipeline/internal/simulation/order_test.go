@@ -69,7 +69,7 @@ func TestWaitBetweenASwapsBarrierAndTheSwap(t *testing.T) {
 			s.set("a", row{exists: true, Brand: 2})
 			waited <- s.wait(s.ctx, s.client)
 		})
-		s.rebuild(definition()) // moving the alias checks what the wait vouched for
+		s.rebuild(definition()) // moving the alias checks what the wait promised
 		s.must(<-waited)
 	})
 }
@@ -238,7 +238,7 @@ func TestStateRestoredToBeforeASinkListedAFailure(t *testing.T) {
 		s.lead()
 		s.locked(func() { s.store.restore(backup) })
 		s.must(s.wait(s.ctx, s.client))
-		s.locked(func() { s.checkEqual(s.cluster.aliased) })
+		s.locked(func() { s.checkEqual(s.cluster.aliased[alias]) })
 	})
 }
 
@@ -377,7 +377,7 @@ func TestBlockedIndexCatchesUpFromBeforeWhatKafkaHeld(t *testing.T) {
 				time.Sleep(3 * time.Second)
 				var live *index
 				s.locked(func() {
-					live = s.cluster.indexes[s.cluster.aliased]
+					live = s.cluster.indexes[s.cluster.aliased[alias]]
 					live.blocked = true
 					if jobInFlight {
 						// The log does not name this change, so only the reconcile brings it.

@@ -8,7 +8,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-// The simulated index fails a test when a document goes backwards or a wait vouches for too much.
+// The simulated index fails a test when a document goes backwards or a wait promises too much.
 func TestRangeThatIsOvertaken(t *testing.T) {
 	changes := map[string]func(*story){
 		"by an update": func(s *story) { s.put("a", row{exists: true, Brand: 2}, 0) },
@@ -71,7 +71,7 @@ func TestRangesResumeSeparately(t *testing.T) {
 		}
 		s.lead()
 		s.locked(func() {
-			if written := s.cluster.indexes[s.cluster.aliased].sequence; written != rows+2 {
+			if written := s.cluster.indexes[s.cluster.aliased[alias]].sequence; written != rows+2 {
 				s.t.Errorf("%d writes for %d documents", written, rows+2)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -19,8 +20,9 @@ import (
 const gcDeletes = 10 * time.Second
 
 type cluster struct {
-	indexes  map[string]*index
-	aliased  string
+	indexes map[string]*index
+	// aliased has the index that each alias leads to.
+	aliased  map[string]string
 	identity int
 }
 
@@ -28,7 +30,7 @@ type index struct {
 	identity   int
 	definition *model.Definition
 	databases  model.Databases
-	// Searches see only what was refreshed, and nothing refreshes by itself.
+	// The keys come from copyKey. Searches see only what was refreshed, and nothing refreshes by itself.
 	documents, searchable map[string]document
 	sequence              int64
 	blocked               bool
@@ -37,6 +39,7 @@ type index struct {
 type document struct {
 	body     []byte // nil once deleted
 	row      row
+	routing  string
 	version  watermark.Version
 	sequence int64
 	written  time.Time
@@ -53,9 +56,16 @@ func (c *cluster) create(name string, definition *model.Definition) {
 
 func (c *cluster) drop(name string) {
 	delete(c.indexes, name)
-	if c.aliased == name {
-		c.aliased = ""
+	if c.serves(name) {
+		delete(c.aliased, aliasOf(name))
 	}
+}
+
+func (c *cluster) serves(name string) bool { return c.aliased[aliasOf(name)] == name }
+
+func aliasOf(index string) string {
+	alias, _, _ := strings.Cut(index, "-")
+	return alias
 }
 
 type clusterClient struct{ *process }
@@ -93,7 +103,8 @@ func (c clusterClient) write(e model.Event) *model.Rejection {
 	if in.blocked {
 		return &model.Rejection{Verdict: model.TryAgain, Reason: "blocked"}
 	}
-	old, next := in.documents[e.ID], document{version: e.Version, written: time.Now()}
+	key := copyKey(e.ID, e.Routing)
+	old, next := in.documents[key], document{version: e.Version, routing: e.Routing, written: time.Now()}
 	if e.Op == model.Put {
 		if err := json.Unmarshal(e.Body, &next.row); err != nil || next.row.Flaw != sound {
 			return &model.Rejection{Verdict: model.Refused, Reason: "mapping error"}
@@ -103,7 +114,9 @@ func (c clusterClient) write(e model.Event) *model.Rejection {
 	if old.version > e.Version && (old.body != nil || time.Since(old.written) < gcDeletes) {
 		return &model.Rejection{Verdict: model.Superseded, Current: old.version}
 	}
-	if e.Op == model.Delete {
+	if e.Op == model.Delete && e.Routing != "" && (old.body == nil || newest(in.documents, e.ID).version > e.Version) {
+		next.reached = old.reached // the document is on another shard
+	} else if e.Op == model.Delete {
 		var deleted bool
 		next.reached, deleted = c.table.firstAbsence(e.ID, old.reached)
 		if !deleted {
@@ -117,7 +130,7 @@ func (c clusterClient) write(e model.Event) *model.Rejection {
 	}
 	in.sequence++
 	next.sequence = in.sequence
-	in.documents[e.ID] = next
+	in.documents[key] = next
 	return nil
 }
 
@@ -134,41 +147,14 @@ func (c clusterClient) Blocks(ctx context.Context, names []string) (map[string]m
 }
 
 func (c clusterClient) Fetch(ctx context.Context, name string, ids []string, options model.FetchOptions) ([]model.Stored, error) {
+	copies, err := c.Copies(ctx, name, ids, []string{""}, options)
 	stored := make([]model.Stored, len(ids))
-	return stored, c.on(ctx, "Fetch", name, func(in *index) error {
-		var size int64
-		for i, id := range ids {
-			d := in.documents[id]
-			if d.body == nil {
-				continue
-			}
-			stored[i] = model.Stored{Body: d.body, Version: d.version}
-			if options.WithoutBodies {
-				stored[i].Body = []byte("{}")
-			}
-			size += int64(len(stored[i].Body))
-		}
-		if options.MaxBytes > 0 && size > options.MaxBytes {
-			return model.ErrBatchTooLarge
-		}
-		return nil
-	})
-}
-
-// ShardRoutings returns one routing, since an index has one shard.
-func (c clusterClient) ShardRoutings(ctx context.Context, name string) ([]string, error) {
-	return []string{"0"}, c.on(ctx, "ShardRoutings", name, unchanged)
-}
-
-func (c clusterClient) Copies(ctx context.Context, name string, ids, routings []string, options model.FetchOptions) ([][]model.Copy, error) {
-	stored, err := c.Fetch(ctx, name, ids, options)
-	copies := make([][]model.Copy, len(ids))
-	for i, s := range stored {
-		if s.Body != nil {
-			copies[i] = []model.Copy{{Stored: s, Via: routings[0]}}
+	for i, found := range copies {
+		if len(found) > 0 {
+			stored[i] = found[0].Stored
 		}
 	}
-	return copies, err
+	return stored, err
 }
 
 func (c clusterClient) List(ctx context.Context, name string, filter model.Filter, cursor model.ListCursor, limit int) (ids []string, _ model.ListCursor, err error) {
@@ -183,6 +169,9 @@ func (c clusterClient) List(ctx context.Context, name string, filter model.Filte
 		if !cursor.Done {
 			ids = ids[:limit]
 			cursor.Sequence = in.searchable[ids[limit-1]].sequence
+		}
+		for i := range ids {
+			ids[i] = strings.TrimSuffix(ids[i], onSecondShard)
 		}
 		return nil
 	})
@@ -210,11 +199,14 @@ func (c clusterClient) Refresh(ctx context.Context, names []string) error {
 	return nil
 }
 
-func (c clusterClient) Describe(ctx context.Context, _ string) (infos []model.IndexInfo, err error) {
+func (c clusterClient) Describe(ctx context.Context, alias string) (infos []model.IndexInfo, err error) {
 	err = c.call(ctx, search, "Describe", func() error {
 		for _, name := range slices.Sorted(maps.Keys(c.cluster.indexes)) {
+			if aliasOf(name) != alias {
+				continue
+			}
 			in := c.cluster.indexes[name]
-			infos = append(infos, model.IndexInfo{Name: name, Identity: strconv.Itoa(in.identity), HasAlias: name == c.cluster.aliased, Definition: in.definition, Databases: in.databases})
+			infos = append(infos, model.IndexInfo{Name: name, Identity: strconv.Itoa(in.identity), HasAlias: c.cluster.serves(name), Definition: in.definition, Databases: in.databases})
 		}
 		return nil
 	})
@@ -243,9 +235,9 @@ func (c clusterClient) FinishLoading(ctx context.Context, g model.Generation) er
 func (c clusterClient) PointAlias(ctx context.Context, g model.Generation, _ bool) error {
 	return c.on(ctx, "PointAlias", g.Index(), func(*index) error {
 		c.note("%s points the alias at %s", c.name, g.Index())
-		c.cluster.aliased = g.Index()
+		c.cluster.aliased[g.Alias] = g.Index()
 		if c.damage == 0 {
-			c.checkSearchable(c.vouched, "after the alias moved")
+			c.checkSearchable(g.Alias, c.promised[g.Alias], "after the alias moved")
 		}
 		return nil
 	})
@@ -254,49 +246,10 @@ func (c clusterClient) PointAlias(ctx context.Context, g model.Generation, _ boo
 func (c clusterClient) DeleteIndex(ctx context.Context, name string) error {
 	return c.call(ctx, search, "DeleteIndex", func() error {
 		c.note("%s deletes %s", c.name, name)
-		if name == c.cluster.aliased && c.damage == 0 {
+		if c.cluster.serves(name) && c.damage == 0 {
 			c.violate("%s was deleted while it had the alias", name)
 		}
 		c.cluster.drop(name)
 		return nil
 	})
-}
-
-// checkSearchable holds the alias to what a wait promises for a commit.
-func (w *world) checkSearchable(commit int, when string) {
-	name := w.cluster.aliased
-	in := w.cluster.indexes[name]
-	if in == nil {
-		w.violate("%s there is no alias", when)
-		return
-	}
-	for _, id := range w.table.ids() {
-		want, key := w.table.at(id, commit), documentKey{name, id}
-		covers := func(d document) bool {
-			if d.body != nil {
-				return d.row.Commit >= want.Commit
-			}
-			_, absent := w.table.firstAbsence(id, commit)
-			return absent
-		}
-		// A failure is cleared when the write that mends it is made, not refreshed.
-		_, listed := w.store.failures[key]
-		if !listed && !covers(in.searchable[id]) && (!w.store.everListed[key] || !covers(in.documents[id])) {
-			w.violate("%s a search of %s/%s misses commit %d; it finds %s", when, name, id, want.Commit, in.searchable[id].body)
-		}
-	}
-}
-
-// checkEqual holds an index to a table that has stopped changing.
-func (w *world) checkEqual(name string) {
-	for _, id := range w.table.ids() {
-		want, got := w.table.latest(id), w.cluster.indexes[name].documents[id]
-		if _, listed := w.store.failures[documentKey{name, id}]; want.exists && want.Flaw != sound {
-			if !listed {
-				w.violate("at the end %s/%s is neither written nor listed as a failure", name, id)
-			}
-		} else if want.exists != (got.body != nil) || want.exists && got.row.Commit != want.Commit {
-			w.violate("at the end %s/%s is %q, and the table has %+v", name, id, got.body, want)
-		}
-	}
 }

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/watermark"
 )
 
 var (
@@ -86,53 +85,6 @@ var writes = []action{
 	}},
 }
 
-var faults = []action{
-	{"kill", func(s *scenario) { s.replace((*process).kill) }},
-	{"terminate", func(s *scenario) { s.replace((*process).terminate) }},
-	{"freeze", func(s *scenario) { s.victim().freeze(s.within(2 * lease)) }},
-	{"outage", func(s *scenario) {
-		s.upset, s.downUntil[s.dice.IntN(int(serverCount))] = true, time.Now().Add(s.within(2*lease))
-	}},
-	{"alter table", (*scenario).alterTable},
-	{"purge the binlog", func(s *scenario) { s.table.purged = s.table.visible }},
-	{"rebalance", func(s *scenario) { s.rebalance() }},
-	{"retention", func(s *scenario) {
-		for i := range s.topic.partitions {
-			s.topic.partitions[i].start = len(s.topic.partitions[i].records)
-		}
-	}},
-	{"recreate the topic", func(s *scenario) {
-		s.topic.incarnation++
-		clear(s.topic.partitions)
-		s.rebalance()
-	}},
-	{"add or remove Kafka", (*scenario).switchTransport},
-	{"delete the state", func(s *scenario) {
-		s.damage++
-		s.store.restore(store{failures: map[documentKey]model.Failure{}})
-	}},
-	{"back up the state", func(s *scenario) {
-		backup := s.store.backUp()
-		s.restoreLater("the state", func() { s.store.restore(backup) })
-	}},
-	{"delete an index", func(s *scenario) { s.damage++; s.cluster.drop(s.someIndex()) }},
-	{"back up an index", (*scenario).backUpIndex},
-	{"block an index", (*scenario).blockIndex},
-	{"raise a version", (*scenario).raiseVersion},
-	{"rebuild", (*scenario).rebuild},
-	{"rebuild", (*scenario).rebuild},
-	{"rollback", func(s *scenario) { s.askJob(model.Request{Kind: model.JobRollback}) }},
-	{"replay", func(s *scenario) {
-		s.askJob(model.Request{Kind: model.JobReplay, Span: &model.Span{From: time.Now().Add(-s.within(5 * time.Second)), To: time.Now()}})
-	}},
-	{"repair", func(s *scenario) { s.askJob(model.Request{Kind: model.JobRepair}) }},
-	{"retry", func(s *scenario) { s.askJob(model.Request{Kind: model.JobRetry}) }},
-	{"verify", (*scenario).verify},
-	{"pause", func(s *scenario) { s.control(model.AskPause) }},
-	{"resume", func(s *scenario) { s.control(model.AskResume) }},
-	{"cancel", func(s *scenario) { s.abandoned = true; s.control(model.AskCancel) }},
-}
-
 // some keeps a few actions. With all of them in every run, the reconcile that
 // one fault causes would hide what another has lost.
 func (s *scenario) some(actions []action, share float64) []action {
@@ -146,6 +98,13 @@ func (s *scenario) run() {
 	defer cancel()
 	s.locked(s.setUp)
 	writes, faults := append(s.some(writes, 0.4), writes[0], writes[0]), s.some(faults, 0.2)
+	if s.table.several() {
+		faults = append(faults, s.some(serverFaults, 0.6)...)
+	}
+	if s.tuning.LaneCapacity > 0 { // most other faults would end the term before a queue has overflowed
+		stall := action{"stall", (*scenario).stall}
+		faults = append(s.some(append(faults, action{"kill", (*scenario).crash}), 0.25), stall, stall, stall)
+	}
 	for range 60 {
 		time.Sleep(s.within([]time.Duration{20 * time.Millisecond, 500 * time.Millisecond}[s.dice.IntN(2)]))
 		s.locked(func() {
@@ -155,7 +114,8 @@ func (s *scenario) run() {
 				s.note("%s", fault.name)
 				fault.do(s)
 			case roll < 4:
-				s.askers.Go(func() { _ = s.wait(s.ctx, s.client) }) // it may be refused; success is what is checked
+				only := []string{"", s.someAlias()}[s.dice.IntN(2)]
+				s.askers.Go(func() { _ = s.waitFor(s.ctx, s.client, only) }) // it may be refused; success is what is checked
 			default:
 				writes[s.dice.IntN(len(writes))].do(s)
 			}
@@ -182,7 +142,16 @@ func (s *scenario) setUp() {
 	if s.noise.IntN(3) == 0 {
 		s.tuning.VerifyEvery = 4 * time.Second // this audit only reports, so it covers for nothing
 	}
-	s.note("kafka %v, flakiness %v, %+v", s.useKafka, s.flakiness, s.tuning)
+	if s.dice.IntN(2) == 0 {
+		second := definition()
+		second.Routing = []string{"", "Brand"}[s.dice.IntN(2)]
+		s.definitions[secondAlias] = second
+		s.tuning.LaneCapacity = s.dice.IntN(3) // 1 and 2 overflow
+	}
+	if s.dice.IntN(3) == 0 {
+		s.table.servers = twoServers
+	}
+	s.note("kafka %v, flakiness %v, servers %q, indexes %d, routing %q, %+v", s.useKafka, s.flakiness, s.table.servers, len(s.definitions), s.definitions[secondAlias].Routing, s.tuning)
 	for i := range rowCount {
 		s.table.set(fmt.Sprintf("%02d", i), s.newRow())
 	}
@@ -195,7 +164,7 @@ func (s *scenario) setUp() {
 
 // calmDown lets the faults that are under way run out.
 func (s *scenario) calmDown() {
-	time.Sleep(2 * lease)
+	time.Sleep(max(2*lease, longestStall))
 	s.locked(func() { s.flakiness = 0; s.note("the faults are over") })
 }
 
@@ -210,7 +179,7 @@ func (s *scenario) converge() {
 		}
 		var state model.State
 		s.locked(func() { state = s.store.state })
-		remedy := model.Request{Action: model.AskJob, Alias: alias}
+		remedy := model.Request{Action: model.AskJob}
 		switch {
 		case ctx.Err() != nil:
 			s.locked(func() {
@@ -223,7 +192,7 @@ func (s *scenario) converge() {
 			s.locked(s.checkEnd)
 			return
 		case errors.Is(err, model.ErrPaused):
-			s.locked(s.mendRows)
+			s.locked(s.fixRows)
 			remedy.Kind = model.JobRetry
 		case s.abandoned && strings.Contains(err.Error(), "--repair"):
 			remedy.Kind = model.JobRepair
@@ -231,8 +200,13 @@ func (s *scenario) converge() {
 			s.locked(func() { s.violate("the last wait failed: %v", err) })
 			return
 		}
+		for alias := range s.definitions {
+			if strings.Contains(err.Error(), alias+"-") {
+				remedy.Alias = alias
+			}
+		}
 		_, err = s.client.node.Ask(ctx, remedy)
-		s.locked(func() { s.note("asked to %s: %v", remedy.Kind, err) })
+		s.locked(func() { s.note("asked to %s %s: %v", remedy.Kind, remedy.Alias, err) })
 	}
 }
 
@@ -269,7 +243,9 @@ func (s *scenario) finishJobs(ctx context.Context) error {
 }
 
 func (s *scenario) checkEnd() {
-	s.checkEqual(s.cluster.aliased)
+	for alias := range s.definitions {
+		s.checkEqual(s.cluster.aliased[alias])
+	}
 	for _, job := range s.store.state.Jobs {
 		if (job.Kind == model.JobRepair || job.Kind == model.JobVerify) && s.damage == 0 && !s.abandoned {
 			s.checkNoAlarm(job.Report)
@@ -285,22 +261,6 @@ func (s *scenario) checkNoAlarm(report model.Report) {
 	}
 }
 
-// wait asks for a barrier and, if told that it was passed, holds the alias to it.
-func (w *world) wait(ctx context.Context, client *process) error {
-	var committed, damage int
-	w.locked(func() { committed, damage = w.table.visible, w.damage })
-	asked := time.Since(w.began)
-	_, err := client.node.Ask(ctx, model.Request{Action: model.AskWait})
-	w.locked(func() {
-		w.note("the wait asked at %.4f for commit %d returns %v", asked.Seconds(), committed, err)
-		if err == nil && damage == w.damage {
-			w.vouched = max(w.vouched, committed)
-			w.checkSearchable(committed, "after a wait")
-		}
-	})
-	return err
-}
-
 func (s *scenario) within(limit time.Duration) time.Duration {
 	return time.Duration(s.dice.Int64N(int64(limit)))
 }
@@ -311,6 +271,10 @@ func (s *scenario) hidden() time.Duration {
 		return s.within(2 * time.Second)
 	}
 	return s.within(30 * time.Millisecond)
+}
+
+func (s *scenario) someAlias() string {
+	return slices.Sorted(maps.Keys(s.definitions))[s.dice.IntN(len(s.definitions))]
 }
 
 func (s *scenario) someID() string { return fmt.Sprintf("%02d", s.dice.IntN(rowCount)) }
@@ -330,12 +294,14 @@ func (s *scenario) newRow() row {
 
 func (s *scenario) write() { s.put(s.someID(), s.newRow(), s.hidden()) }
 
-func (s *scenario) touch() {
-	id := s.someID()
-	r := s.table.latest(id)
-	r.since, r.updatedAt = len(s.table.log)+1, s.someTime()
-	s.table.history[id] = append(s.table.history[id], r)
-	s.commit(commit{touched: []string{id}}, s.hidden())
+func (s *scenario) touch() { s.retime(s.someID(), s.someTime(), s.hidden()) }
+
+// retime changes only a row's updated_at.
+func (w *world) retime(id, updatedAt string, hiddenFor time.Duration) {
+	r := w.table.latest(id)
+	r.since, r.updatedAt = len(w.table.log)+1, updatedAt
+	w.table.history[id] = append(w.table.history[id], r)
+	w.commit(commit{touched: []string{id}}, hiddenFor)
 }
 
 func (s *scenario) cascade() {
@@ -356,127 +322,11 @@ func (s *scenario) scramble() {
 	}
 }
 
-func (s *scenario) mendRows() {
+func (s *scenario) fixRows() {
 	for _, id := range s.table.ids() {
 		if r := s.table.latest(id); r.Flaw != sound {
 			r.Flaw = sound
 			s.put(id, r, 0)
 		}
 	}
-}
-
-func (s *scenario) alterTable() {
-	s.scramble()
-	s.commit(commit{}, 0)
-	s.table.visible = len(s.table.log)
-	s.table.shape++
-}
-
-func (s *scenario) alive() []*process {
-	return slices.DeleteFunc(slices.Clone(s.processes), func(p *process) bool { return p.stopping })
-}
-
-func (s *scenario) victim() *process {
-	s.upset = true
-	alive := s.alive()
-	return alive[s.dice.IntN(len(alive))]
-}
-
-func (s *scenario) replace(end func(*process)) {
-	victim := s.victim()
-	s.note("%s ends", victim.name)
-	end(victim)
-	s.start()
-}
-
-func (s *scenario) switchTransport() {
-	s.upset, s.useKafka = true, !s.useKafka
-	for _, p := range s.alive() {
-		p.kill()
-		s.start()
-	}
-}
-
-func (s *scenario) someIndex() string {
-	names, roll := slices.Sorted(maps.Keys(s.cluster.indexes)), s.dice.Int()
-	if len(names) == 0 {
-		return ""
-	}
-	return names[roll%len(names)]
-}
-
-func (s *scenario) restoreLater(what string, restore func()) {
-	s.after(lease+s.within(lease), func() {
-		s.note("%s is restored", what)
-		s.damage++
-		restore()
-	})
-}
-
-func (s *scenario) backUpIndex() {
-	name := s.someIndex()
-	if s.cluster.indexes[name] == nil {
-		return
-	}
-	backup := *s.cluster.indexes[name]
-	backup.documents, backup.blocked = maps.Clone(backup.documents), false
-	s.restoreLater(name, func() {
-		s.cluster.identity++
-		backup.identity = s.cluster.identity
-		s.cluster.indexes[name] = &backup
-	})
-}
-
-// blockIndex also starts a rebuild, so that there is another generation to go on.
-func (s *scenario) blockIndex() {
-	if len(s.cluster.indexes) < 2 {
-		s.rebuild()
-	} else if in := s.cluster.indexes[s.someIndex()]; !in.blocked {
-		in.blocked, s.upset = true, true
-		s.after(s.within(2*lease), func() { in.blocked = false })
-	}
-}
-
-// raiseVersion is another tool writing a document with a version of its own.
-func (s *scenario) raiseVersion() {
-	id := s.someID()
-	if in := s.cluster.indexes[s.someIndex()]; in != nil && in.documents[id].body != nil {
-		d := in.documents[id]
-		d.version = max(d.version, watermark.NextEpoch(0, time.Now().Add(time.Hour)).First()+1)
-		in.documents[id] = d
-	}
-}
-
-func (s *scenario) rebuild() {
-	s.askJob(model.Request{Kind: model.JobRebuild, Definition: new(definition()), Force: s.dice.IntN(2) == 0})
-}
-
-func (s *scenario) askJob(request model.Request) {
-	request.Action, request.Alias = model.AskJob, alias
-	s.askers.Go(func() {
-		id, err := s.client.node.Ask(s.ctx, request)
-		s.locked(func() { s.note("%s is job %q: %v", request.Kind, id, err) })
-	})
-}
-
-func (s *scenario) control(action model.Action) {
-	id := strconv.Itoa(s.store.state.LastJob + 1 - s.dice.IntN(3))
-	s.askers.Go(func() {
-		err := s.client.node.Control(s.ctx, action, id)
-		s.locked(func() { s.note("%s job %s: %v", action, id, err) })
-	})
-}
-
-// verify promises no false alarm only while a leader serves a complete index.
-func (s *scenario) verify() {
-	led := s.store.state.Lease.Owner != ""
-	s.askers.Go(func() {
-		report, err := s.client.node.Verify(s.ctx, alias, func(model.Job) {})
-		s.locked(func() {
-			s.note("verify finds %d differences: %v", report.Differences(), err)
-			if err == nil && led && !s.upset && !s.abandoned && s.damage == 0 && s.tuning.MaxFailures > rowCount {
-				s.checkNoAlarm(report)
-			}
-		})
-	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -18,7 +19,9 @@ import (
 
 const (
 	alias = "items"
-	lease = 3 * time.Second
+	// secondAlias is another index of the same table.
+	secondAlias = "offers"
+	lease       = 3 * time.Second
 )
 
 type server int
@@ -46,10 +49,13 @@ type world struct {
 	trace   []string
 	verbose bool
 
-	tuning    model.Tuning
-	useKafka  bool
-	flakiness float64
-	downUntil [serverCount]time.Time
+	definitions map[string]model.Definition
+	tuning      model.Tuning
+	useKafka    bool
+	flakiness   float64
+	downUntil   [serverCount]time.Time
+	// stalledUntil is when each kind of query, of each followed generation, is answered again.
+	stalledUntil map[stall]time.Time
 	// holds run before the next call of their name, to force an order.
 	holds map[string]func()
 
@@ -61,21 +67,22 @@ type world struct {
 	processes []*process
 	// damage counts the times that data was destroyed behind the pipeline's back.
 	damage int
-	// vouched is the last commit that a wait has called searchable.
-	vouched int
+	// promised is the last commit that a wait has called searchable in each alias.
+	promised map[string]int
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
 		t: t, began: time.Now(), noise: rand.New(rand.NewPCG(seed, 1)), changed: make(chan struct{}),
-		holds: map[string]func(){},
+		holds: map[string]func(){}, stalledUntil: map[stall]time.Time{}, promised: map[string]int{},
+		definitions: map[string]model.Definition{alias: definition()},
 		tuning: model.Tuning{
 			Lease: lease, Lanes: 2, PageSize: 5, MaxJobBacklog: 10, MaxFailures: 1000,
 			Windows:      watermark.Windows{Overlap: time.Second, Margin: 2 * time.Second},
 			KeepPrevious: time.Hour, StallAfter: 30 * time.Second, ExpireEvery: time.Minute,
 		},
-		table:   table{history: map[string][]row{}, byTime: true},
-		cluster: cluster{indexes: map[string]*index{}},
+		table:   table{history: map[string][]row{}, byTime: true, servers: []string{""}, shardShapes: map[string]int{}, away: map[string]bool{}},
+		cluster: cluster{indexes: map[string]*index{}, aliased: map[string]string{}},
 		store:   store{failures: map[documentKey]model.Failure{}, everListed: map[documentKey]bool{}},
 		topic:   topic{partitions: make([]partition, 2)},
 	}
@@ -178,7 +185,7 @@ func (w *world) connect(name string, otherAliases ...string) *process {
 
 func (p *process) options() pipeline.Options {
 	options := pipeline.Options{
-		Name: "simulated", Indexes: map[string]model.Definition{alias: definition()}, Tuning: p.tuning,
+		Name: "simulated", Indexes: maps.Clone(p.definitions), Tuning: p.tuning,
 		Database: database{p}, Cluster: clusterClient{p}, Store: storeClient{p}, Log: slog.New(slog.DiscardHandler),
 	}
 	if p.useKafka {
