@@ -142,7 +142,7 @@ func (n *Node) Owned(ctx context.Context, also ...string) (owned map[string][]st
 }
 
 // Foreign returns the indexes that answer to the name of a configured index, and that this pipeline did not create.
-func (n *Node) Foreign(ctx context.Context, alias string) (foreign []string, _ error) {
+func (n *Node) Foreign(ctx context.Context, alias string) (foreign []model.IndexInfo, _ error) {
 	s, err := n.state(ctx)
 	if err != nil {
 		return nil, err
@@ -151,7 +151,7 @@ func (n *Node) Foreign(ctx context.Context, alias string) (foreign []string, _ e
 	owned := s.Owned(alias, indexes)
 	for _, index := range indexes {
 		if (index.Name == alias || index.HasAlias) && !slices.Contains(owned, index.Name) {
-			foreign = append(foreign, index.Name)
+			foreign = append(foreign, index)
 		}
 	}
 	return foreign, err

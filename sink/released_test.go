@@ -143,6 +143,21 @@ func TestReleasedGenerationsOpenWhole(t *testing.T) {
 	})
 }
 
+func TestReleasedAdoptionStillReplacesItsIndex(t *testing.T) {
+	r := newRig(t)
+	must(t, r.Store.Prepare(r.ctx))
+	for format, want := range map[int]string{2: model.AnyIndex, 3: ""} {
+		path := "/" + r.pipeline.StateIndex() + "/_doc/"
+		r.http("PUT", path+"state", fmt.Sprintf(`{"format":%d,"value":{"jobs":[{"adopt":true}]}}`, format))
+		r.http("PUT", path+"inbox", fmt.Sprintf(`{"format":%d,"value":{"requests":[{"adopt":true}]}}`, format))
+		state, _, err := r.Store.State().Load(r.ctx)
+		must(t, err)
+		inbox, _, err := r.Store.Inbox().Load(r.ctx)
+		must(t, err)
+		equal(t, []string{state.Jobs[0].DeletesIndex, inbox.Requests[0].DeletesIndex}, []string{want, want})
+	}
+}
+
 func TestEverythingIsWrittenInTheNewestFormat(t *testing.T) {
 	r := newRig(t)
 	g := r.generation(1, "", "")

@@ -70,18 +70,20 @@ func (a *app) rebuild(ctx context.Context, indexes []string, request model.Reque
 	return errors.Join(remaining...)
 }
 
-// reviewAdoptions shows what each adoption replaces, before the first begins.
+// reviewAdoptions shows what each adoption replaces, before the first begins. It names in each
+// request the index that is to be deleted, so that the answer covers no index that takes the name later.
 func (a *app) reviewAdoptions(ctx context.Context, requests []model.Request, yes bool) error {
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL, tidemark.Kafka); err != nil {
 		return err
 	}
 	var deleted []string
-	for _, request := range requests {
+	for i, request := range requests {
 		foreign, err := a.pipeline.Node().Foreign(ctx, request.Alias)
 		if err != nil {
 			return err
 		}
-		for _, other := range foreign {
+		for _, index := range foreign {
+			other := index.Name
 			report, err := a.compareAgainst(ctx, request.Alias, other)
 			if mistake, ok := errors.AsType[*model.ConfigError](err); ok && mistake.Key == model.AgainstKey {
 				fmt.Fprintf(a.stdout, "%s cannot be compared: %s\n", other, mistake.Problem)
@@ -91,6 +93,7 @@ func (a *app) reviewAdoptions(ctx context.Context, requests []model.Request, yes
 				return err
 			}
 			if other == request.Alias {
+				requests[i].DeletesIndex = index.Identity
 				deleted = append(deleted, other)
 				fmt.Fprintln(a.stdout, "to delete at the swap: index "+other)
 			}

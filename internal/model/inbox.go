@@ -61,6 +61,8 @@ type Request struct {
 	Span       *Span       `json:"span,omitempty"`
 	Force      bool        `json:"force,omitempty"`
 	Adopt      bool        `json:"adopt,omitempty"`
+	// DeletesIndex goes with Adopt: see Job.
+	DeletesIndex string `json:"deletes_index,omitempty"`
 
 	Cause      string          `json:"cause,omitempty"`
 	Above      watermark.Epoch `json:"above,omitempty"`

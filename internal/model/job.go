@@ -87,7 +87,12 @@ type Job struct {
 	From  *Position `json:"from,omitempty"`
 	Force bool      `json:"force,omitempty"`
 	Adopt bool      `json:"adopt,omitempty"`
+	// DeletesIndex is the Identity of the index that has the alias's name, and that the user agreed to delete.
+	DeletesIndex string `json:"deletes_index,omitempty"`
 }
+
+// AnyIndex is the DeletesIndex of an adoption that an earlier release began, which stored no identity.
+const AnyIndex = "*"
 
 // JobProgress is confirmed progress: all before its cursors is acknowledged.
 type JobProgress struct {

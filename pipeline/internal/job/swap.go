@@ -39,7 +39,11 @@ func (w *worker) swap(ctx context.Context, check func() error) error {
 		if err := holder.Save(ctx); err != nil { // a deposed leader must not move it
 			return err
 		}
-		return w.env.Cluster.PointAlias(ctx, g, w.job.Adopt)
+		replace, err := w.replacesIndex(ctx)
+		if err != nil {
+			return err
+		}
+		return w.env.Cluster.PointAlias(ctx, g, replace)
 	})
 	if err != nil {
 		return err
@@ -47,4 +51,23 @@ func (w *worker) swap(ctx context.Context, check func() error) error {
 	holder.With(func(s *state.State) { s.Promote(index) })
 	w.env.Log.Info("alias moved", "alias", g.Alias, "index", index)
 	return nil
+}
+
+// replacesIndex reports whether an index has the alias's name, and is the one that the user agreed to delete.
+func (w *worker) replacesIndex(ctx context.Context) (bool, error) {
+	if !w.job.Adopt {
+		return false, nil
+	}
+	indexes, err := w.env.Cluster.Describe(ctx, w.job.Alias)
+	for _, index := range indexes {
+		if index.Name != w.job.Alias {
+			continue
+		}
+		if w.job.DeletesIndex != index.Identity && w.job.DeletesIndex != model.AnyIndex {
+			return false, model.Mistake("indexes."+index.Name, "index %q was created or restored after this adoption was asked for, so it was not deleted", index.Name).
+				Fix("stop whatever writes to it, then run `tidemark rebuild %s --adopt` again", index.Name)
+		}
+		return true, nil
+	}
+	return false, err
 }

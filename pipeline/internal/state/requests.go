@@ -9,7 +9,7 @@ import (
 )
 
 func requested(r model.Request) model.Job {
-	return model.Job{Kind: r.Kind, Request: r.ID, Cause: "asked for", Span: r.Span, Force: r.Force, Adopt: r.Adopt}
+	return model.Job{Kind: r.Kind, Request: r.ID, Cause: "asked for", Span: r.Span, Force: r.Force, Adopt: r.Adopt, DeletesIndex: r.DeletesIndex}
 }
 
 // StartOnLive adds the requested job for the alias's live generation, and returns its id.

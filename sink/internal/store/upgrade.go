@@ -8,19 +8,28 @@ import (
 	"github.com/tidemark/tidemark/sink/internal/format"
 )
 
-// This file has every branch for a state index of version 1 or 2.
+// This file has every branch for a state index of format 1 or 2.
 
 func (s *Store) upgradeState(state *model.State, version int) {
-	s.assignmentsAreOld.Store(version <= format.LastExpandedFormat && state.Checkpoint.Servers != nil)
+	old := version <= format.LastExpandedFormat
+	s.assignmentsAreOld.Store(old && state.Checkpoint.Servers != nil)
 	for i, g := range state.Generations {
 		state.Generations[i].Definition = s.pipeline.UpgradeDefinition(g.Alias, g.Definition, version)
+	}
+	for i, job := range state.Jobs {
+		if old && job.Adopt {
+			state.Jobs[i].DeletesIndex = model.AnyIndex
+		}
 	}
 }
 
 func (s *Store) upgradeInbox(inbox *model.Inbox, version int) {
-	for _, request := range inbox.Requests {
+	for i, request := range inbox.Requests {
 		if request.Definition != nil {
 			*request.Definition = s.pipeline.UpgradeDefinition(request.Alias, *request.Definition, version)
+		}
+		if version <= format.LastExpandedFormat && request.Adopt {
+			inbox.Requests[i].DeletesIndex = model.AnyIndex
 		}
 	}
 }
