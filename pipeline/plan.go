@@ -129,9 +129,9 @@ func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, boun
 
 // planByCluster adds what the index itself shows: a mapping that the columns have outgrown, and changes made by hand.
 func (n *Node) planByCluster(ctx context.Context, plan IndexPlan, live Generation, bound Plan) (IndexPlan, error) {
-	reason, err := n.options.Cluster.RebuildReason(ctx, live, bound.Fields())
-	if err != nil || reason != "" {
-		return rebuilding(plan, reason, bound), err
+	fit, err := n.options.Cluster.Fit(ctx, live, bound.Fields())
+	if err != nil || fit.RebuildReason != "" {
+		return rebuilding(plan, fit.RebuildReason, bound), err
 	}
 	unmet, err := n.options.Cluster.Unmet(ctx, live, n.options.Indexes[plan.Index])
 	if err != nil {

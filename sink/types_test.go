@@ -16,9 +16,9 @@ func (r *rig) hits(index, query string) int {
 
 func (r *rig) rebuildReason(g model.Generation, fields ...model.Field) string {
 	r.t.Helper()
-	reason, err := r.Cluster.RebuildReason(r.ctx, g, fields)
+	fit, err := r.Cluster.Fit(r.ctx, g, fields)
 	must(r.t, err)
-	return reason
+	return fit.RebuildReason
 }
 
 func TestKeysFromDataNeverGrowTheMapping(t *testing.T) {
@@ -51,6 +51,29 @@ func TestKeysFromDataNeverGrowTheMapping(t *testing.T) {
 	equal(t, r.hits(g.Index(), `{"term":{"off.colour":"red"}}`), 0)
 	equal(t, r.rebuildReason(g, fields...), "")
 	contains(t, r.rebuildReason(g, field("meta", model.FieldInteger)), "field meta", "now needs long")
+}
+
+// An ENUM or a TIME is mapped as keyword, which also stands in for unsigned_long on an engine that lacks it.
+func TestKeywordIsOutgrownByUnsignedNumbersIfTheEngineHasTheirType(t *testing.T) {
+	r := newRig(t)
+	g := r.generation(1, `{"number_of_shards": 2}`, "")
+	must(t, r.Cluster.Create(r.ctx, g, []model.Field{field("was_enum", model.FieldKeyword), field("big", model.FieldUnsigned)}))
+	actual, err := r.engine.ActualMapping(r.ctx, g.Index())
+	must(t, err)
+	want := ""
+	if actual.Properties["big"].Kind() == mapping.UnsignedLong {
+		want = "field was_enum is mapped as keyword but now needs unsigned_long"
+	}
+	fit, err := r.Cluster.Fit(r.ctx, g, []model.Field{field("was_enum", model.FieldUnsigned), field("big", model.FieldUnsigned)})
+	must(t, err)
+	equal(t, fit, model.Fit{RebuildReason: want, Outgrown: want})
+
+	// This holds on an engine that lacks unsigned_long too.
+	for kind, want := range map[string]bool{"long": true, "no_such_type": false} {
+		has, err := r.engine.HasType(r.ctx, g.Index(), kind)
+		must(t, err)
+		equal(t, has, want)
+	}
 }
 
 func TestVectorsTakeTheEnginesType(t *testing.T) {

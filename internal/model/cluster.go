@@ -74,10 +74,8 @@ type IndexInspector interface {
 	Describe(ctx context.Context, alias string) ([]IndexInfo, error)
 	// Blocks gives the cause for each of the indexes that is blocked, closed or red.
 	Blocks(ctx context.Context, indexes []string) (map[string]Block, error)
-	// RebuildReason says why the generation's mapping does not fit the fields, or returns "".
-	RebuildReason(ctx context.Context, g Generation, fields []Field) (string, error)
-	// Outgrown describes the fields whose values the generation's mapping cannot hold, or returns "".
-	Outgrown(ctx context.Context, g Generation, fields []Field) (string, error)
+	// Fit compares the generation's mapping with the one that the fields would get now.
+	Fit(ctx context.Context, g Generation, fields []Field) (Fit, error)
 	// Unmet returns the dynamic settings and the aliases of next that the generation's index lacks.
 	Unmet(ctx context.Context, g Generation, next Definition) ([]KeyChange, error)
 	// Resolve returns the one index that has the name or the alias. It returns a
@@ -85,6 +83,14 @@ type IndexInspector interface {
 	Resolve(ctx context.Context, name string) (string, error)
 	// PipelinesOf returns the ingest pipelines that the definition names, in order.
 	PipelinesOf(alias string, definition Definition) ([]string, error)
+}
+
+// Fit is what is wrong with a generation's mapping. The zero value means nothing.
+type Fit struct {
+	// RebuildReason is all that only a rebuild can fix.
+	RebuildReason string
+	// Outgrown is the part of it that makes searches wrong: the fields whose values the mapping cannot hold.
+	Outgrown string
 }
 
 // FetchOptions says how much of the documents to read.

@@ -13,27 +13,21 @@ func (m *Manager) maintain(ctx context.Context, g model.Generation, plan model.P
 	if err := m.correctSettings(ctx, g); err != nil {
 		return err
 	}
-	reason, err := m.Cluster.RebuildReason(ctx, g, plan.Fields())
+	fit, err := m.Cluster.Fit(ctx, g, plan.Fields())
 	if err != nil {
 		return err
 	}
-	outgrown := ""
-	if reason != "" {
-		if outgrown, err = m.Cluster.Outgrown(ctx, g, plan.Fields()); err != nil {
-			return err
-		}
-	}
 	m.Lease.With(func(s *state.State) {
-		s.NoteRebuildReason(g.Index(), reason)
-		s.NoteOutgrown(g.Index(), outgrown)
+		s.NoteRebuildReason(g.Index(), fit.RebuildReason)
+		s.NoteOutgrown(g.Index(), fit.Outgrown)
 	})
 	if g.Role != model.Live {
 		return nil
 	}
-	if reason != "" && outgrown == "" {
+	if fit.RebuildReason != "" && fit.Outgrown == "" {
 		m.Notices.Announce(ctx, slog.LevelWarn, model.Finding{
 			Severity: model.Warning, Subject: "indexes." + g.Alias,
-			Seen: "a rebuild is due: in " + g.Index() + ", " + reason, Fix: "run `tidemark rebuild " + g.Alias + "`",
+			Seen: "a rebuild is due: in " + g.Index() + ", " + fit.RebuildReason, Fix: "run `tidemark rebuild " + g.Alias + "`",
 		})
 	}
 	return m.Cluster.FixAliases(ctx, g)

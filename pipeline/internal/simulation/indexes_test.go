@@ -26,12 +26,8 @@ func (c clusterClient) Resolve(ctx context.Context, name string) (string, error)
 	return name, c.on(ctx, "Resolve", name, unchanged)
 }
 
-func (c clusterClient) RebuildReason(ctx context.Context, g model.Generation, _ []model.Field) (string, error) {
-	return "", c.on(ctx, "RebuildReason", g.Index(), unchanged)
-}
-
-func (c clusterClient) Outgrown(ctx context.Context, g model.Generation, _ []model.Field) (string, error) {
-	return "", c.on(ctx, "Outgrown", g.Index(), unchanged)
+func (c clusterClient) Fit(ctx context.Context, g model.Generation, _ []model.Field) (model.Fit, error) {
+	return model.Fit{}, c.on(ctx, "Fit", g.Index(), unchanged)
 }
 
 func (c clusterClient) Unmet(ctx context.Context, g model.Generation, _ model.Definition) ([]model.KeyChange, error) {

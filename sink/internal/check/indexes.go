@@ -90,14 +90,14 @@ func (c *Checker) checkGenerations(ctx context.Context, alias string, state *mod
 			continue
 		}
 		own, err := engine.FlatSettings(g.Definition.Settings)
-		reason := ""
+		var fit model.Fit
 		if err == nil && g.Role == model.Live {
-			reason, err = c.generations.RebuildReason(ctx, g, fields)
+			fit, err = c.generations.Fit(ctx, g, fields)
 		}
 		if err != nil {
 			findings = append(findings, c.findingOf(subject, err, ""))
-		} else if reason != "" {
-			findings = append(findings, model.NewFinding(model.Warning, subject, "a rebuild is due: in "+g.Index()+", "+reason, "run `tidemark rebuild "+alias+"`"))
+		} else if fit.RebuildReason != "" {
+			findings = append(findings, model.NewFinding(model.Warning, subject, "a rebuild is due: in "+g.Index()+", "+fit.RebuildReason, "run `tidemark rebuild "+alias+"`"))
 		}
 		findings = append(findings, checkHazards(subject, g.Index(), f.Outlines[g.Index()].Settings.Index.Hazards, own)...)
 		findings = append(findings, c.checkPolicy(ctx, subject, g.Index(), f.Outlines[g.Index()], own)...)

@@ -72,6 +72,19 @@ func (b Blueprint) dropRefusedSettings(reason string) (changed bool) {
 	return changed
 }
 
+// HasType reports whether the engine is known to have a field type. It sorts a search of the index as
+// that type, which takes no privilege but read. An index that cannot be searched leaves it unknown.
+func (c *Client) HasType(ctx context.Context, index, kind string) (bool, error) {
+	// The query must be one that may match, or the engine need not parse the sort.
+	search := fmt.Sprintf(`{"size":1,"_source":false,"query":{"ids":{"values":["0"]}},"sort":{"tidemark-unmapped":{"unmapped_type":%q}}}`, kind)
+	request := esapi.SearchRequest{Index: rest.InPath(index), Body: strings.NewReader(search), AllowPartialSearchResults: new(false)}
+	err := c.Call(ctx, request, &struct{}{})
+	if answer, ok := errors.AsType[*rest.StatusError](err); ok && answer.Cause != nil && answer.Status != http.StatusTooManyRequests {
+		return false, nil
+	}
+	return err == nil, rest.Wrap(err, "ask whether the engine has the type %s", kind)
+}
+
 // IsServerless reports whether the cluster says that it is Elastic Serverless.
 func (c *Client) IsServerless(ctx context.Context) (bool, error) {
 	if known := c.serverless.Load(); known != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -12,21 +13,24 @@ import (
 	"github.com/tidemark/tidemark/sink/internal/rest"
 )
 
-// RebuildReason says why a generation's mapping does not fit the fields, or
-// returns "". The engine cannot change a mapped field, so only a rebuild fixes it.
-func (m *Manager) RebuildReason(ctx context.Context, g model.Generation, fields []model.Field) (string, error) {
+// Fit implements model.IndexInspector. The engine cannot change a mapped field, so only a rebuild fixes what it finds.
+func (m *Manager) Fit(ctx context.Context, g model.Generation, fields []model.Field) (model.Fit, error) {
 	wanted, err := m.blueprint(g.Alias, g.Definition, fields, mapping.PreferredTypes)
 	if err != nil {
-		return "", err
+		return model.Fit{}, err
 	}
 	actual, err := m.engine.ActualMapping(ctx, g.Index())
 	if err != nil {
-		return "", err
+		return model.Fit{}, err
 	}
-	reasons := wanted.Mappings.Misfits(actual, "")
+	misfits, err := m.misfits(ctx, g.Index(), wanted.Mappings, actual)
+	if err != nil {
+		return model.Fit{}, err
+	}
+	reasons := slices.Clone(misfits)
 	paths, err := m.newlySearchable(ctx, g, fields, actual)
 	if err != nil {
-		return "", err
+		return model.Fit{}, err
 	}
 	if len(paths) > 0 {
 		reasons = append(reasons, "the JSON in "+strings.Join(paths, ", ")+" cannot be searched yet")
@@ -41,25 +45,29 @@ func (m *Manager) RebuildReason(ctx context.Context, g model.Generation, fields 
 	}
 	setting, err := m.engine.UnstoredSourceReason(ctx, g.Index())
 	if err != nil {
-		return "", err
+		return model.Fit{}, err
 	}
 	if setting != "" {
 		reasons = append(reasons, "_source is not stored as it was written, because of "+setting)
 	}
-	return rest.Shorten(strings.Join(reasons, ", and "), rest.MaxReasonBytes), nil
+	return model.Fit{RebuildReason: joinReasons(reasons), Outgrown: joinReasons(misfits)}, nil
 }
 
-// Outgrown describes the fields whose values a generation's mapping cannot hold, or returns "".
-func (m *Manager) Outgrown(ctx context.Context, g model.Generation, fields []model.Field) (string, error) {
-	wanted, err := m.blueprint(g.Alias, g.Definition, fields, mapping.PreferredTypes)
-	if err != nil {
-		return "", err
+func joinReasons(reasons []string) string {
+	return rest.Shorten(strings.Join(reasons, ", and "), rest.MaxReasonBytes)
+}
+
+// misfits lets keyword hold unsigned numbers only on an engine that has no better type, since it sorts them as text.
+func (m *Manager) misfits(ctx context.Context, index string, wanted, actual mapping.Mapping) ([]string, error) {
+	all, certain := wanted.Misfits(actual, "", true), wanted.Misfits(actual, "", false)
+	if len(all) == len(certain) {
+		return all, nil
 	}
-	actual, err := m.engine.ActualMapping(ctx, g.Index())
-	if err != nil {
-		return "", err
+	hasUnsigned, err := m.engine.HasType(ctx, index, mapping.UnsignedLong)
+	if hasUnsigned {
+		return all, nil
 	}
-	return rest.Shorten(strings.Join(wanted.Mappings.Misfits(actual, ""), ", and "), rest.MaxReasonBytes), nil
+	return certain, err
 }
 
 // newlySearchable returns the fields of JSON that a generation only stores, and that a rebuild would map.

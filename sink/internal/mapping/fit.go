@@ -8,14 +8,16 @@ import (
 )
 
 // Misfits describes the fields of m that actual maps as a type that cannot hold them.
-func (m Mapping) Misfits(actual Mapping, path string) (misfits []string) {
+// hasUnsigned says whether the engine has unsigned_long, for which keyword otherwise stands in.
+func (m Mapping) Misfits(actual Mapping, path string, hasUnsigned bool) (misfits []string) {
 	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
 		wanted := m.Properties[name]
 		switch known, ok := actual.Child(name); {
 		case !ok || wanted.Kind() == "":
 		case known.Disabled() && wanted.ofJSON: // it holds them as it always has: see newlySearchable
 		case wanted.holdsFields() && known.holdsFields():
-			misfits = append(misfits, wanted.Misfits(known, path+name+".")...)
+			misfits = append(misfits, wanted.Misfits(known, path+name+".", hasUnsigned)...)
+		case known.Kind() == "keyword" && wanted.Kind() == UnsignedLong && !hasUnsigned:
 		case !known.holds(wanted):
 			misfits = append(misfits, fmt.Sprintf("field %s is mapped as %s but now needs %s", path+name, known.typeName(), wanted.typeName()))
 		case known.Dimensions() > 0 && wanted.Dimensions() > 0 && known.Dimensions() != wanted.Dimensions():
@@ -37,8 +39,8 @@ func (m Mapping) holds(wanted Mapping) bool {
 	case "text":
 		return wanted.Kind() == "keyword"
 	case "keyword":
-		// It stands in for unsigned_long on some engines. Only short text has a subfield.
-		return wanted.Kind() == UnsignedLong || wanted.Kind() == "text" && len(wanted.Subfields) > 0
+		// Only short text has a subfield.
+		return wanted.Kind() == "text" && len(wanted.Subfields) > 0
 	}
 	return false
 }
