@@ -42,7 +42,7 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	}
 	options := pipeline.Options{
 		Name: c.Name, Indexes: c.Indexes, Tuning: c.Tuning,
-		Database: p.database, Cluster: p.cluster, Store: p.cluster, Log: log,
+		Database: p.database, Cluster: p.cluster.Cluster, Store: p.cluster.Store, Log: log,
 	}
 	if c.Kafka != nil {
 		if p.transport, err = newTransport(c.Kafka, log); err != nil {

@@ -58,8 +58,8 @@ type Options struct {
 
 // Client is a pipeline's three uses of the cluster, which share their connections.
 type Client struct {
-	Cluster
-	*store.Store
+	Cluster Cluster
+	Store   *store.Store
 	Checker *check.Checker
 	engine  *engine.Client
 }

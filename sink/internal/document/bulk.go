@@ -32,7 +32,7 @@ const (
 
 var BulkFilter = []string{"items.*.status", "items.*.error", "items.*.result", "items.*._id", "items.*._index"}
 
-// Write implements model.Cluster. After an error some events may have been
+// Write implements model.DocumentWriter. After an error some events may have been
 // written; sending them again does no harm.
 func (c *Client) Write(ctx context.Context, events []model.Event) ([]model.Rejection, error) {
 	return c.Bulk(ctx, esapi.BulkRequest{}, events)
@@ -187,12 +187,12 @@ func appendLine(out, document []byte) []byte {
 
 type BulkReply struct {
 	Items []struct {
-		Index  itemResult `json:"index"`
-		Delete itemResult `json:"delete"`
+		Index  ItemResult `json:"index"`
+		Delete ItemResult `json:"delete"`
 	} `json:"items"`
 }
 
-type itemResult struct {
+type ItemResult struct {
 	Status int         `json:"status"`
 	Error  *rest.Cause `json:"error"`
 	Result string      `json:"result"`
@@ -224,7 +224,7 @@ func (b *bulk) judge(answer []byte, reply *BulkReply, items []int) error {
 		switch {
 		case result.Status == 0:
 			return fmt.Errorf("the cluster's answer has no status for write %d of %d", n+1, len(items))
-		case result.Result == Dropped:
+		case result.Result == ResultDropped:
 			b.rejections = append(b.rejections, model.Rejection{Item: i, Verdict: model.Refused, Dropped: true, Reason: "an ingest pipeline dropped the document"})
 		case diverted != "":
 			b.rejections = append(b.rejections, model.Rejection{Item: i, Verdict: model.Refused, Reason: diverted})
@@ -240,11 +240,11 @@ func (b *bulk) judge(answer []byte, reply *BulkReply, items []int) error {
 }
 
 // Succeeded tells a missing document from a missing index by the error: both are 404.
-func (r itemResult) Succeeded(deleting bool) bool {
+func (r ItemResult) Succeeded(deleting bool) bool {
 	return r.Error == nil && (r.Status == http.StatusOK || r.Status == http.StatusCreated || deleting && r.Status == http.StatusNotFound)
 }
 
-func (r itemResult) Rejection(item int) model.Rejection {
+func (r ItemResult) Rejection(item int) model.Rejection {
 	rejection := model.Rejection{Item: item, Verdict: model.TryAgain, Reason: rest.Shorten(r.Error.String(), rest.MaxReasonBytes)}
 	switch {
 	case r.Error == nil:

@@ -2,13 +2,16 @@
 package document
 
 import (
+	"sync"
+
 	"github.com/tidemark/tidemark/sink/internal/engine"
 )
 
 // Client implements model.DocumentWriter and model.DocumentReader.
 type Client struct {
-	engine   *engine.Client
-	routings routingCache
+	engine *engine.Client
+	// routings has a *knownRoutings for each index.
+	routings sync.Map
 }
 
 // New returns a client that sends its requests through e.

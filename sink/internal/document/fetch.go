@@ -29,11 +29,9 @@ type Doc struct {
 	Routing  string            `json:"_routing"`
 }
 
-// GetOptions says how much of the documents to read.
+// GetOptions says how much of the documents to read, and on which shards.
 type GetOptions struct {
-	withoutSource bool
-	// maxBytes bounds the answer; zero is no limit.
-	maxBytes int64
+	model.FetchOptions
 	// routings has one for each id, or is nil.
 	routings []string
 }
@@ -60,7 +58,7 @@ func newMgetBody(ids, routings []string) mgetBody {
 	return mgetBody{Docs: docs}
 }
 
-// Fetch implements model.Cluster.
+// Fetch implements model.DocumentReader.
 func (c *Client) Fetch(ctx context.Context, index string, ids []string, options model.FetchOptions) ([]model.Stored, error) {
 	possible := make([]string, 0, len(ids))
 	for _, id := range ids {
@@ -68,7 +66,7 @@ func (c *Client) Fetch(ctx context.Context, index string, ids []string, options 
 			possible = append(possible, id)
 		}
 	}
-	documents, err := c.Get(ctx, index, possible, GetOptions{withoutSource: options.WithoutBodies, maxBytes: options.MaxBytes})
+	documents, err := c.Get(ctx, index, possible, GetOptions{FetchOptions: options})
 	if err != nil {
 		return nil, rest.Wrap(err, "read from %s", index)
 	}
@@ -96,14 +94,14 @@ func (c *Client) Get(ctx context.Context, index string, ids []string, options Ge
 	}
 	// No filter_path: the engine would parse each _source and round its numbers.
 	request := esapi.MgetRequest{Index: url.PathEscape(index), Body: body, Realtime: new(true)}
-	if options.withoutSource {
+	if options.WithoutBodies {
 		request.Source = []string{"false"}
 		if options.routings != nil { // or some engines read no stored field at all
 			request.StoredFields = []string{"_routing"}
 		}
 	}
 	var answer bytes.Buffer
-	if err := c.engine.Exchange(ctx, request, &answer, options.maxBytes); err != nil {
+	if err := c.engine.Exchange(ctx, request, &answer, options.MaxBytes); err != nil {
 		return nil, err
 	}
 	var reply struct{ Docs []Doc }
@@ -115,13 +113,13 @@ func (c *Client) Get(ctx context.Context, index string, ids []string, options Ge
 	}
 	for i, d := range reply.Docs {
 		switch {
-		case d.Error.Is(rest.IndexNotFound):
+		case d.Error.HasType(rest.IndexNotFound):
 			return nil, &rest.StatusError{Status: http.StatusNotFound, Cause: d.Error, Text: d.Error.String()}
 		case d.Error != nil:
 			return nil, fmt.Errorf("document %q: %s", ids[i], d.Error)
 		case d.ID != ids[i] || d.Found == nil:
 			return nil, fmt.Errorf("the cluster's answer does not say whether document %q exists", ids[i])
-		case options.withoutSource:
+		case options.WithoutBodies:
 			reply.Docs[i].Source = json.RawMessage("{}")
 		case *d.Found && len(d.Source) == 0:
 			return nil, fmt.Errorf("document %q has no _source; an index template disabled it, which a rebuild overrides", ids[i])

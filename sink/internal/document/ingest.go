@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// Dropped is the result of a write that a pipeline discards.
-	Dropped = "noop"
+	// ResultDropped is the result of a write that a pipeline discards.
+	ResultDropped = "noop"
 
 	PipelineGrant = "grant the cluster privilege read_pipeline"
 	keepAddress   = "Tidemark finds a document by its index and id, so remove that processor"
@@ -55,7 +55,7 @@ func (c *Client) Storage(ctx context.Context, index string) (model.Storage, erro
 	if source := actual.Parameters["_source"]; source != nil {
 		err = c.engine.Decode(source, &trimmed)
 	}
-	vectors := actual.PathsOf("", mapping.DenseVector, mapping.KnnVector, "sparse_vector", "rank_vectors")
+	vectors := actual.PathsOf("", mapping.DenseVector, mapping.KNNVector, "sparse_vector", "rank_vectors")
 	return model.Storage{Pipelines: engine.PipelinesIn(settings), Includes: trimmed.Includes, Excludes: trimmed.Excludes, Vectors: vectors}, err
 }
 

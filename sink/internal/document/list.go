@@ -23,7 +23,7 @@ const (
 // mostShards is the engine's limit for one index.
 const mostShards = 1024
 
-// List implements model.Cluster. A page may be short or empty before the end.
+// List implements model.DocumentReader. A page may be short or empty before the end.
 //
 // It walks each shard down its sequence numbers, which every copy of the shard
 // shares, so the cursor needs nothing kept open and outlives any restart.

@@ -21,29 +21,12 @@ const (
 	triesPerShard = 40
 )
 
-// routingCache has the result of ShardRoutings for each index, which holds as long as its UUID.
-type routingCache struct {
-	mu      sync.Mutex
-	byIndex map[string]*knownRoutings
-}
-
+// knownRoutings is the result of ShardRoutings for one index, which holds as long as its UUID.
 type knownRoutings struct {
 	// mu makes the lanes share one search.
 	mu       sync.Mutex
 	uuid     string
 	routings []string
-}
-
-func (r *routingCache) of(index string) *knownRoutings {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.byIndex == nil {
-		r.byIndex = map[string]*knownRoutings{}
-	}
-	if r.byIndex[index] == nil {
-		r.byIndex[index] = &knownRoutings{}
-	}
-	return r.byIndex[index]
 }
 
 // ShardRoutings returns routings that between them take any id to every shard of the index, once each.
@@ -56,7 +39,8 @@ func (c *Client) ShardRoutings(ctx context.Context, index string) ([]string, err
 	if shards == 0 || uuid == "" {
 		return nil, fmt.Errorf("the cluster does not say how many shards %s has, or its UUID", index)
 	}
-	known := c.routings.of(index)
+	entry, _ := c.routings.LoadOrStore(index, &knownRoutings{})
+	known := entry.(*knownRoutings)
 	known.mu.Lock()
 	defer known.mu.Unlock()
 	if known.uuid != uuid {
@@ -114,7 +98,7 @@ func (c *Client) Copies(ctx context.Context, index string, ids, routings []strin
 	}
 	copies, size, each := make([][]model.Copy, len(ids)), int64(0), len(routings)
 	for chunk := range slices.Chunk(places, max(1, maxGets/max(1, each))) {
-		options := GetOptions{withoutSource: search.WithoutBodies, maxBytes: search.MaxBytes}
+		options := GetOptions{FetchOptions: search}
 		var asked []string
 		for _, place := range chunk {
 			asked, options.routings = append(asked, slices.Repeat(ids[place:place+1], each)...), append(options.routings, routings...)

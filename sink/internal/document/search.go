@@ -102,7 +102,7 @@ func (c *Client) Search(ctx context.Context, index, preference string, search Se
 	return reply, reply.Shards.Complete()
 }
 
-// Count implements model.Cluster. An index that is missing has no documents.
+// Count implements model.DocumentReader. An index that is missing has no documents.
 func (c *Client) Count(ctx context.Context, index string) (int64, error) {
 	var reply struct {
 		Count  int64
@@ -121,7 +121,7 @@ func (c *Client) Count(ctx context.Context, index string) (int64, error) {
 	return reply.Count, rest.Wrap(err, "count %s", index)
 }
 
-// Refresh implements model.Cluster.
+// Refresh implements model.DocumentReader.
 func (c *Client) Refresh(ctx context.Context, indexes []string) error {
 	// One at a time: a joint answer would hide an index with no shard running.
 	for _, index := range indexes {

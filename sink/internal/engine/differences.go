@@ -22,6 +22,9 @@ import (
 	"github.com/tidemark/tidemark/sink/internal/rest"
 )
 
+// This file has what only some engines need: Elastic Serverless and other managed clusters, and
+// OpenSearch with its ISM policies and segment replication. Their field types are in mapping/types.go.
+
 var (
 	// Elastic Serverless names the settings that it keeps to itself.
 	unavailableSettings = regexp.MustCompile(`Settings \[([^\]]+)\] are not available when running in serverless mode`)

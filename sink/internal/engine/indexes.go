@@ -50,6 +50,7 @@ func (o Outline) Identity() string {
 	return o.Settings.Index.UUID
 }
 
+// Outlines returns the indexes that names or patterns lead to, closed and hidden ones too.
 func (c *Client) Outlines(ctx context.Context, patterns ...string) (map[string]Outline, error) {
 	var found map[string]Outline
 	err := c.Call(ctx, esapi.IndicesGetRequest{
@@ -95,7 +96,7 @@ func (c *Client) PutMapping(ctx context.Context, index string, m mapping.Mapping
 	return c.Change(ctx, esapi.IndicesPutMappingRequest{Index: rest.InPath(index), Body: body, Timeout: c.ServerWait()})
 }
 
-// DeleteIndex implements model.Cluster. An index that is missing counts as deleted.
+// DeleteIndex counts an index that is missing as deleted.
 func (c *Client) DeleteIndex(ctx context.Context, index string) error {
 	if problem := CharacterProblem(index); problem != "" {
 		return &model.FatalError{Err: fmt.Errorf("will not delete %q, which is not the name of one index: %s", index, problem)}

@@ -17,6 +17,7 @@ func NameProblem(name string) string {
 	return CharacterProblem(name)
 }
 
+// CharacterProblem is NameProblem without the limit on length.
 func CharacterProblem(name string) string {
 	switch {
 	case name == "":

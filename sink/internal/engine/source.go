@@ -19,7 +19,7 @@ const sourceMode = "index.mapping.source.mode"
 
 // vectorSettings has, for each type of vector, the setting that takes it out of _source.
 // Elasticsearch from 9.2 and OpenSearch from 3 turn it on by default, and earlier ones may not know it.
-var vectorSettings = map[string]string{mapping.DenseVector: "index.mapping.exclude_source_vectors", mapping.KnnVector: "index.knn.derived_source.enabled"}
+var vectorSettings = map[string]string{mapping.DenseVector: "index.mapping.exclude_source_vectors", mapping.KNNVector: "index.knn.derived_source.enabled"}
 
 // sourceSettings are those that choose what becomes of _source. They are fixed when an
 // index is created, and each is unknown to some engine, so one is sent only to override a template.
@@ -70,7 +70,7 @@ func (c *Client) refuseAlteredSource(ctx context.Context, key, index string, b B
 		return err
 	case setting != "" && len(UnstoredSource(b.Settings)) == 0:
 		mistake = unfitTemplate(key, "gives "+index+" "+setting+", under which _source is not stored as it was written")
-	case source != nil && b.Mappings.Parameters["_source"] == nil && Harms(source):
+	case source != nil && b.Mappings.Parameters["_source"] == nil && BlocksDocuments(source):
 		mistake = trimmedByTemplate(key, index)
 	default:
 		return nil
@@ -101,8 +101,8 @@ func (b Blueprint) storingSource(inherited rawjson.Object) Blueprint {
 	return b
 }
 
-// Harms reports whether a _source or a _routing keeps documents from being written or read back whole.
-func Harms(parameter []byte) bool {
+// BlocksDocuments reports whether a _source or a _routing keeps documents from being written or read back whole.
+func BlocksDocuments(parameter []byte) bool {
 	var p struct {
 		Enabled            *bool
 		Required           bool

@@ -26,7 +26,8 @@ func (p Pipeline) StateIndex() string { return statePrefix + p.Name }
 // mapping, or reach a stranger's index of that name.
 func (p Pipeline) StateAlias() string { return p.StateIndex() + "@write" }
 
-func NewerError(what string, format int) error {
+// TooNew is the error for data that a later release wrote.
+func TooNew(what string, format int) error {
 	return &model.FatalError{Err: fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade Tidemark", what, format, model.NewestFormat)}
 }
 

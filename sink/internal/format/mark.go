@@ -43,7 +43,7 @@ func (m Mark) AddTo(meta rawjson.Object) (_ json.RawMessage, err error) {
 // DecodeDefinition returns the definition as it was stored.
 func (m Mark) DecodeDefinition(index string) (definition model.Definition, _ error) {
 	if err := json.Unmarshal([]byte(m.Definition), &definition); err != nil {
-		return definition, DamagedError(index, err)
+		return definition, DamagedMark(index, err)
 	}
 	return definition, nil
 }
@@ -55,7 +55,7 @@ type markHead struct {
 }
 
 func headOf(meta rawjson.Object) (head markHead) {
-	if readable := json.Unmarshal(meta[MarkKey], &head) == nil; !readable || head.Format < 1 {
+	if err := json.Unmarshal(meta[MarkKey], &head); err != nil || head.Format < 1 {
 		return markHead{}
 	}
 	return head
@@ -80,16 +80,16 @@ func (p Pipeline) MarkOf(index string, meta rawjson.Object) (*Mark, error) {
 		return nil, nil
 	}
 	if head.Format > model.NewestFormat {
-		return nil, NewerError("index "+index, head.Format)
+		return nil, TooNew("index "+index, head.Format)
 	}
 	var m Mark
 	if err := json.Unmarshal(meta[MarkKey], &m); err != nil {
-		return nil, DamagedError(index, err)
+		return nil, DamagedMark(index, err)
 	}
 	return &m, nil
 }
 
-func DamagedError(index string, err error) error {
+func DamagedMark(index string, err error) error {
 	return &model.FatalError{Err: fmt.Errorf("_meta.%s of index %s is damaged; restore it, or delete the index to have it built again: %w", MarkKey, index, err)}
 }
 
@@ -106,7 +106,7 @@ func (p Pipeline) ReadMark(alias string, m *Mark, info *model.IndexInfo) error {
 		return nil
 	}
 	if err := json.Unmarshal([]byte(m.Databases), &info.Databases); err != nil {
-		return DamagedError(info.Name, err)
+		return DamagedMark(info.Name, err)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/tidemark/tidemark/sink/internal/rest"
 )
 
-// PointAlias implements model.Cluster. The definition's aliases, and the others
+// PointAlias implements model.IndexManager. The definition's aliases, and the others
 // of the generation that had the alias, move in the same request.
 func (m *Manager) PointAlias(ctx context.Context, g model.Generation, replace bool) error {
 	f, err := m.Family(ctx, g.Alias)
@@ -120,7 +120,7 @@ func (f Family) carryTo(next string, except engine.AliasSet) (actions []engine.A
 	carried := engine.AliasSet{}
 	if setAside := f.Marks[next].Aliases; setAside != "" {
 		if err := json.Unmarshal([]byte(setAside), &carried); err != nil {
-			return nil, format.DamagedError(next, err)
+			return nil, format.DamagedMark(next, err)
 		}
 	}
 	maps.Copy(carried, f.Outlines[next].Aliases)

@@ -151,7 +151,7 @@ func (m *Manager) amendAliases(ctx context.Context, g model.Generation, actual e
 	return rest.Wrap(err, "change the aliases of %s", g.Index())
 }
 
-// StoreDatabases implements model.Cluster.
+// StoreDatabases implements model.IndexManager.
 func (m *Manager) StoreDatabases(ctx context.Context, g model.Generation, record model.Databases) error {
 	index, mark, err := m.OwnIndex(ctx, g)
 	if err != nil {

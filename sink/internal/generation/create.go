@@ -13,7 +13,7 @@ import (
 	"github.com/tidemark/tidemark/sink/internal/rest"
 )
 
-// Create implements model.Cluster. It succeeds if the pipeline has already
+// Create implements model.IndexManager. It succeeds if the pipeline has already
 // created the index.
 func (m *Manager) Create(ctx context.Context, g model.Generation, fields []model.Field) error {
 	err := m.unroutable(ctx, g.Alias, g.Definition)
@@ -63,7 +63,7 @@ func (m *Manager) Create(ctx context.Context, g model.Generation, fields []model
 	return rest.Wrap(m.startLoading(ctx, g), "set %s up for loading", g.Index())
 }
 
-// AddFields implements model.Cluster. A field that is mapped keeps its type.
+// AddFields implements model.IndexManager. A field that is mapped keeps its type.
 func (m *Manager) AddFields(ctx context.Context, g model.Generation, fields []model.Field) error {
 	actual, err := m.engine.ActualMapping(ctx, g.Index())
 	if err != nil {

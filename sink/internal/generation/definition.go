@@ -47,8 +47,8 @@ func (m *Manager) blueprint(alias string, definition model.Definition, fields []
 		return engine.Blueprint{}, rest.Wrap(err, "encode the definition")
 	}
 	merged := mapping.Overlay(mapping.Derive(fields, types), user)
-	if settings[mapping.KnnSetting] == nil && len(merged.PathsOf("", mapping.KnnVector)) > 0 {
-		settings[mapping.KnnSetting] = rawjson.Quoted("true")
+	if settings[mapping.KNNSetting] == nil && len(merged.PathsOf("", mapping.KNNVector)) > 0 {
+		settings[mapping.KNNSetting] = rawjson.Quoted("true")
 	}
 	merged.Parameters["_meta"], err = format.Mark{Pipeline: m.pipeline.Name, Definition: string(stored)}.AddTo(meta)
 	return engine.Blueprint{Settings: settings, Mappings: merged, RoutesAll: RoutesAll(definition), UserSettings: userSettings}, err
@@ -123,7 +123,7 @@ func RoutesAll(definition model.Definition) bool {
 // routingProblem returns a ConfigError if the mapping would refuse documents for their lack of a routing.
 func routingProblem(b engine.Blueprint, alias string, definition model.Definition) error {
 	key := ConfigKey(alias, "routing")
-	if required := b.Mappings.Parameters["_routing"]; required != nil && engine.Harms(required) && !b.RoutesAll {
+	if required := b.Mappings.Parameters["_routing"]; required != nil && engine.BlocksDocuments(required) && !b.RoutesAll {
 		if len(definition.Sources) > 0 {
 			return model.Mistake(ConfigKey(alias, "sources"), "mappings has _routing.required, and a source has no routing").Fix("give each source a routing")
 		}

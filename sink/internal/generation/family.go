@@ -31,6 +31,7 @@ func (f Family) has(index, alias string) bool {
 	return has
 }
 
+// Family looks up the indexes of an alias, and tells which of them this pipeline created.
 func (m *Manager) Family(ctx context.Context, alias string) (Family, error) {
 	if problem := engine.NameProblem(alias); problem != "" {
 		return Family{}, model.Misconfigured("indexes."+alias, "this cannot name an index: %s", problem)
@@ -66,7 +67,7 @@ func IsGeneration(alias, index string) bool {
 	return err == nil && number > 0 && model.Generation{Alias: alias, Number: number}.Index() == index
 }
 
-// Describe implements model.Cluster.
+// Describe implements model.IndexInspector.
 func (m *Manager) Describe(ctx context.Context, alias string) ([]model.IndexInfo, error) {
 	f, err := m.Family(ctx, alias)
 	if err != nil {

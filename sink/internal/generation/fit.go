@@ -39,7 +39,7 @@ func (m *Manager) Fit(ctx context.Context, g model.Generation, fields []model.Fi
 		if parameter == "_routing" && wanted.RoutesAll {
 			continue
 		}
-		if inherited := actual.Parameters[parameter]; inherited != nil && wanted.Mappings.Parameters[parameter] == nil && engine.Harms(inherited) {
+		if inherited := actual.Parameters[parameter]; inherited != nil && wanted.Mappings.Parameters[parameter] == nil && engine.BlocksDocuments(inherited) {
 			reasons = append(reasons, fmt.Sprintf("an index template gave it %s: %s", parameter, inherited))
 		}
 	}

@@ -71,7 +71,7 @@ func (m *Manager) startLoading(ctx context.Context, g model.Generation) error {
 	return err
 }
 
-// FinishLoading implements model.Cluster. It fails, to be called again, for
+// FinishLoading implements model.IndexManager. It fails, to be called again, for
 // as long as replicas are being copied.
 func (m *Manager) FinishLoading(ctx context.Context, g model.Generation) error {
 	_, mark, err := m.OwnIndex(ctx, g)
@@ -81,7 +81,7 @@ func (m *Manager) FinishLoading(ctx context.Context, g model.Generation) error {
 	if mark.AfterLoading != "" {
 		var settings rawjson.Object
 		if err := json.Unmarshal([]byte(mark.AfterLoading), &settings); err != nil {
-			return format.DamagedError(g.Index(), err)
+			return format.DamagedMark(g.Index(), err)
 		}
 		if err := m.restoreSettings(ctx, g.Index(), settings); err != nil {
 			return rest.Wrap(err, "restore the settings of %s", g.Index())

@@ -34,7 +34,7 @@ func (m Mapping) holds(wanted Mapping) bool {
 		return true
 	case flatObject, Opaque().typeName():
 		return wanted.keyed
-	case KnnVector, PlainVector:
+	case KNNVector, PlainVector:
 		return wanted.Kind() == DenseVector
 	case "text":
 		return wanted.Kind() == "keyword"

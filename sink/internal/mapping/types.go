@@ -14,26 +14,27 @@ const (
 	flattened    = "flattened"
 	flatObject   = "flat_object"
 	DenseVector  = "dense_vector"
-	KnnVector    = "knn_vector"
+	KNNVector    = "knn_vector"
 	// PlainVector holds the numbers where there is no vector search.
 	PlainVector = "float"
-	// KnnSetting has OpenSearch build what a kNN query searches.
-	KnnSetting = "index.knn"
+	// KNNSetting has OpenSearch build what a kNN query searches.
+	KNNSetting = "index.knn"
 )
 
 // Types are the types to try on an engine. An empty keyed is unsearched JSON.
 type Types struct{ unsigned, keyed, vector string }
 
+// PreferredTypes are Elasticsearch's, which are tried first.
 var PreferredTypes = Types{UnsignedLong, flattened, DenseVector}
 
 // standIns gives the next best of each type. Only keyword also matches all 64 bits of an integer.
-var standIns = map[string]string{UnsignedLong: "keyword", flattened: flatObject, flatObject: "", DenseVector: KnnVector, KnnVector: PlainVector}
+var standIns = map[string]string{UnsignedLong: "keyword", flattened: flatObject, flatObject: "", DenseVector: KNNVector, KNNVector: PlainVector}
 
 // ReplaceLacking reports whether the engine's refusal is of one of the types, and takes its stand-in.
 func (t *Types) ReplaceLacking(refusal string) bool {
 	for _, kind := range []*string{&t.unsigned, &t.keyed, &t.vector} {
 		lacking := strings.Contains(refusal, "type ["+*kind+"] declared on field") ||
-			*kind == KnnVector && strings.Contains(refusal, "unknown setting ["+KnnSetting+"]")
+			*kind == KNNVector && strings.Contains(refusal, "unknown setting ["+KNNSetting+"]")
 		if next, exists := standIns[*kind]; exists && lacking {
 			*kind = next
 			return true
@@ -63,7 +64,7 @@ func keyedMapping(kind string) Mapping {
 }
 
 // dimensionsKeys names the parameter that holds the length of each type of vector.
-var dimensionsKeys = map[string]string{DenseVector: "dims", KnnVector: "dimension"}
+var dimensionsKeys = map[string]string{DenseVector: "dims", KNNVector: "dimension"}
 
 func vectorMapping(kind string, dimensions int) Mapping {
 	if key := dimensionsKeys[kind]; key != "" && dimensions > 0 {

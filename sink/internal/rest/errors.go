@@ -18,6 +18,7 @@ const (
 	VersionConflict = "version_conflict_engine_exception"
 )
 
+// MaxReasonBytes bounds a text from the engine that is stored or printed.
 const MaxReasonBytes = 2000
 
 var ErrUnacknowledged = errors.New("the cluster did not confirm the change")
@@ -32,7 +33,7 @@ type Cause struct {
 	} `json:"header"`
 }
 
-func (c *Cause) Is(errorType string) bool { return c != nil && c.Type == errorType }
+func (c *Cause) HasType(errorType string) bool { return c != nil && c.Type == errorType }
 
 // String gives the chain of causes, without those that only repeat another.
 func (c *Cause) String() string {
@@ -151,9 +152,10 @@ func HasStatus(err error, status int) bool {
 	return ok && e.Status == status
 }
 
+// HasCause reports whether err is an answer with that error type of the engine.
 func HasCause(err error, errorType string) bool {
 	e, ok := errors.AsType[*StatusError](err)
-	return ok && e.Cause.Is(errorType)
+	return ok && e.Cause.HasType(errorType)
 }
 
 // Refusal returns err if the engine will never accept the request, or else nil.
@@ -164,6 +166,7 @@ func Refusal(err error) *StatusError {
 	return nil
 }
 
+// Wrap puts the operation before err, and returns nil for nil.
 func Wrap(err error, format string, args ...any) error {
 	if err == nil {
 		return nil

@@ -30,7 +30,7 @@ type slot[T any] struct {
 	store *Store
 	id    string
 	// upgrade and beforeSave may be nil.
-	upgrade    func(value *T, format int)
+	upgrade    func(value *T, version int)
 	beforeSave func(ctx context.Context, value T) error
 }
 
@@ -74,7 +74,7 @@ func (r slot[T]) Save(ctx context.Context, value T, loaded model.Stamp) error {
 	}
 	err := put()
 	// A request is saved before any leader has prepared the index.
-	if rest.HasCause(err, rest.IndexNotFound) || document.MayBlamePipeline(err) || reply.Result == document.Dropped {
+	if rest.HasCause(err, rest.IndexNotFound) || document.MayBlamePipeline(err) || reply.Result == document.ResultDropped {
 		if err := s.Prepare(ctx); err != nil {
 			return err
 		}
@@ -133,7 +133,7 @@ func decodeRecord[T any](s *Store, id string, source json.RawMessage) (value rec
 	err = json.Unmarshal(source, &r)
 	switch {
 	case r.Format > model.NewestFormat:
-		return value, format.NewerError(what, r.Format)
+		return value, format.TooNew(what, r.Format)
 	case err != nil || r.Format < 1:
 		return value, s.foreignState()
 	}

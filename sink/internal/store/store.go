@@ -39,7 +39,8 @@ func (s *Store) foreignState() error {
 func (s *Store) Prepare(ctx context.Context) error {
 	index, err := s.Outline(ctx)
 	if rest.HasCause(err, rest.IndexNotFound) {
-		if err = s.createStateIndex(ctx); !rest.HasCause(err, rest.IndexExists) {
+		err = s.createStateIndex(ctx)
+		if !rest.HasCause(err, rest.IndexExists) {
 			if refused := rest.Refusal(err); refused != nil {
 				return cmp.Or(s.engine.TemplateProblem(ctx, "name", s.pipeline.StateIndex(), false),
 					model.Misconfigured("name", "the cluster refuses the state index %s: %s", s.pipeline.StateIndex(), refused.Text))
