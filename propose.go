@@ -74,7 +74,7 @@ func (p *Pipeline) heading(index string, obstacle *model.Finding, poll bool) []s
 		lines = append(lines, "  time_zone: "+config.Quote(m.TimeZone.String()))
 	}
 	if obstacle != nil {
-		lines = append(lines, "  # The binlog cannot be followed: "+obstacle.Seen+".", "  # To mend that: "+obstacle.Fix)
+		lines = append(lines, "  # The binlog cannot be followed: "+obstacle.Seen+".", "  # To fix that: "+obstacle.Fix)
 	}
 	if poll {
 		lines = append(lines, "  mode: poll  # finds changes by their time; hard deletes wait for the hourly reconcile")

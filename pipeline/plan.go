@@ -77,7 +77,7 @@ func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, boun
 		return plan, err
 	}
 	live, exists := liveAmong(s, alias, indexes)
-	if !exists { // its alias may have been removed, which a leader mends
+	if !exists { // its alias may have been removed, which a leader fixes
 		live, exists = s.Live(alias)
 		index, _ := state.FindIndex(indexes, live.Index())
 		exists = exists && index.Definition != nil

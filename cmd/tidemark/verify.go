@@ -21,7 +21,7 @@ type verification struct {
 
 type verifiedIndex struct {
 	model.Report
-	// Repaired says that the differences were found and then all mended.
+	// Repaired says that the differences were found and then all fixed.
 	Repaired bool `json:"repaired"`
 	// Against is the other index of the comparison, if it was not the live generation.
 	Against string `json:"against,omitempty"`
@@ -126,13 +126,13 @@ func (a *app) leftWrong(ctx context.Context, index string, report model.Report, 
 		if err := a.pipeline.CheckFailures(ctx, index); err != nil || report.Unrepairable == 0 {
 			return err
 		}
-		return fmt.Errorf("%w: writing them again did not mend %s documents of %s; the samples say why", errDifferences, present.Grouped(report.Unrepairable), index)
+		return fmt.Errorf("%w: writing them again did not fix %s documents of %s; the samples say why", errDifferences, present.Grouped(report.Unrepairable), index)
 	case report.Differences() == 0:
 		return nil
 	case report.Differences() == report.Unrepairable:
-		return fmt.Errorf("%w, and a repair of %s would not mend that; the samples say why", errDifferences, index)
+		return fmt.Errorf("%w, and a repair of %s would not fix that; the samples say why", errDifferences, index)
 	}
-	return fmt.Errorf("%w; mend it with `tidemark verify %s --repair`", errDifferences, index)
+	return fmt.Errorf("%w; fix it with `tidemark verify %s --repair`", errDifferences, index)
 }
 
 func (a *app) compare(ctx context.Context, index string, repair, force bool) (model.Report, error) {

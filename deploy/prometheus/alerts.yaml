@@ -71,7 +71,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "MySQL is unreachable ({{ $labels.pipeline }}). Start MySQL, or mend the way to it."
+          summary: "MySQL is unreachable ({{ $labels.pipeline }}). Start MySQL, or check the network."
 
       - alert: TidemarkMySQLLoginRefused
         expr: max by (pipeline, code) (tidemark_cause{code="mysql_login_refused"}) == 1
@@ -85,7 +85,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "MySQL answers, but cannot be used ({{ $labels.pipeline }}). Mend what `tidemark status` quotes."
+          summary: "MySQL answers, but cannot be used ({{ $labels.pipeline }}). Fix what `tidemark status` quotes."
 
       - alert: TidemarkNoLeader
         expr: max by (pipeline, code) (tidemark_cause{code="no_leader"}) == 1
@@ -99,7 +99,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Kafka is unreachable ({{ $labels.pipeline }}). Start the brokers, or mend the way to them."
+          summary: "Kafka is unreachable ({{ $labels.pipeline }}). Start the brokers, or check the network."
 
       - alert: TidemarkKafkaPartitionStuck
         expr: max by (pipeline, code) (tidemark_cause{code="kafka_partition_stuck"}) == 1
@@ -169,14 +169,14 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "A shard cannot be read ({{ $labels.pipeline }}, index {{ $labels.index }}). Mend the table or the grant that `tidemark status` names."
+          summary: "A shard cannot be read ({{ $labels.pipeline }}, index {{ $labels.index }}). Fix the table or the grant that `tidemark status` names."
 
       - alert: TidemarkRebuildFailed
         expr: max by (pipeline, code, index) (tidemark_cause{code="rebuild_failed"}) == 1
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "A rebuild has failed ({{ $labels.pipeline }}, index {{ $labels.index }}). Mend what `tidemark status` quotes, and rebuild again."
+          summary: "A rebuild has failed ({{ $labels.pipeline }}, index {{ $labels.index }}). Fix what `tidemark status` quotes, and rebuild again."
 
       - alert: TidemarkFailedDocuments
         expr: max by (pipeline, code, index) (tidemark_cause{code="failed_documents"}) == 1

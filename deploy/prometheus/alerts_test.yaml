@@ -149,7 +149,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: shop, code: mysql_unreachable}
             exp_annotations:
-              summary: "MySQL is unreachable (shop). Start MySQL, or mend the way to it."
+              summary: "MySQL is unreachable (shop). Start MySQL, or check the network."
       - {alertname: TidemarkMySQLUnreachable, eval_time: 4m, exp_alerts: []}
 
   - name: mysql_login_refused begins and ends
@@ -179,7 +179,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: shop, code: mysql_unusable}
             exp_annotations:
-              summary: "MySQL answers, but cannot be used (shop). Mend what `tidemark status` quotes."
+              summary: "MySQL answers, but cannot be used (shop). Fix what `tidemark status` quotes."
       - {alertname: TidemarkMySQLUnusable, eval_time: 4m, exp_alerts: []}
 
   - name: no_leader begins and ends
@@ -209,7 +209,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: shop, code: kafka_unreachable}
             exp_annotations:
-              summary: "Kafka is unreachable (shop). Start the brokers, or mend the way to them."
+              summary: "Kafka is unreachable (shop). Start the brokers, or check the network."
       - {alertname: TidemarkKafkaUnreachable, eval_time: 4m, exp_alerts: []}
 
   - name: kafka_partition_stuck begins and ends
@@ -359,7 +359,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: shop, code: shard_unreadable, index: products}
             exp_annotations:
-              summary: "A shard cannot be read (shop, index products). Mend the table or the grant that `tidemark status` names."
+              summary: "A shard cannot be read (shop, index products). Fix the table or the grant that `tidemark status` names."
       - {alertname: TidemarkShardUnreadable, eval_time: 4m, exp_alerts: []}
 
   - name: rebuild_failed begins and ends
@@ -374,7 +374,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pipeline: shop, code: rebuild_failed, index: products}
             exp_annotations:
-              summary: "A rebuild has failed (shop, index products). Mend what `tidemark status` quotes, and rebuild again."
+              summary: "A rebuild has failed (shop, index products). Fix what `tidemark status` quotes, and rebuild again."
       - {alertname: TidemarkRebuildFailed, eval_time: 4m, exp_alerts: []}
 
   - name: failed_documents begins and ends

@@ -80,7 +80,7 @@ func (c Cause) String() string { return fmt.Sprintf("%s; %s [%s]", c.Detail, c.N
 // Unreadable is the cause when reading the stored state fails. Nothing else can be judged then.
 func Unreadable(err error, since time.Time) Cause {
 	if model.NeedsOperator(err) || model.IsError[*model.LoginError](err) {
-		return New(StateUnreadable, since, err.Error(), "mend that, then run `tidemark check`")
+		return New(StateUnreadable, since, err.Error(), "fix that, then run `tidemark check`")
 	}
 	return New(ClusterUnreachable, since, err.Error(), "check the cluster and the way to it; the pipeline goes on by itself")
 }

@@ -23,7 +23,7 @@ type Finding struct {
 	// Subject is what was checked, such as "mysql grants" or "indexes.products".
 	Subject string `json:"subject"`
 	Seen    string `json:"seen"`
-	// Fix is the statement or setting that mends it.
+	// Fix is the statement or setting that fixes it.
 	Fix string `json:"fix,omitempty"`
 	// Retry is set on an Unchecked finding that a passing fault caused.
 	Retry bool `json:"retry,omitempty"`

@@ -19,7 +19,7 @@ type Reporter interface {
 type Channel struct {
 	// Name says which replica, source and channel this is, for a person to read.
 	Name string
-	// Stopped is why no changes arrive and how to mend that, or "".
+	// Stopped is why no changes arrive and how to fix that, or "".
 	Stopped string
 	// Resuming is set just after a stop, while the backlog's size is not known.
 	Resuming bool

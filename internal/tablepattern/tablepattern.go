@@ -23,7 +23,7 @@ func (p Pattern) String() string { return p.entry }
 // IsPattern reports whether the entry is more than a name.
 func IsPattern(entry string) bool { return strings.ContainsAny(entry, `\+*?()|[]{}^`) }
 
-// Compile reads an entry. Its error says how to mend it.
+// Compile reads an entry. Its error says how to fix it.
 func Compile(entry string, ignoreCase bool) (p Pattern, err error) {
 	text := entry
 	p.entry = entry

@@ -89,7 +89,7 @@ func (s *Sink) reportLate(ctx context.Context, late lateWrites) error {
 	})()
 	err := s.config.Inbox.ReportLateWrites(patient, writes)
 	if err != nil {
-		s.config.Log.Warn("cannot store that a write may land late; if it brings a deleted document back, `tidemark verify --repair` mends that",
+		s.config.Log.Warn("cannot store that a write may land late; if it brings a deleted document back, `tidemark verify --repair` fixes that",
 			"documents", len(late), "error", err)
 	}
 	return err

@@ -66,15 +66,15 @@ func (j judge) ofPipeline() []cause.Cause {
 	case away && mysql.Login:
 		return one(cause.MySQLLoginRefused, mysql.Since, "MySQL refuses the login: "+mysql.Error, "restore the account, or put its new password in the configuration and restart")
 	case away && mysql.Answered:
-		return one(cause.MySQLUnusable, mysql.Since, "MySQL cannot be used: "+mysql.Error, "mend that"+byItself)
+		return one(cause.MySQLUnusable, mysql.Since, "MySQL cannot be used: "+mysql.Error, "fix that"+byItself)
 	case away:
-		return one(cause.MySQLUnreachable, mysql.Since, "MySQL is unreachable: "+mysql.Error, "start MySQL, or mend the way to it"+byItself)
+		return one(cause.MySQLUnreachable, mysql.Since, "MySQL is unreachable: "+mysql.Error, "start MySQL, or check the network"+byItself)
 	case !j.led:
 		return one(cause.NoLeader, j.doc.Lease.RenewedAt, "no process leads the pipeline", "start `tidemark run`; if it exits, its last line says why")
 	case h.Kafka.Seen.Sub(h.Kafka.Since) >= briefOutage:
-		return one(cause.KafkaUnreachable, h.Kafka.Since, "the leader cannot use Kafka: "+h.Kafka.Error, "start the brokers, or mend the way to them"+byItself)
+		return one(cause.KafkaUnreachable, h.Kafka.Since, "the leader cannot use Kafka: "+h.Kafka.Error, "start the brokers, or check the network"+byItself)
 	case h.ReplicaStopped:
-		return one(cause.ReplicationStopped, h.ReplicatedTo, h.Replica, "see SHOW REPLICA STATUS on that server, mend its error, and run START REPLICA")
+		return one(cause.ReplicationStopped, h.ReplicatedTo, h.Replica, "see SHOW REPLICA STATUS on that server, fix its error, and run START REPLICA")
 	case j.heldByBlock():
 		return nil
 	case h.Stuck.Events > 0:
@@ -149,7 +149,7 @@ func (j judge) ofIndex(alias string) (causes []cause.Cause) {
 	causes = append(causes, state.Lacks(g)...)
 	if failed := j.Failures[g.Index()]; failed > 0 && g.Paused == "" {
 		causes = append(causes, cause.New(cause.FailedDocuments, g.FailingSince, fmt.Sprintf("%s has failed documents: %d", alias, failed),
-			fmt.Sprintf("see `tidemark failures list %s`, mend the rows or the mapping, then run `tidemark failures retry %[1]s`", alias)))
+			fmt.Sprintf("see `tidemark failures list %s`, fix the rows or the mapping, then run `tidemark failures retry %[1]s`", alias)))
 	}
 	if g.Drift.Remaining > 0 {
 		causes = append(causes, cause.New(cause.Drift, g.Drift.Found, fmt.Sprintf("%s has documents that differ from MySQL: %d", alias, g.Drift.Remaining),
@@ -180,7 +180,7 @@ func (j judge) ofJobs(alias string) (causes []cause.Cause) {
 		}
 		name := fmt.Sprintf("job %s, the %s of %s,", job.ID, job.Kind, alias)
 		if j.State.StandsFailed(job) {
-			add(cause.RebuildFailed, job.Ended, name+" failed: "+job.Outcome, "mend that, then run `tidemark rebuild "+alias+"` again; searches are not affected")
+			add(cause.RebuildFailed, job.Ended, name+" failed: "+job.Outcome, "fix that, then run `tidemark rebuild "+alias+"` again; searches are not affected")
 		}
 		next := "wait; `tidemark jobs list` shows its progress"
 		// The live generation's stop is a cause of its own, and the jobs behind it follow from that.
@@ -221,7 +221,7 @@ func (j judge) withServers(causes []cause.Cause) []cause.Cause {
 			continue
 		}
 		if !slices.ContainsFunc(causes, func(c cause.Cause) bool { return c.Server == server.Name }) {
-			unused := cause.New(cause.ServerDown, server.Since, "nothing is read from MySQL server "+server.Name+", which is down", "start it, or mend the way to it")
+			unused := cause.New(cause.ServerDown, server.Since, "nothing is read from MySQL server "+server.Name+", which is down", "start it, or check the network")
 			unused.Server = server.Name
 			causes = append(causes, unused)
 		}

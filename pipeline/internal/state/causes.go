@@ -61,7 +61,7 @@ func Blocked(g model.Generation) cause.Cause {
 func gapCauses(index string, gaps model.Gaps, since time.Time) (causes []cause.Cause) {
 	if gaps.Unreadable != "" {
 		causes = append(causes, cause.New(cause.ShardUnreadable, since, index+" lacks the changes of some shards: "+gaps.Unreadable,
-			"mend that, and they catch up by themselves"))
+			"fix that, and they catch up by themselves"))
 	}
 	for _, server := range gaps.Down {
 		down := cause.New(cause.ServerDown, since, fmt.Sprintf("%s lacks the changes of MySQL server %s, which is down", index, server),

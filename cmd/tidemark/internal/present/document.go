@@ -16,7 +16,7 @@ type LookUp struct {
 	Next string `json:"next,omitempty"`
 }
 
-// Explain says why a document is as it was found, and what mends it.
+// Explain says why a document is as it was found, and what fixes it.
 func Explain(found model.Inspection, status pipeline.Status, alias, id string) LookUp {
 	l := LookUp{ID: id, Inspection: found}
 	difference, wrong := map[model.DifferenceKind]string{
@@ -27,12 +27,12 @@ func Explain(found model.Inspection, status pipeline.Status, alias, id string) L
 	if found.Filter != "" {
 		l.Why = "MySQL has the row, but the definition leaves it out by `" + found.Filter + "`. "
 	}
-	retry := "mend the row or the mapping, then run `tidemark failures retry " + alias + "`"
+	retry := "fix the row or the mapping, then run `tidemark failures retry " + alias + "`"
 	held, isHeld := delay(status, alias)
 	switch {
 	case found.Reason != "":
 		l.Headline, l.Why = Headline{cause.Warning, "This document cannot be built as it should be"}, found.Reason
-		l.Next = "mend the row or the definition"
+		l.Next = "fix the row or the definition"
 		if found.Failure != "" {
 			l.Next = retry
 		}
