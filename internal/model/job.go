@@ -103,7 +103,7 @@ type JobProgress struct {
 	Ranges  []watermark.Cursor `json:"ranges,omitempty"`
 	Listing ListCursor         `json:"listing,omitzero"`
 	History Position           `json:"history,omitzero"`
-	// Reconciling is set once a replay or a fan-out has had to fall back on a full pass.
+	// Reconciling is set once a replay or a catch-up has had to fall back on a full pass.
 	Reconciling bool   `json:"reconciling,omitempty"`
 	Report      Report `json:"report,omitzero"`
 }

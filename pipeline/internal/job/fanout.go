@@ -25,11 +25,6 @@ func (f fanOut) run(ctx context.Context, w *worker) error {
 		return err
 	}
 	w.begin(0)
-	// An earlier release made that pass in this job, whose cursor is then no longer the lookup's.
-	if w.progress.Reconciling {
-		w.leaveToReconcile("a lookup failed")
-		return nil
-	}
 	err := w.target.EachTouched(ctx, *w.job.Lookup, &w.progress.Cursor, w.rewriter(ctx))
 	if model.IsError[*model.RowError](err) { // it would fail in every term
 		w.leaveToReconcile("a lookup failed: " + err.Error())

@@ -182,7 +182,7 @@ func (s *State) Follow(index, shape string) {
 			s.startOver(index)
 		}
 		g.Shape, g.Resume = shape, nil
-		// An earlier release left this unset after a repair in place of a cancelled snapshot.
+		// No fill will set this now, and without it the generation is never audited.
 		if _, filling := s.OpenFill(index); g.Role == model.Live && !filling && g.Abandoned.IsZero() {
 			g.Filled = true
 		}

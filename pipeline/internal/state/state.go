@@ -23,9 +23,7 @@ type State struct {
 
 // New wraps a loaded document. traits describes each kind of job.
 func New(doc model.State, traits func(model.JobKind) Traits) *State {
-	s := (&State{doc: doc, traits: traits, now: time.Now}).Clone()
-	s.upgrade()
-	return s
+	return (&State{doc: doc, traits: traits, now: time.Now}).Clone()
 }
 
 // Clone returns a copy that later changes do not touch.

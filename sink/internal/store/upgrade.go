@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/format"
@@ -16,10 +17,40 @@ func (s *Store) upgradeState(state *model.State, version int) {
 	for i, g := range state.Generations {
 		state.Generations[i].Definition = s.pipeline.UpgradeDefinition(g.Alias, g.Definition, version)
 	}
-	for i, job := range state.Jobs {
-		if old && job.Adopt {
-			state.Jobs[i].DeletesIndex = model.AnyIndex
+	if old {
+		upgradeJobs(state)
+		upgradeSentences(state)
+	}
+}
+
+func upgradeJobs(state *model.State) {
+	for i := range state.Jobs {
+		job := &state.Jobs[i]
+		if job.Adopt {
+			job.DeletesIndex = model.AnyIndex
 		}
+		// Format 1 reconciled within a fan-out whose lookup failed. Its cursor is then not the lookup's.
+		if job.Kind == model.JobFanOut && job.Reconciling {
+			job.JobProgress = model.JobProgress{}
+		}
+	}
+}
+
+// oldStages has the words that were stored for each stage. How a replica lags followed a colon.
+var oldStages = map[string]model.Stage{
+	"replication":                    model.StageReplication,
+	"reading changes from MySQL":     model.StageReading,
+	"building and writing documents": model.StageWriting,
+	"writing for a job":              model.StageJob,
+	"applying events from Kafka":     model.StageApplying,
+}
+
+func upgradeSentences(state *model.State) {
+	words, _, _ := strings.Cut(string(state.Health.Stalled), ":")
+	state.Health.Stalled = oldStages[words]
+	for i := range state.Generations {
+		g := &state.Generations[i]
+		g.Paused, _, _ = strings.Cut(g.Paused, "; ") // the fix followed the cause
 	}
 }
 
