@@ -251,7 +251,7 @@ func noRebuildIsDue(r *rig.Rig) {
 }
 
 // jobsSince requires that the jobs made after a status are of just these kinds,
-// in order. Expiry runs by the clock, and does not count.
+// in order. Two kinds start by the clock, and do not count: expiry, and the catch-up of an index that is briefly slow.
 func jobsSince(r *rig.Rig, before product.Status, want ...string) {
 	r.Helper()
 	number := func(job product.Job) int {
@@ -265,7 +265,7 @@ func jobsSince(r *rig.Rig, before product.Status, want ...string) {
 	}
 	var kinds []string
 	for _, job := range r.Status().Jobs {
-		if number(job) > last && job.Kind != "expire" {
+		if number(job) > last && job.Kind != "expire" && job.Kind != "catchup" {
 			kinds = append(kinds, job.Kind)
 		}
 	}
