@@ -2,6 +2,7 @@ package manual
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -56,13 +57,20 @@ func readPage(t *testing.T, path string) page {
 // manual is the README and every page under docs.
 func manual(t *testing.T) []page {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("found no pages: %v", err)
-	}
-	pages := []page{readPage(t, "README.md")}
-	for _, path := range paths {
-		pages = append(pages, readPage(t, "docs/"+filepath.Base(path)))
+	return pagesAt(t, "README.md", "docs/*.md")
+}
+
+// pagesAt reads the files that match the patterns, which start at the repository's root.
+func pagesAt(t *testing.T, patterns ...string) (pages []page) {
+	t.Helper()
+	for _, pattern := range patterns {
+		paths, err := fs.Glob(os.DirFS(repository), pattern)
+		if err != nil || len(paths) == 0 {
+			t.Fatalf("found no pages at %s: %v", pattern, err)
+		}
+		for _, path := range paths {
+			pages = append(pages, readPage(t, path))
+		}
 	}
 	return pages
 }
@@ -87,14 +95,9 @@ func (p page) anchors() (anchors []string) {
 	return anchors
 }
 
+// It reads the contributors' pages as well as the manual.
 func TestDocsLinks(t *testing.T) {
-	pages := manual(t)
-	for _, path := range []string{
-		"CHANGELOG.md", "CONTRIBUTING.md", "deploy/README.md", "pipeline/README.md", "source/README.md",
-		"testenv/README.md", "testenv/faults.md", "testenv/bench/README.md", "testenv/e2e/README.md",
-	} {
-		pages = append(pages, readPage(t, path))
-	}
+	pages := pagesAt(t, "*.md", "*/*.md", "*/*/*.md")
 	checked := 0
 	for _, p := range pages {
 		for _, link := range relativeLink.FindAllStringSubmatch(p.prose, -1) {
