@@ -140,6 +140,10 @@ func (s *Search) layOut(engine engine, installed string, opts SearchOptions, clu
 	if engine.product == elasticsearch && !engine.isElasticsearch7() {
 		settings["xpack.security.enabled"] = "false"
 	}
+	if quickJVM() {
+		// To unmap a file, Java interrupts every thread, and tests make many small files.
+		settings["node.store.allow_mmap"] = "false"
+	}
 	if len(cluster) > 1 {
 		var names, seeds []string
 		for i, other := range cluster {

@@ -96,18 +96,21 @@ func runMaven(ctx context.Context, goal string, args ...string) error {
 	return err
 }
 
+// quickJVM says whether the servers are for a short run, in which their own cost matters more than their speed under load.
+func quickJVM() bool { return os.Getenv("TIDEMARK_TEST_QUICK_JVM") != "" }
+
 // compilerOption leaves Java's optimising compiler out of short runs, in which
 // it would take a whole core and never earn it back.
 func compilerOption() string {
-	if os.Getenv("TIDEMARK_TEST_QUICK_JVM") != "" {
+	if quickJVM() {
 		return "-XX:TieredStopAtLevel=1"
 	}
 	return "-XX:+TieredCompilation"
 }
 
-// nodeOptions make a JVM that shares the machine with the rest of its cluster cheaper to start and to run.
+// nodeOptions make a JVM that shares the machine with tests, or with the rest of its cluster, cheaper to start and to run.
 func nodeOptions(nodes int) []string {
-	if nodes == 1 {
+	if nodes == 1 && !quickJVM() {
 		return nil
 	}
 	return []string{"-XX:-UseG1GC", "-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}

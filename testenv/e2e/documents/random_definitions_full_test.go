@@ -2,4 +2,4 @@
 
 package documents
 
-func init() { *seeds = 4 }
+func init() { *seeds, *steps = 4, 9 }

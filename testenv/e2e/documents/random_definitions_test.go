@@ -22,7 +22,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of random definitions")
 	seeds     = flag.Uint64("seeds", 2, "how many seeds of random definitions to run")
-	steps     = flag.Int("steps", 9, "how many transactions each seed of random definitions makes")
+	steps     = flag.Int("steps", 6, "how many transactions each seed of random definitions makes")
 )
 
 const indexesPerSeed = 6
