@@ -15,7 +15,7 @@ import (
 
 // Apply has the leader make one index match the configuration, starting with what plan says.
 // Each step is stored and can be repeated. force is that of a rebuild.
-func (n *Node) Apply(ctx context.Context, plan IndexPlan, force bool, progress func(Job)) error {
+func (n *Node) Apply(ctx context.Context, plan model.IndexPlan, force bool, progress func(model.Job)) error {
 	type step struct {
 		action model.PlanAction
 		job    string
@@ -32,7 +32,7 @@ func (n *Node) Apply(ctx context.Context, plan IndexPlan, force bool, progress f
 			return err
 		}
 		// Only a term that has the index as it is now listed can pass this. What it finds lacking, a later step may fix.
-		_, incomplete = n.Ask(ctx, Request{Action: AskWait, Alias: plan.Index})
+		_, incomplete = n.Ask(ctx, model.Request{Action: model.AskWait, Alias: plan.Index})
 		plans, err := n.planIndexes(ctx, sourceChange{}, plan.Index)
 		if err != nil {
 			return err
@@ -42,7 +42,7 @@ func (n *Node) Apply(ctx context.Context, plan IndexPlan, force bool, progress f
 	return incomplete
 }
 
-func stillDiffers(plan IndexPlan) error {
+func stillDiffers(plan model.IndexPlan) error {
 	left := slices.Clone(plan.Reasons)
 	for _, change := range plan.Changes {
 		left = append(left, change.Key)
@@ -50,10 +50,10 @@ func stillDiffers(plan IndexPlan) error {
 	return fmt.Errorf("%s still differs after its %s (%s); see whether something else changes it", plan.Index, plan.Action, strings.Join(left, "; "))
 }
 
-func (n *Node) take(ctx context.Context, plan IndexPlan, force bool, progress func(Job)) (err error) {
+func (n *Node) take(ctx context.Context, plan model.IndexPlan, force bool, progress func(model.Job)) (err error) {
 	definition, jobID := n.options.Indexes[plan.Index], plan.Finishes
 	if plan.Cancels != "" {
-		if _, err := n.Ask(ctx, Request{Action: AskCancel, JobID: plan.Cancels}); err != nil {
+		if _, err := n.Ask(ctx, model.Request{Action: model.AskCancel, JobID: plan.Cancels}); err != nil {
 			return err
 		}
 	}
@@ -62,19 +62,19 @@ func (n *Node) take(ctx context.Context, plan IndexPlan, force bool, progress fu
 		return err
 	}
 	open, _ := s.Job(jobID)
-	if open.State == JobPaused || open.Adopt {
-		if _, err := n.Ask(ctx, Request{Action: AskResume, JobID: jobID}); err != nil {
+	if open.State == model.JobPaused || open.Adopt {
+		if _, err := n.Ask(ctx, model.Request{Action: model.AskResume, JobID: jobID}); err != nil {
 			return err
 		}
 	}
 	if open.Adopt { // the name cannot be listed as ours until that job ends
 		return n.seeThrough(ctx, jobID, progress)
 	}
-	fill, err := n.Ask(ctx, Request{Action: model.AskApply, Alias: plan.Index, Definition: &definition})
+	fill, err := n.Ask(ctx, model.Request{Action: model.AskApply, Alias: plan.Index, Definition: &definition})
 	switch {
 	case err != nil:
 	case plan.Action == model.PlanRebuild:
-		jobID, err = n.Ask(ctx, Request{Action: AskJob, Kind: JobRebuild, Alias: plan.Index, Definition: &definition, Force: force})
+		jobID, err = n.Ask(ctx, model.Request{Action: model.AskJob, Kind: model.JobRebuild, Alias: plan.Index, Definition: &definition, Force: force})
 	case jobID == "":
 		jobID = fill
 	}
@@ -84,7 +84,7 @@ func (n *Node) take(ctx context.Context, plan IndexPlan, force bool, progress fu
 	return n.seeThrough(ctx, jobID, progress)
 }
 
-func (n *Node) seeThrough(ctx context.Context, jobID string, progress func(Job)) error {
+func (n *Node) seeThrough(ctx context.Context, jobID string, progress func(model.Job)) error {
 	job, err := n.Watch(ctx, jobID, progress)
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (n *Node) seeThrough(ctx context.Context, jobID string, progress func(Job))
 // Drop has the leader delete the generations of an index, and returns when they are gone. Unless
 // prune is set, it is refused while the leader's own configuration has the index.
 func (n *Node) Drop(ctx context.Context, alias string, prune bool) error {
-	if _, err := n.Ask(ctx, Request{Action: model.AskDrop, Alias: alias, Force: prune}); err != nil {
+	if _, err := n.Ask(ctx, model.Request{Action: model.AskDrop, Alias: alias, Force: prune}); err != nil {
 		return err
 	}
 	for {

@@ -18,9 +18,9 @@ import (
 
 // Ask hands a request to the leader, whoever that is or becomes, and returns
 // the id of the job that it made, if any.
-func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err error) {
+func (n *Node) Ask(ctx context.Context, request model.Request) (jobID string, err error) {
 	admit := n.guard.AdmitCommand
-	if request.Action == AskWait {
+	if request.Action == model.AskWait {
 		admit, request.Aliases = n.guard.AdmitReader, n.Aliases()
 	}
 	if err := admit(ctx); err != nil {
@@ -34,7 +34,7 @@ func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err erro
 		request.LastJob = s.LastJob()
 	}
 	jobID, err = n.inbox.Ask(ctx, request)
-	if request.Action == AskWait && model.IsError[*ConfigError](err) { // one of the indexes may have been dropped since
+	if request.Action == model.AskWait && model.IsError[*model.ConfigError](err) { // one of the indexes may have been dropped since
 		if s, unread := n.state(ctx); unread == nil && !slices.Equal(request.Aliases, slices.Sorted(maps.Keys(n.noteListed(s)))) {
 			return n.Ask(ctx, request)
 		}
@@ -43,17 +43,18 @@ func (n *Node) Ask(ctx context.Context, request Request) (jobID string, err erro
 }
 
 // Watch reports a job's progress until it ends. It fails if the job cannot go on before a person decides on a mass delete.
-func (n *Node) Watch(ctx context.Context, id string, progress func(Job)) (Job, error) {
+func (n *Node) Watch(ctx context.Context, id string, progress func(model.Job)) (model.Job, error) {
 	for {
 		s, err := n.state(ctx)
 		if err != nil {
-			return Job{}, err
+			return model.Job{}, err
 		}
 		watched, exists := s.Job(id)
 		if !exists {
-			return Job{}, fmt.Errorf("job %s is no longer in the stored state; see `tidemark jobs list`", id)
+			return model.Job{}, fmt.Errorf("job %s is no longer in the stored state; see `tidemark jobs list`", id)
 		}
-		if progress(watched); !state.IsOpen(watched) {
+		progress(watched)
+		if !state.IsOpen(watched) {
 			return watched, nil
 		}
 		if err := s.HeldByMassDelete(watched); err != nil {
@@ -66,7 +67,7 @@ func (n *Node) Watch(ctx context.Context, id string, progress func(Job)) (Job, e
 }
 
 // Control pauses, resumes or cancels a job. With no leader it edits the state.
-func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
+func (n *Node) Control(ctx context.Context, action model.Action, jobID string) error {
 	if err := n.Admit(ctx); err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
 		}
 		if state.Alive(doc.Lease) {
 			attempt, cancel := context.WithTimeout(ctx, doc.Lease.Duration)
-			_, err = n.Ask(attempt, Request{Action: action, JobID: jobID})
+			_, err = n.Ask(attempt, model.Request{Action: action, JobID: jobID})
 			cancel()
 			if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
 				continue
@@ -89,20 +90,20 @@ func (n *Node) Control(ctx context.Context, action Action, jobID string) error {
 			return err
 		}
 		s.BreakLease()
-		if err := n.options.Store.State().Save(ctx, s.Document(), stamp); !errors.Is(err, ErrConflict) {
+		if err := n.options.Store.State().Save(ctx, s.Document(), stamp); !errors.Is(err, model.ErrConflict) {
 			return err
 		}
 	}
 }
 
 // Failures visits the failed documents of every generation.
-func (n *Node) Failures(ctx context.Context, visit func(alias string, failure Failure) error) error {
+func (n *Node) Failures(ctx context.Context, visit func(alias string, failure model.Failure) error) error {
 	doc, _, err := n.options.Store.State().Load(ctx)
 	if err != nil {
 		return err
 	}
 	for _, g := range doc.Generations {
-		err := n.options.Store.Failures(ctx, g.Index(), func(page []Failure) error {
+		err := n.options.Store.Failures(ctx, g.Index(), func(page []model.Failure) error {
 			for _, failure := range page {
 				if err := visit(g.Alias, failure); err != nil {
 					return err
@@ -118,10 +119,10 @@ func (n *Node) Failures(ctx context.Context, visit func(alias string, failure Fa
 }
 
 // Definition returns the configured definition of alias, or a ConfigError.
-func (n *Node) Definition(alias string) (Definition, error) {
+func (n *Node) Definition(alias string) (model.Definition, error) {
 	definition, ok := (*n.listed.Load())[alias]
 	if !ok {
-		return definition, Misconfigured("", "there is no index %q in the configuration; it has: %s", alias, strings.Join(n.Aliases(), ", "))
+		return definition, model.Misconfigured("", "there is no index %q in the configuration; it has: %s", alias, strings.Join(n.Aliases(), ", "))
 	}
 	return definition, nil
 }
@@ -130,7 +131,7 @@ func (n *Node) Definition(alias string) (Definition, error) {
 func (n *Node) Aliases() []string { return slices.Sorted(maps.Keys(*n.listed.Load())) }
 
 // noteListed takes in what `apply` and `drop` have decided since the node started.
-func (n *Node) noteListed(s *state.State) map[string]Definition {
+func (n *Node) noteListed(s *state.State) map[string]model.Definition {
 	listed := s.Listed(n.options.Indexes, n.started)
 	n.listed.Store(&listed)
 	return listed

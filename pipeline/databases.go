@@ -55,9 +55,9 @@ func (c sourceChange) replacesServer() bool {
 }
 
 // planDeletes adds the documents that an index would lose with another database, fewer servers or other rows.
-func (n *Node) planDeletes(ctx context.Context, plan IndexPlan, s *state.State, change sourceChange, source Source, bound Plan) (IndexPlan, error) {
+func (n *Node) planDeletes(ctx context.Context, plan model.IndexPlan, s *state.State, change sourceChange, source model.Source, bound model.Plan) (model.IndexPlan, error) {
 	changes := func(keys ...string) bool {
-		return slices.ContainsFunc(plan.Changes, func(c KeyChange) bool { return slices.Contains(keys, c.Key) })
+		return slices.ContainsFunc(plan.Changes, func(c model.KeyChange) bool { return slices.Contains(keys, c.Key) })
 	}
 	var reasons []string
 	if change.replacesServer() {
@@ -73,7 +73,8 @@ func (n *Node) planDeletes(ctx context.Context, plan IndexPlan, s *state.State, 
 			return plan, err
 		}
 	}
-	if plan.Requires = change.requires; plan.Requires == "" && otherTables && plan.Deletes > 0 {
+	plan.Requires = change.requires
+	if plan.Requires == "" && otherTables && plan.Deletes > 0 {
 		plan.Requires = model.PruneFlag
 	}
 	if len(reasons) > 0 && (plan.Requires != "" || plan.Deletes > 0) {
@@ -92,7 +93,7 @@ func (n *Node) planDeletes(ctx context.Context, plan IndexPlan, s *state.State, 
 }
 
 // countDeletes counts the served documents that bound has no row for.
-func (n *Node) countDeletes(ctx context.Context, plan IndexPlan, s *state.State, source Source, bound Plan) (IndexPlan, error) {
+func (n *Node) countDeletes(ctx context.Context, plan model.IndexPlan, s *state.State, source model.Source, bound model.Plan) (model.IndexPlan, error) {
 	o := n.options
 	indexes, err := o.Cluster.Describe(ctx, plan.Index)
 	live, exists := liveAmong(s, plan.Index, indexes)
@@ -108,7 +109,7 @@ func (n *Node) countDeletes(ctx context.Context, plan IndexPlan, s *state.State,
 		return plan, err
 	}
 	t := target.New(live, bound, o.Cluster, o.PageSize, o.Log)
-	pace := n.comparison(source, t, &Job{}, func(Job) {}).Pace
+	pace := n.comparison(source, t, &model.Job{}, func(model.Job) {}).Pace
 	err = t.EachListed(ctx, model.Filter{}, &model.ListCursor{}, func(ids []string) error {
 		absent, err := bound.Absent(ctx, ids)
 		plan.Deletes += int64(len(absent))
@@ -127,7 +128,7 @@ type Consent struct{ NewSource, Prune, Force bool }
 
 // ApplyDatabases makes the configured databases the pipeline's, as far as consent allows, and approves the deletes that
 // plans show. It returns the plans for what is then left. Without the consent that a plan requires, it changes nothing.
-func (n *Node) ApplyDatabases(ctx context.Context, plans []IndexPlan, consent Consent) ([]IndexPlan, error) {
+func (n *Node) ApplyDatabases(ctx context.Context, plans []model.IndexPlan, consent Consent) ([]model.IndexPlan, error) {
 	change, err := n.sourceChange(ctx)
 	if err != nil {
 		return nil, err
@@ -145,7 +146,7 @@ func (n *Node) ApplyDatabases(ctx context.Context, plans []IndexPlan, consent Co
 	if !replaces && len(change.Missing)+len(change.Returning) == 0 {
 		return plans, nil
 	}
-	for err = ErrConflict; errors.Is(err, ErrConflict); {
+	for err = model.ErrConflict; errors.Is(err, model.ErrConflict); {
 		err = n.storeDatabases(ctx, change, plans, replaces)
 	}
 	if err != nil {
@@ -155,7 +156,7 @@ func (n *Node) ApplyDatabases(ctx context.Context, plans []IndexPlan, consent Co
 }
 
 // storeDatabases edits the state itself, since a leader would refuse the new databases, or not know them.
-func (n *Node) storeDatabases(ctx context.Context, change sourceChange, plans []IndexPlan, replaces bool) error {
+func (n *Node) storeDatabases(ctx context.Context, change sourceChange, plans []model.IndexPlan, replaces bool) error {
 	doc, stamp, err := n.options.Store.State().Load(ctx)
 	if err != nil {
 		return err

@@ -6,32 +6,33 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
 // Inspect compares one document of the live generation with MySQL. A change
 // that is on its way counts as a difference.
-func (n *Node) Inspect(ctx context.Context, alias, id string) (Inspection, error) {
-	var inspection Inspection
-	err := n.withLive(ctx, alias, func(source Source, t *target.Target, _ Lease) (err error) {
-		inspection, err = compare.Inspect(ctx, t, id, func() (Stored, error) {
+func (n *Node) Inspect(ctx context.Context, alias, id string) (model.Inspection, error) {
+	var inspection model.Inspection
+	err := n.withLive(ctx, alias, func(source model.Source, t *target.Target, _ model.Lease) (err error) {
+		inspection, err = compare.Inspect(ctx, t, id, func() (model.Stored, error) {
 			stored, err := t.FetchOnce(ctx, []string{id})
 			if err != nil {
-				return Stored{}, err
+				return model.Stored{}, err
 			}
 			return stored[0], nil
 		})
 		if err != nil {
 			return err
 		}
-		if inspection.Verdict == "absent" || inspection.Verdict == string(Orphaned) {
+		if inspection.Verdict == "absent" || inspection.Verdict == string(model.Orphaned) {
 			if inspection.Filter, err = filterOf(ctx, source, t, id); err != nil {
 				return err
 			}
 		}
-		return n.options.Store.Failures(ctx, t.Index, func(page []Failure) error {
-			if i := slices.IndexFunc(page, func(f Failure) bool { return f.ID == id }); i >= 0 {
+		return n.options.Store.Failures(ctx, t.Index, func(page []model.Failure) error {
+			if i := slices.IndexFunc(page, func(f model.Failure) bool { return f.ID == id }); i >= 0 {
 				inspection.Failure = page[i].Reason
 			}
 			return nil
@@ -41,7 +42,7 @@ func (n *Node) Inspect(ctx context.Context, alias, id string) (Inspection, error
 }
 
 // filterOf names the definition's filters if the id has a document only without them, or returns "".
-func filterOf(ctx context.Context, source Source, t *target.Target, id string) (string, error) {
+func filterOf(ctx context.Context, source model.Source, t *target.Target, id string) (string, error) {
 	open, filters := unfiltered(t.Generation.Definition)
 	if len(filters) == 0 {
 		return "", nil
@@ -60,7 +61,7 @@ func filterOf(ctx context.Context, source Source, t *target.Target, id string) (
 }
 
 // unfiltered returns the definition without what can leave a row out, and names what that was.
-func unfiltered(d Definition) (_ Definition, filters []string) {
+func unfiltered(d model.Definition) (_ model.Definition, filters []string) {
 	if d.Where != "" {
 		d.Where, filters = "", append(filters, "where: "+d.Where)
 	}

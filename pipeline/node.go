@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
 	"github.com/tidemark/tidemark/pipeline/internal/generation"
 	"github.com/tidemark/tidemark/pipeline/internal/identity"
@@ -25,14 +26,14 @@ import (
 // Options is a pipeline's configuration, with defaults filled in, and its servers.
 type Options struct {
 	Name    string
-	Indexes map[string]Definition
-	Tuning
+	Indexes map[string]model.Definition
+	model.Tuning
 
-	Database Database
-	Cluster  Cluster
-	Store    Store
+	Database model.Database
+	Cluster  model.Cluster
+	Store    model.Store
 	// Transport is nil when events stay in the process.
-	Transport Transport
+	Transport model.Transport
 	Log       *slog.Logger
 }
 
@@ -47,7 +48,7 @@ type Node struct {
 	leader  *leader.Leader
 	started time.Time
 	// listed is the configured indexes, with what was applied since started as last seen in the state.
-	listed atomic.Pointer[map[string]Definition]
+	listed atomic.Pointer[map[string]model.Definition]
 }
 
 // Duties says which work a node takes on.
@@ -161,7 +162,7 @@ func (n *Node) run(ctx context.Context, duties Duties, assisting bool) error {
 
 func (n *Node) consume(ctx context.Context) error {
 	transport := n.options.Transport
-	err := transport.Consume(ctx, func() Sink { return n.sinks.ForPartition(transport.Topic()) })
+	err := transport.Consume(ctx, func() model.Sink { return n.sinks.ForPartition(transport.Topic()) })
 	if ctx.Err() != nil {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // Plan says what Apply would do about each configured index, and then about each that is no longer configured.
-func (n *Node) Plan(ctx context.Context) ([]IndexPlan, error) {
+func (n *Node) Plan(ctx context.Context) ([]model.IndexPlan, error) {
 	change, err := n.sourceChange(ctx)
 	if err != nil {
 		return nil, err
@@ -35,12 +35,12 @@ func (n *Node) Plan(ctx context.Context) ([]IndexPlan, error) {
 		if err != nil {
 			return nil, err
 		}
-		plans = append(plans, IndexPlan{Index: alias, Action: model.PlanUnlisted, Generations: s.Owned(alias, indexes)})
+		plans = append(plans, model.IndexPlan{Index: alias, Action: model.PlanUnlisted, Generations: s.Owned(alias, indexes)})
 	}
 	return plans, nil
 }
 
-func (n *Node) planIndexes(ctx context.Context, change sourceChange, aliases ...string) (plans []IndexPlan, err error) {
+func (n *Node) planIndexes(ctx context.Context, change sourceChange, aliases ...string) (plans []model.IndexPlan, err error) {
 	s, err := n.state(ctx)
 	if err != nil {
 		return nil, err
@@ -70,8 +70,8 @@ func (n *Node) planIndexes(ctx context.Context, change sourceChange, aliases ...
 	return plans, nil
 }
 
-func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, bound Plan) (IndexPlan, error) {
-	wanted, plan := n.options.Indexes[alias], IndexPlan{Index: alias, Action: model.PlanNothing}
+func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, bound model.Plan) (model.IndexPlan, error) {
+	wanted, plan := n.options.Indexes[alias], model.IndexPlan{Index: alias, Action: model.PlanNothing}
 	indexes, err := n.options.Cluster.Describe(ctx, alias)
 	if err != nil {
 		return plan, err
@@ -128,7 +128,7 @@ func (n *Node) planIndex(ctx context.Context, s *state.State, alias string, boun
 }
 
 // planByCluster adds what the index itself shows: a mapping that the columns have outgrown, and changes made by hand.
-func (n *Node) planByCluster(ctx context.Context, plan IndexPlan, live Generation, bound Plan) (IndexPlan, error) {
+func (n *Node) planByCluster(ctx context.Context, plan model.IndexPlan, live model.Generation, bound model.Plan) (model.IndexPlan, error) {
 	fit, err := n.options.Cluster.Fit(ctx, live, bound.Fields())
 	if err != nil || fit.RebuildReason != "" {
 		return rebuilding(plan, fit.RebuildReason, bound), err
@@ -138,7 +138,7 @@ func (n *Node) planByCluster(ctx context.Context, plan IndexPlan, live Generatio
 		return plan, err
 	}
 	for _, change := range unmet {
-		if !slices.ContainsFunc(plan.Changes, func(c KeyChange) bool { return c.Key == change.Key }) {
+		if !slices.ContainsFunc(plan.Changes, func(c model.KeyChange) bool { return c.Key == change.Key }) {
 			plan.Changes = append(plan.Changes, change)
 		}
 	}
@@ -148,13 +148,14 @@ func (n *Node) planByCluster(ctx context.Context, plan IndexPlan, live Generatio
 	return plan, nil
 }
 
-func rebuilding(plan IndexPlan, reason string, bound Plan) IndexPlan {
+func rebuilding(plan model.IndexPlan, reason string, bound model.Plan) model.IndexPlan {
 	plan.Action, plan.Rows, plan.Reasons = model.PlanRebuild, bound.Estimate(), append(plan.Reasons, reason)
 	return plan
 }
 
-func finishing(plan IndexPlan, job Job, bound Plan) IndexPlan {
-	if plan.Action, plan.Finishes = model.PlanFinish, job.ID; job.Kind != JobRollback {
+func finishing(plan model.IndexPlan, job model.Job, bound model.Plan) model.IndexPlan {
+	plan.Action, plan.Finishes = model.PlanFinish, job.ID
+	if job.Kind != model.JobRollback {
 		plan.Rows = max(0, bound.Estimate()-job.Rows)
 	}
 	plan.Reasons = append(plan.Reasons, fmt.Sprintf("job %s, a %s, has not ended", job.ID, job.Kind))
@@ -162,14 +163,14 @@ func finishing(plan IndexPlan, job Job, bound Plan) IndexPlan {
 }
 
 // liveAmong finds the generation that has the alias, whether or not the state knows it.
-func liveAmong(s *state.State, alias string, indexes []IndexInfo) (Generation, bool) {
+func liveAmong(s *state.State, alias string, indexes []model.IndexInfo) (model.Generation, bool) {
 	index, found := s.AliasHolder(alias, indexes)
 	if !found {
-		return Generation{}, false
+		return model.Generation{}, false
 	}
 	if live, known := s.Generation(index.Name); known {
 		return live, true
 	}
 	number, _ := state.GenerationNumber(alias, index.Name)
-	return Generation{Alias: alias, Number: number, Definition: *index.Definition}, true
+	return model.Generation{Alias: alias, Number: number, Definition: *index.Definition}, true
 }

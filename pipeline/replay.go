@@ -20,13 +20,13 @@ type ReplayCount struct {
 }
 
 // CountReplay counts what a replay would write, and writes nothing.
-func (n *Node) CountReplay(ctx context.Context, alias string, span Span) (count ReplayCount, err error) {
+func (n *Node) CountReplay(ctx context.Context, alias string, span model.Span) (count ReplayCount, err error) {
 	countLogged := func(ids []string) error {
 		count.FromLog += int64(len(ids))
 		return nil
 	}
-	err = n.withLive(ctx, alias, func(source Source, t *target.Target, _ Lease) error {
-		err := source.History(ctx, t.Plan, span, Position{}, func(changes Changes) error {
+	err = n.withLive(ctx, alias, func(source model.Source, t *target.Target, _ model.Lease) error {
+		err := source.History(ctx, t.Plan, span, model.Position{}, func(changes model.Changes) error {
 			for _, stale := range changes.Stale {
 				if err := t.EachStale(ctx, stale, countLogged); err != nil {
 					return err

@@ -30,7 +30,7 @@ type Status struct {
 	// EventsPublished counts the documents that the leader has sent on in its epoch.
 	EventsPublished int64                  `json:"events_published"`
 	Indexes         map[string]IndexStatus `json:"indexes"`
-	Jobs            []JobStatus            `json:"jobs"`
+	Jobs            []model.JobStatus      `json:"jobs"`
 	Failures        int                    `json:"failures"`
 	// Servers describes each MySQL server, where there are several. Checkpoint then has no position.
 	Servers map[string]ServerStatus `json:"servers,omitempty"`
@@ -83,9 +83,9 @@ type IndexStatus struct {
 	RebuildReason string `json:"rebuild_reason,omitempty"`
 	// The rest describes the live generation. Its lag also counts the jobs that it
 	// needs, and the time for which it has been blocked, paused or suspended.
-	LagSeconds float64   `json:"lag_seconds"`
-	SyncedTo   time.Time `json:"synced_to,omitzero"`
-	Drift      Drift     `json:"drift,omitzero"`
+	LagSeconds float64     `json:"lag_seconds"`
+	SyncedTo   time.Time   `json:"synced_to,omitzero"`
+	Drift      model.Drift `json:"drift,omitzero"`
 	// VerifiedAt is when the leader's last comparison began that left the index equal to MySQL.
 	VerifiedAt time.Time `json:"verified_at,omitzero"`
 	// MassDelete is set while a job waits for approval to remove many documents.
@@ -93,17 +93,17 @@ type IndexStatus struct {
 	// Stalled is the pipeline's stall, or else this index's own.
 	Stalled string `json:"stalled,omitempty"`
 	// Tables are those that feed it.
-	Tables []Dependency `json:"tables,omitempty"`
+	Tables []model.Dependency `json:"tables,omitempty"`
 	// Unlisted is set if the configuration lacks the index. Its lag is then no part of the pipeline's.
 	Unlisted bool `json:"unlisted,omitempty"`
 }
 
 // GenerationStatus describes one generation.
 type GenerationStatus struct {
-	Number   int    `json:"number"`
-	Index    string `json:"index"`
-	State    Role   `json:"state"`
-	Failures int    `json:"failures"`
+	Number   int        `json:"number"`
+	Index    string     `json:"index"`
+	State    model.Role `json:"state"`
+	Failures int        `json:"failures"`
 	// Problem is why the generation may lack changes that no job will bring.
 	Problem string `json:"problem,omitempty"`
 	// Blocked is why its index takes no writes.
@@ -127,7 +127,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	status := Status{
 		Name: o.Name, Checkpoint: checkpointStatus(doc.Checkpoint, health),
 		LagSeconds: lag.Seconds(), SyncedTo: health.SyncedTo, KafkaBacklog: health.Backlog, EventsPublished: health.Published,
-		Indexes: map[string]IndexStatus{}, Jobs: []JobStatus{},
+		Indexes: map[string]IndexStatus{}, Jobs: []model.JobStatus{},
 	}
 	if doc.Lease.Owner != "" {
 		status.Leader = &LeaderStatus{ID: doc.Lease.Owner, Epoch: doc.Epoch, Alive: led, RenewedAt: doc.Lease.RenewedAt}
@@ -148,11 +148,11 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		index.Generations = append(index.Generations, generation)
 		configured, listed := o.Indexes[g.Alias]
 		index.Unlisted = !listed
-		if g.Role == Live {
+		if g.Role == model.Live {
 			index.LagSeconds, index.SyncedTo, index.Drift, index.Tables = s.LagOf(g, lag).Seconds(), g.SyncedTo, g.Drift, g.Tables
 			index.VerifiedAt, index.MassDelete = g.Verified, g.MassDelete
 		}
-		if listed && g.Role == Live {
+		if listed && g.Role == model.Live {
 			index.RebuildReason = rebuildReason(g, configured)
 			index.RebuildDue = index.RebuildReason != ""
 			if led && g.Skipped && time.Since(g.Block.Since) > o.StallAfter {
@@ -196,7 +196,7 @@ func (n *Node) judge(ctx context.Context, s *state.State, status Status, failure
 	return health.Judge(facts), nil
 }
 
-func (s *Status) addServers(doc State, led bool) {
+func (s *Status) addServers(doc model.State, led bool) {
 	if doc.Health.Servers == nil {
 		return
 	}
@@ -220,7 +220,7 @@ func (s *Status) addServers(doc State, led bool) {
 	}
 }
 
-func checkpointStatus(at Position, health Health) CheckpointStatus {
+func checkpointStatus(at model.Position, health model.Health) CheckpointStatus {
 	status := CheckpointStatus{File: at.File, Offset: at.Offset, GTIDSet: at.GTIDs, ReadTo: health.ReadTo}
 	if health.Retention > 0 && !health.ReadTo.IsZero() {
 		status.PurgedAt = health.ReadTo.Add(health.Retention)
@@ -232,7 +232,7 @@ func checkpointStatus(at Position, health Health) CheckpointStatus {
 }
 
 // rebuildReason says why the live generation g is due a rebuild, or returns "".
-func rebuildReason(g Generation, configured Definition) string {
+func rebuildReason(g model.Generation, configured model.Definition) string {
 	if changes.NeedRebuild(g.Definition, configured) {
 		return "the definition has changed"
 	}

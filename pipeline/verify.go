@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
@@ -19,7 +20,7 @@ var errAliasMoved = errors.New("the alias has moved")
 
 // Verify compares the live generation of alias with MySQL and writes nothing. While a leader
 // runs, it reports only what survives a barrier. If the alias moves meanwhile, it starts over.
-func (n *Node) Verify(ctx context.Context, alias string, progress func(Job)) (Report, error) {
+func (n *Node) Verify(ctx context.Context, alias string, progress func(model.Job)) (model.Report, error) {
 	for {
 		report, err := n.verifyLive(ctx, alias, progress)
 		if !errors.Is(err, errAliasMoved) {
@@ -28,9 +29,9 @@ func (n *Node) Verify(ctx context.Context, alias string, progress func(Job)) (Re
 	}
 }
 
-func (n *Node) verifyLive(ctx context.Context, alias string, progress func(Job)) (Report, error) {
-	shown := Job{Kind: JobVerify, Alias: alias, State: JobRunning}
-	err := n.withLive(ctx, alias, func(source Source, t *target.Target, lease Lease) error {
+func (n *Node) verifyLive(ctx context.Context, alias string, progress func(model.Job)) (model.Report, error) {
+	shown := model.Job{Kind: model.JobVerify, Alias: alias, State: model.JobRunning}
+	err := n.withLive(ctx, alias, func(source model.Source, t *target.Target, lease model.Lease) error {
 		c := n.comparison(source, t, &shown, progress)
 		if state.Alive(lease) && state.Incomplete(t.Generation) == nil {
 			// A barrier covers the generation that has the alias, and not one that has lost it.
@@ -53,8 +54,8 @@ func (n *Node) verifyLive(ctx context.Context, alias string, progress func(Job))
 }
 
 // checkServes fails unless searches of the alias find just that generation's documents.
-func (n *Node) checkServes(ctx context.Context, g Generation) error {
-	indexes, err := retry.Value(ctx, n.options.Log, "look up the alias", func() ([]IndexInfo, error) {
+func (n *Node) checkServes(ctx context.Context, g model.Generation) error {
+	indexes, err := retry.Value(ctx, n.options.Log, "look up the alias", func() ([]model.IndexInfo, error) {
 		return n.options.Cluster.Describe(ctx, g.Alias)
 	})
 	if err != nil {
@@ -71,31 +72,31 @@ func (n *Node) checkServes(ctx context.Context, g Generation) error {
 
 // VerifyAgainst compares what the configured definition of alias would write with
 // any index, or alias of one, and counts the differences by field.
-func (n *Node) VerifyAgainst(ctx context.Context, alias, other string, progress func(Job)) (_ Report, err error) {
+func (n *Node) VerifyAgainst(ctx context.Context, alias, other string, progress func(model.Job)) (_ model.Report, err error) {
 	o := n.options
 	definition, err := n.Definition(alias)
 	if err != nil {
-		return Report{}, err
+		return model.Report{}, err
 	}
 	var foreign target.Foreign
 	if foreign.Pipelines, err = o.Cluster.PipelinesOf(alias, definition); err != nil {
-		return Report{}, err
+		return model.Report{}, err
 	}
 	if foreign.Index, err = o.Cluster.Resolve(ctx, other); err != nil {
-		return Report{}, err
+		return model.Report{}, err
 	}
-	source, err := o.Database.Connect(ctx, Position{})
+	source, err := o.Database.Connect(ctx, model.Position{})
 	if err != nil {
-		return Report{}, err
+		return model.Report{}, err
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
 	plan, err := source.Plan(ctx, alias, definition)
 	if err != nil {
-		return Report{}, err
+		return model.Report{}, err
 	}
-	t := target.New(Generation{Alias: alias, Definition: definition}, plan, o.Cluster, o.PageSize, o.Log)
+	t := target.New(model.Generation{Alias: alias, Definition: definition}, plan, o.Cluster, o.PageSize, o.Log)
 	t.PointAt(foreign)
-	shown := Job{Kind: JobVerify, Alias: alias, State: JobRunning}
+	shown := model.Job{Kind: model.JobVerify, Alias: alias, State: model.JobRunning}
 	c := n.comparison(source, t, &shown, progress)
 	c.ByField = true
 	err = n.compare(ctx, c)
@@ -103,7 +104,7 @@ func (n *Node) VerifyAgainst(ctx context.Context, alias, other string, progress 
 }
 
 // comparison returns one that writes nothing, is paced like a job, and shows its progress as that.
-func (n *Node) comparison(source Source, t *target.Target, shown *Job, progress func(Job)) *compare.Comparison {
+func (n *Node) comparison(source model.Source, t *target.Target, shown *model.Job, progress func(model.Job)) *compare.Comparison {
 	o := n.options
 	shown.Total = t.Plan.Estimate()
 	limit := job.NewRateLimit(o.MaxRowsPerSecond, o.PageSize)
@@ -150,7 +151,7 @@ func (n *Node) waitWhileLed(ctx context.Context, alias string) error {
 			}
 		}
 	}()
-	_, err := n.Ask(waiting, Request{Action: AskWait, Alias: alias, IgnoreReplication: true})
+	_, err := n.Ask(waiting, model.Request{Action: model.AskWait, Alias: alias, IgnoreReplication: true})
 	if errors.Is(err, context.Canceled) {
 		return ctx.Err()
 	}
@@ -158,7 +159,7 @@ func (n *Node) waitWhileLed(ctx context.Context, alias string) error {
 }
 
 // withLive lends use the live generation of alias, planned as it was built.
-func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *target.Target, Lease) error) (err error) {
+func (n *Node) withLive(ctx context.Context, alias string, use func(model.Source, *target.Target, model.Lease) error) (err error) {
 	o := n.options
 	configured, err := n.Definition(alias)
 	if err != nil {
@@ -196,7 +197,7 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(Source, *tar
 }
 
 // recallShards keeps a shard that the user can no longer see from passing for one that was dropped.
-func (n *Node) recallShards(ctx context.Context, g Generation, plan Plan) error {
+func (n *Node) recallShards(ctx context.Context, g model.Generation, plan model.Plan) error {
 	rosters, _, err := n.options.Store.Rosters().Load(ctx)
 	if err != nil {
 		return err

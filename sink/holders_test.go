@@ -22,13 +22,13 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 		return model.KeyField{Field: strings.Split(path, "."), Match: match, MaxLength: 8}
 	}
 	find := func(parts []model.KeyField, keys ...[]string) (string, error) {
-		holders := model.Holders{Parts: parts}
+		holders := model.KeySearch{Parts: parts}
 		for _, key := range keys {
 			value, err := json.Marshal(key)
 			must(t, err)
 			holders.Values = append(holders.Values, string(value))
 		}
-		ids, err := r.listAll(index, model.Filter{Holders: &holders}, 3)
+		ids, err := r.listAll(index, model.Filter{KeySearch: &holders}, 3)
 		return strings.Join(ids, " "), err
 	}
 	const refused = "not searchable"
@@ -72,6 +72,6 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 	equal(t, got, "other")
 
 	r.http("PUT", "/"+index+"/_settings", `{"final_pipeline":"any"}`)
-	_, err = r.listAll(index, model.Filter{Holders: &model.Holders{Field: []string{"shop"}, Values: []string{"5"}}}, 3)
+	_, err = r.listAll(index, model.Filter{KeySearch: &model.KeySearch{Field: []string{"shop"}, Values: []string{"5"}}}, 3)
 	equal(t, errors.Is(err, model.ErrNotSearchable), true)
 }

@@ -63,7 +63,7 @@ func TestHoldersAreFoundOrDeclaredUnsearchable(t *testing.T) {
 		r.store(put(index, n, 8, strings.ReplaceAll(`{"id":N,"code":N,"brand":{"id":N},"a":[{"b":{"c":[{"id":0},{"id":N}]}}]}`, "N", n)))
 	}
 	find := func(path string, values ...string) ([]string, error) {
-		return r.listAll(index, model.Filter{Holders: &model.Holders{Field: strings.Split(path, "."), Values: values}}, 1)
+		return r.listAll(index, model.Filter{KeySearch: &model.KeySearch{Field: strings.Split(path, "."), Values: values}}, 1)
 	}
 	for _, path := range []string{"id", "code", "brand.id", "a.b.c.id"} {
 		ids, err := find(path, "1", "8", "9", "3")

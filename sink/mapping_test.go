@@ -67,7 +67,7 @@ func TestDerivedMappingTakesEveryValue(t *testing.T) {
 	index := r.index("", "", fields...)
 	r.store(events...)
 
-	ids, err := r.listAll(index, model.Filter{Holders: &model.Holders{Field: []string{"b"}, Values: []string{"18446744073709551615"}}}, 10)
+	ids, err := r.listAll(index, model.Filter{KeySearch: &model.KeySearch{Field: []string{"b"}, Values: []string{"18446744073709551615"}}}, 10)
 	must(t, err)
 	equal(t, ids, []string{"b1"})
 

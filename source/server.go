@@ -101,7 +101,7 @@ func (s *server) poll(ctx context.Context, from model.Position, followed *shard.
 
 func (s *server) History(ctx context.Context, p *shard.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
 	if s.Polled {
-		return visit(model.Changes{Stale: []model.Stale{{Doubt: "in poll mode there is no binlog to say what was deleted"}}})
+		return visit(model.Changes{Stale: []model.Stale{{ReconcileReason: "in poll mode there is no binlog to say what was deleted"}}})
 	}
 	t, err := s.openTail(ctx)
 	if err != nil {

@@ -154,7 +154,7 @@ type Stored struct {
 
 // Filter narrows a listing. The zero value matches every document.
 type Filter struct {
-	Holders *Holders
+	KeySearch *KeySearch
 	// ExpiredField matches documents whose time in that field has passed.
 	ExpiredField string
 }

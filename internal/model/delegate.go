@@ -97,15 +97,15 @@ type Outcome struct {
 	Faulty bool   `json:"faulty,omitempty"`
 }
 
-// Deferred is a change to an index that is left to a job. It has one of Doubt, Holders, Lookup and CatchUp.
+// Deferred is a change to an index that is left to a job. It has one of ReconcileReason, KeySearch, Lookup and CatchUp.
 type Deferred struct {
-	Index   string  `json:"index"`
-	Doubt   string  `json:"doubt,omitempty"`
-	Doubted []Shard `json:"doubted,omitempty"`
-	// Evidence goes with Doubt.
-	Evidence Evidence `json:"evidence,omitempty"`
-	Holders  *Holders `json:"holders,omitempty"`
-	Lookup   *Lookup  `json:"lookup,omitempty"`
+	Index           string  `json:"index"`
+	ReconcileReason string  `json:"doubt,omitempty"`
+	ReconcileShards []Shard `json:"doubted,omitempty"`
+	// Evidence goes with ReconcileReason.
+	Evidence  Evidence   `json:"evidence,omitempty"`
+	KeySearch *KeySearch `json:"holders,omitempty"`
+	Lookup    *Lookup    `json:"lookup,omitempty"`
 	// CatchUp leaves the index behind the checkpoint. Queued goes with it, and is never stored: see Job.
 	CatchUp bool `json:"catch_up,omitempty"`
 	Queued  bool `json:"-"`

@@ -77,10 +77,10 @@ type Job struct {
 	Approved int64 `json:"approved,omitempty"`
 	JobProgress
 
-	Lookup  *Lookup  `json:"lookup,omitempty"`
-	Holders *Holders `json:"holders,omitempty"`
-	Span    *Span    `json:"span,omitempty"`
-	Scope   *Scope   `json:"scope,omitempty"`
+	Lookup    *Lookup    `json:"lookup,omitempty"`
+	KeySearch *KeySearch `json:"holders,omitempty"`
+	Span      *Span      `json:"span,omitempty"`
+	Scope     *Scope     `json:"scope,omitempty"`
 	// Queued is set on a catch-up while the leader's queue has every change that it is for.
 	Queued bool `json:"queued,omitempty"`
 	// From is the position that a catch-up began at.

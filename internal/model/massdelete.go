@@ -29,7 +29,7 @@ type MassDelete struct {
 
 // Evidence says whether the log shows the changes that could not be traced to their documents.
 func (s Stale) Evidence() Evidence {
-	if s.Doubt != "" && !s.ReasonLogged {
+	if s.ReconcileReason != "" && !s.ReasonLogged {
 		return Unlogged
 	}
 	return Logged

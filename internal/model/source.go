@@ -107,28 +107,28 @@ type Changes struct {
 
 // Stale is what a stretch of the feed means for one plan.
 type Stale struct {
-	IDs     []string
-	Lookups []Lookup
-	Holders []Holders
-	// Doubt is why documents that cannot be named may have changed.
-	Doubt string
-	// ReasonLogged is set if the log shows every change that Doubt stands for. Only then does it explain a mass delete.
+	IDs       []string
+	Lookups   []Lookup
+	KeySearch []KeySearch
+	// ReconcileReason is why documents that cannot be named may have changed.
+	ReconcileReason string
+	// ReasonLogged is set if the log shows every change that ReconcileReason stands for. Only then does it explain a mass delete.
 	ReasonLogged bool
-	// Doubted are the shards that Doubt is about. None means all.
-	Doubted []Shard
+	// ReconcileShards are the shards that ReconcileReason is about. None means all.
+	ReconcileShards []Shard
 	// Repeats counts the changes that were found again, and left out.
 	Repeats int
 }
 
 // Add joins another part's changes to the same plan.
 func (s *Stale) Add(other *Stale) {
-	s.IDs, s.Lookups, s.Holders = append(s.IDs, other.IDs...), append(s.Lookups, other.Lookups...), append(s.Holders, other.Holders...)
-	s.Doubted, s.Repeats = append(s.Doubted, other.Doubted...), s.Repeats+other.Repeats
+	s.IDs, s.Lookups, s.KeySearch = append(s.IDs, other.IDs...), append(s.Lookups, other.Lookups...), append(s.KeySearch, other.KeySearch...)
+	s.ReconcileShards, s.Repeats = append(s.ReconcileShards, other.ReconcileShards...), s.Repeats+other.Repeats
 	logged := s.Evidence() == Logged && other.Evidence() == Logged
-	if s.Doubt == "" {
-		s.Doubt = other.Doubt
+	if s.ReconcileReason == "" {
+		s.ReconcileReason = other.ReconcileReason
 	}
-	s.ReasonLogged = logged && s.Doubt != ""
+	s.ReasonLogged = logged && s.ReconcileReason != ""
 }
 
 // Lookup names rows of an included table. MySQL knows which documents use them.
@@ -157,9 +157,9 @@ func (l Lookup) SameStep(other Lookup) bool {
 	return l.Step == other.Step && l.Path == other.Path && l.Shard == other.Shard && slices.Equal(l.Columns, other.Columns)
 }
 
-// Holders names documents by a key that they hold. It serves when MySQL has
+// KeySearch names documents by a key that they hold. It serves when MySQL has
 // already forgotten the connection, as after a foreign-key cascade.
-type Holders struct {
+type KeySearch struct {
 	// Field holds a key that is one integer, and Values are such integers.
 	Field  []string `json:"field"`
 	Values []string `json:"values"`

@@ -41,7 +41,7 @@ type index struct {
 
 // apply reads just the documents that the feed names, unless it asks for a reconcile.
 func (i *index) apply(ctx context.Context, stale model.Stale) (reconcile bool, _ error) {
-	if stale.Doubt != "" || len(stale.Holders) > 0 {
+	if stale.ReconcileReason != "" || len(stale.KeySearch) > 0 {
 		return true, nil
 	}
 	ids := stale.IDs

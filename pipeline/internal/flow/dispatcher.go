@@ -71,7 +71,7 @@ func (b *batch) keys() (count int) {
 		for _, lookup := range stale.Lookups {
 			count += len(lookup.Values)
 		}
-		for _, holders := range stale.Holders {
+		for _, holders := range stale.KeySearch {
 			count += len(holders.Values)
 		}
 	}
@@ -256,7 +256,7 @@ func (d *Dispatcher) release(ctx context.Context, covered watermark.Ticket) erro
 func (d *Dispatcher) reconcileInsteadOfHolding() {
 	for _, b := range d.held {
 		for i, stale := range b.Stale {
-			b.Stale[i] = model.Stale{Doubt: "too many changes waited for a commit to become visible", ReasonLogged: stale.Evidence() == model.Logged}
+			b.Stale[i] = model.Stale{ReconcileReason: "too many changes waited for a commit to become visible", ReasonLogged: stale.Evidence() == model.Logged}
 		}
 	}
 	d.heldIDs = 0
@@ -288,11 +288,11 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt) error {
 				return err
 			}
 		}
-		if stale.Doubt != "" {
-			d.recorder.Defer(model.Deferred{Index: index, Doubt: stale.Doubt, Doubted: stale.Doubted, Evidence: stale.Evidence()})
+		if stale.ReconcileReason != "" {
+			d.recorder.Defer(model.Deferred{Index: index, ReconcileReason: stale.ReconcileReason, ReconcileShards: stale.ReconcileShards, Evidence: stale.Evidence()})
 		}
-		for _, holders := range stale.Holders {
-			d.recorder.Defer(model.Deferred{Index: index, Holders: &holders})
+		for _, holders := range stale.KeySearch {
+			d.recorder.Defer(model.Deferred{Index: index, KeySearch: &holders})
 		}
 	}
 	return nil

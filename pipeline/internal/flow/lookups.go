@@ -101,7 +101,7 @@ func (d *Dispatcher) resolve(ctx context.Context, q *queue, lookup model.Lookup,
 		}
 		return d.resolve(ctx, q, second, r, fenced)
 	case model.IsError[*model.RowError](err):
-		d.recorder.Defer(model.Deferred{Index: t.Index, Doubt: "a lookup failed: " + err.Error(), Evidence: model.Logged})
+		d.recorder.Defer(model.Deferred{Index: t.Index, ReconcileReason: "a lookup failed: " + err.Error(), Evidence: model.Logged})
 	case err != nil && !tooLarge:
 		return err
 	case err == nil && len(ids) <= inlineFanOut:

@@ -34,14 +34,14 @@ func (r StateRecorder) Defer(d model.Deferred) {
 		case d.Lookup != nil:
 			s.RequestFanOut(d.Index, *d.Lookup)
 			s.NoteLoggedRows(d.Index)
-		case d.Holders != nil:
-			s.RequestCascade(d.Index, *d.Holders)
+		case d.KeySearch != nil:
+			s.RequestCascade(d.Index, *d.KeySearch)
 			s.NoteLoggedRows(d.Index)
 		default:
-			added := s.RequestShards(d.Index, model.Scope{Shards: d.Doubted, Deletes: true}, d.Doubt)
+			added := s.RequestShards(d.Index, model.Scope{Shards: d.ReconcileShards, Deletes: true}, d.ReconcileReason)
 			s.NoteEvidence(d.Index, d.Evidence)
 			if added {
-				r.Log.Warn("changes cannot be traced to their documents; reconciling", "index", d.Index, "cause", d.Doubt)
+				r.Log.Warn("changes cannot be traced to their documents; reconciling", "index", d.Index, "cause", d.ReconcileReason)
 			}
 		}
 	})

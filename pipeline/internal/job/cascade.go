@@ -19,7 +19,7 @@ func (cascade) run(ctx context.Context, w *worker) error {
 	if err := w.env.Barrier.Flush(ctx, w.target.Index); err != nil {
 		return err
 	}
-	err := w.target.EachListed(ctx, model.Filter{Holders: w.job.Holders}, &w.progress.Listing, w.rewriter(ctx))
+	err := w.target.EachListed(ctx, model.Filter{KeySearch: w.job.KeySearch}, &w.progress.Listing, w.rewriter(ctx))
 	if errors.Is(err, model.ErrNotSearchable) {
 		w.leaveToReconcile(err.Error())
 		return nil

@@ -118,7 +118,7 @@ func (g *guard) awaitLogged(ctx context.Context) error {
 	err := g.env.Lease.AwaitJobs(ctx, func(s *state.State) bool {
 		return !s.AnyOpenJob(func(j model.Job) bool {
 			_, earlier := before.Job(j.ID)
-			return earlier && j.Generation == g.target.Index && j.State == model.JobRunning && (j.Lookup != nil || j.Holders != nil)
+			return earlier && j.Generation == g.target.Index && j.State == model.JobRunning && (j.Lookup != nil || j.KeySearch != nil)
 		})
 	})
 	if err != nil {

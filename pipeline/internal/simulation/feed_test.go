@@ -39,7 +39,7 @@ func (s *source) newFeed(server string, from model.Position, plans []model.Plan)
 		f.read = s.table.visible
 	}
 	if from.Server == model.SeveralServers {
-		f.note(commit{stale: model.Stale{Doubt: "the pipeline has run without the server"}})
+		f.note(commit{stale: model.Stale{ReconcileReason: "the pipeline has run without the server"}})
 	}
 	f.taken = f.read
 	return f
@@ -86,14 +86,14 @@ func with(all model.Position, server string, own model.Position) model.Position 
 // logged returns what the log still says of the commit at an offset.
 func (t *table) logged(offset int) commit {
 	if offset < t.purged {
-		return commit{stale: model.Stale{Doubt: "the binlog was purged"}}
+		return commit{stale: model.Stale{ReconcileReason: "the binlog was purged"}}
 	}
 	return t.log[offset]
 }
 
 // note adds what a commit makes stale on one server.
 func (p *plan) note(s *model.Stale, server string, c commit) {
-	own := model.Stale{IDs: slices.Clone(c.stale.IDs), Holders: c.stale.Holders, Doubt: c.stale.Doubt}
+	own := model.Stale{IDs: slices.Clone(c.stale.IDs), KeySearch: c.stale.KeySearch, ReconcileReason: c.stale.ReconcileReason}
 	if p.scanning {
 		own.IDs = append(own.IDs, c.touched...)
 	}
@@ -102,8 +102,8 @@ func (p *plan) note(s *model.Stale, server string, c commit) {
 		lookup.Shard = p.shardOn(server).Name()
 		own.Lookups = append(own.Lookups, lookup)
 	}
-	if own.Doubt != "" && server != "" {
-		own.Doubted = []model.Shard{{Server: server}}
+	if own.ReconcileReason != "" && server != "" {
+		own.ReconcileShards = []model.Shard{{Server: server}}
 	}
 	s.Add(&own)
 }

@@ -382,7 +382,7 @@ func TestBlockedIndexCatchesUpFromBeforeWhatKafkaHeld(t *testing.T) {
 					if jobInFlight {
 						// The log does not name this change, so only the reconcile brings it.
 						s.table.set("b", row{exists: true, Brand: 2})
-						s.commit(commit{stale: model.Stale{Doubt: "a statement"}}, 0)
+						s.commit(commit{stale: model.Stale{ReconcileReason: "a statement"}}, 0)
 					}
 				})
 				s.set("a", row{exists: true, Brand: 2})

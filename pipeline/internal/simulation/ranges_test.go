@@ -47,7 +47,7 @@ func TestRangeFromBeforeACascade(t *testing.T) {
 		s.before("RangeRead", func() {
 			s.locked(func() {
 				s.table.set("a", row{exists: true})
-				s.commit(commit{stale: model.Stale{Holders: []model.Holders{{Field: []string{"Tag"}, Values: []string{"1"}}}}}, 0)
+				s.commit(commit{stale: model.Stale{KeySearch: []model.KeySearch{{Field: []string{"Tag"}, Values: []string{"1"}}}}}, 0)
 			})
 			time.Sleep(gcDeletes)
 		})

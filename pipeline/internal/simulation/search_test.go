@@ -160,7 +160,7 @@ func (c clusterClient) Fetch(ctx context.Context, name string, ids []string, opt
 func (c clusterClient) List(ctx context.Context, name string, filter model.Filter, cursor model.ListCursor, limit int) (ids []string, _ model.ListCursor, err error) {
 	err = c.on(ctx, "List", name, func(in *index) error {
 		for id, d := range in.searchable {
-			if d.body != nil && d.sequence > cursor.Sequence && (filter.Holders == nil || slices.Contains(filter.Holders.Values, strconv.Itoa(d.row.Tag))) {
+			if d.body != nil && d.sequence > cursor.Sequence && (filter.KeySearch == nil || slices.Contains(filter.KeySearch.Values, strconv.Itoa(d.row.Tag))) {
 				ids = append(ids, id)
 			}
 		}

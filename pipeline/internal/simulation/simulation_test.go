@@ -81,7 +81,7 @@ var writes = []action{
 	{"touch", (*scenario).touch},
 	{"statement", func(s *scenario) {
 		s.scramble()
-		s.commit(commit{stale: model.Stale{Doubt: "a statement"}}, s.hidden())
+		s.commit(commit{stale: model.Stale{ReconcileReason: "a statement"}}, s.hidden())
 	}},
 }
 
@@ -312,7 +312,7 @@ func (s *scenario) cascade() {
 			s.table.set(id, r)
 		}
 	}
-	s.commit(commit{stale: model.Stale{Holders: []model.Holders{{Field: []string{"Tag"}, Values: []string{strconv.Itoa(tag)}}}}}, s.hidden())
+	s.commit(commit{stale: model.Stale{KeySearch: []model.KeySearch{{Field: []string{"Tag"}, Values: []string{strconv.Itoa(tag)}}}}}, s.hidden())
 }
 
 // scramble changes rows without naming them in the log.

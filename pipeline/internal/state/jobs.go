@@ -189,7 +189,7 @@ func (s *State) end(job *model.Job, as model.JobState, outcome string) {
 		s.clearStop(s.generation(job.Generation))
 	}
 	job.State, job.Waiting, job.Ended = as, "", s.now()
-	job.Lookup, job.Holders, job.From, job.Scope, job.History = nil, nil, nil, nil, model.Position{}
+	job.Lookup, job.KeySearch, job.From, job.Scope, job.History = nil, nil, nil, nil, model.Position{}
 	if outcome != "" {
 		job.Outcome = outcome
 	}

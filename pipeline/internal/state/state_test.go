@@ -114,7 +114,7 @@ func TestTransitions(t *testing.T) {
 			s.RequestReconcile(items, "")
 			s.RequestReconcile(items, "")
 			s.RequestFanOut(items, lookup("tags", "1"))
-			s.RequestCascade(items, model.Holders{Values: []string{"1"}})
+			s.RequestCascade(items, model.KeySearch{Values: []string{"1"}})
 		}, "reconcile items-000001 running"},
 		"a trigger during a reconcile earns another": {func(s *State) {
 			s.RequestReconcile(items, "")
@@ -133,7 +133,7 @@ func TestTransitions(t *testing.T) {
 			s.Follow(items, "other")
 		}, "fanout items-000001 done; reconcile items-000001 running"},
 		"a search that fails leaves its waits to a reconcile": {func(s *State) {
-			s.RequestCascade(items, model.Holders{Values: []string{"1"}})
+			s.RequestCascade(items, model.KeySearch{Values: []string{"1"}})
 			last := s.NoteAwaited(items)
 			s.ReplaceByReconcile("1", "")
 			s.FinishJob("1")

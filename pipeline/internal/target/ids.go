@@ -111,8 +111,8 @@ func (u Untraceable) Error() string { return string(u) }
 // EachStale visits all the ids that a stretch of the log touches, a page at a time,
 // or returns an Untraceable. An id may come more than once.
 func (t *Target) EachStale(ctx context.Context, stale model.Stale, visit func([]string) error) error {
-	if stale.Doubt != "" {
-		return Untraceable(stale.Doubt)
+	if stale.ReconcileReason != "" {
+		return Untraceable(stale.ReconcileReason)
 	}
 	for ids := range slices.Chunk(stale.IDs, t.pageSize) {
 		if err := visit(ids); err != nil {
@@ -126,8 +126,8 @@ func (t *Target) EachStale(ctx context.Context, stale model.Stale, visit func([]
 			return err
 		}
 	}
-	for _, holders := range stale.Holders {
-		if err := t.EachListed(ctx, model.Filter{Holders: &holders}, &model.ListCursor{}, visit); errors.Is(err, model.ErrNotSearchable) {
+	for _, holders := range stale.KeySearch {
+		if err := t.EachListed(ctx, model.Filter{KeySearch: &holders}, &model.ListCursor{}, visit); errors.Is(err, model.ErrNotSearchable) {
 			return Untraceable("a foreign key cascaded, and " + err.Error())
 		} else if err != nil {
 			return err

@@ -32,7 +32,7 @@ func notSearchable(format string, args ...any) error {
 
 // holdersQuery returns ErrNotSearchable unless the query finds every holder. The
 // parts of a key are matched apart, so it may find other documents too.
-func holdersQuery(actual mapping.Mapping, settings rawjson.Object, holders model.Holders) (Query, error) {
+func holdersQuery(actual mapping.Mapping, settings rawjson.Object, holders model.KeySearch) (Query, error) {
 	if pipelines := engine.PipelinesIn(settings); len(pipelines) > 0 {
 		return Query{}, notSearchable("the ingest pipeline %q may have changed the key", pipelines[0])
 	}

@@ -45,7 +45,7 @@ func (c *Client) List(ctx context.Context, index string, filter model.Filter, cu
 }
 
 func (c *Client) list(ctx context.Context, index string, filter model.Filter, cursor model.ListCursor, limit int) ([]string, model.ListCursor, error) {
-	if cursor.Done || filter.Holders != nil && len(filter.Holders.Values) == 0 {
+	if cursor.Done || filter.KeySearch != nil && len(filter.KeySearch.Values) == 0 {
 		return nil, model.ListCursor{Done: true}, nil
 	}
 	settings, err := c.engine.ActualSettings(ctx, index)
@@ -73,7 +73,7 @@ func (c *Client) list(ctx context.Context, index string, filter model.Filter, cu
 	}
 	limit = max(1, min(limit, settings.Number("index.max_result_window", defaultResultWindow)))
 	hits, err := c.nextHits(ctx, index, preference, conditions, cursor, limit)
-	if refused := rest.Refusal(err); refused != nil && filter.Holders != nil {
+	if refused := rest.Refusal(err); refused != nil && filter.KeySearch != nil {
 		err = fmt.Errorf("%w: %s", model.ErrNotSearchable, refused.Text)
 	} else if refused != nil { // an index that has never had a mapping cannot be sorted
 		if count, uncounted := c.Count(ctx, index); uncounted == nil && count == 0 {
@@ -145,13 +145,13 @@ func (c *Client) conditions(ctx context.Context, index string, filter model.Filt
 	if filter.ExpiredField != "" {
 		conditions = append(conditions, expired(filter.ExpiredField))
 	}
-	if filter.Holders == nil {
+	if filter.KeySearch == nil {
 		return conditions, nil
 	}
 	actual, err := c.engine.ActualMapping(ctx, index)
 	if err != nil {
 		return nil, err
 	}
-	holding, err := holdersQuery(actual, settings, *filter.Holders)
+	holding, err := holdersQuery(actual, settings, *filter.KeySearch)
 	return append(conditions, holding), err
 }

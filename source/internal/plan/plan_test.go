@@ -155,7 +155,7 @@ func costOfDelete(p *Plan, table string) string {
 		switch effect := w.Old[0]; {
 		case effect.Reconcile != "":
 			dearest = 4
-		case effect.Holders != nil:
+		case effect.KeySearch != nil:
 			dearest = max(dearest, 3)
 		case effect.Lookup != nil:
 			dearest = max(dearest, 2)

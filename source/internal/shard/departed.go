@@ -47,7 +47,7 @@ func (f *Followed) addDrops(changes model.Changes) model.Changes {
 		changes.Stale = make([]model.Stale, len(f.counts))
 	}
 	for _, d := range f.dropped {
-		changes.Stale[d.plan].Add(&model.Stale{Doubt: d.shard.Name() + " was dropped", ReasonLogged: true, Doubted: []model.Shard{d.shard}})
+		changes.Stale[d.plan].Add(&model.Stale{ReconcileReason: d.shard.Name() + " was dropped", ReasonLogged: true, ReconcileShards: []model.Shard{d.shard}})
 	}
 	f.dropped = nil
 	return changes

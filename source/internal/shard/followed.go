@@ -56,14 +56,14 @@ func (f *Followed) Regroup(changes model.Changes) model.Changes {
 		for j := range stale.Lookups {
 			stale.Lookups[j].Shard = at.shard.name
 		}
-		if at.shard.name != "" && stale.Doubt != "" {
-			stale.Doubted = []model.Shard{at.shard.Shard}
+		if at.shard.name != "" && stale.ReconcileReason != "" {
+			stale.ReconcileShards = []model.Shard{at.shard.Shard}
 		}
 		grouped[at.plan].Add(stale)
 	}
 	for i := range grouped {
-		if stale := &grouped[i]; len(stale.Doubted) == f.counts[i] && stale.Doubt != "" && f.server != "" {
-			stale.Doubted = []model.Shard{{Server: f.server}}
+		if stale := &grouped[i]; len(stale.ReconcileShards) == f.counts[i] && stale.ReconcileReason != "" && f.server != "" {
+			stale.ReconcileShards = []model.Shard{{Server: f.server}}
 		}
 	}
 	changes.Stale = grouped

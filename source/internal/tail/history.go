@@ -18,7 +18,7 @@ var errReached = errors.New("reached the end")
 // History visits the changes of a past time. It reads on to the log's end,
 // because only that shows whether the columns were then as they are now.
 func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
-	gap := func(cause string) error { return visit(model.Changes{Stale: []model.Stale{{Doubt: cause}}}) }
+	gap := func(cause string) error { return visit(model.Changes{Stale: []model.Stale{{ReconcileReason: cause}}}) }
 	head, _, err := t.binlog.Head(ctx)
 	if err != nil {
 		return err

@@ -66,9 +66,9 @@ func (u *Use) held(columns, source schema.Key, match matcher) *Effect {
 		parts, fields = append(parts, part), append(fields, shown)
 	}
 	if len(parts) == 1 && parts[0].Match == model.MatchInteger {
-		return &Effect{Columns: source, Holders: &model.Holders{Field: parts[0].Field}}
+		return &Effect{Columns: source, KeySearch: &model.KeySearch{Field: parts[0].Field}}
 	}
-	return &Effect{Columns: source, Holders: &model.Holders{Parts: parts}, Reformat: func(spelled string) string {
+	return &Effect{Columns: source, KeySearch: &model.KeySearch{Parts: parts}, Reformat: func(spelled string) string {
 		values := source.Split(spelled)
 		for i := range values {
 			if reformat := fields[i].Reformat; reformat != nil {

@@ -104,7 +104,7 @@ func (s *StaleSet) Take(plans int) []model.Stale {
 	taken := make([]model.Stale, plans)
 	for plan, g := range s.plans {
 		stale := &taken[plan]
-		stale.Doubt, stale.ReasonLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
+		stale.ReconcileReason, stale.ReasonLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
 			for i := 0; effect.Reformat != nil && i < len(values); i++ {
@@ -113,8 +113,8 @@ func (s *StaleSet) Take(plans int) []model.Stale {
 			switch {
 			case effect.Lookup != nil:
 				stale.Lookups = append(stale.Lookups, effect.Lookup.With(values))
-			case effect.Holders != nil:
-				stale.Holders = append(stale.Holders, model.Holders{Field: effect.Holders.Field, Parts: effect.Holders.Parts, Values: values})
+			case effect.KeySearch != nil:
+				stale.KeySearch = append(stale.KeySearch, model.KeySearch{Field: effect.KeySearch.Field, Parts: effect.KeySearch.Parts, Values: values})
 			default:
 				stale.IDs = append(stale.IDs, values...)
 			}

@@ -26,14 +26,14 @@ type Watch struct {
 }
 
 // Effect is what the values of some columns say about stale documents. With
-// none of Lookup, Holders and Reconcile set, they are document ids.
+// none of Lookup, KeySearch and Reconcile set, they are document ids.
 type Effect struct {
 	Columns schema.Key
-	// Lookup and Holders lack only their values.
+	// Lookup and KeySearch lack only their values.
 	Lookup    *model.Lookup
-	Holders   *model.Holders
+	KeySearch *model.KeySearch
 	Reconcile string
-	// Reformat turns the spelled values into ids or into what Holders takes, unless it is nil.
+	// Reformat turns the spelled values into ids or into what KeySearch takes, unless it is nil.
 	Reformat func(string) string
 }
 
