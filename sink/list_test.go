@@ -51,7 +51,7 @@ func TestListDoesNotChaseItsOwnWrites(t *testing.T) {
 	equal(t, listed, want)
 }
 
-func TestHoldersAreFoundOrDeclaredUnsearchable(t *testing.T) {
+func TestKeySearchFindsOrSaysThatItCannot(t *testing.T) {
 	r := newRig(t)
 	index := r.index(`{"max_terms_count":2}`, `{"dynamic":false,"properties":{
 		"id":{"type":"long"}, "code":{"type":"keyword"},

@@ -171,7 +171,8 @@ func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 	return cause
 }
 
-// newestEpoch need not be the last event's, since a delete may stand in for an earlier put.
+// newestEpoch returns the events' highest epoch. It may not be the last event's: when Kafka
+// delivers events again, a put can be replaced by a later delete, which keeps its own version.
 func newestEpoch(events []model.Event) (newest watermark.Epoch) {
 	for i := range events {
 		newest = max(newest, events[i].Version.Epoch())

@@ -71,8 +71,8 @@ func (b *batch) keys() (count int) {
 		for _, lookup := range stale.Lookups {
 			count += len(lookup.Values)
 		}
-		for _, holders := range stale.KeySearch {
-			count += len(holders.Values)
+		for _, keySearch := range stale.KeySearch {
+			count += len(keySearch.Values)
 		}
 	}
 	return count
@@ -291,8 +291,8 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt) error {
 		if stale.ReconcileReason != "" {
 			d.recorder.Defer(model.Deferred{Index: index, ReconcileReason: stale.ReconcileReason, ReconcileShards: stale.ReconcileShards, Evidence: stale.Evidence()})
 		}
-		for _, holders := range stale.KeySearch {
-			d.recorder.Defer(model.Deferred{Index: index, KeySearch: &holders})
+		for _, keySearch := range stale.KeySearch {
+			d.recorder.Defer(model.Deferred{Index: index, KeySearch: &keySearch})
 		}
 	}
 	return nil

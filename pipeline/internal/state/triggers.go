@@ -131,24 +131,24 @@ func union(a, b []string) []string {
 }
 
 // RequestCascade has the documents that hold some values rewritten.
-func (s *State) RequestCascade(index string, holders model.KeySearch) {
+func (s *State) RequestCascade(index string, keySearch model.KeySearch) {
 	g := s.generation(index)
 	if g == nil || s.fullPassAhead(index) {
 		return
 	}
 	queued := s.openJob(index, func(j model.Job) bool {
-		return !j.Started && j.KeySearch != nil && slices.Equal(j.KeySearch.Field, holders.Field) && reflect.DeepEqual(j.KeySearch.Parts, holders.Parts)
+		return !j.Started && j.KeySearch != nil && slices.Equal(j.KeySearch.Field, keySearch.Field) && reflect.DeepEqual(j.KeySearch.Parts, keySearch.Parts)
 	})
 	if queued != nil {
-		holders.Values = union(queued.KeySearch.Values, holders.Values)
+		keySearch.Values = union(queued.KeySearch.Values, keySearch.Values)
 	}
 	switch {
-	case len(holders.Values) > maxKeySearchValues:
+	case len(keySearch.Values) > maxKeySearchValues:
 		s.RequestReconcile(index, "a foreign key cascaded from too many rows at once")
 	case queued != nil:
-		queued.KeySearch = &holders
+		queued.KeySearch = &keySearch
 	default:
-		s.addJob(*g, model.Job{Kind: model.JobCascade, Cause: "rows changed without their keys being logged", KeySearch: &holders})
+		s.addJob(*g, model.Job{Kind: model.JobCascade, Cause: "rows changed without their keys being logged", KeySearch: &keySearch})
 	}
 }
 

@@ -126,8 +126,8 @@ func (t *Target) EachStale(ctx context.Context, stale model.Stale, visit func([]
 			return err
 		}
 	}
-	for _, holders := range stale.KeySearch {
-		if err := t.EachListed(ctx, model.Filter{KeySearch: &holders}, &model.ListCursor{}, visit); errors.Is(err, model.ErrNotSearchable) {
+	for _, keySearch := range stale.KeySearch {
+		if err := t.EachListed(ctx, model.Filter{KeySearch: &keySearch}, &model.ListCursor{}, visit); errors.Is(err, model.ErrNotSearchable) {
 			return Untraceable("a foreign key cascaded, and " + err.Error())
 		} else if err != nil {
 			return err

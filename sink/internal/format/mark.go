@@ -93,8 +93,8 @@ func DamagedMark(index string, err error) error {
 	return &model.FatalError{Err: fmt.Errorf("_meta.%s of index %s is damaged; restore it, or delete the index to have it built again: %w", MarkKey, index, err)}
 }
 
-// ReadMark adds what a generation's mark says to info. Every difference of formats 1 and 2 is handled here:
-// they store neither the index's name nor the databases, and their definitions hold the values of variables.
+// ReadMark adds what a generation's mark says to info. Formats 1 and 2
+// store neither the index's name nor the databases, and their definitions hold the values of variables.
 func (p Pipeline) ReadMark(alias string, m *Mark, info *model.IndexInfo) error {
 	definition, err := m.DecodeDefinition(info.Name)
 	if err != nil {

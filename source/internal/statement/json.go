@@ -89,8 +89,8 @@ func (a *analysis) readsOtherCharset() bool {
 	})
 }
 
-// rankOf returns ASCII text of one length, in which rows of the relations tie only if they are
-// the same. It sorts as their keys do, as far as six decimals and the start of a text go.
+// rankOf returns the SQL of a sort key, in ASCII and of a fixed length. Rows of the relations
+// tie only if they are the same. They sort as their keys do, as far as six decimals and the start of a text go.
 func rankOf(relations []*Relation) string {
 	var parts []string
 	for _, r := range relations {

@@ -32,15 +32,15 @@ func notSearchable(format string, args ...any) error {
 
 // holdersQuery returns ErrNotSearchable unless the query finds every holder. The
 // parts of a key are matched apart, so it may find other documents too.
-func holdersQuery(actual mapping.Mapping, settings rawjson.Object, holders model.KeySearch) (Query, error) {
+func holdersQuery(actual mapping.Mapping, settings rawjson.Object, keySearch model.KeySearch) (Query, error) {
 	if pipelines := engine.PipelinesIn(settings); len(pipelines) > 0 {
 		return Query{}, notSearchable("the ingest pipeline %q may have changed the key", pipelines[0])
 	}
-	if len(holders.Parts) == 0 {
-		return partQuery(actual, settings, model.KeyField{Field: holders.Field, Match: model.MatchInteger}, holders.Values, 0)
+	if len(keySearch.Parts) == 0 {
+		return partQuery(actual, settings, model.KeyField{Field: keySearch.Field, Match: model.MatchInteger}, keySearch.Values, 0)
 	}
-	columns := make([][]string, len(holders.Parts))
-	for _, value := range holders.Values {
+	columns := make([][]string, len(keySearch.Parts))
+	for _, value := range keySearch.Values {
 		var key []string
 		if json.Unmarshal([]byte(value), &key) != nil || len(key) != len(columns) {
 			return Query{}, notSearchable("a key does not have %d parts", len(columns))
@@ -50,7 +50,7 @@ func holdersQuery(actual mapping.Mapping, settings rawjson.Object, holders model
 		}
 	}
 	all := &boolQuery{}
-	for i, part := range holders.Parts {
+	for i, part := range keySearch.Parts {
 		slices.Sort(columns[i])
 		holding, err := partQuery(actual, settings, part, slices.Compact(columns[i]), maxPatterns/len(columns))
 		if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
+func TestKeySearchOfTextAndCompositeKeys(t *testing.T) {
 	r := newRig(t)
 	index := r.index("", `{"properties":{"n":{"type":"nested","properties":{"code":{"type":"keyword"}}},
 		"lower":{"type":"keyword","normalizer":"lowercase"}, "cut":{"type":"keyword","ignore_above":4}}}`,
@@ -22,13 +22,13 @@ func TestHoldersOfTextAndCompositeKeys(t *testing.T) {
 		return model.KeyField{Field: strings.Split(path, "."), Match: match, MaxLength: 8}
 	}
 	find := func(parts []model.KeyField, keys ...[]string) (string, error) {
-		holders := model.KeySearch{Parts: parts}
+		keySearch := model.KeySearch{Parts: parts}
 		for _, key := range keys {
 			value, err := json.Marshal(key)
 			must(t, err)
-			holders.Values = append(holders.Values, string(value))
+			keySearch.Values = append(keySearch.Values, string(value))
 		}
-		ids, err := r.listAll(index, model.Filter{KeySearch: &holders}, 3)
+		ids, err := r.listAll(index, model.Filter{KeySearch: &keySearch}, 3)
 		return strings.Join(ids, " "), err
 	}
 	const refused = "not searchable"
