@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/source/internal/merge"
@@ -99,10 +100,9 @@ func (all *servers) Plan(ctx context.Context, alias string, definition model.Def
 }
 
 func (all *servers) plan(ctx context.Context, alias string, definition model.Definition) (*shard.Plan, error) {
-	var on []shard.Server
-	for _, s := range all.up {
-		on = append(on, shard.Server{Name: s.endpoint.name, Setting: s.Setting, Cache: s.plans, Alone: all.alone})
-	}
+	on := lists.Map(all.up, func(s *server) shard.Server {
+		return shard.Server{Name: s.endpoint.name, Setting: s.Setting, Cache: s.plans, Alone: all.alone}
+	})
 	for _, e := range all.down {
 		on = append(on, shard.Server{Name: e.name, Down: true})
 	}
@@ -111,11 +111,7 @@ func (all *servers) plan(ctx context.Context, alias string, definition model.Def
 
 // ownPlans returns plans that Plan has made, in their own type.
 func ownPlans(plans ...model.Plan) []*shard.Plan {
-	own := make([]*shard.Plan, len(plans))
-	for i, p := range plans {
-		own[i] = p.(*shard.Plan)
-	}
-	return own
+	return lists.Map(plans, func(p model.Plan) *shard.Plan { return p.(*shard.Plan) })
 }
 
 func (all *servers) Separable(plans []model.Plan) map[string]string {
@@ -216,11 +212,7 @@ func (all *servers) Replication(ctx context.Context) (channels replication.Chann
 }
 
 func (all *servers) Close() error {
-	var errs []error
-	for _, s := range all.up {
-		errs = append(errs, s.Close())
-	}
-	return errors.Join(errs...)
+	return errors.Join(lists.Map(all.up, (*server).Close)...)
 }
 
 // ConnectTo implements model.Database.

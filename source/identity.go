@@ -7,16 +7,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 )
 
 // Configured implements model.Database.
-func (d *Database) Configured() (ids []model.DatabaseID) {
-	for _, e := range d.endpoints {
-		ids = append(ids, e.configured())
-	}
-	return ids
+func (d *Database) Configured() []model.DatabaseID {
+	return lists.Map(d.endpoints, (*endpoint).configured)
 }
 
 func (e *endpoint) configured() model.DatabaseID {
@@ -55,9 +53,9 @@ func (d *Database) Identify(ctx context.Context) []model.Identification {
 
 // Identify implements model.Source.
 func (all *servers) Identify(ctx context.Context) (found []model.Identification, _ error) {
-	for _, e := range all.down {
-		found = append(found, model.Identification{DatabaseID: e.configured(), Err: errors.New("it is down")})
-	}
+	found = lists.Map(all.down, func(e *endpoint) model.Identification {
+		return model.Identification{DatabaseID: e.configured(), Err: errors.New("it is down")}
+	})
 	err := all.each(func(s *server) error {
 		own, err := s.identify(ctx)
 		found = append(found, own)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/clock"
@@ -48,10 +49,7 @@ func (s *server) Follow(ctx context.Context, from model.Position, plans []*shard
 	s.Catalog.DropUnused()
 	s.plans.DropUnused()
 	followed := shard.On(s.endpoint.name, plans)
-	followers := make([]clock.Follower, len(followed.Plans))
-	for i, p := range followed.Plans {
-		followers[i] = p
-	}
+	followers := lists.Map(followed.Plans, func(p *plan.Plan) clock.Follower { return p })
 	follow := s.tail
 	if s.Polled {
 		follow = s.poll
@@ -124,9 +122,9 @@ func (s *server) History(ctx context.Context, p *shard.Plan, span model.Span, fr
 		span.To = now
 	}
 	crossed := model.Changes{Position: from}
-	for _, own := range followed.Plans {
-		crossed.Stale = append(crossed.Stale, model.Stale{Lookups: own.Crossed(cmp.Or(from.Tick, span.From), span.To)})
-	}
+	crossed.Stale = lists.Map(followed.Plans, func(own *plan.Plan) model.Stale {
+		return model.Stale{Lookups: own.Crossed(cmp.Or(from.Tick, span.From), span.To)}
+	})
 	return visit(followed.Regroup(crossed))
 }
 

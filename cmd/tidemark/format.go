@@ -8,6 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // table aligns rows of cells. Nothing is written until Flush.
@@ -16,10 +18,7 @@ type table struct{ *tabwriter.Writer }
 func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
 
 func (t table) row(cells ...string) {
-	for i, cell := range cells {
-		cells[i] = printable(cell)
-	}
-	fmt.Fprintln(t, strings.Join(cells, "\t"))
+	fmt.Fprintln(t, strings.Join(lists.Map(cells, printable), "\t"))
 }
 
 // printable keeps text from a table's rows from steering the terminal.

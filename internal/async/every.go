@@ -11,13 +11,8 @@ func Every(ctx context.Context, interval time.Duration, tick func(context.Contex
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for {
-			select {
-			case <-time.After(interval):
-				tick(ctx)
-			case <-ctx.Done():
-				return
-			}
+		for Sleep(ctx, interval) == nil {
+			tick(ctx)
 		}
 	}()
 	return func() {

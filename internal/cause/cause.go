@@ -90,14 +90,6 @@ func Sort(causes []Cause) {
 	slices.SortStableFunc(causes, func(a, b Cause) int { return rank(a.Code) - rank(b.Code) })
 }
 
-// First returns the first of the causes that match.
-func First(causes []Cause, match func(Cause) bool) (_ Cause, found bool) {
-	if i := slices.IndexFunc(causes, match); i >= 0 {
-		return causes[i], true
-	}
-	return Cause{}, false
-}
-
 func rank(code Code) int {
 	return slices.IndexFunc(Kinds, func(kind Cause) bool { return kind.Code == code })
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
@@ -35,9 +36,7 @@ func (v *Values) HiderFor(definition model.Definition) (h Hider) {
 
 // HiderOf returns the Hider of some values, by their variables' names.
 func HiderOf(values map[string]string) (h Hider) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		h.values = append(h.values, variable{name: name, value: values[name]})
-	}
+	h.values = lists.Map(slices.Sorted(maps.Keys(values)), func(name string) variable { return variable{name: name, value: values[name]} })
 	return h
 }
 

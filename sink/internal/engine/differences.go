@@ -17,6 +17,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
 	"github.com/tidemark/tidemark/sink/internal/rest"
@@ -113,10 +114,7 @@ func (c *Client) IsServerless(ctx context.Context) (bool, error) {
 // UUIDs finds those of indexes whose settings do not show them. It may find more than was asked for.
 func (c *Client) UUIDs(ctx context.Context, patterns ...string) (map[string]string, error) {
 	// A plain name that is missing would fail the whole request.
-	prefixes := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		prefixes[i] = strings.TrimSuffix(pattern, "*") + "*"
-	}
+	prefixes := lists.Map(patterns, func(pattern string) string { return strings.TrimSuffix(pattern, "*") + "*" })
 	var rows []struct{ Index, UUID string }
 	err := c.Call(ctx, esapi.CatIndicesRequest{Index: rest.InPath(prefixes...), ExpandWildcards: "all", Format: "json", H: []string{"index", "uuid"}}, &rows)
 	if rest.HasStatus(err, http.StatusForbidden) || rest.HasStatus(err, http.StatusGone) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
 	"github.com/tidemark/tidemark/sink/internal/rest"
 )
@@ -94,11 +95,7 @@ func SettingText(value json.RawMessage) string {
 	case value == nil || json.Unmarshal(value, &text) == nil:
 		return text
 	case json.Unmarshal(value, &list) == nil:
-		texts := make([]string, len(list))
-		for i, element := range list {
-			texts[i] = SettingText(element)
-		}
-		return strings.Join(texts, ",")
+		return strings.Join(lists.Map(list, SettingText), ",")
 	}
 	return string(value)
 }

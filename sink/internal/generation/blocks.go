@@ -8,6 +8,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/engine"
 	"github.com/tidemark/tidemark/sink/internal/rest"
@@ -86,10 +87,7 @@ func (m *Manager) redIndexes(ctx context.Context, indexes []string) (red []strin
 		return nil, nil
 	}
 	// The cluster would wait for a plain name that was deleted meanwhile.
-	patterns := make([]string, len(indexes))
-	for i, index := range indexes {
-		patterns[i] = index + "*"
-	}
+	patterns := lists.Map(indexes, func(index string) string { return index + "*" })
 	var health struct {
 		Indices map[string]struct{ Status string }
 	}

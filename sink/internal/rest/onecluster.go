@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
@@ -130,10 +131,5 @@ func (o *oneCluster) survey(ctx context.Context) error {
 		})
 	}
 	asking.Wait()
-	for _, err := range errs {
-		if model.NeedsOperator(err) && !model.IsError[*model.LoginError](err) {
-			return err
-		}
-	}
-	return nil
+	return lists.First(errs, func(err error) bool { return model.NeedsOperator(err) && !model.IsError[*model.LoginError](err) })
 }

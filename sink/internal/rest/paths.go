@@ -2,6 +2,8 @@ package rest
 
 import (
 	"net/url"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // maxPathBytes leaves room under the engine's 4 KiB for the rest of a request's first line.
@@ -9,11 +11,7 @@ const maxPathBytes = 3000
 
 // InPath escapes index names, which esapi puts into the URL as they are.
 func InPath(names ...string) []string {
-	escaped := make([]string, len(names))
-	for i, name := range names {
-		escaped[i] = url.PathEscape(name)
-	}
-	return escaped
+	return lists.Map(names, url.PathEscape)
 }
 
 // FittingPath splits names into lists that each fit in the path of one request.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/document"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
@@ -85,10 +86,7 @@ func (s *Store) ClearFailures(ctx context.Context, failures []model.Failure) err
 // it saw. A delete with an external version would create a missing index, even
 // with require_alias.
 func (s *Store) clearFailures(ctx context.Context, failures []model.Failure) error {
-	keys := make([]string, len(failures))
-	for i, f := range failures {
-		keys[i] = failureKey(f)
-	}
+	keys := lists.Map(failures, failureKey)
 	records, err := s.documents.Get(ctx, s.pipeline.StateIndex(), keys, document.GetOptions{})
 	if err != nil {
 		return err

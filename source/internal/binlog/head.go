@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -66,10 +67,7 @@ func Executed(ctx context.Context, server *conn.Server) (*GTIDSet, error) {
 // Files returns the names of the log's files, oldest first.
 func (l *Log) Files(ctx context.Context) (names []string, err error) {
 	rows, err := conn.Rows(ctx, l.server, "SHOW BINARY LOGS")
-	for _, row := range rows {
-		names = append(names, row[0])
-	}
-	return names, err
+	return lists.Map(rows, func(row []string) string { return row[0] }), err
 }
 
 // FirstOffset is where a file's first event starts.

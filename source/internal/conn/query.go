@@ -159,19 +159,25 @@ func (s *Server) runShort(ctx context.Context, query string, read func(*sql.Rows
 // Consistent runs read's queries against one snapshot. The tables that they
 // read are held until it returns, so read must wait for nothing else.
 func (s *Server) Consistent(ctx context.Context, read func(Querier) error) error {
+	begin := []string{"SET wait_timeout = " + silentClientSeconds, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"}
+	return s.between(ctx, begin, []string{"COMMIT", "SET wait_timeout = DEFAULT"}, read, s.Limit.long, s.Limit.busy)
+}
+
+// between lends read a session that the statements of begin have changed, and that those of end restore.
+func (s *Server) between(ctx context.Context, begin, end []string, read func(Querier) error, shares ...slots) error {
 	return s.borrow(ctx, func(v view) error {
-		err := v.exec(ctx, "SET wait_timeout = "+silentClientSeconds, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+		err := v.exec(ctx, begin...)
 		if err == nil {
 			err = read(v)
 		}
 		if err == nil {
-			err = v.exec(ctx, "COMMIT", "SET wait_timeout = DEFAULT")
+			err = v.exec(ctx, end...)
 		}
 		if err != nil {
-			discard(v.conn) // its next user must not inherit the snapshot
+			discard(v.conn) // its next user must not inherit a snapshot or a setting
 		}
 		return err
-	}, s.Limit.long, s.Limit.busy)
+	}, shares...)
 }
 
 func (v view) exec(ctx context.Context, statements ...string) error {

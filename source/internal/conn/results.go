@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // Rows returns the whole of a small result. NULL reads as "".
@@ -42,9 +44,7 @@ func (s *Server) Row(ctx context.Context, query string) ([]string, error) {
 func (s *Server) ResultTypes(ctx context.Context, query string) (names []string, err error) {
 	err = s.runShort(ctx, query, func(rows *sql.Rows) error {
 		types, err := rows.ColumnTypes()
-		for _, t := range types {
-			names = append(names, strings.ToLower(t.DatabaseTypeName()))
-		}
+		names = lists.Map(types, func(t *sql.ColumnType) string { return strings.ToLower(t.DatabaseTypeName()) })
 		return errors.Join(err, rows.Close())
 	})
 	return names, err

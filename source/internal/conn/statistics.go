@@ -8,17 +8,6 @@ func (s *Server) FreshStatistics(ctx context.Context, read func(Querier) error) 
 	if s.MariaDB || s.MySQL57 {
 		return read(s)
 	}
-	return s.borrow(ctx, func(v view) error {
-		err := v.exec(ctx, "SET SESSION information_schema_stats_expiry = 0")
-		if err == nil {
-			err = read(v)
-		}
-		if err == nil {
-			err = v.exec(ctx, "SET SESSION information_schema_stats_expiry = DEFAULT")
-		}
-		if err != nil {
-			discard(v.conn) // its next user must not inherit the setting
-		}
-		return err
-	}, s.Limit.busy)
+	const setExpiry = "SET SESSION information_schema_stats_expiry = "
+	return s.between(ctx, []string{setExpiry + "0"}, []string{setExpiry + "DEFAULT"}, read, s.Limit.busy)
 }

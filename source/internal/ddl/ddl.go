@@ -3,6 +3,7 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -211,8 +212,6 @@ func (s *Statement) names(name *ast.TableName, table schema.Name) bool {
 		return false
 	}
 	database := name.Schema.O
-	if database == "" {
-		database = s.database
-	}
+	database = cmp.Or(database, s.database)
 	return s.same(database, table.Database) && s.same(name.Name.O, table.Table)
 }

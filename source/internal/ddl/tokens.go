@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // The parser lacks much of the servers' grammar, such as triggers and spatial
@@ -19,10 +21,7 @@ type head []string
 func headOf(text string) head {
 	tokens := strings.SplitN(parser.Normalize(text, "ON"), " ", headLength+1)
 	tokens = tokens[:min(len(tokens), headLength)]
-	for i, token := range tokens {
-		tokens[i] = strings.Trim(token, "`")
-	}
-	return tokens
+	return lists.Map(tokens, func(token string) string { return strings.Trim(token, "`") })
 }
 
 func (h head) at(i int) string {

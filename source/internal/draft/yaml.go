@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/pipeline/config"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -26,10 +27,8 @@ func (d *Draft) Lines(polled bool) []string {
 		lines = append(lines, "# Beware: the primary key looks like a secret, and is each document's _id even when excluded.")
 	}
 	lines = append(lines, filters(d.root, true, "")...)
-	var includes, forms []entry
-	for _, name := range uuidColumns(d.root, nil) {
-		forms = append(forms, uuidForm(name, false))
-	}
+	var includes []entry
+	forms := lists.Map(uuidColumns(d.root, nil), func(name string) entry { return uuidForm(name, false) })
 	for _, in := range d.includes {
 		includes = append(includes, entry{in.lines(), in.objection != "", in.objection})
 		if in.Value != "" {
@@ -103,7 +102,7 @@ func filters(t *schema.Table, root bool, where string) (lines []string) {
 	case unmappable != nil:
 		reason += ", or have names that the cluster refuses"
 	}
-	return append(lines, "exclude: "+list(slices.Concat(secrets, unmappable))+"  # "+reason)
+	return append(lines, "exclude: "+List(slices.Concat(secrets, unmappable))+"  # "+reason)
 }
 
 // lines is one line, unless the include needs a link table, SQL or comments.
@@ -124,7 +123,7 @@ func (in include) lines() []string {
 	}
 	keys = append(keys, "join: "+pairs(in.Join))
 	if in.Ancestors != nil {
-		keys = append(keys, "ancestors: "+pairs(in.Ancestors), "columns: "+list(in.Columns))
+		keys = append(keys, "ancestors: "+pairs(in.Ancestors), "columns: "+List(in.Columns))
 	}
 	if in.Many {
 		keys = append(keys, "many: true")
@@ -160,18 +159,12 @@ func quoteSQL(sql string) string {
 	return config.Quote(sql)
 }
 
-func list(names []string) string {
-	var written []string
-	for _, name := range names {
-		written = append(written, config.Quote(name))
-	}
-	return "[" + strings.Join(written, ", ") + "]"
+// List writes names as a YAML list on one line.
+func List(names []string) string {
+	return "[" + strings.Join(lists.Map(names, config.Quote), ", ") + "]"
 }
 
 func pairs(join map[string]string) string {
-	var written []string
-	for _, own := range slices.Sorted(maps.Keys(join)) {
-		written = append(written, config.QuoteKey(own)+": "+config.Quote(join[own]))
-	}
+	written := lists.Map(slices.Sorted(maps.Keys(join)), func(own string) string { return config.QuoteKey(own) + ": " + config.Quote(join[own]) })
 	return "{" + strings.Join(written, ", ") + "}"
 }

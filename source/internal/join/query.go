@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
 )
@@ -41,9 +42,7 @@ func (s *Step) filter() (conditions string) {
 // selected lists the fields, each include's reference, the reference of the row
 // above, and then, where a link table may repeat a row, its key.
 func (s *Step) selected() (list []string) {
-	for _, f := range s.Node.Read() {
-		list = append(list, f.Selected)
-	}
+	list = lists.Map(s.Node.Read(), func(f *render.Field) string { return f.Selected })
 	for _, include := range s.Includes {
 		list = append(list, include.reference().Select(s.Alias)...)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/render"
@@ -146,10 +147,7 @@ func (b *batch) group(w *wanted, cells conn.Row) (g *render.Group, rest conn.Row
 
 // fetch fills into with the step's rows, and theirs with their ancestors and their includes'.
 func (b *batch) fetch(ctx context.Context, s *Step, references []string, into groups) error {
-	below := make([]*wanted, len(s.Includes))
-	for i, include := range s.Includes {
-		below[i] = newWanted(include)
-	}
+	below := lists.Map(s.Includes, newWanted)
 	var above *wanted
 	if s.Recursion != nil {
 		above = newWanted(s.above())

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -109,12 +110,7 @@ func (s *Step) reference() schema.Key {
 
 // DateInReference returns a column with a date among those whose values the step's query lists, or nil.
 func (s *Step) DateInReference() *schema.Column {
-	for _, c := range s.reference() {
-		if c.Kind == schema.Date || c.TellsTime() {
-			return c
-		}
-	}
-	return nil
+	return lists.First(s.reference(), func(c *schema.Column) bool { return c.Kind == schema.Date || c.TellsTime() })
 }
 
 // above is the step that reads the parents of this one's rows in their tree, or nil.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
@@ -33,11 +34,8 @@ type fence func(context.Context) error
 
 // New returns a feed of feeds, which are by server and follow the same plans.
 func New(feeds map[string]model.Feed, kept map[string]model.Position) *Feed {
-	f := &Feed{kept: kept, ready: make(chan struct{}, 1)}
-	for _, name := range slices.Sorted(maps.Keys(feeds)) {
-		f.members = append(f.members, &member{Feed: feeds[name], name: name})
-	}
-	return f
+	members := lists.Map(slices.Sorted(maps.Keys(feeds)), func(name string) *member { return &member{Feed: feeds[name], name: name} })
+	return &Feed{members: members, kept: kept, ready: make(chan struct{}, 1)}
 }
 
 // each works on all the members at once.
@@ -100,10 +98,7 @@ func (f *Feed) Take() model.Changes {
 
 // fence stands for every earlier one, so it also covers servers that have nothing new.
 func (f *Feed) fence() fence {
-	due := make([]*fence, len(f.members))
-	for i, m := range f.members {
-		due[i] = m.unpassed.Load()
-	}
+	due := lists.Map(f.members, func(m *member) *fence { return m.unpassed.Load() })
 	return func(ctx context.Context) error {
 		for i, own := range due {
 			if own == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/clock"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -199,10 +200,7 @@ func (b *binder) refuseStored(ctx context.Context, key string, functions []strin
 	if len(functions) == 0 {
 		return nil
 	}
-	names := make([]string, len(functions))
-	for i, name := range functions {
-		names[i] = conn.Text(name)
-	}
+	names := lists.Map(functions, conn.Text)
 	stored, err := conn.Rows(ctx, b.Server, "SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' "+
 		"AND ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME IN ("+strings.Join(names, ", ")+")")
 	if len(stored) > 0 {

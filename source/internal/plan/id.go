@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/docid"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -149,11 +150,8 @@ func (r *idReader) selected(output statement.Output) ([]docid.Part, error) {
 	return r.allEncoded(output.ID), nil
 }
 
-func (r *idReader) allEncoded(id []statement.IDPart) (parts []docid.Part) {
-	for _, part := range id {
-		parts = append(parts, r.spelled(part))
-	}
-	return parts
+func (r *idReader) allEncoded(id []statement.IDPart) []docid.Part {
+	return lists.Map(id, r.spelled)
 }
 
 func (r *idReader) spelled(part statement.IDPart) docid.Part {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/statement"
@@ -158,17 +159,16 @@ func (b *binder) bindAncestors(p *part, columns map[string]string) error {
 
 // attach gives the owner an include's fields. One that gives none is not read.
 func attach(p, owner *part, at place, include model.Include) error {
-	members := p.members
+	var members []model.Field
 	if include.Flatten {
-		for _, member := range members {
-			p.node.Flattened = append(p.node.Flattened, member.Name)
-		}
-	} else if members = nil; !at.unused {
+		members = p.members
+		p.node.Flattened = lists.Map(members, func(member model.Field) string { return member.Name })
+	} else if !at.unused {
 		member, err := p.describe()
-		members = append(members, member)
 		if err != nil {
 			return err
 		}
+		members = []model.Field{member}
 	}
 	for _, member := range members {
 		if err := owner.addMember(p.key, member); err != nil {

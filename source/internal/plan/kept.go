@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -48,10 +49,7 @@ func (b *binder) keptColumns(p *part, selection model.Selection) (_ model.Column
 func (b *binder) tablesOf(p *part) (names []string) {
 	tables := []*schema.Table{p.table}
 	if p.statement != nil {
-		tables = nil
-		for _, u := range p.statement.Uses {
-			tables = append(tables, u.Table)
-		}
+		tables = lists.Map(p.statement.Uses, func(u *watch.Use) *schema.Table { return u.Table })
 	}
 	for _, t := range tables {
 		if b.Shard.Family != "" {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/join"
@@ -94,10 +95,7 @@ func (b *binder) loadCollations(ctx context.Context, p *part) error {
 	if len(computed) == 0 {
 		return nil
 	}
-	var asked []string
-	for _, value := range schema.Key(computed).Of(p.step.Alias) {
-		asked = append(asked, "CHARSET(MAX("+value+")), COLLATION(MAX("+value+"))")
-	}
+	asked := lists.Map(schema.Key(computed).Of(p.step.Alias), func(value string) string { return "CHARSET(MAX(" + value + ")), COLLATION(MAX(" + value + "))" })
 	row, err := b.Server.Row(ctx, sqltext.WithNoKeys("SELECT "+strings.Join(asked, ", ")+" FROM "+p.step.From()+" WHERE FALSE"))
 	for i := 0; err == nil && i < len(computed); i++ {
 		computed[i].Charset, computed[i].Collation = row[2*i], row[2*i+1]
@@ -109,10 +107,7 @@ func (b *binder) loadCollations(ctx context.Context, p *part) error {
 func keyResult(t *schema.Table, s *statement.Select) {
 	key := t.Lookup(s.Grouping())
 	if root := s.LikelyRoot(); len(key) == 0 && root != nil && s.CheckRoot(root) == nil {
-		var names []string
-		for _, c := range root.Table.Key {
-			names = append(names, shownAs(s, statement.Origin{Use: root, Column: c}))
-		}
+		names := lists.Map(root.Table.Key, func(c *schema.Column) string { return shownAs(s, statement.Origin{Use: root, Column: c}) })
 		key = t.Lookup(names)
 	}
 	unique := len(key) > 0

@@ -119,11 +119,8 @@ func (f *Feed) Run(ctx context.Context) error {
 		if err := f.noteGTIDs(ctx); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(f.Interval):
-		case <-f.hurry:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := async.SleepUnless(ctx, f.Interval, f.hurry); err != nil {
+			return err
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/dateformat"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -51,10 +52,7 @@ func (f *Field) FitDateFormat(m Mapping, key, path string, digits func() (int, e
 }
 
 func formatMistake(key, path string, dates []dateformat.Mapping, precision dateformat.Precision) error {
-	var formats []string
-	for _, d := range dates {
-		formats = append(formats, strconv.Quote(d.Format))
-	}
+	formats := lists.Map(dates, func(d dateformat.Mapping) string { return strconv.Quote(d.Format) })
 	holds, example := "a date", "yyyy-MM-dd"
 	if precision >= 0 {
 		holds, example = "a time to the second", example+" HH:mm:ss"

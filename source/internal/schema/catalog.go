@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
@@ -290,10 +291,7 @@ func (c *Catalog) qualified(written, database string) Name {
 
 func unquote(list string) []string {
 	names := namePattern.FindAllString(list, -1)
-	for i, name := range names {
-		names[i] = strings.ReplaceAll(name[1:len(name)-1], "``", "`")
-	}
-	return names
+	return lists.Map(names, func(name string) string { return strings.ReplaceAll(name[1:len(name)-1], "``", "`") })
 }
 
 func actionOf(clauses, event string) Action {

@@ -3,6 +3,8 @@ package schema
 import (
 	"slices"
 	"strings"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // Pair is two columns that a join equates. It gives the join one meaning. A bare
@@ -206,10 +208,7 @@ func (j Join) ParentsOf(parent *Table, alias string, spelled []string) string {
 	default:
 		alternatives := []string{"FALSE"}
 		for _, tuple := range tuples {
-			var parts []string
-			for _, i := range listed {
-				parts = append(parts, j[i].parentsIn(alias, tuple[i:i+1]))
-			}
+			parts := lists.Map(listed, func(i int) string { return j[i].parentsIn(alias, tuple[i:i+1]) })
 			alternatives = append(alternatives, strings.Join(parts, " AND "))
 		}
 		conditions = append(conditions, "("+strings.Join(alternatives, " OR ")+")")
@@ -280,29 +279,17 @@ func literals(values []string, literal func(string) string) (list []string) {
 }
 
 func column(tuples [][]string, at int) []string {
-	values := make([]string, len(tuples))
-	for i, tuple := range tuples {
-		values[i] = tuple[at]
-	}
-	return values
+	return lists.Map(tuples, func(tuple []string) string { return tuple[at] })
 }
 
 // Own returns the joined table's columns.
 func (j Join) Own() Key {
-	key := make(Key, len(j))
-	for i, pair := range j {
-		key[i] = pair.Own
-	}
-	return key
+	return lists.Map(j, func(pair Pair) *Column { return pair.Own })
 }
 
 // Parents returns the parent table's columns.
 func (j Join) Parents() Key {
-	key := make(Key, len(j))
-	for i, pair := range j {
-		key[i] = pair.Parents
-	}
-	return key
+	return lists.Map(j, func(pair Pair) *Column { return pair.Parents })
 }
 
 // Integers reports whether Go can match the join's values as MySQL would.

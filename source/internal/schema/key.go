@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -20,20 +21,12 @@ const unconvertible = "\uFFFD"
 
 // Names returns the columns' names.
 func (k Key) Names() []string {
-	names := make([]string, len(k))
-	for i, c := range k {
-		names[i] = c.Name
-	}
-	return names
+	return lists.Map(k, func(c *Column) string { return c.Name })
 }
 
 // Quoted returns the columns' names for SQL.
 func (k Key) Quoted() []string {
-	names := k.Names()
-	for i, name := range names {
-		names[i] = conn.Identifier(name)
-	}
-	return names
+	return lists.Map(k.Names(), conn.Identifier)
 }
 
 // UnsupportedColumn returns a column that cannot be part of a key, or nil.
@@ -61,11 +54,7 @@ func (k Key) Integers() bool {
 
 // Select returns the expressions whose results Encode takes.
 func (k Key) Select(alias string) []string {
-	expressions := make([]string, len(k))
-	for i, c := range k {
-		expressions[i] = c.Encoding(c.Of(alias))
-	}
-	return expressions
+	return lists.Map(k, func(c *Column) string { return c.Encoding(c.Of(alias)) })
 }
 
 // Encoding returns the expression to select for a value of the column in a key.
@@ -167,11 +156,7 @@ func (k Key) Combine(values []string) string {
 	if len(k) == 1 {
 		return values[0]
 	}
-	escaped := make([]string, len(values))
-	for i, value := range values {
-		escaped[i] = keyEscaper.Replace(value)
-	}
-	return strings.Join(escaped, ":")
+	return strings.Join(lists.Map(values, keyEscaper.Replace), ":")
 }
 
 var keyEscaper = strings.NewReplacer(`:`, `\:`, `\`, `\\`)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -37,10 +38,7 @@ func (c *Catalog) Merges(ctx context.Context, t *Table) (merges []*Table, _ erro
 }
 
 // unionOf returns the tables that a MERGE table's definition lists.
-func (c *Catalog) unionOf(merge Name, definition string) (tables []Name) {
+func (c *Catalog) unionOf(merge Name, definition string) []Name {
 	_, union, _ := strings.Cut(definition, " UNION=(")
-	for _, written := range tableNamePattern.FindAllString(union, -1) {
-		tables = append(tables, c.qualified(written, merge.Database))
-	}
-	return tables
+	return lists.Map(tableNamePattern.FindAllString(union, -1), func(written string) Name { return c.qualified(written, merge.Database) })
 }

@@ -5,15 +5,13 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // Of returns the key's columns in SQL, qualified by a table's quoted alias.
 func (k Key) Of(alias string) []string {
-	columns := make([]string, len(k))
-	for i, c := range k {
-		columns[i] = c.Of(alias)
-	}
-	return columns
+	return lists.Map(k, func(c *Column) string { return c.Of(alias) })
 }
 
 // In returns the condition that operands, one for each column, equal one of

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -80,9 +81,6 @@ type ForeignKey struct {
 	OnDelete, OnUpdate Action
 }
 
-// ByKey returns the hint that makes a query use the index on Key.
-func (t *Table) ByKey() string { return " FORCE INDEX (" + conn.Identifier(t.KeyIndex) + ")" }
-
 // HasPrimaryKey reports whether Key was declared as the primary key.
 func (t *Table) HasPrimaryKey() bool { return t.KeyIndex == primary }
 
@@ -114,12 +112,7 @@ var partitionClause = regexp.MustCompile(`\n(/\*!\d+)? ?PARTITION BY `)
 func (t *Table) Column(name string) *Column { return named(t.Columns, name) }
 
 func named(columns []*Column, name string) *Column {
-	for _, c := range columns {
-		if strings.EqualFold(c.Name, name) {
-			return c
-		}
-	}
-	return nil
+	return lists.First(columns, func(c *Column) bool { return strings.EqualFold(c.Name, name) })
 }
 
 // Lookup returns the named columns, readable or not, or nil unless the table has them all.

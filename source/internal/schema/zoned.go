@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -165,10 +166,7 @@ func (c *Column) stored(value string) string {
 	case c.Kind == Binary:
 		return fmt.Sprintf("LEFT(%s, %d)", cast(value, "BINARY"), c.Length)
 	case c.Kind == Enum:
-		labels := make([]string, len(c.Labels))
-		for i, label := range c.Labels {
-			labels[i] = c.Collated(conn.Text(label))
-		}
+		labels := lists.Map(c.Labels, func(label string) string { return c.Collated(conn.Text(label)) })
 		// A value that is no label is a label's number.
 		list := strings.Join(labels, ", ")
 		return "ELT(IFNULL(NULLIF(FIELD(" + c.Collated(value) + ", " + list + "), 0), " + whole + "), " + list + ")"

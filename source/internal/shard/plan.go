@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/source/internal/adapt"
@@ -158,12 +159,7 @@ func (p *Plan) arrange() {
 
 // server returns the zero Server for a name that is no longer configured.
 func (p *shards) server(name string) Server {
-	for _, s := range p.servers {
-		if s.Name == name {
-			return s
-		}
-	}
-	return Server{}
+	return lists.First(p.servers, func(s Server) bool { return s.Name == name })
 }
 
 func (p *shards) source(of model.Shard) source { return p.sources[max(of.Source-1, 0)] }
@@ -226,10 +222,7 @@ func (p *Plan) Gaps() (gaps model.Gaps) {
 // names lists a few shards, and counts the rest.
 func names(of []*shard) string {
 	const shown = 3
-	var listed []string
-	for _, s := range of[:min(len(of), shown)] {
-		listed = append(listed, s.name)
-	}
+	listed := lists.Map(of[:min(len(of), shown)], func(s *shard) string { return s.name })
 	if len(of) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(listed, ", "), len(of)-shown)
 	}
@@ -242,11 +235,9 @@ func (p *Plan) OnMiss(missed func()) { p.missed = missed }
 // Only implements model.Plan.
 func (p *Plan) Only(wanted []model.Shard) model.Plan {
 	only := &Plan{shards: p.shards}
-	for _, s := range p.readable {
-		if slices.ContainsFunc(wanted, func(w model.Shard) bool { return w.Covers(s.Shard) }) {
-			only.scanned = append(only.scanned, s)
-		}
-	}
+	only.scanned = lists.Filter(p.readable, func(s *shard) bool {
+		return slices.ContainsFunc(wanted, func(w model.Shard) bool { return w.Covers(s.Shard) })
+	})
 	var sketches []*shard
 	for _, w := range wanted {
 		only.passesOver = only.passesOver || p.server(w.Server).Down

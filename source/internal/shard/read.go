@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/adapt"
 	"github.com/tidemark/tidemark/watermark"
@@ -98,11 +99,7 @@ func (b *batch) readEach(ctx context.Context, placesOf map[*shard][]int) error {
 }
 
 func pick(ids []string, places []int) []string {
-	picked := make([]string, len(places))
-	for i, place := range places {
-		picked[i] = ids[place]
-	}
-	return picked
+	return lists.Map(places, func(place int) string { return ids[place] })
 }
 
 func absent(d model.Document) bool { return d.Body == nil && !d.Expired && d.Failure == "" }

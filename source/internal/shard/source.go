@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/tablepattern"
 	"github.com/tidemark/tidemark/source/internal/docid"
@@ -142,9 +143,7 @@ func (p *shards) placeholderShard(of model.Shard) *shard {
 		}
 	}
 	s.outline = docid.Outline{Prefix: texts[0], Suffix: texts[len(texts)-1]}
-	for i, text := range texts {
-		texts[i] = regexp.QuoteMeta(strings.ToValidUTF8(text, ""))
-	}
+	texts = lists.Map(texts, func(text string) string { return regexp.QuoteMeta(strings.ToValidUTF8(text, "")) })
 	s.sketch = regexp.MustCompile("(?s)^" + strings.Join(texts, ".*") + "$")
 	return s
 }

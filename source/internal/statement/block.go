@@ -8,6 +8,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
@@ -88,11 +89,8 @@ func (a *analysis) selectBlock(outer *scope, node *ast.SelectStmt, as role) *res
 	a.condition(rows, node.Where, within, true)
 	a.stabilise(b)
 	a.addOptimizerHints(b)
-	r := &result{block: b, blocks: []*block{b}}
-	for _, output := range b.outputs {
-		r.fields = append(r.fields, &field{name: output.name, value: b.expose(output.value)})
-	}
-	return r
+	fields := lists.Map(b.outputs, func(output *field) *field { return &field{name: output.name, value: b.expose(output.value)} })
+	return &result{block: b, blocks: []*block{b}, fields: fields}
 }
 
 func (a *analysis) newBlock(node *ast.SelectStmt) *block {

@@ -6,6 +6,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/clock"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -80,10 +81,7 @@ func (a *analysis) row(s *scope, e ast.ExprNode) (values []value) {
 	if !ok {
 		return []value{a.value(s, e)}
 	}
-	for _, item := range row.Values {
-		values = append(values, a.value(s, item))
-	}
-	return values
+	return lists.Map(row.Values, func(item ast.ExprNode) value { return a.value(s, item) })
 }
 
 func (a *analysis) equalRows(x, y []value, within *reach) {

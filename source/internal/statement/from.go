@@ -6,6 +6,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -96,9 +97,7 @@ func (a *analysis) join(outer *scope, join *ast.Join, earlier *scope) *scope {
 }
 
 func sharedColumns(join *ast.Join, left, right *scope) (names []string) {
-	for _, name := range join.Using {
-		names = append(names, name.Name.O)
-	}
+	names = lists.Map(join.Using, func(name *ast.ColumnName) string { return name.Name.O })
 	for _, f := range left.columns {
 		if join.NaturalJoin && !f.invisible && slices.ContainsFunc(named(right.columns, f.name), func(f *field) bool { return !f.invisible }) {
 			names = append(names, f.name)

@@ -8,6 +8,8 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 	driver "github.com/pingcap/tidb/pkg/parser/test_driver"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // classesOfFunctions has the functions whose result is of one class, whatever their arguments.
@@ -55,10 +57,7 @@ func (a *analysis) typeOf(e ast.ExprNode) Type {
 	case *ast.SetCollationExpr:
 		return ofClass(shortText)
 	case *ast.CaseExpr:
-		var results []ast.ExprNode
-		for _, when := range n.WhenClauses {
-			results = append(results, when.Result)
-		}
+		results := lists.Map(n.WhenClauses, func(when *ast.WhenClause) ast.ExprNode { return when.Result })
 		if n.ElseClause != nil {
 			results = append(results, n.ElseClause)
 		}
@@ -75,11 +74,8 @@ func (a *analysis) typeOf(e ast.ExprNode) Type {
 	return Type{}
 }
 
-func (a *analysis) typesOf(expressions []ast.ExprNode) (types []Type) {
-	for _, e := range expressions {
-		types = append(types, a.typeOf(e))
-	}
-	return types
+func (a *analysis) typesOf(expressions []ast.ExprNode) []Type {
+	return lists.Map(expressions, a.typeOf)
 }
 
 var predicateOperators = []opcode.Op{

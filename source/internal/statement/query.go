@@ -5,6 +5,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -45,10 +46,7 @@ func (a *analysis) query(outer *scope, node ast.Node, as role) *result {
 		return r
 	case *ast.SubqueryExpr:
 		r := a.query(outer, n.Query, as)
-		a.named[n] = nil
-		for _, f := range r.fields {
-			a.named[n] = append(a.named[n], f.value)
-		}
+		a.named[n] = lists.Map(r.fields, func(f *field) value { return f.value })
 		return r
 	case *ast.SetOprStmt:
 		return a.setOperation(a.with(outer, n.With), []ast.Node{n.SelectList}, n.OrderBy, n.Limit, as)

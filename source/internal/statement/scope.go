@@ -6,6 +6,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -111,13 +112,8 @@ func (f *field) sql() string {
 	return conn.Identifier(f.relation.alias) + "." + conn.Identifier(f.name)
 }
 
-func named(fields []*field, name string) (found []*field) {
-	for _, f := range fields {
-		if strings.EqualFold(f.name, name) {
-			found = append(found, f)
-		}
-	}
-	return found
+func named(fields []*field, name string) []*field {
+	return lists.Filter(fields, func(f *field) bool { return strings.EqualFold(f.name, name) })
 }
 
 // scope is the names that can be seen at some place.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -161,10 +162,7 @@ func (s *Select) CheckRoot(root *watch.Use) error {
 		return model.Mistake(s.key, "it has no table whose rows are the documents").Fix("select FROM a table with a primary key")
 	}
 	for name := root.Table.Name.Table; b != nil; b = b.parent {
-		var outputs []value
-		for _, f := range b.outputs {
-			outputs = append(outputs, f.value)
-		}
+		outputs := lists.Map(b.outputs, func(f *field) value { return f.value })
 		switch {
 		case b.limited:
 			return model.Mistake(s.key, "LIMIT makes a row of %s depend on all the others", name).Fix("remove it: Tidemark reads in batches by itself")

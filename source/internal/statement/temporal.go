@@ -9,6 +9,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -65,9 +66,7 @@ func callOf(node ast.Node) (name string, arguments []ast.ExprNode) {
 // choices returns the expressions one of which is the node's value, or nil if it works a value out.
 func choices(node ast.Node) (results []ast.ExprNode) {
 	if n, ok := node.(*ast.CaseExpr); ok {
-		for _, when := range n.WhenClauses {
-			results = append(results, when.Result)
-		}
+		results = lists.Map(n.WhenClauses, func(when *ast.WhenClause) ast.ExprNode { return when.Result })
 		if n.ElseClause != nil {
 			results = append(results, n.ElseClause)
 		}
@@ -154,11 +153,8 @@ func (a *analysis) operandsOf(e ast.ExprNode) (operands []operand) {
 	return []operand{{a.temporalOf(e), e}}
 }
 
-func temporals(operands []operand) (kinds []temporal) {
-	for _, o := range operands {
-		kinds = append(kinds, o.temporal)
-	}
-	return kinds
+func temporals(operands []operand) []temporal {
+	return lists.Map(operands, func(o operand) temporal { return o.temporal })
 }
 
 // commonTemporal returns the kind of a value that may be any of several.
@@ -194,10 +190,7 @@ func (a *analysis) temporalOf(e ast.ExprNode) temporal {
 		return map[byte]temporal{mysql.TypeDuration: timeOfDay, mysql.TypeDate: wallTime, mysql.TypeDatetime: wallTime}[n.Tp.GetType()]
 	}
 	name, arguments := callOf(e)
-	var kinds []temporal
-	for _, choice := range choices(e) {
-		kinds = append(kinds, a.temporalOf(choice))
-	}
+	kinds := lists.Map(choices(e), a.temporalOf)
 	if kinds == nil {
 		return a.temporalOfCall(name, arguments)
 	}

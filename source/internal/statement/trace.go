@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -65,11 +66,8 @@ func (an *Analyser) together(e *edge, root *watch.Use) []*edge {
 	return edges
 }
 
-func joinOf(edges []*edge) (join schema.Join) {
-	for _, e := range edges {
-		join = append(join, e.pair)
-	}
-	return join
+func joinOf(edges []*edge) schema.Join {
+	return lists.Map(edges, func(e *edge) schema.Pair { return e.pair })
 }
 
 // costOf depends on no statistics, so a definition keeps its paths while its schema stays.
@@ -94,10 +92,7 @@ func pushKeys(g *watch.Graph, edges []*edge) {
 	if len(edges) == 0 {
 		return
 	}
-	var operands []string
-	for _, e := range edges {
-		operands = append(operands, e.from.operand)
-	}
+	operands := lists.Map(edges, func(e *edge) string { return e.from.operand })
 	b, parent, join := edges[0].from.block, edges[0].to.Use, joinOf(edges)
 	if parent == g.Root() && join.Integers() && slices.Equal(join.Parents(), g.IDs.Key) {
 		b.restrictions = append(b.restrictions, sqltext.Keys(operands))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -168,9 +169,7 @@ func (t Type) Field(name string, utc bool) model.Field {
 	}
 	field := model.Field{Name: name, Kind: kind, BuiltJSON: true}
 	if kind == model.FieldObject {
-		for _, m := range t.members {
-			field.Fields = append(field.Fields, m.Field(m.name, utc))
-		}
+		field.Fields = lists.Map(t.members, func(m member) model.Field { return m.Field(m.name, utc) })
 		slices.SortFunc(field.Fields, func(x, y model.Field) int { return cmp.Compare(x.Name, y.Name) })
 	}
 	return field

@@ -1,6 +1,7 @@
 package tablestatus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -78,9 +80,7 @@ func Read(ctx context.Context, server *conn.Server, catalog *schema.Catalog, tab
 	}
 	now, err := server.Now(ctx)
 	r.Ended = now.Unix()
-	if r.Began == 0 {
-		r.Began = r.Ended
-	}
+	r.Began = cmp.Or(r.Began, r.Ended)
 	return r, err
 }
 
@@ -93,9 +93,7 @@ func (r *Reading) add(ctx context.Context, q conn.Querier, catalog *schema.Catal
 		return err
 	}
 	for _, row := range rows {
-		if r.Began == 0 {
-			r.Began = number(row[1])
-		}
+		r.Began = cmp.Or(r.Began, number(row[1]))
 		var status model.TableStatus
 		if row[4] != "" {
 			// Some engines keep no time of creation.
@@ -120,10 +118,7 @@ func (r *Reading) add(ctx context.Context, q conn.Querier, catalog *schema.Catal
 }
 
 func where(tables []*schema.Table) string {
-	names := make([]string, len(tables))
-	for i, t := range tables {
-		names[i] = conn.Text(t.Name.Table)
-	}
+	names := lists.Map(tables, func(t *schema.Table) string { return conn.Text(t.Name.Table) })
 	return " WHERE TABLE_SCHEMA = " + conn.Text(tables[0].Name.Database) + " AND TABLE_NAME IN (" + strings.Join(names, ", ") + ")"
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/tablestatus"
@@ -100,18 +101,14 @@ func (t *table) ends(before, after binlog.Image) bool {
 }
 
 func (t *table) find(key schema.Key) columns {
-	found := columns{key: key}
-	for _, c := range key {
-		found.positions = append(found.positions, slices.IndexFunc(t.layout, func(name string) bool { return strings.EqualFold(name, c.Name) }))
-	}
-	return found
+	positions := lists.Map(key, func(c *schema.Column) int {
+		return slices.IndexFunc(t.layout, func(name string) bool { return strings.EqualFold(name, c.Name) })
+	})
+	return columns{key: key, positions: positions}
 }
 
-func (t *table) findEffects(effects []*watch.Effect) (found []effect) {
-	for _, e := range effects {
-		found = append(found, effect{e, t.find(e.Columns)})
-	}
-	return found
+func (t *table) findEffects(effects []*watch.Effect) []effect {
+	return lists.Map(effects, func(e *watch.Effect) effect { return effect{e, t.find(e.Columns)} })
 }
 
 // misfit says how the rows contradict the layout, or returns "". Until the reader

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/tablepattern"
@@ -98,8 +99,6 @@ func (x *Index) defined() model.Definition {
 	if x.tables != nil {
 		d.Table, d.Tables = "", x.tables
 	}
-	for _, source := range x.sources {
-		d.Sources = append(d.Sources, source.defined())
-	}
+	d.Sources = lists.Map(x.sources, (*Index).defined)
 	return d
 }

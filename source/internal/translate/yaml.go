@@ -8,17 +8,15 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/pipeline/config"
 	"github.com/tidemark/tidemark/source/internal/draft"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
 )
 
 // Comments returns notes as lines of YAML.
-func Comments(notes []string) (lines []string) {
-	for _, note := range notes {
-		lines = append(lines, "# "+draft.Comment(note))
-	}
-	return lines
+func Comments(notes []string) []string {
+	return lists.Map(notes, func(note string) string { return "# " + draft.Comment(note) })
 }
 
 // Lines returns the index's entry under indexes. One that is not carried over is all comments.
@@ -57,7 +55,7 @@ func (x *Index) keys() []string {
 	for _, name := range slices.Sorted(maps.Keys(x.mapped)) {
 		parameters := "type: " + x.mapped[name].Type
 		for parent, children := range x.mapped[name].Relations {
-			parameters += ", relations: {" + config.QuoteKey(parent) + ": " + list(children) + "}"
+			parameters += ", relations: {" + config.QuoteKey(parent) + ": " + draft.List(children) + "}"
 		}
 		lines = append(lines, "    "+config.QuoteKey(name)+": {"+parameters+"}")
 	}
@@ -77,15 +75,15 @@ func (x *Index) sourceKeys() (lines []string) {
 		lines = selectLines(x.SQL)
 	}
 	if d.Tables != nil {
-		lines = append(lines, "tables: "+list(d.Tables))
+		lines = append(lines, "tables: "+draft.List(d.Tables))
 	}
 	add("id", d.ID)
 	add("routing", d.Routing)
 	add("updated_at", d.UpdatedAt)
 	if d.Columns != nil || d.NoColumns {
-		lines = append(lines, "columns: "+list(d.Columns)+"  # only these, spelled as here")
+		lines = append(lines, "columns: "+draft.List(d.Columns)+"  # only these, spelled as here")
 	} else if d.Exclude != nil {
-		lines = append(lines, "exclude: "+list(d.Exclude))
+		lines = append(lines, "exclude: "+draft.List(d.Exclude))
 	}
 	if len(d.Computed) > 0 {
 		lines = append(lines, "computed:")
@@ -104,14 +102,6 @@ func (x *Index) sourceKeys() (lines []string) {
 		lines = append(lines, "  "+config.QuoteKey(name)+": {"+form+"}")
 	}
 	return lines
-}
-
-func list(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = config.Quote(name)
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 var indentation = regexp.MustCompile(`\n([ \t]*)\S`)

@@ -21,6 +21,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/clock"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -120,10 +121,9 @@ func (g *Graph) Dependencies() (all []model.Dependency) {
 	for _, u := range g.Uses {
 		d := model.Dependency{Table: u.Table.Name.String(), Reconcile: u.Untraced}
 		for ; u.Parent != nil; u = u.Parent {
-			var equalities []string
-			for _, pair := range u.Join {
-				equalities = append(equalities, u.Table.Name.Table+"."+pair.Own.Name+" = "+u.Parent.Table.Name.Table+"."+pair.Parents.Name)
-			}
+			equalities := lists.Map(u.Join, func(pair schema.Pair) string {
+				return u.Table.Name.Table + "." + pair.Own.Name + " = " + u.Parent.Table.Name.Table + "." + pair.Parents.Name
+			})
 			d.Path = append(d.Path, strings.Join(equalities, " AND "))
 		}
 		all = append(all, d)

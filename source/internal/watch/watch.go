@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -42,9 +43,7 @@ func (g *Graph) Watches() []*Watch { return g.watches }
 
 // AddWatches works out what the binlog must be read for.
 func (g *Graph) AddWatches(ctx context.Context) error {
-	for _, view := range g.Views {
-		g.watches = append(g.watches, &Watch{Table: view})
-	}
+	g.watches = lists.Map(g.Views, func(view *schema.Table) *Watch { return &Watch{Table: view} })
 	for _, u := range g.Uses {
 		g.watches = append(g.watches, g.ownWatch(u))
 		if err := g.watchMerges(ctx, u); err != nil {

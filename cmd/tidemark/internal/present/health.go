@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
@@ -26,12 +27,7 @@ func IsOpen(job model.JobStatus) bool {
 
 // LiveGeneration returns the generation that the alias points to.
 func LiveGeneration(index pipeline.IndexStatus) (_ pipeline.GenerationStatus, built bool) {
-	for _, g := range index.Generations {
-		if g.State == model.Live {
-			return g, true
-		}
-	}
-	return pipeline.GenerationStatus{}, false
+	return lists.Find(index.Generations, func(g pipeline.GenerationStatus) bool { return g.State == model.Live })
 }
 
 // DescribeOpenJob says how far the job has come.
@@ -62,7 +58,7 @@ func HoldUp(ctx context.Context, node Node, alias string) string {
 }
 
 func delay(status pipeline.Status, alias string) (cause.Cause, bool) {
-	return cause.First(status.Causes, func(c cause.Cause) bool { return c.Delays() && c.Concerns(alias) })
+	return lists.Find(status.Causes, func(c cause.Cause) bool { return c.Delays() && c.Concerns(alias) })
 }
 
 // Unread words an error of Node.Status.
@@ -86,7 +82,7 @@ type Headline struct {
 
 // HeadlineOf gives the worst cause. A notice does not keep a pipeline from being in sync.
 func HeadlineOf(status pipeline.Status) Headline {
-	if c, found := cause.First(status.Causes, func(c cause.Cause) bool { return c.Severity != cause.Notice }); found {
+	if c, found := lists.Find(status.Causes, func(c cause.Cause) bool { return c.Severity != cause.Notice }); found {
 		return Headline{c.Severity, c.Summary}
 	}
 	polled := !status.Checkpoint.PolledThrough.IsZero()

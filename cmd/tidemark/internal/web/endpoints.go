@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/cause"
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
@@ -111,7 +112,7 @@ func (e *endpoints) reply(w http.ResponseWriter, code int, body any) {
 // replyToProbe fails with the first cause that fails it. It needs no token, but without it gives no reason.
 func (e *endpoints) replyToProbe(w http.ResponseWriter, r *http.Request, causes []cause.Cause, fails func(cause.Cause) bool) {
 	code, body := http.StatusOK, verdict{OK: true, Causes: causes}
-	if c, failed := cause.First(causes, fails); failed {
+	if c, failed := lists.Find(causes, fails); failed {
 		code, body = http.StatusServiceUnavailable, verdict{Error: c.String(), Causes: causes}
 	}
 	if !e.admits(r) {
