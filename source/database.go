@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -113,11 +114,7 @@ func (d *Database) Ping(ctx context.Context) error {
 // openAll returns a server or an error for each endpoint.
 func openAll(ctx context.Context, endpoints []*endpoint) ([]*server, []error) {
 	opened, errs := make([]*server, len(endpoints)), make([]error, len(endpoints))
-	var attempts sync.WaitGroup
-	for i, e := range endpoints {
-		attempts.Go(func() { opened[i], errs[i] = e.open(ctx) })
-	}
-	attempts.Wait()
+	async.Each(endpoints, func(i int, e *endpoint) { opened[i], errs[i] = e.open(ctx) })
 	return opened, errs
 }
 

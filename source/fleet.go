@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/replication"
@@ -51,17 +51,13 @@ func (d *Database) connect(ctx context.Context, last model.Position) (*servers, 
 	// A server that has just failed to answer would hold up the others while it fails again.
 	hopeful := slices.ContainsFunc(endpoints, func(e *endpoint) bool { return e.recentFailure() == nil })
 	opened, errs := make([]*server, len(endpoints)), make([]error, len(endpoints))
-	var attempts sync.WaitGroup
-	for i, e := range endpoints {
-		attempts.Go(func() {
-			errs[i] = e.recentFailure()
-			if errs[i] == nil || !hopeful {
-				opened[i], errs[i] = e.connect(ctx, last.Servers[e.name])
-				e.noteAttempt(ctx, errs[i])
-			}
-		})
-	}
-	attempts.Wait()
+	async.Each(endpoints, func(i int, e *endpoint) {
+		errs[i] = e.recentFailure()
+		if errs[i] == nil || !hopeful {
+			opened[i], errs[i] = e.connect(ctx, last.Servers[e.name])
+			e.noteAttempt(ctx, errs[i])
+		}
+	})
 	all := &servers{last: last}
 	for i, e := range endpoints {
 		if errs[i] == nil {

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
@@ -34,26 +34,22 @@ func (d *Database) inUse() []*endpoint {
 func (d *Database) Identify(ctx context.Context) []model.Identification {
 	endpoints := d.inUse()
 	found := make([]model.Identification, len(endpoints))
-	var attempts sync.WaitGroup
-	for i, e := range endpoints {
-		attempts.Go(func() {
-			s, err := e.open(ctx)
-			if err == nil {
-				found[i], err = s.identify(ctx)
-				err = errors.Join(err, s.Close())
-			}
-			if err != nil {
-				found[i] = model.Identification{DatabaseID: e.configured(), Err: err}
-			}
-		})
-	}
-	attempts.Wait()
+	async.Each(endpoints, func(i int, e *endpoint) {
+		s, err := e.open(ctx)
+		if err == nil {
+			found[i], err = s.identify(ctx)
+			err = errors.Join(err, s.Close())
+		}
+		if err != nil {
+			found[i] = model.Identification{DatabaseID: e.configured(), Err: err}
+		}
+	})
 	return found
 }
 
 // Identify implements model.Source.
-func (all *servers) Identify(ctx context.Context) (found []model.Identification, _ error) {
-	found = lists.Map(all.down, func(e *endpoint) model.Identification {
+func (all *servers) Identify(ctx context.Context) ([]model.Identification, error) {
+	found := lists.Map(all.down, func(e *endpoint) model.Identification {
 		return model.Identification{DatabaseID: e.configured(), Err: errors.New("it is down")}
 	})
 	err := all.each(func(s *server) error {

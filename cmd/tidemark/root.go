@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
@@ -82,12 +85,7 @@ differences or failed documents remain.`,
 }
 
 func needsSubcommand(command *cobra.Command, _ []string) error {
-	var names []string
-	for _, sub := range command.Commands() {
-		if sub.IsAvailableCommand() {
-			names = append(names, sub.Name())
-		}
-	}
+	names := lists.Map(lists.Filter(command.Commands(), (*cobra.Command).IsAvailableCommand), (*cobra.Command).Name)
 	return fmt.Errorf("name a command: %s", strings.Join(names, ", "))
 }
 
@@ -138,9 +136,7 @@ func (a *app) chosenIndexes(args []string) ([]string, error) {
 func (a *app) completeIndex(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	// A broken configuration completes nothing; the command will say why.
 	if c, err := config.Load(a.configPath); err == nil && len(args) == 0 {
-		for name := range c.Indexes {
-			names = append(names, name)
-		}
+		names = slices.Collect(maps.Keys(c.Indexes))
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

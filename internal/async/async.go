@@ -77,3 +77,12 @@ func Linger(ctx context.Context, by time.Duration) (context.Context, context.Can
 		cancel()
 	}
 }
+
+// Each works on all items at once, and returns when all are done.
+func Each[T any](items []T, work func(i int, item T)) {
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() { work(i, item) })
+	}
+	running.Wait()
+}

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // These are carried over, or say how Logstash ran and not what it wrote.
@@ -177,9 +179,7 @@ func (e *event) readParameters(p *plugin) {
 			e.Notes.Add("The parameter %s looks like a secret. Set %s to its value.", name, variable)
 		}
 	}
-	for _, token := range p.tokens("prepared_statement_bind_values") {
-		e.Bound = append(e.Bound, literal(token))
-	}
+	e.Bound = lists.Map(p.tokens("prepared_statement_bind_values"), literal)
 }
 
 var datePart = regexp.MustCompile(`[-_.]?%\{(\+[^}]*\}|\{[^}]*\}\})`)

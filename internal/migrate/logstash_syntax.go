@@ -7,6 +7,8 @@ import (
 
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/tidemark/tidemark/internal/lists"
 )
 
 type logstashFile struct {
@@ -171,14 +173,10 @@ func (p *plugin) unsetVariable() string {
 }
 
 // others returns the settings that are not among the known ones.
-func (p *plugin) others(known string) (names []string) {
+func (p *plugin) others(known string) []string {
 	knownNames := strings.Fields("id enable_metric periodic_flush " + known)
-	for _, s := range p.Settings {
-		if name := unquote(s.Name); !slices.Contains(knownNames, name) {
-			names = append(names, name)
-		}
-	}
-	return names
+	names := lists.Map(p.Settings, func(s *setting) string { return unquote(s.Name) })
+	return lists.Filter(names, func(name string) bool { return !slices.Contains(knownNames, name) })
 }
 
 // omitOthers notes each setting that is not among the known ones.

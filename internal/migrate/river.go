@@ -10,6 +10,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/urltext"
 )
 
@@ -131,11 +132,7 @@ func (r riverRule) index() *Index {
 	if r.Parent != "" {
 		x.Parent = x.aside(r.Parent)
 	}
-	var id []string
-	for _, column := range r.ID {
-		id = append(id, x.aside(column))
-	}
-	x.ID = strings.Join(id, ":")
+	x.ID = strings.Join(lists.Map(r.ID, x.aside), ":")
 	// All columns take their new names at once, so two may swap them.
 	var named []Step
 	for _, column := range slices.Sorted(maps.Keys(r.Field)) {

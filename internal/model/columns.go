@@ -33,8 +33,11 @@ func hasName(names []string, name string) bool {
 }
 
 // TableFamily is one name for the like tables of shards, so that what is stored does not grow with them.
-func TableFamily(table string) string {
-	return "*." + strings.Map(func(r rune) rune {
+func TableFamily(table string) string { return "*." + WithoutDigits(table) }
+
+// WithoutDigits gives numbered tables one name.
+func WithoutDigits(table string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsDigit(r) {
 			return -1
 		}

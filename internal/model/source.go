@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -125,9 +126,7 @@ func (s *Stale) Add(other *Stale) {
 	s.IDs, s.Lookups, s.KeySearch = append(s.IDs, other.IDs...), append(s.Lookups, other.Lookups...), append(s.KeySearch, other.KeySearch...)
 	s.ReconcileShards, s.Repeats = append(s.ReconcileShards, other.ReconcileShards...), s.Repeats+other.Repeats
 	logged := s.Evidence() == Logged && other.Evidence() == Logged
-	if s.ReconcileReason == "" {
-		s.ReconcileReason = other.ReconcileReason
-	}
+	s.ReconcileReason = cmp.Or(s.ReconcileReason, other.ReconcileReason)
 	s.ReasonLogged = logged && s.ReconcileReason != ""
 }
 

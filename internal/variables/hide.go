@@ -35,9 +35,9 @@ func (v *Values) HiderFor(definition model.Definition) (h Hider) {
 }
 
 // HiderOf returns the Hider of some values, by their variables' names.
-func HiderOf(values map[string]string) (h Hider) {
-	h.values = lists.Map(slices.Sorted(maps.Keys(values)), func(name string) variable { return variable{name: name, value: values[name]} })
-	return h
+func HiderOf(values map[string]string) Hider {
+	known := lists.Map(slices.Sorted(maps.Keys(values)), func(name string) variable { return variable{name: name, value: values[name]} })
+	return Hider{values: known}
 }
 
 // Text returns text with ${NAME} in place of each value.

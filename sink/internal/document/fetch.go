@@ -12,6 +12,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/rest"
 	"github.com/tidemark/tidemark/watermark"
@@ -60,12 +61,7 @@ func newMgetBody(ids, routings []string) mgetBody {
 
 // Fetch implements model.DocumentReader.
 func (c *Client) Fetch(ctx context.Context, index string, ids []string, options model.FetchOptions) ([]model.Stored, error) {
-	possible := make([]string, 0, len(ids))
-	for _, id := range ids {
-		if idProblem(id) == "" {
-			possible = append(possible, id)
-		}
-	}
+	possible := lists.Filter(ids, func(id string) bool { return idProblem(id) == "" })
 	documents, err := c.Get(ctx, index, possible, GetOptions{FetchOptions: options})
 	if err != nil {
 		return nil, rest.Wrap(err, "read from %s", index)

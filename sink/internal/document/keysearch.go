@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/engine"
 	"github.com/tidemark/tidemark/sink/internal/mapping"
@@ -104,9 +105,7 @@ func matching(match model.Match, values []string, maxPattern int) (terms []strin
 	case model.MatchInteger, model.MatchExact:
 		return values, nil, nil
 	case model.MatchPadded:
-		for _, value := range values {
-			terms = append(terms, strings.TrimRight(value, " "))
-		}
+		terms = lists.Map(values, func(value string) string { return strings.TrimRight(value, " ") })
 		return terms, []regexpQuery{{Value: endsInSpace}}, nil
 	case model.MatchFolded:
 		patterns = []regexpQuery{{Value: notPlain}}

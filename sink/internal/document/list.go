@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/engine"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
@@ -87,10 +88,7 @@ func (c *Client) list(ctx context.Context, index string, filter model.Filter, cu
 	if err != nil {
 		return nil, cursor, err
 	}
-	ids := make([]string, len(hits))
-	for i, h := range hits {
-		ids[i] = h.ID
-	}
+	ids := lists.Map(hits, func(h hit) string { return h.ID })
 	if !full {
 		return ids, model.ListCursor{Shard: cursor.Shard + 1, Done: cursor.Shard+1 >= shards}, nil
 	}

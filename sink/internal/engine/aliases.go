@@ -8,6 +8,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
 	"github.com/tidemark/tidemark/sink/internal/rest"
 )
@@ -43,13 +44,8 @@ func (c *Client) UpdateAliases(ctx context.Context, actions []AliasAction) error
 
 // DropAliases takes every alias but keep off an index.
 func (c *Client) DropAliases(ctx context.Context, index string, aliases AliasSet, keep string) error {
-	var actions []AliasAction
-	for _, alias := range aliases.Names() {
-		if alias != keep {
-			actions = append(actions, RemoveAlias(index, alias))
-		}
-	}
-	return c.TidyAliases(ctx, actions)
+	dropped := lists.Filter(aliases.Names(), func(alias string) bool { return alias != keep })
+	return c.TidyAliases(ctx, lists.Map(dropped, func(alias string) AliasAction { return RemoveAlias(index, alias) }))
 }
 
 // TidyAliases only warns if the engine declines: the user may have no privilege

@@ -12,6 +12,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/mapping"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
@@ -73,13 +74,9 @@ func (c *Client) templatesOf(ctx context.Context, index string) (_ []template, l
 	if err := c.Call(ctx, esapi.IndicesGetTemplateRequest{}, &stored); err != nil {
 		return nil, true, err
 	}
-	var templates []template
-	for _, t := range slices.SortedFunc(maps.Values(stored), func(a, b legacyTemplate) int { return cmp.Compare(a.Order, b.Order) }) {
-		if anyMatches(t.Patterns, index) {
-			templates = append(templates, t.template)
-		}
-	}
-	return templates, true, nil
+	ordered := slices.SortedFunc(maps.Values(stored), func(a, b legacyTemplate) int { return cmp.Compare(a.Order, b.Order) })
+	matching := lists.Filter(ordered, func(t legacyTemplate) bool { return anyMatches(t.Patterns, index) })
+	return lists.Map(matching, func(t legacyTemplate) template { return t.template }), true, nil
 }
 
 func anyMatches(patterns []string, index string) bool {

@@ -1,6 +1,7 @@
 package generation
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -227,8 +228,5 @@ func (m *Manager) rehearseAliases(ctx context.Context, alias string, definition 
 		return err
 	}
 	err = m.engine.Rehearse(ctx, b)
-	if refused := rest.Refusal(err); refused != nil {
-		return model.Misconfigured(ConfigKey(alias, "aliases"), "the cluster refuses the aliases: %s", refused.Text)
-	}
-	return err
+	return cmp.Or(refusalOf(err, alias, "aliases"), err)
 }

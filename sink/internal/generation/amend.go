@@ -2,6 +2,7 @@ package generation
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -92,10 +93,8 @@ func (m *Manager) Amend(ctx context.Context, g model.Generation, next model.Defi
 	if err == nil && len(settings) > 0 {
 		err = m.engine.PutSettings(ctx, g.Index(), settings)
 	}
-	if refused := rest.Refusal(err); refused != nil {
-		return model.Misconfigured(ConfigKey(g.Alias, "settings"), "the cluster refuses the settings: %s", refused.Text)
-	} else if err != nil {
-		return rest.Wrap(err, "change the settings of %s", g.Index())
+	if err != nil {
+		return cmp.Or(refusalOf(err, g.Alias, "settings"), rest.Wrap(err, "change the settings of %s", g.Index()))
 	}
 	if err := m.amendAliases(ctx, g, index.Aliases, next); err != nil {
 		return err
@@ -145,10 +144,7 @@ func (m *Manager) amendAliases(ctx context.Context, g model.Generation, actual e
 		return nil
 	}
 	err = m.engine.UpdateAliases(ctx, actions)
-	if refused := rest.Refusal(err); refused != nil {
-		return model.Misconfigured(ConfigKey(g.Alias, "aliases"), "the cluster refuses the aliases: %s", refused.Text)
-	}
-	return rest.Wrap(err, "change the aliases of %s", g.Index())
+	return cmp.Or(refusalOf(err, g.Alias, "aliases"), rest.Wrap(err, "change the aliases of %s", g.Index()))
 }
 
 // StoreDatabases implements model.IndexManager.

@@ -17,8 +17,12 @@ import (
 // Blocks gives the cause for each of the indexes that is blocked, closed or red.
 // One that is missing is left out.
 func (m *Manager) Blocks(ctx context.Context, indexes []string) (map[string]model.Block, error) {
+	return m.blocksOfEach(ctx, rest.FittingPath(indexes))
+}
+
+func (m *Manager) blocksOfEach(ctx context.Context, batches [][]string) (map[string]model.Block, error) {
 	blocks := map[string]model.Block{}
-	for _, batch := range rest.FittingPath(indexes) {
+	for _, batch := range batches {
 		found, err := m.blocksOf(ctx, batch)
 		if err != nil {
 			return nil, err
@@ -37,14 +41,7 @@ func (m *Manager) blocksOf(ctx context.Context, indexes []string) (map[string]mo
 	}, &found)
 	switch {
 	case rest.Declined(err) && len(indexes) > 1: // one index with a metadata block must not hide the others
-		for _, index := range indexes {
-			own, err := m.blocksOf(ctx, []string{index})
-			if err != nil {
-				return nil, err
-			}
-			maps.Copy(blocks, own)
-		}
-		return blocks, nil
+		return m.blocksOfEach(ctx, slices.Collect(slices.Chunk(indexes, 1)))
 	case rest.Declined(err):
 		m.engine.Log.Debug("cannot read an index's blocks", "index", indexes[0], "error", err)
 		return blocks, nil

@@ -136,7 +136,15 @@ func blameDefinition(err error, alias string, definition model.Definition) error
 		(strings.Contains(reason, "mapper") || strings.Contains(reason, "mapping") || strings.Contains(reason, "limit of ")) {
 		part = "mappings"
 	}
-	return model.Misconfigured(ConfigKey(alias, part), "the cluster refuses the %s: %s", part, refused.Text)
+	return refusalOf(err, alias, part)
+}
+
+// refusalOf blames a part of a definition, or returns nil if err is no refusal.
+func refusalOf(err error, alias, part string) error {
+	if refused := rest.Refusal(err); refused != nil {
+		return model.Misconfigured(ConfigKey(alias, part), "the cluster refuses the %s: %s", part, refused.Text)
+	}
+	return nil
 }
 
 // Mapping returns the mapping that Create would send. It asks the cluster only

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 )
@@ -120,16 +121,12 @@ func (o *oneCluster) note(node *url.URL, uuid string) error {
 // does not answer is asked again before it is used.
 func (o *oneCluster) survey(ctx context.Context) error {
 	errs := make([]error, len(o.nodes))
-	var asking sync.WaitGroup
-	for i, node := range o.nodes {
-		asking.Go(func() {
-			var refusal *http.Response
-			refusal, errs[i] = o.admit(ctx, node)
-			if refusal != nil {
-				errs[i] = refusal.Body.Close()
-			}
-		})
-	}
-	asking.Wait()
+	async.Each(o.nodes, func(i int, node *url.URL) {
+		var refusal *http.Response
+		refusal, errs[i] = o.admit(ctx, node)
+		if refusal != nil {
+			errs[i] = refusal.Body.Close()
+		}
+	})
 	return lists.First(errs, func(err error) bool { return model.NeedsOperator(err) && !model.IsError[*model.LoginError](err) })
 }

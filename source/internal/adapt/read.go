@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/watermark"
@@ -39,12 +40,10 @@ func (p *Plan) readToFit(ctx context.Context, read reader, ids []string) ([]mode
 	}
 	documents, err := p.read(ctx, read, ids)
 	switch {
-	case len(ids) > 1 && errors.Is(err, conn.ErrTooManyWarnings):
+	case len(ids) > 1 && (conn.OverLimit(err) || errors.Is(err, conn.ErrTooManyWarnings)):
 		return nil, fmt.Errorf("%w: %w", model.ErrBatchTooLarge, err)
 	case !conn.OverLimit(err):
 		return documents, err
-	case len(ids) > 1:
-		return nil, fmt.Errorf("%w: %w", model.ErrBatchTooLarge, err)
 	case errors.Is(err, conn.ErrTooLong):
 		return nil, &model.RowError{Err: fmt.Errorf("%w; raise that", err)}
 	case p.slow.anyGivenUp(ids):
@@ -72,10 +71,8 @@ func (p *Plan) readSlow(ctx context.Context, id string, began time.Time) ([]mode
 		if err := p.readAnother(ctx, id); err != nil {
 			return nil, err
 		}
-		select {
-		case <-time.After(slowPause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := async.Sleep(ctx, slowPause); err != nil {
+			return nil, err
 		}
 		documents, err := p.read(ctx, p.Plan.Read, []string{id})
 		if !errors.Is(err, conn.ErrTooSlow) {

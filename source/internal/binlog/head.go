@@ -65,7 +65,7 @@ func Executed(ctx context.Context, server *conn.Server) (*GTIDSet, error) {
 }
 
 // Files returns the names of the log's files, oldest first.
-func (l *Log) Files(ctx context.Context) (names []string, err error) {
+func (l *Log) Files(ctx context.Context) ([]string, error) {
 	rows, err := conn.Rows(ctx, l.server, "SHOW BINARY LOGS")
 	return lists.Map(rows, func(row []string) string { return row[0] }), err
 }

@@ -251,16 +251,18 @@ func (d *Draft) taken(name string) bool {
 
 // spell is the reverse of schema.ParseName.
 func (d *Draft) spell(name schema.Name) string {
-	part := func(text string) string {
-		if strings.ContainsAny(text, ".`") {
-			return conn.Identifier(text)
-		}
-		return text
-	}
 	if name == d.Catalog.Canonical(schema.Name{Database: d.Server.Database, Table: name.Table}) {
-		return part(name.Table)
+		return NamePart(name.Table)
 	}
-	return part(name.Database) + "." + part(name.Table)
+	return NamePart(name.Database) + "." + NamePart(name.Table)
+}
+
+// NamePart quotes the name of a database or a table if schema.ParseName would misread it.
+func NamePart(name string) string {
+	if strings.ContainsAny(name, ".`") {
+		return conn.Identifier(name)
+	}
+	return name
 }
 
 func join(own, parents []string) map[string]string {

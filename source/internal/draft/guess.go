@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -56,13 +57,9 @@ func unmappableColumns(t *schema.Table, root bool) (names []string) {
 	return names
 }
 
-func secretColumns(t *schema.Table) (names []string) {
-	for _, c := range t.Columns {
-		if looksSecret(c.Name) && !c.TellsTime() {
-			names = append(names, c.Name)
-		}
-	}
-	return names
+func secretColumns(t *schema.Table) []string {
+	secrets := lists.Filter(t.Columns, func(c *schema.Column) bool { return looksSecret(c.Name) && !c.TellsTime() })
+	return lists.Map(secrets, func(c *schema.Column) string { return c.Name })
 }
 
 func firstColumn(t *schema.Table, matches ...func(*schema.Column) bool) *schema.Column {

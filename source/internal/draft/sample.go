@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -81,17 +82,13 @@ func (d *Draft) hasOwnParents(ctx context.Context, t *schema.Table, r reference)
 }
 
 // distinct returns some of a column's values. An index on it yields them without a read of every row.
-func (d *Draft) distinct(ctx context.Context, t *schema.Table, c *schema.Column) (values []string, _ error) {
+func (d *Draft) distinct(ctx context.Context, t *schema.Table, c *schema.Column) ([]string, error) {
 	name, from := conn.Identifier(c.Name), t.Name.SQL()
 	if !slices.ContainsFunc(t.Indexes, func(index schema.Index) bool { return index.Ordered && index.Columns[0] == c }) {
 		from = fmt.Sprintf("(SELECT %s FROM %s LIMIT %d) AS sample", name, from, sampleRows)
 	}
 	rows, err := conn.Rows(ctx, d.Server, fmt.Sprintf("SELECT DISTINCT %s FROM %s LIMIT %d", name, from, sampleRows))
-	for _, row := range rows {
-		if row[0] != "" {
-			values = append(values, row[0])
-		}
-	}
+	values := lists.Filter(lists.Map(rows, func(row []string) string { return row[0] }), func(value string) bool { return value != "" })
 	slices.Sort(values)
 	return values, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/render"
@@ -80,10 +81,7 @@ func (p *part) addMember(key string, member model.Field) error {
 }
 
 func (p *part) member(name string) (model.Field, bool) {
-	if i := slices.IndexFunc(p.members, func(f model.Field) bool { return f.Name == name }); i >= 0 {
-		return p.members[i], true
-	}
-	return model.Field{}, false
+	return lists.Find(p.members, func(f model.Field) bool { return f.Name == name })
 }
 
 func (b *binder) columnField(ctx context.Context, p *part, name string, c *schema.Column, at place) (*render.Field, error) {

@@ -128,7 +128,7 @@ func (r *idReader) named(name string) ([]docid.Part, error) {
 		}
 	}
 	if slices.ContainsFunc(output.ID, func(part statement.IDPart) bool { return part.Use != nil }) {
-		return r.allEncoded(output.ID), nil
+		return lists.Map(output.ID, r.spelled), nil
 	}
 	if output.Use == nil {
 		if err := r.checkRoot(); err != nil {
@@ -147,11 +147,7 @@ func (r *idReader) selected(output statement.Output) ([]docid.Part, error) {
 		}
 		return nil, model.Mistake(r.key, "_id would not lead back to a row").Fix("make it a unique key, or a CONCAT of such a key's columns and text")
 	}
-	return r.allEncoded(output.ID), nil
-}
-
-func (r *idReader) allEncoded(id []statement.IDPart) []docid.Part {
-	return lists.Map(id, r.spelled)
+	return lists.Map(output.ID, r.spelled), nil
 }
 
 func (r *idReader) spelled(part statement.IDPart) docid.Part {

@@ -7,6 +7,7 @@ import (
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 // Columns implements pipeline.Plan.
@@ -46,17 +47,14 @@ func (b *binder) keptColumns(p *part, selection model.Selection) (_ model.Column
 }
 
 // tablesOf names the tables in which a rename can change the name of one of a part's columns.
-func (b *binder) tablesOf(p *part) (names []string) {
+func (b *binder) tablesOf(p *part) []string {
 	tables := []*schema.Table{p.table}
 	if p.statement != nil {
 		tables = lists.Map(p.statement.Uses, func(u *watch.Use) *schema.Table { return u.Table })
 	}
-	for _, t := range tables {
-		if b.Shard.Family != "" {
-			names = append(names, model.TableFamily(t.Name.Table))
-		} else {
-			names = append(names, t.Name.String())
-		}
+	names := lists.Map(tables, func(t *schema.Table) string { return t.Name.String() })
+	if b.Shard.Family != "" {
+		names = lists.Map(tables, func(t *schema.Table) string { return model.TableFamily(t.Name.Table) })
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

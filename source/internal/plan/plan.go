@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -76,11 +77,8 @@ func New(ctx context.Context, setting Setting, alias string, definition model.De
 	if err != nil || p != nil {
 		return p, err
 	}
-	var mistakes []error
-	var findings []model.Finding
-	for _, mistake := range b.mistakes {
-		mistakes, findings = append(mistakes, mistake), append(findings, mistake.Finding())
-	}
+	mistakes := lists.Map(b.mistakes, func(mistake *model.ConfigError) error { return mistake })
+	findings := lists.Map(b.mistakes, (*model.ConfigError).Finding)
 	return nil, &MisfitError{errors.Join(mistakes...), append(findings, b.notices...)}
 }
 

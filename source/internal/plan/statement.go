@@ -119,22 +119,14 @@ func keyResult(t *schema.Table, s *statement.Select) {
 
 // shownAs returns the name of the result's column that shows a table's, or "".
 func shownAs(s *statement.Select, origin statement.Origin) string {
-	outputs := s.Outputs()
-	if at := slices.IndexFunc(outputs, func(o statement.Output) bool { return o.Origin == origin && o.Name != idColumn }); at >= 0 {
-		return outputs[at].Name
-	}
-	return ""
+	return lists.First(s.Outputs(), func(o statement.Output) bool { return o.Origin == origin && o.Name != idColumn }).Name
 }
 
 func (p *part) output(name string) (statement.Output, bool) {
 	if p.statement == nil {
 		return statement.Output{}, false
 	}
-	outputs := p.statement.Outputs()
-	if at := slices.IndexFunc(outputs, func(o statement.Output) bool { return strings.EqualFold(o.Name, name) }); at >= 0 {
-		return outputs[at], true
-	}
-	return statement.Output{}, false
+	return lists.Find(p.statement.Outputs(), func(o statement.Output) bool { return strings.EqualFold(o.Name, name) })
 }
 
 // joinThroughStatement finds an include's path where it, or its parent, is a statement's result.

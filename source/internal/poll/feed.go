@@ -193,15 +193,13 @@ func (f *Feed) CatchUp(ctx context.Context, hurried bool) error {
 		async.Notify(f.hurry)
 	}
 	f.mu.Unlock()
-	select {
-	case <-w.done:
-		return nil
-	case <-ctx.Done():
+	err = async.Await(ctx, w.done)
+	if err != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.waiters = slices.DeleteFunc(f.waiters, func(other *waiter) bool { return other == w })
-		return ctx.Err()
 	}
+	return err
 }
 
 // Settle implements model.Feed. No log runs ahead of the tables.

@@ -31,13 +31,11 @@ type sighting struct {
 
 func (f *Feed) round(ctx context.Context) error {
 	hurried := f.admit()
-	var clock watermark.Clock
-	err := retry.Do(ctx, f.log, "read MySQL's clock", func() (err error) {
+	clock, err := retry.Value(ctx, f.log, "read MySQL's clock", func() (watermark.Clock, error) {
 		if err := f.setting.Catalog.Check(ctx); err != nil {
-			return err
+			return watermark.Clock{}, err
 		}
-		clock, err = f.readClock(ctx)
-		return err
+		return f.readClock(ctx)
 	})
 	if err != nil {
 		return err
@@ -69,11 +67,7 @@ func (f *Feed) readClock(ctx context.Context) (watermark.Clock, error) {
 func (f *Feed) finish(ctx context.Context, round watermark.Round, from place, hurried bool) error {
 	for i := from.table; i < len(f.polls); i++ {
 		t := f.polls[i]
-		var cursor watermark.Cursor
-		err := retry.Do(ctx, f.log, "read MySQL's clock", func() (err error) {
-			cursor, err = t.Window(ctx, round.From, round.To)
-			return err
-		})
+		cursor, err := retry.Value(ctx, f.log, "read MySQL's clock", func() (watermark.Cursor, error) { return t.Window(ctx, round.From, round.To) })
 		if err != nil {
 			return err
 		}
@@ -167,21 +161,13 @@ func (f *Feed) passLocked(t *table, since time.Time, err error) error {
 	return err
 }
 
-func (f *Feed) awaitNextSecond(ctx context.Context, after time.Time) (now time.Time, err error) {
-	err = retry.Do(ctx, f.log, "read MySQL's clock", func() (err error) {
-		now, err = f.setting.Server.Now(ctx)
-		return err
-	})
+func (f *Feed) awaitNextSecond(ctx context.Context, after time.Time) (time.Time, error) {
+	now, err := retry.Value(ctx, f.log, "read MySQL's clock", func() (time.Time, error) { return f.setting.Server.Now(ctx) })
 	next := after.Truncate(time.Second).Add(time.Second)
 	if err != nil || !now.Before(next) || now.Before(after) {
 		return now, err
 	}
-	select {
-	case <-time.After(next.Sub(now)):
-		return next, nil
-	case <-ctx.Done():
-		return now, ctx.Err()
-	}
+	return next, async.Sleep(ctx, next.Sub(now))
 }
 
 // gather offers the rows that are new, together with the place after them.
@@ -212,10 +198,7 @@ func (f *Feed) gather(ctx context.Context, t *table, rows []sighting, open time.
 	}
 	for f.stale.Size() >= maxPending && ctx.Err() == nil {
 		f.mu.Unlock()
-		select {
-		case <-f.taken:
-		case <-ctx.Done():
-		}
+		_ = async.Await(ctx, f.taken) // its error is returned below
 		f.mu.Lock()
 	}
 	return ctx.Err()

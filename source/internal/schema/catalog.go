@@ -96,19 +96,26 @@ func (c *Catalog) Databases() (names []string) {
 }
 
 // Referring returns the tables of parent's database that may have a foreign key to it.
-func (c *Catalog) Referring(ctx context.Context, parent Name) (tables []*Table, _ error) {
+func (c *Catalog) Referring(ctx context.Context, parent Name) ([]*Table, error) {
 	rows, err := conn.Rows(ctx, c.server, "SHOW TABLES FROM "+conn.Identifier(parent.Database))
 	if err != nil {
 		return nil, err
 	}
 	reference := strings.ToLower("REFERENCES " + conn.Identifier(parent.Table))
-	for _, row := range rows {
-		name := Name{parent.Database, row[0]}
-		definition, _, err := c.showCreate(ctx, name)
+	names := lists.Map(rows, func(row []string) Name { return Name{parent.Database, row[0]} })
+	return c.loadIf(ctx, names, func(_ Name, definition string, _ *Absence) bool {
+		return strings.Contains(strings.ToLower(definition), reference)
+	})
+}
+
+// loadIf loads those of the named tables that are wanted, judging by their SHOW CREATE TABLE.
+func (c *Catalog) loadIf(ctx context.Context, names []Name, wanted func(name Name, definition string, missing *Absence) bool) (tables []*Table, _ error) {
+	for _, name := range names {
+		definition, missing, err := c.showCreate(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		if strings.Contains(strings.ToLower(definition), reference) {
+		if wanted(name, definition, missing) {
 			t, err := c.Table(ctx, name)
 			if err != nil {
 				return nil, err

@@ -186,12 +186,7 @@ func (j Join) On(own, parents []string) string {
 // that joins one of the spelled own values, and for few others.
 func (j Join) ParentsOf(parent *Table, alias string, spelled []string) string {
 	var conditions []string
-	tuples := make([][]string, 0, len(spelled))
-	for _, key := range spelled {
-		if parts := splitInto(key, len(j)); parts != nil {
-			tuples = append(tuples, parts)
-		}
-	}
+	tuples := tuplesOf(spelled, len(j))
 	// Text that spells numbers is costly to test, so that is not done once for each tuple.
 	var listed []int
 	for i, pair := range j {
@@ -225,12 +220,7 @@ func (j Join) Narrowed(own *Table, alias string, key Key, spelled []string) (con
 		if at < 0 || pair.comparison() != asNumerals || pair.Own.Kind != Text {
 			continue
 		}
-		var values []string
-		for _, value := range spelled {
-			if parts := splitInto(value, len(key)); parts != nil {
-				values = append(values, parts[at])
-			}
-		}
+		values := column(tuplesOf(spelled, len(key)), at)
 		conditions += " AND " + pair.Own.spelling(own, alias, pair.Parents, values)
 	}
 	return conditions
@@ -269,13 +259,14 @@ func (p Pair) parentsIn(alias string, values []string) string {
 }
 
 // literals leaves out the values for which literal returns "".
-func literals(values []string, literal func(string) string) (list []string) {
-	for _, value := range values {
-		if text := literal(value); text != "" {
-			list = append(list, text)
-		}
-	}
-	return list
+func literals(values []string, literal func(string) string) []string {
+	return slices.DeleteFunc(lists.Map(values, literal), func(text string) bool { return text == "" })
+}
+
+// tuplesOf splits encoded keys, and leaves out those with another number of columns.
+func tuplesOf(encoded []string, columns int) [][]string {
+	tuples := lists.Map(encoded, func(key string) []string { return splitInto(key, columns) })
+	return slices.DeleteFunc(tuples, func(parts []string) bool { return parts == nil })
 }
 
 func column(tuples [][]string, at int) []string {

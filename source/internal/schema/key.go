@@ -21,7 +21,11 @@ const unconvertible = "\uFFFD"
 
 // Names returns the columns' names.
 func (k Key) Names() []string {
-	return lists.Map(k, func(c *Column) string { return c.Name })
+	names := make([]string, len(k))
+	for i, c := range k {
+		names[i] = c.Name
+	}
+	return names
 }
 
 // Quoted returns the columns' names for SQL.

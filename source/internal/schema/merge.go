@@ -10,8 +10,8 @@ import (
 )
 
 // Merges returns the MERGE tables that may hold t's rows, of those that the user can see.
-func (c *Catalog) Merges(ctx context.Context, t *Table) (merges []*Table, _ error) {
-	if t.Engine != "MYISAM" {
+func (c *Catalog) Merges(ctx context.Context, t *Table) ([]*Table, error) {
+	if !t.Mergeable() {
 		return nil, nil
 	}
 	c.noteUnrecorded()
@@ -19,22 +19,10 @@ func (c *Catalog) Merges(ctx context.Context, t *Table) (merges []*Table, _ erro
 	if err != nil {
 		return nil, err
 	}
-	for _, row := range rows {
-		name := Name{row[0], row[1]}
-		definition, missing, err := c.showCreate(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if missing == nil && !slices.Contains(c.unionOf(name, definition), t.Name) {
-			continue
-		}
-		merge, err := c.Table(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		merges = append(merges, merge)
-	}
-	return merges, nil
+	names := lists.Map(rows, func(row []string) Name { return Name{row[0], row[1]} })
+	return c.loadIf(ctx, names, func(name Name, definition string, missing *Absence) bool {
+		return missing != nil || slices.Contains(c.unionOf(name, definition), t.Name)
+	})
 }
 
 // unionOf returns the tables that a MERGE table's definition lists.

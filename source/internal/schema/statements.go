@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -33,12 +34,7 @@ func (t *Table) CreateIndex(columns Key) string {
 	if t.Transactional {
 		room = inInnoDB
 	}
-	var texts int64
-	for _, c := range columns {
-		if c.Kind != Enum && c.Length > 0 {
-			texts++
-		}
-	}
+	texts := int64(len(lists.Filter(columns, func(c *Column) bool { return c.Kind != Enum && c.Length > 0 })))
 	parts := columns.Quoted()
 	for i, c := range columns {
 		prefix := min(inPart, room/max(texts, 1))

@@ -129,9 +129,11 @@ func (t *Table) Lookup(names []string) Key {
 
 // Unique reports whether at most one row can have given values in columns.
 func (t *Table) Unique(columns Key) bool {
-	return slices.ContainsFunc(t.Indexes, func(index Index) bool {
-		return index.Unique && !slices.ContainsFunc(index.Columns, func(c *Column) bool { return !slices.Contains(columns, c) })
-	})
+	return slices.ContainsFunc(t.Indexes, func(index Index) bool { return index.makesUnique(columns) })
+}
+
+func (index Index) makesUnique(columns Key) bool {
+	return index.Unique && !slices.ContainsFunc(index.Columns, func(c *Column) bool { return !slices.Contains(columns, c) })
 }
 
 // Indexed reports whether some index starts with one of columns.
@@ -164,12 +166,7 @@ type Absence struct {
 
 // UniqueIndex returns a unique index of exactly these whole columns, or "".
 func (t *Table) UniqueIndex(columns Key) string {
-	for _, index := range t.Indexes {
-		if index.Unique && len(index.Columns) == len(columns) && !slices.ContainsFunc(index.Columns, func(c *Column) bool { return !slices.Contains(columns, c) }) {
-			return index.Name
-		}
-	}
-	return ""
+	return lists.First(t.Indexes, func(index Index) bool { return len(index.Columns) == len(columns) && index.makesUnique(columns) }).Name
 }
 
 // WithSources adds columns to set, and at least the columns that they are generated from.
@@ -183,13 +180,10 @@ func (t *Table) WithSources(set Key, columns ...*Column) Key {
 }
 
 // GeneratedFrom returns at least the columns that c is generated from.
-func (t *Table) GeneratedFrom(c *Column) (sources Key) {
-	for _, other := range t.Layout {
-		// MySQL garbles a name beyond ASCII in Generation.
+func (t *Table) GeneratedFrom(c *Column) Key {
+	return lists.Filter(t.Layout, func(other *Column) bool {
 		name := conn.Identifier(other.Name)
-		if strings.Contains(strings.ToLower(c.Generation), strings.ToLower(name)) || c.Zoned() && strings.Contains(c.Of(""), name) {
-			sources = append(sources, other)
-		}
-	}
-	return sources
+		// MySQL garbles a name beyond ASCII in Generation.
+		return strings.Contains(strings.ToLower(c.Generation), strings.ToLower(name)) || c.Zoned() && strings.Contains(c.Of(""), name)
+	})
 }

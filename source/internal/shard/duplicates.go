@@ -3,9 +3,11 @@ package shard
 import (
 	"context"
 	"hash/maphash"
+	"maps"
 	"math"
 	"slices"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/docid"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -21,13 +23,9 @@ func (p *Plan) Duplicates(ctx context.Context, pageSize int, pace func(rows int)
 			outlines[s.outline] = true
 		}
 	}
-	rivals := slices.DeleteFunc(slices.Clone(p.readable), func(s *shard) bool {
-		for outline := range outlines {
-			if outline.Overlaps(s.outline) {
-				return false
-			}
-		}
-		return true
+	distinct := slices.Collect(maps.Keys(outlines))
+	rivals := lists.Filter(p.readable, func(s *shard) bool {
+		return slices.ContainsFunc(distinct, func(o docid.Outline) bool { return o.Overlaps(s.outline) })
 	})
 	eachID := func(see func(id string) error) error {
 		for _, s := range rivals {

@@ -76,7 +76,7 @@ func (a *analysis) condition(s *scope, e ast.ExprNode, within *reach, truthOnly 
 }
 
 // row returns the values of (a, b), or the one of any other expression.
-func (a *analysis) row(s *scope, e ast.ExprNode) (values []value) {
+func (a *analysis) row(s *scope, e ast.ExprNode) []value {
 	row, ok := unbracketed(e).(*ast.RowExpr)
 	if !ok {
 		return []value{a.value(s, e)}

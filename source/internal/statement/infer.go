@@ -57,25 +57,13 @@ func (a *analysis) typeOf(e ast.ExprNode) Type {
 	case *ast.SetCollationExpr:
 		return ofClass(shortText)
 	case *ast.CaseExpr:
-		results := lists.Map(n.WhenClauses, func(when *ast.WhenClause) ast.ExprNode { return when.Result })
-		if n.ElseClause != nil {
-			results = append(results, n.ElseClause)
-		}
-		return oneOf(a.typesOf(results)...)
+		return oneOf(lists.Map(choices(n), a.typeOf)...)
 	case *ast.FuncCastExpr:
 		return a.typeOfCast(n)
-	case *ast.FuncCallExpr:
-		return a.typeOfCall(n.FnName.L, n.Args)
-	case *ast.AggregateFuncExpr:
-		return a.typeOfCall(strings.ToLower(n.F), n.Args)
-	case *ast.WindowFuncExpr:
-		return a.typeOfCall(strings.ToLower(n.Name), n.Args)
+	case *ast.FuncCallExpr, *ast.AggregateFuncExpr, *ast.WindowFuncExpr:
+		return a.typeOfCall(callOf(n))
 	}
 	return Type{}
-}
-
-func (a *analysis) typesOf(expressions []ast.ExprNode) []Type {
-	return lists.Map(expressions, a.typeOf)
 }
 
 var predicateOperators = []opcode.Op{
@@ -158,7 +146,7 @@ func (a *analysis) typeOfCall(name string, arguments []ast.ExprNode) Type {
 	if c, fixed := classesOfFunctions[name]; fixed {
 		return ofClass(c)
 	}
-	types := a.typesOf(arguments)
+	types := lists.Map(arguments, a.typeOf)
 	first := Type{}
 	if len(types) > 0 {
 		first = types[0].passedOn()

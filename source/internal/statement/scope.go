@@ -152,17 +152,14 @@ func (a *analysis) lookUp(s *scope, name *ast.ColumnName) (found []*field) {
 	return found
 }
 
-func (a *analysis) relationsCalled(s *scope, database, alias string) (found []*Relation) {
-	for _, r := range s.relations {
+func (a *analysis) relationsCalled(s *scope, database, alias string) []*Relation {
+	return lists.Filter(s.relations, func(r *Relation) bool {
 		its := schema.Name{Table: r.alias}
 		if database != "" && r.use != nil {
 			its.Database = r.use.Table.Name.Database
 		}
-		if a.Catalog.Canonical(its) == a.Catalog.Canonical(schema.Name{Database: database, Table: alias}) {
-			found = append(found, r)
-		}
-	}
-	return found
+		return a.Catalog.Canonical(its) == a.Catalog.Canonical(schema.Name{Database: database, Table: alias})
+	})
 }
 
 // column returns the value of a name. One with several meanings reads them all, and leads nowhere.

@@ -57,10 +57,8 @@ func (a *analysis) orderAggregates(b *block) {
 // ordersItself is whether a block aggregates one derived table with an ORDER BY,
 // which is the only way to give JSON_ARRAYAGG an order.
 func ordersItself(b *block) bool {
-	if len(b.relations) != 1 || b.relations[0].query == nil || b.relations[0].query.block == nil {
-		return false
-	}
-	return b.relations[0].query.block.node.OrderBy != nil
+	inner := b.first()
+	return len(b.relations) == 1 && inner != nil && inner.node.OrderBy != nil
 }
 
 // orderOf returns expressions in which rows of the relations tie only if they are the same.

@@ -145,10 +145,7 @@ func (a *analysis) operandsOf(e ast.ExprNode) (operands []operand) {
 		return operands
 	}
 	if values := a.named[e]; len(values) > 1 {
-		for _, v := range values {
-			operands = append(operands, operand{temporal: v.temporal})
-		}
-		return operands
+		return lists.Map(values, func(v value) operand { return operand{temporal: v.temporal} })
 	}
 	return []operand{{a.temporalOf(e), e}}
 }

@@ -113,11 +113,7 @@ func (f *Feed) readLog(ctx context.Context) error {
 	err := binlog.Stream(ctx, f.server, start, func(e *binlog.Event) error {
 		full, err := f.handle(ctx, e)
 		for ; full && err == nil; full = f.full() {
-			select {
-			case <-f.taken:
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
+			err = async.Await(ctx, f.taken)
 		}
 		return err
 	})
@@ -251,15 +247,13 @@ func (f *Feed) reachEnd(ctx context.Context) error {
 	f.waiters = append(f.waiters, w)
 	f.wake()
 	f.mu.Unlock()
-	select {
-	case <-w.reached:
-		return nil
-	case <-ctx.Done():
+	err = async.Await(ctx, w.reached)
+	if err != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.waiters = slices.DeleteFunc(f.waiters, func(other waiter) bool { return other == w })
-		return ctx.Err()
 	}
+	return err
 }
 
 // Settle implements model.Feed.

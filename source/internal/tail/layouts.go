@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -25,12 +25,7 @@ func familyOf(shard plan.Shard, table schema.Name) string {
 	for _, value := range values {
 		name = strings.ReplaceAll(name, value, "")
 	}
-	return shard.Family + " " + strings.Map(func(r rune) rune {
-		if unicode.IsDigit(r) {
-			return -1
-		}
-		return r
-	}, name)
+	return shard.Family + " " + model.WithoutDigits(name)
 }
 
 // storedLayout returns nil if it is not known.

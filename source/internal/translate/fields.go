@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
@@ -86,10 +87,7 @@ func idOf(output statement.Output, outputs []statement.Output) (template string)
 }
 
 func (x *Index) field(name string) *field {
-	if at := slices.IndexFunc(x.fields, func(f *field) bool { return f.name == name }); at >= 0 {
-		return x.fields[at]
-	}
-	return nil
+	return lists.First(x.fields, func(f *field) bool { return f.name == name })
 }
 
 // template returns an id's template for one over fields, or "" if a field is missing.

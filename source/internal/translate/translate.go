@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/draft"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/shard"
@@ -90,9 +91,9 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 	switch {
 	case x.Table != "":
 		name := schema.Name{Database: cmp.Or(x.Database, setting.Server.Database), Table: x.Table}
-		sql, x.definition.Table = "SELECT * FROM "+name.SQL(), spell(x.Table)
+		sql, x.definition.Table = "SELECT * FROM "+name.SQL(), draft.NamePart(x.Table)
 		if x.Database != "" {
-			x.definition.Table = spell(x.Database) + "." + spell(x.Table)
+			x.definition.Table = draft.NamePart(x.Database) + "." + draft.NamePart(x.Table)
 		}
 	default:
 		if x.tool == migrate.Logstash {
@@ -131,13 +132,6 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 // shown is a template as the user knows it.
 func shown(template string) string { return strings.ReplaceAll(template, migrate.Unwritten, "") }
 
-func spell(name string) string {
-	if strings.ContainsAny(name, ".`") {
-		return conn.Identifier(name)
-	}
-	return name
-}
-
 // Carried reports whether the index can be used as it is.
 func (x *Index) Carried() bool { return len(x.Obstacles) == 0 }
 
@@ -146,12 +140,7 @@ func (x *Index) Carried() bool { return len(x.Obstacles) == 0 }
 func Poll(ctx context.Context, setting plan.Setting, indexes []*Index) (bool, error) {
 	setting.Polled = true
 	polled := map[*Index]model.Definition{}
-	var sources []*Index
-	for _, x := range indexes {
-		if x.Carried() {
-			sources = append(sources, x.eachSource()...)
-		}
-	}
+	sources := slices.Concat(lists.Map(lists.Filter(indexes, (*Index).Carried), (*Index).eachSource)...)
 	for _, x := range sources {
 		definition := x.definition
 		for _, f := range x.columns {

@@ -95,10 +95,7 @@ func (g *Graph) Root() *Use { return g.Uses[0] }
 
 // Find returns the use of a path, or nil.
 func (g *Graph) Find(path string) *Use {
-	if i := slices.IndexFunc(g.Uses, func(u *Use) bool { return u.Path == path }); i >= 0 {
-		return g.Uses[i]
-	}
-	return nil
+	return lists.First(g.Uses, func(u *Use) bool { return u.Path == path })
 }
 
 // Traced reports whether a use's joins lead all the way to the root.
@@ -117,8 +114,8 @@ func (g *Graph) DropDeadEnds() {
 }
 
 // Dependencies says how each use is followed.
-func (g *Graph) Dependencies() (all []model.Dependency) {
-	for _, u := range g.Uses {
+func (g *Graph) Dependencies() []model.Dependency {
+	return lists.Map(g.Uses, func(u *Use) model.Dependency {
 		d := model.Dependency{Table: u.Table.Name.String(), Reconcile: u.Untraced}
 		for ; u.Parent != nil; u = u.Parent {
 			equalities := lists.Map(u.Join, func(pair schema.Pair) string {
@@ -126,9 +123,8 @@ func (g *Graph) Dependencies() (all []model.Dependency) {
 			})
 			d.Path = append(d.Path, strings.Join(equalities, " AND "))
 		}
-		all = append(all, d)
-	}
-	return all
+		return d
+	})
 }
 
 // Depth is the most joins between a use and the root.

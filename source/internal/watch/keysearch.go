@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -83,12 +84,9 @@ func (u *Use) held(columns, source schema.Key, match matcher) *Effect {
 // shownBy returns a use that is joined on the columns, and whose row is in every
 // document that a row with a value there makes a difference to.
 func (u *Use) shownBy(columns schema.Key) *Use {
-	for _, below := range u.children {
-		if slices.Equal(below.Join.Parents(), columns) && below.Shown != nil && (u.Link || below.alwaysShown()) {
-			return below
-		}
-	}
-	return nil
+	return lists.First(u.children, func(below *Use) bool {
+		return slices.Equal(below.Join.Parents(), columns) && below.Shown != nil && (u.Link || below.alwaysShown())
+	})
 }
 
 // alwaysShown is whether each parent row with a value to join on shows one row

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
@@ -50,12 +51,8 @@ func GroupFailures(failures []ListedFailure, status pipeline.Status) []FailureGr
 	for _, f := range failures {
 		key := [2]string{f.Generation, particulars.ReplaceAllString(f.Reason, "")}
 		if _, known := places[key]; !known {
-			group := FailureGroup{Index: f.Index, Generation: f.Generation, Reason: f.Reason, Time: f.Time}
-			for _, g := range status.Indexes[f.Index].Generations {
-				if g.Index == f.Generation {
-					group.State = g.State
-				}
-			}
+			generation := lists.First(status.Indexes[f.Index].Generations, func(g pipeline.GenerationStatus) bool { return g.Index == f.Generation })
+			group := FailureGroup{Index: f.Index, Generation: f.Generation, State: generation.State, Reason: f.Reason, Time: f.Time}
 			places[key], groups = len(groups), append(groups, group)
 		}
 		group := &groups[places[key]]
