@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
@@ -102,11 +103,7 @@ func (a *app) printChange(change model.KeyChange) {
 	fmt.Fprintf(a.stdout, "  %s: %s -> %s\n", printable(change.Key), printable(cmp.Or(change.From, "(not set)")), printable(cmp.Or(change.To, "(not set)")))
 }
 
-func linesOnlyIn(lines, others []string, sign string) (only []string) {
-	for _, line := range lines {
-		if line != "" && !slices.Contains(others, line) {
-			only = append(only, sign+printable(strings.ReplaceAll(line, "\t", " ")))
-		}
-	}
-	return only
+func linesOnlyIn(lines, others []string, sign string) []string {
+	only := lists.Filter(lines, func(line string) bool { return line != "" && !slices.Contains(others, line) })
+	return lists.Map(only, func(line string) string { return sign + printable(strings.ReplaceAll(line, "\t", " ")) })
 }

@@ -36,3 +36,8 @@ func First[T any](items []T, match func(T) bool) T {
 	item, _ := Find(items, match)
 	return item
 }
+
+// FlatMap joins the lists that convert makes of the items, in order.
+func FlatMap[T, U any](items []T, convert func(T) []U) []U {
+	return slices.Concat(Map(items, convert)...)
+}

@@ -13,6 +13,9 @@ func TestResultsKeepTheOrder(t *testing.T) {
 	if got := Map(numbers, strconv.Itoa); !slices.Equal(got, []string{"3", "4", "1", "2"}) {
 		t.Errorf("Map gave %q", got)
 	}
+	if got := FlatMap(numbers[:2], func(n int) []int { return []int{n, -n} }); !slices.Equal(got, []int{3, -3, 4, -4}) {
+		t.Errorf("FlatMap gave %v", got)
+	}
 	if got := Filter(numbers, even); !slices.Equal(got, []int{4, 2}) {
 		t.Errorf("Filter gave %v", got)
 	}

@@ -101,22 +101,16 @@ func (p *plugin) is(names ...string) bool { return slices.Contains(names, unquot
 
 // tokens returns a setting's scalars as written: a hash gives its keys and values in turn.
 // Logstash takes a list for a hash, and joins the values of a repeated setting.
-func (p *plugin) tokens(names ...string) (tokens []string) {
-	for _, s := range p.Settings {
-		if slices.Contains(names, unquote(s.Name)) {
-			tokens = append(tokens, s.Value.tokens()...)
-		}
-	}
-	return tokens
+func (p *plugin) tokens(names ...string) []string {
+	named := lists.Filter(p.Settings, func(s *setting) bool { return slices.Contains(names, unquote(s.Name)) })
+	return lists.FlatMap(named, func(s *setting) []string { return s.Value.tokens() })
 }
 
 func (v *value) tokens() (tokens []string) {
 	if v.Scalar != "" {
 		return []string{v.Scalar}
 	}
-	for _, element := range v.List {
-		tokens = append(tokens, element.tokens()...)
-	}
+	tokens = lists.FlatMap(v.List, (*value).tokens)
 	for _, entry := range v.Hash {
 		tokens = append(tokens, entry.Name, strings.Join(entry.Value.tokens(), ", "))
 	}

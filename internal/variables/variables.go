@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
@@ -76,10 +77,8 @@ func (v *Values) all() []variable {
 // find looks for a reference's value among the known ones, then in the variable
 // itself and in those whose names begin with its name, such as KEY_OLD.
 func (v *Values) find(reference string) (_ variable, found bool) {
-	for _, known := range v.all() {
-		if known.reference == reference {
-			return known, true
-		}
+	if known, found := lists.Find(v.all(), func(known variable) bool { return known.reference == reference }); found {
+		return known, true
 	}
 	name := referencePattern.FindStringSubmatch(reference)[1]
 	for _, entry := range os.Environ() {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
@@ -75,9 +73,9 @@ func (l *Log) Replicated(ctx context.Context) (gtids string, unlogged bool, _ er
 	return row[0], !logged.Contains(applied), nil
 }
 
-// isMariaDBReplica goes by what any user can see, if the channels are hidden.
-func (l *Log) isMariaDBReplica(ctx context.Context) (bool, error) {
-	if channels, err := conn.Rows(ctx, l.server, "SHOW ALL SLAVES STATUS"); !conn.Denied(err) {
+// isReplica goes by what any user can see, if the channels are hidden.
+func (l *Log) isReplica(ctx context.Context) (bool, error) {
+	if channels, err := l.server.ReplicaStatus(ctx); !l.server.MariaDB || !conn.Denied(err) {
 		return len(channels) > 0, err
 	}
 	if row, err := l.server.Row(ctx, "SHOW GLOBAL STATUS LIKE 'Slaves_running'"); err != nil || row[1] != "0" {
@@ -88,15 +86,4 @@ func (l *Log) isMariaDBReplica(ctx context.Context) (bool, error) {
 	}
 	_, unlogged, err := l.Replicated(ctx)
 	return unlogged, err
-}
-
-func (l *Log) isReplica(ctx context.Context) (bool, error) {
-	if l.server.MariaDB {
-		return l.isMariaDBReplica(ctx)
-	}
-	channels, err := conn.Rows(ctx, l.server, "SHOW REPLICA STATUS")
-	if conn.Is(err, mysql.ER_PARSE_ERROR) {
-		channels, err = conn.Rows(ctx, l.server, "SHOW SLAVE STATUS")
-	}
-	return len(channels) > 0, err
 }

@@ -17,10 +17,7 @@ import (
 // select it for a key, except that text stays in its own character set. The
 // log does not say which integers are unsigned, so c must.
 func (r *Rows) AppendValue(dst []byte, position int, data []byte, c *schema.Column) ([]byte, error) {
-	columnType, meta := r.event.Table.ColumnType[position], r.event.Table.ColumnMeta[position]
-	if labelled := byte(meta >> 8); columnType == mysql.MYSQL_TYPE_STRING && (labelled == mysql.MYSQL_TYPE_ENUM || labelled == mysql.MYSQL_TYPE_SET) {
-		columnType = labelled
-	}
+	columnType, meta := r.typeAt(position), r.event.Table.ColumnMeta[position]
 	switch {
 	case c.UUID() && columnType == mysql.MYSQL_TYPE_STRING:
 		var id [16]byte // the log drops trailing zeros

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
@@ -81,10 +82,7 @@ func (b Bound) between(column, x, y string, near time.Time) (conditions []string
 	}
 	shifts := []string{""}
 	if b.Column.Kind == schema.Timestamp && b.zone.Converter() != nil { // the values are on the zone's clocks
-		shifts = nil
-		for _, offset := range b.zone.OffsetsAround(near) {
-			shifts = append(shifts, " - INTERVAL ("+offset+") SECOND")
-		}
+		shifts = lists.Map(b.zone.OffsetsAround(near), func(offset string) string { return " - INTERVAL (" + offset + ") SECOND" })
 	}
 	for _, shift := range shifts {
 		for _, ends := range [][2]string{{x, y}, {y, x}} {

@@ -73,11 +73,7 @@ func (f *Feed) Run(ctx context.Context) error {
 	})
 	tasks.Go(func() error {
 		for {
-			var now time.Time
-			err := retry.Do(ctx, f.log, "read MySQL's clock", func() (err error) {
-				now, err = f.tick(ctx)
-				return err
-			})
+			now, err := retry.Value(ctx, f.log, "read MySQL's clock", func() (time.Time, error) { return f.tick(ctx) })
 			if err != nil {
 				return err
 			}

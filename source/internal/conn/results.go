@@ -9,17 +9,15 @@ import (
 	"strings"
 	"time"
 
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/tidemark/tidemark/internal/lists"
 )
 
 // Rows returns the whole of a small result. NULL reads as "".
 func Rows(ctx context.Context, q Querier, query string) (rows [][]string, err error) {
 	err = q.queryShort(ctx, query, func(row Row) error {
-		texts := make([]string, len(row))
-		for i, cell := range row {
-			texts[i] = string(cell)
-		}
-		rows = append(rows, texts)
+		rows = append(rows, lists.Map(row, func(cell sql.RawBytes) string { return string(cell) }))
 		return nil
 	})
 	return rows, err
@@ -77,6 +75,19 @@ func (s *Server) Variables(ctx context.Context, names ...string) (map[string]str
 		values[row[0]] = row[1]
 	}
 	return values, err
+}
+
+// ReplicaStatus returns a record for each replication channel.
+func (s *Server) ReplicaStatus(ctx context.Context) ([]map[string]string, error) {
+	query := "SHOW REPLICA STATUS"
+	if s.MariaDB {
+		query = "SHOW ALL SLAVES STATUS"
+	}
+	records, err := s.Records(ctx, query)
+	if Is(err, gomysql.ER_PARSE_ERROR) {
+		return s.Records(ctx, "SHOW SLAVE STATUS")
+	}
+	return records, err
 }
 
 // TimeLayout is how MySQL spells a time.

@@ -211,7 +211,6 @@ func (s *Statement) names(name *ast.TableName, table schema.Name) bool {
 	if name == nil {
 		return false
 	}
-	database := name.Schema.O
-	database = cmp.Or(database, s.database)
+	database := cmp.Or(name.Schema.O, s.database)
 	return s.same(database, table.Database) && s.same(name.Name.O, table.Table)
 }

@@ -8,11 +8,8 @@ import (
 
 // Findings says what a plan fits, how it follows each table, and what it lacks. key is the definition's.
 func (p *Plan) Findings(key string) []model.Finding {
-	fits := model.Finding{
-		Severity: model.Passed, Subject: key + ".table",
-		Seen: fmt.Sprintf("the definition fits %s, of about %d rows", p.Root().Table.Name, p.Estimate()),
-	}
-	findings := []model.Finding{fits}
+	fits := fmt.Sprintf("the definition fits %s, of about %d rows", p.Root().Table.Name, p.Estimate())
+	findings := []model.Finding{model.NewFinding(model.Passed, key+".table", fits, "")}
 	for i, dependency := range p.Dependencies() {
 		if dependency.Path != nil { // the others have a warning
 			findings = append(findings, model.NewFinding(model.Passed, p.Uses[i].Key, dependency.String(), ""))

@@ -14,8 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tidemark/tidemark/internal/replication"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/watermark"
@@ -123,7 +121,7 @@ func (m *Monitor) markResuming(channels replication.Channels) {
 // known are the identity and the GTID sets of the server that it replaces. A channel that names
 // none of their UUIDs is left out: that server had nothing from it, so neither has the index.
 func Received(ctx context.Context, server *conn.Server, known ...string) (string, error) {
-	records, err := showStatus(ctx, server)
+	records, err := server.ReplicaStatus(ctx)
 	if conn.Denied(err) { // the check at the start warns of it
 		return "", nil
 	}
@@ -141,21 +139,9 @@ func Received(ctx context.Context, server *conn.Server, known ...string) (string
 	return strings.Join(sets, ","), err
 }
 
-func showStatus(ctx context.Context, server *conn.Server) ([]map[string]string, error) {
-	query := "SHOW REPLICA STATUS"
-	if server.MariaDB {
-		query = "SHOW ALL SLAVES STATUS"
-	}
-	records, err := server.Records(ctx, query)
-	if conn.Is(err, mysql.ER_PARSE_ERROR) {
-		return server.Records(ctx, "SHOW SLAVE STATUS")
-	}
-	return records, err
-}
-
 // Channels reads the server's channels as they are now.
 func Channels(ctx context.Context, server *conn.Server) (channels replication.Channels, _ error) {
-	records, err := showStatus(ctx, server)
+	records, err := server.ReplicaStatus(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
@@ -82,12 +83,8 @@ func namesRows(parts []indexPart, outsideKey Key) bool {
 }
 
 func (t *Table) setKey(parts []indexPart) {
-	var key Key
-	for _, part := range parts {
-		if part.column != nil {
-			key = append(key, part.column)
-		}
-	}
+	columns := lists.Map(parts, func(part indexPart) *Column { return part.column })
+	key := Key(lists.Filter(columns, func(c *Column) bool { return c != nil }))
 	switch index := parts[0].index; {
 	case !t.Readable(key...):
 		t.DeniedKey = key

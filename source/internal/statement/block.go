@@ -156,10 +156,7 @@ func (a *analysis) outputs(s *scope, f *ast.SelectField, named bool, position in
 	}
 	fields := s.columns
 	if f.WildCard.Table.O != "" {
-		fields = nil
-		for _, r := range a.relationsCalled(s, f.WildCard.Schema.O, f.WildCard.Table.O) {
-			fields = append(fields, r.fields...)
-		}
+		fields = lists.FlatMap(a.relationsCalled(s, f.WildCard.Schema.O, f.WildCard.Table.O), func(r *Relation) []*field { return r.fields })
 	}
 	for _, column := range fields {
 		if !column.invisible {

@@ -135,9 +135,7 @@ func (s *scope) inner() *scope { return &scope{outer: s, block: s.block} }
 func (a *analysis) lookUp(s *scope, name *ast.ColumnName) (found []*field) {
 	for ; s != nil && found == nil; s = s.outer {
 		if name.Table.O != "" {
-			for _, r := range a.relationsCalled(s, name.Schema.O, name.Table.O) {
-				found = append(found, named(r.fields, name.Name.O)...)
-			}
+			found = lists.FlatMap(a.relationsCalled(s, name.Schema.O, name.Table.O), func(r *Relation) []*field { return named(r.fields, name.Name.O) })
 			continue
 		}
 		found = named(s.columns, name.Name.O)

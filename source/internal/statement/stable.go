@@ -7,6 +7,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -62,21 +63,13 @@ func ordersItself(b *block) bool {
 }
 
 // orderOf returns expressions in which rows of the relations tie only if they are the same.
-func orderOf(relations []*Relation) (order []string) {
-	for _, r := range relations {
-		for _, f := range r.identifying() {
-			order = append(order, f.sql())
-		}
-	}
-	return order
+func orderOf(relations []*Relation) []string {
+	return lists.Map(lists.FlatMap(relations, (*Relation).identifying), (*field).sql)
 }
 
 func (r *Relation) identifying() (fields []*field) {
 	if r.use != nil && len(r.use.Table.Key) > 0 {
-		for _, c := range r.use.Table.Key {
-			fields = append(fields, named(r.fields, c.Name)...)
-		}
-		return fields
+		return lists.FlatMap(r.use.Table.Key, func(c *schema.Column) []*field { return named(r.fields, c.Name) })
 	}
 	for _, f := range r.fields {
 		if !f.typ.JSON && !f.comesFrom(func(c *schema.Column) bool { return schema.Key{c}.UnsupportedColumn() != nil }) {

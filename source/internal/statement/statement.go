@@ -27,6 +27,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's own representation of literals
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/clock"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -119,11 +120,8 @@ func (t *Text) Edited(more ...sqltext.Edit) string {
 	return sqltext.Apply(t.SQL, append(t.allEdits(), more...))[t.lead:]
 }
 
-func (t *Text) allEdits() (edits []sqltext.Edit) {
-	for _, b := range t.blocks {
-		edits = append(edits, b.restrictionEdits()...)
-	}
-	return append(edits, t.edits...)
+func (t *Text) allEdits() []sqltext.Edit {
+	return append(lists.FlatMap(t.blocks, (*block).restrictionEdits), t.edits...)
 }
 
 // analysis is the reading of one Text.

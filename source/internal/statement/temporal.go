@@ -137,12 +137,9 @@ func (a *analysis) meetings(expressions []ast.ExprNode) (columns [][]operand) {
 	return columns
 }
 
-func (a *analysis) operandsOf(e ast.ExprNode) (operands []operand) {
+func (a *analysis) operandsOf(e ast.ExprNode) []operand {
 	if row, ok := e.(*ast.RowExpr); ok {
-		for _, item := range row.Values {
-			operands = append(operands, a.operandsOf(unbracketed(item))...)
-		}
-		return operands
+		return lists.FlatMap(row.Values, func(item ast.ExprNode) []operand { return a.operandsOf(unbracketed(item)) })
 	}
 	if values := a.named[e]; len(values) > 1 {
 		return lists.Map(values, func(v value) operand { return operand{temporal: v.temporal} })

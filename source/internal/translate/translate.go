@@ -140,7 +140,7 @@ func (x *Index) Carried() bool { return len(x.Obstacles) == 0 }
 func Poll(ctx context.Context, setting plan.Setting, indexes []*Index) (bool, error) {
 	setting.Polled = true
 	polled := map[*Index]model.Definition{}
-	sources := slices.Concat(lists.Map(lists.Filter(indexes, (*Index).Carried), (*Index).eachSource)...)
+	sources := lists.FlatMap(lists.Filter(indexes, (*Index).Carried), (*Index).eachSource)
 	for _, x := range sources {
 		definition := x.definition
 		for _, f := range x.columns {
