@@ -109,12 +109,8 @@ func untrustedCertificate(err error) bool {
 	return model.IsError[*tls.CertificateVerificationError](err) || strings.Contains(err.Error(), "x509: ")
 }
 
-// grant returns the statement that gives the account privileges on the whole server.
-func (s *server) grant(ctx context.Context, privileges string) (string, error) {
-	return s.grantOn(ctx, privileges, "*.*")
-}
-
-func (s *server) grantOn(ctx context.Context, privileges, object string) (string, error) {
+// grant returns the statement that gives the account privileges on an object.
+func (s *server) grant(ctx context.Context, privileges, object string) (string, error) {
 	row, err := s.Server.Row(ctx, "SELECT CURRENT_USER()")
 	if err != nil {
 		return "", err
@@ -125,7 +121,7 @@ func (s *server) grantOn(ctx context.Context, privileges, object string) (string
 
 func (s *server) checkProcessGrant(ctx context.Context) model.Finding {
 	const subject = "mysql grants"
-	grant, err := s.grant(ctx, "PROCESS")
+	grant, err := s.grant(ctx, "PROCESS", "*.*")
 	if err != nil {
 		return unchecked(subject, err)
 	}
@@ -145,7 +141,7 @@ func (s *server) checkBinlog(ctx context.Context, orPoll string) []model.Finding
 	if err != nil {
 		return []model.Finding{unchecked(subject, err)}
 	}
-	grant, err := s.grant(ctx, "REPLICATION SLAVE, REPLICATION CLIENT")
+	grant, err := s.grant(ctx, "REPLICATION SLAVE, REPLICATION CLIENT", "*.*")
 	if err != nil {
 		return []model.Finding{unchecked(subject, err)}
 	}
@@ -224,7 +220,7 @@ func (s *server) checkRetention(ctx context.Context) model.Finding {
 	case err != nil:
 		return unchecked(subject, err)
 	case retention.Hidden:
-		grant, err := s.grantOn(ctx, "SELECT", "mysql.rds_configuration")
+		grant, err := s.grant(ctx, "SELECT", "mysql.rds_configuration")
 		if err != nil {
 			return unchecked(subject, err)
 		}

@@ -41,7 +41,7 @@ func (s *server) checkHiddenReplica(ctx context.Context, subject string) []model
 	if variables["read_only"] == "OFF" && variables["gtid_slave_pos"] == "" {
 		return nil
 	}
-	grant, err := s.grant(ctx, replica.Privilege(s.Server))
+	grant, err := s.grant(ctx, replica.Privilege(s.Server), "*.*")
 	if err != nil {
 		return []model.Finding{unchecked(subject, err)}
 	}

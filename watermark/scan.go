@@ -21,7 +21,7 @@ const (
 	Finished Phase = "finished"
 )
 
-// Row is a place in a scan's order, spelled as MySQL spells it. Only MySQL
+// Row is a place in a scan's order, in the text that MySQL gives. Only MySQL
 // compares two of them: its collations are not Go's.
 type Row struct {
 	Time string `json:"time,omitempty"`

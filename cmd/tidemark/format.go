@@ -21,7 +21,7 @@ func (t table) row(cells ...string) {
 	fmt.Fprintln(t, strings.Join(lists.Map(cells, printable), "\t"))
 }
 
-// printable keeps text from a table's rows from steering the terminal.
+// printable keeps text from a table's rows from controlling the terminal.
 func printable(text string) string {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return strconv.Quote(text)

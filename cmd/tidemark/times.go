@@ -35,7 +35,7 @@ func parseSpan(from, to string, now time.Time) (span model.Span, err error) {
 	return model.Span{From: span.From.UTC(), To: span.To.UTC()}, nil
 }
 
-var timeSpellings = strings.NewReplacer(" UTC", "Z", "T", " ", "t", " ", "z", "Z", " +", "+", " -", "-")
+var timeVariants = strings.NewReplacer(" UTC", "Z", "T", " ", "t", " ", "z", "Z", " +", "+", " -", "-")
 
 func parseTime(text string, now time.Time, endOfDay bool) (time.Time, error) {
 	text = strings.TrimSpace(text)
@@ -51,7 +51,7 @@ func parseTime(text string, now time.Time, endOfDay bool) (time.Time, error) {
 		}
 		return startOfDay(date, now.Location()), nil
 	}
-	text = timeSpellings.Replace(text)
+	text = timeVariants.Replace(text)
 	for _, layout := range []string{"2006-01-02 15:04:05", "2006-01-02 15:04"} {
 		for _, offset := range []string{"Z07:00", "Z0700", "Z07"} {
 			if t, err := time.Parse(layout+offset, text); err == nil {

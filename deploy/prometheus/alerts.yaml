@@ -57,7 +57,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "The search cluster is unreachable ({{ $labels.pipeline }}, instance {{ $labels.instance }}). Check the cluster and the way to it."
+          summary: "The search cluster is unreachable ({{ $labels.pipeline }}, instance {{ $labels.instance }}). Check the cluster and the network."
 
       - alert: TidemarkStateRefused
         expr: max by (pipeline, code, instance) (tidemark_cause{code="state_unreadable"}) == 1

@@ -119,7 +119,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, pipeline: shop, code: cluster_unreachable, instance: a}
             exp_annotations:
-              summary: "The search cluster is unreachable (shop, instance a). Check the cluster and the way to it."
+              summary: "The search cluster is unreachable (shop, instance a). Check the cluster and the network."
       - {alertname: TidemarkStateUnreadable, eval_time: 4m, exp_alerts: []}
 
   - name: state_unreadable begins and ends

@@ -82,7 +82,7 @@ func Unreadable(err error, since time.Time) Cause {
 	if model.NeedsOperator(err) || model.IsError[*model.LoginError](err) {
 		return New(StateUnreadable, since, err.Error(), "fix that, then run `tidemark check`")
 	}
-	return New(ClusterUnreachable, since, err.Error(), "check the cluster and the way to it; the pipeline goes on by itself")
+	return New(ClusterUnreachable, since, err.Error(), "check the cluster and the network; the pipeline goes on by itself")
 }
 
 // Sort puts the worst first.

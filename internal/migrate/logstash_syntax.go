@@ -117,7 +117,7 @@ func (v *value) tokens() (tokens []string) {
 	return tokens
 }
 
-// written returns a setting with its variables, as a configuration spells them.
+// written returns a setting with its variables, as a configuration writes them.
 func (p *plugin) written(names ...string) string {
 	if tokens := p.tokens(names...); tokens != nil {
 		return reformat(unquote(tokens[len(tokens)-1]))

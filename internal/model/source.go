@@ -139,7 +139,7 @@ type Lookup struct {
 	Path string `json:"path,omitempty"`
 	// Columns are the step's own; empty means the columns that join it to its parent.
 	Columns []string `json:"columns,omitempty"`
-	// Values are spelled like document ids.
+	// Values are encoded like document ids.
 	Values []string `json:"values"`
 	// Shard is the shard whose include it is, if the index has shards.
 	Shard string `json:"shard,omitempty"`

@@ -87,7 +87,7 @@ func (c *Client) PutSettings(ctx context.Context, index string, settings rawjson
 	return c.Change(ctx, esapi.IndicesPutSettingsRequest{Index: rest.InPath(index), Body: body, Timeout: c.ServerWait()})
 }
 
-// SettingText spells a value as the engine stores it, which is as text or a list of texts.
+// SettingText formats a value as the engine stores it, which is as text or a list of texts.
 func SettingText(value json.RawMessage) string {
 	var text string
 	var list []json.RawMessage

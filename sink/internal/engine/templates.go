@@ -108,7 +108,7 @@ func (c *Client) isForDataStreams(ctx context.Context, index string) (bool, erro
 	return streams, err
 }
 
-// overridingTemplates spells out the defaults that Tidemark relies on, because
+// overridingTemplates states the defaults that Tidemark relies on, because
 // a request outranks an index template. The user's own values stay.
 func (b Blueprint) overridingTemplates(inherited rawjson.Object) Blueprint {
 	settings := rawjson.Object{Durability: rawjson.Quoted("request")}

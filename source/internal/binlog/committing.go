@@ -95,7 +95,7 @@ func (l *Log) xaHidden() error {
 		Fix("GRANT XA_RECOVER_ADMIN ON *.* to user %q", l.server.User)
 }
 
-// PreparedXA returns the ids of the prepared XA transactions, spelled as in the log.
+// PreparedXA returns the ids of the prepared XA transactions, written as in the log.
 func (l *Log) PreparedXA(ctx context.Context) (map[string]bool, error) {
 	const formatID, globalLength, data = 0, 1, 3
 	rows, err := conn.Rows(ctx, l.server, "XA /* tidemark:fence */ RECOVER")

@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark/tidemark/testenv"
 )
 
-// The XA fence passes once an id is not listed, so another spelling would make it pass at once.
+// The XA fence passes once an id is not listed, so another format would make it pass at once.
 func TestPreparedXAIsSpelledAsInTheLog(t *testing.T) {
 	ctx := t.Context()
 	must := func(err error) {

@@ -74,6 +74,7 @@ func (l *Log) Replicated(ctx context.Context) (gtids string, unlogged bool, _ er
 }
 
 // isReplica goes by what any user can see, if the channels are hidden.
+// isReplica goes by what any user can see, if MariaDB hides the channels.
 func (l *Log) isReplica(ctx context.Context) (bool, error) {
 	if channels, err := l.server.ReplicaStatus(ctx); !l.server.MariaDB || !conn.Denied(err) {
 		return len(channels) > 0, err

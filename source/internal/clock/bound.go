@@ -92,7 +92,7 @@ func (b Bound) between(column, x, y string, near time.Time) (conditions []string
 	return conditions
 }
 
-// Span is how a lookup spells the time between two ticks.
+// Span is how a lookup encodes the time between two ticks.
 func Span(from, to time.Time) string { return fmt.Sprint(from.UnixMicro(), " ", to.UnixMicro()) }
 
 // ParseSpan is the reverse of Span.

@@ -130,7 +130,7 @@ func (e *expression) Enter(node ast.Node) (ast.Node, bool) {
 	case *ast.BinaryOperationExpr:
 		e.foreign = e.foreign || !slices.Contains([]opcode.Op{opcode.Plus, opcode.Minus, opcode.Mul, opcode.Div, opcode.IntDiv, opcode.Mod}, n.Op)
 		e.cyclic = e.cyclic || n.Op == opcode.Mod
-		// Arithmetic reads a time as the number that its digits spell.
+		// Arithmetic reads a time as the number that its digits form.
 		e.calendar = e.calendar || isTime(n.L) || isTime(n.R)
 	case *ast.FuncCallExpr:
 		e.enterCall(n)

@@ -77,7 +77,7 @@ func readClient(ctx context.Context, c driver.Conn, given map[string]string) (cl
 
 var wholeNumber = regexp.MustCompile(`^\d+$`)
 
-// assignments spells variables for SET, in the order of their names.
+// assignments formats variables for SET, in the order of their names.
 func assignments(variables map[string]string) (list []string) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		value := variables[name]

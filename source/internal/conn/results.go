@@ -90,7 +90,7 @@ func (s *Server) ReplicaStatus(ctx context.Context) ([]map[string]string, error)
 	return records, err
 }
 
-// TimeLayout is how MySQL spells a time.
+// TimeLayout is how MySQL writes a time.
 const TimeLayout = "2006-01-02 15:04:05.999999"
 
 // Now reads the server's clock.

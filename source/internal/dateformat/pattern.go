@@ -35,7 +35,7 @@ const (
 
 var twoDigitFields = map[byte]meaning{'M': month, 'd': day, 'H': hour, 'm': minute, 's': second}
 
-// utcOffsets is how each offset field spells UTC.
+// utcOffsets is how each offset field writes UTC.
 var utcOffsets = map[string]string{
 	"X": "Z", "XX": "Z", "XXX": "Z", "XXXX": "Z", "XXXXX": "Z", "ZZZZZ": "Z", "VV": "Z", "z": "Z",
 	"x": "+00", "xx": "+0000", "xxx": "+00:00", "Z": "+0000", "ZZ": "+0000", "ZZZ": "+0000",

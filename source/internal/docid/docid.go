@@ -19,7 +19,7 @@ import (
 type Template struct {
 	// Key has each column once, in the order of its first use.
 	Key schema.Key
-	// parts is nil where an id is the key's own spelling.
+	// parts is nil where an id is the key's own encoding.
 	parts []Part
 }
 
@@ -29,7 +29,7 @@ type Part struct {
 	Column *schema.Column
 	// UUID writes 16 bytes with hyphens. Swapped undoes the order that UUID_TO_BIN(…, 1) gave them.
 	UUID, Swapped bool
-	// Printed takes MySQL's text for the value, where that is not its spelling in a key.
+	// Printed takes MySQL's text for the value, where that is not its encoding in a key.
 	Printed bool
 }
 
@@ -85,7 +85,7 @@ func New(parts []Part) (t Template, _ error) {
 	return t, nil
 }
 
-// OfKey returns the template whose ids are the key's own spelling.
+// OfKey returns the template whose ids are the key's own encoding.
 func OfKey(key schema.Key) Template { return Template{Key: key} }
 
 // Outline is what all the ids of a template have in common. The zero value allows any id.
@@ -124,7 +124,7 @@ func (o Outline) endsLike(longer Outline) bool {
 	return ends && (rest == "" || !o.NumberLast || strings.ContainsAny(rest[len(rest)-1:], "0123456789"))
 }
 
-// Plain reports whether an id is its key's own spelling.
+// Plain reports whether an id is its key's own encoding.
 func (t Template) Plain() bool { return t.parts == nil }
 
 // endOf returns the character that ends the value at i, or zero for the last value.
@@ -150,14 +150,14 @@ func (p Part) unescaped(text string) int {
 	return 0
 }
 
-// ID returns the id of a spelled key. Where there are several columns, a backslash
+// ID returns the id of an encoded key. Where there are several columns, a backslash
 // goes before each colon, backslash, and character that would end the value.
-func (t Template) ID(spelled string) string {
+func (t Template) ID(encoded string) string {
 	if t.Plain() {
-		return spelled
+		return encoded
 	}
 	var id strings.Builder
-	values := t.Key.Split(spelled)
+	values := t.Key.Split(encoded)
 	for i, part := range t.parts {
 		id.WriteString(part.Text)
 		if part.Column == nil || len(values) == 0 {
@@ -208,8 +208,8 @@ func (t Template) EncodedKey(id string) (string, bool) {
 		}
 		values = append(values, value)
 	}
-	spelled := t.Key.Combine(values)
-	return spelled, t.ID(spelled) == id
+	encoded := t.Key.Combine(values)
+	return encoded, t.ID(encoded) == id
 }
 
 // cut returns the text before the first end that is not escaped, and the rest.

@@ -157,7 +157,7 @@ func (in *include) object(format string, args ...any) {
 
 // goThrough makes the include's table its link to the next.
 func (d *Draft) goThrough(ctx context.Context, in *include, onward reference) (err error) {
-	in.Through = &model.Link{Table: d.spell(in.table.Name), Join: in.Join, Where: in.Where, OrderBy: in.OrderBy}
+	in.Through = &model.Link{Table: d.formatName(in.table.Name), Join: in.Join, Where: in.Where, OrderBy: in.OrderBy}
 	if in.table, err = d.Catalog.Table(ctx, onward.Parent); err != nil {
 		return err
 	}
@@ -225,7 +225,7 @@ func (d *Draft) add(ctx context.Context, in include, name, otherName string) err
 			name += "_" + strconv.Itoa(n)
 		}
 	}
-	in.name, in.Table = name, d.spell(in.table.Name)
+	in.name, in.Table = name, d.formatName(in.table.Name)
 	if in.showsEveryColumn() {
 		in.Exclude = secretColumns(in.table)
 	}
@@ -233,7 +233,7 @@ func (d *Draft) add(ctx context.Context, in include, name, otherName string) err
 		in.objection = "its name suggests secrets"
 	}
 	_, err := plan.New(ctx, d.Setting, "", model.Definition{Selection: model.Selection{
-		Table: d.spell(d.root.Name), Include: map[string]model.Include{name: in.Include},
+		Table: d.formatName(d.root.Name), Include: map[string]model.Include{name: in.Include},
 	}})
 	if mistake, ok := errors.AsType[*model.ConfigError](err); ok {
 		in.objection, err = mistake.Problem, nil
@@ -249,8 +249,8 @@ func (d *Draft) taken(name string) bool {
 		slices.ContainsFunc(d.includes, func(in include) bool { return in.name == name })
 }
 
-// spell is the reverse of schema.ParseName.
-func (d *Draft) spell(name schema.Name) string {
+// formatName is the reverse of schema.ParseName.
+func (d *Draft) formatName(name schema.Name) string {
 	if name == d.Catalog.Canonical(schema.Name{Database: d.Server.Database, Table: name.Table}) {
 		return NamePart(name.Table)
 	}

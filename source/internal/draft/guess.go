@@ -31,7 +31,7 @@ var (
 	reserved = []string{"order", "rank", "delete"}
 )
 
-// snake spells passwordHash as password_hash.
+// snake writes passwordHash as password_hash.
 func snake(name string) string {
 	return strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(camelHump.ReplaceAllString(name, "${1}${3}_${2}${4}")))
 }

@@ -16,7 +16,7 @@ var (
 	prefixedName = regexp.MustCompile(`^([A-Za-z0-9]{1,3})_(.+)$`)
 )
 
-// words splits a name, and gives a noun's singular and plural one spelling, which need not be English.
+// words splits a name, and gives a noun's singular and plural one form, which need not be English.
 func words(name string) []string {
 	list := strings.FieldsFunc(snake(name), func(r rune) bool { return r == '_' })
 	for i, word := range list {

@@ -15,7 +15,7 @@ import (
 
 // Lines returns the definition as commented YAML. polled is whether changes will be found by their time.
 func (d *Draft) Lines(polled bool) []string {
-	lines := []string{"table: " + config.Quote(d.spell(d.root.Name))}
+	lines := []string{"table: " + config.Quote(d.formatName(d.root.Name))}
 	if cursor := cursorColumn(d.root); cursor != nil {
 		line := "updated_at: " + config.Quote(cursor.Name) + "  # when a row last changed; replays and polling go by it"
 		if !polled && d.root.OrderedBy(cursor) == "" {

@@ -57,7 +57,7 @@ func (s *Step) selected() (list []string) {
 }
 
 // rows returns the step's rows that belong to references, as the FROM and WHERE of a
-// query. It also returns the values that spell a row's reference, and its link's order.
+// query. It also returns the values that encode a row's reference, and its link's order.
 func (s *Step) rows(references []string) (from string, reference, order []string) {
 	own := s.Join.Own()
 	switch {

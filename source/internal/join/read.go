@@ -45,13 +45,13 @@ type batch struct {
 	ranged  bool
 	// budget is how many more bytes the batch may hold.
 	budget  int
-	spelled []byte
+	encoded []byte
 }
 
 // groups holds the rows of a step by their reference.
 type groups map[string]*render.Group
 
-// Read returns a document for each spelled key of the root, from one consistent view.
+// Read returns a document for each encoded key of the root, from one consistent view.
 func (r Reader) Read(ctx context.Context, keys []string) ([]model.Document, error) {
 	b := &batch{Batch: render.Batch{Limits: r.Limits, Now: time.Now()}, budget: maxBatchBytes, ranged: r.Ranged}
 	if len(keys) == 1 {
@@ -104,16 +104,16 @@ func (e evaluating) Query(ctx context.Context, query string, visit func(conn.Row
 	return e.Evaluate(ctx, query, visit)
 }
 
-// Present returns those of the spelled keys that have a document.
+// Present returns those of the encoded keys that have a document.
 func (r Reader) Present(ctx context.Context, keys []string) (map[string]bool, error) {
 	from, key, _ := r.Root.rows(keys)
 	query := r.Root.withKeys("SELECT /* tidemark:absent */ "+strings.Join(key, ", ")+" FROM "+from+" AND "+r.Server.Guard(), keys)
 	present := make(map[string]bool, len(keys))
-	var spelled []byte
+	var encoded []byte
 	return present, r.inSession(ctx, false, func(q conn.Querier) error {
 		return r.Root.Session.Query(ctx, q, query, func(row conn.Row) error {
-			spelled, _ = r.Root.Key.Encode(spelled[:0], row)
-			present[string(spelled)] = true
+			encoded, _ = r.Root.Key.Encode(encoded[:0], row)
+			present[string(encoded)] = true
 			return nil
 		})
 	})
@@ -133,11 +133,11 @@ func newWanted(s *Step) *wanted { return &wanted{step: s, reference: s.reference
 // group returns the group that the first cells refer to, or nil if one is NULL, and the other cells.
 func (b *batch) group(w *wanted, cells conn.Row) (g *render.Group, rest conn.Row) {
 	var joinable bool
-	b.spelled, joinable = w.reference.Encode(b.spelled[:0], cells)
+	b.encoded, joinable = w.reference.Encode(b.encoded[:0], cells)
 	if joinable {
-		g = w.groups[string(b.spelled)]
+		g = w.groups[string(b.encoded)]
 		if g == nil {
-			reference := string(b.spelled)
+			reference := string(b.encoded)
 			g = &render.Group{}
 			w.groups[reference], w.unread = g, append(w.unread, reference)
 		}
@@ -179,9 +179,9 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 	seen := map[placed]bool{}
 	reference, mayRepeat, values := s.reference(), s.mayRepeat(), len(s.Node.Read())
 	visit := func(cells conn.Row) error {
-		b.spelled, _ = reference.Encode(b.spelled[:0], cells)
-		// A collation may return a row under another spelling than was asked for.
-		g := into[string(b.spelled)]
+		b.encoded, _ = reference.Encode(b.encoded[:0], cells)
+		// A collation may return a row under another form of its key than was asked for.
+		g := into[string(b.encoded)]
 		if g == nil || g.TooMany {
 			return nil
 		}
@@ -190,11 +190,11 @@ func (b *batch) fill(ctx context.Context, s *Step, references []string, into gro
 			return nil
 		}
 		if mayRepeat {
-			b.spelled, _ = s.Table.Key.Encode(b.spelled[:0], cells[len(cells)-len(s.Table.Key):])
-			if seen[placed{g, string(b.spelled)}] {
+			b.encoded, _ = s.Table.Key.Encode(b.encoded[:0], cells[len(cells)-len(s.Table.Key):])
+			if seen[placed{g, string(b.encoded)}] {
 				return nil
 			}
-			seen[placed{g, string(b.spelled)}] = true
+			seen[placed{g, string(b.encoded)}] = true
 		}
 		if len(g.Rows) >= b.MaxArrayLength {
 			g.TooMany = true

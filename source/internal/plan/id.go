@@ -128,7 +128,7 @@ func (r *idReader) named(name string) ([]docid.Part, error) {
 		}
 	}
 	if slices.ContainsFunc(output.ID, func(part statement.IDPart) bool { return part.Use != nil }) {
-		return lists.Map(output.ID, r.spelled), nil
+		return lists.Map(output.ID, r.idPart), nil
 	}
 	if output.Use == nil {
 		if err := r.checkRoot(); err != nil {
@@ -147,22 +147,22 @@ func (r *idReader) selected(output statement.Output) ([]docid.Part, error) {
 		}
 		return nil, model.Mistake(r.key, "_id would not lead back to a row").Fix("make it a unique key, or a CONCAT of such a key's columns and text")
 	}
-	return lists.Map(output.ID, r.spelled), nil
+	return lists.Map(output.ID, r.idPart), nil
 }
 
-func (r *idReader) spelled(part statement.IDPart) docid.Part {
+func (r *idReader) idPart(part statement.IDPart) docid.Part {
 	if part.Use == nil {
 		return docid.Part{Text: part.Text}
 	}
-	spelled := r.partOf(part.Origin)
+	converted := r.partOf(part.Origin)
 	if part.UUID {
-		spelled.UUID, spelled.Swapped = true, part.Swapped
+		converted.UUID, converted.Swapped = true, part.Swapped
 	}
 	if part.Printed && part.Column.PrintsOtherwise() {
-		spelled.Printed = true
+		converted.Printed = true
 		r.revise("ids have MySQL's text")
 	}
-	return spelled
+	return converted
 }
 
 func (r *idReader) partOf(origin statement.Origin) docid.Part {

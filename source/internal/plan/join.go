@@ -54,7 +54,7 @@ func (b *binder) bindJoin(p, parent *part, columns map[string]string, where stri
 }
 
 // joinsUniqueKey is whether the step is single for ordinary values. Text that is
-// unique can still spell one number in several ways.
+// unique can still write one number in several ways.
 func joinsUniqueKey(s *join.Step) bool {
 	return s.Table.Unique(s.Join.Own()) && (!s.Parent.Link || joinsUniqueKey(s.Parent))
 }
@@ -70,8 +70,8 @@ func (b *binder) warnIfSlow(key string, own, parent *schema.Table, pairs schema.
 	// An index does not serve a column that the join converts.
 	var owns, parents schema.Key
 	for _, p := range pairs {
-		spellsNumber := p.Own.Numeric() != p.Parents.Numeric() && family(p.Own) == schema.Text
-		if !spellsNumber || p.Own.Kind == schema.Text && slices.Contains(parent.Key, p.Parents) {
+		holdsNumber := p.Own.Numeric() != p.Parents.Numeric() && family(p.Own) == schema.Text
+		if !holdsNumber || p.Own.Kind == schema.Text && slices.Contains(parent.Key, p.Parents) {
 			owns = append(owns, p.Own)
 		}
 		if family(p.Own) != schema.Text || family(p.Parents) != schema.Text || p.Own.Collation == p.Parents.Collation {

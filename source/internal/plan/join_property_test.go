@@ -191,8 +191,8 @@ func encodedByID(t *testing.T, p *Plan, s *watch.Use, columns schema.Key) map[in
 	must(t, p.Server.Query(t.Context(), query, func(row conn.Row) error {
 		var id int
 		err := json.Unmarshal(row[0], &id)
-		if spelled, ok := columns.Encode(nil, row[1:]); ok {
-			values[id] = string(spelled)
+		if encoded, ok := columns.Encode(nil, row[1:]); ok {
+			values[id] = string(encoded)
 		}
 		return err
 	}))

@@ -115,7 +115,7 @@ func (p *Plan) SetScanning(scanning bool) { p.scanning.Store(scanning) }
 // Scanning is whether a change to the cursor column alone makes a document stale.
 func (p *Plan) Scanning() bool { return p.scanning.Load() }
 
-// keysOf returns the spelled keys of those ids that have one, and which ids these are.
+// keysOf returns the encoded keys of those ids that have one, and which ids these are.
 func (p *Plan) keysOf(ids []string) (keys []string, places []int) {
 	for i, id := range ids {
 		if key, ok := p.IDs.EncodedKey(id); ok {
@@ -193,11 +193,11 @@ func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]
 		more = ", " + strings.Join(key.Select(scanner.Alias), ", ")
 	}
 	rows := make([]watermark.Row, 0, limit)
-	var spelled []byte
+	var encoded []byte
 	err := scanner.Page(ctx, cursor, limit, more, func(row watermark.Row, cells conn.Row) {
 		if more != "" {
-			spelled, _ = key.Encode(spelled[:0], cells)
-			row.ID = new(p.IDs.ID(string(spelled)))
+			encoded, _ = key.Encode(encoded[:0], cells)
+			row.ID = new(p.IDs.ID(string(encoded)))
 		}
 		rows = append(rows, row)
 	})

@@ -111,11 +111,11 @@ func (b *binder) checkTable(ctx context.Context, key string, t *schema.Table) er
 	if err := b.checkEngine(ctx, key, t); err != nil {
 		return err
 	}
-	switch unspellable := t.Key.UnsupportedColumn(); {
+	switch unsupported := t.Key.UnsupportedColumn(); {
 	case t.DeniedKey != nil:
 		return model.Mistake(key, "the user may not read the key of table %s", t.Name).Fix("%s", t.Grant(t.DeniedKey...))
-	case unspellable != nil:
-		return model.Mistake(key, "column %s of the primary key of %s has type %s, which cannot name a row", unspellable.Name, t.Name, unspellable.Type).
+	case unsupported != nil:
+		return model.Mistake(key, "column %s of the primary key of %s has type %s, which cannot name a row", unsupported.Name, t.Name, unsupported.Type).
 			Fix("use a number, text, bytes or a time")
 	}
 	return nil

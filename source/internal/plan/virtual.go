@@ -14,7 +14,7 @@ import (
 var jsonArrow = regexp.MustCompile(`^\s*(->>?)\s*('(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*")`)
 
 // restate returns the edit that replaces the name at an offset of sql with value. It
-// spells out the JSON operators, which take only a column's name.
+// expands the JSON operators, which take only a column's name.
 func restate(sql string, offset int, value string) sqltext.Edit {
 	tokens := sqltext.Tokenize(sql)
 	end := tokens[tokens.EndOfName(tokens.At(offset))].End()

@@ -89,7 +89,7 @@ func (f *Field) Describe() model.Field {
 	return described
 }
 
-// AsKey returns what turns a key's spelling of the column into the text or number
+// AsKey returns what turns a key's encoding of the column into the text or number
 // that documents hold, and false if a search cannot find the value by that.
 func (f *Field) AsKey() (reformat func(string) string, searchable bool) {
 	switch form := f.form.(type) {
@@ -98,7 +98,7 @@ func (f *Field) AsKey() (reformat func(string) string, searchable bool) {
 	case hexDigits:
 		return nil, true
 	case uuid:
-		return func(spelled string) string { return docid.UUID(spelled, form.swapped) }, true
+		return func(encoded string) string { return docid.UUID(encoded, form.swapped) }, true
 	}
 	return nil, false
 }

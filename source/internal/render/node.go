@@ -30,7 +30,7 @@ type Node struct {
 	valueByKey map[string]*Field
 }
 
-// SetValueFor has the rows of one key, as documents spell it, written by another field than Value.
+// SetValueFor has the rows of one key, as documents show it, written by another field than Value.
 func (n *Node) SetValueFor(key string, value *Field) {
 	if n.valueByKey == nil {
 		n.valueByKey = map[string]*Field{}

@@ -49,14 +49,14 @@ func (s Scanner) Page(ctx context.Context, cursor watermark.Cursor, limit int, m
 		return err
 	}
 	key := s.table.Key
-	var spelled []byte
+	var encoded []byte
 	var stamp string
 	return s.server.Query(ctx, query+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
-		spelled, _ = key.Encode(spelled[:0], cells[1:])
+		encoded, _ = key.Encode(encoded[:0], cells[1:])
 		if stamp != string(cells[0]) {
 			stamp = string(cells[0])
 		}
-		visit(watermark.Row{Time: stamp, Key: string(spelled)}, cells[1+len(key):])
+		visit(watermark.Row{Time: stamp, Key: string(encoded)}, cells[1+len(key):])
 		return nil
 	})
 }
@@ -183,11 +183,11 @@ func (s Scanner) Window(ctx context.Context, from, to time.Time) (watermark.Curs
 }
 
 // Literals returns a stored cursor's key as SQL.
-func Literals(key schema.Key, spelled string) ([]string, error) {
-	literals := key.Literals(spelled)
+func Literals(key schema.Key, encoded string) ([]string, error) {
+	literals := key.Literals(encoded)
 	if literals == nil {
 		return nil, &model.FatalError{Err: fmt.Errorf("a stored cursor stands at %q, which is not a value of (%s); cancel its job",
-			spelled, strings.Join(key.Names(), ", "))}
+			encoded, strings.Join(key.Names(), ", "))}
 	}
 	return literals, nil
 }

@@ -48,7 +48,7 @@ func NewCatalog(server *conn.Server) *Catalog {
 	}}
 }
 
-// Canonical returns the one spelling of name that the catalog uses.
+// Canonical returns the one form of name that the catalog uses.
 func (c *Catalog) Canonical(name Name) Name {
 	if c.server.FoldsNames {
 		return name.Folded()

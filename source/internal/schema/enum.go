@@ -11,25 +11,25 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
-// errorValue is the spelling of an ENUM's position 0, which MySQL stores for an
+// errorValue is the encoding of an ENUM's position 0, which MySQL stores for an
 // invalid value and shows as the empty string. It differs from every label, and is
 // not empty where it is a whole id.
-func (c *Column) errorValue() (spelled string) {
-	for slices.Contains(c.Labels, spelled) || spelled == "" && c.wholeKey {
-		spelled += unconvertible
+func (c *Column) errorValue() (encoded string) {
+	for slices.Contains(c.Labels, encoded) || encoded == "" && c.wholeKey {
+		encoded += unconvertible
 	}
-	return spelled
+	return encoded
 }
 
-// textOf returns the text that a spelled value compares as.
-func (c *Column) textOf(spelled string) string {
-	if c.Kind == Enum && spelled == c.errorValue() {
+// textOf returns the text that an encoded value compares as.
+func (c *Column) textOf(encoded string) string {
+	if c.Kind == Enum && encoded == c.errorValue() {
 		return ""
 	}
-	return spelled
+	return encoded
 }
 
-// Reformatted reports whether the first release misspelled some of the column's values in a key.
+// Reformatted reports whether the first release wrongly encoded some of the column's values in a key.
 func (c *Column) Reformatted() bool {
 	const bitsOfDouble = 53
 	switch c.Kind {

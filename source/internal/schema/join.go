@@ -23,7 +23,7 @@ const (
 	// asStored is for types between which MySQL converts nothing away.
 	asStored comparison = iota
 	asNumbers
-	// asNumerals compares a number with the number that text spells.
+	// asNumerals compares a number with the number that text holds.
 	asNumerals
 	// asText compares in the own column's collation.
 	asText
@@ -183,15 +183,15 @@ func (j Join) On(own, parents []string) string {
 }
 
 // ParentsOf returns a condition on the parent table that holds for every row
-// that joins one of the spelled own values, and for few others.
-func (j Join) ParentsOf(parent *Table, alias string, spelled []string) string {
+// that joins one of the encoded own values, and for few others.
+func (j Join) ParentsOf(parent *Table, alias string, encoded []string) string {
 	var conditions []string
-	tuples := tuplesOf(spelled, len(j))
-	// Text that spells numbers is costly to test, so that is not done once for each tuple.
+	tuples := tuplesOf(encoded, len(j))
+	// Text that holds numbers is costly to test, so that is not done once for each tuple.
 	var listed []int
 	for i, pair := range j {
 		if pair.comparison() == asNumerals && pair.Parents.Kind == Text && !pair.native {
-			conditions = append(conditions, pair.Parents.spelling(parent, alias, pair.Own, column(tuples, i)))
+			conditions = append(conditions, pair.Parents.holdsNumberOf(parent, alias, pair.Own, column(tuples, i)))
 		} else {
 			listed = append(listed, i)
 		}
@@ -212,25 +212,25 @@ func (j Join) ParentsOf(parent *Table, alias string, spelled []string) string {
 }
 
 // Narrowed returns conditions, each after an AND, that let an index on the own
-// table serve a join of text to numbers, given spelled values of the parent's key.
+// table serve a join of text to numbers, given encoded values of the parent's key.
 // They turn away no row that joins.
-func (j Join) Narrowed(own *Table, alias string, key Key, spelled []string) (conditions string) {
+func (j Join) Narrowed(own *Table, alias string, key Key, encoded []string) (conditions string) {
 	for _, pair := range j {
 		at := slices.Index(key, pair.Parents)
 		if at < 0 || pair.comparison() != asNumerals || pair.Own.Kind != Text {
 			continue
 		}
-		values := column(tuplesOf(spelled, len(key)), at)
-		conditions += " AND " + pair.Own.spelling(own, alias, pair.Parents, values)
+		values := column(tuplesOf(encoded, len(key)), at)
+		conditions += " AND " + pair.Own.holdsNumberOf(own, alias, pair.Parents, values)
 	}
 	return conditions
 }
 
-// spelling returns the condition that a table's text column spells one of the values of number.
-func (c *Column) spelling(t *Table, alias string, number *Column, values []string) string {
+// holdsNumberOf returns the condition that a table's text column holds one of the values of number.
+func (c *Column) holdsNumberOf(t *Table, alias string, number *Column, values []string) string {
 	indexed := slices.ContainsFunc(t.Indexes, func(index Index) bool { return slices.Contains(index.Columns, c) })
 	scale := number.scale()
-	return spellsOneOf(c.Of(alias), literals(values, func(value string) string { return number.numberOf(value, scale) }), scale, indexed)
+	return holdsOneOf(c.Of(alias), literals(values, func(value string) string { return number.numberOf(value, scale) }), scale, indexed)
 }
 
 // parentsIn returns the condition that the parent's column equals one of the own column's values.

@@ -12,8 +12,8 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 )
 
-// Key is a list of columns whose values are spelled as one string, the way a
-// document's id is. Scans, reads and the binlog must all spell a value alike.
+// Key is a list of columns whose values are encoded as one string, the way a
+// document's id is. Scans, reads and the binlog must all encode a value alike.
 type Key []*Column
 
 // unconvertible starts the hex of text that Unicode cannot hold without loss.
@@ -80,7 +80,7 @@ func (c *Column) Encoding(value string) string {
 }
 
 // Encode appends the key that the first cells of row hold. A key with a NULL in
-// it equals no other, and has no spelling.
+// it equals no other, and has no encoding.
 func (k Key) Encode(dst []byte, row conn.Row) (_ []byte, ok bool) {
 	for i, c := range k {
 		if row[i] == nil {
@@ -90,7 +90,7 @@ func (k Key) Encode(dst []byte, row conn.Row) (_ []byte, ok bool) {
 			dst = append(dst, ':')
 		}
 		start := len(dst)
-		dst = c.spell(dst, row[i])
+		dst = c.encode(dst, row[i])
 		if len(k) == 1 {
 			break
 		}
@@ -104,7 +104,7 @@ func (k Key) Encode(dst []byte, row conn.Row) (_ []byte, ok bool) {
 	return dst, true
 }
 
-func (c *Column) spell(dst, selected []byte) []byte {
+func (c *Column) encode(dst, selected []byte) []byte {
 	switch c.Kind {
 	case Binary:
 		return hex.AppendEncode(dst, selected)
@@ -138,8 +138,8 @@ func AppendFloat(dst, selected []byte, kind Kind) []byte {
 }
 
 // Literals returns a key's values as SQL, or nil if no row can have that key.
-func (k Key) Literals(spelled string) []string {
-	parts := splitInto(spelled, len(k))
+func (k Key) Literals(encoded string) []string {
+	parts := splitInto(encoded, len(k))
 	if parts == nil {
 		return nil
 	}
@@ -152,8 +152,8 @@ func (k Key) Literals(spelled string) []string {
 	return parts
 }
 
-// Split returns the value of each column in a spelled key, or nil.
-func (k Key) Split(spelled string) []string { return splitInto(spelled, len(k)) }
+// Split returns the value of each column in an encoded key, or nil.
+func (k Key) Split(encoded string) []string { return splitInto(encoded, len(k)) }
 
 // Combine is the reverse of Split.
 func (k Key) Combine(values []string) string {
@@ -166,27 +166,27 @@ func (k Key) Combine(values []string) string {
 var keyEscaper = strings.NewReplacer(`:`, `\:`, `\`, `\\`)
 
 // splitInto returns the values of a key of so many columns, or nil.
-func splitInto(spelled string, columns int) []string {
+func splitInto(encoded string, columns int) []string {
 	if columns == 1 {
-		return []string{spelled}
+		return []string{encoded}
 	}
-	if parts := split(spelled); len(parts) == columns {
+	if parts := split(encoded); len(parts) == columns {
 		return parts
 	}
 	return nil
 }
 
-func split(spelled string) (parts []string) {
+func split(encoded string) (parts []string) {
 	var part []byte
-	for i := 0; i < len(spelled); i++ {
+	for i := 0; i < len(encoded); i++ {
 		switch {
-		case spelled[i] == ':':
+		case encoded[i] == ':':
 			parts, part = append(parts, string(part)), part[:0]
 			continue
-		case spelled[i] == '\\' && i+1 < len(spelled):
+		case encoded[i] == '\\' && i+1 < len(encoded):
 			i++
 		}
-		part = append(part, spelled[i])
+		part = append(part, encoded[i])
 	}
 	return append(parts, string(part))
 }

@@ -13,8 +13,8 @@ func FuzzCompositeKeysSplitAsTheyWereJoined(f *testing.F) {
 	f.Add("", ":")
 	f.Fuzz(func(t *testing.T, a, b string) {
 		text := Typed("k", "varchar(9)")
-		spelled, ok := Key{text, text}.Encode(nil, conn.Row{append([]byte{}, a...), append([]byte{}, b...)})
-		if parts := split(string(spelled)); !ok || !slices.Equal(parts, []string{a, b}) {
+		encoded, ok := Key{text, text}.Encode(nil, conn.Row{append([]byte{}, a...), append([]byte{}, b...)})
+		if parts := split(string(encoded)); !ok || !slices.Equal(parts, []string{a, b}) {
 			t.Fatalf("%q and %q came back as %q", a, b, parts)
 		}
 	})

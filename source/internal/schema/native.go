@@ -77,18 +77,18 @@ func asDouble(text string) float64 {
 
 // nativeNumerals is parentsIn for a native pair of text and a number.
 func (p Pair) nativeNumerals(operand string, values []string) string {
-	spell := func(value float64) string { return strconv.FormatFloat(value, 'e', -1, 64) }
+	literal := func(value float64) string { return strconv.FormatFloat(value, 'e', -1, 64) }
 	var listed []string
 	ranges := []string{"FALSE"}
 	for _, text := range values {
 		switch value := asDouble(text); {
 		case p.Parents.Kind == Text:
-			listed = append(listed, spell(value))
+			listed = append(listed, literal(value))
 		case p.Parents.Kind == Integer && math.Abs(value) < 1/doubleSlack:
 			listed = append(listed, strconv.FormatFloat(math.Round(value), 'f', 0, 64))
 		default:
 			slack := math.Abs(value) * doubleSlack
-			ranges = append(ranges, operand+" BETWEEN "+spell(value-slack)+" AND "+spell(value+slack))
+			ranges = append(ranges, operand+" BETWEEN "+literal(value-slack)+" AND "+literal(value+slack))
 		}
 	}
 	if listed != nil {

@@ -11,7 +11,7 @@ import (
 // maxDigits is the precision of the widest DECIMAL.
 const maxDigits = 65
 
-// numeral is text that spells a number. numberIn is its counterpart in SQL.
+// numeral is text that holds a number. numberIn is its counterpart in SQL.
 var numeral = regexp.MustCompile(`^ *([+-]?)(\d*)(?:\.(\d*))? *$`)
 
 // Numeric reports whether the column holds exact numbers.
@@ -29,7 +29,7 @@ func (c *Column) scale() int {
 	return 0
 }
 
-// numberIn returns SQL for the number that text spells, which is NULL unless it
+// numberIn returns SQL for the number that text holds, which is NULL unless it
 // fits the scale without rounding. Left to itself, MySQL would compare doubles,
 // and read 'abc' as 0.
 func numberIn(text string, scale int) string {
@@ -38,13 +38,13 @@ func numberIn(text string, scale int) string {
 	return fmt.Sprintf("IF(%[1]s REGEXP '%s', CAST(%[1]s AS DECIMAL(%[3]d, %d)), NULL)", text, pattern, maxDigits, scale)
 }
 
-// numberOf returns the shortest literal for the number that a spelled value
+// numberOf returns the shortest literal for the number that an encoded value
 // stands for, or "" if there is none at that scale. An ENUM stands for its position.
-func (c *Column) numberOf(spelled string, scale int) string {
+func (c *Column) numberOf(encoded string, scale int) string {
 	if c.Kind == Enum {
-		return c.literal(spelled)
+		return c.literal(encoded)
 	}
-	match := numeral.FindStringSubmatch(spelled)
+	match := numeral.FindStringSubmatch(encoded)
 	if match == nil || match[2]+match[3] == "" {
 		return ""
 	}
@@ -60,9 +60,9 @@ func (c *Column) numberOf(spelled string, scale int) string {
 	return strings.TrimSuffix(strings.TrimPrefix(match[1], "+")+whole+"."+fraction, ".")
 }
 
-// spellsOneOf returns the condition that a text column spells one of the numbers.
+// holdsOneOf returns the condition that a text column holds one of the numbers.
 // If indexed, it also lists how such text can start, which an index can serve.
-func spellsOneOf(column string, numbers []string, scale int, indexed bool) string {
+func holdsOneOf(column string, numbers []string, scale int, indexed bool) string {
 	if len(numbers) == 0 {
 		return "FALSE"
 	}

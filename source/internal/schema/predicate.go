@@ -15,11 +15,11 @@ func (k Key) Of(alias string) []string {
 }
 
 // In returns the condition that operands, one for each column, equal one of
-// the spelled keys.
-func (k Key) In(operands, spelled []string) string {
+// the encoded keys.
+func (k Key) In(operands, encoded []string) string {
 	var list strings.Builder
-	list.Grow(12 * len(spelled))
-	for _, key := range spelled {
+	list.Grow(12 * len(encoded))
+	for _, key := range encoded {
 		if len(k) == 1 {
 			if literal := k[0].literal(key); literal != "" {
 				list.WriteByte(',')
@@ -46,7 +46,7 @@ func (k Key) In(operands, spelled []string) string {
 	}
 }
 
-// Between returns the condition that a row is one of two spelled keys, or lies between them in the key's order.
+// Between returns the condition that a row is one of two encoded keys, or lies between them in the key's order.
 func (k Key) Between(alias, first, last string) string {
 	from, through := k.Literals(first), k.Literals(last)
 	switch {
@@ -64,31 +64,31 @@ const minDenseKeys = 64
 
 // InDense is In for distinct keys of an integer column. Where they are close together it has MySQL read their span
 // once, which costs less than a seek for each. Only a unique column may have gaps: one value of another can have any number of rows.
-func (k Key) InDense(operands, spelled []string, unique bool) string {
-	if len(k) > 1 || len(spelled) < minDenseKeys {
-		return k.In(operands, spelled)
+func (k Key) InDense(operands, encoded []string, unique bool) string {
+	if len(k) > 1 || len(encoded) < minDenseKeys {
+		return k.In(operands, encoded)
 	}
 	lowest, highest := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, key := range spelled {
+	for _, key := range encoded {
 		n, err := strconv.ParseInt(key, 10, 64)
 		if err != nil {
-			return k.In(operands, spelled)
+			return k.In(operands, encoded)
 		}
 		lowest, highest = min(lowest, n), max(highest, n)
 	}
-	longestSpan := uint64(len(spelled))
+	longestSpan := uint64(len(encoded))
 	if unique {
 		longestSpan *= 2
 	}
 	if uint64(highest-lowest) >= longestSpan {
-		return k.In(operands, spelled)
+		return k.In(operands, encoded)
 	}
 	// The sum hides the list from the index.
-	return fmt.Sprintf("%s BETWEEN %d AND %d AND %s", operands[0], lowest, highest, k.In([]string{operands[0] + " + 0"}, spelled))
+	return fmt.Sprintf("%s BETWEEN %d AND %d AND %s", operands[0], lowest, highest, k.In([]string{operands[0] + " + 0"}, encoded))
 }
 
 // Beyond returns the condition that a row comes after literals in the key's
-// order, or before them if descending. It is spelled out with OR, because
+// order, or before them if descending. It is written out with OR, because
 // MySQL serves (a, b) > (x, y) by reading the index from its start.
 func (k Key) Beyond(alias string, literals []string, descending bool) string {
 	column := k[0].Of(alias)

@@ -7,14 +7,14 @@ import (
 )
 
 func TestSpanIsReadOnlyWhereItsRowsAreBounded(t *testing.T) {
-	keys := func(step int, more ...string) (spelled []string) {
+	keys := func(step int, more ...string) (encoded []string) {
 		for i := range minDenseKeys {
-			spelled = append(spelled, strconv.Itoa(1+i*step))
+			encoded = append(encoded, strconv.Itoa(1+i*step))
 		}
-		return append(spelled, more...)
+		return append(encoded, more...)
 	}
 	for name, c := range map[string]struct {
-		spelled []string
+		encoded []string
 		unique  bool
 		want    string
 	}{
@@ -26,7 +26,7 @@ func TestSpanIsReadOnlyWhereItsRowsAreBounded(t *testing.T) {
 		"the whole of a signed type": {keys(1, "-9223372036854775808", "9223372036854775807"), true, "c IN (1,2,"},
 		"past a signed type":         {keys(1, "18446744073709551615"), true, "c IN (1,2,"},
 	} {
-		if got := (Key{{Kind: Integer}}).InDense([]string{"c"}, c.spelled, c.unique); !strings.HasPrefix(got, c.want) {
+		if got := (Key{{Kind: Integer}}).InDense([]string{"c"}, c.encoded, c.unique); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: got %.60s, want %s", name, got, c.want)
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// MySQL's own text for a value, as CONCAT takes it, is not always the value's spelling in a key.
+// MySQL's own text for a value, as CONCAT takes it, is not always the value's encoding in a key.
 
-// PrintsOtherwise reports whether the column has values whose text differs from their spelling.
+// PrintsOtherwise reports whether the column has values whose text differs from their encoding.
 func (c *Column) PrintsOtherwise() bool {
 	return c.width() > 0 || c.Kind == Set || c.Kind == Bit || c.Kind == Float || c.Kind == Double
 }
@@ -38,12 +38,12 @@ func (c *Column) width() int {
 	return digits
 }
 
-// Printed returns MySQL's text for a spelled value.
-func (c *Column) Printed(spelled string) string {
+// Printed returns MySQL's text for an encoded value.
+func (c *Column) Printed(encoded string) string {
 	if c.Kind != Set {
-		return strings.Repeat("0", max(0, c.width()-len(spelled))) + spelled
+		return strings.Repeat("0", max(0, c.width()-len(encoded))) + encoded
 	}
-	members, _ := strconv.ParseUint(spelled, 10, 64) // what is no number has no members
+	members, _ := strconv.ParseUint(encoded, 10, 64) // what is no number has no members
 	var labels []string
 	for i, label := range parseLabels(c.Type) {
 		if members>>i&1 == 1 {

@@ -1,4 +1,4 @@
-// Package schema describes MySQL tables, and spells their keys.
+// Package schema describes MySQL tables, and encodes their keys.
 package schema
 
 import (

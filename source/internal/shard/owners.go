@@ -63,7 +63,7 @@ func (o *owners) of(id string) iter.Seq[*group] {
 func (o *owners) gapFor(id string) (found *shard) {
 	for g := range o.of(id) {
 		for _, s := range g.gaps {
-			if (found == nil || s.down) && s.sketch.MatchString(id) {
+			if (found == nil || s.down) && s.idPattern.MatchString(id) {
 				found = s
 			}
 		}
@@ -137,20 +137,20 @@ func (p *Plan) ServersWithSharedIDs() (servers []string) {
 		docid.Outline
 		server string
 	}
-	kinds, entangled := map[kind]bool{}, map[string]bool{}
+	kinds, sharing := map[kind]bool{}, map[string]bool{}
 	for _, s := range slices.Concat(p.readable, p.gaps) {
 		kinds[kind{s.outline, s.Server}] = true
 	}
 	for _, s := range p.gaps {
-		entangled[s.Server] = true
+		sharing[s.Server] = true
 	}
 	distinct := slices.Collect(maps.Keys(kinds))
 	for i, a := range distinct {
 		for _, b := range distinct[i+1:] {
 			if a.server != b.server && a.Overlaps(b.Outline) {
-				entangled[a.server], entangled[b.server] = true, true
+				sharing[a.server], sharing[b.server] = true, true
 			}
 		}
 	}
-	return slices.Collect(maps.Keys(entangled))
+	return slices.Collect(maps.Keys(sharing))
 }

@@ -72,8 +72,8 @@ type shard struct {
 	down    bool
 
 	outline docid.Outline
-	// sketch matches at least the shard's ids. It stands in for a plan.
-	sketch *regexp.Regexp
+	// idPattern matches at least the shard's ids. It stands in for a plan.
+	idPattern *regexp.Regexp
 	// shared is set if another readable shard could hold one of its ids.
 	shared bool
 }
@@ -238,16 +238,16 @@ func (p *Plan) Only(wanted []model.Shard) model.Plan {
 	only.scanned = lists.Filter(p.readable, func(s *shard) bool {
 		return slices.ContainsFunc(wanted, func(w model.Shard) bool { return w.Covers(s.Shard) })
 	})
-	var sketches []*shard
+	var placeholders []*shard
 	for _, w := range wanted {
 		only.passesOver = only.passesOver || p.server(w.Server).Down
 		for _, source := range p.sources {
 			if w.Database == "" || w.Source == source.number {
-				sketches = append(sketches, p.placeholderShard(model.Shard{Server: w.Server, Database: w.Database, Table: w.Table, Source: source.number}))
+				placeholders = append(placeholders, p.placeholderShard(model.Shard{Server: w.Server, Database: w.Database, Table: w.Table, Source: source.number}))
 			}
 		}
 	}
-	only.concerned = newOwners(sketches)
+	only.concerned = newOwners(placeholders)
 	return only
 }
 

@@ -144,6 +144,6 @@ func (p *shards) placeholderShard(of model.Shard) *shard {
 	}
 	s.outline = docid.Outline{Prefix: texts[0], Suffix: texts[len(texts)-1]}
 	texts = lists.Map(texts, func(text string) string { return regexp.QuoteMeta(strings.ToValidUTF8(text, "")) })
-	s.sketch = regexp.MustCompile("(?s)^" + strings.Join(texts, ".*") + "$")
+	s.idPattern = regexp.MustCompile("(?s)^" + strings.Join(texts, ".*") + "$")
 	return s
 }

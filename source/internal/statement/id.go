@@ -28,7 +28,7 @@ func literalID(literal ast.ValueExpr) []IDPart {
 	return nil
 }
 
-// idOf returns the parts of an expression that only spells out columns, or nil.
+// idOf returns the parts of an expression that only concatenates columns, or nil.
 func (a *analysis) idOf(s *scope, e ast.ExprNode) (parts []IDPart) {
 	switch n := unbracketed(e).(type) {
 	case *ast.ColumnNameExpr:

@@ -30,7 +30,7 @@ type Output struct {
 	Name string
 	// Origin is the column that it shows, if it is only that. Its Use is nil otherwise.
 	Origin
-	// ID is set if it only spells out columns.
+	// ID is set if it only concatenates columns.
 	ID   []IDPart
 	Type Type
 }

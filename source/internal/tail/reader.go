@@ -53,7 +53,7 @@ type reader struct {
 	walker  binlog.Walker
 	merged  binlog.Image
 	values  conn.Row
-	spelled []byte
+	encoded []byte
 }
 
 // transaction is the one being read.

@@ -105,7 +105,7 @@ func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *bin
 		if !e.in(image) {
 			continue
 		}
-		value, ok, err := r.spell(ctx, e.columns, rows, image)
+		value, ok, err := r.encodeKey(ctx, e.columns, rows, image)
 		if ok {
 			r.gathering().Add(plan, e.Effect, value)
 		}
@@ -114,8 +114,8 @@ func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *bin
 	return nil
 }
 
-// spell returns the columns' values as a key, valid until the next call.
-func (r *reader) spell(ctx context.Context, c columns, rows *binlog.Rows, image binlog.Image) (_ []byte, ok bool, err error) {
+// encodeKey returns the columns' values as a key, valid until the next call.
+func (r *reader) encodeKey(ctx context.Context, c columns, rows *binlog.Rows, image binlog.Image) (_ []byte, ok bool, err error) {
 	for len(r.values) < len(c.key) {
 		r.values = append(r.values, []byte{})
 	}
@@ -133,8 +133,8 @@ func (r *reader) spell(ctx context.Context, c columns, rows *binlog.Rows, image 
 			}
 		}
 	}
-	r.spelled, ok = c.key.Encode(r.spelled[:0], r.values)
-	return r.spelled, ok, nil
+	r.encoded, ok = c.key.Encode(r.encoded[:0], r.values)
+	return r.encoded, ok, nil
 }
 
 func sameInUTF8(charset string, text []byte) bool {

@@ -24,7 +24,7 @@ type field struct {
 	origin           *schema.Column
 	// opaque is set for JSON whose types the statement does not show.
 	json, opaque bool
-	// id is the template that spells the value in an id.
+	// id is the template that writes the value in an id.
 	id      string
 	form    model.FieldForm
 	boolean bool
@@ -61,7 +61,7 @@ func (x *Index) readColumns(outputs []statement.Output) {
 	}
 }
 
-// idOf spells out a CONCAT of columns, where a template of them gives the same ids.
+// idOf expands a CONCAT of columns, where a template of them gives the same ids.
 func idOf(output statement.Output, outputs []statement.Output) (template string) {
 	whole := "{" + output.Name + "}"
 	if len(output.ID) < 2 || output.Name == idColumn {
@@ -92,19 +92,19 @@ func (x *Index) field(name string) *field {
 
 // template returns an id's template for one over fields, or "" if a field is missing.
 func (x *Index) template(over string) string {
-	return x.spelled(over, func(f *field) string { return f.id })
+	return x.fill(over, func(f *field) string { return f.id })
 }
 
-// spelled replaces each field in a template. It returns "" if one is missing or has no spelling.
-func (x *Index) spelled(over string, spelling func(*field) string) string {
+// fill replaces each field in a template. It returns "" if one is missing or has no text.
+func (x *Index) fill(over string, textOf func(*field) string) string {
 	known := true
 	template := migrate.Reference.ReplaceAllStringFunc(over, func(match string) string {
 		f := x.field(match[2 : len(match)-1])
-		known = known && f != nil && x.shows(f) && spelling(f) != ""
+		known = known && f != nil && x.shows(f) && textOf(f) != ""
 		if !known {
 			return ""
 		}
-		return spelling(f)
+		return textOf(f)
 	})
 	if !known {
 		return ""

@@ -44,8 +44,8 @@ func nullTestOf(result *statement.Select) nullTest {
 		namesColumn := false
 		for i, token := range expression {
 			for _, mention := range result.Mentions {
-				otherTable := expression.Get(i-1).Is(".") && !spells(expression.Get(i-2), mention.Alias)
-				if otherTable || !spells(token, conn.Identifier(mention.Column.Name)) {
+				otherTable := expression.Get(i-1).Is(".") && !isName(expression.Get(i-2), mention.Alias)
+				if otherTable || !isName(token, conn.Identifier(mention.Column.Name)) {
 					continue
 				}
 				if mention.Column.Nullable || mention.Use != root {
@@ -58,6 +58,6 @@ func nullTestOf(result *statement.Select) nullTest {
 	}
 }
 
-func spells(token sqltext.Token, quotedName string) bool {
+func isName(token sqltext.Token, quotedName string) bool {
 	return strings.EqualFold(token.Text, quotedName) || strings.EqualFold(conn.Identifier(token.Text), quotedName)
 }

@@ -13,7 +13,7 @@ import (
 
 // overColumns returns a template over the result's columns for one over fields, or "".
 func (x *Index) overColumns(over string) string {
-	return x.spelled(over, func(f *field) string {
+	return x.fill(over, func(f *field) string {
 		if f.column == "" {
 			return f.id
 		}

@@ -86,7 +86,7 @@ type Use struct {
 // Shown is where documents hold a column.
 type Shown struct {
 	Field []string
-	// Reformat turns the column's spelling in a key into the field's, unless it is nil.
+	// Reformat turns the column's encoding in a key into the field's, unless it is nil.
 	Reformat func(string) string
 }
 

@@ -69,8 +69,8 @@ func (u *Use) held(columns, source schema.Key, match matcher) *Effect {
 	if len(parts) == 1 && parts[0].Match == model.MatchInteger {
 		return &Effect{Columns: source, KeySearch: &model.KeySearch{Field: parts[0].Field}}
 	}
-	return &Effect{Columns: source, KeySearch: &model.KeySearch{Parts: parts}, Reformat: func(spelled string) string {
-		values := source.Split(spelled)
+	return &Effect{Columns: source, KeySearch: &model.KeySearch{Parts: parts}, Reformat: func(encoded string) string {
+		values := source.Split(encoded)
 		for i := range values {
 			if reformat := fields[i].Reformat; reformat != nil {
 				values[i] = reformat(values[i])

@@ -147,9 +147,9 @@ func (g *Graph) withDescendants(ctx context.Context, r rows) (rows, error) {
 			return r, err
 		}
 		before := len(all)
-		for _, spelled := range found {
-			if !known[spelled] {
-				all, known[spelled] = append(all, spelled), true
+		for _, encoded := range found {
+			if !known[encoded] {
+				all, known[encoded] = append(all, encoded), true
 			}
 		}
 		if max(len(found), len(all)) > maxDescendants {
@@ -165,10 +165,10 @@ func (g *Graph) withDescendants(ctx context.Context, r rows) (rows, error) {
 }
 
 func (g *Graph) selectKeys(ctx context.Context, query string, key schema.Key, limit int) (keys []string, err error) {
-	var spelled []byte
+	var encoded []byte
 	err = g.Server.Query(ctx, query+" LIMIT "+strconv.Itoa(limit), func(row conn.Row) error {
-		spelled, _ = key.Encode(spelled[:0], row)
-		keys = append(keys, string(spelled))
+		encoded, _ = key.Encode(encoded[:0], row)
+		keys = append(keys, string(encoded))
 		return nil
 	})
 	return keys, err

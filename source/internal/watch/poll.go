@@ -26,7 +26,7 @@ type Poll struct {
 // PolledRow is valid only while it is being visited.
 type PolledRow struct {
 	watermark.Row
-	// Value is the effect's columns, spelled, or nil if one of them is NULL.
+	// Value is the effect's columns, encoded, or nil if one of them is NULL.
 	Value   []byte
 	Content conn.Row
 }
@@ -63,13 +63,13 @@ func (p *Poll) Open(ctx context.Context, now time.Time) (time.Time, error) {
 
 // Page visits the rows after the cursor.
 func (p *Poll) Page(ctx context.Context, cursor watermark.Cursor, limit int, visit func(PolledRow)) error {
-	spelled := []byte{}
+	encoded := []byte{}
 	return p.scanner.Page(ctx, cursor, limit, p.selected, func(row watermark.Row, cells conn.Row) {
 		polled := PolledRow{Row: row, Content: cells}
 		var ok bool
-		spelled, ok = p.Effect.Columns.Encode(spelled[:0], cells)
+		encoded, ok = p.Effect.Columns.Encode(encoded[:0], cells)
 		if ok {
-			polled.Value = spelled
+			polled.Value = encoded
 		}
 		visit(polled)
 	})

@@ -30,7 +30,7 @@ func (s *StaleSet) of(plan int) *gathered {
 	return &s.plans[plan]
 }
 
-// Add notes a spelled value of the effect's columns.
+// Add notes an encoded value of the effect's columns.
 func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
 	if effect.Reconcile != "" {
 		s.ReconcileLogged(plan, effect.Reconcile)

@@ -34,7 +34,7 @@ type Effect struct {
 	Lookup    *model.Lookup
 	KeySearch *model.KeySearch
 	Reconcile string
-	// Reformat turns the spelled values into ids or into what KeySearch takes, unless it is nil.
+	// Reformat turns the encoded values into ids or into what KeySearch takes, unless it is nil.
 	Reformat func(string) string
 }
 

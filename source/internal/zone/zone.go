@@ -23,7 +23,7 @@ type Zone struct {
 	lastYear int
 }
 
-// LastInstant is the last second that MySQL can spell.
+// LastInstant is the last second that MySQL can represent.
 var LastInstant = time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC)
 
 // UTC is the zone of our sessions.
@@ -122,7 +122,7 @@ func (z Zone) OffsetsAround(instant time.Time) (offsets []string) {
 // Shifts reports whether the zone's clocks may be put forward or back in the year around an instant.
 func (z Zone) Shifts(instant time.Time) bool { return len(z.OffsetsAround(instant)) > 1 }
 
-// inCalendar returns the nearest instant that MySQL can spell.
+// inCalendar returns the nearest instant that MySQL can represent.
 func inCalendar(instant time.Time) time.Time {
 	switch {
 	case instant.Before(time.Time{}):
@@ -134,5 +134,5 @@ func inCalendar(instant time.Time) time.Time {
 	}
 }
 
-// Literal spells a time in UTC as SQL.
+// Literal writes a time in UTC as SQL.
 func Literal(t time.Time) string { return "'" + t.UTC().Format(conn.TimeLayout) + "'" }
