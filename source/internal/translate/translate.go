@@ -53,7 +53,7 @@ func All(ctx context.Context, setting plan.Setting, old *migrate.Setup) (indexes
 		x := merge(byName[name])
 		x.mapJoins()
 		if d := x.defined(); x.Carried() && len(d.Tables)+len(d.Sources) > 0 {
-			_, err := shard.New(ctx, []shard.Server{{Setting: setting}}, name, d)
+			_, err := shard.New(ctx, []shard.Server{{Setting: setting, Cache: new(shard.Cache)}}, name, d)
 			if err := x.tolerate(err); err != nil {
 				return nil, err
 			}
