@@ -18,7 +18,7 @@ func brokerOfCluster(t *testing.T, id string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { listener.Close() })
+	t.Cleanup(func() { _ = listener.Close() })
 	serve := func(conn net.Conn) {
 		defer conn.Close()
 		for {

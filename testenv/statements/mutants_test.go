@@ -11,7 +11,7 @@ type mutant struct{ name, file, old, replacement string }
 
 var mutants = []mutant{
 	{"direction", "from.go", "reach.relations, reach.preserved = right.relations, left.relations", ""},
-	{"barrier", "block.go", "b.node.Distinct || b.dependent; passes {", "b.node.Distinct || b.dependent; true {"},
+	{"barrier", "block.go", "b.dependent\n\t\tif passes {", "b.dependent\n\t\tif true {"},
 	{"null in NOT IN", "condition.go", "if truthOnly || f.notNull", "if true || f.notNull"},
 }
 

@@ -101,7 +101,7 @@ func (rebuild) checkNoWorse(ctx context.Context, w *worker) error {
 		case err != nil:
 			return err
 		case counts.oldErr != nil:
-			return fmt.Errorf("%s has %d documents, and those of %s cannot be counted (%v): %s", index, counts.next, old, counts.oldErr, refused)
+			return fmt.Errorf("%s has %d documents, and those of %s cannot be counted (%s): %s", index, counts.next, old, counts.oldErr.Error(), refused)
 		case float64(counts.next) < minSwapShare*float64(counts.old):
 			return fmt.Errorf("%s has far fewer documents (%d) than %s (%d): %s", index, counts.next, old, counts.old, refused)
 		}

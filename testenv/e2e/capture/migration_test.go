@@ -29,9 +29,9 @@ func TestAnAlterPlansOnlyItsOwnShardAgain(t *testing.T) {
 		r.Configure(shardedOrders)
 		d := r.Start("run")
 		r.Wait()
-		// Planning tries the computed field's SQL, and asks which of the table's columns can be read.
+		// Planning tries the computed field's SQL.
 		planning := func(shard int) int {
-			return len(r.MySQLProxy.Queries(regexp.MustCompile(fmt.Sprintf("(?s)(total \\+ total|`total` FROM).*`orders_%d`", shard))))
+			return len(r.MySQLProxy.Queries(regexp.MustCompile(fmt.Sprintf("(?s)total \\+ total.*`orders_%d`", shard))))
 		}
 		// The first term's plans were made before the index had its list of columns.
 		r.Exec("ALTER TABLE orders_0 ADD note INT")
