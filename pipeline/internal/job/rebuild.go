@@ -97,12 +97,15 @@ func (rebuild) checkNoWorse(ctx context.Context, w *worker) error {
 	}
 	for _, old := range serving {
 		counts, err := w.countBeside(ctx, old)
+		if err == nil && counts.farFewer() && w.env.Targets.Find(old) != nil {
+			counts, err = w.countOnceCaughtUp(ctx, old)
+		}
 		switch {
 		case err != nil:
 			return err
 		case counts.oldErr != nil:
 			return fmt.Errorf("%s has %d documents, and those of %s cannot be counted (%s): %s", index, counts.next, old, counts.oldErr.Error(), refused)
-		case float64(counts.next) < minSwapShare*float64(counts.old):
+		case counts.farFewer():
 			return fmt.Errorf("%s has far fewer documents (%d) than %s (%d): %s", index, counts.next, old, counts.old, refused)
 		}
 	}
@@ -114,6 +117,25 @@ type documentCounts struct {
 	next, old int64
 	// oldErr is why old is not known, as when that index is closed or red.
 	oldErr error
+}
+
+func (c documentCounts) farFewer() bool { return float64(c.next) < minSwapShare*float64(c.old) }
+
+// countOnceCaughtUp is for an old generation that may only have yet to lose the same documents, as
+// after a TRUNCATE. It does not wait for a job that waits for a person.
+func (w *worker) countOnceCaughtUp(ctx context.Context, old string) (documentCounts, error) {
+	err := w.waiting("for "+old+" to catch up", func() error {
+		var last int
+		w.env.Lease.With(func(s *state.State) { last = s.NoteAwaited(old) })
+		if err := w.env.Lease.AwaitJobs(ctx, func(s *state.State) bool { return !s.CatchesUpByItself(old, last) }); err != nil {
+			return err
+		}
+		return w.env.Barrier.Flush(ctx, old)
+	})
+	if err != nil {
+		return documentCounts{}, err
+	}
+	return w.countBeside(ctx, old)
 }
 
 // countBeside waits out the cluster's outage, but gives up on an old index that alone does not answer.

@@ -24,6 +24,13 @@ func (s *State) Unqueue(index string) {
 	}
 }
 
+// CatchesUpByItself reports whether a job with a number up to last brings the index changes that it lacks, and needs nobody's word to end.
+func (s *State) CatchesUpByItself(index string, last int) bool {
+	return s.openJob(index, func(j model.Job) bool {
+		return place(j) <= last && j.State == model.JobRunning && s.BlocksWait(j) && s.HeldByMassDelete(j) == nil
+	}) != nil
+}
+
 // canCatchUp reports whether the log after g.Resume names all that g has missed.
 // It does not if the events of a job may have been dropped too.
 func (s *State) canCatchUp(g model.Generation, shape string) bool {
