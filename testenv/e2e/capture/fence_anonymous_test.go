@@ -110,12 +110,25 @@ func heldAnonymousCommits(t *testing.T, server *testenv.MySQL) {
 				return err
 			})
 		}
-		r.Exec("UPDATE pt SET tag_id = 1; UPDATE other SET n = 1")
+		// A fence covers all that was read before it began, so the later commit must come after that.
+		changeAndFollow := func(value int) {
+			before := len(r.MySQLProxy.Queries(rig.FenceQuery))
+			r.Exec(fmt.Sprintf("UPDATE pt SET tag_id = %d", value))
+			r.Until(func() error {
+				if len(r.MySQLProxy.Queries(rig.FenceQuery)) == before {
+					return errors.New("no fence has begun")
+				}
+				return nil
+			})
+			r.Exec(fmt.Sprintf("UPDATE other SET n = %d", value))
+		}
+		changeAndFollow(1)
 		r.Wait()
 		r.Equal("p", linkedOracle)
 		if r.ServerIs("mysql") {
 			r.Where = "a later commit proves nothing while commits are not ordered: "
-			r.Exec("SET GLOBAL binlog_order_commits = OFF; UPDATE pt SET tag_id = 2; UPDATE other SET n = 2")
+			r.Exec("SET GLOBAL binlog_order_commits = OFF")
+			changeAndFollow(2)
 			r.Answers(1, "", "wait", "--timeout", "2s")
 			r.Exec("SET GLOBAL binlog_order_commits = ON")
 			r.Wait()
