@@ -129,8 +129,10 @@ func (m *Manager) findBlocks(ctx context.Context) error {
 	}
 	maps.Copy(blocks, m.locked)
 	m.Lease.With(func(s *state.State) { s.NoteBlocks(blocks) })
+	after := m.Lease.Snapshot()
 	for _, g := range before {
-		if block := blocks[g.Index()]; block.Cause != "" && block.Cause != g.Block.Cause {
+		now, _ := after.Generation(g.Index())
+		if block := now.Block; block.Cause != "" && block.Cause != g.Block.Cause {
 			m.Log.Error("an index takes no writes", "index", g.Index(), "cause", block.Cause, "fix", block.Fix)
 		} else if block.Cause == "" && g.Block.Cause != "" {
 			m.Log.Info("an index takes writes again", "index", g.Index())

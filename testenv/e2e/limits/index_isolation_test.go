@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark/tidemark/testenv/e2e/internal/rig"
 	"github.com/tidemark/tidemark/testenv/internal/mysqlproxy"
@@ -152,9 +153,11 @@ func TestIndexThatOverflowsCatchesUpFromTheLog(t *testing.T) {
 func TestRefusedWritesHoldUpOnlyTheirIndex(t *testing.T) {
 	rig.InModes(t, []string{"kafka", "plain"}, func(r *rig.Rig) {
 		createNeighbours(r, 20)
-		r.Configure(neighbours)
-		r.Start("run")
+		r.Configure(rig.AnyPort + neighbours)
+		d := r.Start("run")
 		r.Wait()
+		// Until a heartbeat has shown that the load was applied, a blocked index is reconciled.
+		d.UntilMetric("last_success_timestamp_seconds{_items", float64(time.Now().Unix()+1), 1e12)
 
 		busy := r.TrapBulk(searchproxy.Rule{Action: searchproxy.FailItems, Status: 429, ID: "7"})
 		r.Exec("UPDATE items SET name = 'refused' WHERE id = 7")
