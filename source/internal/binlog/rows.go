@@ -20,6 +20,8 @@ type Rows struct {
 type Cell struct {
 	// Present is false if the image leaves the column out.
 	Present, Null bool
+	// Difference is set if Data is not the value, but the edits that made it from the one before.
+	Difference bool
 	// Data is the value without its length.
 	Data []byte
 }
@@ -65,10 +67,7 @@ func (w *Walker) Walk(r *Rows, visit func(before, after Image) error) (err error
 		}
 		switch {
 		case e.ColumnBitmap2 != nil:
-			if data, err = r.skipValueOptions(data); err != nil {
-				return err
-			}
-			if data, err = r.readImage(second, e.ColumnBitmap2, data); err != nil {
+			if data, err = r.readUpdated(second, data); err != nil {
 				return err
 			}
 			err = visit(first, second)
@@ -84,11 +83,11 @@ func (w *Walker) Walk(r *Rows, visit func(before, after Image) error) (err error
 	return err
 }
 
-// skipValueOptions passes the list of the JSON columns that are logged as
-// differences. Those have a length like any other value.
-func (r *Rows) skipValueOptions(data []byte) ([]byte, error) {
+// readUpdated reads the image after an update. It may start with a bit for each JSON column,
+// set for those that are logged as differences. Those have a length like any other value.
+func (r *Rows) readUpdated(image Image, data []byte) ([]byte, error) {
 	if r.eventType != replication.PARTIAL_UPDATE_ROWS_EVENT {
-		return data, nil
+		return r.readImage(image, r.event.ColumnBitmap2, data)
 	}
 	if len(data) == 0 || data[0] > 1 {
 		return nil, errors.New("a row has value options that this release does not know")
@@ -100,7 +99,15 @@ func (r *Rows) skipValueOptions(data []byte) ([]byte, error) {
 	if size > len(data) {
 		return nil, errShort
 	}
-	return data[size:], nil
+	differences, seen := data[1:size], 0
+	data, err := r.readImage(image, r.event.ColumnBitmap2, data[size:])
+	for i, columnType := range r.event.Table.ColumnType {
+		if columnType == mysql.MYSQL_TYPE_JSON && len(differences) > 0 {
+			image[i].Difference = differences[seen/8]>>(seen%8)&1 != 0
+			seen++
+		}
+	}
+	return data, err
 }
 
 func (r *Rows) readImage(image Image, present, data []byte) ([]byte, error) {
