@@ -112,7 +112,7 @@ properties:
 # A seed has 100 statements. They need only MySQL, which the test starts.
 statements: SEEDS ?= 100
 statements:
-	go test -count=1 -timeout 0 -parallel 1 -v -run '^TestRandomStatements$$' ./testenv/statements -seeds $(SEEDS) $(ARGS)
+	go test -count=1 -timeout 0 -v -run '^TestRandomStatements$$' ./testenv/statements -seeds $(SEEDS) $(ARGS)
 
 statements-mutants:
 	go test -count=1 -timeout 30m -v -tags chaos -run Mutants ./testenv/statements $(ARGS)

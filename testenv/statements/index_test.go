@@ -19,7 +19,6 @@ const allRows = 1000
 
 // explainer is what Database.Explain asks of a plan. That would connect anew for each statement.
 type explainer interface {
-	Dependencies() []model.Dependency
 	Queries(ctx context.Context, id string) ([]string, error)
 }
 
@@ -29,32 +28,85 @@ var errTwoResults = errors.New("MySQL gives the index's documents only with fewe
 // index holds one statement's documents.
 type index struct {
 	randomsql.Index
+	// number is its place among the seed's statements, from 1.
+	number int
 	// plain is db with fewer optimisations.
 	db, plain *sql.DB
 	plan      model.Plan
-	// held are the documents in the form of Normalise, and bodies those that were read as they came.
-	held   map[string]string
-	bodies map[string][]byte
-	reads  int
-	failed bool
+	// held are the documents in the form of Normalise, and bodies the same as they were read.
+	held           map[string]string
+	bodies         map[string][]byte
+	reads, lookups int
+	failed         bool
+}
+
+// cost is what a round of changes has cost an index.
+type cost struct {
+	// reconciled is why all documents were read again, or "".
+	reconciled string
+	// read has the ids that were read because the feed named them.
+	read map[string]bool
 }
 
 // apply reads just the documents that the feed names, unless it asks for a reconcile.
-func (i *index) apply(ctx context.Context, stale model.Stale) (reconcile bool, _ error) {
-	if stale.ReconcileReason != "" || len(stale.KeySearch) > 0 {
-		return true, nil
+func (i *index) apply(ctx context.Context, stale model.Stale, spent *cost) error {
+	ids, untraced, err := i.trace(ctx, stale)
+	if err != nil {
+		return err
+	} else if untraced != "" {
+		spent.reconciled = untraced
+		return i.reconcile(ctx)
 	}
-	ids := stale.IDs
+	for _, id := range ids {
+		spent.read[id] = true
+	}
+	return i.read(ctx, ids)
+}
+
+// trace returns the ids that the feed names, or else why it names none.
+func (i *index) trace(ctx context.Context, stale model.Stale) (ids []string, untraced string, _ error) {
+	if stale.ReconcileReason != "" {
+		return nil, stale.ReconcileReason, nil
+	}
+	ids = stale.IDs
 	for _, lookup := range stale.Lookups {
-		found, err := i.plan.Resolve(ctx, lookup, nil, allRows)
-		if _, untraced := errors.AsType[*model.RowError](err); untraced {
-			return true, nil
+		found, err := i.resolve(ctx, lookup)
+		if model.IsError[*model.RowError](err) {
+			return nil, "a lookup failed: " + err.Error(), nil
 		} else if err != nil {
-			return false, err
+			return nil, "", err
 		}
 		ids = append(ids, found...)
 	}
-	return false, i.read(ctx, ids)
+	for _, search := range stale.KeySearch {
+		found, err := holders(i.bodies, search)
+		if errors.Is(err, model.ErrNotSearchable) {
+			return nil, err.Error(), nil
+		} else if err != nil {
+			return nil, "", err
+		}
+		ids = append(ids, found...)
+	}
+	return ids, "", nil
+}
+
+// resolve mostly asks as the feed does, and otherwise as a job does, a page at a time.
+func (i *index) resolve(ctx context.Context, lookup model.Lookup) (ids []string, _ error) {
+	const pageSize = 3
+	i.lookups++
+	if i.lookups%4 != 0 {
+		return i.plan.Resolve(ctx, lookup, nil, allRows)
+	}
+	cursor := &watermark.Cursor{}
+	for len(ids) < allRows {
+		page, err := i.plan.Resolve(ctx, lookup, cursor, pageSize)
+		ids = append(ids, page...)
+		if err != nil || len(page) < pageSize {
+			return ids, err
+		}
+		cursor.After = &watermark.Row{Key: page[len(page)-1]}
+	}
+	return nil, errors.New("the pages of a lookup never end")
 }
 
 func (i *index) reconcile(ctx context.Context) error {
@@ -69,11 +121,12 @@ func (i *index) reconcile(ctx context.Context) error {
 	return i.read(ctx, ids)
 }
 
-// read takes batches of changing size, so that a document which depends on its batch shows.
+// batchSizes take turns, so that a document which depends on its batch shows.
+var batchSizes = []int{allRows, 2, allRows, 3, allRows, 1}
+
 func (i *index) read(ctx context.Context, ids []string) error {
-	sizes := []int{allRows, 2, allRows, 3, allRows, 1}
 	i.reads++
-	for batch := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), sizes[i.reads%len(sizes)]) {
+	for batch := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), batchSizes[i.reads%len(batchSizes)]) {
 		documents, err := i.plan.Read(ctx, batch)
 		if err != nil {
 			return err
@@ -116,7 +169,7 @@ func (i *index) check(ctx context.Context) error {
 	}
 	queries, unshown := plan.Queries(ctx, "1")
 	return errors.Join(err, unshown, fmt.Errorf("%s: the index has\n  %v\nand MySQL gives\n  %v\nor, with fewer optimisations,\n  %v\n%v\nqueries: %s",
-		fault, held, expected, second, plan.Dependencies(), queries))
+		fault, held, expected, second, i.plan.Dependencies(), queries))
 }
 
 // settled requires another read to give the very same bytes, lists in their order, or verify would find a difference.

@@ -3,6 +3,7 @@
 package statements
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -11,12 +12,9 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"runtime/debug"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -31,15 +29,14 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", 3, "how many seeds to run, of 100 statements each")
-	changes   = flag.Int("changes", 18, "how many rows each seed changes")
+	statement = flag.Int("statement", 0, "follow only the statement with this number, from 1, and show what each change costs it")
+	rounds    = flag.Int("rounds", 16, "how many rounds of transactions each seed has")
 )
 
 const (
 	statementsPerSeed = 100
-	// semiJoinSeed has a subquery in an ON that MySQL 8.4.2 gets wrong as a semi-join. Smaller cases get another plan.
-	semiJoinSeed = 83
-	// stepLimit turns a hang into a failure.
-	stepLimit = 5 * time.Minute
+	// roundLimit turns a hang into a failure.
+	roundLimit = 5 * time.Minute
 )
 
 func TestMain(m *testing.M) {
@@ -53,55 +50,23 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// tally counts what was tested.
-type tally struct {
-	sync.Mutex
-	statements, refused, fallbacks, unsure int
-	// altered counts the times that a change altered a statement's result, and reconciled those with a reconcile.
-	altered, reconciled int
-}
-
-func (t *tally) count(counter *int) {
-	t.Lock()
-	defer t.Unlock()
-	*counter++
-}
-
 func TestRandomStatements(t *testing.T) {
-	total := &tally{}
-	t.Cleanup(func() {
-		t.Logf("%d statements: %d refused, %d (%.1f%%) with a table that needs the fallback, %d with two results in MySQL, or none; "+
-			"changes altered a result %d times, %d of them with a reconcile",
-			total.statements, total.refused, total.fallbacks, 100*float64(total.fallbacks)/float64(total.statements), total.unsure, total.altered, total.reconciled)
-		if 50*total.unsure > total.statements {
-			t.Error("over 2% of the statements had no result to compare with")
-		}
-		// A reconcile would hide a path that is too narrow.
-		if 2*total.reconciled >= total.altered {
-			t.Error("half of the altered results or more were reconciled")
-		}
-	})
-	var chosen []uint64
+	total := newTally()
+	t.Cleanup(func() { total.judge(t) })
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		chosen = append(chosen, seed)
-	}
-	if *firstSeed == 1 && !slices.Contains(chosen, semiJoinSeed) {
-		chosen = append(chosen, semiJoinSeed)
-	}
-	for _, seed := range chosen {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			r := &run{T: t, tally: total, generator: randomsql.New(seed)}
+			r := &run{T: t, tally: total, seed: seed, generator: randomsql.New(seed)}
 			defer func() {
-				if t.Failed() {
+				if t.Failed() || *statement > 0 {
 					t.Logf("the tables and their changes:\n%s;", strings.Join(r.history, ";\n"))
 				}
 			}()
 			r.connect()
-			r.load()
+			r.load(r.draw())
 			feed := r.follow()
-			for range *changes {
-				r.step(feed)
+			for range *rounds {
+				r.play(feed, r.generator.Round())
 			}
 			for _, i := range r.indexes {
 				r.try(i, func() error { return i.settled(t.Context()) })
@@ -114,11 +79,14 @@ func TestRandomStatements(t *testing.T) {
 type run struct {
 	*testing.T
 	*tally
+	seed      uint64
 	generator *randomsql.Generator
-	db, plain *sql.DB
-	source    model.Source
-	indexes   []*index
-	history   []string
+	// plain has fewer optimisations than db, and minimal logs MINIMAL row images.
+	db, plain, minimal *sql.DB
+	source             model.Source
+	indexes            []*index
+	// history is all the SQL so far, and latest that of the present round.
+	history, latest []string
 }
 
 func (r *run) must(err error) {
@@ -137,10 +105,14 @@ func (r *run) try(i *index, work func() error) {
 	i.failed = err != nil
 	if errors.Is(err, errTwoResults) {
 		r.count(&r.unsure)
-		r.Logf("%v: %s", err, i.Oracle)
+		r.Logf("statement %d: %v", i.number, err)
 	} else if err != nil {
-		r.Errorf("after %s:\n%v\ndefinition: %s\noracle: %s", r.history[len(r.history)-1], err, i.Definition, i.Oracle)
+		r.Errorf("after %s:\n%v\ndefinition: %s\noracle: %s\n%s", cmp.Or(strings.Join(r.latest, "; "), "the load"), err, i.Definition, i.Oracle, r.again(i))
 	}
+}
+
+func (r *run) again(i *index) string {
+	return fmt.Sprintf("to run it alone: make statements SEEDS=1 ARGS='-seed %d -statement %d'", r.seed, i.number)
 }
 
 func (r *run) connect() {
@@ -160,10 +132,14 @@ func (r *run) connect() {
 	config.Params = map[string]string{"group_concat_max_len": "1048576"}
 	r.db, err = sql.Open("mysql", config.FormatDSN())
 	r.must(err)
+	minimal := config.Clone()
+	minimal.Params["binlog_row_image"] = "'MINIMAL'"
+	r.minimal, err = sql.Open("mysql", minimal.FormatDSN())
+	r.must(err)
 	config.Params["optimizer_switch"] = "'semijoin=off,materialization=off,derived_merge=off'"
 	r.plain, err = sql.Open("mysql", config.FormatDSN())
 	r.must(err)
-	r.Cleanup(func() { r.must(errors.Join(r.db.Close(), r.plain.Close())) })
+	r.Cleanup(func() { r.must(errors.Join(r.db.Close(), r.plain.Close(), r.minimal.Close())) })
 	database, err := source.New(map[string]source.Options{"": {
 		Network: config.Net, Address: config.Addr, User: config.User, Password: config.Passwd, Database: name,
 		MaxDocumentBytes: 1 << 20, MaxArrayLength: 1 << 20, Log: slog.New(slog.DiscardHandler),
@@ -174,11 +150,10 @@ func (r *run) connect() {
 	r.Cleanup(func() { r.must(r.source.Close()) })
 }
 
-// load plans the statements, and reads all their documents.
-func (r *run) load() {
-	var all []*index
+// draw creates the seed's tables and views, and returns its statements.
+func (r *run) draw() (all []randomsql.Index) {
 	for range statementsPerSeed {
-		all = append(all, &index{Index: r.generator.Index(), db: r.db, plain: r.plain, held: map[string]string{}, bodies: map[string][]byte{}})
+		all = append(all, r.generator.Index())
 	}
 	var err error
 	r.history, err = r.generator.Create(r.Context(), r.db)
@@ -189,7 +164,17 @@ func (r *run) load() {
 			r.must(err)
 		}
 	}
-	for _, i := range all {
+	return all
+}
+
+// load plans the statements, and reads all their documents.
+func (r *run) load(all []randomsql.Index) {
+	for at, drawn := range all {
+		if *statement > 0 && *statement != at+1 {
+			continue
+		}
+		i := r.newIndex(drawn, at+1)
+		var err error
 		r.count(&r.statements)
 		var definition model.Definition
 		r.must(json.Unmarshal([]byte(i.Definition), &definition))
@@ -200,15 +185,20 @@ func (r *run) load() {
 				continue
 			}
 			r.count(&r.refused)
-			r.Errorf("refused: %v\ndefinition: %s", err, i.Definition)
+			r.Errorf("refused: %v\ndefinition: %s\n%s", err, i.Definition, r.again(i))
 			continue
 		}
-		if slices.ContainsFunc(i.plan.(explainer).Dependencies(), func(d model.Dependency) bool { return d.Reconcile }) {
-			r.count(&r.fallbacks)
+		r.countPaths(i.plan.Dependencies())
+		if *statement > 0 {
+			r.Logf("definition: %s\n%v", i.Definition, i.plan.Dependencies())
 		}
 		r.indexes = append(r.indexes, i)
 		r.try(i, func() error { return errors.Join(i.reconcile(r.Context()), i.check(r.Context())) })
 	}
+}
+
+func (r *run) newIndex(drawn randomsql.Index, number int) *index {
+	return &index{Index: drawn, number: number, db: r.db, plain: r.plain, held: map[string]string{}, bodies: map[string][]byte{}}
 }
 
 func (r *run) follow() model.Feed {
@@ -222,44 +212,4 @@ func (r *run) follow() model.Feed {
 	go func() { ended <- feed.Run(r.Context()) }()
 	r.Cleanup(func() { <-ended })
 	return feed
-}
-
-// step changes one row, and requires each index to be right once it has read what the feed names.
-func (r *run) step(feed model.Feed) {
-	ctx, cancel := context.WithTimeout(r.Context(), stepLimit)
-	defer cancel()
-	change, err := r.generator.Change(ctx, r.db)
-	r.must(err)
-	r.history = append(r.history, change.SQL)
-	r.must(feed.CatchUp(ctx, true))
-	taken := feed.Take()
-	if taken.Fence != nil {
-		r.must(taken.Fence(ctx))
-	}
-	for at, i := range r.indexes {
-		if !i.MayFeel(change) {
-			continue
-		}
-		var stale model.Stale
-		if taken.Stale != nil {
-			stale = taken.Stale[at]
-		}
-		r.try(i, func() error {
-			before := maps.Clone(i.held)
-			reconcile, err := i.apply(ctx, stale)
-			if reconcile { // it has no path to test, so the oracle stands in for it
-				clear(i.bodies)
-				i.held, err = i.plainDocuments(ctx)
-			} else if err == nil {
-				err = i.check(ctx)
-			}
-			if !maps.Equal(before, i.held) {
-				r.count(&r.altered)
-				if reconcile {
-					r.count(&r.reconciled)
-				}
-			}
-			return err
-		})
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,6 +82,8 @@ func Normalise(document []byte) (string, error) {
 	if err := json.Unmarshal(document, &fields); err != nil {
 		return "", err
 	}
+	// No column's name starts so. Such a field is the product's bookkeeping.
+	maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool { return strings.HasPrefix(name, "_") })
 	return normalise(fields)
 }
 

@@ -31,7 +31,7 @@ func (g *Generator) compare(xs []column, operator string, ys []column) string {
 
 // link returns a condition that ties two sets of columns, mostly by an equality.
 func (g *Generator) link(depth int, xs, ys []column) string {
-	lists := only(xs, func(c column) bool { return c.kind == list })
+	lists := ofKind(xs, list)
 	switch roll := g.random.IntN(100); {
 	case roll < 2:
 		return g.compare(xs, " <=> ", ys)
@@ -54,6 +54,8 @@ func (g *Generator) link(depth int, xs, ys []column) string {
 			y+" IN (SELECT "+g.number(inner).sql+rows+")",
 			y+" = (SELECT MAX("+g.number(inner).sql+")"+rows+")",
 			"EXISTS (SELECT 1"+rows+" AND "+g.compare(inner, " = ", ys)+")")
+	case roll >= 85:
+		return g.predicate(xs, ys)
 	default:
 		return g.compare(xs, " = ", ys)
 	}
@@ -61,7 +63,7 @@ func (g *Generator) link(depth int, xs, ys []column) string {
 
 // filter returns a condition that a fair share of rows pass.
 func (g *Generator) filter(depth int, columns []column) string {
-	c, times := g.column(columns), only(columns, func(c column) bool { return c.kind == instant })
+	c, times := g.column(columns), ofKind(columns, instant)
 	switch roll := g.random.IntN(100); {
 	case roll < 50 && depth > 0:
 		return g.test(depth, columns)
@@ -73,6 +75,8 @@ func (g *Generator) filter(depth int, columns []column) string {
 		return "(" + g.filter(depth, columns) + " OR " + g.filter(depth, columns) + ")"
 	case g.chance(15):
 		return g.compare(columns, " = ", columns)
+	case g.chance(60):
+		return g.condition(columns)
 	default:
 		return c.sql + " <> " + oneOf(g, values[c.kind]...)
 	}
@@ -143,7 +147,7 @@ func (g *Generator) sum(columns []column) string {
 func (g *Generator) aggregate(columns []column, wrap func(string) string) string {
 	c, n := g.column(columns), g.number(columns).sql
 	sql, prefix := g.sum(columns), "f"
-	switch g.random.IntN(10) {
+	switch g.random.IntN(12) {
 	case 0, 1:
 		sql, prefix = "GROUP_CONCAT("+c.shown()+")", unorderedText
 	case 2:
@@ -154,6 +158,8 @@ func (g *Generator) aggregate(columns []column, wrap func(string) string) string
 		sql, prefix = "JSON_ARRAYAGG(JSON_OBJECT('c', "+c.shown()+", 'n', "+n+"))", unorderedJSON
 	case 5:
 		sql, prefix = "JSON_OBJECTAGG(CONCAT('k', COALESCE("+n+", 0)), "+n+")", objectJSON
+	case 6:
+		sql = oneOf(g, "SUM("+n+") > 4", "SUM("+n+" > 2)", "MAX(CASE WHEN "+g.condition(columns)+" THEN "+n+" END)", "COUNT(IF("+g.condition(columns)+", NULL, 1))")
 	}
 	return wrap(sql) + " AS " + g.name(prefix)
 }

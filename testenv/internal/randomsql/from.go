@@ -70,8 +70,10 @@ func (g *Generator) keyedTable() table {
 func (g *Generator) relation(depth int) relation {
 	var q query
 	switch roll := g.random.IntN(100); {
-	case depth <= 0 || roll < 55:
+	case depth <= 0 || roll < 53:
 		return g.table()
+	case roll < 55:
+		q = g.walk()
 	case roll < 77:
 		q = g.query(depth - 1)
 		q.sql = "(" + q.sql + ") AS"
@@ -83,6 +85,10 @@ func (g *Generator) relation(depth int) relation {
 		q = g.view()
 	}
 	return aliased(q.sql, g.name("d"), q.columns, q.keyed)
+}
+
+func ofKind(columns []column, k kind) []column {
+	return only(columns, func(c column) bool { return c.kind == k })
 }
 
 func called(columns []column, name string) []column {
@@ -113,6 +119,9 @@ func (g *Generator) from(depth int, relations ...relation) (all relation, condit
 		} else if len(rest) > 1 && g.chance(35) {
 			next, rest = g.join(depth, next, rest[1]), rest[1:]
 			next.sql = "(" + next.sql + ")"
+		} else if len(rest) > 1 && g.chance(35) {
+			all, rest = g.chain(depth, all, next, rest[1]), rest[1:]
+			continue
 		}
 		if before == nil && g.chance(12) {
 			conditions = append(conditions, g.link(depth, all.columns, next.columns))
@@ -131,6 +140,15 @@ func (g *Generator) from(depth int, relations ...relation) (all relation, condit
 func (g *Generator) grid(rows, columns, cells relation) relation {
 	all := beside(beside(rows, " CROSS JOIN ", columns), " LEFT JOIN ", cells)
 	all.sql += " ON " + g.compare(rows.columns, " = ", cells.columns) + " AND " + g.compare(columns.columns, " = ", cells.columns)
+	return all
+}
+
+// chain follows an outer join with an inner one on its optional side. That makes both inner, unless the second accepts NULL.
+func (g *Generator) chain(depth int, first, middle, last relation) relation {
+	all := beside(first, " LEFT JOIN ", middle)
+	all.sql += " ON " + g.link(depth, first.columns, middle.columns)
+	all = beside(all, " JOIN ", last)
+	all.sql += " ON " + oneOf(g, g.link(depth, middle.columns, last.columns), g.link(depth, middle.columns, last.columns), g.acceptingNull(middle.columns, last.columns))
 	return all
 }
 

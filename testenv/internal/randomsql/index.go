@@ -16,7 +16,9 @@ type Index struct {
 	Definition string
 	// Oracle gives each document's id in its first column. A row without a root has NULL or nothing there, and is none.
 	Oracle string
-	reads  []string
+	// Roots gives the id of each row of the root, whether or not it has a document.
+	Roots string
+	reads []string
 }
 
 // MayFeel reports whether the change, or a cascade from it, is to a table that the index reads.
@@ -69,7 +71,8 @@ func (g *Generator) Index() Index {
 		oracle = g.include(&d, oracle, joined)
 	}
 	text, _ := json.Marshal(d) // strings always encode
-	return Index{Definition: string(text), Oracle: oracle, reads: g.draft.reads}
+	root := aliased("", g.draft.root.name, g.draft.root.columns, g.draft.root.keyed)
+	return Index{Definition: string(text), Oracle: oracle, Roots: "SELECT " + idOf(root) + " FROM " + g.draft.root.name, reads: g.draft.reads}
 }
 
 func idOf(root relation) string {
@@ -81,7 +84,8 @@ func idOf(root relation) string {
 
 // statement returns a SELECT with at most one row for each row of its root, and the name of a number in it.
 func (g *Generator) statement() (sql, joined string) {
-	root, depth := g.use(g.keyedTable()), oneOf(g, 1, 1, maxDepth)
+	g.draft.root = g.keyedTable()
+	root, depth := g.use(g.draft.root), oneOf(g, 1, 1, maxDepth)
 	if g.chance(10) {
 		inner, _ := g.rows(depth-1, nil, root)
 		root = aliased("(SELECT *"+inner+")", g.name("d"), root.columns, len(root.key))
@@ -96,6 +100,9 @@ func (g *Generator) statement() (sql, joined string) {
 	if g.chance(35) {
 		rows, visible = g.toOne(depth, root)
 		selected = append(selected, g.column(visible).shown()+" AS "+g.name("f"), visible[len(visible)-1].shownAs(g.name("f")))
+		if g.chance(40) {
+			selected = append(selected, "("+g.condition(visible)+") AS "+g.name("f"))
+		}
 	} else {
 		relations := g.someRelations(depth)
 		if g.chance(40) {
@@ -120,6 +127,9 @@ func (g *Generator) statement() (sql, joined string) {
 	}
 	if modifier == "" && g.chance(40) {
 		selected = append(selected, g.subselect(depth, visible))
+	}
+	if modifier == "" && g.chance(20) {
+		selected = append(selected, g.everyday(visible)+" AS "+g.name("f"))
 	}
 	return "SELECT " + modifier + strings.Join(selected, ", ") + rows, joined
 }
@@ -167,18 +177,28 @@ func (g *Generator) toOne(depth int, root relation) (rows string, columns []colu
 func (g *Generator) filtered() (d definition, oracle, joined string) {
 	g.draft.expression = true
 	t := g.keyedTable()
+	g.draft.root = t
 	g.use(t)
 	root := aliased("", t.name, t.columns, t.keyed)
 	n, name := g.number(root.columns), g.name("f")
 	rows, inner := g.subquery(maxDepth, root.columns)
 	value := oneOf(g, "(SELECT "+g.sum(inner)+rows+")", "("+g.test(maxDepth, root.columns)+")")
 	d = definition{Table: t.name, Columns: []string{n.name}, Computed: map[string]computed{name: {value}}}
-	oracle = fmt.Sprintf("SELECT %s AS _id, %s, %s AS %s FROM %s", idOf(root), n.sql, value, name, t.name)
-	if g.chance(70) {
-		d.Where = g.test(maxDepth, root.columns)
-		oracle += " WHERE " + d.Where
+	oracle = fmt.Sprintf("SELECT %s AS _id, %s, %s AS %s", idOf(root), n.sql, value, name)
+	if g.chance(50) {
+		name, value = g.name("f"), "("+g.condition(root.columns)+")"
+		d.Computed[name] = computed{value}
+		oracle += ", " + value + " AS " + name
 	}
-	return d, oracle, n.name
+	var conditions []string
+	if g.chance(70) {
+		conditions = append(conditions, g.test(maxDepth, root.columns))
+	}
+	if g.chance(40) {
+		conditions = append(conditions, g.condition(root.columns))
+	}
+	d.Where = strings.Join(conditions, " AND ")
+	return d, oracle + " FROM " + t.name + where(conditions), n.name
 }
 
 // include adds the rows of a table or view to a definition, and returns its new oracle.

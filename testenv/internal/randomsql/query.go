@@ -22,6 +22,7 @@ type query struct {
 // draft is what one statement or view gathers while it is written.
 type draft struct {
 	reads []string
+	root  table
 	// common are its common table expressions, and definitions their text.
 	common      []query
 	definitions []string

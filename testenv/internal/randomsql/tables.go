@@ -1,4 +1,4 @@
-// Package randomsql makes seeded random SELECTs over six small tables, and changes to
+// Package randomsql makes seeded random SELECTs over seven small tables, and changes to
 // those tables. It shares no code with the product: what a statement gives in MySQL
 // is what its index must hold. So each has one result, whichever plan MySQL chooses.
 package randomsql
@@ -6,13 +6,10 @@ package randomsql
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
-
-	"github.com/go-sql-driver/mysql"
 )
 
 // kind is a column's type and collation. Of two kinds of text, MySQL compares in the later.
@@ -25,6 +22,8 @@ const (
 	exact
 	instant
 	list
+	path
+	array
 )
 
 // The values are few, so that joins find partners. The times are far from the present.
@@ -33,10 +32,12 @@ var (
 	values = map[kind][]string{
 		number: {"1", "2", "3", "4", "5"}, latin: texts, folded: texts, exact: texts,
 		instant: {"'2001-02-03 04:05:06'", "'2201-02-03 04:05:06'"}, list: {"''", "'1'", "'2,3'", "'4,1,5'"},
+		path: {"'1'", "'1/2'", "'1/2/3'", "'a'", "'A/4'", "'_/5'"}, array: {"'[]'", "'[1]'", "'[2, 3]'", `'[4, "1", 5]'`},
 	}
 	types = map[kind]string{
 		number: "INT", latin: "VARCHAR(4) COLLATE latin1_swedish_ci", folded: "VARCHAR(4) COLLATE utf8mb4_general_ci",
 		exact: "VARCHAR(4) COLLATE utf8mb4_bin", instant: "DATETIME", list: "VARCHAR(9) COLLATE utf8mb4_general_ci",
+		path: "VARCHAR(9) COLLATE utf8mb4_general_ci", array: "JSON",
 	}
 )
 
@@ -46,6 +47,8 @@ type table struct {
 	// keyed counts the columns at the start that are the primary key.
 	keyed       int
 	constraints string
+	// treeConstraints are foreign keys to folders. Half of the seeds have them.
+	treeConstraints string
 	// parents are the tables whose changes can cascade to it.
 	parents []string
 }
@@ -53,17 +56,29 @@ type table struct {
 func required(name string, k kind) column { return column{name: name, kind: k, required: true} }
 func optional(name string, k kind) column { return column{name: name, kind: k} }
 
+// folders is a tree, until a change closes a loop in it.
+var folders = table{
+	name: "folders", keyed: 1,
+	columns:         []column{required("id", number), optional("parent_id", number), required("k", number), optional("trail", path)},
+	treeConstraints: ", FOREIGN KEY (parent_id) REFERENCES folders (id) ON DELETE CASCADE",
+}
+
 // Parents come first.
 var tables = []table{
-	{name: "owners", keyed: 1, columns: []column{required("id", number), required("k", number), optional("n", number), optional("code", exact)}},
-	{name: "labels", keyed: 1, columns: []column{required("label", folded), required("k", number), optional("owner_id", number), optional("due", instant)}},
+	folders,
+	{name: "owners", keyed: 1, columns: []column{required("id", number), required("k", number), optional("n", number), optional("facts", array), optional("code", exact)}},
+	{name: "labels", keyed: 1, columns: []column{required("label", folded), required("k", number), optional("owner_id", number), optional("prefix", path), optional("due", instant)}},
 	{
-		name: "items", keyed: 1, parents: []string{"owners"},
-		columns:     []column{required("id", number), optional("owner_id", number), optional("n", number), optional("code", folded), optional("sizes", list)},
-		constraints: ", KEY (code), FOREIGN KEY (owner_id) REFERENCES owners (id) ON DELETE SET NULL ON UPDATE CASCADE",
+		name: "items", keyed: 1, parents: []string{"owners", "folders"},
+		columns: []column{
+			required("id", number), optional("owner_id", number), optional("folder_id", number), optional("n", number),
+			optional("code", folded), optional("place", path), optional("traits", array), optional("sizes", list),
+		},
+		treeConstraints: ", FOREIGN KEY (folder_id) REFERENCES folders (id) ON DELETE CASCADE ON UPDATE CASCADE",
+		constraints:     ", KEY (code), FOREIGN KEY (owner_id) REFERENCES owners (id) ON DELETE SET NULL ON UPDATE CASCADE",
 	},
 	{
-		name: "parts", keyed: 1, parents: []string{"items", "owners"},
+		name: "parts", keyed: 1, parents: []string{"items", "owners", "folders"},
 		columns:     []column{required("id", number), optional("item_id", number), required("k", number), optional("code", latin), optional("due", instant)},
 		constraints: ", KEY (k), FOREIGN KEY (item_id) REFERENCES items (id) ON DELETE CASCADE ON UPDATE SET NULL",
 	},
@@ -78,9 +93,9 @@ var tables = []table{
 // Generator makes statements and changes. The same seed and calls give the same ones.
 type Generator struct {
 	random *rand.Rand
-	// names counts the aliases and other names so far, and changes the changes.
-	names, changes int
-	views          []query
+	// names counts the aliases and other names so far, and turns the transactions.
+	names, turns int
+	views        []query
 	// ddl has what the statements so far need and Create has not run.
 	ddl []string
 	// draft is the statement or view that is being written.
@@ -100,9 +115,14 @@ func New(seed uint64) *Generator {
 		if t.keyed > 0 {
 			definitions += ", PRIMARY KEY (" + each(t.columns[:t.keyed], nameOf) + ")"
 		}
-		g.ddl = append(g.ddl, fmt.Sprintf("CREATE TABLE %s (%s%s)", t.name, definitions, t.constraints))
+		definitions += t.constraints
+		if seed%2 == 0 {
+			definitions += t.treeConstraints
+		}
+		g.ddl = append(g.ddl, fmt.Sprintf("CREATE TABLE %s (%s)", t.name, definitions))
 	}
-	for _, t := range tables {
+	g.ddl = append(g.ddl, "INSERT INTO folders VALUES "+g.tree())
+	for _, t := range tables[1:] {
 		rows := make([]string, 6)
 		for i := range rows {
 			rows[i] = "(" + each(t.columns, g.value) + ")"
@@ -110,6 +130,17 @@ func New(seed uint64) *Generator {
 		g.ddl = append(g.ddl, "INSERT IGNORE INTO "+t.name+" VALUES "+strings.Join(rows, ", "))
 	}
 	return g
+}
+
+// tree returns a row of folders for each number. Most are below the one before, so that the tree is deep.
+func (g *Generator) tree() string {
+	var rows []string
+	above := []string{"NULL"}
+	for _, at := range g.random.Perm(len(values[number])) {
+		id, parent := values[number][at], oneOf(g, above[len(above)-1], oneOf(g, above...))
+		rows, above = append(rows, "("+id+", "+parent+", "+each(folders.columns[2:], g.value)+")"), append(above, id)
+	}
+	return strings.Join(rows, ", ")
 }
 
 // Create makes the tables, their rows and the views of the indexes so far, and returns its SQL.
@@ -122,48 +153,6 @@ func (g *Generator) Create(ctx context.Context, db *sql.DB) ([]string, error) {
 		}
 	}
 	return ddl, nil
-}
-
-// cascadeToDuplicate is an error of MySQL that IGNORE does not ignore.
-const cascadeToDuplicate = 1761
-
-// Change is a change to one row, and whatever cascades from that.
-type Change struct{ Table, SQL string }
-
-// Change changes a row of the table whose turn it is.
-func (g *Generator) Change(ctx context.Context, db *sql.DB) (Change, error) {
-	// A table takes no change while it and the one that it refers to are empty. The next then has its turn.
-	const triesOnOneTable = 200
-	turn := g.changes
-	g.changes++
-	for try := 0; ; try++ {
-		t := tables[(turn+try/triesOnOneTable)%len(tables)]
-		change := Change{t.name, g.write(t)}
-		result, err := db.ExecContext(ctx, change.SQL)
-		if refused, ok := errors.AsType[*mysql.MySQLError](err); ok && refused.Number == cascadeToDuplicate {
-			continue
-		} else if err != nil {
-			return change, fmt.Errorf("%s: %w", change.SQL, err)
-		}
-		if rows, err := result.RowsAffected(); err != nil || rows > 0 {
-			return change, err
-		}
-	}
-}
-
-// write returns a statement that may change nothing. Keys turn many inserts away, so they are the likelier.
-func (g *Generator) write(t table) string {
-	oneRow := fmt.Sprintf(" ORDER BY CRC32(CONCAT_WS(%d, %s)) LIMIT 1", g.random.IntN(1000), each(t.columns, nameOf))
-	switch c, roll := oneOf(g, t.columns...), g.random.IntN(100); {
-	case roll < 15:
-		return "DELETE FROM " + t.name + oneRow
-	case roll < 30 || roll < 50 && t.keyed > 0:
-		return "INSERT IGNORE INTO " + t.name + " VALUES (" + each(t.columns, g.value) + ")"
-	case c.text() && g.chance(30):
-		return fmt.Sprintf("UPDATE IGNORE %s SET %s = %s(%[2]s)", t.name, c.name, oneOf(g, "UPPER", "LOWER")) + oneRow
-	default:
-		return "UPDATE IGNORE " + t.name + " SET " + c.name + " = " + g.value(c) + oneRow
-	}
 }
 
 func (g *Generator) value(c column) string {

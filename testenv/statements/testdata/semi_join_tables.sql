@@ -1,0 +1,12 @@
+CREATE TABLE owners (id INT NOT NULL, k INT NOT NULL, n INT, code VARCHAR(4) COLLATE utf8mb4_bin, PRIMARY KEY (id));
+CREATE TABLE labels (label VARCHAR(4) COLLATE utf8mb4_general_ci NOT NULL, k INT NOT NULL, owner_id INT, due DATETIME, PRIMARY KEY (label));
+CREATE TABLE items (id INT NOT NULL, owner_id INT, n INT, code VARCHAR(4) COLLATE utf8mb4_general_ci, sizes VARCHAR(9) COLLATE utf8mb4_general_ci, PRIMARY KEY (id), KEY (code), FOREIGN KEY (owner_id) REFERENCES owners (id) ON DELETE SET NULL ON UPDATE CASCADE);
+CREATE TABLE parts (id INT NOT NULL, item_id INT, k INT NOT NULL, code VARCHAR(4) COLLATE latin1_swedish_ci, due DATETIME, PRIMARY KEY (id), KEY (k), FOREIGN KEY (item_id) REFERENCES items (id) ON DELETE CASCADE ON UPDATE SET NULL);
+CREATE TABLE links (item_id INT NOT NULL, label VARCHAR(4) COLLATE utf8mb4_general_ci NOT NULL, n INT, PRIMARY KEY (item_id, label), FOREIGN KEY (label) REFERENCES labels (label) ON DELETE CASCADE ON UPDATE CASCADE);
+CREATE TABLE notes (item_id INT, n INT NOT NULL, code VARCHAR(4) COLLATE utf8mb4_bin, sizes VARCHAR(9) COLLATE utf8mb4_general_ci);
+INSERT IGNORE INTO owners VALUES (3, 3, 5, 'é'), (5, 3, 3, 'É'), (1, 3, 2, '01'), (3, 5, 3, 'a'), (2, 4, NULL, 'a'), (2, 5, 5, NULL);
+INSERT IGNORE INTO labels VALUES ('01', 2, NULL, '2201-02-03 04:05:06'), ('01', 2, NULL, '2201-02-03 04:05:06'), ('É', 4, NULL, '2001-02-03 04:05:06'), ('1', 3, 4, '2201-02-03 04:05:06'), ('é', 5, 2, NULL), ('01', 5, 3, '2201-02-03 04:05:06');
+INSERT IGNORE INTO items VALUES (5, 1, 3, 'é', '4,1,5'), (3, 5, 4, 'A', '1'), (1, 3, NULL, NULL, '1'), (5, 3, 1, '1', ''), (5, 3, 5, '1', '1'), (5, 3, NULL, 'a', NULL);
+INSERT IGNORE INTO parts VALUES (4, 3, 1, '2', NULL), (2, 5, 5, 'A', '2201-02-03 04:05:06'), (5, 2, 5, 'É', '2001-02-03 04:05:06'), (5, 1, 4, '1', '2001-02-03 04:05:06'), (5, 4, 4, '01', '2201-02-03 04:05:06'), (1, NULL, 1, '1', '2201-02-03 04:05:06');
+INSERT IGNORE INTO links VALUES (2, 'é', 5), (2, '01', 2), (1, '1', 2), (4, 'é', 4), (4, 'é', 5), (4, 'a', 1);
+INSERT IGNORE INTO notes VALUES (2, 4, '2', '2,3'), (4, 4, 'a', ''), (NULL, 2, '2', NULL), (2, 1, 'a', '1'), (5, 4, '01', '1'), (NULL, 1, '01', '4,1,5');
