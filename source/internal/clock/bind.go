@@ -102,7 +102,7 @@ func (t Test) bound(column *schema.Column, z zone.Zone) (Bound, error) {
 	var value strings.Builder
 	const flags = format.DefaultRestoreFlags | format.RestoreStringEscapeBackslash | format.RestoreStringWithoutCharset
 	err := t.value.node.Restore(format.NewRestoreCtx(flags, &value))
-	return Bound{Column: column, op: t.op, value: value.String(), zone: z, months: t.value.months, cyclic: t.value.cyclic}, err
+	return Bound{Column: column, op: t.op, value: value.String(), zone: z, months: t.value.months, cyclic: t.value.cyclic, course: courseOf(t.value.node)}, err
 }
 
 // inZone rewrites an expression of the clock alone, so that a UTC session gives it
@@ -130,7 +130,7 @@ func inZone(sql string, z zone.Zone, now func(digits int, utc bool) string) stri
 			}
 		case slices.Contains(localClocks, name) || slices.Contains(utcClocks, name):
 			text = now(digits, slices.Contains(utcClocks, name))
-			if slices.Contains([]string{"curdate", "current_date", "utc_date"}, name) {
+			if slices.Contains(dateClocks, name) {
 				text = "DATE(" + text + ")"
 			} else if slices.Contains([]string{"curtime", "current_time", "utc_time"}, name) {
 				text = "TIME(" + text + ")"

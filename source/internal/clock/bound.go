@@ -15,6 +15,9 @@ import (
 const (
 	// A span up to this long is looked at second by second.
 	shortSpan = 10 * time.Second
+	// One up to this long is looked at by quarters of an hour, unless the value is erratic.
+	longSpan = 25 * time.Hour
+	quarter  = 15 * time.Minute
 	// A value that can go back stays between those that it has this long before and after.
 	slackOfMonths = 5 * 24 * time.Hour
 	slackOfZones  = 3 * time.Hour
@@ -28,6 +31,7 @@ type Bound struct {
 	value          string
 	zone           zone.Zone
 	months, cyclic bool
+	course         course
 }
 
 // Crossed returns a condition on a table that holds for each row whose comparison
@@ -43,6 +47,12 @@ func (b Bound) Crossed(alias string, from, to time.Time) string {
 		instants = instants[:1]
 		for at := from.Truncate(time.Second).Add(time.Second); at.Before(to); at = at.Add(time.Second) {
 			instants = append(instants, at)
+		}
+		instants = append(instants, to)
+	case to.Sub(from) <= longSpan && b.course != erratic:
+		instants = instants[:1]
+		for at := from.Truncate(quarter).Add(quarter); !at.After(to); at = at.Add(quarter) {
+			instants = append(instants, at.Add(-time.Microsecond), at)
 		}
 		instants = append(instants, to)
 	case b.cyclic:

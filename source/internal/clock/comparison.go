@@ -14,11 +14,12 @@ import (
 var (
 	localClocks = strings.Fields("now sysdate curdate curtime current_date current_time current_timestamp localtime localtimestamp")
 	utcClocks   = strings.Fields("utc_date utc_time utc_timestamp")
-	// As their argument rises, these never fall. Time is added by the first four.
-	risingFunctions = strings.Fields("date_add date_sub adddate subdate date timestamp year last_day to_days to_seconds unix_timestamp from_unixtime floor ceil ceiling round")
+	// As their argument rises, these never fall. The first four add time, and need no calendar for it.
+	risingFunctions = strings.Fields(`date_add date_sub adddate subdate timestampadd addtime subtime
+		date timestamp year yearweek last_day to_days to_seconds unix_timestamp from_unixtime floor ceil ceiling round`)
 	// These may fall too.
-	cyclicFunctions = strings.Fields(`time hour minute day dayofmonth dayofweek dayofyear weekday week weekofyear yearweek month quarter extract
-		date_format str_to_date makedate concat timestampadd addtime subtime time_to_sec convert_tz`)
+	cyclicFunctions = strings.Fields(`time hour minute day dayofmonth dayofweek dayofyear weekday week weekofyear month quarter extract
+		date_format str_to_date makedate concat time_to_sec convert_tz`)
 )
 
 // Fix is the way out for any other use of the clock.
@@ -123,10 +124,10 @@ func (e *expression) Enter(node ast.Node) (ast.Node, bool) {
 		e.foreign = true
 	case ast.ValueExpr, *ast.ParenthesesExpr, *ast.UnaryOperationExpr:
 	case *ast.TimeUnitExpr:
-		e.months = e.months || slices.Contains([]ast.TimeUnitType{ast.TimeUnitMonth, ast.TimeUnitQuarter, ast.TimeUnitYear, ast.TimeUnitYearMonth}, n.Unit)
+		e.months = e.months || slices.Contains(monthUnits, n.Unit)
 	case *ast.FuncCastExpr:
 		e.calendar = true
-		e.cyclic = e.cyclic || strings.HasPrefix(n.Tp.String(), "time(") || n.Tp.String() == "time"
+		e.cyclic = e.cyclic || castsToTime(n)
 	case *ast.BinaryOperationExpr:
 		e.foreign = e.foreign || !slices.Contains([]opcode.Op{opcode.Plus, opcode.Minus, opcode.Mul, opcode.Div, opcode.IntDiv, opcode.Mod}, n.Op)
 		e.cyclic = e.cyclic || n.Op == opcode.Mod

@@ -47,8 +47,10 @@ func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
 		for _, where := range []string{
 			"dt <= NOW()", "ts < NOW()", "NOW() BETWEEN ts AND later", "d = CURDATE()", "ts >= CURRENT_DATE", "n <= UNIX_TIMESTAMP() - 3600",
 			"n < UNIX_TIMESTAMP(CURDATE())", "dt > NOW() - INTERVAL 1 MONTH", "ts > NOW() - INTERVAL 1 MONTH", "at <= CURTIME()", "UTC_TIMESTAMP() > (dt)",
+			"dt > TIMESTAMPADD(DAY, -30, NOW())", "ts > TIMESTAMPADD(MONTH, -1, NOW())", "dt < SUBTIME(NOW(), '01:07:00')", "at <= TIME(NOW() - INTERVAL 7 MINUTE)",
+			"d >= CURDATE() - INTERVAL WEEKDAY(NOW()) DAY", "dt >= CURDATE() + INTERVAL HOUR(NOW()) HOUR",
 		} {
-			p, err := planOf(t, inZone(t, base, zone), "table: t, where: "+where)
+			p, err := planOf(t, inZone(t, base, zone), "table: t, where: "+strconv.Quote(where))
 			must(t, err)
 			absentAt := func(now time.Time) []string {
 				p.reader.Server = atInstant{base.Server, now}
@@ -80,6 +82,31 @@ func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
 			}
 			if changed == 0 {
 				t.Errorf("%s in %s: no row changed", where, zone)
+			}
+		}
+	}
+}
+
+func TestAShortStopNamesOnlyTheRowsThatItPassed(t *testing.T) {
+	base := newSetting(t, timesSchema)
+	// The stop passes a full hour, and so one row at most.
+	from := time.Date(2026, time.March, 27, 9, 59, 50, 0, time.UTC)
+	for _, zone := range []string{"+08:00", "Europe/Berlin"} {
+		for _, where := range []string{
+			"dt <= NOW()", "dt > TIMESTAMPADD(DAY, -30, NOW())", "dt > TIMESTAMPADD(MONTH, -1, NOW())", "dt > NOW() - INTERVAL 1 MONTH",
+			"dt < ADDTIME(NOW(), '01:00:00')", "dt > NOW() - INTERVAL 90 MINUTE", "dt >= DATE_FORMAT(NOW(), '%Y-%m-01')",
+			"dt >= DATE_FORMAT(NOW(), '%Y-%m-%d %H:%i:00')", "dt >= CURDATE() - INTERVAL WEEKDAY(NOW()) DAY", "dt >= MAKEDATE(YEAR(NOW()), 1)",
+			"dt >= CONCAT(DATE(NOW() - INTERVAL 1 DAY), ' 06:00')", "dt > CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', '+02:00')", "id = DAYOFYEAR(NOW())",
+			"id < TIME_TO_SEC(CURTIME()) DIV 3600",
+		} {
+			p, err := planOf(t, inZone(t, base, zone), "table: t, where: "+strconv.Quote(where))
+			must(t, err)
+			for _, lookup := range p.Crossed(from, from.Add(12*time.Second)) {
+				named, err := p.Resolve(t.Context(), lookup, nil, 1000)
+				must(t, err)
+				if len(named) > 1 {
+					t.Errorf("%s in %s: 12 s name %d rows", where, zone, len(named))
+				}
 			}
 		}
 	}
