@@ -71,8 +71,9 @@ type Step struct {
 	Index   string   `json:"index,omitempty"`
 	IDs     []string `json:"ids,omitempty"`
 	Filling bool     `json:"filling,omitempty"`
-	// Origins has the shard that each id was scanned in, where that matters.
-	Origins []string `json:"origins,omitempty"`
+	Origin  Origin   `json:"origin,omitzero"`
+	// Shards has the shard that each id was scanned in, where that matters.
+	Shards []string `json:"origins,omitempty"`
 }
 
 // Outcome is what a delegate has done in an epoch. Only the delegate writes it.

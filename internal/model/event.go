@@ -31,6 +31,9 @@ type Event struct {
 	Body []byte
 	// Routing picks the index's shard. Empty leaves that to the id.
 	Routing string
+	Origin  Origin
+	// Redelivered is set if an earlier sink may have sent the event. It is no part of a Kafka record.
+	Redelivered bool
 	// Overtaken is set on an event that is delivered again. It is the highest version of
 	// the document that a sink may have written already. It is no part of a Kafka record.
 	Overtaken watermark.Version

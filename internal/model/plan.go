@@ -93,6 +93,7 @@ type Page struct {
 	IDs []string
 	// Shards names the shard in which a scan found each id. It is nil if no scan did.
 	Shards []string
+	Origin Origin
 }
 
 // Slice returns a stretch of the page.

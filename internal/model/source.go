@@ -108,7 +108,9 @@ type Changes struct {
 
 // Stale is what a stretch of the feed means for one plan.
 type Stale struct {
-	IDs       []string
+	IDs []string
+	// Origins has one for each of IDs.
+	Origins   []Origin
 	Lookups   []Lookup
 	KeySearch []KeySearch
 	// ReconcileReason is why documents that cannot be named may have changed.
@@ -119,12 +121,21 @@ type Stale struct {
 	ReconcileShards []Shard
 	// Repeats counts the changes that were found again, and left out.
 	Repeats int
+	// Work counts the changes, also those that made nothing stale.
+	Work Work
 }
 
 // Add joins another part's changes to the same plan.
 func (s *Stale) Add(other *Stale) {
 	s.IDs, s.Lookups, s.KeySearch = append(s.IDs, other.IDs...), append(s.Lookups, other.Lookups...), append(s.KeySearch, other.KeySearch...)
+	s.Origins = append(s.Origins, other.Origins...)
 	s.ReconcileShards, s.Repeats = append(s.ReconcileShards, other.ReconcileShards...), s.Repeats+other.Repeats
+	for table, work := range other.Work {
+		if s.Work == nil {
+			s.Work = Work{}
+		}
+		s.Work.Add(table, work)
+	}
 	logged := s.Evidence() == Logged && other.Evidence() == Logged
 	s.ReconcileReason = cmp.Or(s.ReconcileReason, other.ReconcileReason)
 	s.ReasonLogged = logged && s.ReconcileReason != ""
@@ -143,6 +154,8 @@ type Lookup struct {
 	Values []string `json:"values"`
 	// Shard is the shard whose include it is, if the index has shards.
 	Shard string `json:"shard,omitempty"`
+	// Table is the one whose change the work is counted for.
+	Table string `json:"table,omitempty"`
 }
 
 // With returns the same lookup for other values.
@@ -165,6 +178,8 @@ type KeySearch struct {
 	// Parts takes the place of Field for any other key. Each of Values is then
 	// a JSON array with a string for each part.
 	Parts []KeyField `json:"parts,omitempty"`
+	// Table is the one whose change the work is counted for.
+	Table string `json:"table,omitempty"`
 }
 
 // KeyField is the field that holds one column of a key.

@@ -40,6 +40,8 @@ type State struct {
 	Health  Health   `json:"health"`
 	// LateWrites is shared between copies: replace it, never change it.
 	LateWrites []LateWrites `json:"late_writes,omitempty"`
+	// Settled is set while the leader's own process can have no write on its way to an index.
+	Settled bool `json:"settled,omitempty"`
 }
 
 // Lease says who leads. Owner is empty once the lease is given up.
@@ -121,6 +123,11 @@ type Generation struct {
 	// MassDelete is set while a job waits for a person's word. It is shared between copies: replace it, never change it.
 	MassDelete *MassDelete `json:"mass_delete,omitempty"`
 
+	// InDoubtUntil is how long a write that nobody knows of may yet land.
+	InDoubtUntil time.Time `json:"in_doubt_until,omitzero"`
+	// Work is what changes have cost it. It is shared between copies: replace it, never change it.
+	Work *Work `json:"work,omitempty"`
+
 	// Wait is what the leader has long been waiting for on its behalf, if anything.
 	Wait Wait `json:"wait,omitzero"`
 	// Block is why the index takes no writes, if it takes none.
@@ -162,6 +169,9 @@ type Resume struct {
 	Position Position `json:"position"`
 	Shape    string   `json:"shape"`
 }
+
+// LateWriteLimit is how long a request is taken to be able to land. Linux gives up sending after about as long.
+const LateWriteLimit = 15 * time.Minute
 
 // LateWrites names documents that a put still on its way can bring back, until a
 // time. If the ids were too many to keep it has none, and ends in a reconcile.

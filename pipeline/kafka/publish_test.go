@@ -46,6 +46,9 @@ func TestEachKeyKeepsItsOrder(t *testing.T) {
 	for _, events := range [][]model.Event{got, want} {
 		slices.SortStableFunc(events, func(a, b model.Event) int { return strings.Compare(a.ID, b.ID) })
 	}
+	for i := range got {
+		got[i].Redelivered = false // that depends on when the sink joined
+	}
 	if !reflect.DeepEqual(got, want) || len(gaps) > 0 {
 		t.Errorf("the %d events applied differ from the %d published; gaps: %q", len(got), len(want), gaps)
 	}
@@ -126,6 +129,7 @@ func TestOversizedRecordsBecomeFailures(t *testing.T) {
 	got, _ := sink.seen()
 	reasons := map[int]string{3: "max.message.bytes", 7: "the reason", 9: "too large for Kafka"}
 	for i, e := range got {
+		e.Redelivered = false // a group with no commit rules no earlier sink out
 		reason, fails := reasons[i]
 		if fails && (e.Op != model.Fail || e.Version != events[i].Version || !strings.Contains(string(e.Body), reason)) {
 			t.Errorf("event %d is %s %.200q, want a failure about %q", i, e.Op, e.Body, reason)

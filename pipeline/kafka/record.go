@@ -22,6 +22,8 @@ const (
 	routedFormat = 2
 	headerKey    = "tidemark"
 	routingKey   = "tidemark-routing"
+	// originKey only saves work, so a release that does not know it may pass over it.
+	originKey = "tidemark-origin"
 	// opMark starts an epoch in a partition. It has a body only if its leader
 	// found that earlier events were lost.
 	opMark model.Op = "mark"
@@ -34,7 +36,9 @@ func markOf(epoch watermark.Epoch, loss string) model.Event {
 }
 
 // size is roughly what an event takes in a batch, or in memory.
-func size(e model.Event) int { return len(e.ID) + len(e.Body) + len(e.Index) + len(e.Routing) + 64 }
+func size(e model.Event) int {
+	return len(e.ID) + len(e.Body) + len(e.Index) + len(e.Routing) + len(e.Origin.Table) + 64
+}
 
 // encoder is a kafkago.RecordReader over events. It reuses one record, which
 // kafka-go writes out before it asks for the next.
@@ -43,8 +47,10 @@ type encoder struct {
 	next       int
 	id         []byte
 	key, value field
-	headers    [2]kafkago.Header
-	record     kafkago.Record
+	// header, routing and origin are the values of headers.
+	header, routing, origin []byte
+	headers                 [3]kafkago.Header
+	record                  kafkago.Record
 }
 
 type field struct{ bytes.Reader }
@@ -57,13 +63,17 @@ func (c *encoder) ReadRecord() (*kafkago.Record, error) {
 	}
 	e := &c.events[c.next]
 	if c.next == 0 || !sameHeader(e, &c.events[c.next-1]) {
-		c.headers[0] = kafkago.Header{Key: headerKey, Value: appendHeader(c.headers[0].Value[:0], e)}
+		c.header = appendHeader(c.header[:0], e)
 	}
 	c.next++
-	c.record = kafkago.Record{Headers: c.headers[:1]}
+	c.record = kafkago.Record{Headers: append(c.headers[:0], kafkago.Header{Key: headerKey, Value: c.header})}
 	if e.Routing != "" {
-		c.headers[1] = kafkago.Header{Key: routingKey, Value: append(c.headers[1].Value[:0], e.Routing...)}
-		c.record.Headers = c.headers[:]
+		c.routing = append(c.routing[:0], e.Routing...)
+		c.record.Headers = append(c.record.Headers, kafkago.Header{Key: routingKey, Value: c.routing})
+	}
+	if e.Origin != (model.Origin{}) {
+		c.origin = append(append(append(c.origin[:0], e.Origin.Sparing...), ' '), e.Origin.Table...)
+		c.record.Headers = append(c.record.Headers, kafkago.Header{Key: originKey, Value: c.origin})
 	}
 	if e.Op != opMark {
 		c.id = append(c.id[:0], e.ID...)
@@ -105,13 +115,15 @@ type decoder struct {
 // decode returns errForeign for a record that Tidemark did not write, and a
 // FatalError for one that a later release wrote.
 func (d *decoder) decode(r *kafkago.Record) (model.Event, error) {
-	var header, routing []byte
+	var header, routing, origin []byte
 	for _, h := range r.Headers {
 		switch h.Key {
 		case headerKey:
 			header = h.Value
 		case routingKey:
 			routing = h.Value
+		case originKey:
+			origin = h.Value
 		}
 	}
 	if d.header == nil || !bytes.Equal(header, d.header) {
@@ -127,6 +139,8 @@ func (d *decoder) decode(r *kafkago.Record) (model.Event, error) {
 		return e, err
 	}
 	e.ID, e.Routing = string(id), string(routing)
+	sparing, table, _ := strings.Cut(string(origin), " ")
+	e.Origin = model.Origin{Table: table, Sparing: model.Sparing(sparing)}
 	if e.Body, err = readField(r.Value); err != nil {
 		return e, err
 	}

@@ -56,6 +56,8 @@ func TestRecordsRoundTrip(t *testing.T) {
 		{Op: model.Put, Index: "b-000001", ID: "4", Version: 8, Body: []byte(`{}`), Routing: "a long é\n"},
 		{Op: model.Put, Index: "b-000001", ID: "5", Version: 8, Body: []byte(`{}`), Routing: "b"},
 		{Op: model.Put, Index: "b-000001", ID: "6", Version: 8, Body: []byte(`{}`)},
+		{Op: model.Put, Index: "b-000001", ID: "7", Version: 8, Body: []byte(`{}`), Routing: "c", Origin: model.Origin{Table: "a b.c", Sparing: model.SpareAny}},
+		{Op: model.Delete, Index: "b-000001", ID: "8", Version: 8, Origin: model.Origin{Sparing: model.SpareRecent}},
 		{Op: model.Delete, Index: "b-000001", ID: "2", Version: 8},
 		{Op: model.Delete, Index: "b-000001", ID: "2", Version: watermark.MaxEpoch.First()},
 		{Op: model.Fail, Index: "b-000001", ID: "3", Version: 16, Body: []byte("a reason")},

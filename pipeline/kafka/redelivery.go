@@ -121,6 +121,7 @@ func (d *redelivery) screen(b *batch) {
 		if len(d.newest) > 0 && d.newest[key.hash()] > e.Version {
 			e.Overtaken = d.newest[key.hash()]
 		}
+		e.Redelivered = len(d.newest) > 0 || d.overflowed
 		kept = append(kept, e)
 	}
 	b.events = kept

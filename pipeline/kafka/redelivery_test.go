@@ -44,6 +44,9 @@ func TestRedeliveredPutGivesWayToALaterDelete(t *testing.T) {
 			events, _ := sink.seen()
 			for _, e := range events {
 				got = append(got, e.Op)
+				if cleanStop := metadata == "1 10 0 1"; e.Redelivered == cleanStop && e.ID == "b" {
+					t.Errorf("Redelivered is %v", e.Redelivered)
+				}
 			}
 			if !slices.Equal(got, want) {
 				t.Errorf("applied %v, want %v", got, want)

@@ -8,6 +8,8 @@ import (
 
 // Counters count what one process has done, by alias. The zero value is ready for use.
 type Counters struct {
+	Work WorkCounters
+
 	mu      sync.Mutex
 	aliases map[string]*AliasCounters
 }

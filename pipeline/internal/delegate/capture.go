@@ -252,12 +252,12 @@ func (c *capture) takeSteps(ctx context.Context, w *work, tasks *errgroup.Group)
 			begun = step.Number
 			if step.Kind == model.StepPage {
 				t, done := followed.Find(step.Index), func() { c.finish(step) }
-				if step.Origins == nil {
-					w.lanes.AddPage(t, step.IDs, step.Filling, done)
+				if step.Shards == nil {
+					w.lanes.AddPage(t, model.Page{IDs: step.IDs, Origin: step.Origin}, step.Filling, done)
 					continue
 				}
 				tasks.Go(func() error {
-					w.lanes.AddScanned(ctx, t, model.Page{IDs: step.IDs, Shards: step.Origins}, done)
+					w.lanes.AddScanned(ctx, t, model.Page{IDs: step.IDs, Shards: step.Shards}, done)
 					return nil
 				})
 				continue

@@ -219,9 +219,9 @@ func (l *Link) Flush(ctx context.Context, indexes []string) error {
 
 // AddPage implements flow.RemoteLanes.
 func (l *Link) AddPage(t *target.Target, page model.Page, filling bool, done func()) {
-	step := model.Step{Kind: model.StepPage, Index: t.Index, IDs: page.IDs, Filling: filling}
+	step := model.Step{Kind: model.StepPage, Index: t.Index, IDs: page.IDs, Filling: filling, Origin: page.Origin}
 	if t.Plan.SharesIDs() {
-		step.Origins = page.Shards
+		step.Shards = page.Shards
 	}
 	l.send(step, done)
 }

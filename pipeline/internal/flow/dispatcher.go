@@ -267,7 +267,7 @@ func (d *Dispatcher) submitUnfenced(b *batch) {
 	for i, stale := range b.Stale {
 		if q := d.queues[i]; q.target.Following.Load() {
 			d.lanes.noteLive(stale.IDs)
-			q.offer(&liveWork{byLane: q.split(stale.IDs), lookups: stale.Lookups}, nil)
+			q.offer(&liveWork{byLane: q.splitLive(stale.IDs, stale.Origins), lookups: stale.Lookups}, nil)
 		}
 	}
 }
@@ -279,12 +279,15 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt) error {
 			continue
 		}
 		index := q.target.Index
+		for table, work := range stale.Work {
+			d.counters.Work.Add(index, table, work)
+		}
 		if stale.Repeats > 0 {
 			d.counters.OfIndex(index).Duplicates.Add(int64(stale.Repeats))
 		}
 		if len(stale.IDs)+len(stale.Lookups) > 0 {
 			d.lanes.noteLive(stale.IDs)
-			if err := d.hand(ctx, q, liveWork{byLane: q.split(stale.IDs), lookups: stale.Lookups, fenced: true}, r); err != nil {
+			if err := d.hand(ctx, q, liveWork{byLane: q.splitLive(stale.IDs, stale.Origins), lookups: stale.Lookups, fenced: true}, r); err != nil {
 				return err
 			}
 		}

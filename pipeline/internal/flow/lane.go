@@ -24,7 +24,7 @@ type lane struct {
 	wake     chan struct{}
 
 	mu       sync.Mutex
-	live     map[string]struct{}
+	live     map[string]model.Origin
 	receipts []*receipt // for live
 	pages    []page
 
@@ -34,7 +34,8 @@ type lane struct {
 
 // page is a job's work for one lane.
 type page struct {
-	ids []string
+	ids    []string
+	origin model.Origin
 	// filling spares a new index the deletes of rows that it never had.
 	filling bool
 	// documents has one for each id if they were read as a range, and began is when that read began.
@@ -56,19 +57,21 @@ func (p *page) cut(n int) page {
 
 func newLane(q *queue, reads *readLog, capacity int) *lane {
 	return &lane{
-		queue: q, capacity: capacity, wake: make(chan struct{}, 1), live: map[string]struct{}{},
+		queue: q, capacity: capacity, wake: make(chan struct{}, 1), live: map[string]model.Origin{},
 		reads: reads, smallBatches: rate.NewLimiter(smallBatchesPerSecond, smallBatchBurst),
 	}
 }
 
 // offer adds live ids, unless the lane is full. r may be nil.
-func (l *lane) offer(ids []string, r *receipt) bool {
+func (l *lane) offer(ids []staleID, r *receipt) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.live) >= l.capacity || r != nil && len(l.receipts) >= maxLiveReceipts {
 		return false
 	}
-	addAll(l.live, ids)
+	for _, stale := range ids {
+		l.live[stale.id] = stale.origin
+	}
 	l.receipts = r.join(l.receipts)
 	async.Notify(l.wake)
 	return true
@@ -109,14 +112,14 @@ func (l *lane) canLinger() bool {
 	return len(l.live) > 0 && len(l.live) < l.capacity/2 && len(l.receipts) < maxLiveReceipts/2
 }
 
-func (l *lane) takeLive() (live map[string]struct{}, receipts []*receipt) {
+func (l *lane) takeLive() (live map[string]model.Origin, receipts []*receipt) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.live) == 0 && len(l.receipts) == 0 {
 		return nil, nil
 	}
 	if len(l.live) > 0 {
-		live, l.live = l.live, map[string]struct{}{}
+		live, l.live = l.live, map[string]model.Origin{}
 	}
 	receipts, l.receipts = l.receipts, nil
 	l.queue.room.Send()
@@ -138,7 +141,7 @@ func (l *lane) takePages(limit int) (taken []page) {
 		switch {
 		case len(taken) == 0 && len(next.ids) > limit:
 			return []page{next.cut(limit)}
-		case len(taken) > 0 && (next.filling != taken[0].filling || len(next.ids) > limit):
+		case len(taken) > 0 && (next.filling != taken[0].filling || next.origin != taken[0].origin || len(next.ids) > limit):
 			return taken
 		}
 		taken, limit = append(taken, *next), limit-len(next.ids)

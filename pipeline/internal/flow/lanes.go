@@ -43,6 +43,8 @@ type Lanes struct {
 	open         openPages
 
 	liveBatches, published atomic.Int64
+	// interrupted is set once a publish has failed.
+	interrupted atomic.Bool
 	// lastLive is when live ids were last queued, or nil.
 	lastLive atomic.Pointer[time.Time]
 }
@@ -96,6 +98,9 @@ func (ls *Lanes) Published() int64 {
 	return count
 }
 
+// Interrupted reports whether some events were given up on their way, and so may still land.
+func (ls *Lanes) Interrupted() bool { return ls.interrupted.Load() }
+
 // LiveWithin reports whether a live change was queued no longer ago than d.
 func (ls *Lanes) LiveWithin(d time.Duration) bool {
 	last := ls.lastLive.Load()
@@ -110,10 +115,10 @@ func (ls *Lanes) noteLive(ids []string) {
 
 // AddPage queues a job's ids, and calls done once they are published. The job bounds
 // how many pages it has queued. filling leaves out deletes.
-func (ls *Lanes) AddPage(t *target.Target, ids []string, filling bool, done func()) {
+func (ls *Lanes) AddPage(t *target.Target, p model.Page, filling bool, done func()) {
 	q, r := ls.queues[t], newReceipt(done)
-	for slot, part := range q.split(ls.forward(t, model.Page{IDs: ids}, filling, r).IDs) {
-		q.lanes[slot].addPage(page{ids: part, filling: filling, receipt: r})
+	for slot, part := range q.split(ls.forward(t, p, filling, r).IDs) {
+		q.lanes[slot].addPage(page{ids: part, origin: p.Origin, filling: filling, receipt: r})
 	}
 	r.release()
 }
@@ -130,7 +135,7 @@ func (ls *Lanes) forward(t *target.Target, p model.Page, filling bool, r *receip
 			server = ""
 		}
 		one, share := p.Slice(i, i+1), shares[server]
-		shares[server] = model.Page{IDs: append(share.IDs, id), Shards: append(share.Shards, one.Shards...)}
+		shares[server] = model.Page{IDs: append(share.IDs, id), Shards: append(share.Shards, one.Shards...), Origin: p.Origin}
 	}
 	own := shares[""]
 	delete(shares, "")
@@ -232,14 +237,14 @@ func (ls *Lanes) run(ctx context.Context, l *lane) error {
 }
 
 // serveLive takes a turn for each batch, so that one generation's backlog does not keep the others' changes waiting.
-func (ls *Lanes) serveLive(ctx context.Context, l *lane, live map[string]struct{}) error {
+func (ls *Lanes) serveLive(ctx context.Context, l *lane, live map[string]model.Origin) error {
 	// MySQL and the index both work faster through ids in order.
 	for ids := range slices.Chunk(slices.SortedFunc(maps.Keys(live), compareIDs), target.MaxRead) {
 		end, err := ls.liveTurns.Take(ctx, l.queue.liveSpare, nil)
 		if err != nil {
 			return err
 		}
-		err = ls.readAndPublish(ctx, l, ids, false)
+		err = ls.readAndPublish(ctx, l, ids, func(id string) model.Origin { return live[id] }, false)
 		end()
 		if err != nil {
 			return err

@@ -68,7 +68,7 @@ func (b *Barrier) deleteRevived(ctx context.Context, reported []model.LateWrites
 				return err
 			}
 			published := make(chan struct{})
-			b.Lanes.AddPage(t, revived, false, func() { close(published) })
+			b.Lanes.AddPage(t, model.Page{IDs: revived}, false, func() { close(published) })
 			if err := async.Await(ctx, published); err != nil {
 				return err
 			}

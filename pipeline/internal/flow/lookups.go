@@ -106,7 +106,7 @@ func (d *Dispatcher) resolve(ctx context.Context, q *queue, lookup model.Lookup,
 		return err
 	case err == nil && len(ids) <= inlineFanOut:
 		d.lanes.noteLive(ids)
-		return q.add(ctx, ids, r)
+		return q.add(ctx, ids, lookup.Origin(), r)
 	case fenced:
 		d.recorder.Defer(model.Deferred{Index: t.Index, Lookup: &lookup})
 	}

@@ -10,6 +10,7 @@ import (
 // publishPages serves like pages as one batch.
 func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error {
 	t, filling := l.queue.target, pages[0].filling
+	originOf := func(string) model.Origin { return pages[0].origin }
 	var read, unread []string
 	var documents []model.Document
 	now, _ := ls.open.now()
@@ -27,10 +28,10 @@ func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error 
 			read, documents = append(read, id), append(documents, p.documents[i])
 		}
 	}
-	if err := ls.publish(ctx, t, read, documents, filling); err != nil {
+	if err := ls.publish(ctx, t, read, documents, originOf, filling); err != nil {
 		return err
 	}
-	if err := ls.readAndPublish(ctx, l, unread, filling); err != nil {
+	if err := ls.readAndPublish(ctx, l, unread, originOf, filling); err != nil {
 		return err
 	}
 	for _, p := range pages {
@@ -39,7 +40,7 @@ func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error 
 	return nil
 }
 
-func (ls *Lanes) readAndPublish(ctx context.Context, l *lane, ids []string, filling bool) error {
+func (ls *Lanes) readAndPublish(ctx context.Context, l *lane, ids []string, originOf func(id string) model.Origin, filling bool) error {
 	t := l.queue.target
 	return t.Read(ctx, model.Page{IDs: ids}, func(ids []string, documents []model.Document) error {
 		if now, open := ls.open.now(); open { // a page that opens later is read later
@@ -47,11 +48,11 @@ func (ls *Lanes) readAndPublish(ctx context.Context, l *lane, ids []string, fill
 				l.reads.note(t, id, now)
 			}
 		}
-		return ls.publish(ctx, t, ids, documents, filling)
+		return ls.publish(ctx, t, ids, documents, originOf, filling)
 	})
 }
 
-func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, documents []model.Document, filling bool) error {
+func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, documents []model.Document, originOf func(id string) model.Origin, filling bool) error {
 	if len(ids) == 0 {
 		return nil
 	}
@@ -62,6 +63,7 @@ func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, do
 	events := make([]model.Event, 0, len(ids))
 	for i, document := range documents {
 		event := model.Event{Op: model.Put, Index: t.Index, ID: ids[i], Version: version, Body: document.Body, Routing: document.Routing}
+		event.Origin = originOf(event.ID)
 		switch {
 		case document.Failure != "":
 			event.Op, event.Body = model.Fail, []byte(document.Failure)
@@ -73,6 +75,7 @@ func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, do
 		events = append(events, event)
 	}
 	if err := t.Track("write documents", ids, func() error { return ls.outlet.Publish(ctx, events) }); err != nil {
+		ls.interrupted.Store(true)
 		return err
 	}
 	ls.published.Add(int64(len(events)))

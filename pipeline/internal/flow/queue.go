@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/tidemark/tidemark/internal/async"
@@ -50,10 +51,26 @@ func (q *queue) split(ids []string) [][]string {
 	return parts
 }
 
+// staleID is an id that a live change has made stale.
+type staleID struct {
+	id     string
+	origin model.Origin
+}
+
+// splitLive is split for ids that each have an origin.
+func (q *queue) splitLive(ids []string, origins []model.Origin) [][]staleID {
+	parts := make([][]staleID, len(q.lanes))
+	for i, id := range ids {
+		slot := model.Slot(id, len(parts))
+		parts[slot] = append(parts[slot], staleID{id, origins[i]})
+	}
+	return parts
+}
+
 // liveWork is what a batch has for one queue.
 type liveWork struct {
 	// byLane has the ids of each lane.
-	byLane  [][]string
+	byLane  [][]staleID
 	lookups []model.Lookup
 	// fenced is set if reads see the changes. If not, the work comes again.
 	fenced bool
@@ -77,8 +94,8 @@ func (q *queue) offer(work *liveWork, r *receipt) (all bool) {
 }
 
 // add queues ids ahead of all jobs, waiting for room.
-func (q *queue) add(ctx context.Context, ids []string, r *receipt) error {
-	for work := (liveWork{byLane: q.split(ids)}); ; {
+func (q *queue) add(ctx context.Context, ids []string, origin model.Origin, r *receipt) error {
+	for work := (liveWork{byLane: q.splitLive(ids, slices.Repeat([]model.Origin{origin}, len(ids)))}); ; {
 		room := q.room.Next()
 		if q.offer(&work, r) {
 			return nil

@@ -83,7 +83,7 @@ func (ls *Lanes) AddScanned(ctx context.Context, t *target.Target, p model.Page,
 	select {
 	case ls.queues[t].scanned <- scannedPage{own, r}:
 	case <-ctx.Done(): // the job stops, but still counts on done
-		ls.AddPage(t, own.IDs, true, r.release)
+		ls.AddPage(t, model.Page{IDs: own.IDs}, true, r.release)
 	}
 }
 

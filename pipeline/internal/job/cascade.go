@@ -15,6 +15,7 @@ func (cascade) traits() state.Traits { return state.Traits{BlocksWait: true} }
 
 func (cascade) run(ctx context.Context, w *worker) error {
 	w.begin(0)
+	w.origin = w.job.KeySearch.Origin()
 	// Reads from before the cascade land first, or the search would miss them.
 	if err := w.env.Barrier.Flush(ctx, w.target.Index); err != nil {
 		return err

@@ -25,6 +25,7 @@ func (f fanOut) run(ctx context.Context, w *worker) error {
 		return err
 	}
 	w.begin(0)
+	w.origin = w.job.Lookup.Origin()
 	err := w.target.EachTouched(ctx, *w.job.Lookup, &w.progress.Cursor, w.rewriter(ctx))
 	if model.IsError[*model.RowError](err) { // it would fail in every term
 		w.leaveToReconcile("a lookup failed: " + err.Error())

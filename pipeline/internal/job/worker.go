@@ -22,6 +22,8 @@ type worker struct {
 	target *target.Target
 	// progress is what has been read, which is ahead of what is stored.
 	progress model.JobProgress
+	// origin is set by a job that stands for one table's changes, and need not write what they leave as it was.
+	origin model.Origin
 	// wakeScheduler tells the scheduler that jobs behind this one may be able to start.
 	wakeScheduler func()
 
@@ -61,7 +63,7 @@ func (w *worker) submit(ctx context.Context, ids []string) error {
 func (w *worker) queue(ctx context.Context, ids []string, filling bool) error {
 	done, err := w.openPage(ctx, len(ids))
 	if err == nil {
-		w.env.Lanes.AddPage(w.target, ids, filling, done)
+		w.env.Lanes.AddPage(w.target, model.Page{IDs: ids, Origin: w.origin}, filling, done)
 	}
 	return err
 }

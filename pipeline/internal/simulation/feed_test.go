@@ -98,6 +98,11 @@ func (p *plan) note(s *model.Stale, server string, c commit) {
 		own.IDs = append(own.IDs, c.touched...)
 	}
 	own.IDs = slices.DeleteFunc(own.IDs, func(id string) bool { return p.table.serverOf(id) != server })
+	origin := model.Origin{Table: "items", Sparing: model.SpareRecent}
+	if c.joined {
+		origin = model.Origin{Table: "parts", Sparing: model.SpareAny}
+	}
+	own.Origins = slices.Repeat([]model.Origin{origin}, len(own.IDs))
 	for _, lookup := range c.stale.Lookups {
 		lookup.Shard = p.shardOn(server).Name()
 		own.Lookups = append(own.Lookups, lookup)

@@ -48,7 +48,9 @@ type commit struct {
 	stale model.Stale
 	// touched had only their updated_at changed.
 	touched []string
-	at      time.Time
+	// joined is set if the stale ids come from another table than the root.
+	joined bool
+	at     time.Time
 }
 
 // table is MySQL. Commits are logged at once and become visible later, in order.

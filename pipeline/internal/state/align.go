@@ -34,6 +34,7 @@ func (s *State) Align(alias string, indexes []model.IndexInfo) (found Surprises)
 			// With no shape it is reconciled.
 			s.doc.Generations = append(s.doc.Generations, model.Generation{Alias: alias, Number: number, Definition: *index.Definition, Identity: index.Identity, Filled: true})
 			s.Promote(index.Name)
+			s.doubt(s.generation(index.Name))
 			found.TakenOver = append(found.TakenOver, index.Name)
 		case known == nil:
 			found.Unknown = append(found.Unknown, index.Name)

@@ -56,6 +56,7 @@ func Alive(lease model.Lease) bool {
 func (s *State) TakeLease(owner string, duration time.Duration, clock time.Time) {
 	s.doc.Epoch = watermark.NextEpoch(max(s.doc.Epoch, s.doc.Floor), clock)
 	s.doc.Revision++
+	s.inheritDoubt()
 	if s.doc.Lease.Owner != owner { // a new leader gets time to advance, and keeps the lag
 		h := &s.doc.Health
 		h.Lag, h.Measured, h.Advanced, h.Stalled = s.Lag(false), s.now(), s.now(), ""
@@ -83,6 +84,7 @@ func (s *State) UseTopic(topic string) {
 	}
 	if was != "" {
 		s.RequestReconcileAll("Kafka topic " + was + " is no longer used and may hold unwritten events")
+		s.doubtAll()
 	}
 	s.doc.Transport, s.doc.Health.Kafka = model.TransportState{Topic: topic, Since: s.doc.Epoch}, model.Outage{}
 }
@@ -97,6 +99,7 @@ func (s *State) NoteTopicCreated(created bool) { s.doc.Transport.Created = creat
 func (s *State) NoteLoss(cause string, seen watermark.Epoch) {
 	s.doc.Floor = max(s.doc.Floor, seen)
 	s.RequestReconcileAll(cause)
+	s.doubtAll()
 }
 
 // NoteRestore follows a restore of the state index, which forgets the failures

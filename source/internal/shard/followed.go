@@ -24,6 +24,8 @@ type Followed struct {
 type place struct {
 	plan  int
 	shard *shard
+	// names has the name under which each of the shard's tables is counted, unless that is its own.
+	names tableNames
 }
 
 // On returns the parts of plans that are on a server.
@@ -35,9 +37,10 @@ func On(server string, plans []*Plan) *Followed {
 				f.departed = append(f.departed, departure{i, s})
 			}
 		}
+		names := p.tableNames()
 		for _, s := range p.readable {
 			if s.Server == server {
-				f.Plans, f.places = append(f.Plans, s.plan.Plan), append(f.places, place{i, s})
+				f.Plans, f.places = append(f.Plans, s.plan.Plan), append(f.places, place{i, s, names[s]})
 				f.counts[i]++
 			}
 		}
@@ -59,6 +62,7 @@ func (f *Followed) Regroup(changes model.Changes) model.Changes {
 		if at.shard.name != "" && stale.ReconcileReason != "" {
 			stale.ReconcileShards = []model.Shard{at.shard.Shard}
 		}
+		at.names.rename(stale)
 		grouped[at.plan].Add(stale)
 	}
 	for i := range grouped {

@@ -112,11 +112,16 @@ func (s *StaleSet) Take(plans int) []model.Stale {
 			}
 			switch {
 			case effect.Lookup != nil:
-				stale.Lookups = append(stale.Lookups, effect.Lookup.With(values))
+				lookup := effect.Lookup.With(values)
+				lookup.Table = effect.Origin.Table
+				stale.Lookups = append(stale.Lookups, lookup)
 			case effect.KeySearch != nil:
-				stale.KeySearch = append(stale.KeySearch, model.KeySearch{Field: effect.KeySearch.Field, Parts: effect.KeySearch.Parts, Values: values})
+				search := *effect.KeySearch
+				search.Values, search.Table = values, effect.Origin.Table
+				stale.KeySearch = append(stale.KeySearch, search)
 			default:
 				stale.IDs = append(stale.IDs, values...)
+				stale.Origins = append(stale.Origins, slices.Repeat([]model.Origin{effect.Origin}, len(values))...)
 			}
 		}
 	}

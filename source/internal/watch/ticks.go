@@ -37,7 +37,7 @@ func (g *Graph) TickInterval() (interval time.Duration) {
 // Crossed implements clock.Follower.
 func (g *Graph) Crossed(from, to time.Time) (lookups []model.Lookup) {
 	g.eachBound(func(name string, u *Use, _ clock.Bound) {
-		lookups = append(lookups, model.Lookup{Step: name, Path: u.joinsToRoot(), Values: []string{clock.Span(from, to)}})
+		lookups = append(lookups, model.Lookup{Step: name, Path: u.joinsToRoot(), Values: []string{clock.Span(from, to)}, Table: u.Table.Name.String()})
 	})
 	return lookups
 }

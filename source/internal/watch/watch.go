@@ -36,6 +36,7 @@ type Effect struct {
 	Reconcile string
 	// Reformat turns the encoded values into ids or into what KeySearch takes, unless it is nil.
 	Reformat func(string) string
+	Origin   model.Origin
 }
 
 // Watches returns all that can make the documents stale, once AddWatches has run.
@@ -57,6 +58,7 @@ func (g *Graph) AddWatches(ctx context.Context) error {
 			}
 		}
 	}
+	g.nameOrigins()
 	return nil
 }
 
