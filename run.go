@@ -49,7 +49,8 @@ func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
 
 // RunOnce returns when all that was committed before the call is searchable,
 // or with the role Capture, in Kafka. It does the work unless another process
-// leads. It fails if a server cannot be reached at its start.
+// leads, and then goes on with a due audit for up to ten minutes. It fails if a
+// server cannot be reached at its start.
 func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 	duties, err := p.duties(options)
 	if err != nil {
@@ -65,7 +66,15 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 		return err
 	}
 	err = p.node.Assist(ctx, duties, func(ctx context.Context) error {
-		_, err := p.node.Ask(ctx, model.Request{Action: model.AskWait, PublishedOnly: !duties.Sink, Reconcile: p.config.MySQL.Poll})
+		wait := model.Request{Action: model.AskWait, PublishedOnly: !duties.Sink, Reconcile: p.config.MySQL.Poll}
+		if _, err := p.node.Ask(ctx, wait); err != nil {
+			return err
+		}
+		if audited, err := p.node.AdvanceAudits(ctx); err != nil || !audited {
+			return err
+		}
+		// This covers the audit's repairs, and fails if it has stopped before a mass delete.
+		_, err := p.node.Ask(ctx, wait)
 		return err
 	})
 	if err != nil {

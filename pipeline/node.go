@@ -49,6 +49,8 @@ type Node struct {
 	started time.Time
 	// listed is the configured indexes, with what was applied since started as last seen in the state.
 	listed atomic.Pointer[map[string]model.Definition]
+	// standing counts the calls of Run that stand for leader.
+	standing atomic.Int32
 }
 
 // Duties says which work a node takes on.
@@ -90,6 +92,8 @@ func (n *Node) Run(ctx context.Context, duties Duties) error {
 	admit := n.guard.AdmitReader
 	if duties.Capture {
 		admit = n.guard.AdmitCandidate
+		n.standing.Add(1)
+		defer n.standing.Add(-1)
 	}
 	err := admit(ctx)
 	if ctx.Err() != nil {

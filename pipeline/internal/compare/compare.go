@@ -33,6 +33,8 @@ type Comparison struct {
 	Barrier func(context.Context) error
 	// Pace is called for each page, and may hold the comparison back.
 	Pace func(ctx context.Context, rows int) error
+	// PaceUnresumable, if set, takes the place of Pace in the passes that Progress does not record.
+	PaceUnresumable func(ctx context.Context, rows int) error
 	// Found is told the wrong documents among all that Progress has passed.
 	Found func(ctx context.Context, ids []string) error
 	// BeforeRemoving, if set, is asked before Found is told so many documents that should not exist. Its error ends the run.
@@ -78,7 +80,7 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 	if err := c.walkIndex(ctx); err != nil {
 		return err
 	}
-	err = c.Target.EachDuplicate(ctx, c.Pace, func(ids []string) error {
+	err = c.Target.EachDuplicate(ctx, c.paceUnresumable, func(ids []string) error {
 		suspects, _, err := c.look(ctx, model.Page{IDs: ids})
 		if err != nil {
 			return err
@@ -89,6 +91,13 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 		return err
 	}
 	return c.report(ctx)
+}
+
+func (c *Comparison) paceUnresumable(ctx context.Context, rows int) error {
+	if c.PaceUnresumable == nil {
+		return c.Pace(ctx, rows)
+	}
+	return c.PaceUnresumable(ctx, rows)
 }
 
 // keep adds to the suspects, and reports them unless they can wait to share a barrier.

@@ -64,6 +64,8 @@ type Env struct {
 	Barrier  *flow.Barrier
 	Counters *apply.Counters
 	Log      *slog.Logger
+	// ShortLived is set in a process that leads only for one command.
+	ShortLived bool
 }
 
 // Traits describes a kind of job. One from a later release has none.

@@ -22,13 +22,24 @@ func NewRateLimit(rowsPerSecond, pageSize int) *rate.Limiter {
 }
 
 // pace is called for each page, and holds the job back while it should yield.
-func (w *worker) pace(ctx context.Context, rows int) error {
+func (w *worker) pace(ctx context.Context, rows int) error { return w.paceAt(ctx, rows, w.ownRate) }
+
+// paceUnresumable is pace for a pass that has no stored cursor. At the audit's rate,
+// a short-lived leader would begin it each time and never finish.
+func (w *worker) paceUnresumable(ctx context.Context, rows int) error {
+	if w.env.ShortLived {
+		return w.paceAt(ctx, rows, nil)
+	}
+	return w.pace(ctx, rows)
+}
+
+func (w *worker) paceAt(ctx context.Context, rows int, ownRate *rate.Limiter) error {
 	if w.isAudit() {
 		if err := w.giveWay(ctx); err != nil {
 			return err
 		}
 	}
-	for _, limit := range []*rate.Limiter{w.sharedRate, w.ownRate} {
+	for _, limit := range []*rate.Limiter{w.sharedRate, ownRate} {
 		for left := rows; limit != nil && left > 0; left -= limit.Burst() {
 			why := fmt.Sprintf("held to %.0f rows a second", float64(limit.Limit()))
 			if err := w.waiting(why, func() error { return limit.WaitN(ctx, min(left, limit.Burst())) }); err != nil {

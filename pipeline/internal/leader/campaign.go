@@ -180,5 +180,8 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	if vacancy.Owner != config.ID && time.Since(asked) > promptLease {
 		return nil, errSlowLease
 	}
-	return &term{config: config, lease: holder, source: source, chooser: l.chooser, localSink: c.LocalSink, adopting: c.Adopting, tookOver: l.tookOver}, nil
+	return &term{
+		config: config, lease: holder, source: source, chooser: l.chooser,
+		localSink: c.LocalSink, adopting: c.Adopting, shortLived: c.Quiet, tookOver: l.tookOver,
+	}, nil
 }

@@ -64,7 +64,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	}
 	p.jobs = &job.Env{
 		Tuning: c.Tuning, Source: t.source, Cluster: c.Cluster, Store: c.Store, Lease: t.lease,
-		Targets: targets, Lanes: p.lanes, Barrier: p.barrier, Counters: c.Sinks.Counters, Log: c.Log,
+		Targets: targets, Lanes: p.lanes, Barrier: p.barrier, Counters: c.Sinks.Counters, Log: c.Log, ShortLived: t.shortLived,
 	}
 	p.monitor = &health.Monitor{
 		Dispatcher: p.dispatcher, Lanes: p.lanes, Lease: t.lease, Source: t.source, Targets: targets, Delegates: p.delegation.chosen,

@@ -24,13 +24,14 @@ const (
 // never change: when one of them does, the term ends and the next resumes from
 // the checkpoint. So every fault has the same recovery as a restart.
 type term struct {
-	config    Config
-	lease     *lease.Holder
-	source    model.Source
-	chooser   *delegate.Chooser
-	localSink bool
-	adopting  bool
-	tookOver  time.Time
+	config     Config
+	lease      *lease.Holder
+	source     model.Source
+	chooser    *delegate.Chooser
+	localSink  bool
+	adopting   bool
+	shortLived bool
+	tookOver   time.Time
 }
 
 // group is tasks that all end when the first fails, or when stop is called.

@@ -48,6 +48,23 @@ func (s *State) RequestAudit(kind model.JobKind, interval time.Duration) {
 	}
 }
 
+// PendingAudits returns the indexes whose audit is due or under way and needs only time, each with when that began.
+func (s *State) PendingAudits(interval time.Duration) map[string]time.Time {
+	pending := map[string]time.Time{}
+	for _, g := range s.dueForComparison(interval) {
+		pending[g.Index()] = g.Compared.Add(interval)
+	}
+	for _, j := range s.doc.Jobs {
+		switch {
+		case j.Scheduled() && s.canAdvance(j):
+			pending[j.Generation] = j.Created
+		case j.State == model.JobPaused && (j.Kind == model.JobVerify || j.Kind == model.JobRepair):
+			delete(pending, j.Generation)
+		}
+	}
+	return pending
+}
+
 // WorkBeforeAudit finds a job that an audit gives way to.
 func (s *State) WorkBeforeAudit() (model.Job, bool) {
 	return copyOf(first(s.doc.Jobs, func(j model.Job) bool { return !j.Scheduled() && j.Started && s.canAdvance(j) }))
