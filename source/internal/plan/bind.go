@@ -60,6 +60,11 @@ type part struct {
 	statementKey string
 	// zoned is set if the session's time zone makes a difference to a statement's part.
 	zoned bool
+	// sessionZone is what time_zone is set to for such a part. If the server has no such zone it is "", and the
+	// part's SQL is converted as an expression's is.
+	sessionZone string
+	// clockEdits give the statement's comparisons with the clock their meaning in a UTC session.
+	clockEdits []sqltext.Edit
 	// node and the rest are unset for a link table.
 	node *render.Node
 	// depth counts the includes above it.

@@ -55,12 +55,7 @@ func (b *binder) bindSQL(ctx context.Context, p *part, key, sql string, place st
 	if err := b.adopt(ctx, p, key, text); err != nil {
 		return boundSQL{}, err
 	}
-	var edits []sqltext.Edit
-	if p.statement == nil {
-		edits, err = b.inUTCSession(ctx, p, key, text)
-	} else {
-		err = b.inOwnSession(p, key, text)
-	}
+	edits, err := b.inSession(ctx, p, key, text)
 	if err != nil {
 		return boundSQL{}, err
 	}
@@ -87,8 +82,14 @@ func (b *binder) bindZone(ctx context.Context, p *part, key string, text *statem
 			return err
 		}
 	}
-	if p.statement != nil { // its session is in the zone
-		return nil
+	if p.converted() {
+		bound.sql, _, err = text.InZone(key, b.Zone.Converter(), edits...)
+		if text.Instant {
+			bound.zone = zone.UTC
+		}
+	}
+	if p.statement != nil {
+		return err
 	}
 	var converted bool
 	bound.sql, converted, err = text.InZone(key, bound.zone.Converter(), edits...)
@@ -174,8 +175,7 @@ func (b *binder) inUTCSession(ctx context.Context, p *part, key string, text *st
 }
 
 // inOwnSession binds a text that runs as it is, in the application's zone.
-func (b *binder) inOwnSession(p *part, key string, text *statement.Text) error {
-	p.zoned = p.zoned || text.Zoned
+func (b *binder) inOwnSession(key string, text *statement.Text) error {
 	for _, comparison := range text.Comparisons {
 		bounds, err := comparison.InSession(b.Zone)
 		if err != nil {

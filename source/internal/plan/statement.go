@@ -36,7 +36,8 @@ func (b *binder) addStatement(ctx context.Context, partKey, key, path, sql strin
 	if err := b.adopt(ctx, p, key, s.Text); err != nil {
 		return nil, err
 	}
-	if err := b.inOwnSession(p, key, s.Text); err != nil || parent == nil {
+	p.clockEdits, err = b.inSession(ctx, p, key, s.Text)
+	if err != nil || parent == nil {
 		return p, err
 	}
 	if err := b.describeResult(ctx, p, nil, nil); err != nil {
@@ -61,7 +62,9 @@ func (b *binder) restrictToRoot(ctx context.Context, p *part, root *watch.Use) e
 
 // describeResult gives a statement's table its columns. The last are those of key, under names.
 func (b *binder) describeResult(ctx context.Context, p *part, names []string, key schema.Key) error {
-	p.step.Derived = p.statement.Edited()
+	if err := b.writeStatement(p); err != nil {
+		return err
+	}
 	outputs := p.statement.Outputs()
 	types, err := b.resultTypes(ctx, p.statementKey, "SELECT * FROM "+p.step.From()+" LIMIT 0", p.statement.Unknown...)
 	if err != nil {
@@ -86,6 +89,7 @@ func (b *binder) describeResult(ctx context.Context, p *part, names []string, ke
 		c.Invisible, columns = true, append(columns, c)
 	}
 	*p.table = *schema.Result(p.table.Name, columns, columns[len(outputs):], len(key) > 0)
+	b.showWallTimes(p)
 	return b.loadCollations(ctx, p)
 }
 
@@ -157,12 +161,11 @@ func (b *binder) finishStatements(ctx context.Context) error {
 		b.graph.Root().Shown = shown
 	}
 	for _, p := range b.parts {
-		zone, err := b.sessionZone(ctx, p)
-		if err != nil {
+		if err := b.checkSessionZone(p); err != nil {
 			return err
 		}
 		// A query may hold the SQL of several parts, so all of them read dates alike.
-		p.step.Session = b.Server.Client.Override(zone, b.parsesDates)
+		p.step.Session = b.Server.Client.Override(p.sessionZone, b.parsesDates)
 	}
 	return b.checkDateKeys()
 }
@@ -195,29 +198,4 @@ func (b *binder) warnOfPath(u *watch.Use) {
 		}
 		b.warnIfUnindexed(u.Key, u.Parent.Table, u.Join.Parents(), "a change to "+u.Table.Name.Table)
 	}
-}
-
-// sessionZone leaves a statement in UTC, and returns "", unless the zone makes a difference to it.
-func (b *binder) sessionZone(ctx context.Context, p *part) (string, error) {
-	if !p.zoned || b.Zone.Converter() == nil {
-		return "", nil
-	}
-	s := p.step
-	// Those queries hold SQL of two parts, and a session has one zone.
-	shares := func(other *part) bool {
-		if other == p {
-			return s.Parent != nil && (s.Link || s.Parent.Link || !s.Join.Integers() || len(s.Required) > 0 || slices.Contains(s.Parent.Required, s))
-		}
-		return other.step.Parent == s && (!other.step.Join.Integers() || slices.Contains(s.Required, other.step))
-	}
-	if slices.ContainsFunc(b.parts, shares) || slices.ContainsFunc(p.table.Key, func(c *schema.Column) bool { return c.Kind == schema.Timestamp }) {
-		return "", model.Mistake(p.statementKey, "it depends on the time zone, so it can have no TIMESTAMP in its key, and meets includes only by integers and without required").
-			Fix("write that join in the statement itself")
-	}
-	return b.Zone.SessionName(ctx, b.Server)
-}
-
-// inUTC returns a TIMESTAMP as UTC shows it, in a session of any zone.
-func inUTC(timestamp string) string {
-	return "(TIMESTAMP'1970-01-01 00:00:00' + INTERVAL NULLIF(UNIX_TIMESTAMP(" + timestamp + "), 0) SECOND)"
 }

@@ -69,6 +69,8 @@ func TestAVirtualColumnThatReadsTheClockIsRefused(t *testing.T) {
 
 func TestATimestampIsSeenInTheApplicationsZone(t *testing.T) {
 	setting := inZone(t, newSetting(t, timesOfDaySchema), "+08:00")
+	// Today it has the same offset. The server lacks it, so a statement is converted.
+	shanghai := inZone(t, setting, "Asia/Shanghai")
 	for _, sql := range []string{
 		"ts", "later", "DATE(ts)", "HOUR((t.ts))", "ts >= '2026-06-25'", "ts = dt", "ts < later", "ts IN (dt, later)", "(id, ts) = (1, dt)", "ts BETWEEN d AND later",
 		"COALESCE(ts, later)", "GREATEST(ts, dt)", "CASE WHEN id THEN ts END", "NULLIF(ts, dt)", "ts + INTERVAL 1 DAY", "TIMESTAMPDIFF(HOUR, ts, dt)", "ts IS NULL",
@@ -78,6 +80,8 @@ func TestATimestampIsSeenInTheApplicationsZone(t *testing.T) {
 		"(SELECT GROUP_CONCAT(ts ORDER BY ts) FROM t)", "(SELECT DATE(x.ts) FROM (SELECT * FROM t) AS x WHERE x.id = t.id)", "dt BETWEEN ts AND NOW() + INTERVAL 50 YEAR",
 	} {
 		wantAsInClient(t, setting, "time_zone = '+08:00'", sql)
+		keys := selecting("SELECT " + sql + " AS v FROM t")
+		wantDocuments(t, documentsOf(t, shanghai, keys, "1"), documentsOf(t, setting, keys, "1")...)
 	}
 	for sql, want := range map[string]string{
 		"ts": "2026-06-24T20:00:00Z", "FROM_UNIXTIME(n)": "2026-06-24T20:00:00Z", "IF(dt > d, ts, NULL)": "2026-06-24T20:00:00Z", "COALESCE(ts, dt)": "2026-06-24T20:00:00Z",
@@ -143,4 +147,38 @@ func TestAnInstantStaysExactInAnHourThatRepeats(t *testing.T) {
 	documents, err := p.Read(t.Context(), []string{"1"})
 	must(t, err)
 	wantDocuments(t, []string{string(documents[0].Body)}, `{"a":"2026-10-25T01:15:00Z","b":2,"c":2,"d":1,"e":1}`)
+}
+
+// The server has no zone tables. Shanghai kept summer time from 1986 to 1991, and Berlin began to in 1980.
+func TestAStatementsTimesTakeTheOffsetOfTheirDay(t *testing.T) {
+	base := newSetting(t, `SET time_zone = '+00:00';
+		CREATE TABLE t (id INT PRIMARY KEY, ts TIMESTAMP NULL, n INT, dt DATETIME, day DATE AS (DATE(ts)));
+		CREATE TABLE c (id INT PRIMARY KEY, t INT, ts TIMESTAMP NULL, KEY (t));
+		INSERT INTO t (id, ts, n, dt) VALUES (1, '1988-07-01 15:30', 583774200, '1988-07-02 00:30'), (2, '1975-07-01 15:30', 0, '1975-07-01 23:30');
+		INSERT INTO c SELECT id, id, ts FROM t;
+		CREATE VIEW days AS SELECT t, MAX(DATE(ts)) AS last FROM c GROUP BY t`)
+	setting := inZone(t, base, "Asia/Shanghai")
+	for _, c := range []struct{ keys, first, second string }{
+		{selecting("SELECT DATE(ts), ts = dt AS same, UNIX_TIMESTAMP(dt) AS n FROM t ORDER BY dt < ts"),
+			`{"DATE(ts)":"1988-07-02","same":1,"n":583774200}`, `{"DATE(ts)":"1975-07-01","same":1,"n":173460600}`},
+		{selecting("SELECT ts, ts + INTERVAL 1 HOUR AS later FROM t WHERE ts < CURDATE()"),
+			`{"ts":"1988-07-01T15:30:00Z","later":"1988-07-01T16:30:00Z"}`, `{"ts":"1975-07-01T15:30:00Z","later":"1975-07-01T16:30:00Z"}`},
+		{selecting("SELECT * FROM (SELECT id, FROM_UNIXTIME(n) AS at FROM t) AS x") + ", computed: {hour: {sql: HOUR(at)}}",
+			`{"id":1,"at":"1988-07-01T15:30:00Z","hour":0}`, `{"id":2,"at":"1970-01-01T00:00:00Z","hour":8}`},
+		{selecting("SELECT ts, n FROM t") + ", exclude: [ts, n], computed: {hour: {sql: HOUR(ts)}, at: {sql: FROM_UNIXTIME(n)}}",
+			`{"at":"1988-07-01T15:30:00Z","hour":0}`, `{"at":"1970-01-01T00:00:00Z","hour":23}`},
+		{selecting("SELECT last FROM t JOIN days ON days.t = t.id"), `{"last":"1988-07-02"}`, `{"last":"1975-07-01"}`},
+		{selecting("SELECT JSON_ARRAYAGG(HOUR(c.ts)) AS hours, GROUP_CONCAT(c.ts) AS times FROM t JOIN c ON c.t = t.id GROUP BY t.id HAVING MAX(c.ts) = MAX(dt)"),
+			`{"hours":[0],"times":"1988-07-02 00:30:00"}`, `{"hours":[23],"times":"1975-07-01 23:30:00"}`},
+	} {
+		wantDocuments(t, documentsOf(t, setting, c.keys, "1", "2"), c.first, c.second)
+	}
+	hour := selecting("SELECT HOUR(ts) AS hour FROM t")
+	wantDocuments(t, documentsOf(t, inZone(t, base, "Europe/Berlin"), hour, "1", "2"), `{"hour":17}`, `{"hour":16}`)
+
+	virtual := selecting("SELECT day FROM t")
+	wantDocuments(t, documentsOf(t, inZone(t, base, "Asia/Tokyo"), virtual, "1", "2"), `{"day":"1988-07-02"}`, `{"day":"1975-07-02"}`)
+	if _, err := planOf(t, setting, virtual); err == nil || !strings.Contains(err.Error(), "which MySQL does not know") {
+		t.Errorf("a VIRTUAL column gave %v, want a refusal", err)
+	}
 }

@@ -33,6 +33,8 @@ type Output struct {
 	// ID is set if it only concatenates columns.
 	ID   []IDPart
 	Type Type
+	// Instant is set if it is a TIMESTAMP, or FROM_UNIXTIME's.
+	Instant bool
 }
 
 // Select reads a statement.
@@ -68,6 +70,9 @@ func (an *Analyser) Select(ctx context.Context, key, sql string) (*Select, error
 	}
 	a.MayHitLimit = a.mayHitLimit(tree)
 	a.checkConversions(tree)
+	if a.refusal == nil {
+		a.findZoneConversions(tree)
+	}
 	return s, a.refusal
 }
 
@@ -82,7 +87,7 @@ func (s *Select) Relation(alias string) *Relation { return derivedRelation(s.res
 func (s *Select) Outputs() (outputs []Output) {
 	for _, f := range s.result.fields {
 		origin, _ := f.origin()
-		outputs = append(outputs, Output{Name: f.name, Origin: origin, ID: f.id, Type: f.typ})
+		outputs = append(outputs, Output{Name: f.name, Origin: origin, ID: f.id, Type: f.typ, Instant: f.temporal == instant})
 	}
 	return outputs
 }
@@ -217,7 +222,9 @@ func (s *Select) Restrict(root *watch.Use, key schema.Key) (names []string, _ er
 	inner.restrictions = append(inner.restrictions, sqltext.Keys(operands))
 	// Documents have no order.
 	if order := top.clause("ORDER"); s.tokens.Get(order).Is("ORDER") {
-		s.edits = append(s.edits, sqltext.Edit{Start: s.tokens[order].Start, End: s.tokens[top.clause("LIMIT")-1].End()})
+		removal := sqltext.Edit{Start: s.tokens[order].Start, End: s.tokens[top.clause("LIMIT")-1].End()}
+		s.edits = append(s.edits, removal)
+		s.dropConversionsIn(removal)
 	}
 	return names, nil
 }

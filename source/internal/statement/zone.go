@@ -150,7 +150,20 @@ func (a *analysis) combine(x, y temporal) {
 	}
 }
 
-// InZone is Edited for an expression that runs in a UTC session and must mean what it does in another zone.
+// dropConversionsIn forgets the marks in text that is removed.
+func (t *Text) dropConversionsIn(removal sqltext.Edit) {
+	within := func(mark sqltext.Edit) bool { return mark.Start > removal.Start && mark.Start <= removal.End }
+	t.opens, t.closes = slices.DeleteFunc(t.opens, within), slices.DeleteFunc(t.closes, within)
+}
+
+// NoteWallTime records that a column which was an instant has been converted to the zone's clocks.
+func (r *Relation) NoteWallTime(name string) {
+	for _, f := range named(r.fields, name) {
+		f.temporal = wallTime
+	}
+}
+
+// InZone is Edited for a text that runs in a UTC session and must mean what it does in another zone.
 // converted is set if that took any conversion.
 func (t *Text) InZone(key string, zone schema.Converter, more ...sqltext.Edit) (sql string, converted bool, _ error) {
 	if zone == nil {
@@ -168,7 +181,7 @@ func (t *Text) InZone(key string, zone schema.Converter, more ...sqltext.Edit) (
 		}
 		above := sql[:end]
 		if strings.Count(above, toWallMark)+strings.Count(above, toUTCMark) > maxNestedConversions {
-			return "", false, model.Mistake(key, "it nests more than %d conversions between time zones", maxNestedConversions).Fix("simplify it, or write it in a select")
+			return "", false, model.Mistake(key, "it nests more than %d conversions between time zones", maxNestedConversions).Fix("simplify it, or write it in a select and load MySQL's zone tables with mysql_tzinfo_to_sql")
 		}
 		start, convert := strings.LastIndex(above, toWallMark), zone.Wall
 		if other := strings.LastIndex(above, toUTCMark); other > start {
