@@ -36,9 +36,23 @@ func TestKeysFromDataNeverGrowTheMapping(t *testing.T) {
 	for i := range 3000 {
 		fmt.Fprintf(&many, `"key%d":"v",`, i)
 	}
-	meta := `{` + many.String() + `"colour":"red","price":"9.5","a":"1","a.b":"2","none":null,"list":["x","y"],"long":"` + strings.Repeat("灯", 20_000) + `"}`
+	meta := `{` + many.String() + `"colour":"red","price":"9.5","a":"1","a.b":"2","none":null,"list":["x","y"]}`
 	r.store(put(g.Index(), "1", 8, strings.ReplaceAll(`{"meta":M,"typed":M,"dotted":M,"off":M}`, "M", meta)),
 		put(g.Index(), "2", 8, `{"meta":{"size":"red"},"typed":{"price":"10"}}`), put(g.Index(), "3", 8, `{"meta":{}}`))
+
+	// OpenSearch's flat_object takes no ignore_above, so there a value past Lucene's limit is a listed failure.
+	actual, err := r.engine.ActualMapping(r.ctx, g.Index())
+	must(t, err)
+	long := put(g.Index(), "4", 8, strings.ReplaceAll(`{"meta":M,"typed":M,"dotted":M,"off":M}`, "M", `{"long":"`+strings.Repeat("灯", 20_000)+`"}`))
+	if actual.Properties["meta"].Kind() == "flat_object" {
+		rejections, err := r.Cluster.Write(r.ctx, []model.Event{long})
+		must(t, err)
+		equal(t, len(rejections), 1)
+		equal(t, rejections[0].Verdict, model.Refused)
+		contains(t, rejections[0].Reason, "too long to be a keyword", `field="meta.`)
+	} else {
+		r.store(long)
+	}
 	equal(t, r.http("GET", "/"+g.Index()+"/_mapping", ""), before)
 	for _, query := range []string{
 		`{"term":{"meta.colour":"red"}}`, `{"term":{"meta.a.b":"2"}}`, `{"term":{"meta.list":"y"}}`,

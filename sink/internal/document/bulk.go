@@ -256,9 +256,15 @@ func (r ItemResult) Rejection(item int) model.Rejection {
 		}
 	case r.Status == http.StatusRequestEntityTooLarge || r.Error.BlamesRequest(r.Status) || r.Error.FromProcessor(r.Status):
 		rejection.Verdict = model.Refused
+		if strings.Contains(r.Error.Reason, "immense term") {
+			rejection.Reason = termTooLong + rejection.Reason
+		}
 	}
 	return rejection
 }
+
+// termTooLong is mostly about OpenSearch's flat_object, which takes no ignore_above.
+const termTooLong = "a value is too long to be a keyword; leave it out with where or computed, or give its field another type under mappings: "
 
 // currentVersion reads the last mention, because the reason starts with the user's id.
 func currentVersion(reason string) (watermark.Version, bool) {
