@@ -19,6 +19,11 @@ const (
 	errChannelIsHidden = 3139
 )
 
+const (
+	groupMember = "the Group Replication member "
+	outOfGroup  = "is not ONLINE in a majority of its group; see its error log and run START GROUP_REPLICATION there, or if it has left for good, run "
+)
+
 // Membership returns the server's link to its Group Replication group or Galera cluster, if it has one.
 func (m *Monitor) Membership(ctx context.Context) (replication.Channels, error) {
 	if m.server.Galera {
@@ -29,12 +34,13 @@ func (m *Monitor) Membership(ctx context.Context) (replication.Channels, error) 
 		return nil, nil
 	}
 	variables, err := m.server.Variables(ctx, "group_replication_group_name", "group_replication_consistency", "super_read_only")
-	if err != nil || variables["group_replication_group_name"] == "" || variables["group_replication_consistency"] == "" {
+	if err != nil || variables["group_replication_group_name"] == "" {
 		return nil, err
 	}
-	link, err := m.measure(ctx, m.server.AwaitGroup, "the Group Replication member ",
-		"is not ONLINE in a majority of its group; see its error log and run START GROUP_REPLICATION there, "+
-			"or if it has left for good, run RESET REPLICA ALL and turn super_read_only off")
+	if variables["group_replication_consistency"] == "" {
+		return m.listedMembership(ctx)
+	}
+	link, err := m.measure(ctx, m.server.AwaitGroup, groupMember, outOfGroup+"RESET REPLICA ALL and turn super_read_only off")
 	if link.Stopped() == "" {
 		return link, err
 	}
