@@ -30,6 +30,9 @@ type Holder struct {
 
 	saving *semaphore.Weighted // one save at a time, so revisions rise
 	saved  uint64              // the last revision known to be stored
+	// begun counts the saves, and renewedBy is the number of the last that renewed the lease. saving guards renewedBy.
+	begun     atomic.Int64
+	renewedBy int64
 
 	restores    atomic.Int64
 	jobsChanged async.Broadcast
@@ -93,17 +96,24 @@ func (h *Holder) SaveOffsetsOf(publisher model.Publisher) {
 }
 
 // Save stores the working state, trying until it succeeds or the lease is lost.
+// Calls that come while a save is under way share the next.
 func (h *Holder) Save(ctx context.Context) error {
-	return retry.Do(ctx, h.log, "save the pipeline's state", func() error { return h.saveOnce(ctx, h.owner) })
+	asked := h.begun.Load()
+	return retry.Do(ctx, h.log, "save the pipeline's state", func() error { return h.saveOnce(ctx, h.owner, asked) })
 }
 
 // saveOnce reads before it writes: that settles whether a save whose answer
 // was lost went through, and notices a state that was deleted or restored.
-func (h *Holder) saveOnce(ctx context.Context, nextOwner string) error {
+// asked is how many saves had begun when the caller's changes were made.
+func (h *Holder) saveOnce(ctx context.Context, nextOwner string, asked int64) error {
 	if err := h.saving.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer h.saving.Release(1)
+	if nextOwner == h.owner && h.renewedBy > asked {
+		return nil
+	}
+	number := h.begun.Add(1)
 	ctx, cancel := context.WithTimeout(ctx, max(h.duration/2, 2*time.Second))
 	defer cancel()
 	began := time.Now()
@@ -136,6 +146,9 @@ func (h *Holder) saveOnce(ctx context.Context, nextOwner string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.saved, h.renewed = doc.Revision, began
+	if nextOwner == h.owner {
+		h.renewedBy = number
+	}
 	return nil
 }
 
@@ -178,7 +191,7 @@ func (h *Holder) finish(ctx context.Context, nextOwner string) error {
 	defer cancel()
 	var last error
 	err := retry.Do(ctx, h.log, "save the pipeline's state", func() error {
-		last = h.saveOnce(ctx, nextOwner)
+		last = h.saveOnce(ctx, nextOwner, h.begun.Load())
 		return last
 	})
 	if err == nil || errors.Is(err, model.ErrDeposed) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/changes"
@@ -53,6 +54,16 @@ func Unverified(built, configured model.Definition) []string {
 // Generations returns every generation, in the order of creation.
 func (s *State) Generations() []model.Generation { return slices.Clone(s.doc.Generations) }
 
+// GenerationsOf returns those of one alias.
+func (s *State) GenerationsOf(alias string) (own []model.Generation) {
+	for i := range s.doc.Generations {
+		if s.doc.Generations[i].Alias == alias {
+			own = append(own, s.doc.Generations[i])
+		}
+	}
+	return own
+}
+
 // Generation finds a generation by the name of its index.
 func (s *State) Generation(index string) (model.Generation, bool) { return copyOf(s.generation(index)) }
 
@@ -82,8 +93,15 @@ func first[T any](all []T, match func(T) bool) *T {
 	return nil
 }
 
+// generation is called in loops over hundreds of indexes, so it formats a name only where the alias fits.
 func (s *State) generation(index string) *model.Generation {
-	return first(s.doc.Generations, func(g model.Generation) bool { return g.Index() == index })
+	alias := index[:max(0, strings.LastIndex(index, "-"))]
+	for i := range s.doc.Generations {
+		if g := &s.doc.Generations[i]; g.Alias == alias && g.Index() == index {
+			return g
+		}
+	}
+	return nil
 }
 
 func (s *State) withRole(alias string, role model.Role) *model.Generation {
