@@ -62,16 +62,18 @@ type IndexManager interface {
 	StoreDefinition(ctx context.Context, g Generation) error
 	// StoreDatabases does the same with the record of what the pipeline follows.
 	StoreDatabases(ctx context.Context, g Generation, record Databases) error
-	// FixSettings undoes the settings that put documents at risk, and reports whether one may have lost some.
-	FixSettings(ctx context.Context, g Generation) (lossy bool, err error)
+	// FixSettings undoes the settings that put documents at risk. It returns the indexes that may have lost some, even with an error.
+	FixSettings(ctx context.Context, generations ...Generation) (lossy []string, err error)
 	// FixAliases takes an alias that leads to several generations off all but the live one.
-	FixAliases(ctx context.Context, live Generation) error
+	FixAliases(ctx context.Context, live ...Generation) error
 }
 
 // IndexInspector tells what indexes are like now: a template or a person may have changed them.
 type IndexInspector interface {
 	// Describe returns every index that has the alias, its name, or the name of one of its generations.
 	Describe(ctx context.Context, alias string) ([]IndexInfo, error)
+	// DescribeAll is Describe for each alias. Like Blocks, FixSettings and FixAliases, it makes no more requests for many than for a few.
+	DescribeAll(ctx context.Context, aliases []string) (map[string][]IndexInfo, error)
 	// Blocks gives the cause for each of the indexes that is blocked, closed or red.
 	Blocks(ctx context.Context, indexes []string) (map[string]Block, error)
 	// Fit compares the generation's mapping with the one that the fields would get now.

@@ -49,9 +49,14 @@ func (m *Manager) CheckAlias(ctx context.Context, alias string) error {
 	if err != nil {
 		return err
 	}
+	return judgeAlias(before, alias, indexes)
+}
+
+// judgeAlias compares an alias's indexes with a state from before they were looked up.
+func judgeAlias(before *state.State, alias string, indexes []model.IndexInfo) error {
 	swapping := false
-	for _, g := range before.Generations() {
-		if g.Alias != alias || g.Identity == "" {
+	for _, g := range before.GenerationsOf(alias) {
+		if g.Identity == "" {
 			continue
 		}
 		found, _ := state.FindIndex(indexes, g.Index())
@@ -72,8 +77,16 @@ func (m *Manager) CheckAlias(ctx context.Context, alias string) error {
 
 // CheckAliases is CheckAlias for each configured alias. One that another tool took is only logged.
 func (m *Manager) CheckAliases(ctx context.Context) error {
-	for alias := range m.listed {
-		if err := m.CheckAlias(ctx, alias); errors.Is(err, errAliasTaken) {
+	before := m.Lease.Snapshot()
+	if err := m.checkColumns(before); err != nil {
+		return err
+	}
+	described, err := m.Cluster.DescribeAll(ctx, m.Aliases())
+	if err != nil {
+		return err
+	}
+	for _, alias := range m.Aliases() {
+		if err := judgeAlias(before, alias, described[alias]); errors.Is(err, errAliasTaken) {
 			m.Notices.warn(err.Error(), alias)
 		} else if err != nil {
 			return err

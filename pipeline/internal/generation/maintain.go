@@ -2,8 +2,10 @@ package generation
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
@@ -88,29 +90,23 @@ func (m *Manager) rebuildIfOutgrown(alias string, indexes []model.IndexInfo) {
 func (m *Manager) CorrectSettings(ctx context.Context) error {
 	m.amending.Lock()
 	defer m.amending.Unlock()
-	for _, g := range m.Lease.Snapshot().Generations() {
-		if g.Role == model.Live && !g.Unlisted {
-			if err := m.Cluster.FixAliases(ctx, g); err != nil {
-				return err
-			}
-		}
-		if m.targets.Find(g.Index()) == nil {
-			continue
-		}
-		if err := m.correctSettings(ctx, g); err != nil {
-			return err
-		}
+	generations := m.Lease.Snapshot().Generations()
+	live := lists.Filter(generations, func(g model.Generation) bool { return g.Role == model.Live && !g.Unlisted })
+	if err := m.Cluster.FixAliases(ctx, live...); err != nil {
+		return err
 	}
-	return nil
+	return m.correctSettings(ctx, lists.Filter(generations, func(g model.Generation) bool { return m.targets.Find(g.Index()) != nil })...)
 }
 
-func (m *Manager) correctSettings(ctx context.Context, g model.Generation) error {
-	lossy, err := m.Cluster.FixSettings(ctx, g)
-	if err != nil || !lossy {
+func (m *Manager) correctSettings(ctx context.Context, generations ...model.Generation) error {
+	lossy, err := m.Cluster.FixSettings(ctx, generations...)
+	if len(lossy) == 0 {
 		return err
 	}
 	m.Lease.With(func(s *state.State) {
-		s.RequestReconcile(g.Index(), "the index acknowledged writes before they were durable")
+		for _, index := range lossy {
+			s.RequestReconcile(index, "the index acknowledged writes before they were durable")
+		}
 	})
-	return m.Lease.Save(ctx)
+	return errors.Join(err, m.Lease.Save(ctx))
 }

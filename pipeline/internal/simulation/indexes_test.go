@@ -34,11 +34,21 @@ func (c clusterClient) Unmet(ctx context.Context, g model.Generation, _ model.De
 	return nil, c.on(ctx, "Unmet", g.Index(), unchanged)
 }
 
-func (c clusterClient) FixSettings(ctx context.Context, g model.Generation) (bool, error) {
-	return false, c.on(ctx, "FixSettings", g.Index(), unchanged)
+func (c clusterClient) FixSettings(ctx context.Context, _ ...model.Generation) ([]string, error) {
+	return nil, c.call(ctx, search, "FixSettings", nothing)
 }
 
-func (c clusterClient) FixAliases(ctx context.Context, _ model.Generation) error {
+func (c clusterClient) DescribeAll(ctx context.Context, aliases []string) (_ map[string][]model.IndexInfo, err error) {
+	described := map[string][]model.IndexInfo{}
+	for _, alias := range aliases {
+		if described[alias], err = c.Describe(ctx, alias); err != nil {
+			return nil, err
+		}
+	}
+	return described, nil
+}
+
+func (c clusterClient) FixAliases(ctx context.Context, _ ...model.Generation) error {
 	return c.call(ctx, search, "FixAliases", nothing)
 }
 

@@ -195,38 +195,62 @@ const ismSetting = "index.plugins.index_state_management.policy_id"
 
 // UnwantedPolicy returns the ISM policy that manages an index, unless own, the user's settings, asks for it.
 func (c *Client) UnwantedPolicy(ctx context.Context, name string, own rawjson.Object) (string, error) {
-	// Beside the indexes, the answer has a count.
-	var explained rawjson.Object
-	err := c.Call(ctx, openSearchRequest{method: http.MethodGet, path: "/_plugins/_ism/explain/" + name}, &explained)
-	if rest.HasStatus(err, http.StatusBadRequest) || rest.HasStatus(err, http.StatusNotFound) { // the plugin or the index is missing
-		return "", nil
-	}
-	if err != nil || explained[name] == nil {
-		return "", rest.Wrap(err, "ask for the ISM policy of %s", name)
-	}
-	var managed struct {
-		Policy string `json:"index.plugins.index_state_management.policy_id"`
-	}
-	if err := json.Unmarshal(explained[name], &managed); err != nil || managed.Policy == own.Text(ismSetting) {
-		return "", rest.Wrap(err, "read the ISM policy of %s", name)
-	}
-	return managed.Policy, nil
+	policies, err := c.unwantedPolicies(ctx, []string{name}, map[string]rawjson.Object{name: own})
+	return policies[name], err
 }
 
-// DetachPolicy takes an unwanted ISM policy off an index. Like correct, it only warns if the engine declines.
-func (c *Client) DetachPolicy(ctx context.Context, name string, own rawjson.Object) error {
-	policy, err := c.UnwantedPolicy(ctx, name, own)
-	if rest.Declined(err) {
-		c.Log.Debug("cannot ask for an index's ISM policy", "index", name, "error", err)
-		return nil
+func (c *Client) unwantedPolicies(ctx context.Context, names []string, own map[string]rawjson.Object) (map[string]string, error) {
+	// Beside the indexes, the answer has a count.
+	var explained rawjson.Object
+	listed := strings.Join(names, ",")
+	err := c.Call(ctx, openSearchRequest{method: http.MethodGet, path: "/_plugins/_ism/explain/" + listed}, &explained)
+	policies := map[string]string{}
+	if rest.HasStatus(err, http.StatusBadRequest) || rest.HasStatus(err, http.StatusNotFound) { // the plugin or an index is missing
+		return policies, nil
+	} else if err != nil {
+		return nil, rest.Wrap(err, "ask for the ISM policy of %s", listed)
 	}
-	if policy == "" {
-		return err
+	for _, name := range names {
+		if explained[name] == nil {
+			continue
+		}
+		var managed struct {
+			Policy string `json:"index.plugins.index_state_management.policy_id"`
+		}
+		if err := json.Unmarshal(explained[name], &managed); err != nil {
+			return nil, rest.Wrap(err, "read the ISM policy of %s", name)
+		}
+		if managed.Policy != "" && managed.Policy != own[name].Text(ismSetting) {
+			policies[name] = managed.Policy
+		}
 	}
+	return policies, nil
+}
+
+// DetachPolicies takes unwanted ISM policies off indexes. own has the user's settings for
+// each. Like Correct, it only warns if the engine declines.
+func (c *Client) DetachPolicies(ctx context.Context, own map[string]rawjson.Object) error {
+	for _, names := range rest.FittingPath(slices.Sorted(maps.Keys(own))) {
+		policies, err := c.unwantedPolicies(ctx, names, own)
+		if rest.Declined(err) {
+			c.Log.Debug("cannot ask for the indexes' ISM policies", "error", err)
+		} else if err != nil {
+			return err
+		}
+		for name, policy := range policies {
+			if err := c.detachPolicy(ctx, name, policy); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Client) detachPolicy(ctx context.Context, name, policy string) error {
 	var reply struct {
 		Failed []struct{ Reason string } `json:"failed_indices"`
 	}
-	err = c.Call(ctx, openSearchRequest{method: http.MethodPost, path: "/_plugins/_ism/remove/" + name}, &reply)
+	err := c.Call(ctx, openSearchRequest{method: http.MethodPost, path: "/_plugins/_ism/remove/" + name}, &reply)
 	if err != nil && !rest.Declined(err) {
 		return rest.Wrap(err, "detach the ISM policy of %s", name)
 	}

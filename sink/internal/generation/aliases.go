@@ -77,10 +77,22 @@ func (m *Manager) PointAlias(ctx context.Context, g model.Generation, replace bo
 
 // FixAliases leaves on the live generation alone each alias that leads to
 // several generations, where a search would find every row twice.
-func (m *Manager) FixAliases(ctx context.Context, live model.Generation) error {
-	f, err := m.Family(ctx, live.Alias)
-	if err != nil || !f.has(live.Index(), live.Alias) {
+func (m *Manager) FixAliases(ctx context.Context, live ...model.Generation) error {
+	families, err := m.families(ctx, aliasesOf(live))
+	if err != nil {
 		return err
+	}
+	for _, g := range live {
+		if err := m.fixAliases(ctx, families[g.Alias], g); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Manager) fixAliases(ctx context.Context, f Family, live model.Generation) error {
+	if !f.has(live.Index(), live.Alias) {
+		return nil
 	}
 	var actions []engine.AliasAction
 	for alias, holders := range f.Doubled() {

@@ -170,29 +170,35 @@ func (m *Manager) putMark(ctx context.Context, name string, index engine.Outline
 	return m.engine.PutMapping(ctx, name, mapping.Mapping{Parameters: rawjson.Object{"_meta": marked}})
 }
 
-// FixSettings undoes the settings of a generation that can lose documents,
-// unless its definition asks for them. It reports whether some may be lost already.
-func (m *Manager) FixSettings(ctx context.Context, g model.Generation) (lossy bool, err error) {
-	own, err := engine.FlatSettings(g.Definition.Settings)
+// FixSettings undoes the settings of generations that can lose documents, unless
+// their definitions ask for them. It returns the indexes that may have lost some already.
+func (m *Manager) FixSettings(ctx context.Context, generations ...model.Generation) (lossy []string, _ error) {
+	families, err := m.families(ctx, aliasesOf(generations))
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	index, err := m.engine.OutlineOf(ctx, g.Index())
-	if err != nil {
-		return false, err
+	onOpenSearch := map[string]rawjson.Object{}
+	for _, g := range generations {
+		own, err := engine.FlatSettings(g.Definition.Settings)
+		if err != nil {
+			return lossy, err
+		}
+		index := families[g.Alias].Outlines[g.Index()] // the leader notices elsewhere that one is missing
+		if index.OnOpenSearch() {
+			onOpenSearch[g.Index()] = own
+		}
+		corrections := index.Settings.Index.Corrections(own)
+		corrected, err := m.engine.Correct(ctx, g.Index(), corrections)
+		if err != nil {
+			return lossy, err
+		}
+		if corrected && corrections[engine.Durability] != nil {
+			lossy = append(lossy, g.Index())
+		}
 	}
-	if err := m.detachPolicies(ctx, g.Index(), index, own); err != nil {
-		return false, err
+	if len(onOpenSearch) == 0 {
+		return lossy, nil
 	}
-	corrections := index.Settings.Index.Corrections(own)
-	corrected, err := m.engine.Correct(ctx, g.Index(), corrections)
-	return corrected && corrections[engine.Durability] != nil, err
-}
-
-// detachPolicies covers the state index too, since a policy attaches itself some time after an index is created.
-func (m *Manager) detachPolicies(ctx context.Context, name string, index engine.Outline, own rawjson.Object) error {
-	if !index.OnOpenSearch() {
-		return nil
-	}
-	return errors.Join(m.engine.DetachPolicy(ctx, name, own), m.engine.DetachPolicy(ctx, m.pipeline.StateIndex(), nil))
+	// The state index is covered too, since a policy attaches itself some time after an index is created.
+	return lossy, errors.Join(m.engine.DetachPolicies(ctx, onOpenSearch), m.engine.DetachPolicies(ctx, map[string]rawjson.Object{m.pipeline.StateIndex(): nil}))
 }

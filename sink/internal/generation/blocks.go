@@ -8,7 +8,6 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/engine"
 	"github.com/tidemark/tidemark/sink/internal/rest"
@@ -17,8 +16,14 @@ import (
 // Blocks gives the cause for each of the indexes that is blocked, closed or red.
 // One that is missing is left out.
 func (m *Manager) Blocks(ctx context.Context, indexes []string) (map[string]model.Block, error) {
-	return m.blocksOfEach(ctx, rest.FittingPath(indexes))
+	if len(indexes) == 0 {
+		return map[string]model.Block{}, nil
+	}
+	return m.blocksOf(ctx, indexes)
 }
+
+// halves splits a list of at least two.
+func halves(names []string) [][]string { return [][]string{names[:len(names)/2], names[len(names)/2:]} }
 
 func (m *Manager) blocksOfEach(ctx context.Context, batches [][]string) (map[string]model.Block, error) {
 	blocks := map[string]model.Block{}
@@ -35,13 +40,17 @@ func (m *Manager) blocksOfEach(ctx context.Context, batches [][]string) (map[str
 func (m *Manager) blocksOf(ctx context.Context, indexes []string) (map[string]model.Block, error) {
 	blocks := map[string]model.Block{}
 	var found map[string]struct{ Settings map[string]string }
+	patterns := indexes
+	if len(rest.FittingPath(indexes)) > 1 {
+		patterns = rest.Covering(indexes)
+	}
 	err := m.engine.Call(ctx, esapi.IndicesGetSettingsRequest{
-		Index: rest.InPath(indexes...), Name: []string{"index.blocks.*", "index.verified_before_close", "index.uuid"},
+		Index: rest.InPath(patterns...), ExpandWildcards: "all", Name: []string{"index.blocks.*", "index.verified_before_close", "index.uuid"},
 		FlatSettings: new(true), IgnoreUnavailable: new(true),
 	}, &found)
 	switch {
 	case rest.Declined(err) && len(indexes) > 1: // one index with a metadata block must not hide the others
-		return m.blocksOfEach(ctx, slices.Collect(slices.Chunk(indexes, 1)))
+		return m.blocksOfEach(ctx, halves(indexes))
 	case rest.Declined(err):
 		m.engine.Log.Debug("cannot read an index's blocks", "index", indexes[0], "error", err)
 		return blocks, nil
@@ -49,10 +58,11 @@ func (m *Manager) blocksOf(ctx context.Context, indexes []string) (map[string]mo
 		return nil, rest.Wrap(err, "read the indexes' blocks")
 	}
 	var open []string
-	for index, f := range found {
+	for _, index := range indexes {
+		f, exists := found[index]
 		if block, blocked := blockOf(index, f.Settings); blocked {
 			blocks[index] = block
-		} else {
+		} else if exists {
 			open = append(open, index)
 		}
 	}
@@ -84,7 +94,7 @@ func (m *Manager) redIndexes(ctx context.Context, indexes []string) (red []strin
 		return nil, nil
 	}
 	// The cluster would wait for a plain name that was deleted meanwhile.
-	patterns := lists.Map(indexes, func(index string) string { return index + "*" })
+	patterns := rest.Covering(indexes)
 	var health struct {
 		Indices map[string]struct{ Status string }
 	}

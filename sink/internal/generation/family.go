@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/engine"
 	"github.com/tidemark/tidemark/sink/internal/format"
@@ -44,6 +46,64 @@ func (m *Manager) Family(ctx context.Context, alias string) (Family, error) {
 	if err != nil {
 		return Family{}, rest.Wrap(err, "look up %s", alias)
 	}
+	return m.familyAmong(alias, found)
+}
+
+// families is Family for many aliases. As a rule it takes one request, however many they are.
+func (m *Manager) families(ctx context.Context, aliases []string) (map[string]Family, error) {
+	found, err := m.outlinesByAlias(ctx, aliases)
+	if err != nil {
+		return nil, err
+	}
+	families := make(map[string]Family, len(aliases))
+	for _, alias := range aliases {
+		// A pattern passes over what we may not see, so only a name shows that there is nothing.
+		if len(found[alias]) == 0 {
+			families[alias], err = m.Family(ctx, alias)
+		} else {
+			families[alias], err = m.familyAmong(alias, found[alias])
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return families, nil
+}
+
+// outlinesByAlias leaves out the aliases that must be looked up alone.
+func (m *Manager) outlinesByAlias(ctx context.Context, aliases []string) (map[string]map[string]engine.Outline, error) {
+	byAlias := map[string]map[string]engine.Outline{}
+	if len(aliases) < 2 {
+		return byAlias, nil
+	}
+	found, err := m.engine.Outlines(ctx, rest.Covering(aliases)...)
+	if rest.HasStatus(err, http.StatusForbidden) { // a stranger's index with a metadata block may match too
+		for _, half := range halves(aliases) {
+			part, err := m.outlinesByAlias(ctx, half)
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(byAlias, part)
+		}
+		return byAlias, nil
+	} else if err != nil {
+		return nil, rest.Wrap(err, "look up the indexes")
+	}
+	for _, alias := range aliases {
+		byAlias[alias] = map[string]engine.Outline{}
+	}
+	for name, index := range found {
+		for _, alias := range append(index.Aliases.Names(), name, name[:max(0, strings.LastIndex(name, "-"))]) {
+			if own := byAlias[alias]; own != nil {
+				own[name] = index
+			}
+		}
+	}
+	return byAlias, nil
+}
+
+// familyAmong takes found over, and drops the indexes that are not the alias's.
+func (m *Manager) familyAmong(alias string, found map[string]engine.Outline) (Family, error) {
 	f := Family{alias: alias, Outlines: found, Marks: map[string]*format.Mark{}, copies: map[string]bool{}}
 	for name, index := range found {
 		if name != alias && !f.has(name, alias) && !IsGeneration(alias, name) {
@@ -62,6 +122,13 @@ func (m *Manager) Family(ctx context.Context, alias string) (Family, error) {
 	return f, nil
 }
 
+// aliasesOf returns each of the generations' aliases once, in order.
+func aliasesOf(generations []model.Generation) []string {
+	aliases := lists.Map(generations, func(g model.Generation) string { return g.Alias })
+	slices.Sort(aliases)
+	return slices.Compact(aliases)
+}
+
 func IsGeneration(alias, index string) bool {
 	number, err := strconv.Atoi(strings.TrimPrefix(index, alias+"-"))
 	return err == nil && number > 0 && model.Generation{Alias: alias, Number: number}.Index() == index
@@ -73,6 +140,26 @@ func (m *Manager) Describe(ctx context.Context, alias string) ([]model.IndexInfo
 	if err != nil {
 		return nil, err
 	}
+	return m.describe(f)
+}
+
+// DescribeAll implements model.IndexInspector.
+func (m *Manager) DescribeAll(ctx context.Context, aliases []string) (map[string][]model.IndexInfo, error) {
+	families, err := m.families(ctx, aliases)
+	if err != nil {
+		return nil, err
+	}
+	described := make(map[string][]model.IndexInfo, len(families))
+	for alias, f := range families {
+		if described[alias], err = m.describe(f); err != nil {
+			return nil, err
+		}
+	}
+	return described, nil
+}
+
+func (m *Manager) describe(f Family) ([]model.IndexInfo, error) {
+	alias := f.alias
 	var indexes []model.IndexInfo
 	for _, name := range f.names() {
 		index := f.Outlines[name]

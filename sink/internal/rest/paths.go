@@ -2,6 +2,9 @@ package rest
 
 import (
 	"net/url"
+	"slices"
+	"sort"
+	"strings"
 
 	"github.com/tidemark/tidemark/internal/lists"
 )
@@ -26,4 +29,21 @@ func FittingPath(names []string) (batches [][]string) {
 		batches[len(batches)-1] = append(batches[len(batches)-1], name)
 	}
 	return batches
+}
+
+// Covering returns patterns that fit in the path of one request, and between them match all that begins with
+// one of the names. Names are cut as short as that takes, so the caller must pick its own from the answer.
+func Covering(names []string) []string {
+	longest := 0
+	for _, name := range names {
+		longest = max(longest, len(name))
+	}
+	cutTo := func(length int) []string {
+		cut := lists.Map(names, func(name string) string {
+			return strings.ToValidUTF8(name[:min(length, len(name))], "") + "*"
+		})
+		slices.Sort(cut)
+		return slices.Compact(cut)
+	}
+	return cutTo(sort.Search(longest, func(length int) bool { return len(FittingPath(cutTo(length+1))) > 1 }))
 }
