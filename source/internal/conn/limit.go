@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
@@ -61,7 +62,9 @@ type Limit struct {
 	Plans            *async.Turns
 	dumps, sideDumps slots
 	killer           slots
-	log              *slog.Logger
+	// awaitingDump counts those who wait for sideDumps.
+	awaitingDump atomic.Int32
+	log          *slog.Logger
 
 	mu    sync.Mutex
 	pools map[*sql.DB]bool
@@ -129,5 +132,10 @@ func (s *Server) ReserveDump(ctx context.Context) (release func(), _ error) {
 	if ctx.Value(feedKey{}) != nil {
 		return takeAll(ctx, s.Limit.dumps)
 	}
+	s.Limit.awaitingDump.Add(1)
+	defer s.Limit.awaitingDump.Add(-1)
 	return takeAll(ctx, s.Limit.sideDumps, s.Limit.dumps)
 }
+
+// DumpIsAwaited reports whether a reader other than the feed is waiting in ReserveDump.
+func (s *Server) DumpIsAwaited() bool { return s.Limit.awaitingDump.Load() > 0 }

@@ -12,9 +12,6 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// errReached ends a stream that has read as far as it meant to.
-var errReached = errors.New("reached the end")
-
 // History visits the changes of a past time. It reads on to the log's end,
 // because only that shows whether the columns were then as they are now.
 func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
@@ -38,29 +35,11 @@ func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span model.Span,
 		return err
 	}
 	r.span = &span
-	err = binlog.Stream(ctx, t.server, r.start(), func(e *binlog.Event) error {
-		if err := r.handle(ctx, e); err != nil {
-			return err
-		}
-		done := !r.reached.Before(head)
-		if done || r.stale.Size() >= offerAt || r.stale.NeedsReconcile() {
-			if err := visit(r.take()); err != nil {
-				return err
-			}
-		}
-		if done {
-			return errReached
-		}
-		return nil
-	})
-	switch {
-	case errors.Is(err, errReached):
-		return nil
-	case errors.Is(err, binlog.ErrUnreadable):
+	err = (&pastReader{reader: r, head: head, visit: visit}).run(ctx)
+	if errors.Is(err, binlog.ErrUnreadable) {
 		return gap(err.Error())
-	default:
-		return err
 	}
+	return err
 }
 
 // fileAt returns the last file that was begun before a time, or else when the

@@ -182,12 +182,20 @@ func (r *reader) handle(ctx context.Context, e *binlog.Event) error {
 	return nil
 }
 
-func (r *reader) startFile(e *binlog.Event) error {
-	created := uint32(e.Time.Unix())
-	if was := r.boundary; was.File == e.At.File && was.FileCreated != 0 && was.FileCreated != created {
+// checkSameFile fails if the event starts a file that has only the name of the one being read.
+func (r *reader) checkSameFile(e *binlog.Event) error {
+	was := r.boundary
+	if e.Kind == binlog.FileStart && was.File == e.At.File && was.FileCreated != 0 && was.FileCreated != uint32(e.Time.Unix()) {
 		return fmt.Errorf("%w: %s is not the file of that name that was being read", binlog.ErrUnreadable, was.File)
 	}
-	r.transaction, r.boundary.FileCreated = transaction{at: e.At}, created
+	return nil
+}
+
+func (r *reader) startFile(e *binlog.Event) error {
+	if err := r.checkSameFile(e); err != nil {
+		return err
+	}
+	r.transaction, r.boundary.FileCreated = transaction{at: e.At}, uint32(e.Time.Unix())
 	r.pass(e.At)
 	return nil
 }
