@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/watermark"
@@ -37,13 +39,28 @@ func newFilter(generations []model.Generation, transport model.TransportState, t
 
 func (f filter) drops(e model.Event) bool { return !f.writable[e.Index] || e.Version.Epoch() < f.since }
 
+// hasOther reports whether some other index may be written.
+func (f filter) hasOther(index string) bool {
+	for other, writable := range f.writable {
+		if writable && other != index {
+			return true
+		}
+	}
+	return false
+}
+
 // storedFilter keeps a filter from the stored state for a moment. It never lets a
 // kept one drop an event: a leader adds generations after it has stored its epoch.
 func (c Config) storedFilter(topic string) func(context.Context, []model.Event) (filter, error) {
+	loading := semaphore.NewWeighted(1) // the sinks of a partition share what is kept
 	var kept filter
 	var keptEpoch watermark.Epoch
 	var loaded time.Time
 	return func(ctx context.Context, events []model.Event) (filter, error) {
+		if err := loading.Acquire(ctx, 1); err != nil {
+			return filter{}, err
+		}
+		defer loading.Release(1)
 		epoch := newestEpoch(events)
 		if epoch <= keptEpoch && time.Since(loaded) < stateMaxAge && !slices.ContainsFunc(events, kept.drops) {
 			return kept, nil

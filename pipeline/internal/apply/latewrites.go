@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
@@ -30,31 +31,48 @@ type lateWrites map[documentKey]struct{}
 
 // takeover is what is left of a successor's duty to report its deletes.
 type takeover struct {
+	mu                  sync.Mutex
 	until               time.Time
 	deletes, routedPuts int
 }
 
-// ExpectLateWrites implements model.Sink.
-func (s *Sink) ExpectLateWrites() {
-	s.takeover = takeover{time.Now().Add(TakeoverPeriod), takeoverDeletes, takeoverDeletes}
+func (t *takeover) begin() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.until, t.deletes, t.routedPuts = time.Now().Add(TakeoverPeriod), takeoverDeletes, takeoverDeletes
 }
 
-// write sends the pending events, and notes those that a write may yet bring back.
-func (s *Sink) write(ctx context.Context, b *batch, stillOwner func(context.Context) error) ([]model.Rejection, error) {
-	events, late := b.pending, b.late
-	if time.Now().Before(s.takeover.until) {
-		for _, e := range events {
-			left := &s.takeover.deletes
-			if e.Op == model.Put {
-				left = &s.takeover.routedPuts
-			}
-			if (e.Op == model.Delete || b.routed[e.Index]) && *left > 0 {
-				*left--
-				late[documentKey{e.Index, e.ID}] = struct{}{}
-			}
+// note adds the pending events that the duty covers to the batch's late writes.
+func (t *takeover) note(b *batch) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !time.Now().Before(t.until) {
+		return
+	}
+	for _, e := range b.pending {
+		left := &t.deletes
+		if e.Op == model.Put {
+			left = &t.routedPuts
+		}
+		if (e.Op == model.Delete || b.routed[e.Index]) && *left > 0 {
+			*left--
+			b.late[documentKey{e.Index, e.ID}] = struct{}{}
 		}
 	}
-	rejections, err := route(ctx, s.config.Cluster, events, b.routed, stillOwner)
+}
+
+// ExpectLateWrites says that the lane's last sink may have left a write on its way.
+func (s *Sink) ExpectLateWrites() { s.takeover.begin() }
+
+// write sends the pending events, and notes those that a write may yet bring back.
+func (s *Sink) write(ctx context.Context, b *batch, stillOwner func(context.Context) error) (rejections []model.Rejection, err error) {
+	events, late := b.pending, b.late
+	s.takeover.note(b)
+	if s.shared {
+		rejections, err = s.routeUnlessSkipped(ctx, b, stillOwner)
+	} else {
+		rejections, err = route(ctx, s.config.Cluster, events, b.routed, stillOwner)
+	}
 	answer, ok := errors.AsType[model.AnsweredError](err)
 	inFlight := err != nil && (!ok || !answer.Answered())
 	// Whoever still owns the documents after the answer has had no successor.

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -22,21 +21,25 @@ type itemsRejected struct{ index, reason string }
 
 func (e *itemsRejected) Error() string { return e.index + ": " + e.reason }
 
-// reportRefusal follows an attempt that failed. It tells the leader if the fault can be laid at one index.
+// reportRefusal follows an attempt that failed. It tells the leader if the fault can be laid at the index.
 func (s *Sink) reportRefusal(ctx context.Context, b *batch, failure error) {
 	if !s.shared || len(b.pending) == 0 || time.Since(b.advanced) < refusalPatience {
 		return
 	}
 	report := model.Refusal{Index: b.pending[0].Index, Reason: failure.Error()}
 	if rejected, ok := errors.AsType[*itemsRejected](failure); ok {
-		report = model.Refusal{Index: rejected.index, Reason: rejected.reason}
-	} else if !errors.Is(failure, context.DeadlineExceeded) || slices.ContainsFunc(b.pending, func(e model.Event) bool { return e.Index != report.Index }) {
+		report.Reason = rejected.reason
+	} else if !errors.Is(failure, context.DeadlineExceeded) {
 		return
 	}
 	b.advanced = time.Now()
-	ctx, cancel := context.WithTimeout(ctx, refusalReportTimeout)
+	s.tellLeader(ctx, report)
+}
+
+func (s *Sink) tellLeader(ctx context.Context, report model.Refusal) {
+	brief, cancel := context.WithTimeout(ctx, refusalReportTimeout)
 	defer cancel()
-	if err := s.config.Inbox.ReportRefusal(ctx, report); err != nil {
+	if err := s.config.Inbox.ReportRefusal(brief, report); err != nil && ctx.Err() == nil {
 		s.config.Log.Warn("cannot tell the leader that an index takes no writes", "index", report.Index, "error", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -28,28 +29,25 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// Sink implements model.Sink for one lane or partition.
+// Sink writes one index's events of one lane or partition.
 type Sink struct {
 	config   Config
 	filter   func(context.Context, []model.Event) (filter, error)
 	failures failureList
-	takeover takeover
-	// shared is set if several indexes' events come through the sink.
+	takeover *takeover
+	// shared is set if other indexes' events wait behind the sink's.
 	shared bool
+	// slowest is the latest request that took long to be answered, or nil.
+	slowest atomic.Pointer[timing]
 	// reported is the stored epoch at the latest report of a foreign version.
 	reported watermark.Epoch
 }
 
 type documentKey struct{ index, id string }
 
-// ForPartition returns a sink for the events of a topic. It goes by the stored state.
-func (c Config) ForPartition(topic string) *Sink {
-	return &Sink{config: c, filter: c.storedFilter(topic), failures: failureList{config: c}, shared: true}
-}
-
 // ForLane returns a sink in the leader's own process. It goes by the leader's working state.
 func (c Config) ForLane(holder *lease.Holder) *Sink {
-	return &Sink{config: c, failures: failureList{config: c}, filter: func(context.Context, []model.Event) (f filter, _ error) {
+	return &Sink{config: c, failures: failureList{config: c}, takeover: &takeover{}, filter: func(context.Context, []model.Event) (f filter, _ error) {
 		holder.With(func(s *state.State) { f = newFilter(s.Generations(), s.Transport(), "") })
 		return f, nil
 	}}
@@ -67,7 +65,7 @@ type batch struct {
 	failed, cleared []model.Failure
 }
 
-// Apply implements model.Sink.
+// Apply is model.Sink's, for events of one index.
 func (s *Sink) Apply(ctx context.Context, events []model.Event, stillOwner func(context.Context) error) error {
 	if len(events) == 0 {
 		return nil
@@ -195,9 +193,4 @@ func latestOnly(events []model.Event) []model.Event {
 		}
 	}
 	return latest
-}
-
-// ReportGap implements model.Sink.
-func (s *Sink) ReportGap(ctx context.Context, reason string) error {
-	return s.config.Inbox.ReportLoss(ctx, reason, 0)
 }

@@ -30,7 +30,9 @@ const (
 type Rule struct {
 	Action Action
 	// ID, if set, limits the rule to writes of that document.
-	ID     string
+	ID string
+	// Index, if set, limits it to writes to that index.
+	Index  string
 	Status int
 	// Skip and Times count matching requests, as in trap.New.
 	Skip, Times int
@@ -59,7 +61,9 @@ func (p *Proxy) Arm(rule Rule) (*trap.Trap, error) {
 	return armed.trap, nil
 }
 
-func (r Rule) matches(it item) bool { return r.ID == "" || r.ID == it.ID }
+func (r Rule) matches(it item) bool {
+	return (r.ID == "" || r.ID == it.ID) && (r.Index == "" || r.Index == it.Index)
+}
 
 // catch returns the rule that catches the request, or one with no action.
 func (p *Proxy) catch(items []item) armedRule {

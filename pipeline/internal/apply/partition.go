@@ -1,0 +1,75 @@
+package apply
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+// indexesAtOnce is how many indexes a partition writes side by side, unless those are all stuck.
+const indexesAtOnce = 8
+
+// Partition implements model.Sink for one of Kafka's partitions. It gives each index a Sink, and so
+// requests of its own: one that gets no answer then holds no other index's documents, and shows whose fault it is.
+type Partition struct {
+	config   Config
+	filter   func(context.Context, []model.Event) (filter, error)
+	takeover takeover
+	turns    *async.Turns
+	indexes  map[string]indexSink
+}
+
+type indexSink struct {
+	*Sink
+	spare async.Spare
+}
+
+// ForPartition returns a sink for the events of a topic. It goes by the stored state.
+func (c Config) ForPartition(topic string) *Partition {
+	return &Partition{config: c, filter: c.storedFilter(topic), turns: async.NewTurns(indexesAtOnce), indexes: map[string]indexSink{}}
+}
+
+func (p *Partition) sinkOf(index string) indexSink {
+	if _, exists := p.indexes[index]; !exists {
+		sink := &Sink{config: p.config, filter: p.filter, failures: failureList{config: p.config}, takeover: &p.takeover, shared: true}
+		p.indexes[index] = indexSink{sink, async.NewSpare()}
+	}
+	return p.indexes[index]
+}
+
+// Apply implements model.Sink.
+func (p *Partition) Apply(ctx context.Context, events []model.Event, stillOwner func(context.Context) error) error {
+	var order []string
+	byIndex := map[string][]model.Event{}
+	for _, e := range events {
+		if byIndex[e.Index] == nil {
+			order = append(order, e.Index)
+		}
+		byIndex[e.Index] = append(byIndex[e.Index], e)
+	}
+	// Not errgroup's context: it ends with the call, which a request that gets no answer must outlast.
+	var writes errgroup.Group
+	for _, index := range order {
+		sink := p.sinkOf(index)
+		writes.Go(func() error {
+			end, err := p.turns.Take(ctx, sink.spare, nil)
+			if err != nil {
+				return err
+			}
+			defer end()
+			return sink.Apply(ctx, byIndex[index], stillOwner)
+		})
+	}
+	return writes.Wait()
+}
+
+// ReportGap implements model.Sink.
+func (p *Partition) ReportGap(ctx context.Context, reason string) error {
+	return p.config.Inbox.ReportLoss(ctx, reason, 0)
+}
+
+// ExpectLateWrites implements model.Sink.
+func (p *Partition) ExpectLateWrites() { p.takeover.begin() }
