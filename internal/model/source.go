@@ -150,7 +150,9 @@ type Lookup struct {
 	Path string `json:"path,omitempty"`
 	// Columns are the step's own; empty means the columns that join it to its parent.
 	Columns []string `json:"columns,omitempty"`
-	// Values are encoded like document ids.
+	// EveryRoot is set if any of the values makes all documents stale.
+	EveryRoot bool `json:"every_root,omitempty"`
+	// Values are encoded like document ids, or are images of rows where Path starts with a predicate.
 	Values []string `json:"values"`
 	// Shard is the shard whose include it is, if the index has shards.
 	Shard string `json:"shard,omitempty"`
@@ -162,6 +164,17 @@ type Lookup struct {
 func (l Lookup) With(values []string) Lookup {
 	l.Values = values
 	return l
+}
+
+// ValueWeight is how many values one of so many bytes counts as in a limit. A key is one, and an image of a row may be many.
+func ValueWeight(bytes int) int { return 1 + bytes/256 }
+
+// Weight sums the ValueWeight of the values.
+func (l Lookup) Weight() (weight int) {
+	for _, value := range l.Values {
+		weight += ValueWeight(len(value))
+	}
+	return weight
 }
 
 // SameStep reports whether two lookups differ in their values alone.
@@ -266,12 +279,20 @@ type Dependency struct {
 	Path []string `json:"path,omitempty"`
 	// Reconcile is set where there is no path, so that a change costs a reconcile.
 	Reconcile bool `json:"reconcile,omitempty"`
+	// Why says what is in the way of one.
+	Why string `json:"why,omitempty"`
+	// EveryRoot is set where no predicate ties a row to some of the documents, so that a change rewrites them all.
+	EveryRoot bool `json:"every_root,omitempty"`
+	// Scans are the tables that are read whole, since no index serves a step of the path.
+	Scans []string `json:"scans,omitempty"`
 }
 
 func (d Dependency) String() string {
 	switch {
 	case d.Reconcile:
-		return d.Table + " has no path to the documents, so a change costs a reconcile"
+		return strings.TrimSuffix(d.Table+" has no path to the documents, so a change costs a reconcile: "+d.Why, ": ")
+	case d.EveryRoot:
+		return d.Table + " is in every document, so a change that matters rewrites them all"
 	case d.Path == nil:
 		return d.Table + " is the root: each row is a document"
 	}

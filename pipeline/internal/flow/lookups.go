@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
@@ -45,7 +46,7 @@ func (lq *lookupQueue) offer(lookups []model.Lookup, fenced bool, r *receipt) bo
 			at = len(lq.steps)
 			lq.steps = append(lq.steps, queuedStep{Lookup: lookup.With(nil), fenced: fenced, values: map[string]struct{}{}})
 		}
-		lq.values += addAll(lq.steps[at].values, lookup.Values)
+		lq.values += addAll(lq.steps[at].values, lookup.Values) + lookup.Weight() - len(lookup.Values)
 	}
 	lq.receipts = r.join(lq.receipts)
 	async.Notify(lq.wake)
@@ -90,8 +91,11 @@ func (d *Dispatcher) resolveLookups(ctx context.Context, q *queue) error {
 }
 
 func (d *Dispatcher) resolve(ctx context.Context, q *queue, lookup model.Lookup, r *receipt, fenced bool) error {
-	t := q.target
-	ids, err := t.Resolve(ctx, lookup, nil, inlineFanOut+1)
+	t, inline := q.target, inlineFanOut
+	if lookup.EveryRoot { // only a job heeds the guard against mass deletes
+		inline = state.FewDocuments
+	}
+	ids, err := t.Resolve(ctx, lookup, nil, inline+1)
 	tooLarge := errors.Is(err, model.ErrBatchTooLarge)
 	switch {
 	case tooLarge && len(lookup.Values) > 1:
@@ -104,7 +108,7 @@ func (d *Dispatcher) resolve(ctx context.Context, q *queue, lookup model.Lookup,
 		d.recorder.Defer(model.Deferred{Index: t.Index, ReconcileReason: "a lookup failed: " + err.Error(), Evidence: model.Logged})
 	case err != nil && !tooLarge:
 		return err
-	case err == nil && len(ids) <= inlineFanOut:
+	case err == nil && len(ids) <= inline:
 		d.lanes.noteLive(ids)
 		return q.add(ctx, ids, lookup.Origin(), r)
 	case fenced:

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
@@ -26,12 +27,32 @@ func (f fanOut) run(ctx context.Context, w *worker) error {
 	}
 	w.begin(0)
 	w.origin = w.job.Lookup.Origin()
-	err := w.target.EachTouched(ctx, *w.job.Lookup, &w.progress.Cursor, w.rewriter(ctx))
+	rewrite := w.rewriter(ctx)
+	err := w.target.EachTouched(ctx, *w.job.Lookup, &w.progress.Cursor, func(ids []string) error {
+		if f.inDoubt(w) {
+			return errRowsInDoubt
+		}
+		return rewrite(ids)
+	})
+	if errors.Is(err, errRowsInDoubt) {
+		w.leaveToReconcile(err.Error())
+		return nil
+	}
 	if model.IsError[*model.RowError](err) { // it would fail in every term
 		w.leaveToReconcile("a lookup failed: " + err.Error())
 		return nil
 	}
 	return err
+}
+
+var errRowsInDoubt = errors.New("every document is stale, and the tables may have changed in ways that the log does not show")
+
+// inDoubt reports whether the job is to rewrite every document, while only a comparison may remove many.
+func (fanOut) inDoubt(w *worker) (doubt bool) {
+	if w.job.Lookup.EveryRoot {
+		w.env.Lease.With(func(s *state.State) { doubt = s.RowsInDoubt(w.job.Generation) })
+	}
+	return doubt
 }
 
 // debounce lets a burst of changes become one pass over the documents.

@@ -8,11 +8,11 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-// A job may remove a fifth of an index unasked, and in any case so many documents.
-const fewDocuments = 100
+// FewDocuments is how many a job may remove unasked, if that is more than a fifth of the index.
+const FewDocuments = 100
 
 // RemovalLimit returns the most of an index's documents that a comparison removes without a reason.
-func RemovalLimit(documents int64) int64 { return max(fewDocuments, documents/5) }
+func RemovalLimit(documents int64) int64 { return max(FewDocuments, documents/5) }
 
 // Permission is what allows the comparisons of an index to pass the RemovalLimit.
 type Permission struct {
@@ -36,6 +36,14 @@ func (s *State) PermissionToRemove(index string) (p Permission) {
 	g, _ := s.Generation(index)
 	p.Logged = evidence == model.Logged && g.Abandoned.IsZero()
 	return p
+}
+
+// RowsInDoubt reports whether an index's tables may have lost rows in ways that the log does not show, and
+// no comparison has settled that. Rewriting every document would then make the deletes that the guard holds back.
+func (s *State) RowsInDoubt(index string) bool {
+	g, _ := s.Generation(index)
+	return g.MassDelete != nil || !g.Abandoned.IsZero() ||
+		s.openJob(index, func(j model.Job) bool { return s.traits(j.Kind).Removes && j.Evidence == model.Unlogged }) != nil
 }
 
 // NoteEvidence follows a request for a comparison, and marks the waiting jobs that took it up. After

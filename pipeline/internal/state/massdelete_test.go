@@ -51,6 +51,20 @@ func TestWhatPermitsAMassDelete(t *testing.T) {
 	}
 }
 
+func TestAFanOutToEveryRootGivesWayWhileRowsAreInDoubt(t *testing.T) {
+	everyRoot := model.Lookup{Step: "(setting)", EveryRoot: true, Values: []string{""}}
+	for evidence, want := range map[model.Evidence]model.JobKind{model.Logged: model.JobFanOut, model.Unlogged: model.JobReconcile} {
+		s := settled()
+		s.RequestReconcile(items, "a test")
+		s.NoteEvidence(items, evidence)
+		s.BeginJob("1", 0)
+		s.RequestFanOut(items, everyRoot)
+		if job, _ := s.Job("2"); job.Kind != want {
+			t.Errorf("beside a reconcile with evidence %d it became a %q, want a %q", evidence, job.Kind, want)
+		}
+	}
+}
+
 func TestOneIndexIsAuditedAtATime(t *testing.T) {
 	s := settled()
 	for _, want := range []string{items, others, items} {

@@ -14,6 +14,7 @@ const (
 	// Past these limits a reconcile is cheaper to store, and often to run.
 	maxQueuedFanOuts   = 64
 	maxKeySearchValues = 2000
+	maxLookupWeight    = 2 * MaxLookupValues
 	// After a reconcile, the next rests so many times as long as that one took, up to maxRest.
 	restPerWork = 4
 	maxRest     = 5 * time.Minute
@@ -106,6 +107,10 @@ func (s *State) RequestFanOut(index string, lookup model.Lookup) {
 	if g == nil || s.fullPassAhead(index) {
 		return
 	}
+	if lookup.EveryRoot && s.RowsInDoubt(index) || lookup.Weight() > maxLookupWeight {
+		s.RequestReconcile(index, "widely used rows of "+lookup.Step+" changed")
+		return
+	}
 	for job := range s.openJobs(index) {
 		if job.Lookup == nil {
 			continue
@@ -114,7 +119,7 @@ func (s *State) RequestFanOut(index string, lookup model.Lookup) {
 		if job.Started || !job.Lookup.SameStep(lookup) {
 			continue
 		}
-		if values := union(job.Lookup.Values, lookup.Values); len(values) <= MaxLookupValues {
+		if values := union(job.Lookup.Values, lookup.Values); len(values) <= MaxLookupValues && lookup.With(values).Weight() <= maxLookupWeight {
 			job.Lookup, job.Merged = new(lookup.With(values)), s.now()
 			return
 		}

@@ -47,7 +47,7 @@ func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
 	}
 	if _, known := values[string(value)]; !known {
 		values[string(value)] = struct{}{}
-		s.size++
+		s.size += model.ValueWeight(len(value))
 	}
 }
 
@@ -90,7 +90,7 @@ func (s *StaleSet) Forget(cause string) {
 	s.size = 0
 }
 
-// Size is the number of values.
+// Size is the number of values, in which a long one counts as several.
 func (s *StaleSet) Size() int { return s.size }
 
 // Empty reports whether there is neither a value nor a request to reconcile.
