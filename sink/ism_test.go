@@ -2,10 +2,12 @@ package sink
 
 import (
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/sink/internal/rawjson"
 )
 
 // The tests' OpenSearch lacks the ISM plugin, so a fake gives its documented answers.
@@ -29,4 +31,24 @@ func TestISMPolicyIsDetachedUnlessTheSettingsNameIt(t *testing.T) {
 		must(t, err)
 		equal(t, detached, want)
 	}
+}
+
+func TestARefusedISMRequestIsAWarningOnce(t *testing.T) {
+	for _, status := range []int{400, 403} {
+		c := fake(t, always(status, `{"error":{"type":"security_exception","reason":"not for this user"}}`))
+		var log strings.Builder
+		c.engine.Log = slog.New(slog.NewTextHandler(&log, nil))
+		for range 2 {
+			must(t, c.engine.DetachPolicies(t.Context(), map[string]rawjson.Object{"items-000001": nil}))
+		}
+		equal(t, strings.Count(log.String(), "level=WARN"), 1)
+		contains(t, log.String(), "ism/managedindex", "not for this user")
+	}
+}
+
+func TestAnEngineWithoutISMHasNoPolicy(t *testing.T) {
+	r := newRig(t)
+	policy, err := r.engine.UnwantedPolicy(r.ctx, r.alias, nil)
+	must(t, err)
+	equal(t, policy, "")
 }

@@ -205,7 +205,8 @@ func (c *Client) unwantedPolicies(ctx context.Context, names []string, own map[s
 	listed := strings.Join(names, ",")
 	err := c.Call(ctx, openSearchRequest{method: http.MethodGet, path: "/_plugins/_ism/explain/" + listed}, &explained)
 	policies := map[string]string{}
-	if rest.HasStatus(err, http.StatusBadRequest) || rest.HasStatus(err, http.StatusNotFound) { // the plugin or an index is missing
+	lacksPlugin := rest.HasStatus(err, http.StatusBadRequest) && strings.Contains(err.Error(), "no handler found for uri")
+	if lacksPlugin || rest.HasStatus(err, http.StatusNotFound) { // an index may have been deleted meanwhile
 		return policies, nil
 	} else if err != nil {
 		return nil, rest.Wrap(err, "ask for the ISM policy of %s", listed)
@@ -233,7 +234,8 @@ func (c *Client) DetachPolicies(ctx context.Context, own map[string]rawjson.Obje
 	for _, names := range rest.FittingPath(slices.Sorted(maps.Keys(own))) {
 		policies, err := c.unwantedPolicies(ctx, names, own)
 		if rest.Declined(err) {
-			c.Log.Debug("cannot ask for the indexes' ISM policies", "error", err)
+			c.WarnOnce(ctx, "cannot ask whether an ISM policy may delete the indexes; "+
+				"grant explain and remove under cluster:admin/opendistro/ism/managedindex/", err)
 		} else if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -52,7 +53,7 @@ func (m *Manager) blocksOf(ctx context.Context, indexes []string) (map[string]mo
 	case rest.Declined(err) && len(indexes) > 1: // one index with a metadata block must not hide the others
 		return m.blocksOfEach(ctx, halves(indexes))
 	case rest.Declined(err):
-		m.engine.Log.Debug("cannot read an index's blocks", "index", indexes[0], "error", err)
+		m.engine.WarnOnce(ctx, "cannot read the blocks of "+indexes[0]+", so one is noticed only when a write is refused", err)
 		return blocks, nil
 	case err != nil:
 		return nil, rest.Wrap(err, "read the indexes' blocks")
@@ -100,7 +101,9 @@ func (m *Manager) redIndexes(ctx context.Context, indexes []string) (red []strin
 	}
 	err = m.engine.Call(ctx, esapi.ClusterHealthRequest{Index: rest.InPath(patterns...), Level: "indices", FilterPath: []string{"indices.*.status"}}, &health)
 	if rest.Declined(err) {
-		m.engine.Log.Debug("cannot ask for the indexes' health", "error", err)
+		if !rest.HasStatus(err, http.StatusGone) { // as a serverless cluster answers
+			m.engine.WarnOnce(ctx, "cannot ask for the indexes' health, so a red one is noticed only when a write is refused", err)
+		}
 		return nil, nil
 	}
 	red = slices.DeleteFunc(indexes, func(index string) bool { return health.Indices[index].Status != "red" })

@@ -13,6 +13,7 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,17 @@ type Client struct {
 	transport   *elastictransport.Client
 	// admitted is set once the cluster has accepted our certificate and login.
 	admitted atomic.Bool
+	// warned holds the messages that WarnOnce has logged.
+	warned sync.Map
+}
+
+// WarnOnce is for a refusal that a periodic request would meet each time. Repeats are logged at debug level.
+func (c *Client) WarnOnce(ctx context.Context, message string, err error) {
+	level := slog.LevelWarn
+	if _, repeated := c.warned.LoadOrStore(message, true); repeated {
+		level = slog.LevelDebug
+	}
+	c.Log.Log(ctx, level, message, "error", err)
 }
 
 // New checks the options and returns a client. It makes no request.
