@@ -189,6 +189,9 @@ func (b *binder) warnOfPath(u *watch.Use) {
 	case u.Untraced:
 		b.warn(u.Key, "keep such changes rare, or join it by an equality of columns",
 			"no equality leads from %s to the documents, so each change to it costs a reconcile, which reads all of %s", u.Table.Name, b.graph.Root().Table.Name)
+	case u.Tree != nil:
+		b.warnIfUnindexed(u.Key, u.Tree.Table, schema.Key{u.Tree.From}, "a change to "+u.Table.Name.Table)
+		b.warnIfUnindexed(u.Key, u.Parent.Table, u.Tree.Join.Parents(), "a change to "+u.Table.Name.Table)
 	case u.Parent == nil || slices.ContainsFunc(b.parts, func(p *part) bool { return p.use == u && p.step.Parent.Derived == "" }): // bindJoin has warned
 	default:
 		// The statement may fix the columns before them in an index.

@@ -190,7 +190,7 @@ func (j Join) ParentsOf(parent *Table, alias string, encoded []string) string {
 	// Text that holds numbers is costly to test, so that is not done once for each tuple.
 	var listed []int
 	for i, pair := range j {
-		if pair.comparison() == asNumerals && pair.Parents.Kind == Text && !pair.native {
+		if pair.textHoldsNumbers() && !pair.native {
 			conditions = append(conditions, pair.Parents.holdsNumberOf(parent, alias, pair.Own, column(tuples, i)))
 		} else {
 			listed = append(listed, i)
@@ -207,6 +207,11 @@ func (j Join) ParentsOf(parent *Table, alias string, encoded []string) string {
 			alternatives = append(alternatives, strings.Join(parts, " AND "))
 		}
 		conditions = append(conditions, "("+strings.Join(alternatives, " OR ")+")")
+	}
+	for i, pair := range j {
+		if pair.textHoldsNumbers() && pair.native && parent.inSomeIndex(pair.Parents) {
+			conditions = append(conditions, startsAsOneOf(pair.Parents.Of(alias), column(tuples, i)))
+		}
 	}
 	return strings.Join(conditions, " AND ")
 }
@@ -228,9 +233,8 @@ func (j Join) Narrowed(own *Table, alias string, key Key, encoded []string) (con
 
 // holdsNumberOf returns the condition that a table's text column holds one of the values of number.
 func (c *Column) holdsNumberOf(t *Table, alias string, number *Column, values []string) string {
-	indexed := slices.ContainsFunc(t.Indexes, func(index Index) bool { return slices.Contains(index.Columns, c) })
 	scale := number.scale()
-	return holdsOneOf(c.Of(alias), literals(values, func(value string) string { return number.numberOf(value, scale) }), scale, indexed)
+	return holdsOneOf(c.Of(alias), literals(values, func(value string) string { return number.numberOf(value, scale) }), scale, t.inSomeIndex(c))
 }
 
 // parentsIn returns the condition that the parent's column equals one of the own column's values.

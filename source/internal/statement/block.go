@@ -38,6 +38,8 @@ type block struct {
 	// dependent is set if a subquery in the select list keeps MySQL from merging the block into its parent.
 	dependent       bool
 	united, limited bool
+	// equalities are those of its ON and WHERE that are between two columns.
+	equalities []equality
 
 	// restrictions are conditions that keep it to the rows that matter to a batch.
 	restrictions []string
@@ -87,6 +89,7 @@ func (a *analysis) selectBlock(outer *scope, node *ast.SelectStmt, as role) *res
 		within.relations = slices.Concat(b.relations, as.reach.relations)
 	}
 	a.condition(rows, node.Where, within, true)
+	a.noteCondition(rows, node.Where, within)
 	a.stabilise(b)
 	a.addOptimizerHints(b)
 	fields := lists.Map(b.outputs, func(output *field) *field { return &field{name: output.name, value: b.expose(output.value)} })
@@ -203,7 +206,9 @@ func (a *analysis) items(s *scope, items []*ast.ByItem) (values []value) {
 // expose returns an output's value as it is seen from outside the block. An equality
 // passes in only on a column that is the same in all the rows that the block combines.
 func (b *block) expose(v value) value {
-	passes, merged := !b.limited && !b.rolledUp(), b.node.Distinct
+	// A row of a query around the block matters whatever becomes of the block's own.
+	own := v.column != nil && slices.Contains(b.relations, v.column.relation)
+	passes, merged := own && !b.limited && !b.rolledUp(), b.node.Distinct
 	combining := b.partitions
 	if b.grouped() {
 		combining = append(slices.Clip(combining), b.groups)
@@ -218,11 +223,12 @@ func (b *block) expose(v value) value {
 		listed, keyed := constantIn(v, by)
 		passes, merged = passes && (listed || keyed), merged || !keyed
 	}
-	limits := v.limits
-	v.limits, v.column, v.notNull = nil, nil, v.notNull && !b.rolledUp()
+	limits, column := v.limits, v.column
+	v.limits, v.column, v.notNull, v.passesIn = nil, nil, v.notNull && !b.rolledUp(), v.passesIn && passes
 	for _, l := range limits {
 		l.merged, l.needsKeyPushdown = l.merged || merged, l.needsKeyPushdown || len(combining) > 0 || b.node.Distinct || b.dependent
 		if passes {
+			l.outerJoins = slices.Concat(l.outerJoins, column.relation.outerJoins)
 			v.limits = append(v.limits, l)
 		}
 	}

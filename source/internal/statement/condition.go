@@ -16,8 +16,8 @@ import (
 // a subquery's conditions only its own tables. A nil reach has none.
 type reach struct {
 	relations []*Relation
-	// preserved is the other side of an outer join. It is reached too if the root is
-	// among relations, since a row without the root is no document.
+	// preserved is the other side of an outer join. It is reached too if a row without
+	// relations is no document: the root is among them, or a later condition rejects their NULLs.
 	preserved []*Relation
 }
 
@@ -28,8 +28,12 @@ type edge struct {
 	pair schema.Pair
 	// sameRow is set if another such edge between the two uses is about the same two rows.
 	sameRow bool
-	// onlyWith, unless it is nil, are relations one of which must be the root.
+	// onlyWith, unless it is nil, is the NULL-supplied side of an outer join, which documents must require.
 	onlyWith []*Relation
+	// tree, unless it is nil, leads from the row's value to others that may be equal in its place.
+	tree *tree
+	// into is the recursion that the equality has passed into, or nil.
+	into *recursion
 }
 
 // condition reads a condition. truthOnly is set where NULL and false are the same.
@@ -128,17 +132,14 @@ func (a *analysis) in(s *scope, left, query ast.ExprNode, within *reach, truthOn
 }
 
 // limit adds the edges of an equality. pairUp says how two columns are compared.
-func (an *Analyser) limit(limited, by value, onlyWith []*Relation, pairUp func(own, parents *schema.Column) (schema.Pair, bool)) {
+func (an *Analyser) limit(limited, by value, onlyWith []*Relation, pairUp pairing) {
+	an.limitRecursive(limited, by, onlyWith, pairUp)
 	if len(by.sources) != 1 {
 		return
 	}
 	to := by.sources[0]
 	for _, from := range limited.limits {
-		pair, comparable := pairUp(from.Column, to.Column)
-		// Of rows that the column's own collation merges, the comparison sees only one.
-		if comparable && from.Use != to.Use && (!from.merged || pair.TellsNoMoreApart()) {
-			an.edges = append(an.edges, &edge{from: from, to: to, pair: pair, sameRow: by.sameRow, onlyWith: onlyWith})
-		}
+		an.addEdge(edge{from: from, to: to, sameRow: by.sameRow, onlyWith: onlyWith}, pairUp)
 	}
 }
 

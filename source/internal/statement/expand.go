@@ -46,6 +46,8 @@ type commonTable struct {
 	name, columns, body string
 	// recursive ones stay in their WITH clause. A table is one if it is mentioned while it is open.
 	open, recursive bool
+	// read is set once a recursive one has been mentioned outside itself.
+	read bool
 }
 
 func (x *expansion) whole(ctx context.Context, sql, database string) (string, error) {
@@ -167,7 +169,12 @@ func (r *rewrite) table(ctx context.Context, first int, env environment) (last i
 			continue
 		}
 		common.recursive = common.recursive || common.open
-		if common.recursive {
+		if common.recursive && common.read && !common.open {
+			// Each further mention gets a copy, so that its conditions are the only ones on that copy's rows.
+			name := conn.Identifier(common.name)
+			return r.derive(first, last, "WITH RECURSIVE "+name+common.columns+" AS ("+common.body+") SELECT * FROM "+name, "")
+		} else if common.recursive {
+			common.read = !common.open
 			return last, nil
 		}
 		return r.derive(first, last, common.body, common.columns)

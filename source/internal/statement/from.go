@@ -43,7 +43,7 @@ func (a *analysis) relation(outer *scope, source *ast.TableSource, earlier *scop
 			if a.Catalog.Canonical(schema.Name{Table: common.alias}) != a.Catalog.Canonical(schema.Name{Table: name.Name.O}) {
 				continue
 			} else if common.query == nil {
-				return derivedRelation(&result{fields: common.fields}, alias, nil)
+				return common.mention(alias)
 			}
 			common.query.within(outer.block)
 			return common
@@ -86,12 +86,13 @@ func (a *analysis) join(outer *scope, join *ast.Join, earlier *scope) *scope {
 	}
 	if join.On != nil {
 		a.condition(both, join.On.Expr, reach, true)
+		a.noteCondition(both, join.On.Expr, reach)
 	}
 	if shared := sharedColumns(join, left, right); len(shared) > 0 {
 		both.columns = a.using(shared, left, right, reach)
 	}
-	for _, r := range right.relations {
-		r.nullable = r.nullable || isOuter
+	if isOuter {
+		supplyNulls(right.relations)
 	}
 	return both
 }
@@ -119,6 +120,7 @@ func (a *analysis) using(names []string, first, second *scope, reach *reach) []*
 		a.touch(y[0])
 		a.combine(x[0].temporal, y[0].temporal)
 		a.equal(x[0].read(), y[0].read(), reach)
+		noteUsing(first.block, x[0], y[0], reach)
 		paired = append(paired, x[0], y[0])
 	}
 	var shared, others []*field

@@ -120,7 +120,7 @@ func requirePlanOrRefusal(t *testing.T, sql string, mariaDB bool) {
 		}
 		for _, u := range text.Uses {
 			for steps := 0; u.Parent != nil; u, steps = u.Parent, steps+1 {
-				if steps > len(text.Uses) || len(u.Join) == 0 {
+				if steps > len(text.Uses) || len(u.Leading()) == 0 {
 					t.Fatalf("%q has a path with a loop, or a step without an equality", sql)
 				}
 			}

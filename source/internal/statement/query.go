@@ -57,8 +57,8 @@ func (a *analysis) query(outer *scope, node ast.Node, as role) *result {
 	return &result{}
 }
 
-// with reads the common table expressions that expansion left: recursive ones, through which
-// no equality passes, and its own, which name the columns of a query and are used once.
+// with reads the common table expressions that expansion left: recursive
+// ones, and its own, which name the columns of a query and are used once.
 func (a *analysis) with(outer *scope, with *ast.WithClause) *scope {
 	if with == nil {
 		return outer
@@ -70,13 +70,14 @@ func (a *analysis) with(outer *scope, with *ast.WithClause) *scope {
 			s.common = append(s.common, derivedRelation(a.query(outer, common.Query, asTable), r.alias, common.ColNameList))
 			continue
 		}
-		s.common = append(s.common, r)
-		a.query(s, common.Query, role{named: true, first: func(outputs []*field) {
+		s.common, r.recursion = append(s.common, r), &recursion{}
+		query := a.query(s, common.Query, role{named: true, first: func(outputs []*field) {
 			for _, f := range derivedRelation(&result{fields: outputs}, "", common.ColNameList).fields {
 				r.fields = append(r.fields, &field{name: f.name, value: value{typ: Type{JSON: f.typ.JSON}, temporal: f.temporal, padded: f.padded}})
 				a.Zoned = a.Zoned || f.timestamp()
 			}
 		}})
+		a.followRecursion(r, query)
 	}
 	return s
 }
@@ -106,7 +107,7 @@ func (a *analysis) setOperation(outer *scope, branches []ast.Node, order *ast.Or
 	}
 	for _, f := range combined.fields {
 		if limit != nil {
-			f.limits = nil
+			f.limits, f.passesIn = nil, false
 		}
 	}
 	return combined

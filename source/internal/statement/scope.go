@@ -21,6 +21,10 @@ type Relation struct {
 	query *result
 	// nullable is set on the NULL-supplied side of an outer join.
 	nullable bool
+	// outerJoins are the joins so far that have it on that side.
+	outerJoins []*outerJoin
+	// recursion is set for a recursive common table expression.
+	recursion *recursion
 }
 
 // field is a column of a relation or of a query's result.
@@ -41,6 +45,10 @@ type value struct {
 	limits []limit
 	// column is the field that the expression names, if it is only that.
 	column *field
+	// recursive is the column of a recursion that it comes from, in the sense of sources. passesIn is
+	// set if that recursion's rows have no effect where an equality on the value fails.
+	recursive *recursiveColumn
+	passesIn  bool
 
 	notNull, literal, null bool
 	typ                    Type
@@ -61,6 +69,8 @@ type limit struct {
 	merged bool
 	// needsKeyPushdown is set if MySQL would work out all of a derived table to compare the column.
 	needsKeyPushdown bool
+	// outerJoins are those inside derived tables that can make the column NULL on the way.
+	outerJoins []*outerJoin
 }
 
 // origin returns the column of the very row that the value comes from.

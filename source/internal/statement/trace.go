@@ -15,6 +15,7 @@ const (
 	costToOne     = 1
 	costToMany    = 4
 	costWithNoKey = 16
+	costOfTree    = 64
 )
 
 // Trace gives a path to each use that the equalities so far lead from to the root. With
@@ -29,22 +30,26 @@ func (an *Analyser) Trace(g *watch.Graph, restrict bool) {
 				continue
 			}
 			together := an.together(e, g.Root())
-			if cost := costOf(e.from.Use, e.to.Use, joinOf(together)); best == nil || cost < least {
+			cost := costOf(e.from.Use, e.to.Use, joinOf(together))
+			if e.tree != nil {
+				cost += costOfTree
+			}
+			if best == nil || cost < least {
 				best, least = together, cost
 			}
 		}
 		if best == nil {
 			return
 		}
-		best[0].from.Use.JoinTo(best[0].to.Use, joinOf(best))
-		if restrict {
+		follow(best)
+		if restrict && !best[0].from.Use.ThroughTree() {
 			pushKeys(g, best)
 		}
 	}
 }
 
 func (e *edge) holdsFor(root *watch.Use) bool {
-	return e.onlyWith == nil || slices.ContainsFunc(e.onlyWith, func(r *Relation) bool { return r.holds(root) })
+	return e.ready() && (e.onlyWith == nil || required(e.onlyWith, root))
 }
 
 // holds reports whether the relation is the use, or a derived table with it among its own.
@@ -74,6 +79,8 @@ func joinOf(edges []*edge) schema.Join {
 func costOf(u, parent *watch.Use, join schema.Join) (cost int) {
 	for parent != nil {
 		switch {
+		case u.Tree != nil:
+			cost += costOfTree
 		case parent.Table.Unique(join.Parents()):
 			cost += costToOne
 		case u.Table.Unique(join.Own()):

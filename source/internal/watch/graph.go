@@ -56,6 +56,8 @@ type Use struct {
 	// Parent is nil for the root, and where no path is known.
 	Parent *Use
 	Join   schema.Join
+	// Tree takes the place of Join where the step to Parent repeats, as in a recursive CTE.
+	Tree *Tree
 	// Untraced is set where no path is known. A change then asks for a reconcile.
 	Untraced bool
 	// Recursion joins a row's parent in its tree to the row. A row then affects the roots of its descendants too.
@@ -118,6 +120,10 @@ func (g *Graph) Dependencies() []model.Dependency {
 	return lists.Map(g.Uses, func(u *Use) model.Dependency {
 		d := model.Dependency{Table: u.Table.Name.String(), Reconcile: u.Untraced}
 		for ; u.Parent != nil; u = u.Parent {
+			if u.Tree != nil {
+				d.Path = append(d.Path, u.Tree.describe(u))
+				continue
+			}
 			equalities := lists.Map(u.Join, func(pair schema.Pair) string {
 				return u.Table.Name.Table + "." + pair.Own.Name + " = " + u.Parent.Table.Name.Table + "." + pair.Parents.Name
 			})
@@ -143,7 +149,10 @@ func (g *Graph) Depth() (most int) {
 func (u *Use) joinsToRoot() string {
 	var path strings.Builder
 	for ; u.Parent != nil; u = u.Parent {
-		fmt.Fprintf(&path, "%s%q = %q of ", u.Path, u.Join.Own().Names(), u.Join.Parents().Names())
+		fmt.Fprintf(&path, "%s%q = %q of ", u.Path, u.Leading().Names(), u.LastJoin().Parents().Names())
+		if u.Tree != nil {
+			fmt.Fprintf(&path, "(%s) ", u.Tree.describe(u))
+		}
 	}
 	if u.Untraced {
 		return path.String() + u.Path

@@ -56,18 +56,20 @@ func (g *Graph) SelectForBatch(u *Use, columns schema.Key) string {
 // Resolve returns ids of the documents that a lookup touches. It ignores every filter,
 // since a row that one now rejects may be the one that a document must lose.
 func (g *Graph) Resolve(ctx context.Context, lookup model.Lookup, cursor *watermark.Cursor, limit int) ([]string, error) {
-	r, err := g.changedRows(lookup)
+	r, err := g.changedRows(ctx, lookup)
 	if err != nil {
 		return nil, err
 	}
 	if r.use.Untraced {
 		return nil, g.reconcileIfAny(ctx, r)
 	}
-	for ; r.use != g.Root(); r = r.parents() {
-		if r.use.Recursion == nil {
-			continue
+	for r.use != g.Root() {
+		if r.use.Recursion != nil {
+			if r, err = g.withDescendants(ctx, r); err != nil {
+				return nil, err
+			}
 		}
-		if r, err = g.withDescendants(ctx, r); err != nil {
+		if r, err = g.stepUp(ctx, r); err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +98,7 @@ func (g *Graph) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterm
 	return ids, err
 }
 
-func (g *Graph) changedRows(lookup model.Lookup) (rows, error) {
+func (g *Graph) changedRows(ctx context.Context, lookup model.Lookup) (rows, error) {
 	u := g.Find(lookup.Step)
 	if u == nil {
 		return g.crossedRows(lookup)
@@ -105,7 +107,7 @@ func (g *Graph) changedRows(lookup model.Lookup) (rows, error) {
 		return rows{}, err
 	}
 	if len(lookup.Columns) == 0 && u.Parent != nil {
-		return rowsOf(u.Parent, func(alias string) string { return u.Join.ParentsOf(u.Parent.Table, alias, lookup.Values) }), nil
+		return g.parentsOf(ctx, u, lookup.Values)
 	}
 	columns := u.Table.Lookup(lookup.Columns)
 	if len(columns) == 0 {

@@ -73,7 +73,7 @@ func (g *Graph) ownWatch(u *Use) *Watch {
 	if u == g.Root() {
 		w.Cursor = u.Scanner.Column
 	} else {
-		first = g.byJoin(u, u.Join.Own())
+		first = g.byJoin(u, u.Leading())
 	}
 	w.Old, w.New = []*Effect{first}, []*Effect{first}
 	if first.Columns.Zoned() {

@@ -54,7 +54,11 @@ func (g *Generator) Index() Index {
 	if g.chance(12) {
 		d, oracle, joined = g.filtered()
 	} else {
-		oracle, joined = g.statement()
+		if g.chance(20) {
+			oracle, joined = g.pointed()
+		} else {
+			oracle, joined = g.statement()
+		}
 		switch roll := g.random.IntN(100); {
 		case roll < 4:
 			d.Table = g.createView(g.draft.with() + oracle)
