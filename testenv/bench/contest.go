@@ -71,6 +71,14 @@ func (b *bench) stages() [][]trial {
 			{"scale/ours", b.large, b.load(b.large, flatIndex, inProcess)},
 		},
 		{
+			b.everydayTrial("site/tenth", contentSite, b.TenthRows()),
+			b.everydayTrial("site/ours", contentSite, b.LargeRows),
+		},
+		{
+			b.everydayTrial("shop/tenth", attributeShop, b.TenthRows()),
+			b.everydayTrial("shop/ours", attributeShop, b.LargeRows),
+		},
+		{
 			{"writer/ours", shop, b.write(b.tidemarkFollows)},
 			{"writer/alone", shop, b.write(nobody)},
 			{"writer/debezium", shop, b.write(b.debeziumFollows)},

@@ -31,6 +31,8 @@ const (
 type dataset struct {
 	rows   int
 	layout layout
+	// application, if set, takes the place of the shop. Its writes delete rows, so it is never kept.
+	application *application
 	// These are set once a trial needs the dataset.
 	name string
 	db   *sql.DB
@@ -65,7 +67,7 @@ func (b *bench) prepare(ctx context.Context, trials []trial) error {
 	}
 	group, filling := errgroup.WithContext(ctx)
 	for _, d := range empty {
-		progress("loading %s products into %s", report.Count(d.rows), d.name)
+		progress("loading %s rows into %s", report.Count(d.rows), d.name)
 		group.Go(func() error { return b.fill(filling, d) })
 	}
 	if err := group.Wait(); err != nil || !slices.Contains(empty, b.shop) {
@@ -78,7 +80,7 @@ func (b *bench) prepare(ctx context.Context, trials []trial) error {
 
 // openDataset names the database, and says whether an earlier run left it whole.
 func (b *bench) openDataset(ctx context.Context, d *dataset) (kept bool, err error) {
-	if b.keep {
+	if b.keep && d.application == nil {
 		d.name = fmt.Sprintf("bench_%s_%d_seed%d", d.layout, d.rows, b.Seed)
 		const isComplete = "SELECT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = 'complete')"
 		if err := b.admin.QueryRowContext(ctx, isComplete, d.name).Scan(&kept); err != nil {
@@ -97,6 +99,9 @@ func (b *bench) openDataset(ctx context.Context, d *dataset) (kept bool, err err
 func (b *bench) fill(ctx context.Context, d *dataset) error {
 	if err := execute(ctx, b.admin, "DROP DATABASE IF EXISTS "+d.name, "CREATE DATABASE "+d.name); err != nil {
 		return err
+	}
+	if d.application != nil {
+		return b.fillApplication(ctx, d)
 	}
 	if err := (shop.Catalogue{Products: d.rows, Seed: b.Seed, Joined: d.layout == joinedTables, Unlogged: true}).Load(ctx, d.db); err != nil {
 		return err

@@ -76,8 +76,15 @@ func appendPut(body []byte, id string, version int64, document []byte) []byte {
 type indexStats struct {
 	Merges   struct{ Current int }
 	Indexing struct {
-		Writes int `json:"index_total"`
+		Writes  int `json:"index_total"`
+		Refused int `json:"index_failed"`
+		Deletes int `json:"delete_total"`
 	}
+}
+
+// attempts counts puts and deletes, whether or not they changed anything.
+func (s indexStats) attempts() int {
+	return s.Indexing.Writes + s.Indexing.Refused + s.Indexing.Deletes
 }
 
 func (e engine) stats(ctx context.Context, pattern string) (indexStats, error) {

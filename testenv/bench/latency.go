@@ -23,7 +23,7 @@ const (
 	shortestLook    = 2 * time.Millisecond
 )
 
-// probe is a commit that is watched until a GET shows a newer version of its document.
+// probe is a commit that is watched until a GET shows another version of its document, or none after a delete.
 type probe struct {
 	id              string
 	oldVersion      int64
@@ -124,10 +124,10 @@ func (b *bench) watch(ctx context.Context, index string, probes <-chan probe) ([
 		now := time.Now()
 		for i, p := range due {
 			switch age := now.Sub(p.committed); {
-			case versions[i] > p.oldVersion:
+			case versions[i] != p.oldVersion:
 				waits, pending = append(waits, age), slices.DeleteFunc(pending, func(other *probe) bool { return other == p })
 			case age > giveUp:
-				return nil, fmt.Errorf("the change to product %s has not arrived after %s", p.id, giveUp)
+				return nil, fmt.Errorf("the change to document %s has not arrived after %s", p.id, giveUp)
 			default:
 				p.next = now.Add(max(shortestLook, age/10))
 			}

@@ -95,6 +95,8 @@ func (b *bench) debeziumFollows(ctx context.Context, turn *scope, paced bool) (f
 // writer commits single-row updates to the products 1, 2, 3 and so on, round the table.
 type writer struct {
 	data *dataset
+	// statements, if set, are committed in place of those updates.
+	statements []string
 	// rate is in commits a second. Zero is as fast as MySQL goes.
 	rate int
 	// committed, if set, hears of each commit by its number from 0.
@@ -127,8 +129,7 @@ func (w writer) run(ctx context.Context, limit int, stop <-chan struct{}) (int, 
 						return err
 					}
 				}
-				id := 1 + n%w.data.rows
-				if err := w.data.update(ctx, id, id); err != nil {
+				if err := w.commit(ctx, n); err != nil {
 					return err
 				}
 				if w.committed != nil {
@@ -139,6 +140,22 @@ func (w writer) run(ctx context.Context, limit int, stop <-chan struct{}) (int, 
 	}
 	err := group.Wait()
 	return min(int(next.Load()), limit), err
+}
+
+func (w writer) commit(ctx context.Context, n int) error {
+	if w.statements != nil {
+		return execute(ctx, w.data.db, w.statements[n])
+	}
+	id := 1 + n%w.data.rows
+	return w.data.update(ctx, id, id)
+}
+
+// shortfall is the caveat for a turn in which the writer fell behind its rate, or "".
+func (w writer) shortfall(s sample) string {
+	if s.Rate() < 0.95*float64(w.rate) {
+		return fmt.Sprintf("the writer reached only %.0f commits/s", s.Rate())
+	}
+	return ""
 }
 
 // follow starts a follower and sees a few commits through it.
@@ -170,9 +187,7 @@ func (b *bench) timeWriter(ctx, during context.Context, w writer, f follower) (s
 		return sample{}, err
 	}
 	s, err := m.stop(ctx, commits)
-	if s.Rate() < 0.95*float64(w.rate) {
-		s.Caveat = fmt.Sprintf("the writer reached only %.0f commits/s", s.Rate())
-	}
+	s.Caveat = w.shortfall(s)
 	return s, err
 }
 

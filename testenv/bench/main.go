@@ -36,7 +36,7 @@ func main() {
 	list := flag.Bool("list", false, "list the scenarios and their trials")
 	publish := flag.String("publish", "", "measure nothing; write the documentation's figures from this results `file`")
 	flag.IntVar(&o.Rows, "rows", 200_000, "rows in the flat table, and updates in a backlog; the joined tables have half as many products")
-	flag.IntVar(&o.LargeRows, "large-rows", 0, "rows in the table of the scenarios snapshot, memory and scale (default 5 times -rows)")
+	flag.IntVar(&o.LargeRows, "large-rows", 0, "rows in the table of the scenarios snapshot, memory, scale, site and shop (default 5 times -rows)")
 	flag.IntVar(&o.Rounds, "runs", 3, "turns of each trial; the median is reported")
 	flag.IntVar(&o.Seconds, "seconds", 10, "length of a turn with a live writer")
 	flag.IntVar(&o.TransactionRows, "transaction-rows", 100, "updates in each transaction of a backlog")

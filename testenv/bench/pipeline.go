@@ -39,6 +39,8 @@ type pipeline struct {
 	index indexKind
 	cli   product.Command
 	topic string
+	// noAudit keeps a comparison from repairing what the feed missed.
+	noAudit bool
 }
 
 func (b *bench) newPipeline(in *scope, data *dataset, index indexKind) *pipeline {
@@ -64,6 +66,9 @@ func (p *pipeline) configure(turn *scope, way route) error {
 		"http":          document{"listen": "off"},
 		"rebuild":       document{"keep_previous": "1s"}, // or a rebuild would double the writes of later turns
 		"indexes":       document{p.name: definition},
+	}
+	if p.noAudit {
+		config["verify"] = document{"interval": 0}
 	}
 	p.cli.Env = []string{passwordEnv + "=" + login.Passwd}
 	extra, err := p.b.extraConfig()

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -48,6 +49,7 @@ func (r Results) documents(root string) (map[string]string, error) {
 		"conditions": r.conditions(rows),
 		"speed":      table(rows, speed),
 		"latency":    table(rows, latency),
+		"everyday":   cmp.Or(r.everydayTable(rows), "Not measured.\n"),
 		"footprint":  table(rows, footprint),
 		"cpu":        cpuTable(rows),
 		"mysql":      table(rows, costToMySQL),

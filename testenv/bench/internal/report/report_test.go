@@ -75,6 +75,19 @@ func TestARowNamesItsWorstShortfall(t *testing.T) {
 	}
 }
 
+func TestOneReconcileInThreeTurnsShows(t *testing.T) {
+	run := Run{Options: Options{LargeRows: 50_000, Rounds: 3}}
+	for _, reconciles := range []int{0, 1, 0} {
+		run.Turns = append(run.Turns,
+			Turn{Trial: "site/tenth", Changed: 100, IndexWrites: 100, P99: 20},
+			Turn{Trial: "site/ours", Changed: 100, IndexWrites: 100 + 60*reconciles, P99: 30, Reconciles: reconciles})
+	}
+	const want = "| Content site | 5,000 | 0 | 1 | 20 ms |  |\n| Content site | 50,000 | 1 | 1.2 | 30 ms | 1.5 |\n"
+	if got := (Results{[]Run{run}}).Tables(); !strings.Contains(got, want) {
+		t.Errorf("no %q in\n%s", want, got)
+	}
+}
+
 func TestSavedResultsReadTheSame(t *testing.T) {
 	path, want := filepath.Join(t.TempDir(), "results.json"), Results{[]Run{catchUps(4, 2)}}
 	want.Runs[0].Options.ConfigExtra = `{"trial": 1, "options": 2}`

@@ -78,7 +78,13 @@ type Turn struct {
 	Connections    int     `json:"connections,omitempty"`
 	RestartSeconds float64 `json:"restart_seconds,omitempty"`
 	StateBytes     int     `json:"state_bytes,omitempty"`
-	Detail         string  `json:"detail,omitempty"`
+	// These three are of an application's writes. Changed counts the documents that differ in MySQL
+	// afterwards, and IndexWrites the puts and deletes that the index counted.
+	Reconciles  int `json:"reconciles,omitempty"`
+	Changed     int `json:"changed,omitempty"`
+	IndexWrites int `json:"index_writes,omitempty"`
+
+	Detail string `json:"detail,omitempty"`
 	// Caveat is how the turn fell short of the work that it is named for.
 	Caveat string `json:"caveat,omitempty"`
 }

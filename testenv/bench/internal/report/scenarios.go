@@ -18,6 +18,7 @@ const (
 	latency
 	footprint
 	costToMySQL
+	everyday
 )
 
 // comparison describes one row of a table.
@@ -97,6 +98,12 @@ func Scenarios(o Options) []Scenario {
 		}},
 		{Name: "rebuild", comparisons: []comparison{
 			{latency, "Commit to GET at 100 commits/s, during a rebuild", p99, "latency-100/rebuild", "latency-100/ours", "no rebuild"},
+		}},
+		{Name: "site", ByName: true, comparisons: []comparison{
+			{everyday, "Content site", p99, "site/ours", "site/tenth", tenth},
+		}},
+		{Name: "shop", ByName: true, comparisons: []comparison{
+			{everyday, "Attribute-value shop", p99, "shop/ours", "shop/tenth", tenth},
 		}},
 		{Name: "writer", ByName: true, comparisons: []comparison{
 			{costToMySQL, "Commits of a writer at full speed, beside Tidemark", rate, "writer/ours", "writer/alone", "alone"},

@@ -12,7 +12,7 @@ import (
 // Tables is all that the results hold, as Markdown.
 func (r Results) Tables() string {
 	rows := r.rows()
-	parts := []string{r.conditions(rows), table(rows, speed), table(rows, latency), table(rows, footprint), table(rows, costToMySQL), cpuTable(rows)}
+	parts := []string{r.conditions(rows), table(rows, speed), table(rows, latency), r.everydayTable(rows), table(rows, footprint), table(rows, costToMySQL), cpuTable(rows)}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 }
 
