@@ -36,6 +36,8 @@ type DocumentReader interface {
 	Fetch(ctx context.Context, index string, ids []string, options FetchOptions) ([]Stored, error)
 	// List returns the next ids that match filter, as of the last refresh.
 	List(ctx context.Context, index string, filter Filter, cursor ListCursor, limit int) ([]string, ListCursor, error)
+	// MayHaveExpired takes each index's field of expiry, and rules out those in which no time has passed.
+	MayHaveExpired(ctx context.Context, fields map[string]string) (indexes []string, err error)
 	Count(ctx context.Context, index string) (int64, error)
 	Refresh(ctx context.Context, indexes []string) error
 	Storage(ctx context.Context, index string) (Storage, error)

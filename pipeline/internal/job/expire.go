@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -21,8 +22,18 @@ func (expire) filter(t *target.Target) model.Filter {
 }
 
 func (e expire) schedule(ctx context.Context, env *Env) error {
+	fields := map[string]string{}
 	for _, t := range env.Targets {
-		for cursor := (model.ListCursor{}); !cursor.Done && t.Generation.Definition.ExpiresAt != ""; {
+		if field := e.filter(t).ExpiredField; field != "" {
+			fields[t.Index] = field
+		}
+	}
+	indexes, err := env.Cluster.MayHaveExpired(ctx, fields)
+	if err != nil {
+		return err
+	}
+	for _, t := range env.Targets {
+		for cursor := (model.ListCursor{}); !cursor.Done && slices.Contains(indexes, t.Index); {
 			ids, next, err := env.Cluster.List(ctx, t.Index, e.filter(t), cursor, 1)
 			if err != nil {
 				return err

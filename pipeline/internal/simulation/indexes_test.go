@@ -3,6 +3,8 @@ package simulation
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
@@ -18,6 +20,10 @@ func (c clusterClient) Storage(ctx context.Context, name string) (model.Storage,
 
 func (c clusterClient) Preview(ctx context.Context, name string, _, _ []string, documents []model.Document) ([]model.Document, error) {
 	return documents, c.on(ctx, "Preview", name, unchanged)
+}
+
+func (clusterClient) MayHaveExpired(_ context.Context, fields map[string]string) ([]string, error) {
+	return slices.Sorted(maps.Keys(fields)), nil
 }
 
 func (clusterClient) PipelinesOf(string, model.Definition) ([]string, error) { return nil, nil }
@@ -41,7 +47,8 @@ func (c clusterClient) FixSettings(ctx context.Context, _ ...model.Generation) (
 func (c clusterClient) DescribeAll(ctx context.Context, aliases []string) (_ map[string][]model.IndexInfo, err error) {
 	described := map[string][]model.IndexInfo{}
 	for _, alias := range aliases {
-		if described[alias], err = c.Describe(ctx, alias); err != nil {
+		described[alias], err = c.Describe(ctx, alias)
+		if err != nil {
 			return nil, err
 		}
 	}

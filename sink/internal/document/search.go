@@ -80,13 +80,17 @@ var searchFilter = []string{"timed_out", "_shards", "aggregations", "hits.hits._
 
 // Search returns a whole answer or an error: a partial one would pass for the
 // end of a listing.
-func (c *Client) Search(ctx context.Context, index, preference string, search SearchBody) (reply SearchReply, err error) {
+func (c *Client) Search(ctx context.Context, index, preference string, search SearchBody) (SearchReply, error) {
+	return c.searchAll(ctx, []string{index}, preference, search)
+}
+
+func (c *Client) searchAll(ctx context.Context, indexes []string, preference string, search SearchBody) (reply SearchReply, err error) {
 	body, err := rest.JSONBody(search)
 	if err != nil {
 		return reply, err
 	}
 	err = c.engine.Call(ctx, esapi.SearchRequest{
-		Index: rest.InPath(index), Body: body, Preference: preference, AllowPartialSearchResults: new(false), FilterPath: searchFilter,
+		Index: rest.InPath(indexes...), Body: body, Preference: preference, AllowPartialSearchResults: new(false), FilterPath: searchFilter,
 	}, &reply)
 	switch {
 	case err != nil:

@@ -151,7 +151,8 @@ func (m *Manager) DescribeAll(ctx context.Context, aliases []string) (map[string
 	}
 	described := make(map[string][]model.IndexInfo, len(families))
 	for alias, f := range families {
-		if described[alias], err = m.describe(f); err != nil {
+		described[alias], err = m.describe(f)
+		if err != nil {
 			return nil, err
 		}
 	}

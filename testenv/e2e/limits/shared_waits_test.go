@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,39 +77,49 @@ func TestUnansweredWriteThatLandsAfterTheCatchUpIsUndone(t *testing.T) {
 
 // The first replay stops inside a transaction, so it must enter that again when its next turn comes.
 func TestReplayThatWaitsGivesUpTheBinlogConnection(t *testing.T) {
-	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
-		createNeighbours(r, 20)
-		r.Exec(fmt.Sprintf(`CREATE TABLE numbers (id INT PRIMARY KEY);
-			INSERT INTO numbers SELECT 1000 * a.n + 100 * b.n + 10 * c.n + d.n FROM %[1]s a, %[1]s b, %[1]s c, %[1]s d WHERE a.n < 5;
-			INSERT INTO kinds VALUES (2, 'rare'); UPDATE items SET kind = 2 WHERE id = 5`, rig.Digits))
-		// With no usable time, only the log can tell a replay what changed.
-		r.Exec("ALTER TABLE items DROP updated_at")
-		r.Configure(neighbours)
-		r.Start("run")
-		r.Wait()
-		time.Sleep(2 * time.Second) // a replay's span reaches a second back, and the log's times are whole seconds
-		from := time.Now().UTC().Format(time.RFC3339)
-		r.Exec(`BEGIN; INSERT INTO kinds SELECT id + 10, 'unused' FROM numbers; UPDATE kinds SET label = 'last' WHERE id = 2; COMMIT;
-			UPDATE items SET name = 'afterwards' WHERE id = 9`)
-		r.Wait()
-		before := r.Writes("items")
-
-		stop := watchConnections(r)
-		slow := r.TrapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: regexp.MustCompile("tidemark:lookup")})
-		waiting := r.Launch("replay", r.Alias("items"), "--from", from)
-		r.Must(slow.Await(r.Ctx, 1))
-		r.Tidemark("replay", r.Alias("others"), "--from", from)
-
-		slow.Release()
-		waiting.Exits(0)
-		if got := stop(); got.dumps > 2 {
-			r.Failf("up to %d dumps at once, want 2", got.dumps)
+	rig.InModes(t, []string{"plain", "gtid"}, func(r *rig.Rig) {
+		// The second mode also has the events of the transaction all at one position.
+		if r.ServerIs("mysql8.4") && strings.HasSuffix(r.Name(), "gtid") {
+			replayBesideOneThatWaits(r, "SET SESSION binlog_transaction_compression = ON; ")
+		} else {
+			replayBesideOneThatWaits(r, "")
 		}
-		for id, writes := range r.Writes("items") {
-			if replayed := len(writes) > len(before[id]); replayed != (id == "5" || id == "9") {
-				r.Failf("document %s was replayed: %v; want just 5 and 9", id, replayed)
-			}
-		}
-		caughtUpWithoutComparing(r)
 	})
+}
+
+func replayBesideOneThatWaits(r *rig.Rig, session string) {
+	createNeighbours(r, 20)
+	r.Exec(fmt.Sprintf(`CREATE TABLE numbers (id INT PRIMARY KEY);
+		INSERT INTO numbers SELECT 1000 * a.n + 100 * b.n + 10 * c.n + d.n FROM %[1]s a, %[1]s b, %[1]s c, %[1]s d WHERE a.n < 5;
+		INSERT INTO kinds VALUES (2, 'rare'); UPDATE items SET kind = 2 WHERE id = 5`, rig.Digits))
+	// With no usable time, only the log can tell a replay what changed.
+	r.Exec("ALTER TABLE items DROP updated_at")
+	r.Configure(neighbours)
+	r.Start("run")
+	r.Wait()
+	time.Sleep(2 * time.Second) // a replay's span reaches a second back, and the log's times are whole seconds
+	from := time.Now().UTC().Format(time.RFC3339)
+	_, err := r.Session().ExecContext(r.Ctx, session+`BEGIN; INSERT INTO kinds SELECT id + 10, 'unused' FROM numbers; UPDATE kinds SET label = 'last' WHERE id = 2; COMMIT;
+		UPDATE items SET name = 'afterwards' WHERE id = 9`)
+	r.Must(err)
+	r.Wait()
+	before := r.Writes("items")
+
+	stop := watchConnections(r)
+	slow := r.TrapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: regexp.MustCompile("tidemark:lookup")})
+	waiting := r.Launch("replay", r.Alias("items"), "--from", from)
+	r.Must(slow.Await(r.Ctx, 1))
+	r.Tidemark("replay", r.Alias("others"), "--from", from)
+
+	slow.Release()
+	waiting.Exits(0)
+	if got := stop(); got.dumps > 2 {
+		r.Failf("up to %d dumps at once, want 2", got.dumps)
+	}
+	for id, writes := range r.Writes("items") {
+		if replayed := len(writes) > len(before[id]); replayed != (id == "5" || id == "9") {
+			r.Failf("document %s was replayed: %v; want just 5 and 9", id, replayed)
+		}
+	}
+	caughtUpWithoutComparing(r)
 }
