@@ -88,7 +88,9 @@ func newBinder(setting Setting, alias string, definition model.Definition) *bind
 
 // Analyser returns what reads the SQL of one definition.
 func (s Setting) Analyser() *statement.Analyser {
-	return &statement.Analyser{Catalog: s.Catalog, Database: cmp.Or(s.Shard.Database, s.Server.Database), MariaDB: s.Server.MariaDB, Mode: s.Server.Client.Mode}
+	return &statement.Analyser{
+		Catalog: s.Catalog, Database: cmp.Or(s.Shard.Database, s.Server.Database), MariaDB: s.Server.MariaDB, Mode: s.Server.Client.Mode, Zone: s.Zone.Converter(),
+	}
 }
 
 // build returns no plan if the definition has mistakes. Its error is about something else.
@@ -145,6 +147,7 @@ func (b *binder) bindRoot(ctx context.Context) error {
 	if b.Polled {
 		err = b.bindPolls(ctx)
 	} else {
+		b.graph.Dates = b.Server.Client.Override("", b.parsesDates)
 		err = b.graph.AddWatches(ctx)
 	}
 	return cmp.Or(err, b.checkForms())

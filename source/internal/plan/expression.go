@@ -50,7 +50,7 @@ func (b *binder) bindSQL(ctx context.Context, p *part, key, sql string, place st
 		}
 		columns = append(columns, c)
 	}
-	p.use.Read(columns...)
+	p.use.Mention(columns...)
 	p.step.Subqueries = p.step.Subqueries || len(text.Uses) > 0
 	if err := b.adopt(ctx, p, key, text); err != nil {
 		return boundSQL{}, err

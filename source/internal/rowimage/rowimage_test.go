@@ -161,6 +161,8 @@ func TestExpressionsAgreeWithTheTable(t *testing.T) {
 		for _, part := range [][2]int{{0, len(images)}, {0, 1}, {len(values), len(images)}} {
 			derived, err := Table(table, schema.Key{c}, images[part[0]:part[1]])
 			must(t, err)
+			// The table itself must give no warning.
+			must(t, d.server.Strictly(t.Context(), conn.Override{}, "SELECT c FROM "+derived+" AS t", func(conn.Row) error { return nil }))
 			got, err := conn.Rows(t.Context(), d.server, "SELECT "+probe+" FROM "+derived+" AS t ORDER BY "+Position)
 			if want := want[part[0]:part[1]]; err != nil || !slices.EqualFunc(got, want, slices.Equal) {
 				t.Errorf("%s: %v\n got %.80q\nwant %.80q", declared, err, got, want)

@@ -59,6 +59,7 @@ func (a *analysis) noteCondition(s *scope, e ast.ExprNode, within *reach) {
 	}
 	within.reject(func(among []*Relation) []*outerJoin { return nullTest{a, s, among}.fails(e) })
 	a.noteEqualities(s, e, within)
+	a.noteFilters(s, e, within)
 }
 
 // noteUsing is noteCondition for a pair of columns in USING.

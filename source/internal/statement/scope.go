@@ -175,7 +175,7 @@ func (a *analysis) column(s *scope, name *ast.ColumnNameExpr) value {
 	found := a.lookUp(s, name.Name)
 	for _, f := range found {
 		a.touch(f)
-		a.named[name] = []value{f.value}
+		a.named[name], a.rows.meanings[name] = []value{f.value}, append(a.rows.meanings[name], f)
 	}
 	if len(found) != 1 {
 		if found == nil {
@@ -210,7 +210,8 @@ func (a *analysis) touch(f *field) {
 		r.use.Filter(f.sources[0].Column)
 	}
 	if u := f.relation.use; u != nil {
-		u.Read(f.sources[0].Column)
+		u.Mention(f.sources[0].Column)
+		a.rows.touches[f]++
 		a.Zoned = a.Zoned || f.sources[0].Column.Zoned()
 	}
 }

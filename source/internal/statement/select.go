@@ -69,6 +69,7 @@ func (an *Analyser) Select(ctx context.Context, key, sql string) (*Select, error
 		}
 	}
 	a.MayHitLimit = a.mayHitLimit(tree)
+	a.findRowTests(tree)
 	a.checkConversions(tree)
 	if a.refusal == nil {
 		a.findZoneConversions(tree)

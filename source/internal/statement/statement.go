@@ -49,6 +49,8 @@ type Analyser struct {
 	MariaDB  bool
 	// Mode is that of the user's own client.
 	Mode sqltext.Mode
+	// Zone is the application's, or nil for UTC.
+	Zone schema.Converter
 
 	edges []*edge
 	// paths counts the uses that have wanted each name.
@@ -135,6 +137,7 @@ type analysis struct {
 	values map[ast.ExprNode]value
 	// named has the value of each column name that has been read, and those of each subquery's columns.
 	named map[ast.ExprNode][]value
+	rows  rowTests
 	// refusal is the first reason why the text cannot be followed.
 	refusal error
 }
@@ -162,7 +165,7 @@ func (an *Analyser) begin(ctx context.Context, key, sql string) (*analysis, ast.
 	}
 	tree, err := an.parse(key, sql)
 	text := &Text{SQL: sql, Views: x.views, Bare: x.bare, tokens: sqltext.Tokenize(sql)}
-	return &analysis{Analyser: an, Text: text, key: key, tables: x.tables, named: map[ast.ExprNode][]value{}, values: map[ast.ExprNode]value{}}, tree, err
+	return &analysis{Analyser: an, Text: text, key: key, tables: x.tables, named: map[ast.ExprNode][]value{}, values: map[ast.ExprNode]value{}, rows: newRowTests()}, tree, err
 }
 
 const syntaxFix = "put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put that part in a generated column"
@@ -263,6 +266,10 @@ func (an *Analyser) Expression(ctx context.Context, key, sql string, place Place
 		a.items(s, query.OrderBy.Items)
 	}
 	a.Type, a.MayHitLimit = a.typeOf(query.Where), a.mayHitLimit(tree)
+	if place == Condition {
+		a.noteFilters(s, query.Where, &reach{relations: s.relations})
+	}
+	a.findRowTests(query)
 	a.checkConversions(query)
 	a.findZoneConversions(query)
 	a.Instant = place == Value && a.temporalOf(query.Where) == instant

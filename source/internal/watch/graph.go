@@ -41,6 +41,8 @@ type Graph struct {
 	IDs   docid.Template
 	// ChosenPaths is set if the paths were chosen from a statement's equalities, and not given by the definition.
 	ChosenPaths bool
+	// Dates gives a session the idea of which dates exist that documents are read with.
+	Dates conn.Override
 	// Warn tells the user of a cost, with the configuration key that causes it.
 	Warn func(key, fix, format string, args ...any)
 
@@ -83,6 +85,7 @@ type Use struct {
 	Unfiltered bool
 
 	children []*Use
+	view     view
 }
 
 // Shown is where documents hold a column.
@@ -159,9 +162,6 @@ func (u *Use) joinsToRoot() string {
 	}
 	return path.String() + "the root"
 }
-
-// Read notes that documents depend on columns.
-func (u *Use) Read(columns ...*schema.Column) { u.Used = u.Table.WithSources(u.Used, columns...) }
 
 // Filter notes that columns decide which rows a document holds.
 func (u *Use) Filter(columns ...*schema.Column) {

@@ -12,7 +12,9 @@ import (
 // value is empty.
 type StaleSet struct {
 	plans []gathered
-	size  int
+	// untested are the changes whose effects depend on a RowTest.
+	untested map[Change]*untested
+	size     int
 }
 
 type gathered struct {
@@ -21,6 +23,7 @@ type gathered struct {
 	// unlogged is set if some reason for the reconcile is not a change in the log.
 	unlogged bool
 	repeats  int
+	work     model.Work
 }
 
 func (s *StaleSet) of(plan int) *gathered {
@@ -68,6 +71,7 @@ func (s *StaleSet) Repeat(plan int) { s.of(plan).repeats++ }
 
 // Merge adds all of other.
 func (s *StaleSet) Merge(other *StaleSet) {
+	s.mergeUntested(other)
 	for plan, g := range other.plans {
 		s.ReconcileLogged(plan, g.reconcile)
 		s.of(plan).unlogged = s.of(plan).unlogged || g.unlogged
@@ -81,6 +85,7 @@ func (s *StaleSet) Merge(other *StaleSet) {
 
 // Forget trades every value for a request to reconcile, to free their memory.
 func (s *StaleSet) Forget(cause string) {
+	s.admitUntested()
 	for plan, g := range s.plans {
 		if len(g.values) > 0 {
 			clear(g.values)
@@ -94,17 +99,19 @@ func (s *StaleSet) Forget(cause string) {
 func (s *StaleSet) Size() int { return s.size }
 
 // Empty reports whether there is neither a value nor a request to reconcile.
-func (s *StaleSet) Empty() bool { return len(s.plans) == 0 }
+func (s *StaleSet) Empty() bool { return len(s.plans) == 0 && len(s.untested) == 0 }
 
 // Take empties the set, and returns nothing or an entry for each of so many plans.
 func (s *StaleSet) Take(plans int) []model.Stale {
 	if s.Empty() {
 		return nil
 	}
+	s.admitUntested()
 	taken := make([]model.Stale, plans)
 	for plan, g := range s.plans {
 		stale := &taken[plan]
 		stale.ReconcileReason, stale.ReasonLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
+		stale.Work = g.work
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
 			for i := 0; effect.Reformat != nil && i < len(values); i++ {

@@ -21,6 +21,8 @@ type Watch struct {
 	ByPartition bool
 	// Cursor matters too while the plan is Scanning. It may be nil.
 	Cursor *schema.Column
+	// Test, unless it is nil, can show that a change has no effect.
+	Test *RowTest
 	// Old are tried in turn on the row as it was, until the row's image has the
 	// columns of one; New likewise on the row as it is. Old ends in a request to reconcile.
 	Old, New []*Effect
@@ -46,7 +48,7 @@ func (g *Graph) Watches() []*Watch { return g.watches }
 func (g *Graph) AddWatches(ctx context.Context) error {
 	g.watches = lists.Map(g.Views, func(view *schema.Table) *Watch { return &Watch{Table: view} })
 	for _, u := range g.Uses {
-		g.watches = append(g.watches, g.ownWatch(u))
+		g.watches = append(g.watches, g.testedWatch(u))
 		if err := g.watchMerges(ctx, u); err != nil {
 			return err
 		}
