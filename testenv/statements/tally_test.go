@@ -64,9 +64,9 @@ func (t *tally) countPaths(dependencies []model.Dependency) {
 	kinds, broad := map[string]bool{}, false
 	for _, d := range dependencies {
 		if d.Reconcile {
-			kinds[kindOf(d.String())] = true
+			kinds[kindOf(cmp.Or(d.Why, "no reason is given"))] = true
 		}
-		broad = broad || leadsToAllRoots(d)
+		broad = broad || d.EveryRoot
 	}
 	for kind := range kinds {
 		t.pathlessBy[kind]++
@@ -76,11 +76,6 @@ func (t *tally) countPaths(dependencies []model.Dependency) {
 	} else if broad {
 		t.broad++
 	}
-}
-
-// leadsToAllRoots goes by what users are told.
-func leadsToAllRoots(d model.Dependency) bool {
-	return strings.Contains(d.String(), "every document") || strings.Contains(d.String(), "all documents")
 }
 
 func (t *tally) countRound(round randomsql.Round, spent cost, changed int, roots []string) {

@@ -71,6 +71,8 @@ func (g *Generator) everyday(outer []column) string {
 	switch roll := g.random.IntN(100); {
 	case roll < 35:
 		return g.setting()
+	case roll < 40:
+		return g.walkFrom(n)
 	case roll < 55:
 		w := g.walk()
 		up := aliased(w.sql, g.name("d"), w.columns, 0)
@@ -96,6 +98,15 @@ func (g *Generator) setting() string {
 		conditions = append(conditions, c.sql+" = "+oneOf(g, values[c.kind]...))
 	}
 	return "(SELECT " + g.column(r.columns).sql + " FROM " + r.sql + where(conditions) + ")"
+}
+
+// walkFrom returns a subquery that walks up or down the tree from one folder, which a column of the query around it names.
+func (g *Generator) walkFrom(start string) string {
+	tree, name := g.use(folders), g.name("cte")
+	rows := aliased(name, g.name("d"), tree.columns[:3], 0)
+	return fmt.Sprintf("(WITH RECURSIVE %[1]s AS (SELECT id, parent_id, k FROM folders WHERE %[2]s = %[3]s UNION "+
+		"SELECT f.id, f.parent_id, f.k FROM %[1]s w JOIN folders f ON %[4]s%[5]s) SELECT %[6]s FROM %[7]s)",
+		name, oneOf(g, "id", "id", "parent_id"), start, oneOf(g, "f.id = w.parent_id", "f.parent_id = w.id"), oneOf(g, "", " AND f.k <> 2"), g.sum(rows.columns), rows.sql)
 }
 
 // walk returns a recursive common table expression over the tree. Its first column is the folder that a row is about.
