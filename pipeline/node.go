@@ -74,7 +74,7 @@ func NewNode(o Options) *Node {
 		inbox: inbox.New(o.Store, o.Log), notices: &generation.Notices{Log: o.Log}, started: time.Now(),
 	}
 	n.listed.Store(&o.Indexes)
-	n.sinks = apply.Config{Cluster: o.Cluster, Store: o.Store, Inbox: n.inbox, Counters: &apply.Counters{}, Log: o.Log}
+	n.sinks = apply.Config{Cluster: o.Cluster, Store: o.Store, Inbox: n.inbox, Counters: &apply.Counters{}, Recent: &apply.RecentWrites{}, Log: o.Log}
 	n.guard = &identity.Guard{ID: n.id, Aliases: n.Aliases(), Database: o.Database, Cluster: o.Cluster, Store: o.Store, Log: o.Log}
 	n.leader = leader.New(leader.Config{
 		ID: n.id, Indexes: o.Indexes, Started: n.started, Tuning: o.Tuning, Database: o.Database, Cluster: o.Cluster, Store: o.Store,
@@ -151,6 +151,7 @@ func (n *Node) run(ctx context.Context, duties Duties, assisting bool) error {
 			})
 		}
 	})
+	sinks.Go(func() { n.reportWork(sinkCtx) })
 	if !assisting {
 		startSinks()
 	}

@@ -94,6 +94,8 @@ type IndexStatus struct {
 	Stalled string `json:"stalled,omitempty"`
 	// Tables are those that feed it.
 	Tables []model.Dependency `json:"tables,omitempty"`
+	// Work is what each table's changes have cost the live generation, in all processes.
+	Work *model.Work `json:"work,omitempty"`
 	// Unlisted is set if the configuration lacks the index. Its lag is then no part of the pipeline's.
 	Unlisted bool `json:"unlisted,omitempty"`
 }
@@ -150,7 +152,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		index.Unlisted = !listed
 		if g.Role == model.Live {
 			index.LagSeconds, index.SyncedTo, index.Drift, index.Tables = s.LagOf(g, lag).Seconds(), g.SyncedTo, g.Drift, g.Tables
-			index.VerifiedAt, index.MassDelete = g.Verified, g.MassDelete
+			index.VerifiedAt, index.MassDelete, index.Work = g.Verified, g.MassDelete, g.Work
 		}
 		if listed && g.Role == model.Live {
 			index.RebuildReason = rebuildReason(g, configured)

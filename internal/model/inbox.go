@@ -33,6 +33,8 @@ const (
 	AskLateWrites Action = "late_writes"
 	// AskSkip is a sink's report that one index's writes do not get through. Nobody awaits it.
 	AskSkip Action = "skip"
+	// AskCount is another process's report of the work that it has done. Nobody awaits it.
+	AskCount Action = "count"
 )
 
 // Request is one message to the leader. It stays in the inbox until it is
@@ -68,6 +70,8 @@ type Request struct {
 	Above      watermark.Epoch `json:"above,omitempty"`
 	LateWrites []LateWrites    `json:"late_writes,omitempty"`
 	Refusal    Refusal         `json:"refusal,omitzero"`
+	// Work is by the generation's index.
+	Work map[string]Work `json:"work,omitempty"`
 
 	Reply *Reply `json:"reply,omitempty"`
 }

@@ -23,15 +23,21 @@ type filter struct {
 	// routed has those whose documents may be on any shard.
 	routed map[string]bool
 	since  watermark.Epoch
+
+	generations map[string]*model.Generation
+	lateWrites  []model.LateWrites
 }
 
 // newFilter is for a sink whose events come through topic, or with "" through none.
-func newFilter(generations []model.Generation, transport model.TransportState, topic string) filter {
-	f := filter{writable: map[string]bool{}, routed: map[string]bool{}, since: transport.Since}
-	for _, g := range generations {
-		f.writable[g.Index()] = g.Paused == "" && !g.Skipped && transport.Topic == topic
+func newFilter(generations []model.Generation, late []model.LateWrites, transport model.TransportState, topic string) filter {
+	f := filter{writable: map[string]bool{}, routed: map[string]bool{}, since: transport.Since, generations: map[string]*model.Generation{}, lateWrites: late}
+	for i := range generations {
+		g := &generations[i]
+		index := g.Index()
+		f.generations[index] = g
+		f.writable[index] = g.Paused == "" && !g.Skipped && transport.Topic == topic
 		if g.Definition.Routed() {
-			f.routed[g.Index()] = true
+			f.routed[index] = true
 		}
 	}
 	return f
@@ -77,7 +83,7 @@ func (c Config) storedFilter(topic string) func(context.Context, []model.Event) 
 			}
 			return filter{}, fmt.Errorf("the stored state is older than an event of epoch %d; waiting for a leader to renew it", epoch)
 		}
-		kept, keptEpoch, loaded = newFilter(doc.Generations, doc.Transport, topic), doc.Epoch, time.Now()
+		kept, keptEpoch, loaded = newFilter(doc.Generations, doc.LateWrites, doc.Transport, topic), doc.Epoch, time.Now()
 		return kept, nil
 	}
 }

@@ -15,9 +15,6 @@ import (
 // routing leaves a second copy. So a sink reports the ids of each put that may
 // land out of turn, and the leader checks them.
 const (
-	// lateWriteLimit is how long a request is taken to be able to land. Linux
-	// gives up sending after about as long.
-	lateWriteLimit = 15 * time.Minute
 	// A writer that died cannot report. Its successor reports its own first
 	// deletes instead, and its first routed puts: so many of each, for so long.
 	takeoverDeletes = 1000
@@ -97,7 +94,7 @@ func (s *Sink) reportLate(ctx context.Context, late lateWrites) error {
 	}
 	var writes []model.LateWrites
 	for index, ids := range ids {
-		writes = append(writes, model.LateWrites{Index: index, IDs: ids, Until: time.Now().Add(lateWriteLimit)})
+		writes = append(writes, model.LateWrites{Index: index, IDs: ids, Until: time.Now().Add(model.LateWriteLimit)})
 	}
 	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,6 +21,8 @@ type Partition struct {
 	takeover takeover
 	turns    *async.Turns
 	indexes  map[string]indexSink
+	// lostAt is when events were last lost. An earlier sink may have had one of them on its way.
+	lostAt time.Time
 }
 
 type indexSink struct {
@@ -34,7 +37,7 @@ func (c Config) ForPartition(topic string) *Partition {
 
 func (p *Partition) sinkOf(index string) indexSink {
 	if _, exists := p.indexes[index]; !exists {
-		sink := &Sink{config: p.config, filter: p.filter, failures: failureList{config: p.config}, takeover: &p.takeover, shared: true}
+		sink := &Sink{config: p.config, filter: p.filter, failures: failureList{config: p.config}, sparer: newSparer(p.config), takeover: &p.takeover, shared: true}
 		p.indexes[index] = indexSink{sink, async.NewSpare()}
 	}
 	return p.indexes[index]
@@ -44,7 +47,11 @@ func (p *Partition) sinkOf(index string) indexSink {
 func (p *Partition) Apply(ctx context.Context, events []model.Event, stillOwner func(context.Context) error) error {
 	var order []string
 	byIndex := map[string][]model.Event{}
+	inDoubt := time.Since(p.lostAt) < model.LateWriteLimit
 	for _, e := range events {
+		if inDoubt {
+			e.Origin.Sparing = model.SpareNone
+		}
 		if byIndex[e.Index] == nil {
 			order = append(order, e.Index)
 		}
@@ -68,6 +75,7 @@ func (p *Partition) Apply(ctx context.Context, events []model.Event, stillOwner 
 
 // ReportGap implements model.Sink.
 func (p *Partition) ReportGap(ctx context.Context, reason string) error {
+	p.lostAt = time.Now()
 	return p.config.Inbox.ReportLoss(ctx, reason, 0)
 }
 

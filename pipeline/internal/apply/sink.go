@@ -22,10 +22,11 @@ const refusalTries = 2
 
 // Config is what the sinks of one process share.
 type Config struct {
-	Cluster  model.DocumentWriter
+	Cluster  model.Cluster
 	Store    model.Store
 	Inbox    *inbox.Inbox
 	Counters *Counters
+	Recent   *RecentWrites
 	Log      *slog.Logger
 }
 
@@ -34,6 +35,7 @@ type Sink struct {
 	config   Config
 	filter   func(context.Context, []model.Event) (filter, error)
 	failures failureList
+	sparer   *sparer
 	takeover *takeover
 	// shared is set if other indexes' events wait behind the sink's.
 	shared bool
@@ -47,8 +49,8 @@ type documentKey struct{ index, id string }
 
 // ForLane returns a sink in the leader's own process. It goes by the leader's working state.
 func (c Config) ForLane(holder *lease.Holder) *Sink {
-	return &Sink{config: c, failures: failureList{config: c}, takeover: &takeover{}, filter: func(context.Context, []model.Event) (f filter, _ error) {
-		holder.With(func(s *state.State) { f = newFilter(s.Generations(), s.Transport(), "") })
+	return &Sink{config: c, failures: failureList{config: c}, sparer: newSparer(c), takeover: &takeover{}, filter: func(context.Context, []model.Event) (f filter, _ error) {
+		holder.With(func(s *state.State) { f = newFilter(s.Generations(), s.LateWrites(), s.Transport(), "") })
 		return f, nil
 	}}
 }
@@ -59,6 +61,8 @@ type batch struct {
 	refusals map[documentKey]int
 	late     lateWrites
 	routed   map[string]bool
+	// compared is set once the events have had their one chance to be spared. After that a request may be on its way.
+	compared bool
 	// advanced is when the batch began, or last had an event written.
 	advanced time.Time
 	// failed are to be listed. cleared were listed, and have been written.
@@ -90,7 +94,12 @@ func (s *Sink) Apply(ctx context.Context, events []model.Event, stillOwner func(
 
 // attempt returns an error while events are pending.
 func (s *Sink) attempt(ctx context.Context, b *batch, f filter, stillOwner func(context.Context) error) error {
-	b.pending = slices.DeleteFunc(b.pending, f.drops)
+	b.pending = slices.DeleteFunc(b.pending, func(e model.Event) bool {
+		if f.drops(e) {
+			s.sparer.memory.forget(e) // an earlier attempt may yet land
+		}
+		return f.drops(e)
+	})
 	for i := range b.pending {
 		if err := s.failures.load(ctx, b.pending[i].Index); err != nil {
 			return err
@@ -102,6 +111,10 @@ func (s *Sink) attempt(ctx context.Context, b *batch, f filter, stillOwner func(
 		}
 		return e.Op == model.Fail
 	})
+	if !b.compared {
+		b.compared = true
+		s.sparer.spare(ctx, b, f, s.failures.has)
+	}
 	if len(b.pending) == 0 {
 		return nil
 	}
@@ -129,6 +142,7 @@ func (s *Sink) send(ctx context.Context, b *batch, stillOwner func(context.Conte
 // settle counts the events that are done with, and leaves the others pending.
 func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 	var again []model.Event
+	written := model.Work{}
 	counters := cachedCounters{all: s.config.Counters}
 	for i, e := range b.pending {
 		if len(rejections) == 0 || rejections[0].Item != i {
@@ -136,6 +150,10 @@ func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 				counters.of(e.Index).Deleted.Add(1)
 			} else {
 				counters.of(e.Index).Written.Add(1)
+			}
+			if e.Origin != (model.Origin{}) {
+				written.Add(e.Origin.Table, model.TableWork{Written: 1})
+				s.sparer.memory.note(e, e.Version) // a load would only push the live changes out
 			}
 			if s.failures.has(e) {
 				b.cleared = append(b.cleared, failureOf(e, ""))
@@ -162,6 +180,7 @@ func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 			again, cause = append(again, e), &itemsRejected{e.Index, rejection.Reason}
 		}
 	}
+	s.config.Counters.Work.Add(b.pending[0].Index, written)
 	if len(again) < len(b.pending) {
 		b.advanced = time.Now()
 	}
@@ -189,7 +208,7 @@ func latestOnly(events []model.Event) []model.Event {
 			place[key] = len(latest)
 			latest = append(latest, e)
 		case e.Version >= latest[i].Version:
-			latest[i] = e
+			latest[i] = overtake(latest[i], e)
 		}
 	}
 	return latest

@@ -16,7 +16,7 @@ import (
 
 // slowCluster takes a fixed time over each write.
 type slowCluster struct {
-	model.DocumentWriter
+	model.Cluster
 	takes time.Duration
 }
 

@@ -3,6 +3,7 @@ package apply
 import (
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
@@ -13,24 +14,36 @@ type WorkCounters struct {
 	mu sync.Mutex
 	// total and unreported are by the generation's index.
 	total, unreported map[string]model.Work
+	// since is when the first of unreported was counted.
+	since time.Time
 }
 
-// Add adds to a table's counts. Work for no table is not counted.
-func (c *WorkCounters) Add(index, table string, work model.TableWork) {
-	if table == "" || work == (model.TableWork{}) {
+// Add adds to an index's counts. Work for no table is not counted.
+func (c *WorkCounters) Add(index string, more model.Work) {
+	if len(more) == 0 {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, counts := range []*map[string]model.Work{&c.total, &c.unreported} {
-		if *counts == nil {
-			*counts = map[string]model.Work{}
-		}
-		if (*counts)[index] == nil {
-			(*counts)[index] = model.Work{}
-		}
-		(*counts)[index].Add(table, work)
+	if c.unreported == nil {
+		c.since = time.Now()
 	}
+	c.total, c.unreported = withWork(c.total, index, more), withWork(c.unreported, index, more)
+}
+
+func withWork(byIndex map[string]model.Work, index string, more model.Work) map[string]model.Work {
+	if byIndex == nil {
+		byIndex = map[string]model.Work{}
+	}
+	if byIndex[index] == nil {
+		byIndex[index] = model.Work{}
+	}
+	for table, work := range more {
+		if table != "" {
+			byIndex[index].Add(table, work)
+		}
+	}
+	return byIndex
 }
 
 // AddEach counts the work once for each of the events, which are of one index.
@@ -41,9 +54,19 @@ func (c *WorkCounters) AddEach(events []model.Event, each model.TableWork) {
 			sums.Add(table, each)
 		}
 	}
-	for table, sum := range sums {
-		c.Add(events[0].Index, table, sum)
+	if len(sums) > 0 {
+		c.Add(events[0].Index, sums)
 	}
+}
+
+// UnreportedFor is the age of the oldest count that TakeUnreported would return, or zero.
+func (c *WorkCounters) UnreportedFor() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unreported == nil {
+		return 0
+	}
+	return time.Since(c.since)
 }
 
 // Total returns an index's counts since the process started.

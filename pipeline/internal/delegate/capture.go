@@ -227,7 +227,7 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 	if w.feed, err = source.Follow(ctx, assignment.From, followed.Plans(), nil); err != nil {
 		return nil, err
 	}
-	w.lanes = flow.NewLanes(c.Tuning, c.epoch, followed, flow.Outlet{Publish: publisher.Publish, Kafka: publisher}, c.Log)
+	w.lanes = flow.NewLanes(c.Tuning, c.epoch, followed, flow.Outlet{Publish: publisher.Publish, Kafka: publisher}, c.Counters, c.Log)
 	w.dispatcher = flow.NewDispatcher(w.feed, followed, w.lanes, c, c.Counters, c.Log)
 	return w, nil
 }

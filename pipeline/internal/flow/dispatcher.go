@@ -279,9 +279,7 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt) error {
 			continue
 		}
 		index := q.target.Index
-		for table, work := range stale.Work {
-			d.counters.Work.Add(index, table, work)
-		}
+		d.counters.Work.Add(index, stale.Work)
 		if stale.Repeats > 0 {
 			d.counters.OfIndex(index).Duplicates.Add(int64(stale.Repeats))
 		}

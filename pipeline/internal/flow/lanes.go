@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/apply"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -34,6 +35,7 @@ type Lanes struct {
 	outlet  Outlet
 	// lingerAbove is more backlog than a job can have caused.
 	lingerAbove int64
+	counters    *apply.Counters
 	log         *slog.Logger
 
 	// However many generations there are, only so many batches of each kind are under way, unless those are stuck.
@@ -57,9 +59,9 @@ type RemoteLanes interface {
 }
 
 // NewLanes returns lanes for the targets, which stamp their events with versions of an epoch.
-func NewLanes(tuning model.Tuning, epoch watermark.Epoch, targets target.Set, outlet Outlet, log *slog.Logger) *Lanes {
+func NewLanes(tuning model.Tuning, epoch watermark.Epoch, targets target.Set, outlet Outlet, counters *apply.Counters, log *slog.Logger) *Lanes {
 	ls := &Lanes{
-		count: tuning.Lanes, queues: map[*target.Target]*queue{}, stamper: watermark.NewStamper(epoch), outlet: outlet, log: log,
+		count: tuning.Lanes, queues: map[*target.Target]*queue{}, stamper: watermark.NewStamper(epoch), outlet: outlet, counters: counters, log: log,
 		liveTurns: async.NewTurns(tuning.Lanes), jobTurns: async.NewTurns(tuning.Lanes), scanTurns: async.NewTurns(tuning.Lanes),
 		scannedBytes: semaphore.NewWeighted(maxScannedBytes), open: openPages{waiting: map[moment]openPage{}},
 	}

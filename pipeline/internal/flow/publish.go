@@ -74,6 +74,7 @@ func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, do
 		}
 		events = append(events, event)
 	}
+	ls.counters.Work.AddEach(events, model.TableWork{Read: 1})
 	if err := t.Track("write documents", ids, func() error { return ls.outlet.Publish(ctx, events) }); err != nil {
 		ls.interrupted.Store(true)
 		return err

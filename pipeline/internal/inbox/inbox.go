@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
@@ -147,6 +148,19 @@ func (in *Inbox) ReportRefusal(ctx context.Context, refusal model.Refusal) error
 			return false
 		}
 		doc.Requests = append(doc.Requests, request)
+		return true
+	})
+}
+
+// ReportWork sends the leader what take returns. While the sender's last report is still there
+// it takes nothing, so the inbox does not grow when nobody leads.
+func (in *Inbox) ReportWork(ctx context.Context, sender string, take func() map[string]model.Work) error {
+	id, takeOnce := "work of "+sender, sync.OnceValue(take)
+	return in.change(ctx, func(doc *model.Inbox) bool {
+		if find(doc, id) != nil {
+			return false
+		}
+		doc.Requests = append(doc.Requests, model.Request{ID: id, Action: model.AskCount, Work: takeOnce()})
 		return true
 	})
 }

@@ -55,7 +55,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	if err != nil {
 		return nil, fmt.Errorf("following changes: %w", err)
 	}
-	p.lanes = flow.NewLanes(c.Tuning, t.lease.Epoch(), targets, outlet, c.Log)
+	p.lanes = flow.NewLanes(c.Tuning, t.lease.Epoch(), targets, outlet, c.Sinks.Counters, c.Log)
 	p.lanes.Remote = p.delegation.lanes()
 	p.dispatcher = flow.NewDispatcher(p.feed, targets, p.lanes, recorder, c.Sinks.Counters, c.Log)
 	p.barrier = &flow.Barrier{
@@ -82,6 +82,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 func (t *term) openOutlet(ctx context.Context, indexes []string) (flow.Outlet, error) {
 	c := t.config
 	if c.Transport == nil {
+		t.lease.With((*state.State).NoteWriting)
 		return flow.Outlet{Publish: t.writeInProcess(indexes)}, nil
 	}
 	stopWatching := t.watchKafka(ctx)
@@ -133,6 +134,12 @@ func (p *parts) start(intake, delivery group) {
 	p.startPeriodic(intake)
 }
 
+// noteWork moves this process's latest counts to the state.
+func (p *parts) noteWork() {
+	work := p.jobs.Counters.Work.TakeUnreported()
+	p.jobs.Lease.With(func(s *state.State) { s.AddWork(work) })
+}
+
 // startPeriodic runs each task on its own, so that one server's outage holds up only those that need it.
 func (p *parts) startPeriodic(intake group) {
 	tuning, outlet := p.jobs.Tuning, p.lanes.Outlet()
@@ -153,6 +160,10 @@ func (p *parts) startPeriodic(intake group) {
 	every(2*time.Second, "check the indexes", p.generations.CheckAliases)
 	every(2*time.Second, "look for late writes", p.barrier.CheckLateWrites)
 	every(10*time.Second, "check the indexes' settings", p.generations.CorrectSettings)
+	every(time.Second, "count the work", func(context.Context) error {
+		p.noteWork()
+		return nil
+	})
 	every(time.Minute, "ask how long the binlog is kept", p.monitor.CheckRetention)
 	every(time.Second, "count the failures", func(ctx context.Context) error { return p.generations.CheckFailures(ctx, tuning.MaxFailures) })
 	every(time.Second, "delete retired indexes", func(ctx context.Context) error {

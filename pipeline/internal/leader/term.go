@@ -64,7 +64,8 @@ func (t *term) run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { intake.stop(ctx.Err()) })()
 
 	delivery.start(t.lease.Renew)
-	if p, err := t.assemble(intake.ctx); err != nil {
+	p, err := t.assemble(intake.ctx)
+	if err != nil {
 		intake.stop(err)
 	} else {
 		p.start(intake, delivery)
@@ -80,6 +81,12 @@ func (t *term) run(ctx context.Context) error {
 			seen = behind.Seen
 		}
 		t.lease.With(func(s *state.State) { s.NoteLoss(model.ErrEventsLost.Error(), seen) })
+	}
+	if p != nil {
+		p.noteWork()
+	}
+	if p == nil || !p.lanes.Interrupted() {
+		t.lease.With((*state.State).NoteSettled)
 	}
 	if err := t.source.Close(); err != nil {
 		t.config.Log.Warn("closing the connections to MySQL", "error", err)

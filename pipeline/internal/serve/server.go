@@ -127,6 +127,9 @@ func (sv *Server) serve(ctx context.Context, request model.Request) error {
 		return model.Replan("a sink reports that %s", request.Cause)
 	case request.Action == model.AskSkip:
 		return sv.store(ctx, func(s *state.State) { s.NoteRefusal(request.Refusal) }, request.ID)
+	case request.Action == model.AskCount:
+		sv.Lease.With(func(s *state.State) { s.AddWork(request.Work) })
+		return sv.Inbox.Remove(ctx, request.ID)
 	case request.Action == model.AskJob:
 		refusal = sv.checkListed(request.Alias)
 		if refusal == nil {

@@ -13,6 +13,7 @@ import (
 
 var faults = []action{
 	{"kill", (*scenario).crash},
+	{"late write", (*scenario).outliveAWrite},
 	{"terminate", func(s *scenario) { s.replace((*process).terminate) }},
 	{"freeze", func(s *scenario) { s.victim().freeze(s.within(2 * lease)) }},
 	{"outage", func(s *scenario) {

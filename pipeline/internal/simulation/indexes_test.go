@@ -15,7 +15,7 @@ import (
 func unchanged(*index) error { return nil }
 
 func (c clusterClient) Storage(ctx context.Context, name string) (model.Storage, error) {
-	return model.Storage{}, c.on(ctx, "Storage", name, unchanged)
+	return c.cluster.storage, c.on(ctx, "Storage", name, unchanged)
 }
 
 func (c clusterClient) Preview(ctx context.Context, name string, _, _ []string, documents []model.Document) ([]model.Document, error) {

@@ -24,6 +24,8 @@ type partition struct {
 	// records are events, and marks, which have only a version.
 	records          []model.Event
 	start, committed int
+	// handed is the offset before which some sink has been given the records.
+	handed int
 	// mark is the highest one before committed.
 	mark  watermark.Epoch
 	owner *process
@@ -122,7 +124,8 @@ func (t transport) consume(parent context.Context, number int, sink model.Sink) 
 				from := max(part.committed, part.start)
 				events, mark, gap = nil, part.mark, part.committed < part.start
 				next = min(len(part.records), from+1+t.noise.IntN(20))
-				for _, e := range part.records[from:next] {
+				for i, e := range part.records[from:next] {
+					e.Redelivered = from+i < part.handed
 					mark = max(mark, e.Version.Epoch())
 					if e.Op != "" && e.Version.Epoch() == mark {
 						for _, later := range part.records[from:] {
@@ -133,6 +136,7 @@ func (t transport) consume(parent context.Context, number int, sink model.Sink) 
 						events = append(events, e)
 					}
 				}
+				part.handed = max(part.handed, next)
 			})
 		}
 		if err == nil && gap {

@@ -33,12 +33,14 @@ const popularBrand = 0
 
 // row is one state of a document. Its zero value is a row that never existed.
 type row struct {
-	// Commit is the one that last changed the document, so states are ordered.
+	// Commit is the one that first gave the document this content.
 	Commit     int
 	Brand, Tag int
 	Flaw       flaw
 
 	exists bool
+	// changed is the commit that last changed the document, so states are ordered. It is Commit unless that undid another.
+	changed int
 	// since is the commit that made this state, which may have changed only updatedAt.
 	since     int
 	updatedAt string // "" is NULL
@@ -91,7 +93,7 @@ func (t *table) latest(id string) row { return t.at(id, len(t.log)) }
 
 // set changes a document in the next commit.
 func (t *table) set(id string, r row) {
-	r.Commit, r.since = len(t.log)+1, len(t.log)+1
+	r.Commit, r.changed, r.since = len(t.log)+1, len(t.log)+1, len(t.log)+1
 	t.history[id] = append(t.history[id], r)
 }
 
@@ -101,8 +103,18 @@ func (t *table) firstAbsence(id string, from int) (int, bool) {
 		return from, true
 	}
 	for _, r := range t.history[id] {
-		if r.Commit > from && !r.exists {
-			return r.Commit, true
+		if r.changed > from && !r.exists {
+			return r.changed, true
+		}
+	}
+	return 0, false
+}
+
+// firstShowing returns the first commit, from this one on, that gave the document the content of a row.
+func (t *table) firstShowing(id string, content row, from int) (int, bool) {
+	for _, r := range t.history[id] {
+		if r.changed >= from && r.Commit == content.Commit {
+			return r.changed, true
 		}
 	}
 	return 0, false

@@ -198,22 +198,26 @@ func (l sinkLender) Consume(ctx context.Context, newSink func() model.Sink) erro
 	return ctx.Err()
 }
 
+func (s *story) borrowSink() model.Sink {
+	lender := sinkLender{transport{s.client}, make(chan model.Sink)}
+	options := s.client.options()
+	options.Transport = lender
+	s.tasks.Go(func() {
+		if err := pipeline.NewNode(options).Run(s.ctx, pipeline.Duties{Sink: true}); err != nil {
+			s.t.Error(err)
+		}
+	})
+	return <-lender.lent
+}
+
 func TestSinkReadsTheStateBeforeTheLeaderAddsAGeneration(t *testing.T) {
 	tell(t, func(s *story) {
 		const epoch = watermark.Epoch(7)
-		lender := sinkLender{transport{s.client}, make(chan model.Sink)}
-		options := s.client.options()
-		options.Transport = lender
-		s.tasks.Go(func() {
-			if err := pipeline.NewNode(options).Run(s.ctx, pipeline.Duties{Sink: true}); err != nil {
-				s.t.Error(err)
-			}
-		})
-		sink, owner := <-lender.lent, func(context.Context) error { return nil }
+		sink, owner := s.borrowSink(), func(context.Context) error { return nil }
 		g := model.Generation{Alias: alias, Number: 1, Role: model.Live}
 		event := model.Event{Op: model.Put, Index: g.Index(), ID: "a", Version: (epoch - 1).First(), Body: []byte(`{"Commit":1}`)}
 
-		s.store.state = model.State{Epoch: epoch, Transport: model.TransportState{Topic: lender.Topic(), Since: epoch}}
+		s.store.state = model.State{Epoch: epoch, Transport: model.TransportState{Topic: transport{}.Topic(), Since: epoch}}
 		s.must(sink.Apply(s.ctx, []model.Event{event}, owner))
 		s.store.state.Generations, event.Version = []model.Generation{g}, epoch.First()
 		s.must(sink.Apply(s.ctx, []model.Event{event}, owner))

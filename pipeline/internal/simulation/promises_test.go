@@ -41,7 +41,10 @@ func (w *world) checkSearchable(alias string, commit int, when string) {
 		want, key := w.table.at(id, commit), documentKey{name, id}
 		covers := func(documents map[string]document) bool {
 			if copies := copiesOf(documents, id); len(copies) > 0 {
-				return !slices.ContainsFunc(copies, func(d document) bool { return d.row.Commit < want.Commit })
+				return !slices.ContainsFunc(copies, func(d document) bool {
+					_, current := w.table.firstShowing(id, d.row, want.changed)
+					return !current
+				})
 			}
 			_, absent := w.table.firstAbsence(id, commit)
 			return absent
@@ -49,7 +52,7 @@ func (w *world) checkSearchable(alias string, commit int, when string) {
 		// A failure is cleared when the write that fixes it is made, not refreshed.
 		_, listed := w.store.failures[key]
 		if !listed && !covers(in.searchable) && (!w.store.everListed[key] || !covers(in.documents)) {
-			w.violate("%s a search of %s/%s misses commit %d; it finds %v", when, name, id, want.Commit, copiesOf(in.searchable, id))
+			w.violate("%s a search of %s/%s misses commit %d; it finds %v", when, name, id, want.changed, copiesOf(in.searchable, id))
 		}
 	}
 }

@@ -24,6 +24,8 @@ type cluster struct {
 	// aliased has the index that each alias leads to.
 	aliased  map[string]string
 	identity int
+	// storage is what every index claims to do to its documents.
+	storage model.Storage
 }
 
 type index struct {
@@ -81,6 +83,13 @@ func (c clusterClient) on(ctx context.Context, call, name string, serve func(*in
 
 func (c clusterClient) Write(ctx context.Context, events []model.Event) (rejections []model.Rejection, err error) {
 	err = c.call(ctx, search, "Write", func() error {
+		if cut := c.cutNextWrite; cut != nil {
+			c.cutNextWrite = nil
+			cut(cutWrite{c, slices.Clone(events)})
+			return errNetwork
+		} else if c.cutOff {
+			return errNetwork
+		}
 		for i, e := range events {
 			if rejection := c.write(e); rejection != nil {
 				rejection.Item = i
@@ -109,7 +118,7 @@ func (c clusterClient) write(e model.Event) *model.Rejection {
 		if err := json.Unmarshal(e.Body, &next.row); err != nil || next.row.Flaw != sound {
 			return &model.Rejection{Verdict: model.Refused, Reason: "mapping error"}
 		}
-		next.body, next.reached = e.Body, next.row.Commit
+		next.body = e.Body
 	}
 	if old.version > e.Version && (old.body != nil || time.Since(old.written) < gcDeletes) {
 		return &model.Rejection{Verdict: model.Superseded, Current: old.version}
@@ -122,8 +131,11 @@ func (c clusterClient) write(e model.Event) *model.Rejection {
 		if !deleted {
 			c.violate("%s/%s went backwards: deleted, though it has existed since commit %d", e.Index, e.ID, old.reached)
 		}
-	} else if next.reached < old.reached {
-		c.violate("%s/%s went backwards: from commit %d to %d", e.Index, e.ID, old.reached, next.reached)
+	} else {
+		var forwards bool
+		if next.reached, forwards = c.table.firstShowing(e.ID, next.row, old.reached); !forwards {
+			c.violate("%s/%s went backwards: from commit %d to %d", e.Index, e.ID, old.reached, next.row.Commit)
+		}
 	}
 	if c.verbose {
 		c.note("  %s: %s %s/%s of commit %d, epoch %d", c.name, e.Op, e.Index, e.ID, next.reached, e.Version.Epoch())

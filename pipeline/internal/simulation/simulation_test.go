@@ -79,6 +79,13 @@ var writes = []action{
 	{"rename", func(s *scenario) { s.renameBrand(s.dice.IntN(3), s.hidden()) }},
 	{"cascade", (*scenario).cascade},
 	{"touch", (*scenario).touch},
+	{"write a joined row", func(s *scenario) { s.putJoined(s.someID(), s.newRow(), s.hidden()) }},
+	{"graze", func(s *scenario) { s.graze(s.someID(), s.hidden()) }},
+	{"write and undo", func(s *scenario) {
+		id := s.someID()
+		s.putJoined(id, s.newRow(), s.hidden())
+		s.after(s.within(time.Second), func() { s.undo(id, 0) })
+	}},
 	{"statement", func(s *scenario) {
 		s.scramble()
 		s.commit(commit{stale: model.Stale{ReconcileReason: "a statement"}}, s.hidden())

@@ -58,6 +58,8 @@ type world struct {
 	stalledUntil map[stall]time.Time
 	// holds run before the next call of their name, to force an order.
 	holds map[string]func()
+	// cutNextWrite, if set, gets the next bulk request in place of the index.
+	cutNextWrite func(cutWrite)
 
 	table   table
 	cluster cluster
@@ -170,6 +172,8 @@ type process struct {
 
 	dead, stopping, exited bool
 	frozenUntil            time.Time
+	// cutOff is set once none of its bulk requests arrive.
+	cutOff bool
 }
 
 // connect returns a process that runs nothing yet. The caller holds the lock.

@@ -46,6 +46,7 @@ type Feed struct {
 
 	mu        sync.Mutex
 	stale     watch.StaleSet
+	tally     watch.Tally
 	position  model.PollPosition
 	gtids     string
 	gtidsRead time.Time
@@ -177,7 +178,9 @@ func (f *Feed) Take() model.Changes {
 	defer async.Notify(f.taken)
 	position := f.position
 	position.GTIDs = f.gtids
-	return model.Changes{Stale: f.stale.Take(f.plans), Position: model.Position{Server: f.setting.Server.Identity, Poll: &position}}
+	changes := model.Changes{Stale: f.stale.Take(f.plans), Position: model.Position{Server: f.setting.Server.Identity, Poll: &position}}
+	f.tally.MoveTo(&changes, f.plans)
+	return changes
 }
 
 // CatchUp implements model.Feed.

@@ -188,6 +188,7 @@ func (f *Feed) gather(ctx context.Context, t *table, rows []sighting, open time.
 		if row.time.Before(open) && len(t.seen.rows) < room {
 			t.seen.rows[row.key] = now
 		}
+		f.tally.Add(t.plan, t.Effect.Origin.Table, model.TableWork{Changes: 1})
 		if row.value != nil {
 			f.stale.Add(t.plan, t.Effect, row.value)
 		}

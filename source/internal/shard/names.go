@@ -42,6 +42,9 @@ func (n tableNames) rename(stale *model.Stale) {
 	for i := range stale.KeySearch {
 		stale.KeySearch[i].Table = n.of(stale.KeySearch[i].Table)
 	}
+	if len(stale.Work) == 0 {
+		return
+	}
 	work := model.Work{}
 	for table, counts := range stale.Work {
 		work.Add(n.of(table), counts)

@@ -184,6 +184,7 @@ func (f *Feed) Take() model.Changes {
 	if len(changes.Stale) > 0 && f.lost == nil {
 		changes.Fence = f.fence()
 	}
+	f.reader.tally.MoveTo(&changes, f.reader.plans)
 	return changes
 }
 

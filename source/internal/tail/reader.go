@@ -46,6 +46,8 @@ type reader struct {
 	stale watch.StaleSet
 	// committed is the commit time of the first change in stale.
 	committed time.Time
+	tally     watch.Tally
+	counts    rowCounts
 	prepared  []*prepared
 	commits   commits
 

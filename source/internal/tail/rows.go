@@ -37,7 +37,9 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		r.reconcileLogged(t, misfit)
 		return nil
 	}
+	defer r.counts.moveTo(&r.tally, t)
 	err := r.walker.Walk(rows, func(before, after binlog.Image) error {
+		r.counts.rows++
 		if t.ends(before, after) {
 			after = nil
 		}
@@ -52,6 +54,7 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 			if !w.concerns(before, after) {
 				continue
 			}
+			r.counts.noteConcerning(w.plan)
 			if before != nil && (after == nil || len(w.new) == 0 || w.moved(before, after)) {
 				if err := r.note(ctx, w.plan, w.old, rows, before); err != nil {
 					return err

@@ -147,11 +147,13 @@ func untilFencedOr(r *rig.Rig, wentAhead func() error) {
 	})
 }
 
-// writtenAgain returns a check that passes once a document has had a further write.
+// writtenAgain returns a check that passes once a document has had a further write, or was
+// compared with the index to spare one. Either follows a read.
 func writtenAgain(r *rig.Rig, index, id string) func() error {
-	before := len(r.Writes(index)[id])
+	count := func() int { return len(r.Writes(index)[id]) + r.SearchProxy.Fetches(id) }
+	before := count()
 	return func() error {
-		if len(r.Writes(index)[id]) == before {
+		if count() == before {
 			return fmt.Errorf("document %s has not been written again", id)
 		}
 		return nil

@@ -28,13 +28,15 @@ type Proxy struct {
 	mu     sync.Mutex
 	rules  []armedRule
 	writes []Write
-	errs   []error
+	// fetches counts how often each id was asked for, outside the state index.
+	fetches map[string]int
+	errs    []error
 }
 
 // Start proxies the engine at target. Writes to stateIndex are bookkeeping, not
 // documents, and pass unrecorded.
 func Start(target, stateIndex string) *Proxy {
-	p := &Proxy{target: target, stateIndex: stateIndex, transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+	p := &Proxy{target: target, stateIndex: stateIndex, fetches: map[string]int{}, transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 	p.server = httptest.NewServer(http.HandlerFunc(p.serve))
 	return p
 }
@@ -93,6 +95,7 @@ func (p *Proxy) answer(req *http.Request) (reply, error) {
 	}
 	index, isBulk := strings.CutSuffix(req.URL.Path, "/_bulk")
 	if !isBulk {
+		p.noteFetch(req.URL.Path, body)
 		return p.forward(req.Context(), req, body)
 	}
 	items, err := parseBulk(body, strings.TrimPrefix(index, "/"))
@@ -103,6 +106,25 @@ func (p *Proxy) answer(req *http.Request) (reply, error) {
 		return p.forward(req.Context(), req, body)
 	}
 	return p.interfere(req, items)
+}
+
+// Fetches counts the requests that have asked for an unrouted document, as one does that may spare a write.
+func (p *Proxy) Fetches(id string) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.fetches[id]
+}
+
+func (p *Proxy) noteFetch(path string, body []byte) {
+	var asked struct{ IDs []string }
+	if !strings.HasSuffix(path, "/_mget") || strings.HasPrefix(path, "/"+p.stateIndex) || json.Unmarshal(body, &asked) != nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, id := range asked.IDs {
+		p.fetches[id]++
+	}
 }
 
 func (p *Proxy) interfere(req *http.Request, items []item) (reply, error) {

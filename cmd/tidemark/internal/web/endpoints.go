@@ -32,6 +32,7 @@ type servedNode interface {
 	present.Node
 	ID() string
 	Activity() map[string]pipeline.Activity
+	Work(index string) map[string]pipeline.TableWork
 	Failures(ctx context.Context, visit func(alias string, failure model.Failure) error) error
 	Inspect(ctx context.Context, alias, id string) (model.Inspection, error)
 }

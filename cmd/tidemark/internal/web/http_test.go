@@ -27,6 +27,10 @@ func (v *fixedView) Status(context.Context) (pipeline.Status, error) { return v.
 
 func (v *fixedView) ID() string { return "me" }
 
+func (v *fixedView) Work(string) map[string]pipeline.TableWork {
+	return map[string]pipeline.TableWork{"shop.items": {Changes: 1}}
+}
+
 func (v *fixedView) Activity() map[string]pipeline.Activity {
 	return map[string]pipeline.Activity{"items": {Written: 7}}
 }

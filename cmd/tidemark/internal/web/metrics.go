@@ -98,6 +98,8 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 		m.gauge("lag_seconds", "The age of the oldest commit that may not be in the index.", index.LagSeconds+unknownFor.Seconds())
 		m.flag("stalled", "Whether nothing has advanced, or led, for stall_after.", index.Stalled != "" || abandoned || unknownFor > c.stallAfter)
 		m.activity(activity)
+		live, _ := present.LiveGeneration(index)
+		m.work(c.node.Work(live.Index))
 		m.liveGeneration(index)
 		m.jobs(status, alias)
 	}
@@ -127,6 +129,18 @@ func (m emitter) activity(a pipeline.Activity) {
 	m.counter("duplicate_total", "Changes that this process skipped, because it had seen them or the index had a newer version.", a.Duplicates)
 	m.counter("failed_total", "Documents that this process has listed as failures.", a.Failed)
 	m.gauge("page_size", "Documents in the latest page of a job that this process ran.", float64(a.PageSize))
+}
+
+func (m emitter) work(byTable map[string]pipeline.TableWork) {
+	const documents = "Documents of the live generation that this process has read, written or spared for a table's changes."
+	for table, work := range byTable {
+		m := m.with("table", table)
+		m.counter("table_changes_total", "Changed rows that this process has seen.", work.Changes)
+		m.counter("table_ignored_changes_total", "Those of them that could alter no document.", work.Ignored)
+		m.with("step", "read").counter("table_documents_total", documents, work.Read)
+		m.with("step", "written").counter("table_documents_total", documents, work.Written)
+		m.with("step", "spared").counter("table_documents_total", documents, work.Spared)
+	}
 }
 
 func (m emitter) liveGeneration(index pipeline.IndexStatus) {
