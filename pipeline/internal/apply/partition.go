@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +24,8 @@ type Partition struct {
 	indexes  map[string]indexSink
 	// lostAt is when events were last lost. An earlier sink may have had one of them on its way.
 	lostAt time.Time
+	// begun is set once it is known whether an earlier sink has reported a loss.
+	begun bool
 }
 
 type indexSink struct {
@@ -45,6 +48,9 @@ func (p *Partition) sinkOf(index string) indexSink {
 
 // Apply implements model.Sink.
 func (p *Partition) Apply(ctx context.Context, events []model.Event, stillOwner func(context.Context) error) error {
+	if err := p.begin(ctx); err != nil {
+		return err
+	}
 	var order []string
 	byIndex := map[string][]model.Event{}
 	inDoubt := time.Since(p.lostAt) < model.LateWriteLimit
@@ -71,6 +77,19 @@ func (p *Partition) Apply(ctx context.Context, events []model.Event, stillOwner 
 		})
 	}
 	return writes.Wait()
+}
+
+// begin looks for a loss that the state does not show yet. A report leaves the inbox only once the state has it.
+func (p *Partition) begin(ctx context.Context) error {
+	if p.begun {
+		return nil
+	}
+	requests, err := p.config.Inbox.Requests(ctx)
+	if slices.ContainsFunc(requests, func(r model.Request) bool { return r.Action == model.AskReconcile }) {
+		p.lostAt = time.Now()
+	}
+	p.begun = err == nil
+	return err
 }
 
 // ReportGap implements model.Sink.

@@ -235,6 +235,18 @@ func TestSparingPassesOverAnIndexWhoseEventsWereDropped(t *testing.T) {
 	})
 }
 
+func TestSparingPassesOverAnIndexWhoseEventsWereLost(t *testing.T) {
+	tell(t, func(s *story) {
+		s.useKafka = true
+		s.lead()
+		s.locked(func() {
+			s.store.inbox.Requests = []model.Request{{ID: "loss", Action: model.AskReconcile, Cause: "retention"}}
+		})
+		s.sync()
+		s.wantWrites(1, "a document that no sink has written since", func() { s.graze("a", 0) })
+	})
+}
+
 func TestSparingClearsAFailure(t *testing.T) {
 	inBothModes(t, func(s *story) {
 		s.lead()
@@ -327,15 +339,17 @@ func TestSparingInOneSink(t *testing.T) {
 	repair.Origin, redelivered.Redelivered, dropped.Version = model.Origin{}, true, 8
 	for name, c := range map[string]struct {
 		batches [][]model.Event
-		gap     bool
-		written bool
+		// gap is found by this sink. reported was found by an earlier one.
+		gap, reported bool
+		written       bool
 	}{
-		"repeats":                     {batches: [][]model.Event{{put(first), put(first)}}},
-		"a change and its undoing":    {batches: [][]model.Event{{put(second), put(first)}}, written: true},
-		"a repair and then a repeat":  {batches: [][]model.Event{{repair, put(first)}}, written: true},
-		"an earlier sink's event":     {batches: [][]model.Event{{redelivered}}, written: true},
-		"a repeat after a lost event": {batches: [][]model.Event{{put(first)}}, gap: true, written: true},
-		"a repeat after a drop":       {batches: [][]model.Event{{dropped}, {put(first)}}, written: true},
+		"repeats":                        {batches: [][]model.Event{{put(first), put(first)}}},
+		"a change and its undoing":       {batches: [][]model.Event{{put(second), put(first)}}, written: true},
+		"a repair and then a repeat":     {batches: [][]model.Event{{repair, put(first)}}, written: true},
+		"an earlier sink's event":        {batches: [][]model.Event{{redelivered}}, written: true},
+		"a repeat after a lost event":    {batches: [][]model.Event{{put(first)}}, gap: true, written: true},
+		"a repeat after a reported loss": {batches: [][]model.Event{{put(first)}}, reported: true, written: true},
+		"a repeat after a drop":          {batches: [][]model.Event{{dropped}, {put(first)}}, written: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -352,6 +366,9 @@ func TestSparingInOneSink(t *testing.T) {
 					}
 					s.must(sink.Apply(s.ctx, events, func(context.Context) error { return nil }))
 					return last
+				}
+				if c.reported {
+					s.store.inbox.Requests = []model.Request{{Action: model.AskReconcile}}
 				}
 				last := apply(put(first))
 				if c.gap {
