@@ -146,6 +146,9 @@ func (b *binder) joinThroughStatement(p, parent *part) {
 
 // finishStatements runs once all the SQL is known.
 func (b *binder) finishStatements(ctx context.Context) error {
+	if err := b.traceSteps(ctx); err != nil {
+		return err
+	}
 	b.graph.DropDeadEnds()
 	for _, u := range b.graph.Uses {
 		b.warnOfPath(u)
@@ -187,11 +190,13 @@ func (b *binder) checkDateKeys() (err error) {
 func (b *binder) warnOfPath(u *watch.Use) {
 	switch {
 	case u.Untraced:
-		b.warn(u.Key, "keep such changes rare, or join it by an equality of columns",
-			"no equality leads from %s to the documents, so each change to it costs a reconcile, which reads all of %s", u.Table.Name, b.graph.Root().Table.Name)
+		b.warn(u.Key, "keep such changes rare, or compare its own columns with those of one other table",
+			"no path leads from %s to the documents, so each change to it costs a reconcile, which reads all of %s", u.Table.Name, b.graph.Root().Table.Name)
 	case u.Tree != nil:
 		b.warnIfUnindexed(u.Key, u.Tree.Table, schema.Key{u.Tree.From}, "a change to "+u.Table.Name.Table)
 		b.warnIfUnindexed(u.Key, u.Parent.Table, u.Tree.Join.Parents(), "a change to "+u.Table.Name.Table)
+	case u.Steps != nil:
+		b.warnOfSteps(u)
 	case u.Parent == nil || slices.ContainsFunc(b.parts, func(p *part) bool { return p.use == u && p.step.Parent.Derived == "" }): // bindJoin has warned
 	default:
 		// The statement may fix the columns before them in an index.

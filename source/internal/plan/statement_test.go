@@ -43,12 +43,12 @@ func TestStatementsGiveTheirDocumentsAndPaths(t *testing.T) {
 		{selecting("SELECT CONCAT('p-', p.id) AS _id, COUNT(*) AS n FROM p JOIN c ON c.p = p.id GROUP BY p.id"), "p-1", `{"n":2}`, "c.p = p.id"},
 		{selecting("SELECT GROUP_CONCAT(b.id) AS ids FROM p LEFT JOIN (c JOIN b ON c.n = b.id) ON p.b = b.id GROUP BY p.id"), "1", `{"ids":null}`, "c.n = b.id, b.id = p.b; b.id = p.b"},
 		{selecting("SELECT (SELECT b FROM c WHERE c.p = p.id ORDER BY n DESC LIMIT 1) AS last FROM p"), "1", `{"last":1}`, "c.p = p.id"},
-		{selecting("SELECT COUNT(c.id) AS n FROM p CROSS JOIN b LEFT JOIN c ON c.p = p.id AND c.b = b.id GROUP BY p.id"), "1", `{"n":2}`, "none; c.p = p.id"},
+		{selecting("SELECT COUNT(c.id) AS n FROM p CROSS JOIN b LEFT JOIN c ON c.p = p.id AND c.b = b.id GROUP BY p.id"), "1", `{"n":2}`, "every root; c.p = p.id"},
 		{selecting("SELECT n FROM p JOIN (SELECT p, n FROM c ORDER BY n LIMIT 1) least ON least.p = p.id"), "1", `{"n":5}`, "none"},
-		{selecting("SELECT id FROM p WHERE id NOT IN (SELECT p FROM c)"), "2", `{"id":2}`, "none"},
+		{selecting("SELECT id FROM p WHERE id NOT IN (SELECT p FROM c)"), "2", `{"id":2}`, "p.id = c.p OR c.p IS NULL"},
 		{selecting("SELECT id FROM p WHERE id NOT IN (SELECT n FROM c)"), "2", `{"id":2}`, "c.n = p.id"},
-		{selecting("SELECT COUNT(*) AS n FROM p JOIN b ON FIND_IN_SET(b.id, tags) GROUP BY p.id"), "1", `{"n":2}`, "none"},
-		{selecting("WITH RECURSIVE up (id) AS (SELECT 1 UNION SELECT b.id FROM up JOIN b ON b.id = up.id + 1) SELECT (SELECT MAX(id) FROM up) AS top FROM p"), "1", `{"top":2}`, "none"},
+		{selecting("SELECT COUNT(*) AS n FROM p JOIN b ON FIND_IN_SET(b.id, tags) GROUP BY p.id"), "1", `{"n":2}`, "FIND_IN_SET(b.id, p.tags)"},
+		{selecting("WITH RECURSIVE up (id) AS (SELECT 1 UNION SELECT b.id FROM up JOIN b ON b.id = up.id + 1) SELECT (SELECT MAX(id) FROM up) AS top FROM p"), "1", `{"top":2}`, "every root"},
 		{selecting("SELECT ts, DATE(ts) AS day, ts + INTERVAL 1 HOUR AS later FROM p WHERE ts < NOW() + INTERVAL 50 YEAR"),
 			"1", `{"ts":"2026-06-24T20:00:00Z","day":"2026-06-25","later":"2026-06-24T21:00:00Z"}`, ""},
 		{selecting("SELECT p.id FROM p JOIN c ON c.p = p.id"), "1", "several rows", "c.p = p.id"},
@@ -72,6 +72,8 @@ func TestStatementsGiveTheirDocumentsAndPaths(t *testing.T) {
 			paths = append(paths, strings.Join(d.Path, ", "))
 			if d.Reconcile {
 				paths[len(paths)-1] = "none"
+			} else if d.EveryRoot {
+				paths[len(paths)-1] = "every root"
 			}
 		}
 		got := ""

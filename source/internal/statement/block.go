@@ -89,6 +89,7 @@ func (a *analysis) selectBlock(outer *scope, node *ast.SelectStmt, as role) *res
 		within.relations = slices.Concat(b.relations, as.reach.relations)
 	}
 	a.condition(rows, node.Where, within, true)
+	a.require(rows, node.Where, within)
 	a.noteCondition(rows, node.Where, within)
 	a.stabilise(b)
 	a.addOptimizerHints(b)
@@ -208,7 +209,7 @@ func (a *analysis) items(s *scope, items []*ast.ByItem) (values []value) {
 func (b *block) expose(v value) value {
 	// A row of a query around the block matters whatever becomes of the block's own.
 	own := v.column != nil && slices.Contains(b.relations, v.column.relation)
-	passes, merged := own && !b.limited && !b.rolledUp(), b.node.Distinct
+	inside, passes, merged := v, own && !b.limited && !b.rolledUp(), b.node.Distinct
 	combining := b.partitions
 	if b.grouped() {
 		combining = append(slices.Clip(combining), b.groups)
@@ -232,7 +233,7 @@ func (b *block) expose(v value) value {
 			v.limits = append(v.limits, l)
 		}
 	}
-	return v
+	return b.exposeToPredicates(inside, v)
 }
 
 func (b *block) variesInGroup(part IDPart) bool {

@@ -102,6 +102,7 @@ func (a *analysis) equal(x, y value, within *reach) {
 	a.Zoned = a.Zoned || x.timestamp() != y.timestamp()
 	a.limitWithin(x, y, within)
 	a.limitWithin(y, x, within)
+	a.requireEqual(x, y, within)
 }
 
 func (a *analysis) limitWithin(limited, by value, within *reach) {
@@ -124,6 +125,7 @@ func (a *analysis) in(s *scope, left, query ast.ExprNode, within *reach, truthOn
 	for i, f := range fields {
 		a.Zoned = a.Zoned || f.timestamp() != values[i].timestamp()
 		a.limitWithin(values[i], f.value, within)
+		a.requireIn(values[i], f.value, left.OriginTextPosition(), within, truthOnly)
 		// Under GROUP BY, a column of a group that has no row may be NULL.
 		if truthOnly || f.notNull && values[i].notNull && (s.block == nil || !s.block.rolledUp()) {
 			a.limit(f.value, values[i], nil, schema.NativePair)
@@ -147,9 +149,11 @@ func (an *Analyser) limit(limited, by value, onlyWith []*Relation, pairUp pairin
 func (an *Analyser) Include(own *Relation, ownColumn string, parent *Relation, parentColumn string) {
 	for _, x := range named(own.fields, ownColumn) {
 		for _, y := range named(parent.fields, parentColumn) {
-			an.limit(x.value, y.value, nil, func(own, parents *schema.Column) (schema.Pair, bool) {
+			pairUp := func(own, parents *schema.Column) (schema.Pair, bool) {
 				return schema.Pair{Own: own, Parents: parents}, !own.Zoned() && !parents.Zoned()
-			})
+			}
+			an.limit(x.value, y.value, nil, pairUp)
+			an.requireJoin(x.value, y.value, pairUp)
 		}
 	}
 }

@@ -39,6 +39,9 @@ func hasSubquery(e ast.Node) (found bool) {
 // value reads an expression, and returns what is known of it.
 func (a *analysis) value(s *scope, e ast.ExprNode) value {
 	v := a.readValue(s, e)
+	if _, bare := unbracketed(e).(*ast.ColumnNameExpr); !bare {
+		v.formula, v.extreme = a.formulaOf(s, e), a.extremeOf(s, e)
+	}
 	a.values[unbracketed(e)] = v
 	v.typ, v.temporal = a.typeOf(e), a.temporalOf(e)
 	v.padded = slices.ContainsFunc(a.named[unbracketed(e)], func(named value) bool { return named.padded })

@@ -86,6 +86,7 @@ func (a *analysis) join(outer *scope, join *ast.Join, earlier *scope) *scope {
 	}
 	if join.On != nil {
 		a.condition(both, join.On.Expr, reach, true)
+		a.require(both, join.On.Expr, reach)
 		a.noteCondition(both, join.On.Expr, reach)
 	}
 	if shared := sharedColumns(join, left, right); len(shared) > 0 {

@@ -71,6 +71,7 @@ func (a *analysis) with(outer *scope, with *ast.WithClause) *scope {
 			continue
 		}
 		s.common, r.recursion = append(s.common, r), &recursion{}
+		earlier := len(a.Uses)
 		query := a.query(s, common.Query, role{named: true, first: func(outputs []*field) {
 			for _, f := range derivedRelation(&result{fields: outputs}, "", common.ColNameList).fields {
 				r.fields = append(r.fields, &field{name: f.name, value: value{typ: Type{JSON: f.typ.JSON}, temporal: f.temporal, padded: f.padded}})
@@ -78,6 +79,9 @@ func (a *analysis) with(outer *scope, with *ast.WithClause) *scope {
 			}
 		}})
 		a.followRecursion(r, query)
+		for _, f := range r.fields {
+			f.behind = slices.Clone(a.Uses[earlier:])
+		}
 	}
 	return s
 }
@@ -107,6 +111,7 @@ func (a *analysis) setOperation(outer *scope, branches []ast.Node, order *ast.Or
 	}
 	for _, f := range combined.fields {
 		if limit != nil {
+			f.viaPeers, f.formula, f.behind, f.obstacle = nil, nil, f.uses(), cutOrSummed
 			f.limits, f.passesIn = nil, false
 		}
 	}
@@ -135,7 +140,10 @@ func either(x, y value) value {
 			v.limits = append(v.limits, l)
 		}
 	}
-	v.literal = x.literal && y.literal
+	v.literal, v.absent, v.behind = x.literal && y.literal, x.absent || y.absent, slices.Concat(x.behind, y.behind)
+	if v.limits == nil {
+		v.behind, v.obstacle = slices.Concat(x.uses(), y.uses()), combinedColumn
+	}
 	return v
 }
 

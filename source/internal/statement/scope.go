@@ -49,6 +49,17 @@ type value struct {
 	// set if that recursion's rows have no effect where an equality on the value fails.
 	recursive *recursiveColumn
 	passesIn  bool
+	// formula is set if the value is worked out from columns alone.
+	formula *formula
+	// behind are the uses of a derived table whose column has no limits, and obstacle is why.
+	behind   []*watch.Use
+	obstacle obstacle
+	// viaPeers are limits that hold for a row or one of its peers. extreme is the column of which the value is the MIN or MAX.
+	viaPeers []limit
+	extreme  *value
+	// absent is set if an outer join may have put NULL in place of the row that it comes from.
+	// borrowed is set if a query gives it, and that row is one of the query around.
+	absent, borrowed bool
 
 	notNull, literal, null bool
 	typ                    Type
@@ -69,6 +80,8 @@ type limit struct {
 	merged bool
 	// needsKeyPushdown is set if MySQL would work out all of a derived table to compare the column.
 	needsKeyPushdown bool
+	// peers, unless it is nil, has each list of columns by which the row is combined with others that may stand for it.
+	peers []schema.Key
 	// outerJoins are those inside derived tables that can make the column NULL on the way.
 	outerJoins []*outerJoin
 }
@@ -194,7 +207,7 @@ func (a *analysis) column(s *scope, name *ast.ColumnNameExpr) value {
 func (f *field) read() value {
 	v := f.value
 	if f.relation != nil {
-		v.column, v.notNull = f, v.notNull && !f.relation.nullable
+		v.column, v.notNull, v.absent = f, v.notNull && !f.relation.nullable, v.absent || f.relation.nullable
 	}
 	return v
 }

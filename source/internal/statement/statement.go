@@ -53,6 +53,8 @@ type Analyser struct {
 	Zone schema.Converter
 
 	edges []*edge
+	// requirements are all the conditions, of which edges are the simplest.
+	requirements []requirement
 	// paths counts the uses that have wanted each name.
 	paths map[string]int
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/rowimage"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 // serverError is a query's failure while a row was being read. Unlike a row that
@@ -107,6 +109,15 @@ func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *bin
 		}
 		if !e.in(image) {
 			continue
+		}
+		if e.Image {
+			var given bool
+			r.encoded, given = rowimage.Append(r.encoded[:0], rows, image, e.key, e.positions)
+			if !given || len(r.encoded) > watch.MaxImageBytes {
+				continue
+			}
+			r.gathering().Add(plan, e.Effect, r.encoded)
+			return nil
 		}
 		value, ok, err := r.encodeKey(ctx, e.columns, rows, image)
 		if ok {

@@ -17,6 +17,7 @@
 package watch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,6 +42,8 @@ type Graph struct {
 	IDs   docid.Template
 	// ChosenPaths is set if the paths were chosen from a statement's equalities, and not given by the definition.
 	ChosenPaths bool
+	// Polled is set if changes are found by their time, and not in the binlog.
+	Polled bool
 	// Dates gives a session the idea of which dates exist that documents are read with.
 	Dates conn.Override
 	// Warn tells the user of a cost, with the configuration key that causes it.
@@ -55,13 +58,17 @@ type Use struct {
 	// Path names the use in stored lookups, and Key in the configuration.
 	Path, Key string
 	Table     *schema.Table
-	// Parent is nil for the root, and where no path is known.
+	// Parent is nil for the root, and where no equality leads on.
 	Parent *Use
 	Join   schema.Join
 	// Tree takes the place of Join where the step to Parent repeats, as in a recursive CTE.
 	Tree *Tree
+	// Steps take the place of Parent and Join where another predicate leads on. A row can affect the roots of each.
+	Steps []Step
 	// Untraced is set where no path is known. A change then asks for a reconcile.
 	Untraced bool
+	// Why says what is in the way of a path.
+	Why string
 	// Recursion joins a row's parent in its tree to the row. A row then affects the roots of its descendants too.
 	Recursion schema.Join
 
@@ -85,7 +92,10 @@ type Use struct {
 	Unfiltered bool
 
 	children []*Use
-	view     view
+	// stepsName and stepsToRoot describe the path that Steps start.
+	stepsName   string
+	stepsToRoot int
+	view        view
 }
 
 // Shown is where documents hold a column.
@@ -103,34 +113,36 @@ func (g *Graph) Find(path string) *Use {
 	return lists.First(g.Uses, func(u *Use) bool { return u.Path == path })
 }
 
-// Traced reports whether a use's joins lead all the way to the root.
-func (g *Graph) Traced(u *Use) bool {
-	for u.Parent != nil {
-		u = u.Parent
-	}
-	return u == g.Root()
-}
+// Joined reports whether a use's equalities lead all the way to the root.
+func (g *Graph) Joined(u *Use) bool { return u.top() == g.Root() }
+
+// Traced reports whether a use has a path to the root.
+func (g *Graph) Traced(u *Use) bool { return g.Joined(u) || u.top().Steps != nil }
 
 // DropDeadEnds marks as Untraced each use whose joins end at one that is.
 func (g *Graph) DropDeadEnds() {
 	for _, u := range slices.DeleteFunc(slices.Clone(g.Uses), g.Traced) {
-		u.Parent, u.Untraced = nil, true
+		u.Parent, u.Untraced, u.Why = nil, true, cmp.Or(u.Why, DeadEnd)
 	}
 }
 
 // Dependencies says how each use is followed.
 func (g *Graph) Dependencies() []model.Dependency {
 	return lists.Map(g.Uses, func(u *Use) model.Dependency {
-		d := model.Dependency{Table: u.Table.Name.String(), Reconcile: u.Untraced}
-		for ; u.Parent != nil; u = u.Parent {
+		d := model.Dependency{Table: u.Table.Name.String(), Reconcile: u.Untraced, Why: u.Why}
+		for u != nil && (u.Parent != nil || u.Steps != nil) {
+			if u.Parent == nil {
+				u = describeSteps(&d, u)
+				continue
+			}
 			if u.Tree != nil {
-				d.Path = append(d.Path, u.Tree.describe(u))
+				d.Path, u = append(d.Path, u.Tree.describe(u)), u.Parent
 				continue
 			}
 			equalities := lists.Map(u.Join, func(pair schema.Pair) string {
 				return u.Table.Name.Table + "." + pair.Own.Name + " = " + u.Parent.Table.Name.Table + "." + pair.Parents.Name
 			})
-			d.Path = append(d.Path, strings.Join(equalities, " AND "))
+			d.Path, u = append(d.Path, strings.Join(equalities, " AND ")), u.Parent
 		}
 		return d
 	})
@@ -139,11 +151,7 @@ func (g *Graph) Dependencies() []model.Dependency {
 // Depth is the most joins between a use and the root.
 func (g *Graph) Depth() (most int) {
 	for _, u := range g.Uses {
-		depth := 0
-		for ; u.Parent != nil; u = u.Parent {
-			depth++
-		}
-		most = max(most, depth)
+		most = max(most, u.Depth())
 	}
 	return most
 }
@@ -160,7 +168,7 @@ func (u *Use) joinsToRoot() string {
 	if u.Untraced {
 		return path.String() + u.Path
 	}
-	return path.String() + "the root"
+	return path.String() + cmp.Or(u.stepsName, "the root")
 }
 
 // Filter notes that columns decide which rows a document holds.

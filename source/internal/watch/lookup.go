@@ -23,6 +23,8 @@ type rows struct {
 	use                      *Use
 	tables, condition, alias string
 	joins                    int
+	// images is set if the rows are just these images.
+	images []string
 }
 
 func rowsOf(u *Use, condition func(alias string) string) rows {
@@ -63,15 +65,11 @@ func (g *Graph) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterm
 	if r.use.Untraced {
 		return nil, g.reconcileIfAny(ctx, r)
 	}
-	for r.use != g.Root() {
-		if r.use.Recursion != nil {
-			if r, err = g.withDescendants(ctx, r); err != nil {
-				return nil, err
-			}
-		}
-		if r, err = g.stepUp(ctx, r); err != nil {
-			return nil, err
-		}
+	if !g.Joined(r.use) {
+		return g.resolveBySteps(ctx, r, cursor, limit)
+	}
+	if r, err = g.alongJoins(ctx, r); err != nil {
+		return nil, err
 	}
 	key := g.IDs.Key
 	if cursor != nil && cursor.After != nil {
@@ -98,6 +96,21 @@ func (g *Graph) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterm
 	return ids, err
 }
 
+// alongJoins returns the rows that these lead to by equalities alone.
+func (g *Graph) alongJoins(ctx context.Context, r rows) (_ rows, err error) {
+	for r.use.Parent != nil {
+		if r.use.Recursion != nil {
+			if r, err = g.withDescendants(ctx, r); err != nil {
+				return r, err
+			}
+		}
+		if r, err = g.stepUp(ctx, r); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
 func (g *Graph) changedRows(ctx context.Context, lookup model.Lookup) (rows, error) {
 	u := g.Find(lookup.Step)
 	if u == nil {
@@ -108,6 +121,12 @@ func (g *Graph) changedRows(ctx context.Context, lookup model.Lookup) (rows, err
 	}
 	if len(lookup.Columns) == 0 && u.Parent != nil {
 		return g.parentsOf(ctx, u, lookup.Values)
+	}
+	if len(lookup.Columns) == 0 && u.ToEveryRoot() {
+		return rowsOf(g.Root(), func(string) string { return "TRUE" }), nil
+	}
+	if len(lookup.Columns) == 0 && u.Steps != nil {
+		return imagesOf(u, lookup.Values)
 	}
 	columns := u.Table.Lookup(lookup.Columns)
 	if len(columns) == 0 {
@@ -129,7 +148,7 @@ func (g *Graph) checkPath(u *Use, lookup model.Lookup) error {
 func (g *Graph) reconcileIfAny(ctx context.Context, r rows) error {
 	found, err := conn.Rows(ctx, g.Server, "SELECT /* tidemark:lookup */ 1 FROM "+r.tables+" WHERE "+r.condition+" AND "+g.Server.Guard()+" LIMIT 1")
 	if len(found) > 0 {
-		return &model.RowError{Err: fmt.Errorf("no equality leads from %s to the documents", r.use.Table.Name)}
+		return &model.RowError{Err: fmt.Errorf("no path leads from %s to the documents", r.use.Table.Name)}
 	}
 	return err
 }

@@ -41,6 +41,9 @@ func (g *Graph) Polls(shape string) (polls []*Poll) {
 		// A generated column shows the changes to those of its sources that cannot be read.
 		content := slices.DeleteFunc(slices.Clone(u.Used), func(c *schema.Column) bool { return !u.Table.Readable(c) })
 		effect := g.ownWatch(u).New[0]
+		if effect.Image { // its steps read only the key
+			effect = u.byColumns(u.Table.Key, u.Table.Key)
+		}
 		effect.Origin = g.originOf(u.Table, effect)
 		polls = append(polls, &Poll{
 			Name:   strings.Join(append([]string{u.Key, u.Table.Name.SQL(), scanner.Column.Name, scanner.Zone.Name, shape}, u.Table.Key.Names()...), " "),

@@ -32,6 +32,8 @@ type Watch struct {
 // none of Lookup, KeySearch and Reconcile set, they are document ids.
 type Effect struct {
 	Columns schema.Key
+	// Image is set if their values are encoded as a rowimage, which keeps NULLs, and not as a key.
+	Image bool
 	// Lookup and KeySearch lack only their values.
 	Lookup    *model.Lookup
 	KeySearch *model.KeySearch
@@ -67,14 +69,17 @@ func (g *Graph) AddWatches(ctx context.Context) error {
 func (g *Graph) ownWatch(u *Use) *Watch {
 	w := &Watch{Table: u.Table, Inserts: true, Deletes: true, Updates: u.Used, AnyUpdate: u.ByPartition, ByPartition: u.ByPartition}
 	if u.Untraced {
-		w.Old = []*Effect{{Reconcile: u.Table.Name.String() + " changed, and no equality leads from it to the documents"}}
+		w.Old = []*Effect{{Reconcile: u.Table.Name.String() + " changed, and no path leads from it to the documents"}}
 		w.New = w.Old
 		return w
 	}
 	first := g.byID(g.IDs.Key)
-	if u == g.Root() {
+	switch {
+	case u == g.Root():
 		w.Cursor = u.Scanner.Column
-	} else {
+	case u.Steps != nil:
+		first = u.bySteps()
+	default:
 		first = g.byJoin(u, u.Leading())
 	}
 	w.Old, w.New = []*Effect{first}, []*Effect{first}
@@ -107,12 +112,12 @@ func (g *Graph) byJoin(u *Use, source schema.Key) *Effect {
 	if u.Parent == g.Root() && u.Join.Integers() && slices.Equal(u.Join.Parents(), g.IDs.Key) {
 		return g.byID(source)
 	}
-	return &Effect{Columns: source, Lookup: &model.Lookup{Step: u.Path, Path: u.joinsToRoot()}}
+	return &Effect{Columns: source, Lookup: &model.Lookup{Step: u.Path, Path: u.joinsToRoot(), EveryRoot: u.top().ToEveryRoot()}}
 }
 
 // byColumns finds the documents of the use's rows whose columns now have the values of source.
 func (u *Use) byColumns(columns, source schema.Key) *Effect {
-	return &Effect{Columns: source, Lookup: &model.Lookup{Step: u.Path, Path: u.joinsToRoot(), Columns: columns.Names()}}
+	return &Effect{Columns: source, Lookup: &model.Lookup{Step: u.Path, Path: u.joinsToRoot(), Columns: columns.Names(), EveryRoot: u.top().ToEveryRoot()}}
 }
 
 // watchMerges follows writes to the use's table that are logged under the name of a MERGE table.
