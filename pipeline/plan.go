@@ -54,13 +54,16 @@ func (n *Node) planIndexes(ctx context.Context, change sourceChange, aliases ...
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
 	for _, alias := range aliases {
-		bound, err := source.Plan(ctx, alias, n.options.Indexes[alias])
+		bound, err := source.Plan(ctx, alias, n.options.Indexes[alias].ForNewIndex())
 		if err != nil {
 			return nil, err
 		}
 		plan, err := n.planIndex(ctx, s, alias, bound)
 		if err == nil {
 			plan, err = n.planDeletes(ctx, plan, s, change, source, bound)
+		}
+		if err == nil {
+			plan.Savings, err = n.rebuildSavings(ctx, s, source, plan, bound)
 		}
 		if err != nil {
 			return nil, err

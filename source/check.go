@@ -66,7 +66,7 @@ func (d *Database) Check(ctx context.Context, indexes map[string]model.Definitio
 }
 
 func (all *servers) checkIndex(ctx context.Context, alias string, definition model.Definition) ([]model.Finding, []model.Field, error) {
-	p, err := all.plan(ctx, alias, definition)
+	p, err := all.plan(ctx, alias, definition.ForNewIndex())
 	if misfit, ok := errors.AsType[*plan.MisfitError](err); ok {
 		return misfit.Findings, nil, nil
 	}

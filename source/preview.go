@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
@@ -15,7 +16,7 @@ func (d *Database) Preview(ctx context.Context, alias string, definition model.D
 		return model.Document{}, nil, nil, err
 	}
 	defer s.Close()
-	p, err := s.plan(ctx, alias, definition)
+	p, err := s.plan(ctx, alias, definition.ForNewIndex())
 	if err != nil {
 		return model.Document{}, nil, nil, err
 	}
@@ -26,6 +27,7 @@ func (d *Database) Preview(ctx context.Context, alias string, definition model.D
 	if unknown := documents[0].Unknown; unknown != "" {
 		return model.Document{}, nil, nil, fmt.Errorf("cannot tell whether there is such a document: %s", unknown)
 	}
+	documents[0].Body, _ = bookkeeping.Detach(documents[0].Body) // _source will not have it
 	queries, err := p.Queries(ctx, id)
 	return documents[0], p.Fields(), queries, err
 }
@@ -37,7 +39,7 @@ func (d *Database) Explain(ctx context.Context, alias string, definition model.D
 		return nil, nil, err
 	}
 	defer s.Close()
-	p, err := s.plan(ctx, alias, definition)
+	p, err := s.plan(ctx, alias, definition.ForNewIndex())
 	if err != nil {
 		return nil, nil, err
 	}

@@ -72,6 +72,9 @@ func (a *app) printPlans(plans []model.IndexPlan) {
 		for _, change := range plan.Changes {
 			a.printChange(change)
 		}
+		for _, saving := range plan.Savings {
+			fmt.Fprintf(a.stdout, "  `tidemark rebuild %s` would save this: %s\n", plan.Index, printable(saving))
+		}
 		if plan.Deletes > 0 {
 			fmt.Fprintf(a.stdout, "  %s deletes %s of its %s documents\n", cmp.Or(plan.Requires, "this"), present.Grouped(plan.Deletes), present.Grouped(plan.Documents))
 		}

@@ -91,7 +91,7 @@ func showsTheSame(built model.Definition, path, before, after string) bool {
 type leaves map[string]string
 
 func leavesOf(d model.Definition) leaves {
-	d.KeptColumns = nil // no configuration has them
+	d.KeptColumns, d.Bookkeeping = nil, "" // no configuration has them
 	text, err := json.Marshal(d)
 	if err != nil { // a program made it, with raw JSON that is not valid
 		return leaves{"definition": err.Error()}

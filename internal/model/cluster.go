@@ -101,6 +101,8 @@ type Fit struct {
 type FetchOptions struct {
 	// WithoutBodies gives an empty object for each body.
 	WithoutBodies bool
+	// Bookkeeping adds the bookkeeping field to each body, as it was written.
+	Bookkeeping bool
 	// MaxBytes is the size past which the result is ErrBatchTooLarge. Zero is no limit.
 	MaxBytes int64
 }

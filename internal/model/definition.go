@@ -42,6 +42,8 @@ type Definition struct {
 	// KeptColumns are the columns that a generation was built with, where its selections list none.
 	// Only a generation's own definition has them.
 	KeptColumns ColumnSets `json:"kept_columns,omitempty"`
+	// Bookkeeping is likewise a generation's own.
+	Bookkeeping Bookkeeping `json:"bookkeeping,omitempty"`
 }
 
 // EachSource returns a whole definition for each of Sources, or else the definition itself.
@@ -53,7 +55,7 @@ func (d Definition) EachSource() []Definition {
 	for i := range sources {
 		s := &sources[i]
 		s.KeptColumns = d.KeptColumns.ofSource(i + 1)
-		s.Mappings, s.ExpiresAt = d.Mappings, d.ExpiresAt
+		s.Mappings, s.ExpiresAt, s.Bookkeeping = d.Mappings, d.ExpiresAt, d.Bookkeeping
 		if len(s.Servers) == 0 {
 			s.Servers = d.Servers
 		}
@@ -146,7 +148,8 @@ const (
 	FieldObject
 	FieldKeyed // an object whose keys come from data
 	FieldVector
-	FieldSQLTime // a date or a time as MySQL writes it inside JSON
+	FieldSQLTime     // a date or a time as MySQL writes it inside JSON
+	FieldBookkeeping // Tidemark's own: searched and stored, but not in _source
 )
 
 // Field describes one field of a document.

@@ -40,6 +40,8 @@ type IndexPlan struct {
 	Action  PlanAction  `json:"action"`
 	Reasons []string    `json:"reasons,omitempty"`
 	Changes []KeyChange `json:"changes,omitempty"`
+	// Savings are costs of the live generation that a rebuild would end. `apply` does not rebuild for them.
+	Savings []string `json:"savings,omitempty"`
 	// Rows estimates what is to be loaded.
 	Rows int64 `json:"rows"`
 	// Deletes is how many of the Documents that are served would go. They are counted only if other rows are to be read.

@@ -7,11 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
 // holders stands in for the engine's search by key. It finds no more than model.Match promises.
 func holders(bodies map[string][]byte, search model.KeySearch) (ids []string, _ error) {
+	if slices.Equal(search.Field, bookkeeping.KeysPath()) {
+		search.Values = append(slices.Clip(search.Values), fmt.Sprint(bookkeeping.AnyKey))
+	}
 	parts, keys := search.Parts, make([][]string, len(search.Values))
 	if len(parts) == 0 {
 		parts = []model.KeyField{{Field: search.Field, Match: model.MatchInteger}}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/testenv/internal/randomsql"
 	"github.com/tidemark/tidemark/watermark"
@@ -182,7 +183,12 @@ func (i *index) settled(ctx context.Context) error {
 		return err
 	}
 	for id, body := range before {
-		if !bytes.Equal(body, i.bodies[id]) {
+		shown, held := bookkeeping.Detach(body)
+		again, wanted := bookkeeping.Detach(i.bodies[id])
+		if !held.Covers(wanted) {
+			return fmt.Errorf("stale: the index lacks a hidden key: it has\n  %s\nand another read gives\n  %s", body, i.bodies[id])
+		}
+		if !bytes.Equal(shown, again) {
 			return fmt.Errorf("unsettled: the index has\n  %s\nand another read gives\n  %s", body, i.bodies[id])
 		}
 	}

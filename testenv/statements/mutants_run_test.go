@@ -21,3 +21,16 @@ func TestMutants(t *testing.T) {
 		})
 	}
 }
+
+func TestCascadeMutants(t *testing.T) {
+	for _, m := range cascadeMutants {
+		t.Run(m.name, func(t *testing.T) {
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", m.overlay(t), "-run", "^TestRandomCascades$", ".").CombinedOutput()
+			stale := strings.Count(string(out), "stale: ")
+			if err == nil || stale == 0 {
+				t.Fatalf("the run found no stale index (%v):\n%s", err, out)
+			}
+			t.Logf("%d indexes went stale", stale)
+		})
+	}
+}

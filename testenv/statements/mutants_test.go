@@ -1,6 +1,7 @@
 package statements
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/tidemark/tidemark/testenv/internal/product"
@@ -22,6 +23,23 @@ var mutants = []mutant{
 	{"barrier around a recursion", "block.go", "v.passesIn && passes", "v.passesIn"},
 }
 
+// cascadeMutants are for TestRandomCascades to catch.
+var cascadeMutants = []mutant{
+	{"keys up the chain", "../hiddenkey/read.go", "maxLevels = 16", "maxLevels = 2"},
+	{"the parent's spelling", "../hiddenkey/hiddenkey.go", "return both.Integers() &&", "return true ||"},
+	{"a parent that comes later", "../hiddenkey/read.go", "b.above[found] = []row{unknown}", "b.above[found] = nil"},
+	{"a row takes another parent", "../watch/hiddenkeys.go", "w.Updates = p.Table.WithSources(w.Updates, r.Columns...)", "_ = r"},
+	{"a parent takes another key", "../watch/hiddenkeys.go", "search.Updates = h.table.WithSources(search.Updates, h.referenced...)", ""},
+	{"a new value admits", "../watch/hiddenkeys.go", "if len(h.carried) > 0 {", "if false {"},
+	{"keys of rejected rows", "../watch/hiddenkeys.go", "g.watchKeyedRows(c)", ""},
+	{"a NULL admits", "presence.go", "return slices.Contains(p.tested[u], c)", "return false"},
+	{"a NULL admits outside", "../plan/hiddenkeys.go", "return slices.Contains(u.Filtering, c)", "return false"},
+	{"NOT EXISTS admits", "presence.go", "case *ast.ExistsSubqueryExpr:\n\t\t\tif !n.Not {", "case *ast.ExistsSubqueryExpr:\n\t\t\tif true {"},
+	{"an outer join admits", "presence.go", "&& isRead(s, true) {", "{"},
+	{"HAVING admits", "presence.go", "b.node.Having != nil ||", ""},
+	{"an expression admits", "presence.go", "if column == nil || combines", "if column == nil {\n\t\t\tcontinue\n\t\t} else if combines"},
+}
+
 func (m mutant) overlay(t *testing.T) string {
 	t.Helper()
 	overlay, err := product.Overlay(t.TempDir(), "../../source/internal/statement/"+m.file, map[string]string{m.old: m.replacement})
@@ -32,7 +50,7 @@ func (m mutant) overlay(t *testing.T) string {
 }
 
 func TestEachPatchApplies(t *testing.T) {
-	for _, m := range mutants {
+	for _, m := range slices.Concat(mutants, cascadeMutants) {
 		m.overlay(t)
 	}
 }

@@ -178,7 +178,7 @@ func (r *run) load(all []randomsql.Index) {
 		r.count(&r.statements)
 		var definition model.Definition
 		r.must(json.Unmarshal([]byte(i.Definition), &definition))
-		if i.plan, err = r.source.Plan(r.Context(), "random", definition); err != nil {
+		if i.plan, err = r.source.Plan(r.Context(), "random", definition.ForNewIndex()); err != nil {
 			if _, own := r.db.ExecContext(r.Context(), i.Oracle); own != nil {
 				r.count(&r.unsure)
 				r.Logf("MySQL cannot run it either (%v): %s", own, i.Oracle)

@@ -47,6 +47,12 @@ func (r rules) differingFields(paths []string, path string, a, b json.RawMessage
 	if bytes.Equal(a, b) || len(paths) >= maxDifferingFields && !r.everyField {
 		return paths
 	}
+	if r.isBookkeeping(path) {
+		if covers(a, b) {
+			return paths
+		}
+		return append(paths, path)
+	}
 	if x, y, ok := decodeBoth[map[string]json.RawMessage]('{', a, b); ok {
 		for _, name := range namesInEither(x, y) {
 			paths = r.differingFields(paths, childPath(path, name), x[name], y[name])

@@ -21,7 +21,9 @@ type expectation struct {
 
 func newExpectation(ctx context.Context, t *target.Target) (expectation, error) {
 	storage, err := t.Storage(ctx)
-	return expectation{newRules(storage, t.Generation.Definition.Unverified), t, storage.Pipelines}, err
+	r := newRules(storage, t.Generation.Definition.Unverified)
+	r.bookkeeping = t.Generation.Definition.Bookkeeping != ""
+	return expectation{r, t, storage.Pipelines}, err
 }
 
 // read visits documents as MySQL has them, and as the ingest pipelines make them.

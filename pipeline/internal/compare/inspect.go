@@ -70,6 +70,9 @@ func showRoutings(routings ...string) string {
 
 // pairFields appends the leaves of two JSON values. Either may be nil. shown is path with array positions.
 func (r rules) pairFields(fields []model.InspectedField, shown, path string, a, b json.RawMessage) []model.InspectedField {
+	if r.isBookkeeping(path) && covers(a, b) { // it is shown only where it is the reason for the verdict
+		return fields
+	}
 	standIn := func(value json.RawMessage, empty string) json.RawMessage {
 		return json.RawMessage(cmp.Or(string(value), empty))
 	}

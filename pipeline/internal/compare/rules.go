@@ -18,6 +18,8 @@ type rules struct {
 	vectors                        []string
 	// everyField lifts the limit on the differing fields of one document.
 	everyField bool
+	// bookkeeping is set if the index has the bookkeeping field, and so takes that out of _source.
+	bookkeeping bool
 }
 
 func newRules(storage model.Storage, unverified []string) rules {
@@ -141,7 +143,7 @@ func (r rules) sameRounded(path string, a, b json.RawMessage) bool {
 	bits := 64
 	if slices.Contains(r.vectors, path) {
 		bits = 32
-	} else if !r.trimmed() && len(r.vectors) == 0 || !bytes.ContainsAny(b, ".eE") {
+	} else if !r.trimmed() && !r.bookkeeping && len(r.vectors) == 0 || !bytes.ContainsAny(b, ".eE") {
 		return false
 	}
 	x, errX := strconv.ParseFloat(string(a), bits)

@@ -58,7 +58,7 @@ func (m *Manager) checkNew(ctx context.Context, r model.Request, taken error) er
 func (m *Manager) amend(ctx context.Context, live model.Generation, next model.Definition) error {
 	m.amending.Lock()
 	defer m.amending.Unlock()
-	next.KeptColumns = live.Definition.KeptColumns
+	next.KeptColumns, next.Bookkeeping = live.Definition.KeptColumns, live.Definition.Bookkeeping
 	if err := m.Cluster.Amend(ctx, live, next); err != nil {
 		return err
 	}

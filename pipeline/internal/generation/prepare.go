@@ -163,7 +163,7 @@ func (m *Manager) bind(ctx context.Context, g *model.Generation) (plan model.Pla
 		return nil, nil, nil
 	}
 	m.columns[g.Index()] = g.Definition.KeptColumns
-	if plan, err = m.Source.Plan(ctx, g.Alias, g.Definition); err != nil {
+	if plan, err = m.plan(ctx, g); err != nil {
 		return nil, nil, err
 	}
 	m.keepColumns(g, plan)

@@ -37,6 +37,7 @@ func OnlyBlocked(g model.Generation) bool {
 func SameDefinition(a, b model.Definition) bool {
 	a.Unverified, b.Unverified = nil, nil // it changes no document
 	a.KeptColumns, b.KeptColumns = nil, nil
+	a.Bookkeeping, b.Bookkeeping = "", ""
 	x, errX := json.Marshal(a)
 	y, errY := json.Marshal(b)
 	return errX == nil && errY == nil && bytes.Equal(x, y)

@@ -19,7 +19,7 @@ func (s *State) Listed(configured map[string]model.Definition, started time.Time
 		case listing.Dropped:
 			delete(listed, alias)
 		case exists:
-			live.Definition.KeptColumns = nil
+			live.Definition.KeptColumns, live.Definition.Bookkeeping = nil, ""
 			listed[alias] = live.Definition
 		}
 	}
@@ -42,7 +42,7 @@ func (s *State) NoteListing(alias string, dropped bool) {
 // NoteAmended records a definition that differs from the last only in what was changed in place.
 func (s *State) NoteAmended(index string, definition model.Definition) {
 	s.changeGeneration(index, func(g *model.Generation) {
-		definition.KeptColumns = g.Definition.KeptColumns
+		definition.KeptColumns, definition.Bookkeeping = g.Definition.KeptColumns, g.Definition.Bookkeeping
 		g.Definition = definition
 	})
 }

@@ -13,6 +13,7 @@ func (t *Target) Routed() bool { return t.foreign != nil || t.Generation.Definit
 
 // fetch returns the newest copy of each id. In a routed index it asks every shard.
 func (t *Target) fetch(ctx context.Context, ids []string, options model.FetchOptions) ([]model.Stored, error) {
+	options.Bookkeeping = t.Generation.Definition.Bookkeeping != ""
 	if !t.Routed() {
 		return t.cluster.Fetch(ctx, t.Index, ids, options)
 	}

@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/rest"
@@ -28,6 +30,9 @@ type Doc struct {
 	Sequence int               `json:"_seq_no"`
 	Source   json.RawMessage   `json:"_source"`
 	Routing  string            `json:"_routing"`
+	Fields   struct {
+		Keys []int64 `json:"_tidemark.keys"`
+	}
 }
 
 // GetOptions says how much of the documents to read, and on which shards.
@@ -96,6 +101,9 @@ func (c *Client) Get(ctx context.Context, index string, ids []string, options Ge
 			request.StoredFields = []string{"_routing"}
 		}
 	}
+	if options.Bookkeeping && !options.WithoutBodies {
+		request.Source, request.StoredFields = []string{"true"}, []string{"_routing", strings.Join(bookkeeping.KeysPath(), ".")}
+	}
 	var answer bytes.Buffer
 	if err := c.engine.Exchange(ctx, request, &answer, options.MaxBytes); err != nil {
 		return nil, err
@@ -119,6 +127,8 @@ func (c *Client) Get(ctx context.Context, index string, ids []string, options Ge
 			reply.Docs[i].Source = json.RawMessage("{}")
 		case *d.Found && len(d.Source) == 0:
 			return nil, fmt.Errorf("document %q has no _source; an index template disabled it, which a rebuild overrides", ids[i])
+		case *d.Found && options.Bookkeeping:
+			reply.Docs[i].Source = bookkeeping.Attach(d.Source, bookkeeping.Entry{Keys: d.Fields.Keys})
 		}
 	}
 	return reply.Docs, nil

@@ -55,6 +55,7 @@ func (c *Client) Storage(ctx context.Context, index string) (model.Storage, erro
 	if source := actual.Parameters["_source"]; source != nil {
 		err = c.engine.Decode(source, &trimmed)
 	}
+	trimmed.Excludes = engine.UsersExcludes(trimmed.Excludes)
 	vectors := actual.PathsOf("", mapping.DenseVector, mapping.KNNVector, "sparse_vector", "rank_vectors")
 	return model.Storage{Pipelines: engine.PipelinesIn(settings), Includes: trimmed.Includes, Excludes: trimmed.Excludes, Vectors: vectors}, err
 }

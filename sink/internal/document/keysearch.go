@@ -6,10 +6,12 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/engine"
@@ -36,6 +38,9 @@ func notSearchable(format string, args ...any) error {
 func holdersQuery(actual mapping.Mapping, settings rawjson.Object, keySearch model.KeySearch) (Query, error) {
 	if pipelines := engine.PipelinesIn(settings); len(pipelines) > 0 {
 		return Query{}, notSearchable("the ingest pipeline %q may have changed the key", pipelines[0])
+	}
+	if slices.Equal(keySearch.Field, bookkeeping.KeysPath()) {
+		keySearch.Values = append(slices.Clip(keySearch.Values), strconv.FormatInt(bookkeeping.AnyKey, 10))
 	}
 	if len(keySearch.Parts) == 0 {
 		return partQuery(actual, settings, model.KeyField{Field: keySearch.Field, Match: model.MatchInteger}, keySearch.Values, 0)

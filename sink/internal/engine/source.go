@@ -110,5 +110,5 @@ func BlocksDocuments(parameter []byte) bool {
 		Includes, Excludes []string
 	}
 	readable := json.Unmarshal(parameter, &p) == nil
-	return !readable || p.Required || IsUnstoredMode(p.Mode) || p.Enabled != nil && !*p.Enabled || len(p.Includes)+len(p.Excludes) > 0
+	return !readable || p.Required || IsUnstoredMode(p.Mode) || p.Enabled != nil && !*p.Enabled || len(p.Includes)+len(UsersExcludes(p.Excludes)) > 0
 }

@@ -153,7 +153,7 @@ func refusalOf(err error, alias, part string) error {
 func (m *Manager) Mapping(ctx context.Context, definition model.Definition, fields []model.Field) (json.RawMessage, error) {
 	var chosen mapping.Mapping
 	err := m.offer("", definition, fields, func(b engine.Blueprint) error {
-		chosen = b.Mappings
+		chosen = engine.HidingBookkeeping(b.Mappings)
 		if !mapping.TypesDiffer(fields) {
 			return nil
 		}

@@ -74,6 +74,8 @@ func deriveField(field model.Field, types Types) Mapping {
 		return Derive(field.Fields, types)
 	case model.FieldKeyed:
 		return keyedMapping(types.keyed)
+	case model.FieldBookkeeping:
+		return bookkeepingMapping()
 	case model.FieldVector:
 		return vectorMapping(types.vector, field.Dimensions)
 	default:

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/hiddenkey"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
@@ -36,6 +37,9 @@ type Reader struct {
 	Ranged bool
 	// MayHitLimit is set if the user's SQL builds values that the server may cut short or lose.
 	MayHitLimit bool
+	// Bookkeeping is set if the index has that field. HiddenKeys, unless it is nil, reads the keys for it.
+	Bookkeeping bool
+	HiddenKeys  *hiddenkey.Reader
 }
 
 // batch is one call of Read.
@@ -62,9 +66,13 @@ func (r Reader) Read(ctx context.Context, keys []string) ([]model.Document, erro
 		storage[i].Rows = firstRows[i : i : i+1]
 		roots[key] = &storage[i]
 	}
-	err := r.inSession(ctx, len(r.Root.Includes) > 0, func(q conn.Querier) error {
+	var hidden *hiddenkey.Batch
+	err := r.inSession(ctx, len(r.Root.Includes) > 0 || r.HiddenKeys != nil, func(q conn.Querier) (err error) {
 		b.querier = q
-		return b.fetch(ctx, r.Root, keys, roots)
+		if err = b.fetch(ctx, r.Root, keys, roots); err == nil {
+			hidden, err = r.readHiddenKeys(ctx, b, keys, roots)
+		}
+		return err
 	})
 	documents := make([]model.Document, len(keys))
 	for i := 0; i < len(keys) && err == nil; i++ {
@@ -73,7 +81,9 @@ func (r Reader) Read(ctx context.Context, keys []string) ([]model.Document, erro
 		} else if len(rows) > 0 {
 			var size int
 			documents[i], size = b.Document(r.Root.Node, rows[0])
-			err = b.spend(size)
+			plain := len(documents[i].Body)
+			documents[i].Body = r.withBookkeeping(documents[i].Body, keys[i], hidden)
+			err = b.spend(size + len(documents[i].Body) - plain)
 		}
 	}
 	if len(keys) == 1 && errors.Is(err, model.ErrBatchTooLarge) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/hiddenkey"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -38,6 +39,8 @@ type binder struct {
 	mayHitLimit bool
 	// revisions are the ways in which the documents differ from those that earlier releases built.
 	revisions []string
+	// keys reads the hidden keys by which cascades are followed, or is nil.
+	keys *hiddenkey.Reader
 	// paths are the fields that an entry of the definition's fields may name.
 	paths []string
 	// zoned has the part whose time each time_zone entry is about.
@@ -101,8 +104,11 @@ func (b *binder) build(ctx context.Context) (*Plan, error) {
 	root := b.parts[0]
 	limits := render.Limits{MaxDocumentBytes: b.MaxDocumentBytes, MaxArrayLength: b.MaxArrayLength}
 	return &Plan{
-		Graph: b.graph, Shard: b.Shard, reader: join.Reader{Server: b.Server, Root: root.step, Limits: limits, MayHitLimit: b.mayHitLimit},
-		shape: b.shape(), fields: root.members, columns: b.columns, notices: b.notices,
+		Graph: b.graph, Shard: b.Shard, reader: join.Reader{
+			Server: b.Server, Root: root.step, Limits: limits, MayHitLimit: b.mayHitLimit,
+			Bookkeeping: b.hasBookkeeping(), HiddenKeys: b.keys,
+		},
+		shape: b.shape(), fields: b.fields(), columns: b.columns, notices: b.notices,
 	}, nil
 }
 
@@ -148,7 +154,7 @@ func (b *binder) bindRoot(ctx context.Context) error {
 		err = b.bindPolls(ctx)
 	} else {
 		b.graph.Dates = b.Server.Client.Override("", b.parsesDates)
-		err = b.graph.AddWatches(ctx)
+		err = b.bindWatches(ctx)
 	}
 	return cmp.Or(err, b.checkForms())
 }

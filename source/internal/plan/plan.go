@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/hiddenkey"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -225,10 +226,14 @@ func (p *Plan) Queries(id string) (queries []string) {
 // OpenTables fails if one of the tables that documents are read from is locked.
 // It opens each alone, so it holds none while it waits for another.
 func (p *Plan) OpenTables(ctx context.Context) error {
-	for _, u := range p.Uses {
-		query := "SELECT /* tidemark:open */ 1 FROM " + u.Table.Name.SQL() + " LIMIT 0"
+	tables := lists.Map(p.Uses, func(u *watch.Use) *schema.Table { return u.Table })
+	if hidden := p.reader.HiddenKeys; hidden != nil {
+		tables = append(tables, lists.Map(hidden.Parents, func(parent *hiddenkey.Parent) *schema.Table { return parent.Table })...)
+	}
+	for _, t := range tables {
+		query := "SELECT /* tidemark:open */ 1 FROM " + t.Name.SQL() + " LIMIT 0"
 		if err := p.Server.Query(ctx, query, func(conn.Row) error { return nil }); err != nil {
-			return fmt.Errorf("waiting for table %s: %w", u.Table.Name, err)
+			return fmt.Errorf("waiting for table %s: %w", t.Name, err)
 		}
 	}
 	return nil

@@ -53,7 +53,7 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		}
 		for i := range t.watches {
 			w := &t.watches[i]
-			if !w.concerns(before, after) {
+			if !w.concerns(before, after) || w.ForCascade && !r.server.MariaDB && rows.CascadesLogged() {
 				continue
 			}
 			r.counts.noteConcerning(w.plan)

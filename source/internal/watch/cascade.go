@@ -7,11 +7,42 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/hiddenkey"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-// InnoDB logs nothing for the rows that a foreign key changes. So each parent
+// Before MySQL 9.6, InnoDB logs nothing for the rows that a foreign key changes. So each parent
 // table is watched on their behalf, whether or not the definition names it.
+
+// cascades is what a Graph knows of how it follows them.
+type cascades struct {
+	cascadesLogged bool
+	// chains are those that are followed by hidden keys, which keys reads.
+	chains []*chain
+	keys   *hiddenkey.Reader
+	// own has the watch of each use's own changes.
+	own map[*Use]*Watch
+}
+
+// watchCascades runs once each use has its own watch.
+func (g *Graph) watchCascades(ctx context.Context) error {
+	first := len(g.watches)
+	for _, u := range g.Uses {
+		for _, fk := range u.Table.ForeignKeys {
+			if g.hasChain(u, fk) {
+				continue
+			}
+			if err := g.watchCascade(ctx, u, fk); err != nil {
+				return err
+			}
+		}
+	}
+	for _, w := range g.watches[first:] {
+		w.ForCascade = true
+	}
+	g.watchChains()
+	return nil
+}
 
 func (g *Graph) watchCascade(ctx context.Context, u *Use, fk schema.ForeignKey) error {
 	used := overlap(fk.Columns, u.Used)
@@ -68,16 +99,11 @@ func (g *Graph) cascadeWatch(u *Use, fk schema.ForeignKey, parent *schema.Table,
 		g.noticeUnreadable(u, fk)
 		return w
 	}
-	// An ENUM's label may differ between the two tables, though its number is the same.
-	alike := !slices.ContainsFunc(referenced, func(c *schema.Column) bool { return c.Kind == schema.Enum })
-	held := u.heldByCascade(fk.Columns, referenced, nulls)
+	direct, held := g.byForeignKey(u, fk, referenced), u.heldByCascade(fk.Columns, referenced, nulls)
 	switch {
 	case u.Untraced:
-	case alike && u.Parent != nil && slices.Equal(u.Join.Own(), fk.Columns) && u.Join.ComparesAsOwn():
-		w.Old = slices.Insert(w.Old, 0, g.byJoin(u, referenced))
-		w.New = w.Old
-	case u == g.Root() && fk.Columns.Integers() && slices.Equal(g.IDs.Key, fk.Columns):
-		w.Old = slices.Insert(w.Old, 0, g.byID(referenced))
+	case direct != nil:
+		w.Old = slices.Insert(w.Old, 0, direct)
 		w.New = w.Old
 	case held != nil:
 		w.New = slices.Concat([]*Effect{u.byColumns(fk.Columns, referenced)}, w.Old)
@@ -88,10 +114,24 @@ func (g *Graph) cascadeWatch(u *Use, fk schema.ForeignKey, parent *schema.Table,
 			g.watches = append(g.watches, &Watch{Table: u.Table, Updates: fk.Columns, Old: g.ownWatch(u).Old})
 		}
 	default:
-		g.Warn(u.Key, "to spare that, keep the foreign key's columns in the document and out of where",
+		g.warnOfCascade(u, "to spare that, keep the foreign key's columns in the document and out of where",
 			"each time a foreign key on %s cascades from %s, the whole index is reconciled", strings.Join(fk.Columns.Names(), ", "), parent.Name)
 	}
 	return w
+}
+
+// byForeignKey finds the documents of the use's rows by the values that they referred to.
+// It is nil unless the foreign key's columns are those that lead to the root.
+func (g *Graph) byForeignKey(u *Use, fk schema.ForeignKey, referenced schema.Key) *Effect {
+	// An ENUM's label may differ between the two tables, though its number is the same.
+	alike := !slices.ContainsFunc(referenced, func(c *schema.Column) bool { return c.Kind == schema.Enum })
+	switch {
+	case alike && u.Parent != nil && slices.Equal(u.Join.Own(), fk.Columns) && u.Join.ComparesAsOwn():
+		return g.byJoin(u, referenced)
+	case u == g.Root() && fk.Columns.Integers() && slices.Equal(g.IDs.Key, fk.Columns):
+		return g.byID(referenced)
+	}
+	return nil
 }
 
 // heldByCascade is held, unless a NULL in columns can bring a row into a
@@ -104,7 +144,7 @@ func (u *Use) heldByCascade(columns, source schema.Key, nulls bool) *Effect {
 }
 
 func (g *Graph) noticeUnreadable(u *Use, fk schema.ForeignKey) {
-	g.Warn(u.Key, "GRANT SELECT ON "+fk.Parent.SQL(),
+	g.warnOfCascade(u, "GRANT SELECT ON "+fk.Parent.SQL(),
 		"foreign key %s cascades from %s, which cannot be read: each update or delete there costs a reconcile", fk.Name, fk.Parent)
 }
 
@@ -130,8 +170,7 @@ func (g *Graph) watchAncestors(ctx context.Context, u *Use, o origin, traced *Ef
 		if traced != nil && !overlap(fk.Columns, traced.Columns) {
 			// That use goes by the value that documents show. A row that takes another
 			// may be gone, and the use's rows with it, before a lookup can find them.
-			unknown := &Effect{Reconcile: "a change to " + o.table.Name.String() + " was logged without its key"}
-			g.watches = append(g.watches, &Watch{Table: o.table, Updates: fk.Columns, Old: []*Effect{traced, unknown}})
+			g.watches = append(g.watches, &Watch{Table: o.table, Updates: fk.Columns, Old: []*Effect{traced, loggedWithoutKey(o.table)}})
 			continue
 		}
 		visited[visit] = true
@@ -147,7 +186,7 @@ func (g *Graph) watchAncestors(ctx context.Context, u *Use, o origin, traced *Ef
 		g.watches = append(g.watches, &Watch{
 			Table: parent, Deletes: deletes, Updates: above.updates, AnyUpdate: updates && above.updates == nil, Old: []*Effect{{Reconcile: cause}},
 		})
-		g.Warn(u.Key, "that is right but slow, so keep such changes rare",
+		g.warnOfCascade(u, "that is right but slow, so keep such changes rare",
 			"foreign keys cascade from %s through %s; each time, the whole index is reconciled", parent.Name, o.table.Name)
 		if err := g.watchAncestors(ctx, u, above, nil, visited); err != nil {
 			return err

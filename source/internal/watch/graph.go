@@ -50,6 +50,7 @@ type Graph struct {
 	Warn func(key, fix, format string, args ...any)
 
 	watches []*Watch
+	cascades
 }
 
 // Use is one place at which documents read a table. A row can affect only the roots

@@ -19,6 +19,8 @@ type Watch struct {
 	AnyUpdate bool
 	// ByPartition is set if it matters which partition a row is in.
 	ByPartition bool
+	// ForCascade is set if the watch stands in for rows that a foreign key changes. It is idle where those are logged.
+	ForCascade bool
 	// Cursor matters too while the plan is Scanning. It may be nil.
 	Cursor *schema.Column
 	// Test, unless it is nil, can show that a change has no effect.
@@ -49,18 +51,16 @@ func (g *Graph) Watches() []*Watch { return g.watches }
 // AddWatches works out what the binlog must be read for.
 func (g *Graph) AddWatches(ctx context.Context) error {
 	g.watches = lists.Map(g.Views, func(view *schema.Table) *Watch { return &Watch{Table: view} })
+	g.own = map[*Use]*Watch{}
 	for _, u := range g.Uses {
-		g.watches = append(g.watches, g.testedWatch(u))
+		g.own[u] = g.testedWatch(u)
+		g.watches = append(g.watches, g.own[u])
 		if err := g.watchMerges(ctx, u); err != nil {
 			return err
 		}
 	}
-	for _, u := range g.Uses {
-		for _, foreignKey := range u.Table.ForeignKeys {
-			if err := g.watchCascade(ctx, u, foreignKey); err != nil {
-				return err
-			}
-		}
+	if err := g.watchCascades(ctx); err != nil {
+		return err
 	}
 	g.nameOrigins()
 	return nil

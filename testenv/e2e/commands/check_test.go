@@ -18,7 +18,7 @@ func TestCheckReportsEverythingAtOnce(t *testing.T) {
 	r.CreateItems(3)
 	r.Exec(`CREATE TABLE notes (id INT PRIMARY KEY, item_id INT);
 		CREATE TABLE makers (code CHAR(2) PRIMARY KEY);
-		CREATE TABLE parts (id INT PRIMARY KEY, maker CHAR(2), FOREIGN KEY (maker) REFERENCES makers (code) ON DELETE CASCADE);
+		CREATE TABLE parts (id INT PRIMARY KEY, maker CHAR(2), FOREIGN KEY (maker) REFERENCES makers (code) ON DELETE SET NULL);
 		REVOKE REPLICATION SLAVE ON *.* FROM ` + r.ID)
 	r.EngineSays("true", "PUT", "/"+r.Alias("taken"), "{}")
 	created, err := r.KafkaClient().CreateTopics(r.Ctx, &kafka.CreateTopicsRequest{Topics: []kafka.TopicConfig{{
@@ -30,18 +30,22 @@ func TestCheckReportsEverythingAtOnce(t *testing.T) {
 	r.Configure(`indexes:
   items: {table: items, where: title = 1, exclude: [cost], include: {` + notes + `, gone: {table: gone, join: {id: id}}}}
   mapped: {table: items, mappings: {properties: {name: {type: nonsense}}}}
-  parts: {table: parts, exclude: [maker]}
+  parts: {table: parts, where: maker IS NULL}
   taken: {table: items}`)
-	findings := r.Check(2,
-		`error mysql grants: .* => GRANT REPLICATION SLAVE, REPLICATION CLIENT ON \*\.\* TO .`+r.ID,
+	wanted := []string{
+		`error mysql grants: .* => GRANT REPLICATION SLAVE, REPLICATION CLIENT ON \*\.\* TO .` + r.ID,
 		`error indexes.*_items.where: .*title.* => \w`,
 		`error indexes.*_items.exclude: .*"cost".* => \w`,
 		`error indexes.*_items.include.gone.table: .*gone.* => \w`,
 		`warning indexes.*_items.include.notes.join: .*no index on item_id.* => run CREATE INDEX`,
-		`warning indexes.*_parts: .*cascades from .*makers.* => \w`,
 		`error kafka cleanup.policy: compact.* => kafka-configs.sh .*cleanup.policy=delete`,
 		`error indexes.*_taken: the name is taken.* => .*--adopt`,
-		`error indexes.*_mapped.mappings: .*nonsense`)
+		`error indexes.*_mapped.mappings: .*nonsense`,
+	}
+	if !r.ServerIs("mysql9.6") { // it logs cascades
+		wanted = append(wanted, `warning indexes.*_parts: .*cascades from .*makers.* => \w`)
+	}
+	findings := r.Check(2, wanted...)
 	r.Answers(2, `(?s)items.where.*mapped.mappings.*mysql grants.*kafka cleanup.policy`, "run")
 	r.Answers(2, `(?s)mysql grants.*kafka cleanup.policy`, "run", "--once")
 	r.EngineSays(`^\{\}$`, "GET", "/"+r.Pipeline()+"*", "")

@@ -97,7 +97,9 @@ type randomIndex struct {
 	name string
 	// loaded are its documents before any change, and latest those of the last check.
 	loaded, latest map[string]string
-	reconciles     int
+	// written are the loaded documents with the field that _source leaves out.
+	written    map[string]string
+	reconciles int
 }
 
 func (p *property) run() {
@@ -106,7 +108,7 @@ func (p *property) run() {
 	p.Wait()
 	for _, index := range p.indexes {
 		p.check(index)
-		index.loaded = index.latest
+		index.loaded, index.written = index.latest, p.withHiddenKeys(index)
 	}
 	// Reconciles are counted from the log.
 	if want := "kind=snapshot index=" + p.Alias(p.indexes[0].name); !strings.Contains(p.leader.Log(), want) {
@@ -255,6 +257,33 @@ func (p *property) check(index *randomIndex) {
 	}
 }
 
+// withHiddenKeys returns an index's latest documents as they were written.
+func (p *property) withHiddenKeys(index *randomIndex) map[string]string {
+	_, body, err := p.Engine.Do(p.Ctx, http.MethodGet, "/"+p.Alias(index.name)+"/_search?size=1000&stored_fields=_tidemark.keys", nil)
+	p.Must(err)
+	var reply struct {
+		Hits struct {
+			Hits []struct {
+				ID     string `json:"_id"`
+				Fields map[string]json.RawMessage
+			}
+		}
+	}
+	p.Must(json.Unmarshal(body, &reply))
+	documents := maps.Clone(index.latest)
+	for _, hit := range reply.Hits.Hits {
+		if keys := hit.Fields["_tidemark.keys"]; keys != nil {
+			var members map[string]json.RawMessage
+			p.Must(json.Unmarshal([]byte(documents[hit.ID]), &members))
+			members["_tidemark"] = fmt.Appendf(nil, `{"keys": %s}`, keys)
+			whole, err := json.Marshal(members)
+			p.Must(err)
+			documents[hit.ID] = string(whole)
+		}
+	}
+	return documents
+}
+
 // replay takes indexes back to their first documents, and has a replay bring them up to date.
 // It prefers those that had no reconcile, since the replay would then be one too.
 func (p *property) replay(from time.Time) {
@@ -264,7 +293,7 @@ func (p *property) replay(from time.Time) {
 		var bulk []byte
 		for id, history := range p.Writes(index.name) {
 			action, source := "delete", ""
-			if document, existed := index.loaded[id]; existed {
+			if document, existed := index.written[id]; existed {
 				action, source = "index", document+"\n"
 			}
 			quoted, err := json.Marshal(id)

@@ -15,19 +15,18 @@ import (
 // Each pass is held until the next is asked for, so the index is never without an open reconcile.
 func TestReconcilesAreSharedAndPaced(t *testing.T) {
 	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
-		r.Exec(`CREATE TABLE g (code VARCHAR(8) PRIMARY KEY);
-			CREATE TABLE t (id INT PRIMARY KEY, code VARCHAR(8), FOREIGN KEY (code) REFERENCES g (code) ON DELETE CASCADE);
-			INSERT INTO g VALUES ('1'), ('2'), ('3'), ('4'), ('5'), ('6'); INSERT INTO t SELECT code, code FROM g`)
-		r.Configure("indexes: {t: {table: t, columns: [id]}}")
+		r.Exec(`CREATE TABLE g (code INT PRIMARY KEY, t_id INT, KEY (t_id)); CREATE TABLE t (id INT PRIMARY KEY);
+			INSERT INTO t VALUES (1), (2), (3), (4), (5), (6); INSERT INTO g SELECT id, id FROM t`)
+		r.Configure("indexes: {t: {table: t, where: 'id > 100 OR EXISTS (SELECT 1 FROM g WHERE t_id = t.id)'}}")
 		r.Start("run")
 		r.Wait()
 		holdPass := func() *trap.Trap {
 			return r.TrapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: regexp.MustCompile("tidemark:scan"), Times: 1})
 		}
-		cascade := func(codes ...int) {
+		deleteUntraced := func(codes ...int) {
 			for _, code := range codes {
-				// The new row shows that the delete has been read.
-				r.Exec(fmt.Sprintf("DELETE FROM g WHERE code = '%d'; INSERT INTO t VALUES (10%[1]d, NULL)", code))
+				// A minimal image does not say whose row it was. The new row shows that the delete has been read.
+				r.Exec(fmt.Sprintf("SET binlog_row_image = MINIMAL; DELETE FROM g WHERE code = %d; INSERT INTO t VALUES (10%[1]d)", code))
 				r.UntilDocument("t", fmt.Sprint("10", code), fmt.Sprintf(`{"id": 10%d}`, code))
 			}
 		}
@@ -48,10 +47,10 @@ func TestReconcilesAreSharedAndPaced(t *testing.T) {
 		}
 
 		first := holdPass()
-		cascade(1)
+		deleteUntraced(1)
 		r.Must(first.Await(r.Ctx, 1))
 		firstHeld := time.Now()
-		cascade(2, 3, 4)
+		deleteUntraced(2, 3, 4)
 		// The longer this pass takes, the longer the next can be seen to rest.
 		untilLag(func(lag time.Duration) bool { return min(lag, time.Since(firstHeld)) > 2*time.Second })
 		first.Release()
@@ -62,7 +61,7 @@ func TestReconcilesAreSharedAndPaced(t *testing.T) {
 		second, beforeSecond := holdPass(), time.Now()
 		waiting := r.Launch("wait")
 		r.Must(second.Await(r.Ctx, 1))
-		cascade(5)
+		deleteUntraced(5)
 		r.Tidemark("jobs", "pause", r.UntilJob("reconcile", rig.WaitsFor("behind job 3")).ID)
 		second.Release()
 		untilLag(func(lag time.Duration) bool { return lag < time.Since(beforeSecond) })
@@ -70,6 +69,6 @@ func TestReconcilesAreSharedAndPaced(t *testing.T) {
 		r.Tidemark("jobs", "resume", "4")
 		waiting.EndsWith(0, "")
 		r.Wait()
-		r.Equal("t", "SELECT id, JSON_OBJECT('id', id) FROM t")
+		r.Equal("t", "SELECT id, JSON_OBJECT('id', id) FROM t WHERE id > 5")
 	})
 }

@@ -26,9 +26,9 @@ var recipes = map[string]struct {
 	warnings []string
 }{
 	"wordpress":        {ids: []string{"7"}, warnings: []string{"no index on meta_value"}},
-	"magento":          {ids: []string{"1"}, warnings: []string{`cascades from \w+.eav_attribute`, `cascades from \w+.store`}},
+	"magento":          {ids: []string{"1"}},
 	"laravel":          {ids: []string{"1"}},
-	"shopware":         {ids: []string{shopwareID}, warnings: []string{`cascades from \w+.language`}},
+	"shopware":         {ids: []string{shopwareID}},
 	"parent-and-child": {ids: []string{"answer-1", "answer-2", "question-1", "question-2"}, found: []string{"answer-2"}},
 	"synonyms":         {ids: []string{"1", "2"}, found: []string{"2"}},
 	"vector-search":    {ids: []string{"1", "2", "3"}, found: []string{"2"}},

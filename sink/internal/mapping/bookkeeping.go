@@ -1,0 +1,14 @@
+package mapping
+
+import "github.com/tidemark/tidemark/internal/bookkeeping"
+
+// bookkeepingMapping stores each member, since _source lacks them and comparisons read them back.
+func bookkeepingMapping() Mapping {
+	keys := OfType("long").with("store", "true").with("doc_values", "false")
+	return Mapping{Properties: map[string]Mapping{bookkeeping.KeysMember: keys}}
+}
+
+// HasBookkeeping reports whether an index's mapping has the bookkeeping field.
+func (m Mapping) HasBookkeeping() bool {
+	return m.Properties[bookkeeping.Field].Properties[bookkeeping.KeysMember].Parameters.Text("store") == "true"
+}
