@@ -51,7 +51,7 @@ type candidate struct {
 func (c candidate) needsBody() bool { return c.Op == model.Put && !c.repeats }
 
 // isDone reports whether the index is as the event would leave it.
-func (c candidate) isDone(stored model.Stored) bool {
+func (c candidate) isDone(stored model.Stored, g *model.Generation) bool {
 	switch {
 	case c.Op == model.Delete:
 		return stored.Body == nil
@@ -59,6 +59,8 @@ func (c candidate) isDone(stored model.Stored) bool {
 		return false
 	case c.repeats:
 		return stored.Version == c.last // another program's edit raises it
+	case g.Definition.Bookkeeping != "":
+		return sameRewritten(c.Body, stored.Body)
 	}
 	return bytes.Equal(stored.Body, c.Body)
 }
@@ -150,7 +152,7 @@ func (s *sparer) compareRound(ctx context.Context, t *target.Target, round []can
 		return err
 	}
 	for i, c := range round {
-		if !c.isDone(stored[i]) {
+		if !c.isDone(stored[i], &t.Generation) {
 			continue
 		}
 		done[c.ID] = true
