@@ -128,7 +128,8 @@ func (c *Client) Get(ctx context.Context, index string, ids []string, options Ge
 		case *d.Found && len(d.Source) == 0:
 			return nil, fmt.Errorf("document %q has no _source; an index template disabled it, which a rebuild overrides", ids[i])
 		case *d.Found && options.Bookkeeping:
-			reply.Docs[i].Source = bookkeeping.Attach(d.Source, bookkeeping.Entry{Keys: d.Fields.Keys})
+			source, _ := bookkeeping.Detach(d.Source) // Serverless leaves it in
+			reply.Docs[i].Source = bookkeeping.Attach(source, bookkeeping.Entry{Keys: d.Fields.Keys})
 		}
 	}
 	return reply.Docs, nil

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -9,6 +10,18 @@ import (
 	"github.com/tidemark/tidemark/sink/internal/mapping"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
 )
+
+// hideBookkeeping leaves the field in _source on Elastic Serverless, which lets nothing be taken out of that.
+func (c *Client) hideBookkeeping(ctx context.Context, b Blueprint) (Blueprint, error) {
+	if !b.Mappings.HasBookkeeping() {
+		return b, nil
+	}
+	serverless, err := c.IsServerless(ctx)
+	if !serverless {
+		b.Mappings = HidingBookkeeping(b.Mappings)
+	}
+	return b, err
+}
 
 // HidingBookkeeping adds the bookkeeping field, if the mapping has it, to what the user leaves out of _source.
 func HidingBookkeeping(m mapping.Mapping) mapping.Mapping {

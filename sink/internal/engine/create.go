@@ -28,7 +28,11 @@ type Blueprint struct {
 
 // CreateIndex blames key for a template that it cannot override.
 func (c *Client) CreateIndex(ctx context.Context, key, index string, b Blueprint) error {
-	err := negotiate(b.overridingTemplates(c.Inheritance(ctx, index).Settings), func(b Blueprint) error {
+	whole, err := c.hideBookkeeping(ctx, b.overridingTemplates(c.Inheritance(ctx, index).Settings))
+	if err != nil {
+		return err
+	}
+	err = negotiate(whole, func(b Blueprint) error {
 		body, err := rest.JSONBody(b)
 		if err != nil {
 			return err

@@ -125,7 +125,6 @@ func (b Blueprint) overridingTemplates(inherited rawjson.Object) Blueprint {
 	}
 	maps.Copy(parameters, b.Mappings.Parameters)
 	b.Settings, b.Mappings.Parameters = settings, parameters
-	b.Mappings = HidingBookkeeping(b.Mappings)
 	return b.storingSource(inherited)
 }
 

@@ -80,6 +80,25 @@ func TestManagedServerlessNamesThePromiseThatCannotBeKept(t *testing.T) {
 	})
 }
 
+// Serverless refuses a mapping that leaves a field out of _source.
+func TestManagedServerlessKeepsHiddenKeysInTheSource(t *testing.T) {
+	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
+		behindServerless(r)
+		r.Exec(`CREATE TABLE book (id INT PRIMARY KEY); CREATE TABLE note (id INT PRIMARY KEY, book_id INT, FOREIGN KEY (book_id) REFERENCES book (id) ON DELETE CASCADE);
+			INSERT INTO book VALUES (1), (2); INSERT INTO note VALUES (1, 1), (2, 2), (3, NULL)`)
+		r.Configure("indexes: {notes: {table: note, columns: [id]}}")
+		r.Start("run")
+		r.Wait()
+		if !r.ServerIs("mysql9.6") { // it needs no hidden keys
+			r.EngineSays(`"_tidemark"`, "GET", "/"+r.Alias("notes")+"/_source/1", "")
+		}
+		r.Tidemark("verify")
+		r.Exec("DELETE FROM book")
+		r.Wait()
+		r.Equal("notes", "SELECT id, JSON_OBJECT('id', id) FROM note")
+	})
+}
+
 func TestManagedThreeZones(t *testing.T) {
 	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
 		behind(r, searchproxy.ThreeZones)
