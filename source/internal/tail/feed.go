@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -172,20 +173,37 @@ func (f *Feed) Ready() <-chan struct{} { return f.ready }
 
 // Take implements model.Feed.
 func (f *Feed) Take() model.Changes {
+	stale, tally, changes := f.cut()
+	changes = f.reader.sift(stale, changes)
+	// Changes that alter no document need not be visible.
+	if !slices.ContainsFunc(changes.Stale, namesDocuments) {
+		changes.Fence = nil
+	}
+	tally.MoveTo(&changes, f.reader.plans)
+	return changes
+}
+
+func namesDocuments(stale model.Stale) bool {
+	return len(stale.IDs)+len(stale.Lookups)+len(stale.KeySearch) > 0 || stale.ReconcileReason != ""
+}
+
+// cut is the part of Take that holds up the log.
+func (f *Feed) cut() (watch.StaleSet, watch.Tally, model.Changes) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer async.Notify(f.taken)
-	changes := f.reader.take()
+	stale, changes := f.reader.cut()
 	if f.lost != nil {
 		changes.Position = *f.lost
 	}
 	changes.Position.Replicated = f.replicated
 	changes.Position.Statuses = f.reader.statuses.Stored()
-	if len(changes.Stale) > 0 && f.lost == nil {
+	if !stale.Empty() && f.lost == nil {
 		changes.Fence = f.fence()
 	}
-	f.reader.tally.MoveTo(&changes, f.reader.plans)
-	return changes
+	tally := f.reader.tally
+	f.reader.tally = watch.Tally{}
+	return stale, tally, changes
 }
 
 // CatchUp implements model.Feed.

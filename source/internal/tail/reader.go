@@ -44,6 +44,8 @@ type reader struct {
 	reached watermark.Coordinates
 
 	stale watch.StaleSet
+	// tester is used without the feed's lock, by whoever takes the changes.
+	tester *watch.Tester
 	// committed is the commit time of the first change in stale.
 	committed time.Time
 	tally     watch.Tally
@@ -52,6 +54,7 @@ type reader struct {
 	commits   commits
 
 	transaction
+	awaited awaited
 	walker  binlog.Walker
 	merged  binlog.Image
 	values  conn.Row
@@ -72,7 +75,7 @@ type transaction struct {
 }
 
 func (t *Tail) newReader(plans []*plan.Plan, from model.Position) (*reader, error) {
-	r := &reader{Tail: t, plans: len(plans), tables: map[schema.Name]*table{}, boundary: from}
+	r := &reader{Tail: t, plans: len(plans), tables: map[schema.Name]*table{}, boundary: from, tester: watch.NewTester(t.log)}
 	for i, p := range plans {
 		for _, w := range p.Watches() {
 			if r.tables[w.Table.Name] == nil {
@@ -104,9 +107,19 @@ func (r *reader) lastBoundary() model.Position {
 	return position
 }
 
-func (r *reader) take() model.Changes {
-	changes := model.Changes{Stale: r.stale.Take(r.plans), Position: r.resumePosition(), Committed: r.committed}
-	r.committed = time.Time{}
+func (r *reader) take() model.Changes { return r.sift(r.cut()) }
+
+// cut returns all that has been read. The changes still lack what is stale.
+func (r *reader) cut() (watch.StaleSet, model.Changes) {
+	stale, changes := r.stale, model.Changes{Position: r.resumePosition(), Committed: r.committed}
+	r.stale, r.committed = watch.StaleSet{}, time.Time{}
+	return stale, changes
+}
+
+// sift completes what cut returned. It may ask MySQL, and the log can be read on meanwhile.
+func (r *reader) sift(stale watch.StaleSet, changes model.Changes) model.Changes {
+	stale.Sift(r.tester)
+	changes.Stale = stale.Take(r.plans)
 	return changes
 }
 

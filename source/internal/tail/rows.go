@@ -51,23 +51,26 @@ func (r *reader) readRows(ctx context.Context, t *table, rows *binlog.Rows) erro
 		if before != nil && after != nil {
 			now = r.merge(before, after)
 		}
+		r.awaited.reset(0)
 		for i := range t.watches {
 			w := &t.watches[i]
 			if !w.concerns(before, after) || w.ForCascade && !r.server.MariaDB && rows.CascadesLogged() {
 				continue
 			}
 			r.counts.noteConcerning(w.plan)
+			into := r.gathererFor(w, rows, before, after, now)
 			if before != nil && (after == nil || len(w.new) == 0 || w.moved(before, after)) {
-				if err := r.note(ctx, w.plan, w.old, rows, before); err != nil {
+				if err := r.note(ctx, into, w.plan, w.old, rows, before); err != nil {
 					return err
 				}
 			}
 			if now != nil {
-				if err := r.note(ctx, w.plan, w.new, rows, now); err != nil {
+				if err := r.note(ctx, into, w.plan, w.new, rows, now); err != nil {
 					return err
 				}
 			}
 		}
+		r.countAwaited()
 		return nil
 	})
 	if _, passes := errors.AsType[serverError](err); err != nil && !passes {
@@ -101,10 +104,10 @@ func (r *reader) merge(before, after binlog.Image) binlog.Image {
 }
 
 // note gathers the first of the effects whose columns the image has.
-func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *binlog.Rows, image binlog.Image) error {
+func (r *reader) note(ctx context.Context, into watch.Gatherer, plan int, effects []effect, rows *binlog.Rows, image binlog.Image) error {
 	for _, e := range effects {
 		if e.Reconcile != "" {
-			r.gathering().ReconcileLogged(plan, e.Reconcile)
+			into.Add(plan, e.Effect, nil)
 			return nil
 		}
 		if !e.in(image) {
@@ -116,12 +119,12 @@ func (r *reader) note(ctx context.Context, plan int, effects []effect, rows *bin
 			if !given || len(r.encoded) > watch.MaxImageBytes {
 				continue
 			}
-			r.gathering().Add(plan, e.Effect, r.encoded)
+			into.Add(plan, e.Effect, r.encoded)
 			return nil
 		}
 		value, ok, err := r.encodeKey(ctx, e.columns, rows, image)
 		if ok {
-			r.gathering().Add(plan, e.Effect, value)
+			into.Add(plan, e.Effect, value)
 		}
 		return err
 	}

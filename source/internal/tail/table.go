@@ -46,6 +46,7 @@ type boundWatch struct {
 	updates  []int
 	cursor   int
 	old, new []effect
+	test     boundTest
 }
 
 type effect struct {
@@ -78,6 +79,7 @@ func (t *table) setLayout(layout []string) {
 		w := &t.watches[i]
 		w.updates = slices.DeleteFunc(t.find(w.Updates).positions, func(at int) bool { return at < 0 })
 		w.cursor, w.old, w.new = -1, t.findEffects(w.Old), t.findEffects(w.New)
+		w.test = t.findTest(w.Test)
 		if w.Cursor != nil {
 			w.cursor = t.find(schema.Key{w.Cursor}).positions[0]
 		}

@@ -105,10 +105,12 @@ func (g *Graph) testedWatch(u *Use) *Watch {
 // to fail names it by its key alone. If the row moves or goes before that lookup, only that change leads to its documents.
 func pinned(u *Use, w *Watch) schema.Key {
 	byKey := slices.ContainsFunc(w.New[1:], func(e *Effect) bool { return e.Lookup != nil })
-	if !byKey || within(w.New[0].Columns, u.Table.Key) {
+	first := w.New[0]
+	// Every image has the key, but not every value can be given to a step.
+	if !byKey || within(first.Columns, u.Table.Key) && (!first.Image || first.Columns.Integers()) {
 		return nil
 	}
-	return u.Table.WithSources(nil, slices.Concat(u.Table.Key, w.New[0].Columns)...)
+	return u.Table.WithSources(nil, slices.Concat(u.Table.Key, first.Columns)...)
 }
 
 func within(columns, set schema.Key) bool {

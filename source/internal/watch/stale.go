@@ -13,7 +13,8 @@ import (
 type StaleSet struct {
 	plans []gathered
 	// untested are the changes whose effects depend on a RowTest.
-	untested map[Change]*untested
+	untested map[Change]*Untested
+	rows     awaitingRows
 	size     int
 }
 

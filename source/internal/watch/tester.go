@@ -44,7 +44,7 @@ func NewTester(log *slog.Logger) *Tester {
 	return &Tester{log: log, answers: map[question]string{}, locked: map[*schema.Table]time.Time{}}
 }
 
-// Sift drops the changes that can alter no document. One that MySQL gives no clean answer for stays.
+// Sift finds the changes that can alter no document, and so Take leaves out. One that MySQL gives no clean answer for stays.
 func (s *StaleSet) Sift(t *Tester) {
 	if len(s.untested) == 0 {
 		return
@@ -57,22 +57,13 @@ func (s *StaleSet) Sift(t *Tester) {
 	}
 	for test, changes := range byTest {
 		for _, c := range t.harmless(ctx, test, changes) {
-			s.ignore(c)
+			s.untested[c].harmless = true
 		}
 		if t.bytes > maxAnswerBytes {
 			t.answers, t.bytes = map[question]string{}, 0
 		}
 	}
-}
-
-func (s *StaleSet) ignore(c Change) {
-	u := s.untested[c]
-	delete(s.untested, c)
-	g := s.of(u.plan)
-	if g.work == nil {
-		g.work = model.Work{}
-	}
-	g.work.Add(c.Test.table.Name.String(), model.TableWork{Ignored: int64(u.changes)})
+	s.countIgnored(&s.rows)
 }
 
 // harmless returns those of one test's changes that do not matter.

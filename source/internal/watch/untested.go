@@ -1,6 +1,10 @@
 package watch
 
-import "maps"
+import (
+	"maps"
+
+	"github.com/tidemark/tidemark/internal/model"
+)
 
 // bytesPerValue is how much of an image counts as one value of a StaleSet.
 const bytesPerValue = 256
@@ -23,12 +27,13 @@ type Change struct {
 	OldValues, NewValues string
 }
 
-// untested has the effects of like changes, until it is known whether they matter.
-type untested struct {
-	set     *StaleSet
-	plan    int
-	changes int
-	values  map[effectValue]struct{}
+// Untested has the effects of like changes, until it is known whether they matter.
+type Untested struct {
+	set      *StaleSet
+	plan     int
+	change   Change
+	values   map[effectValue]struct{}
+	harmless bool
 }
 
 type effectValue struct {
@@ -37,26 +42,20 @@ type effectValue struct {
 }
 
 // Add implements Gatherer.
-func (u *untested) Add(_ int, effect *Effect, value []byte) {
+func (u *Untested) Add(_ int, effect *Effect, value []byte) {
 	known := len(u.values)
 	u.values[effectValue{effect, string(value)}] = struct{}{}
 	u.set.size += len(u.values) - known
 }
 
 // IfItMatters returns where a change's effects go. They join the set at Take, unless Sift has found that they need not.
-func (s *StaleSet) IfItMatters(plan int, c Change) Gatherer {
-	u := s.untestedOf(plan, c)
-	u.changes++
-	return u
-}
-
-func (s *StaleSet) untestedOf(plan int, c Change) *untested {
+func (s *StaleSet) IfItMatters(plan int, c Change) *Untested {
 	u := s.untested[c]
 	if u == nil {
 		if s.untested == nil {
-			s.untested = map[Change]*untested{}
+			s.untested = map[Change]*Untested{}
 		}
-		u = &untested{set: s, plan: plan, values: map[effectValue]struct{}{}}
+		u = &Untested{set: s, plan: plan, change: c, values: map[effectValue]struct{}{}}
 		s.untested[c] = u
 		s.size += 1 + (len(c.Before)+len(c.After)+len(c.OldValues)+len(c.NewValues))/bytesPerValue
 	}
@@ -65,19 +64,73 @@ func (s *StaleSet) untestedOf(plan int, c Change) *untested {
 
 func (s *StaleSet) mergeUntested(other *StaleSet) {
 	for c, theirs := range other.untested {
-		own := s.untestedOf(theirs.plan, c)
+		own := s.IfItMatters(theirs.plan, c)
 		known := len(own.values)
 		maps.Copy(own.values, theirs.values)
-		own.changes, s.size = own.changes+theirs.changes, s.size+len(own.values)-known
+		s.size += len(own.values) - known
 	}
+	s.mergeRows(&s.rows, &other.rows)
 }
 
-// admitUntested takes every change that is left for one that matters.
+// admitUntested takes every change for one that matters, unless it is known to be harmless.
 func (s *StaleSet) admitUntested() {
 	for _, u := range s.untested {
+		if u.harmless {
+			continue
+		}
 		for v := range u.values {
 			s.Add(u.plan, v.effect, []byte(v.value))
 		}
 	}
-	s.untested = nil
+	s.untested, s.rows = nil, awaitingRows{}
+}
+
+// awaitingRows counts changed rows by the tests that they await. A plan may use a table several times,
+// and a row is ignored only if each use finds it harmless. So this is a tree, with a level for each test.
+type awaitingRows struct {
+	count int64
+	next  map[*Untested]*awaitingRows
+}
+
+// CountRow counts a changed row that matters to a plan only if one of some tests says so. They must be the set's own.
+func (s *StaleSet) CountRow(tests []*Untested) {
+	rows := &s.rows
+	for _, u := range tests {
+		rows = s.alsoAwaiting(rows, u)
+	}
+	rows.count++
+}
+
+func (s *StaleSet) alsoAwaiting(rows *awaitingRows, u *Untested) *awaitingRows {
+	if rows.next == nil {
+		rows.next = map[*Untested]*awaitingRows{}
+	}
+	if rows.next[u] == nil {
+		rows.next[u] = &awaitingRows{}
+		if rows != &s.rows {
+			s.size++
+		}
+	}
+	return rows.next[u]
+}
+
+func (s *StaleSet) mergeRows(own, theirs *awaitingRows) {
+	own.count += theirs.count
+	for u, rows := range theirs.next {
+		s.mergeRows(s.alsoAwaiting(own, s.untested[u.change]), rows)
+	}
+}
+
+func (s *StaleSet) countIgnored(harmless *awaitingRows) {
+	for u, rows := range harmless.next {
+		if !u.harmless {
+			continue
+		}
+		g := s.of(u.plan)
+		if g.work == nil {
+			g.work = model.Work{}
+		}
+		g.work.Add(u.change.Test.table.Name.String(), model.TableWork{Ignored: rows.count})
+		s.countIgnored(rows)
+	}
 }
