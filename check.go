@@ -24,6 +24,15 @@ const (
 // Check tests the servers, their settings, the privileges and the definitions,
 // and returns every finding. It changes nothing.
 func (p *Pipeline) Check(ctx context.Context) []model.Finding {
+	selected, err := p.Selected(ctx)
+	if err != nil {
+		finding := model.NewFinding(model.Problem, "for_each", err.Error(), "")
+		if !model.NeedsOperator(err) {
+			finding.Severity, finding.Retry = model.Unchecked, true
+		}
+		return append(p.check(ctx, true, p.config.Indexes), finding)
+	}
+	p = selected
 	return append(p.check(ctx, true, p.config.Indexes), p.node.CheckDatabases(ctx)...)
 }
 

@@ -1,6 +1,7 @@
 package tidemark
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,6 +15,11 @@ func (p *Pipeline) Plan(ctx context.Context) ([]model.IndexPlan, error) {
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
 		return nil, err
 	}
+	p, err := p.Selected(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.expansions.planned.Store(p)
 	var problems []error
 	for _, f := range p.check(ctx, true, p.config.Indexes) {
 		if f.Severity == model.Problem {
@@ -44,10 +50,15 @@ type ApplyOptions struct {
 // Apply carries out what Plan returned, leading if nobody else does. It prunes last, and only
 // if all else is done. If it is interrupted, a new plan has what is left.
 func (p *Pipeline) Apply(ctx context.Context, plans []model.IndexPlan, options ApplyOptions) error {
+	// The plans are for the entries that Plan found.
+	p, err := cmp.Or(p.expansions.planned.Load(), p).Selected(ctx)
+	if err != nil {
+		return err
+	}
 	if options.Progress == nil {
 		options.Progress = func(model.Job) {}
 	}
-	plans, err := p.node.ApplyDatabases(ctx, plans, pipeline.Consent{NewSource: options.NewSource, Prune: options.Prune, Force: options.Force})
+	plans, err = p.node.ApplyDatabases(ctx, plans, pipeline.Consent{NewSource: options.NewSource, Prune: options.Prune, Force: options.Force})
 	if err != nil {
 		return err
 	}
@@ -55,6 +66,9 @@ func (p *Pipeline) Apply(ctx context.Context, plans []model.IndexPlan, options A
 		return plan.Action == model.PlanNothing || plan.Action == model.PlanUnlisted && !options.Prune
 	})
 	err = p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true}, func(ctx context.Context) (err error) {
+		if plans, err = p.node.ApplyTogether(ctx, plans, options.Progress); err != nil {
+			return err
+		}
 		for _, plan := range plans {
 			if plan.Action == model.PlanUnlisted {
 				err = p.node.Drop(ctx, plan.Index, true)
@@ -79,7 +93,13 @@ func (p *Pipeline) Apply(ctx context.Context, plans []model.IndexPlan, options A
 // Drop deletes an index that is no longer configured, leading if nobody else does.
 // It first gives confirm the names of the generations, and stops at its error.
 func (p *Pipeline) Drop(ctx context.Context, index string, confirm func(generations []string) error) error {
-	if _, configured := p.config.Indexes[index]; configured {
+	p, err := p.Applied(ctx)
+	if err != nil {
+		return err
+	}
+	if d, configured := p.config.Indexes[index]; configured && d.ForEach.Select != "" {
+		return model.Mistake("indexes."+d.ForEach.Pattern, "%s is one of its entries", index).Fix("once the select no longer returns it, run `tidemark apply --prune`")
+	} else if configured {
 		return model.Mistake("indexes."+index, "the configuration still has this index").Fix("remove it there first")
 	}
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {

@@ -22,6 +22,10 @@ type Preview struct {
 // Preview builds one document and writes nothing. It needs only MySQL, unless
 // explain is set, which fills in the rest.
 func (p *Pipeline) Preview(ctx context.Context, index, id string, explain bool) (Preview, error) {
+	p, err := p.Selected(ctx)
+	if err != nil {
+		return Preview{}, err
+	}
 	definition, err := p.node.Definition(index)
 	if err != nil {
 		return Preview{}, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 )
@@ -41,8 +42,17 @@ func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
 	if err != nil {
 		return err
 	}
+	p, err = p.awaitApplied(ctx)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	if err := p.checkAtStart(ctx, duties); err != nil || ctx.Err() != nil {
 		return err
+	}
+	if duties.Capture && p.config.Selects() {
+		defer async.Every(ctx, entriesInterval, p.CheckEntries)()
 	}
 	return p.node.Run(ctx, duties)
 }
@@ -60,6 +70,9 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 		return model.Misconfigured("", "the role sink cannot run once, because only the leader knows where the changes end; run the sink and use `tidemark wait`")
 	}
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
+		return err
+	}
+	if p, err = p.Applied(ctx); err != nil {
 		return err
 	}
 	if err := p.checkAtStart(ctx, duties); err != nil {
@@ -84,8 +97,8 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 }
 
 // Wait returns when the leader, in this process or another, has made searchable
-// all that was committed before the call. An empty index means every index. In
-// poll mode that leaves out what polling cannot see, such as hard deletes.
+// all that was committed before the call. An empty index means every index,
+// and the pattern of a for_each all of its own. In poll mode that leaves out what polling cannot see, such as hard deletes.
 // Concurrent calls share their work, so a program may wait after every write.
 func (p *Pipeline) Wait(ctx context.Context, index string) error { return p.wait(ctx, index, false) }
 
@@ -101,13 +114,22 @@ type waitScope struct {
 }
 
 func (p *Pipeline) wait(ctx context.Context, index string, reconcile bool) error {
+	p, err := p.Applied(ctx)
+	if err != nil {
+		return err
+	}
+	request := model.Request{Action: model.AskWait, Alias: index, Reconcile: reconcile}
 	if index != "" {
-		if _, err := p.node.Definition(index); err != nil {
+		named, err := p.node.Named(index)
+		if err != nil {
 			return err
+		}
+		if named[0] != index {
+			request.Alias, request.Only = "", named
 		}
 	}
 	return p.waits.Do(ctx, waitScope{index, reconcile}, func(ctx context.Context) error {
-		if _, err := p.node.Ask(ctx, model.Request{Action: model.AskWait, Alias: index, Reconcile: reconcile}); err != nil {
+		if _, err := p.node.Ask(ctx, request); err != nil {
 			return err
 		}
 		return p.CheckFailures(ctx, index)
@@ -122,7 +144,11 @@ func (p *Pipeline) RunJob(ctx context.Context, request model.Request, progress f
 	if err := p.Reach(ctx, Elasticsearch, MySQL, Kafka); err != nil {
 		return job, err
 	}
-	err := p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true, Adopting: request.Adopt}, func(ctx context.Context) error {
+	p, err := p.Applied(ctx)
+	if err != nil {
+		return job, err
+	}
+	err = p.node.Assist(ctx, pipeline.Duties{Capture: true, Sink: true, Adopting: request.Adopt}, func(ctx context.Context) error {
 		id, err := p.node.Ask(ctx, request)
 		if err != nil {
 			return err
@@ -148,8 +174,12 @@ func (p *Pipeline) RunJob(ctx context.Context, request model.Request, progress f
 // CheckFailures returns ErrFailedDocuments if what applications search lacks
 // documents that could not be written. An empty index means every index.
 func (p *Pipeline) CheckFailures(ctx context.Context, index string) error {
+	p, err := p.Applied(ctx)
+	if err != nil {
+		return err
+	}
 	var status pipeline.Status
-	err := insist(ctx, func(ctx context.Context) (err error) {
+	err = insist(ctx, func(ctx context.Context) (err error) {
 		status, err = p.node.Status(ctx)
 		return err
 	})
@@ -159,7 +189,7 @@ func (p *Pipeline) CheckFailures(ctx context.Context, index string) error {
 	failed := 0
 	for _, alias := range p.node.Aliases() {
 		for _, g := range status.Indexes[alias].Generations {
-			if g.State == model.Live && (index == "" || index == alias) {
+			if g.State == model.Live && (index == "" || index == alias || index == status.Indexes[alias].Pattern) {
 				failed += g.Failures
 			}
 		}

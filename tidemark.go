@@ -22,6 +22,11 @@ type Pipeline struct {
 	cluster   *sink.Client
 	transport *kafka.Transport // nil without Kafka
 	waits     *async.Shared[waitScope]
+
+	// options are the node's.
+	options    pipeline.Options
+	entries    entries
+	expansions *expansions
 }
 
 // New prepares a pipeline without connecting to anything. A nil log means slog's default.
@@ -32,7 +37,10 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	for _, notice := range c.Notices {
 		log.Warn(notice)
 	}
-	p := &Pipeline{config: c, waits: new(async.Shared[waitScope])}
+	p := &Pipeline{config: c, waits: new(async.Shared[waitScope]), entries: entriesSelected, expansions: &expansions{}}
+	if c.Selects() {
+		p.entries = entriesMissing
+	}
 	var err error
 	if p.database, err = newDatabase(c, log); err != nil {
 		return nil, err
@@ -51,12 +59,17 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 		}
 		options.Transport = p.transport
 	}
-	p.node = pipeline.NewNode(options)
+	p.node, p.options = pipeline.NewNode(options), options
 	return p, nil
 }
 
-// Node gives access to the status, jobs, failures and verification.
-func (p *Pipeline) Node() *pipeline.Node { return p.node }
+// Node gives access to the status, jobs, failures and verification. If a for_each has a select, see Applied.
+func (p *Pipeline) Node() *pipeline.Node {
+	if applied := p.expansions.applied.Load(); applied != nil && p.entries == entriesMissing {
+		return applied.node
+	}
+	return p.node
+}
 
 // Close frees the connections. Call it after the other methods have returned.
 func (p *Pipeline) Close() {

@@ -42,6 +42,60 @@ func (n *Node) Apply(ctx context.Context, plan model.IndexPlan, force bool, prog
 	return incomplete
 }
 
+// ApplyTogether creates the indexes of for_each, or changes them in place, with one request. Each request starts a term, which
+// plans every index, so one at a time would take the square of their number. It returns the plans, with what is left of those.
+func (n *Node) ApplyTogether(ctx context.Context, plans []model.IndexPlan, progress func(model.Job)) ([]model.IndexPlan, error) {
+	definitions := map[string]model.Definition{}
+	for _, plan := range plans {
+		d := n.options.Indexes[plan.Index]
+		if d.ForEach.Pattern != "" && (plan.Action == model.PlanCreate || plan.Action == model.PlanUpdate && plan.Cancels == "") {
+			definitions[plan.Index] = d
+		}
+	}
+	if len(definitions) < 2 {
+		return plans, nil
+	}
+	if _, err := n.Ask(ctx, model.Request{Action: model.AskApply, Definitions: definitions}); err != nil {
+		return nil, err
+	}
+	aliases := slices.Sorted(maps.Keys(definitions))
+	if err := n.seeLoadsThrough(ctx, aliases, progress); err != nil {
+		return nil, err
+	}
+	_, incomplete := n.Ask(ctx, model.Request{Action: model.AskWait, Only: aliases})
+	left, err := n.planIndexes(ctx, sourceChange{}, aliases...)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(left, func(plan model.IndexPlan) bool { return plan.Action != model.PlanNothing }) && incomplete != nil {
+		return nil, incomplete
+	}
+	plans = slices.Clone(plans)
+	for i, plan := range plans {
+		// If the wait failed, Apply finds out for which index.
+		if at, together := slices.BinarySearch(aliases, plan.Index); together && incomplete == nil {
+			plans[i] = left[at]
+		}
+	}
+	return plans, nil
+}
+
+func (n *Node) seeLoadsThrough(ctx context.Context, aliases []string, progress func(model.Job)) error {
+	for _, alias := range aliases {
+		s, err := n.state(ctx)
+		if err != nil {
+			return err
+		}
+		live, _ := s.Live(alias)
+		if fill, open := s.OpenFill(live.Index()); open && fill.State != model.JobPaused {
+			if err := n.seeThrough(ctx, fill.ID, progress); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func stillDiffers(plan model.IndexPlan) error {
 	left := slices.Clone(plan.Reasons)
 	for _, change := range plan.Changes {

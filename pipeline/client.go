@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
@@ -120,9 +119,10 @@ func (n *Node) Failures(ctx context.Context, visit func(alias string, failure mo
 
 // Definition returns the configured definition of alias, or a ConfigError.
 func (n *Node) Definition(alias string) (model.Definition, error) {
-	definition, ok := (*n.listed.Load())[alias]
+	listed := *n.listed.Load()
+	definition, ok := listed[alias]
 	if !ok {
-		return definition, model.Misconfigured("", "there is no index %q in the configuration; it has: %s", alias, strings.Join(n.Aliases(), ", "))
+		return definition, noSuchIndex(alias, listed)
 	}
 	return definition, nil
 }

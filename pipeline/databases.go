@@ -137,7 +137,7 @@ func (n *Node) ApplyDatabases(ctx context.Context, plans []model.IndexPlan, cons
 		return nil, change.refusal
 	}
 	for _, plan := range plans {
-		if plan.Requires != "" && consent == (Consent{}) {
+		if plan.Requires != "" && !consent.Prune && !consent.NewSource {
 			return nil, model.Mistake("indexes."+plan.Index, "its new tables lack %d of the %d documents, so nothing was changed", plan.Deletes, plan.Documents).
 				Fix("correct the definition, or delete them with `tidemark apply --prune`")
 		}

@@ -4,6 +4,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,6 +28,8 @@ import (
 type Options struct {
 	Name    string
 	Indexes map[string]model.Definition
+	// Started is when Indexes were read, if not just now. What was applied after it outranks them.
+	Started time.Time
 	model.Tuning
 
 	Database model.Database
@@ -49,6 +52,8 @@ type Node struct {
 	started time.Time
 	// listed is the configured indexes, with what was applied since started as last seen in the state.
 	listed atomic.Pointer[map[string]model.Definition]
+	// selected is the latest result of the selects of for_each, or nil.
+	selected atomic.Pointer[Selected]
 	// standing counts the calls of Run that stand for leader.
 	standing atomic.Int32
 }
@@ -71,7 +76,7 @@ func NewNode(o Options) *Node {
 	}
 	n := &Node{
 		options: o, id: fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:6]),
-		inbox: inbox.New(o.Store, o.Log), notices: &generation.Notices{Log: o.Log}, started: time.Now(),
+		inbox: inbox.New(o.Store, o.Log), notices: &generation.Notices{Log: o.Log}, started: cmp.Or(o.Started, time.Now()),
 	}
 	n.listed.Store(&o.Indexes)
 	n.sinks = apply.Config{Cluster: o.Cluster, Store: o.Store, Inbox: n.inbox, Counters: &apply.Counters{}, Recent: &apply.RecentWrites{}, Log: o.Log}

@@ -76,6 +76,8 @@ type CheckpointStatus struct {
 
 // IndexStatus describes one alias.
 type IndexStatus struct {
+	// Pattern is its name in the configuration, if it is an entry of a for_each.
+	Pattern     string             `json:"pattern,omitempty"`
 	Generations []GenerationStatus `json:"generations"`
 	// RebuildDue is set when the configured definition is not the live one, or
 	// the live mapping no longer fits. RebuildReason says which.
@@ -138,8 +140,8 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		status.Stalled = s.Health().Describe(s.Stalled(o.StallAfter))
 	}
 	status.addServers(doc, led)
-	for alias := range o.Indexes {
-		status.Indexes[alias] = IndexStatus{Generations: []GenerationStatus{}, LagSeconds: lag.Seconds(), Stalled: status.Stalled}
+	for alias, d := range o.Indexes {
+		status.Indexes[alias] = IndexStatus{Pattern: d.ForEach.Pattern, Generations: []GenerationStatus{}, LagSeconds: lag.Seconds(), Stalled: status.Stalled}
 	}
 	for _, g := range doc.Generations {
 		generation := GenerationStatus{Number: g.Number, Index: g.Index(), State: g.Role, Failures: failures[g.Index()], Blocked: g.Block.Cause}
@@ -150,6 +152,9 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		index.Generations = append(index.Generations, generation)
 		configured, listed := o.Indexes[g.Alias]
 		index.Unlisted = !listed
+		if !listed && g.Role == model.Live {
+			index.Pattern = g.Definition.ForEach.Pattern
+		}
 		if g.Role == model.Live {
 			index.LagSeconds, index.SyncedTo, index.Drift, index.Tables = s.LagOf(g, lag).Seconds(), g.SyncedTo, g.Drift, g.Tables
 			index.VerifiedAt, index.MassDelete, index.Work = g.Verified, g.MassDelete, g.Work
@@ -177,6 +182,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 		status.Jobs = append(status.Jobs, shown)
 	}
 	status.Causes, err = n.judge(ctx, s, status, failures)
+	status.Causes = n.withEntryCauses(status.Causes, s, o.Indexes)
 	return status, err
 }
 

@@ -23,7 +23,7 @@ this command leads. If it is interrupted, run it again.`,
   tidemark apply --prune    # also delete the indexes that the file no longer lists
   tidemark apply --new-source   # follow the file's database in place of the last one`,
 		Args: cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
+		RunE: a.withFile(func(ctx context.Context, _ []string) error {
 			plans, err := a.pipeline.Plan(ctx)
 			if err != nil {
 				return err

@@ -22,7 +22,7 @@ is an error, and 1 if a fault kept a check from running; warnings alone give 0.`
 		Example: `  tidemark check
   tidemark check --json | jq '.findings[] | select(.severity != "ok")'`,
 		Args: cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
+		RunE: a.withFile(func(ctx context.Context, _ []string) error {
 			findings := a.pipeline.Check(ctx)
 			if ctx.Err() != nil {
 				return ctx.Err()

@@ -50,7 +50,8 @@ func (a *app) failuresCommand() *cobra.Command {
 
 // listFailures prints as it reads, since there may be very many.
 func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) error {
-	if _, err := a.chosenIndexes(args); err != nil {
+	indexes, err := a.chosenIndexes(args)
+	if err != nil {
 		return err
 	}
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch); err != nil {
@@ -60,8 +61,8 @@ func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) erro
 	if asJSON {
 		fmt.Fprint(out, `{"failures": [`)
 	}
-	err := a.pipeline.Node().Failures(ctx, func(alias string, f model.Failure) error {
-		if len(args) > 0 && alias != args[0] {
+	err = a.pipeline.Node().Failures(ctx, func(alias string, f model.Failure) error {
+		if len(args) > 0 && !slices.Contains(indexes, alias) {
 			return nil
 		}
 		count++

@@ -30,7 +30,7 @@ is, and 2 for a mistake in the file or for another database than the pipeline's.
 		Example: `  tidemark plan
   tidemark plan --json | jq '.indexes[] | select(.action == "rebuild")'`,
 		Args: cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
+		RunE: a.withFile(func(ctx context.Context, _ []string) error {
 			plans, err := a.pipeline.Plan(ctx)
 			if err != nil {
 				return err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -27,19 +28,48 @@ func (a *app) previewCommand() *cobra.Command {
 			return nil
 		},
 		ValidArgsFunction: a.completeIndex,
-		RunE:              a.withPipeline(func(ctx context.Context, args []string) error { return a.preview(ctx, args[0], args[1], explain) }),
+		RunE:              a.withFile(func(ctx context.Context, args []string) error { return a.previewEach(ctx, args[0], args[1], explain) }),
 	}
 	command.Flags().BoolVar(&explain, "explain", false, "also print the tables' paths, the mapping and the SQL")
 	return command
 }
 
-func (a *app) preview(ctx context.Context, index, id string, explain bool) error {
-	if _, err := a.pipeline.Node().Definition(index); err != nil {
+// previewEach fails for a pattern only if none of its indexes has the document, since each may hold other rows.
+func (a *app) previewEach(ctx context.Context, name, id string, explain bool) (err error) {
+	if a.pipeline, err = a.pipeline.Selected(ctx); err != nil {
+		return err
+	}
+	indexes, err := a.chosenIndexes([]string{name})
+	if err != nil {
 		return err
 	}
 	if err := a.pipeline.Reach(ctx, tidemark.MySQL); err != nil {
 		return err
 	}
+	if indexes[0] == name {
+		return a.preview(ctx, name, id, explain)
+	}
+	found := false
+	for _, index := range indexes {
+		fmt.Fprintf(a.stdout, "-- %s\n", index)
+		switch err := a.preview(ctx, index, id, explain); {
+		case errors.Is(err, errNoRow):
+			fmt.Fprintln(a.stdout, "no document")
+		case err != nil:
+			return err
+		default:
+			found = true
+		}
+	}
+	if !found {
+		return fmt.Errorf("no index of %s would have a document %q: %w", name, id, errNoRow)
+	}
+	return nil
+}
+
+var errNoRow = errors.New("no row has that key, or `where` leaves it out")
+
+func (a *app) preview(ctx context.Context, index, id string, explain bool) error {
 	preview, err := a.pipeline.Preview(ctx, index, id, explain)
 	if err != nil {
 		return err
@@ -74,7 +104,7 @@ func (a *app) preview(ctx context.Context, index, id string, explain bool) error
 	case preview.Expired:
 		return fmt.Errorf("document %q has expired, so %s would not hold it", id, index)
 	case preview.Body == nil:
-		return fmt.Errorf("%s would have no document %q: no row has that key, or `where` leaves it out", index, id)
+		return fmt.Errorf("%s would have no document %q: %w", index, id, errNoRow)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,32 +41,25 @@ With --adopt, first show how the other tool's documents differ from Tidemark's.`
 	return command
 }
 
-func (a *app) rebuild(ctx context.Context, indexes []string, request model.Request, yes bool) error {
-	var requests []model.Request
+func (a *app) rebuild(ctx context.Context, names []string, request model.Request, yes bool) error {
+	indexes, err := a.chosenIndexes(names)
+	if err != nil {
+		return err
+	}
+	requests := forEachIndex(indexes, request)
 	for i, index := range indexes {
 		definition, err := a.pipeline.Node().Definition(index)
 		if err != nil {
 			return err
 		}
-		request.Alias, request.Definition = index, &definition
-		if slices.Index(indexes, index) == i {
-			requests = append(requests, request)
-		}
+		requests[i].Definition = &definition
 	}
 	if request.Adopt {
 		if err := a.reviewAdoptions(ctx, requests, yes); err != nil {
 			return err
 		}
 	}
-	var remaining []error
-	for _, request := range requests {
-		if err := a.finishJob(ctx, request); exitStatus(err) == exitIncomplete {
-			remaining = append(remaining, err)
-		} else if err != nil {
-			return err
-		}
-	}
-	return errors.Join(remaining...)
+	return a.finishJobs(ctx, requests)
 }
 
 // reviewAdoptions shows what each adoption replaces, before the first begins. It names in each

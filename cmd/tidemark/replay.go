@@ -32,7 +32,8 @@ A date after --to means the end of that day. A time without a zone is in
 		Args:              oneArgument("the index"),
 		ValidArgsFunction: a.completeIndex,
 		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
-			if _, err := a.chosenIndexes(args); err != nil {
+			indexes, err := a.chosenIndexes(args)
+			if err != nil {
 				return err
 			}
 			zone, origin, err := a.replayZone(zoneName)
@@ -46,9 +47,9 @@ A date after --to means the end of that day. A time without a zone is in
 			fmt.Fprintf(a.stdout, "range: %s to %s (%s), in %s\n", span.From.In(zone).Format(time.RFC3339),
 				span.To.In(zone).Format(time.RFC3339), span.To.Sub(span.From).Round(time.Second), origin)
 			if dryRun {
-				return a.countReplay(ctx, args[0], span)
+				return a.countReplay(ctx, indexes, span)
 			}
-			return a.finishJob(ctx, model.Request{Action: model.AskJob, Kind: model.JobReplay, Alias: args[0], Span: &span})
+			return a.finishJobs(ctx, forEachIndex(indexes, model.Request{Action: model.AskJob, Kind: model.JobReplay, Span: &span}))
 		}),
 	}
 	flags := command.Flags()
@@ -75,18 +76,24 @@ func (a *app) replayZone(name string) (*time.Location, string, error) {
 	return time.Local, fmt.Sprintf("the zone %s (this machine's)", cmp.Or(abbreviation, "Local")), nil
 }
 
-func (a *app) countReplay(ctx context.Context, index string, span model.Span) error {
+func (a *app) countReplay(ctx context.Context, indexes []string, span model.Span) error {
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch, tidemark.MySQL); err != nil {
 		return err
 	}
-	count, err := a.pipeline.Node().CountReplay(ctx, index, span)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(a.stdout, "dry run: %s documents by updated_at and %s by the binlog; one that changed twice counts twice\n",
-		present.Grouped(count.FromTable), present.Grouped(count.FromLog))
-	if count.Reconcile != "" {
-		fmt.Fprintf(a.stdout, "the replay would reconcile the whole index instead, because %s\n", count.Reconcile)
+	for _, index := range indexes {
+		count, err := a.pipeline.Node().CountReplay(ctx, index, span)
+		if err != nil {
+			return err
+		}
+		heading := "dry run"
+		if len(indexes) > 1 {
+			heading += " of " + index
+		}
+		fmt.Fprintf(a.stdout, "%s: %s documents by updated_at and %s by the binlog; one that changed twice counts twice\n",
+			heading, present.Grouped(count.FromTable), present.Grouped(count.FromLog))
+		if count.Reconcile != "" {
+			fmt.Fprintf(a.stdout, "the replay would reconcile the whole index instead, because %s\n", count.Reconcile)
+		}
 	}
 	return nil
 }

@@ -18,10 +18,11 @@ That one gets every change for as long as rebuild.keep_previous says.`,
 		Args:              oneArgument("the index"),
 		ValidArgsFunction: a.completeIndex,
 		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
-			if _, err := a.chosenIndexes(args); err != nil {
+			indexes, err := a.chosenIndexes(args)
+			if err != nil {
 				return err
 			}
-			return a.finishJob(ctx, model.Request{Action: model.AskJob, Kind: model.JobRollback, Alias: args[0]})
+			return a.finishJobs(ctx, forEachIndex(indexes, model.Request{Action: model.AskJob, Kind: model.JobRollback}))
 		}),
 	}
 }

@@ -99,8 +99,18 @@ func oneArgument(what string) cobra.PositionalArgs {
 	}
 }
 
-// withPipeline loads the configuration and lends its pipeline to run.
+// withPipeline lends run the pipeline with all its indexes: those of a for_each with a select as they were last applied.
 func (a *app) withPipeline(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return a.withFile(func(ctx context.Context, args []string) (err error) {
+		if a.pipeline, err = a.pipeline.Applied(ctx); err != nil {
+			return err
+		}
+		return run(ctx, args)
+	})
+}
+
+// withFile loads the configuration and lends its pipeline to run, without asking any server.
+func (a *app) withFile(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) (err error) {
 		a.began = true
 		if a.config, err = config.Load(a.configPath); err != nil {
@@ -124,13 +134,40 @@ func (a *app) openPipeline() (err error) {
 	return err
 }
 
-// chosenIndexes returns the index that args name, or all of them if they name none.
-func (a *app) chosenIndexes(args []string) ([]string, error) {
+// chosenIndexes returns the indexes that args name, themselves or by a pattern of for_each, or all if they name none.
+func (a *app) chosenIndexes(args []string) (chosen []string, _ error) {
 	if len(args) == 0 {
 		return a.pipeline.Node().Aliases(), nil
 	}
-	_, err := a.pipeline.Node().Definition(args[0])
-	return args, err
+	for _, name := range args {
+		named, err := a.pipeline.Node().Named(name)
+		if err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, lists.Filter(named, func(index string) bool { return !slices.Contains(chosen, index) })...)
+	}
+	return chosen, nil
+}
+
+// finishJobs sees a job of each request through. It goes on after one that leaves failed documents or differences.
+func (a *app) finishJobs(ctx context.Context, requests []model.Request) error {
+	var remaining []error
+	for _, request := range requests {
+		if err := a.finishJob(ctx, request); exitStatus(err) == exitIncomplete {
+			remaining = append(remaining, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return errors.Join(remaining...)
+}
+
+// forEachIndex returns a copy of the request for each index.
+func forEachIndex(indexes []string, request model.Request) []model.Request {
+	return lists.Map(indexes, func(index string) model.Request {
+		request.Alias = index
+		return request
+	})
 }
 
 func (a *app) completeIndex(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
@@ -146,7 +183,11 @@ func (a *app) readStatus(ctx context.Context) (pipeline.Status, error) {
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch); err != nil {
 		return pipeline.Status{}, err
 	}
-	return a.pipeline.Node().Status(ctx)
+	applied, err := a.pipeline.Applied(ctx)
+	if err != nil {
+		return pipeline.Status{}, err
+	}
+	return applied.Node().Status(ctx)
 }
 
 func misuse(format string, args ...any) error { return model.Misconfigured("", format, args...) }

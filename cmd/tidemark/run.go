@@ -25,7 +25,7 @@ one leads, and the others stand by.`,
   tidemark run --role capture    # MySQL to Kafka
   tidemark run --role sink       # Kafka to the index; start as many as you need`,
 		Args: cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
+		RunE: a.withFile(func(ctx context.Context, _ []string) error {
 			if options.Role != tidemark.Sink {
 				defer a.showJobs(ctx)()
 			}

@@ -20,32 +20,51 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
-		Use:   "status",
+		Use:   "status [INDEX]",
 		Short: "Show what is wrong, and the leader, position, lag, indexes and jobs",
-		Long:  "Show the pipeline's stored state. It works from any host, with no process running.",
+		Long:  "Show the pipeline's stored state. It works from any host, with no process running.\nThe many indexes of a for_each share a row, unless you name their pattern.",
 		Example: `  tidemark status
   tidemark status --json | jq .lag_seconds`,
-		Args: cobra.NoArgs,
-		RunE: a.withPipeline(func(ctx context.Context, _ []string) error {
-			status, err := a.readStatus(ctx)
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeIndex,
+		RunE: a.withFile(func(ctx context.Context, args []string) error {
+			status, err := a.readStatusAndEntries(ctx)
 			if err != nil && asJSON && ctx.Err() == nil {
 				return errors.Join(present.WithNextStep(err), present.JSON(a.stdout, map[string][]cause.Cause{"causes": {cause.Unreadable(err, time.Time{})}}))
 			} else if err != nil {
 				return present.WithNextStep(err)
 			}
+			if len(args) > 0 {
+				if status, err = narrowStatus(status, args[0]); err != nil {
+					return err
+				}
+			}
 			if asJSON {
 				return present.JSON(a.stdout, status)
 			}
-			return a.printStatus(status)
+			return a.printStatus(status, len(args) == 0)
 		}),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
 }
 
-const endedJobsShown = 3
+// readStatusAndEntries also says if the select of a for_each now has other rows.
+func (a *app) readStatusAndEntries(ctx context.Context) (pipeline.Status, error) {
+	status, err := a.readStatus(ctx)
+	if err != nil || !a.config.Selects() {
+		return status, err
+	}
+	a.pipeline.CheckEntries(ctx)
+	return a.readStatus(ctx)
+}
 
-func (a *app) printStatus(status pipeline.Status) error {
+const endedJobsShown, openJobsShown = 3, 10
+
+func (a *app) printStatus(status pipeline.Status, fold bool) error {
+	if fold {
+		status.Causes = present.FoldCauses(status)
+	}
 	t := newTable(a.stdout)
 	t.row("Pipeline", status.Name)
 	t.row("Health", present.HeadlineOf(status).Text)
@@ -81,23 +100,7 @@ func (a *app) printStatus(status pipeline.Status) error {
 		}
 		t.row()
 	}
-	t.row("INDEX", "GENERATION", "STATE", "FAILURES", "VERIFIED", "NOTE")
-	for _, alias := range slices.Sorted(maps.Keys(status.Indexes)) {
-		index := status.Indexes[alias]
-		if len(index.Generations) == 0 {
-			t.row(alias, "-", "-", "-", "-", "not built yet; `tidemark run` builds it")
-		}
-		for _, g := range index.Generations {
-			var note string
-			if index.Unlisted {
-				note = "not in the configuration"
-			} else if g.State != model.Live { // the live one's problem is among the causes
-				note = g.Problem
-			}
-			t.row(alias, g.Index, string(g.State), present.Grouped(int64(g.Failures)), describeVerified(index, g), note)
-		}
-	}
-	t.row()
+	t.indexes(status, fold)
 	if err := t.Flush(); err != nil {
 		return err
 	}
@@ -107,7 +110,15 @@ func (a *app) printStatus(status pipeline.Status) error {
 			jobs = append(jobs, job)
 		}
 	}
-	return a.printJobs(jobs)
+	more := len(jobs) - openJobsShown - endedJobsShown
+	if !fold || more <= 0 {
+		return a.printJobs(jobs)
+	}
+	if err := a.printJobs(jobs[:len(jobs)-more]); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(a.stdout, "and %d more; `tidemark jobs list` shows all\n", more)
+	return err
 }
 
 func (t table) cause(c cause.Cause) {

@@ -30,8 +30,8 @@ func TestCallersShareARunThatBeganAfterThem(t *testing.T) {
 			})
 		}
 		callers.Wait()
-		if runs != 2 || len(shared.newest) != 0 {
-			t.Errorf("%d runs, of which %d are remembered; want 2 and 0", runs, len(shared.newest))
+		if runs != 2 || len(shared.runs.newest) != 0 {
+			t.Errorf("%d runs, of which %d are remembered; want 2 and 0", runs, len(shared.runs.newest))
 		}
 	})
 }

@@ -32,6 +32,8 @@ const (
 	Lagging            Code = "lagging"
 	RebuildDue         Code = "rebuild_due"
 	IndexUnlisted      Code = "index_unlisted"
+	EntriesChanged     Code = "entries_changed"
+	EntriesUnknown     Code = "entries_unknown"
 )
 
 // Kinds has what all causes of one code share, the worst first.
@@ -63,4 +65,6 @@ var Kinds = []Cause{
 	{Code: Lagging, Severity: Pending, Part: Cluster, Summary: "Changes arrive late"},
 	{Code: RebuildDue, Severity: Notice, Part: Cluster, Summary: "A rebuild is due"},
 	{Code: IndexUnlisted, Severity: Notice, Part: Cluster, Summary: "An index has left the configuration"},
+	{Code: EntriesChanged, Severity: Notice, Part: MySQL, Summary: "The entries of a for_each have changed"},
+	{Code: EntriesUnknown, Severity: Notice, Part: MySQL, Summary: "The entries of a for_each cannot be read"},
 }

@@ -39,6 +39,11 @@ type Definition struct {
 	// Routing is a column of the root, or a template.
 	Routing string `json:"routing,omitempty"`
 
+	// Values are those of a for_each that could be taken for syntax if they were written in. Their
+	// placeholders stay in the SQL, templates and names of tables, and the plan fills them in as it does a shard's.
+	Values  map[string]string `json:"values,omitempty"`
+	ForEach Expansion         `json:"for_each,omitzero"`
+
 	// KeptColumns are the columns that a generation was built with, where its selections list none.
 	// Only a generation's own definition has them.
 	KeptColumns ColumnSets `json:"kept_columns,omitempty"`

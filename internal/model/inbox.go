@@ -47,6 +47,8 @@ type Request struct {
 	// Aliases are the asker's indexes, which a leader with an older
 	// configuration may lack. Ask fills them in for a wait.
 	Aliases []string `json:"aliases,omitempty"`
+	// Only narrows a wait to several indexes.
+	Only []string `json:"only,omitempty"`
 	// PublishedOnly ends a wait when Kafka, not the index, has the changes.
 	PublishedOnly bool `json:"published_only,omitempty"`
 	// IgnoreReplication makes a wait cover only what a replica has applied.
@@ -63,6 +65,8 @@ type Request struct {
 	Span       *Span       `json:"span,omitempty"`
 	Force      bool        `json:"force,omitempty"`
 	Adopt      bool        `json:"adopt,omitempty"`
+	// Definitions, by alias, take the place of Alias and Definition in an apply of several indexes.
+	Definitions map[string]Definition `json:"definitions,omitempty"`
 	// DeletesIndex goes with Adopt: see Job.
 	DeletesIndex string `json:"deletes_index,omitempty"`
 

@@ -36,6 +36,10 @@ type Config struct {
 	Variables *variables.Values
 	// Notices name what was written but has no effect.
 	Notices []string
+
+	// written is the key indexes, kept for Expand if selects is set.
+	written *value
+	selects bool
 }
 
 // MySQL says where the database is and how to read it.

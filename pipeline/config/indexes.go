@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,32 +13,62 @@ import (
 	"github.com/tidemark/tidemark/internal/variables"
 )
 
-func (c *Config) readIndexes(v *value) map[string]model.Definition {
-	indexes := map[string]model.Definition{}
+// loadIndexes reads the indexes that depend on no select, and checks the others.
+func (c *Config) loadIndexes(v *value) {
 	c.Variables = variables.New(c.Name)
 	v.file.variables = c.Variables
-	if count := len(v.entries()); count > maxIndexes {
-		v.fail("there are %d, and a pipeline may have %d; split them over several pipelines", count, maxIndexes)
-		return indexes
-	}
-	for _, entry := range v.entries() {
-		indexes[entry.key] = c.readDefinition(entry.section())
-	}
-	if len(indexes) == 0 {
+	if len(v.entries()) == 0 {
 		v.fail("missing: give at least one index, such as `products: {table: products}`")
 	}
-	for _, entry := range v.entries() {
-		if problem := indexNameProblem(entry.key); problem != "" {
-			entry.fail("an index's name %s", problem)
-		} else if entry.key == "tidemark-"+c.Name {
-			entry.fail("that is the name of the pipeline's state index; choose another")
-		} else if parts := generationName.FindStringSubmatch(entry.key); parts != nil {
-			if _, taken := indexes[parts[1]]; taken {
-				entry.fail("that is the name of a generation of %s; choose another", parts[1])
-			}
+	e := &expansion{Config: c}
+	c.Indexes = e.readIndexes(v)
+	if e.selects > 0 {
+		c.selects, c.written = true, v
+	}
+}
+
+func (e *expansion) readIndexes(v *value) map[string]model.Definition {
+	definitions := map[string]model.Definition{}
+	var indexes []index
+	for i, key := range v.entries() {
+		indexes = append(indexes, e.indexesOf(key, v.children)...)
+		if count := max(len(indexes)+len(v.children)-i-1, len(v.children)); count > maxIndexes {
+			v.fail("there are %d, and a pipeline may have %d; split them over several pipelines", count, maxIndexes)
+			return definitions
 		}
 	}
-	return indexes
+	for _, i := range indexes {
+		selects := e.selects
+		d := e.readDefinition(i)
+		if _, taken := definitions[i.name]; taken {
+			i.fail("two indexes would be named %s; give each entry of for_each a name of its own", i.name)
+		}
+		if e.run != nil || e.selects == selects {
+			definitions[i.name] = d
+		}
+	}
+	for _, i := range indexes {
+		e.checkName(i, definitions)
+	}
+	return definitions
+}
+
+func (c *Config) checkName(i index, definitions map[string]model.Definition) {
+	fail := func(problem string) {
+		if i.origin.Pattern != "" {
+			problem = fmt.Sprintf("for_each gives the name %q, and %s", i.name, problem)
+		}
+		i.fail("%s", problem)
+	}
+	if problem := indexNameProblem(i.name); problem != "" {
+		fail("an index's name " + problem)
+	} else if i.name == "tidemark-"+c.Name {
+		fail("that is the name of the pipeline's state index; choose another")
+	} else if parts := generationName.FindStringSubmatch(i.name); parts != nil {
+		if _, taken := definitions[parts[1]]; taken {
+			fail("that is the name of a generation of " + parts[1] + "; choose another")
+		}
+	}
 }
 
 var generationName = regexp.MustCompile(`^(.+)-\d{6}$`)
@@ -53,6 +84,8 @@ func indexNameProblem(name string) string {
 		return `cannot have spaces or any of \ / * ? " < > | , # :`
 	case strings.Contains(name, "${"):
 		return "cannot come from a variable, which is expanded only in values"
+	case strings.ContainsAny(name, "{}"):
+		return "has a placeholder that nothing fills in; give the index a for_each whose entries have that name"
 	case name != strings.ToLower(name):
 		return "must be in lower case: " + strings.ToLower(name)
 	case strings.ContainsAny(name[:1], "-_+."):
@@ -61,23 +94,31 @@ func indexNameProblem(name string) string {
 	return ""
 }
 
-func (c *Config) readDefinition(s *section) model.Definition {
+func (e *expansion) readDefinition(i index) model.Definition {
+	s := i.section()
 	defer s.close()
+	s.get("for_each") // it is read already
 	var d model.Definition
 	if sources := s.get("sources"); sources.given() {
-		d.Sources, d.Servers = c.readSources(sources), c.readServerNames(s.get("servers"))
+		d.Sources, d.Servers = e.readSources(sources, &i), e.readServerNames(s.get("servers"))
 		for _, key := range sourceKeys {
 			if misplaced := s.get(key); misplaced.given() {
 				misplaced.fail("beside sources, it belongs in each of them")
 			}
 		}
 	} else {
-		d = c.readSource(s)
+		d = e.readSource(s)
 	}
 	d.ExpiresAt = s.get("expires_at").text()
 	d.Settings, d.Mappings = canonicalJSON(s.get("settings"), true), canonicalJSON(s.get("mappings"), false)
 	d.Aliases, d.IngestPipeline = canonicalJSON(s.get("aliases"), false), s.get("ingest_pipeline").text()
 	d.Unverified = s.get("unverified").names()
+	for _, alias := range s.get("aliases").children {
+		if i.binding != nil && strings.ContainsAny(alias.key, "{}") {
+			alias.fail("an alias's name has a placeholder that for_each does not fill in")
+		}
+	}
+	d.ForEach = i.origin
 	checkSize(s, d)
 	return d
 }
@@ -85,15 +126,21 @@ func (c *Config) readDefinition(s *section) model.Definition {
 // sourceKeys are those that only a source can have.
 var sourceKeys = []string{"table", "tables", "select", "select_file", "where", "columns", "exclude", "computed", "include", "updated_at", "id", "fields", "routing"}
 
-func (c *Config) readSources(v *value) (sources []model.Definition) {
+func (e *expansion) readSources(v *value, of *index) (sources []model.Definition) {
 	if v.kind != list || len(v.children) == 0 {
 		v.fail(`give a list, such as [{table: posts, id: "post-{id}"}, {table: pages, id: "page-{id}"}]`)
 		return nil
 	}
 	for _, item := range v.children {
-		s := item.section()
-		sources = append(sources, c.readSource(s))
-		s.close()
+		for _, source := range e.sourcesOf(item, of) {
+			s := source.section()
+			s.get("for_each") // it is read already
+			sources = append(sources, e.readSource(s))
+			s.close()
+		}
+	}
+	if len(sources) == 0 {
+		v.fail("for_each returns no rows, which would leave %s empty; correct the select, or take the index out and run `tidemark apply --prune`", of.name)
 	}
 	return sources
 }
@@ -109,7 +156,7 @@ func (c *Config) readSource(s *section) model.Definition {
 	case !selects && !tables.given():
 		table.required("the table to read, or a select")
 	}
-	return model.Definition{
+	d := model.Definition{
 		Selection: readSelection(s),
 		Select:    statement,
 		Tables:    readTables(tables),
@@ -119,10 +166,15 @@ func (c *Config) readSource(s *section) model.Definition {
 		Routing:   readTemplate(s.get("routing")),
 		Fields:    readEach(s.get("fields"), readFieldForm),
 	}
+	if s.binding != nil {
+		d.Values = s.binding.deferred
+	}
+	return d
 }
 
 // readTables cuts text at commas only if it has no pattern, in which one may mean something.
 func readTables(v *value) []string {
+	v.requireNameParts()
 	entries := v.names()
 	if v.kind == scalar && tablepattern.IsPattern(v.text()) {
 		entries = []string{v.text()}
@@ -147,17 +199,18 @@ func readStatement(s *section) string {
 		return inline.sql()
 	}
 	named.required("the path of a file with one SELECT")
+	named.requireNameParts()
 	text, err := textfile.Decode(named.contents())
 	if err != nil {
 		named.fail("cannot read the file that it names: %v", err)
 	}
-	return strings.TrimSpace(text)
+	return named.fillSQL(strings.TrimSpace(text))
 }
 
 func readSelection(s *section) model.Selection {
 	columns := s.get("columns")
 	selection := model.Selection{
-		Table:   s.get("table").text(),
+		Table:   s.get("table").table(),
 		Where:   s.get("where").sql(),
 		Columns: columns.names(),
 		Exclude: s.get("exclude").names(),
@@ -208,7 +261,7 @@ func readTemplate(v *value) string {
 		v.fail(`a template that starts with { needs quotes, as in "{sku}"`)
 		return ""
 	}
-	return v.text()
+	return v.template()
 }
 
 func readFieldForm(v *value) model.FieldForm {
@@ -250,8 +303,9 @@ func readInclude(v *value) model.Include {
 	}
 	if through := s.get("through").section(); through.given() {
 		defer through.close()
+		through.get("table").required("the link table")
 		include.Through = &model.Link{
-			Table: through.get("table").required("the link table"), Join: readJoin(through.get("join")),
+			Table: through.get("table").table(), Join: readJoin(through.get("join")),
 			Where: through.get("where").sql(), OrderBy: readOrder(through.get("order_by")),
 		}
 	}

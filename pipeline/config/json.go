@@ -44,7 +44,7 @@ func appendJSON(out []byte, v *value, settings bool) []byte {
 
 func appendScalar(out []byte, v *value, settings bool) []byte {
 	text := v.exact()
-	if v.quoted {
+	if (v.quoted || v.fill(v.written, asItIs) != v.written) && !v.isLiteral() {
 		number, err := strconv.ParseInt(text, 10, 64)
 		if settings && (text == "true" || text == "false" || err == nil && strconv.FormatInt(number, 10) == text) {
 			return append(out, text...)

@@ -8,6 +8,8 @@ const (
 	// maxColumns holds for each index's columns, computed fields and the like, and maxParts for its includes, sources and aliases.
 	maxColumns = 2000
 	maxParts   = 256
+	// maxEntryNames holds for the entries of one for_each.
+	maxEntryNames = 64
 	// maxAddresses holds for the cluster's nodes, and for Kafka's brokers.
 	maxAddresses = 64
 )

@@ -35,6 +35,9 @@ type value struct {
 	written  string
 	quoted   bool
 	children []*value
+	// binding is set under a for_each, and writtenKey is then key with its placeholders.
+	binding    *binding
+	writtenKey string
 }
 
 func (v *value) fail(format string, args ...any) { v.file.fail(v.line, v.path, format, args...) }
@@ -49,13 +52,7 @@ func (v *value) pathOf(key string) string {
 }
 
 // exact returns a scalar with its variables expanded, spaces and all.
-func (v *value) exact() string {
-	var text strings.Builder
-	for _, piece := range v.pieces() {
-		text.WriteString(piece.text)
-	}
-	return text.String()
-}
+func (v *value) exact() string { return v.filled(asItIs) }
 
 func (v *value) text() string { return strings.TrimSpace(v.exact()) }
 
@@ -89,7 +86,13 @@ func (v *value) items() []*value {
 // names reads a list, or a lone value with commas between its items.
 func (v *value) names() (names []string) {
 	if v.kind != list {
-		for name := range strings.SplitSeq(v.text(), ",") {
+		text := v.filled(func(name, value string) string {
+			if strings.Contains(value, ",") {
+				v.fail("{%s} has a comma, which would part two names here; write a list in [ ]", name)
+			}
+			return value
+		})
+		for name := range strings.SplitSeq(text, ",") {
 			name = strings.TrimSpace(name)
 			if name != "" {
 				names = append(names, name)

@@ -59,7 +59,7 @@ func (v *value) sql() string {
 		}
 		text.WriteString(piece.text)
 	}
-	return strings.TrimSpace(text.String())
+	return v.fillSQL(strings.TrimSpace(text.String()))
 }
 
 func (v *value) requiredSQL(what string) string {

@@ -135,6 +135,8 @@ func (sv *Server) serve(ctx context.Context, request model.Request) error {
 		if refusal == nil {
 			jobID, refusal = sv.StartJob(ctx, request)
 		}
+	case request.Action == model.AskApply && len(request.Definitions) > 0:
+		refusal = sv.applyAll(ctx, request.Definitions)
 	case request.Action == model.AskApply:
 		jobID, refusal = sv.Apply(ctx, request)
 	case request.Action == model.AskDrop:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -15,21 +16,24 @@ import (
 
 // scope is what a wait asks for. Waits with one scope share a barrier.
 type scope struct {
-	// alias is "" for every index.
-	alias                                       string
+	// only has aliases with spaces between them, or is "" for every index.
+	only                                        string
 	publishedOnly, ignoreReplication, reconcile bool
 	lastJob                                     int
 }
 
 func (sv *Server) wait(ctx context.Context, r model.Request) error {
-	aliases := r.Aliases
+	only, aliases := r.Only, r.Aliases
 	if r.Alias != "" {
-		aliases = []string{r.Alias}
+		only = []string{r.Alias}
+	}
+	if len(only) > 0 {
+		aliases = only
 	}
 	if err := sv.checkListed(aliases...); err != nil {
 		return err
 	}
-	sc := scope{r.Alias, r.PublishedOnly, r.IgnoreReplication, r.Reconcile, r.LastJob}
+	sc := scope{strings.Join(only, " "), r.PublishedOnly, r.IgnoreReplication, r.Reconcile, r.LastJob}
 	return sv.waits.Do(ctx, sc, func(ctx context.Context) error { return sv.passBarrier(ctx, sc) })
 }
 
@@ -42,7 +46,7 @@ func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
 	}
 	for {
 		before, restores := sv.Lease.Snapshot(), sv.Lease.Restores()
-		indexes := sv.followedOf(before, sc.alias)
+		indexes := sv.followedOf(before, sc)
 		if sc.reconcile {
 			sv.Lease.With(func(s *state.State) { s.RequestFullPasses(indexes, sc.lastJob) })
 		}
@@ -63,8 +67,8 @@ func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
 			}
 			continue
 		}
-		if slices.Equal(indexes, sv.followedOf(after, sc.alias)) && sv.Lease.Restores() == restores && after.Recoveries() == before.Recoveries() {
-			return cmp.Or(sv.AfterRequest(), sv.checkAllCovered(ctx, after, sc.alias), sv.checkMappings(after, sc))
+		if slices.Equal(indexes, sv.followedOf(after, sc)) && sv.Lease.Restores() == restores && after.Recoveries() == before.Recoveries() {
+			return cmp.Or(sv.AfterRequest(), sv.checkAllCovered(ctx, after, sc), sv.checkMappings(after, sc))
 		}
 	}
 }
@@ -74,8 +78,8 @@ func (sv *Server) searched(sc scope) []string {
 	switch {
 	case sc.publishedOnly:
 		return nil
-	case sc.alias != "":
-		return []string{sc.alias}
+	case sc.only != "":
+		return strings.Fields(sc.only)
 	}
 	return sv.Aliases
 }
@@ -123,15 +127,18 @@ func (sv *Server) await(ctx context.Context, indexes []string, publishedOnly boo
 	return err
 }
 
-func (sv *Server) followedOf(s *state.State, alias string) []string {
-	return slices.DeleteFunc(s.Serving(alias), func(index string) bool { return sv.Barrier.Targets.Find(index) == nil })
+func (sv *Server) followedOf(s *state.State, sc scope) (indexes []string) {
+	for alias := range strings.SplitSeq(sc.only, " ") {
+		indexes = append(indexes, s.Serving(alias)...)
+	}
+	return slices.DeleteFunc(indexes, func(index string) bool { return sv.Barrier.Targets.Find(index) == nil })
 }
 
 // checkAllCovered returns nil only if the barrier covered the live generation of every alias in question.
-func (sv *Server) checkAllCovered(ctx context.Context, s *state.State, only string) error {
-	blocked := false
+func (sv *Server) checkAllCovered(ctx context.Context, s *state.State, sc scope) error {
+	blocked, only := false, strings.Fields(sc.only)
 	for _, alias := range sv.Aliases {
-		if only != "" && alias != only {
+		if len(only) > 0 && !slices.Contains(only, alias) {
 			continue
 		}
 		switch g, exists := s.Live(alias); {

@@ -67,6 +67,23 @@ func (s *Server) Records(ctx context.Context, query string) (records []map[strin
 	return records, err
 }
 
+// ReadOnly visits the rows of a user's query with its columns' names. The query runs in a transaction that can write nothing.
+func (s *Server) ReadOnly(ctx context.Context, query string, visit func(names []string, row Row) error) error {
+	return s.borrow(ctx, func(v view) error {
+		defer discard(v.conn) // that ends the transaction
+		if err := v.exec(ctx, "SET wait_timeout = "+silentClientSeconds, "START TRANSACTION READ ONLY"); err != nil {
+			return err
+		}
+		return v.run(ctx, s.MaxQueryTime+answerTimeout, query, func(rows *sql.Rows) error {
+			names, err := rows.Columns()
+			if err != nil {
+				return err
+			}
+			return eachRow(func(row Row) error { return visit(names, row) })(rows)
+		})
+	}, s.Limit.long, s.Limit.busy)
+}
+
 // Variables returns those of the named global variables that the server has.
 func (s *Server) Variables(ctx context.Context, names ...string) (map[string]string, error) {
 	rows, err := Rows(ctx, s, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('"+strings.Join(names, "', '")+"') AND "+s.guard)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
@@ -72,6 +73,7 @@ type Server struct {
 	// offersTLS is set once a connection has taken up PreferredTLS.
 	offersTLS atomic.Bool
 	db        atomic.Pointer[sql.DB]
+	shared    async.SharedResult[string, []Row]
 }
 
 // Open connects and pins the server.

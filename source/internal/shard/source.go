@@ -113,6 +113,7 @@ func (s source) variables(of model.Shard, on Server) (variables map[string]strin
 			variables[name] = value
 		}
 	}
+	maps.Copy(variables, s.Values)
 	return variables, matches
 }
 

@@ -32,6 +32,11 @@ func (s source) definitionOf(shard model.Shard, variables substitution) model.De
 	return d
 }
 
+// FillSQL writes values into SQL that is in no definition.
+func FillSQL(sql string, values map[string]string, mode sqltext.Mode) string {
+	return substitution{values, mode}.inSQL(sql)
+}
+
 func (v substitution) inSelection(s model.Selection) model.Selection {
 	s.Table, s.Where = v.inName(s.Table), v.inSQL(s.Where)
 	s.Computed, s.Include = maps.Clone(s.Computed), maps.Clone(s.Include)

@@ -43,11 +43,14 @@ func HoldUp(ctx context.Context, node Node, alias string) string {
 	if err != nil {
 		return cause.Unreadable(Unread(err), time.Time{}).String()
 	}
-	if c, found := delay(status, alias); found {
+	asked := func(index string) bool {
+		return alias == "" || index == alias || status.Indexes[index].Pattern == alias
+	}
+	if c, found := lists.Find(status.Causes, func(c cause.Cause) bool { return c.Delays() && (c.Index == "" || asked(c.Index)) }); found {
 		return c.String()
 	}
 	for _, job := range status.Jobs {
-		if job.BlocksWait && (alias == "" || job.Index == alias) {
+		if job.BlocksWait && asked(job.Index) {
 			return DescribeOpenJob(job)
 		}
 	}

@@ -64,7 +64,7 @@ func (e *endpoints) serveHistory(w http.ResponseWriter, _ *http.Request) {
 // serveOverview gives the page all that it shows at each refresh. It answers even if the state cannot be read.
 func (e *endpoints) serveOverview(w http.ResponseWriter, r *http.Request) {
 	status, err := e.monitor.status(r.Context())
-	status.Name = e.name
+	status.Name, status.Causes = e.name, present.FoldCauses(status)
 	e.reply(w, http.StatusOK, struct {
 		// Time lets the page tell ages whatever its own clock says.
 		Time     time.Time        `json:"time"`

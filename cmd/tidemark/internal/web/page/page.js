@@ -5,6 +5,8 @@ const refreshEvery = 2000;
 const oldAfter = 5000;
 const failuresEvery = 10000;
 const endedJobsShown = 5;
+const openJobsShown = 10;
+const fewIndexes = 5;
 
 const byId = (id) => document.getElementById(id);
 
@@ -205,17 +207,56 @@ function describePath({ path, reconcile }) {
   return path?.join(", then ") ?? "Each row is a document";
 }
 
+const generationRows = ([name, index]) => index.generations.map((g) => ({
+  key: g.index,
+  tone: index.unlisted ? "quiet" : "",
+  cells: [name, g.index, `${g.state} (${uses[g.state]})`, g.state === "live" && duration(index.lag_seconds), count(g.failures), g.state === "live" && verified(index), noteOn(index, g)],
+}));
+
+// The patterns of for_each whose indexes are all shown.
+const unfolded = new Set();
+
+// families groups the indexes by their pattern, if it has many. Any other index is a family of one.
+function families(all) {
+  const sizes = new Map();
+  for (const [, { pattern }] of all) sizes.set(pattern, (sizes.get(pattern) ?? 0) + 1);
+  const grouped = new Map();
+  for (const entry of all) {
+    const { pattern } = entry[1];
+    const name = pattern && sizes.get(pattern) > fewIndexes ? pattern : entry[0];
+    grouped.set(name, [...(grouped.get(name) ?? []), entry]);
+  }
+  return [...grouped];
+}
+
+// familyRows gives the worst of a family's figures, and then a few indexes that stand out.
+function familyRows([pattern, members]) {
+  if (members.length === 1) return generationRows(members[0]);
+  const indexes = members.map(([, index]) => index);
+  const generations = indexes.flatMap((index) => index.generations);
+  const oldest = indexes.reduce((a, b) => (new Date(b.verified_at ?? 0) < new Date(a.verified_at ?? 0) ? b : a));
+  const standOut = members.filter(([, index]) => index.generations.some((g) => g.failures || g.blocked || g.problem || g.state === "building" || noteOn(index, g)));
+  const open = unfolded.has(pattern);
+  const summary = {
+    key: pattern,
+    cells: [element("b", "", pattern), `${count(members.length)} indexes`, `${count(generations.filter((g) => g.state === "live").length)} live`,
+      duration(Math.max(0, ...indexes.filter((index) => !index.unlisted).map((index) => index.lag_seconds))),
+      count(generations.reduce((sum, g) => sum + g.failures, 0)), verified(oldest),
+      withData(element("button", "", open ? "Show fewer" : "Show all"), { pattern })],
+  };
+  return [summary, ...(open ? members : standOut.slice(0, fewIndexes)).flatMap(generationRows)];
+}
+
+// tableRows lists each path once for all the indexes of a family that have it.
+function tableRows([name, members]) {
+  const paths = new Map(members.flatMap(([, index]) => index.tables ?? []).map((use) => [JSON.stringify(use), use]));
+  return [...paths.values()].map((use, i) => ({ key: `${name} ${i}`, cells: [name, use.table, describePath(use)] }));
+}
+
 function showIndexes(indexes) {
   const all = Object.entries(indexes ?? {});
-  show("indexes", table(["Index", "Generation", "State", "Behind by", "Failures", "Verified", "Note"], all.flatMap(([name, index]) => index.generations.map((g) => ({
-    key: g.index,
-    tone: index.unlisted ? "quiet" : "",
-    cells: [name, g.index, `${g.state} (${uses[g.state]})`, g.state === "live" && duration(index.lag_seconds), count(g.failures), g.state === "live" && verified(index), noteOn(index, g)],
-  }))), "None is built yet."));
-  show("tables", table(["Index", "Table", "Path"], all.flatMap(([name, index]) => (index.tables ?? []).map((use, i) => ({
-    key: `${name} ${i}`,
-    cells: [name, use.table, describePath(use)],
-  }))), "Not known yet."));
+  show("indexes", table(["Index", "Generation", "State", "Behind by", "Failures", "Verified", "Note"], families(all).flatMap(familyRows), "None is built yet."));
+  show("tables", table(["Index", "Table", "Path"], families(all).flatMap(tableRows), "Not known yet."));
   show("index", ...all.filter(([, index]) => !index.unlisted).map(([name]) => withData(new Option(name, name), { key: name })));
 }
 
@@ -229,12 +270,14 @@ function progressOf(job, pace) {
 }
 
 function showJobs(jobs, paces) {
-  const shown = [...jobs.filter(isOpen), ...jobs.filter((job) => !isOpen(job)).slice(-endedJobsShown).reverse()];
+  const open = jobs.filter(isOpen);
+  const shown = [...open.slice(0, openJobsShown), ...jobs.filter((job) => !isOpen(job)).slice(-endedJobsShown).reverse()];
   show("jobs", table(["Job", "Kind", "Generation", "State", "Progress", "Note"], shown.map((job) => ({
     key: job.id,
     tone: isOpen(job) ? "" : "quiet",
     cells: [job.id, job.kind, job.generation, job.state, progressOf(job, paces[job.id]), job.waiting ? `Waiting: ${job.waiting}` : job.outcome ?? job.cause],
-  })), "None."));
+  })), "None."),
+  open.length > openJobsShown && element("p", "quiet", ...withCode(`${count(open.length - openJobsShown)} more are open. \`tidemark jobs list\` shows all.`)));
 }
 
 function showFailures() {
@@ -312,6 +355,13 @@ byId("look-up").addEventListener("submit", async (event) => {
 byId("look-up").addEventListener("input", () => {
   lookUps++;
   show("document");
+});
+
+byId("indexes").addEventListener("click", ({ target }) => {
+  const { pattern } = target.dataset;
+  if (!pattern) return;
+  if (!unfolded.delete(pattern)) unfolded.add(pattern);
+  showIndexes(overview.status.indexes);
 });
 
 byId("login").addEventListener("submit", (event) => {
