@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/replication"
@@ -270,33 +269,6 @@ type PollRound struct {
 	Signature string         `json:"signature"`
 	Table     int            `json:"table"`
 	After     *watermark.Row `json:"after,omitempty"`
-}
-
-// Dependency is one use of a table by an index's documents.
-type Dependency struct {
-	Table string `json:"table"`
-	// Path is the joins that lead from a changed row to its documents. The root has none.
-	Path []string `json:"path,omitempty"`
-	// Reconcile is set where there is no path, so that a change costs a reconcile.
-	Reconcile bool `json:"reconcile,omitempty"`
-	// Why says what is in the way of one.
-	Why string `json:"why,omitempty"`
-	// EveryRoot is set where no predicate ties a row to some of the documents, so that a change rewrites them all.
-	EveryRoot bool `json:"every_root,omitempty"`
-	// Scans are the tables that are read whole, since no index serves a step of the path.
-	Scans []string `json:"scans,omitempty"`
-}
-
-func (d Dependency) String() string {
-	switch {
-	case d.Reconcile:
-		return strings.TrimSuffix(d.Table+" has no path to the documents, so a change costs a reconcile: "+d.Why, ": ")
-	case d.EveryRoot:
-		return d.Table + " is in every document, so a change that matters rewrites them all"
-	case d.Path == nil:
-		return d.Table + " is the root: each row is a document"
-	}
-	return d.Table + " is followed by " + strings.Join(d.Path, ", then ")
 }
 
 // AlteredError is the ErrReplan of a feed that has read DDL. The next term's plans show that statement, so it cannot recur.

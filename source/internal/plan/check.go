@@ -6,12 +6,12 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-// Findings says what a plan fits, how it follows each table, and what it lacks. key is the definition's.
+// Findings says what a plan fits, what a change to each table costs, and what it lacks. key is the definition's.
 func (p *Plan) Findings(key string) []model.Finding {
 	fits := fmt.Sprintf("the definition fits %s, of about %d rows", p.Root().Table.Name, p.Estimate())
 	findings := []model.Finding{model.NewFinding(model.Passed, key+".table", fits, "")}
 	for i, dependency := range p.Dependencies() {
-		if dependency.Path != nil { // the others have a warning
+		if !dependency.Reconcile { // that has a warning
 			findings = append(findings, model.NewFinding(model.Passed, p.Uses[i].Key, dependency.String(), ""))
 		}
 	}

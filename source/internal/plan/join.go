@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 // pairUp finds a join's columns: {own's: parent's}. fixed are own's columns that its where gives one value.
@@ -65,6 +66,9 @@ func (b *binder) narrowedToOne(s *join.Step, where string) bool {
 	return s.Table.Unique(slices.Concat(exact.Own(), b.fixedColumns(s.Table, where)))
 }
 
+// building is the work that each change ends in.
+const building = "building documents"
+
 // warnIfSlow names each side of a join that is read whole, once, with what would spare that.
 func (b *binder) warnIfSlow(key string, own, parent *schema.Table, pairs schema.Join, fixed schema.Key) {
 	// An index does not serve a column that the join converts.
@@ -78,10 +82,10 @@ func (b *binder) warnIfSlow(key string, own, parent *schema.Table, pairs schema.
 			parents = append(parents, p.Parents)
 		}
 	}
-	const building = "building documents"
 	first, change := pairs[0], "a change to "+own.Name.Table
 	switch {
 	case owns == nil:
+		b.graph.BuildScans = append(b.graph.BuildScans, watch.ScanOf(own, nil))
 		b.warn(key, "give both columns one type", "%s.%s (%s) is converted to be compared with %s.%s (%s), so no index on it serves %s",
 			own.Name.Table, first.Own.Name, first.Own.Type, parent.Name.Table, first.Parents.Name, first.Parents.Type, building)
 	case !indexedAfter(own, fixed, owns):
@@ -105,6 +109,9 @@ func indexedAfter(t *schema.Table, fixed, columns schema.Key) bool {
 
 // warnIfUnindexed asks for each index once, since a second CREATE INDEX would fail.
 func (b *binder) warnIfUnindexed(key string, t *schema.Table, columns schema.Key, work string) {
+	if work == building && !t.Indexed(columns) {
+		b.graph.BuildScans = append(b.graph.BuildScans, watch.ScanOf(t, slices.DeleteFunc(slices.Clone(columns), (*schema.Column).Zoned)))
+	}
 	fix := "run " + t.CreateIndex(columns)
 	// checkZoned speaks for the columns that no index can serve.
 	if !t.Indexed(columns) && !columns.Zoned() && !b.suggested(fix) {

@@ -191,7 +191,7 @@ func (b *binder) warnOfPath(u *watch.Use) {
 	switch {
 	case u.Untraced:
 		b.warn(u.Key, "keep such changes rare, or compare its own columns with those of one other table",
-			"no path leads from %s to the documents, so each change to it costs a reconcile, which reads all of %s", u.Table.Name, b.graph.Root().Table.Name)
+			"no path leads from %s to the documents, so each change to it costs a reconcile, which reads all of %s: %s", u.Table.Name, b.graph.Root().Table.Name, u.Why)
 	case u.Tree != nil:
 		b.warnIfUnindexed(u.Key, u.Tree.Table, schema.Key{u.Tree.From}, "a change to "+u.Table.Name.Table)
 		b.warnIfUnindexed(u.Key, u.Parent.Table, u.Tree.Join.Parents(), "a change to "+u.Table.Name.Table)
@@ -202,7 +202,7 @@ func (b *binder) warnOfPath(u *watch.Use) {
 		// The statement may fix the columns before them in an index.
 		own := u.Join.Own()
 		if !slices.ContainsFunc(u.Table.Indexes, func(index schema.Index) bool { return slices.Contains(index.Columns, own[0]) }) {
-			b.warnIfUnindexed(u.Key, u.Table, own, "building documents")
+			b.warnIfUnindexed(u.Key, u.Table, own, building)
 		}
 		b.warnIfUnindexed(u.Key, u.Parent.Table, u.Join.Parents(), "a change to "+u.Table.Name.Table)
 	}

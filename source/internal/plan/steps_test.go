@@ -146,7 +146,7 @@ func TestStepsFindTheirRootsInALargeTable(t *testing.T) {
 		read := rowsRead(t, setting.Server, func() { ids, err = p.Resolve(t.Context(), lookup, nil, roots) })
 		must(t, err)
 		if (read >= roots) != c.scans || (p.Dependencies()[len(p.Uses)-1].Scans != nil) != c.scans {
-			t.Errorf("%s read %d rows, and is said to scan %q", c.from, read, p.Dependencies()[len(p.Uses)-1].Scans)
+			t.Errorf("%s read %d rows, and is said to scan %v", c.from, read, p.Dependencies()[len(p.Uses)-1].Scans)
 		}
 		if !slices.Equal(slices.Compact(slices.Sorted(slices.Values(ids))), slices.Sorted(slices.Values(want))) {
 			t.Errorf("%s\n got %q\nwant %q", c.from, ids, want)

@@ -150,5 +150,6 @@ func follow(edges []*edge) {
 		e.from.Use.JoinTo(e.to.Use, joinOf(edges))
 		return
 	}
+	e.tree.use.Read(e.tree.from, e.tree.to)
 	e.from.Use.JoinThrough(e.to.Use, &watch.Tree{Table: e.tree.use.Table, From: e.tree.from, To: e.tree.to, Join: joinOf(edges)})
 }

@@ -28,6 +28,7 @@ type cascades struct {
 func (g *Graph) watchCascades(ctx context.Context) error {
 	first := len(g.watches)
 	for _, u := range g.Uses {
+		own := len(g.watches)
 		for _, fk := range u.Table.ForeignKeys {
 			if g.hasChain(u, fk) {
 				continue
@@ -36,6 +37,7 @@ func (g *Graph) watchCascades(ctx context.Context) error {
 				return err
 			}
 		}
+		u.cascadeWatches = slices.Clone(g.watches[own:])
 	}
 	for _, w := range g.watches[first:] {
 		w.ForCascade = true

@@ -46,6 +46,8 @@ type Graph struct {
 	Polled bool
 	// Dates gives a session the idea of which dates exist that documents are read with.
 	Dates conn.Override
+	// BuildScans are the tables that are read whole for each batch of documents.
+	BuildScans []model.TableScan
 	// Warn tells the user of a cost, with the configuration key that causes it.
 	Warn func(key, fix, format string, args ...any)
 
@@ -93,6 +95,8 @@ type Use struct {
 	Unfiltered bool
 
 	children []*Use
+	// cascadeWatches are those of its foreign keys that have no chain.
+	cascadeWatches []*Watch
 	// stepsName and stepsToRoot describe the path that Steps start.
 	stepsName   string
 	stepsToRoot int
@@ -127,10 +131,10 @@ func (g *Graph) DropDeadEnds() {
 	}
 }
 
-// Dependencies says how each use is followed.
+// Dependencies says how each use is followed, and what a change to it costs.
 func (g *Graph) Dependencies() []model.Dependency {
 	return lists.Map(g.Uses, func(u *Use) model.Dependency {
-		d := model.Dependency{Table: u.Table.Name.String(), Reconcile: u.Untraced, Why: u.Why}
+		d := model.Dependency{Table: u.Table.Name.String(), Reconcile: u.Untraced, Why: u.Why, Scans: g.scansOf(u), Cascades: g.cascadesInto(u)}
 		for u != nil && (u.Parent != nil || u.Steps != nil) {
 			if u.Parent == nil {
 				u = describeSteps(&d, u)

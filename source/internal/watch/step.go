@@ -67,11 +67,6 @@ func (s Step) on(own, parent string) string {
 	return "(" + strings.NewReplacer(OwnRow, own, ParentRow, parent).Replace(s.Predicate) + ")"
 }
 
-// Scans reports whether no index on a column can serve the step.
-func (s Step) Scans() bool {
-	return len(s.Parents) > 0 && (s.Sought == nil || !s.Parent.Table.Indexed(schema.Key{s.Sought}))
-}
-
 // Admits reports whether steps can be followed, and lead to fewer than all roots.
 func (g *Graph) Admits(ctx context.Context, u *Use, steps []Step) (bool, error) {
 	// A poll does not see a row as it was, except for its key.
@@ -158,9 +153,6 @@ func describeSteps(d *model.Dependency, u *Use) (next *Use) {
 	d.Path = append(d.Path, strings.Join(lists.Map(u.Steps, func(s Step) string { return s.Shown }), " OR "))
 	var parents []*Use
 	for _, s := range u.Steps {
-		if name := s.Parent.Table.Name.String(); s.Scans() && !slices.Contains(d.Scans, name) {
-			d.Scans = append(d.Scans, name)
-		}
 		if len(s.Parents) > 0 && !s.ToPeers && !slices.Contains(parents, s.Parent) {
 			parents = append(parents, s.Parent)
 		}

@@ -148,7 +148,7 @@ indexes:
 	firstPages.Release()
 	b.sees("verdict", "^The first load is not done$")
 	b.sees("jobs", `snapshot.*running\s+[1-9][\d,]+ of ~[\d,]+ rows, [1-9][\d,]* a second, about \d+ (s|min) left`)
-	b.sees("tables", `(?s)\.products\s+Each row is a document.*\.brands\s+brands.id = products.brand_id`)
+	b.sees("tables", `(?s)\.products\s+Each row is a document.*\.brands\s+brands.id = products.brand_id\s+a (read by key|scan of)`)
 	b.photograph("first-load")
 
 	// The selection is in a row whose other cells change at each refresh.

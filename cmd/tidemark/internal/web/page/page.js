@@ -202,9 +202,19 @@ function noteOn(index, generation) {
 
 const verified = (index) => (index.verified_at ? ago(index.verified_at) : "not yet");
 
-function describePath({ path, reconcile }) {
-  if (reconcile) return "No path: a change has the whole index compared";
+function describePath({ path, reconcile, every_root: everyRoot }) {
+  if (reconcile) return "No path";
+  if (everyRoot) return "In every document";
   return path?.join(", then ") ?? "Each row is a document";
+}
+
+// describeCost has the words of check and preview.
+function describeCost({ reconcile, why, every_root: everyRoot, scans, cascades }) {
+  if (reconcile) return ["a reconcile", why].filter(Boolean).join(": ");
+  const reads = scans?.map((scan) => `a scan of ${scan.table}, which ${scan.create_index ?? "no index on a column"} would spare`).join(", and ");
+  const passedOn = (cascades ?? []).map((cascade) => `a cascade from ${cascade.from} costs ${
+    cascade.reconcile ? "a reconcile, since MySQL does not log its rows and the index cannot find them" : "a search of the index"}`);
+  return [everyRoot ? "a rewrite of all documents, if it matters" : reads ?? "a read by key", ...passedOn].join("; ");
 }
 
 const generationRows = ([name, index]) => index.generations.map((g) => ({
@@ -250,13 +260,13 @@ function familyRows([pattern, members]) {
 // tableRows lists each path once for all the indexes of a family that have it.
 function tableRows([name, members]) {
   const paths = new Map(members.flatMap(([, index]) => index.tables ?? []).map((use) => [JSON.stringify(use), use]));
-  return [...paths.values()].map((use, i) => ({ key: `${name} ${i}`, cells: [name, use.table, describePath(use)] }));
+  return [...paths.values()].map((use, i) => ({ key: `${name} ${i}`, cells: [name, use.table, describePath(use), describeCost(use)] }));
 }
 
 function showIndexes(indexes) {
   const all = Object.entries(indexes ?? {});
   show("indexes", table(["Index", "Generation", "State", "Behind by", "Failures", "Verified", "Note"], families(all).flatMap(familyRows), "None is built yet."));
-  show("tables", table(["Index", "Table", "Path"], families(all).flatMap(tableRows), "Not known yet."));
+  show("tables", table(["Index", "Table", "Path", "A change costs"], families(all).flatMap(tableRows), "Not known yet."));
   show("index", ...all.filter(([, index]) => !index.unlisted).map(([name]) => withData(new Option(name, name), { key: name })));
 }
 
