@@ -21,7 +21,22 @@ var mutants = []mutant{
 	{"carried column", "recursion.go", "step.outputs[i].column == own.fields[i]", "slices.Contains(own.fields, step.outputs[i].column)"},
 	{"second mention", "tree.go", "e.into.mentions != 1", "false"},
 	{"barrier around a recursion", "block.go", "v.passesIn && passes", "v.passesIn"},
+	{"whole column of a row that passes", "../watch/tester.go", "case c.Altered:\n", ""},
 }
+
+// rowTestMutants are of rules that random statements seldom meet. Each is for the tests of a package to catch.
+var rowTestMutants = []struct {
+	mutant
+	directory, test string
+}{
+	{mutant{"row of NULLs", "rowtests.go", "if len(f.nulledBy(within.relations)) == 0 ||", "if true ||"}, planPackage, whatIsTested},
+	{mutant{"preserved side", "rowtests.go", "!slices.Contains(within.relations, f.relation) ||", ""}, planPackage, whatIsTested},
+	{mutant{"column beside a test", "rowtests.go", "if untested > 0 {", "if untested > 0 && false {"}, planPackage, whatIsTested},
+	{mutant{"condition past a barrier", "rowtests.go", " && len(f.limits) == 1 && f.limits[0].Origin == origin && !f.limits[0].merged", ""}, planPackage, whatIsTested},
+	{mutant{"changed value", "../watch/tester.go", "afterKnown && before == after", "afterKnown && (before == after || true)"}, ".", "TestRandomStatements"},
+}
+
+const planPackage, whatIsTested = "../../source/internal/plan", "TestWhatIsTestedOfARow"
 
 // cascadeMutants are for TestRandomCascades to catch.
 var cascadeMutants = []mutant{
@@ -51,6 +66,9 @@ func (m mutant) overlay(t *testing.T) string {
 
 func TestEachPatchApplies(t *testing.T) {
 	for _, m := range slices.Concat(mutants, cascadeMutants) {
+		m.overlay(t)
+	}
+	for _, m := range rowTestMutants {
 		m.overlay(t)
 	}
 }
