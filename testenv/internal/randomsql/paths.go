@@ -38,7 +38,7 @@ func (g *Generator) rejecting(root relation, n column) (rows string, shown []col
 	}
 	rejects := oneOf(g, x+" > 1", x+" IS NOT NULL", "NOT "+x+" IS NULL", x+" NOT IN (1, 2)", "ABS("+x+") + 1 BETWEEN 2 AND 5", "("+x+" < 3 OR "+y+" > 3)")
 	keeps := oneOf(g, x+" IS NULL", "("+x+" < 3 OR "+other+" > 1)", "("+x+" > 1) IS NOT TRUE", "COALESCE("+x+", 2) > 1", "NOT ("+x+" > 2 AND "+other+" > 3)",
-		x+" NOT IN (SELECT 1 FROM DUAL WHERE "+other+" < 2)")
+		x+" NOT IN (SELECT 1 FROM (SELECT 2 AS two) AS two WHERE "+other+" < 2)")
 	return rows + " WHERE " + oneOf(g, rejects, rejects, keeps, keeps, x+" IS NULL", "("+x+" < 3 OR "+other+" > 1)"), shown
 }
 
