@@ -34,3 +34,14 @@ func TestCascadeMutants(t *testing.T) {
 		})
 	}
 }
+
+func TestStepMutants(t *testing.T) {
+	for _, m := range stepMutants {
+		t.Run(m.name, func(t *testing.T) {
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", m.overlay(t), "-run", "Steps", "../../source/internal/plan").CombinedOutput()
+			if err == nil || !strings.Contains(string(out), "--- FAIL") {
+				t.Fatalf("no test failed (%v):\n%s", err, out)
+			}
+		})
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 
-	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/rowimage"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -120,7 +119,7 @@ func (t *tracer) leaf(r requirement, p *predicate, u *watch.Use) []step {
 	if len(l.columns)-len(others) > 1 {
 		return nil
 	}
-	onward := lists.Map(steps, func(s step) watch.Step { return s.Step })
+	onward := plain(steps)
 	for _, shared := range peers {
 		steps = append(steps, step{Step: u.PeerStep(shared, onward)})
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
@@ -46,7 +45,7 @@ func (an *Analyser) TraceSteps(ctx context.Context, g *watch.Graph, session Sess
 			g.LeadToEveryRoot(u)
 		}
 	}
-	return nil
+	return t.narrowJoins(ctx, an.requirements)
 }
 
 type tracer struct {
@@ -85,7 +84,7 @@ func (t *tracer) cheapest(ctx context.Context, requirements []requirement) (*wat
 	}
 	slices.SortStableFunc(options, func(x, y option) int { return costOfSteps(x.steps) - costOfSteps(y.steps) })
 	for _, o := range options {
-		steps := lists.Map(o.steps, func(s step) watch.Step { return s.Step })
+		steps := plain(o.steps)
 		if admitted, err := t.graph.Admits(ctx, o.use, steps); err != nil || admitted {
 			return o.use, steps, err
 		}

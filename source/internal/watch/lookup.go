@@ -65,11 +65,11 @@ func (g *Graph) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterm
 	if r.use.Untraced {
 		return nil, g.reconcileIfAny(ctx, r)
 	}
-	if !g.Joined(r.use) {
-		return g.resolveBySteps(ctx, r, cursor, limit)
-	}
 	if r, err = g.alongJoins(ctx, r); err != nil {
 		return nil, err
+	}
+	if r.use != g.Root() {
+		return g.resolveBySteps(ctx, r, cursor, limit)
 	}
 	key := g.IDs.Key
 	if cursor != nil && cursor.After != nil {
@@ -96,9 +96,9 @@ func (g *Graph) Resolve(ctx context.Context, lookup model.Lookup, cursor *waterm
 	return ids, err
 }
 
-// alongJoins returns the rows that these lead to by equalities alone.
+// alongJoins returns the rows that these lead to by equalities: those of the root, or of the first use with steps.
 func (g *Graph) alongJoins(ctx context.Context, r rows) (_ rows, err error) {
-	for r.use.Parent != nil {
+	for r.use.Parent != nil && r.use.Steps == nil {
 		if r.use.Recursion != nil {
 			if r, err = g.withDescendants(ctx, r); err != nil {
 				return r, err
@@ -116,17 +116,17 @@ func (g *Graph) changedRows(ctx context.Context, lookup model.Lookup) (rows, err
 	if u == nil {
 		return g.crossedRows(lookup)
 	}
+	if len(lookup.Columns) == 0 && u.Steps != nil && lookup.Path == u.stepsName {
+		if u.ToEveryRoot() {
+			return rowsOf(g.Root(), func(string) string { return "TRUE" }), nil
+		}
+		return imagesOf(u, lookup.Values)
+	}
 	if err := g.checkPath(u, lookup); err != nil {
 		return rows{}, err
 	}
 	if len(lookup.Columns) == 0 && u.Parent != nil {
 		return g.parentsOf(ctx, u, lookup.Values)
-	}
-	if len(lookup.Columns) == 0 && u.ToEveryRoot() {
-		return rowsOf(g.Root(), func(string) string { return "TRUE" }), nil
-	}
-	if len(lookup.Columns) == 0 && u.Steps != nil {
-		return imagesOf(u, lookup.Values)
 	}
 	columns := u.Table.Lookup(lookup.Columns)
 	if len(columns) == 0 {

@@ -83,6 +83,11 @@ func (g *Graph) ownWatch(u *Use) *Watch {
 		first = g.byJoin(u, u.Leading())
 	}
 	w.Old, w.New = []*Effect{first}, []*Effect{first}
+	if u.Steps != nil && u.Parent != nil { // the steps only narrow the join
+		wider := g.byJoin(u, u.Leading())
+		first.Lookup.Path = u.stepsName
+		w.Old, w.New = append(w.Old, wider), append(w.New, wider)
+	}
 	if first.Columns.Zoned() {
 		// No image is taken to have these columns. They tell that the row has moved.
 		w.Old[0] = &Effect{Columns: u.Table.WithSources(nil, first.Columns...)}
