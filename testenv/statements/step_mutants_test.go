@@ -4,6 +4,7 @@ import "testing"
 
 // stepMutants are for the tests of steps in package plan to catch. Random statements seldom need some of these rules.
 var stepMutants = []mutant{
+	{"direction of a predicate", "predicate.go", "&& required(o.within.relations, root)", ""},
 	{"each half of OR", "steps.go", "if alternatives == nil {\n\t\t\t\treturn nil", "if alternatives == nil {\n\t\t\t\tcontinue"},
 	{"each step of a union", "../watch/walk.go", "range r.use.Steps {", "range r.use.Steps[:1] {"},
 	{"null in place of the row", "../watch/walk.go", "if s.OwnAbsent {", "if false {"},

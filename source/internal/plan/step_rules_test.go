@@ -22,6 +22,7 @@ func TestStepsFindEachDocumentThatARowHasAltered(t *testing.T) {
 		{"each half of an OR", "i JOIN t ON t.id = a OR t.id + 5 = b", "1", "1 4"},
 		{"a half of an OR that reads one row", "i JOIN t ON t.id = a OR t.id > 8", "9", "1 2 3 4"},
 		{"a predicate beside a wide equality", "i JOIN t ON t.low = b AND a > t.high", "5,2", "3"},
+		{"an outer join keeps a row that fails", "i CROSS JOIN t LEFT JOIN x ON x.i = i.id AND t.id < x.id", "", "1 2 3 4"},
 		{"no predicate", "i CROSS JOIN t", "", "1 2 3 4"},
 	} {
 		if setting.Server.MySQL57 && strings.Contains(c.from, " OVER ") {
