@@ -1,13 +1,9 @@
 package statements
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/testenv/internal/randomsql"
 )
 
 // MySQL 8.4.2 gets this statement's subquery in an ON wrong as a semi-join. Smaller cases get another plan.
@@ -22,13 +18,7 @@ func TestSubqueryInOnIsNoSemiJoin(t *testing.T) {
 	}
 	sql, err := os.ReadFile("testdata/semi_join.sql")
 	r.must(err)
-	text, err := json.Marshal(map[string]string{"select": string(sql)})
-	r.must(err)
-	var definition model.Definition
-	r.must(json.Unmarshal(text, &definition))
-	i := r.newIndex(randomsql.Index{Oracle: string(sql)}, 1)
-	i.plan, err = r.source.Plan(t.Context(), "random", definition)
-	r.must(err)
+	i := r.plan(string(sql))
 	// Each time, the batches have another size.
 	for range batchSizes {
 		r.must(i.reconcile(t.Context()))

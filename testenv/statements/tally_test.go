@@ -19,7 +19,7 @@ const (
 	// mostUnsure is of the statements: those that MySQL gives no one result for.
 	mostUnsure = 2
 	// mostHidden is of the altered results: those with a reconcile or a read of all roots, which would hide a path that is too narrow.
-	mostHidden = 60
+	mostHidden = 45
 )
 
 // names are those of the tables, with their database or column, and of the foreign keys.
@@ -118,7 +118,8 @@ func (t *tally) judge(test *testing.T) {
 	if 100*t.unsure > mostUnsure*t.statements {
 		test.Errorf("over %d%% of the statements had no result to compare with", mostUnsure)
 	}
-	if 100*hidden >= mostHidden*altered {
+	// The share differs too much between seeds to judge by one or two.
+	if t.statements >= 3*statementsPerSeed && 100*hidden >= mostHidden*altered {
 		test.Errorf("%d%% of the altered results or more had a reconcile or a read of all roots", mostHidden)
 	}
 }

@@ -180,11 +180,12 @@ func (a *analysis) keepsValues(start, given value, l link) bool {
 
 // repeatsLink reports whether a column holds, for each row of a tree, the key by which a link finds
 // that row: the id beside parent_id. The anchor must be a row of the tree's table like any other.
+// The key may not be nullable, since no lookup finds an anchor that has NULL there, such as the top of a tree.
 func repeatsLink(start, given, linkStart value, l link) bool {
 	first, exact := start.origin()
 	firstNext, sameRow := linkStart.origin()
 	later, _ := given.origin()
-	return l.back && exact && sameRow && later == l.own &&
+	return l.back && exact && sameRow && later == l.own && !l.own.Column.Nullable &&
 		first.Column == l.own.Column && first.Use.Table == l.own.Use.Table && firstNext == Origin{first.Use, l.next.sources[0].Column}
 }
 

@@ -66,6 +66,11 @@ func (r rows) steppedAsConstants(s Step) rows {
 	if !strings.Contains(strings.ToUpper(s.Predicate), "LIKE") || strings.Contains(s.Predicate, "->") { // an arrow takes only a name
 		return r.stepped(s)
 	}
+	// MySQL 8.4 reads the wrong range of an index for such a pattern if it is in another character set.
+	texts := lists.Filter(slices.Concat(s.Own, s.Parents), func(c *schema.Column) bool { return c.Charset != "" })
+	if slices.ContainsFunc(texts, func(c *schema.Column) bool { return c.Charset != texts[0].Charset }) {
+		return r.stepped(s)
+	}
 	for _, c := range s.Own {
 		s.Predicate = strings.ReplaceAll(s.Predicate, c.Of(OwnRow), "(SELECT "+c.Of(r.alias)+" FROM "+r.tables+")")
 	}

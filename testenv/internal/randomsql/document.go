@@ -26,7 +26,9 @@ var (
 // Plain rewrites an oracle, or the DDL of a view, for a session without semi-joins. MySQL 8.4 then drops the
 // WHERE of an IN over a lone derived table, so each gets a second table. The views get names of their own.
 func Plain(sql string) string {
-	return viewName.ReplaceAllString(inSubquery.ReplaceAllString(sql, "$0(SELECT 1 AS one) AS one, "), "plain_$0")
+	const one = "(SELECT 1 AS one) AS one"
+	sql = strings.ReplaceAll(inSubquery.ReplaceAllString(sql, "$0"+one+", "), one+", DUAL", "DUAL")
+	return viewName.ReplaceAllString(sql, "plain_$0")
 }
 
 // Documents runs the oracle, and returns each id's document in the form of Normalise.
