@@ -187,7 +187,7 @@ func (g *Graph) withDescendants(ctx context.Context, r rows) (rows, error) {
 
 func (g *Graph) selectKeys(ctx context.Context, query string, key schema.Key, limit int) (keys []string, err error) {
 	var encoded []byte
-	err = g.Server.Query(ctx, query+" LIMIT "+strconv.Itoa(limit), func(row conn.Row) error {
+	err = g.Server.QueryShared(ctx, query+" LIMIT "+strconv.Itoa(limit), func(row conn.Row) error {
 		encoded, _ = key.Encode(encoded[:0], row)
 		keys = append(keys, string(encoded))
 		return nil

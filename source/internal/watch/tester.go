@@ -55,6 +55,7 @@ func (s *StaleSet) Sift(t *Tester) {
 	for c := range s.untested {
 		byTest[c.Test] = append(byTest[c.Test], c)
 	}
+	t.askTogether(ctx, byTest)
 	for test, changes := range byTest {
 		for _, c := range t.harmless(ctx, test, changes) {
 			s.untested[c].harmless = true
