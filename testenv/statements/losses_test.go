@@ -24,6 +24,18 @@ func TestChangesThatArePassedOverEasily(t *testing.T) {
 				SELECT t.id AS _id, SUM(o.k) AS total FROM folders t LEFT JOIN down d ON d.origin = t.id LEFT JOIN owners o ON o.id = d.above GROUP BY t.id`,
 			change: "UPDATE owners SET k = 2",
 		},
+		"two keys that are one in their collation": {
+			tables: []string{
+				"CREATE TABLE labels (label VARCHAR(4) COLLATE utf8mb4_general_ci PRIMARY KEY, k INT NOT NULL, owner_id INT)",
+				"INSERT INTO labels VALUES ('A', 3, 2), ('01', 1, 2), ('É', 3, 3)",
+				"CREATE TABLE links (item_id INT, label VARCHAR(4) COLLATE utf8mb4_general_ci, n INT, PRIMARY KEY (item_id, label))",
+				"INSERT INTO links VALUES (4, 'É', 3), (3, '01', 3)",
+				"CREATE TABLE notes (id INT PRIMARY KEY, n INT)", "INSERT INTO notes VALUES (3, 3), (4, 3), (5, 5)",
+			},
+			oracle: `SELECT CONCAT_WS(':', x.item_id, x.label) AS _id, GROUP_CONCAT(l.k ORDER BY l.k) AS ks FROM links x CROSS JOIN notes o
+				LEFT JOIN labels l ON x.label = l.label AND l.owner_id = o.n GROUP BY x.item_id, x.label`,
+			change: "UPDATE links SET label = 'é' WHERE item_id = 4",
+		},
 		"a prefix in another character set than the index": {
 			tables: []string{
 				"CREATE TABLE items (id INT PRIMARY KEY, code VARCHAR(4) COLLATE utf8mb4_general_ci, KEY (code))",

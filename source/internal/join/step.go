@@ -69,14 +69,20 @@ func (s *Step) among(operands, keys []string) string {
 	if s.Derived == "" && !s.Subqueries && s.Key.Integers() {
 		return s.Key.InDense(operands, keys, true)
 	}
-	if len(keys) != 1 || s.Derived == "" && !s.Subqueries || s.Key.Literals(keys[0]) == nil {
+	// Keys of several columns are equalities with OR between them. MySQL makes one of those that its collation finds equal.
+	mayBeOne := len(keys) == 1 || len(s.Key) > 1 && !s.Key.Integers()
+	first := slices.IndexFunc(keys, func(key string) bool { return s.Key.Literals(key) != nil })
+	if !mayBeOne || s.Derived == "" && !s.Subqueries || first < 0 {
 		return s.Key.In(operands, keys)
 	}
 	var conditions []string
-	for i, literal := range s.Key.Literals(keys[0]) {
+	for i, literal := range s.Key.Literals(keys[first]) {
 		conditions = append(conditions, operands[i]+" IN ("+literal+","+literal+")")
 	}
-	return strings.Join(conditions, " AND ")
+	if len(keys) == 1 {
+		return strings.Join(conditions, " AND ")
+	}
+	return "(" + strings.Join(conditions, " AND ") + " OR " + s.Key.In(operands, keys[first+1:]) + ")"
 }
 
 // top is the step of an include that joins its owner.
