@@ -84,6 +84,18 @@ var filteredOutside = []randomsql.Index{
 	},
 }
 
+// rareCascades are transactions that chance seldom draws.
+var rareCascades = []string{
+	// A row comes before the one that it refers to.
+	"INSERT INTO tag VALUES (9); SET foreign_key_checks = 0; INSERT INTO remark VALUES (9, NULL, 9, NULL); SET foreign_key_checks = 1",
+	"INSERT INTO badge VALUES (9)",
+	"DELETE FROM tag WHERE id = 9",
+	// SET NULL brings in a row that was rejected when it came.
+	"INSERT INTO folder VALUES (9, NULL, NULL); INSERT INTO item VALUES (9, NULL, NULL, NULL)",
+	"INSERT INTO remark VALUES (9, 9, NULL, 9)",
+	"DELETE FROM folder WHERE id = 9",
+}
+
 // Here nearly every delete and change of a key cascades, through several tables. As in
 // TestRandomStatements, what a transaction names is read only after the next has committed.
 func TestRandomCascades(t *testing.T) {
@@ -103,6 +115,16 @@ func TestRandomCascades(t *testing.T) {
 	}
 	r.load(append(all, filteredOutside...))
 	feed, writer := r.follow(), cascadeWriter{r, rand.New(rand.NewPCG(r.seed, 0))}
+	check := func() {
+		for _, i := range r.indexes {
+			r.try(i, func() error { return errors.Join(i.check(t.Context()), i.hasItsKeys(t.Context())) })
+		}
+	}
+	for _, transaction := range rareCascades {
+		writer.commit(strings.Split(transaction, "; "))
+		r.applyCascades(r.take(t.Context(), feed))
+		check()
+	}
 	for round := range cascadeRounds {
 		r.latest = nil
 		// An import is read on time, so that the rows which it refers to can come after that.
@@ -113,9 +135,7 @@ func TestRandomCascades(t *testing.T) {
 		writer.transact()
 		r.applyCascades(waiting)
 		r.applyCascades(r.take(t.Context(), feed))
-		for _, i := range r.indexes {
-			r.try(i, func() error { return errors.Join(i.check(t.Context()), i.hasItsKeys(t.Context())) })
-		}
+		check()
 	}
 }
 
