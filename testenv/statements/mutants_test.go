@@ -40,7 +40,7 @@ const planPackage, whatIsTested = "../../source/internal/plan", "TestWhatIsTeste
 
 // cascadeMutants are for TestRandomCascades to catch.
 var cascadeMutants = []mutant{
-	{"keys up the chain", "../hiddenkey/read.go", "maxLevels = 16", "maxLevels = 2"},
+	{"keys up the chain", "../hiddenkey/read.go", "maxLevels = 16", "maxLevels = 1"},
 	{"the parent's spelling", "../hiddenkey/hiddenkey.go", "return both.Integers() &&", "return true ||"},
 	{"a parent that comes later", "../hiddenkey/read.go", "b.above[found] = []row{unknown}", "b.above[found] = nil"},
 	{"a row takes another parent", "../watch/hiddenkeys.go", "w.Updates = p.Table.WithSources(w.Updates, r.Columns...)", "_ = r"},
