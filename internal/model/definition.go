@@ -73,16 +73,18 @@ func (d Definition) Routed() bool {
 	return d.Routing != "" || slices.ContainsFunc(d.Sources, Definition.Routed)
 }
 
-// FieldForm says how a value is written. At most one of its fields is set.
+// FieldForm says how a value is written. At most one of its texts is set.
 type FieldForm struct {
 	// Split is the separator at which text is cut into an array.
 	Split string `json:"split,omitempty"`
-	// As is json, hex, uuid, uuid_swapped, unix_time or unix_millis.
+	// As is json, hex, uuid, uuid_swapped, unix_time, unix_millis, plain_text, php or utf8.
 	As string `json:"as,omitempty"`
 	// TimeZone is the zone of a DATETIME that is not in the application's.
 	TimeZone string `json:"time_zone,omitempty"`
 	// Template adds a field of text, with the root's columns and the shard's names in braces.
 	Template string `json:"template,omitempty"`
+	// NullIfInvalid gives null for a value that does not fit Split or As. Otherwise its document fails.
+	NullIfInvalid bool `json:"null_if_invalid,omitempty"`
 }
 
 // Selection picks the rows and fields of one table.
@@ -115,8 +117,11 @@ type Include struct {
 
 	// Required leaves out a parent that has no match.
 	Required bool `json:"required,omitempty"`
-	// Flatten puts the row's fields among the parent's.
-	Flatten bool `json:"flatten,omitempty"`
+	// Flatten puts the row's fields among the parent's. With Key it puts a field there for each key, with Prefix before its name.
+	Flatten bool   `json:"flatten,omitempty"`
+	Prefix  string `json:"prefix,omitempty"`
+	// Distinct leaves repeats out of an array, and makes one array of all the rows' ancestors.
+	Distinct bool `json:"distinct,omitempty"`
 	// Value takes the place of a row's object, and Key makes an object of the rows.
 	// Each is a column, a computed or included field, or SQL.
 	Value string `json:"value,omitempty"`
@@ -132,7 +137,13 @@ type Link struct {
 	Join    map[string]string `json:"join"`
 	Where   string            `json:"where,omitempty"`
 	OrderBy string            `json:"order_by,omitempty"`
+	// Columns and Computed are the link's own fields in the included object.
+	Columns  []string            `json:"columns,omitempty"`
+	Computed map[string]Computed `json:"computed,omitempty"`
 }
+
+// HasFields reports whether there is a link, and it adds to the included object.
+func (l *Link) HasFields() bool { return l != nil && len(l.Columns)+len(l.Computed) > 0 }
 
 // FieldKind is what a field holds, as far as its mapping is concerned.
 type FieldKind int
@@ -155,6 +166,7 @@ const (
 	FieldVector
 	FieldSQLTime     // a date or a time as MySQL writes it inside JSON
 	FieldBookkeeping // Tidemark's own: searched and stored, but not in _source
+	FieldPattern     // stands for the fields that are named by data. Its own name is only for messages
 )
 
 // Field describes one field of a document.
@@ -164,7 +176,11 @@ type Field struct {
 	// Type is the index type that the user asked for, if any.
 	Type string
 	// Fields are those of a FieldObject. A FieldKeyed has one with no name, for its values.
+	// So has a FieldPattern, and after that one for each of its fields that has a form of its own.
 	Fields []Field
+	// Prefix starts the names of a FieldPattern's fields. AlwaysFraction is set if their numbers all have a decimal point.
+	Prefix         string
+	AlwaysFraction bool
 	// Dimensions is the greatest length of a FieldVector, or zero if that is not known.
 	Dimensions int
 	// BuiltJSON is set if Kind is that of what SQL puts into JSON. Earlier releases only stored such a field.

@@ -26,11 +26,7 @@ func (d Definition) mapSQL(prefix string, change func(key, sql string) string) D
 }
 
 func (s Selection) mapSelectionSQL(prefix string, change func(key, sql string) string) Selection {
-	s.Where, s.Computed, s.Include = change(prefix+"where", s.Where), maps.Clone(s.Computed), maps.Clone(s.Include)
-	for name, computed := range s.Computed {
-		computed.SQL = change(prefix+"computed."+name, computed.SQL)
-		s.Computed[name] = computed
-	}
+	s.Where, s.Computed, s.Include = change(prefix+"where", s.Where), mapComputedSQL(s.Computed, prefix, change), maps.Clone(s.Include)
 	for name, i := range s.Include {
 		own := prefix + "include." + name + "."
 		i.Selection = i.mapSelectionSQL(own, change)
@@ -38,9 +34,19 @@ func (s Selection) mapSelectionSQL(prefix string, change func(key, sql string) s
 		if i.Through != nil {
 			link := *i.Through
 			link.Where, link.OrderBy = change(own+"through.where", link.Where), change(own+"through.order_by", link.OrderBy)
+			link.Computed = mapComputedSQL(link.Computed, own+"through.", change)
 			i.Through = &link
 		}
 		s.Include[name] = i
 	}
 	return s
+}
+
+func mapComputedSQL(all map[string]Computed, prefix string, change func(key, sql string) string) map[string]Computed {
+	all = maps.Clone(all)
+	for name, computed := range all {
+		computed.SQL = change(prefix+"computed."+name, computed.SQL)
+		all[name] = computed
+	}
+	return all
 }

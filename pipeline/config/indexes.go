@@ -269,7 +269,7 @@ func readFieldForm(v *value) model.FieldForm {
 	defer s.close()
 	form, given := model.FieldForm{Split: s.get("split").exact(), Template: readTemplate(s.get("template"))}, 0
 	if as := s.get("as"); as.text() != "" {
-		form.As = as.choice("json", "hex", "uuid", "uuid_swapped", "unix_time", "unix_millis")
+		form.As = as.choice("json", "hex", "uuid", "uuid_swapped", "unix_time", "unix_millis", "plain_text", "php", "utf8")
 	}
 	if zone := readZone(s.get("time_zone")); zone != nil {
 		form.TimeZone = zone.String()
@@ -285,6 +285,10 @@ func readFieldForm(v *value) model.FieldForm {
 	if given != 1 {
 		v.fail(`give one of split, as, time_zone and template, such as {split: ","}; a comma needs its quotes`)
 	}
+	form.NullIfInvalid = s.get("null_if_invalid").flag()
+	if form.NullIfInvalid && form.TimeZone+form.Template != "" {
+		s.get("null_if_invalid").fail("it goes with as or split; remove it")
+	}
 	return form
 }
 
@@ -295,6 +299,7 @@ func readInclude(v *value) model.Include {
 	include := model.Include{
 		Selection: readSelection(s), Join: readJoin(s.get("join")), Many: s.get("many").flag(), OrderBy: readOrder(s.get("order_by")),
 		Required: s.get("required").flag(), Flatten: s.get("flatten").flag(), Value: s.get("value").sql(), Key: s.get("key").sql(),
+		Prefix: s.get("prefix").text(), Distinct: s.get("distinct").flag(),
 	}
 	if ancestors := s.get("ancestors"); ancestors.kind == mapping && len(ancestors.children) > 0 {
 		include.Ancestors = readEach(ancestors, func(column *value) string { return column.required("the child's column") })
@@ -307,6 +312,7 @@ func readInclude(v *value) model.Include {
 		include.Through = &model.Link{
 			Table: through.get("table").table(), Join: readJoin(through.get("join")),
 			Where: through.get("where").sql(), OrderBy: readOrder(through.get("order_by")),
+			Columns: through.get("columns").names(), Computed: readEach(through.get("computed"), readComputed),
 		}
 	}
 	return include

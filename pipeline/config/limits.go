@@ -29,6 +29,9 @@ func (s *size) addSelection(selection model.Selection) {
 	s.includes += len(selection.Include)
 	for _, include := range selection.Include {
 		s.addSelection(include.Selection)
+		if link := include.Through; link != nil {
+			s.columns += len(link.Columns) + len(link.Computed)
+		}
 	}
 }
 

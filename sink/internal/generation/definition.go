@@ -46,7 +46,10 @@ func (m *Manager) blueprint(alias string, definition model.Definition, fields []
 	if err != nil {
 		return engine.Blueprint{}, rest.Wrap(err, "encode the definition")
 	}
-	merged := mapping.Overlay(mapping.Derive(fields, types), user)
+	merged, err := mapping.Overlay(mapping.Derive(fields, types), user).WithTemplates(fields, types)
+	if err != nil {
+		return engine.Blueprint{}, model.Misconfigured(ConfigKey(alias, "mappings"), "%v", err)
+	}
 	if settings[mapping.KNNSetting] == nil && len(merged.PathsOf("", mapping.KNNVector)) > 0 {
 		settings[mapping.KNNSetting] = rawjson.Quoted("true")
 	}

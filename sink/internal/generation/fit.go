@@ -27,6 +27,15 @@ func (m *Manager) Fit(ctx context.Context, g model.Generation, fields []model.Fi
 	if err != nil {
 		return model.Fit{}, err
 	}
+	templates, err := actual.Templates()
+	if err != nil {
+		return model.Fit{}, err
+	}
+	ofPatterns, err := m.misfits(ctx, g.Index(), mapping.Patterns(fields, mapping.PreferredTypes), templates)
+	if err != nil {
+		return model.Fit{}, err
+	}
+	misfits = append(misfits, ofPatterns...)
 	reasons := slices.Clone(misfits)
 	paths, err := m.newlySearchable(ctx, g, fields, actual)
 	if err != nil {

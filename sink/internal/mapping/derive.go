@@ -25,20 +25,33 @@ func Opaque() Mapping         { return OfType("object").with("enabled", "false")
 
 // Derive maps fields by their kinds.
 func Derive(fields []model.Field, types Types) Mapping {
-	properties := make(map[string]Mapping, len(fields))
+	m := Mapping{Properties: make(map[string]Mapping, len(fields))}
 	for _, field := range fields {
-		derived := deriveField(field, types)
-		derived.ofJSON = field.BuiltJSON
-		switch field.Type {
-		case "":
-		case "keyword":
-			derived = keywordMapping()
-		default:
-			derived = overlayField(derived, OfType(field.Type))
+		if !isPattern(field) {
+			m.Properties[field.Name] = deriveTyped(field, types)
+			continue
 		}
-		properties[field.Name] = derived
+		m.Parameters = rawjson.Object{"dynamic": rawjson.Quoted("true")} // whatever an index template says
+		for _, formed := range field.Fields[1:] {
+			if _, taken := m.Properties[formed.Name]; !taken {
+				m.Properties[formed.Name] = deriveTyped(formed, types)
+			}
+		}
 	}
-	return Mapping{Properties: properties}
+	return m
+}
+
+// deriveTyped heeds the type that the user asked for.
+func deriveTyped(field model.Field, types Types) Mapping {
+	derived := deriveField(field, types)
+	derived.ofJSON = field.BuiltJSON
+	switch field.Type {
+	case "":
+		return derived
+	case "keyword":
+		return keywordMapping()
+	}
+	return overlayField(derived, OfType(field.Type))
 }
 
 func deriveField(field model.Field, types Types) Mapping {

@@ -22,11 +22,16 @@ const (
 func derived(alias string, values []string, from string) (table string, names []string) {
 	selected := make([]string, len(values))
 	for i, value := range values {
-		name := "tidemark_" + strconv.Itoa(i)
+		name := derivedName(i)
 		selected[i], names = value+" AS "+name, append(names, alias+"."+name)
 	}
 	return "(SELECT " + strings.Join(selected, ", ") + " FROM " + from + ") AS " + alias, names
 }
+
+func derivedName(i int) string { return "tidemark_" + strconv.Itoa(i) }
+
+// LinkField is what a step selects for the field of that number in its link table's Node.
+func LinkField(i int) string { return parentsAlias + "." + derivedName(i) }
 
 // filter returns the conditions on the step's own rows, each after an AND.
 func (s *Step) filter() (conditions string) {
@@ -97,7 +102,9 @@ func (s *Step) throughLink(references []string) (from string, reference, order [
 	link.Required = nil // the join below does that work
 	from, reference, _ = link.rows(references)
 	values, directions := sqltext.SplitOrder(link.OrderBy)
-	links, names := derived(parentsAlias, slices.Concat(reference, s.Join.Parents().Of(link.Alias), values), from)
+	own := slices.Concat(link.linkFields(), link.linkOrder())
+	links, names := derived(parentsAlias, slices.Concat(own, reference, s.Join.Parents().Of(link.Alias), values), from)
+	names = names[len(own):]
 	reference, joined, order := names[:len(reference)], names[len(reference):][:len(s.Join)], names[len(reference)+len(s.Join):]
 	for i := range order {
 		order[i] += directions[i]
@@ -122,7 +129,13 @@ func (s *Step) query(references []string, conditions string) string {
 	if s.OrderBy != "" {
 		order = append(slices.Clip(order), s.OrderBy+"\n")
 	}
-	return sql + " ORDER BY " + strings.Join(append(slices.Clip(order), s.Table.Key.Order(s.Alias, false)), ", ")
+	order = append(slices.Clip(order), s.Table.Key.Order(s.Alias, false))
+	if link := s.Parent; link.Link {
+		for i := range link.linkOrder() {
+			order = append(order, LinkField(len(link.Node.Fields)+i))
+		}
+	}
+	return sql + " ORDER BY " + strings.Join(order, ", ")
 }
 
 // Each visits the steps that take a query, parents first.

@@ -31,7 +31,7 @@ type Step struct {
 	// Subqueries is set if the user's SQL for the step reads tables.
 	Subqueries bool
 
-	// Node is nil for a link table.
+	// Node is nil for a link table, unless it has fields. The step below it selects those, as LinkField.
 	Node *render.Node
 	// Includes has a step for each of Node's children.
 	Includes []*Step
@@ -130,11 +130,28 @@ func (s *Step) above() *Step {
 }
 
 // mayRepeat is whether two links can lead from one owner to one row. Links that
-// differ as text may still be equal in the collation of the join.
+// differ as text may still be equal in the collation of the join. A link with fields of its own is no repeat.
 func (s *Step) mayRepeat() bool {
 	link := s.Parent
-	if link == nil || !link.Link {
+	if link == nil || !link.Link || len(link.linkFields()) > 0 {
 		return false
 	}
 	return !link.Join.Integers() || !s.Join.Integers() || !link.Table.Unique(slices.Concat(link.Join.Own(), s.Join.Parents()))
+}
+
+// linkFields returns what a link table selects for the objects of the step below it.
+func (s *Step) linkFields() []string {
+	if s.Node == nil {
+		return nil
+	}
+	return lists.Map(s.Node.Fields, func(f *render.Field) string { return f.Selected })
+}
+
+// linkOrder returns values that give a fixed order to links with fields that lead to one row.
+func (s *Step) linkOrder() []string {
+	fields := s.linkFields()
+	if len(fields) > 0 && len(s.Table.Key) > 0 {
+		return s.Table.Key.Of(s.Alias)
+	}
+	return lists.Map(fields, func(selected string) string { return "CAST(" + selected + " AS BINARY)" })
 }

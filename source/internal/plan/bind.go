@@ -68,16 +68,18 @@ type part struct {
 	sessionZone string
 	// clockEdits give the statement's comparisons with the clock their meaning in a UTC session.
 	clockEdits []sqltext.Edit
-	// node and the rest are unset for a link table.
+	// node and the rest are unset for a link table without fields.
 	node *render.Node
 	// depth counts the includes above it.
 	depth int
 	// placeOf says where a field of its object ends up.
 	placeOf func(name string) place
-	// hiddenPlaceOf names the columns that a flattened include does not show. It is nil for other parts.
+	// hiddenPlaceOf names the columns that a flattened include or a link table does not show. It is nil for other parts.
 	hiddenPlaceOf func(name string) place
 	// members are the fields of its object, with those of flattened includes.
 	members []model.Field
+	// formedKeys describe the values of the keys that have a form of their own.
+	formedKeys []model.Field
 	// reads are the columns that each computed field is made from.
 	reads map[*render.Field]schema.Key
 }
@@ -101,6 +103,7 @@ func (b *binder) build(ctx context.Context) (*Plan, error) {
 	if err := b.tolerate(b.bindRoot(ctx)); err != nil || b.mistakes != nil {
 		return nil, err
 	}
+	b.finishPatterns()
 	root := b.parts[0]
 	limits := render.Limits{MaxDocumentBytes: b.MaxDocumentBytes, MaxArrayLength: b.MaxArrayLength}
 	return &Plan{

@@ -1,11 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"strings"
 
-	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/render"
 	"github.com/tidemark/tidemark/source/internal/statement"
@@ -38,7 +38,11 @@ func (b *binder) bindInclude(ctx context.Context, owner *part, name string, incl
 	}
 	p.depth++
 	at, mistakes := owner.placeOf(name), len(b.mistakes)
-	choice := chooseShape(p, owner, at, &render.Node{Name: name, Path: path, Many: include.Many}, include)
+	node := &render.Node{
+		Name: name, Path: path, Many: include.Many, Distinct: include.Distinct, NamedByData: include.Flatten && include.Key != "", Prefix: include.Prefix,
+		Ordered: include.OrderBy != "" || include.Through != nil && include.Through.OrderBy != "",
+	}
+	choice := chooseShape(p, owner, at, node, include)
 	if err := b.checkOneRow(p, include); err != nil {
 		return err
 	}
@@ -48,8 +52,11 @@ func (b *binder) bindInclude(ctx context.Context, owner *part, name string, incl
 	if err := b.bindSelection(ctx, p, include.Selection); err != nil {
 		return err
 	}
+	if err := b.bindLinkFields(ctx, parent, p, at, include); err != nil {
+		return err
+	}
 	// The fields come first, since they say which zone a time is compared in.
-	if err := b.bindOrder(ctx, p, include.OrderBy, p.node.KeepsEveryRow()); err != nil || len(b.mistakes) > mistakes {
+	if err := b.bindOrder(ctx, p, include.OrderBy, include.Many); err != nil || len(b.mistakes) > mistakes {
 		return err
 	}
 	if err := b.bindAncestors(p, include.Ancestors); err != nil {
@@ -66,37 +73,26 @@ func (b *binder) bindInclude(ctx context.Context, owner *part, name string, incl
 }
 
 func checkCombination(key string, include model.Include) error {
+	flattensRow := include.Flatten && include.Key == ""
 	switch {
-	case include.Flatten && (include.Many || include.Ancestors != nil):
+	case flattensRow && include.Many && include.Ancestors != nil:
+		return model.Mistake(key+".flatten", "it takes one row, and the include has several").Fix("remove it, and set distinct: true for one array of all the ancestors")
+	case flattensRow && (include.Many || include.Ancestors != nil):
 		return model.Mistake(key+".flatten", "it takes one row, and the include has several").Fix("remove it, and use value for an array of one column")
-	case include.Flatten && include.Key != "":
-		return model.Mistake(key+".flatten", "keys that come from data could clash with the parent's fields").Fix("remove flatten or key")
-	case include.Flatten && include.Value != "":
+	case include.Prefix != "" && (!include.Flatten || include.Key == ""):
+		return model.Mistake(key+".prefix", "it starts the names of fields that come from data").Fix("set key and flatten: true, or remove it")
+	case strings.ContainsAny(include.Prefix, ".*") || strings.HasPrefix(include.Prefix, "_"):
+		return model.Mistake(key+".prefix", "the engine gives a meaning to a dot, a star and a leading _").Fix("use one such as price_")
+	case include.Distinct && !include.Many:
+		return model.Mistake(key+".distinct", "it leaves repeats out of an array").Fix("set many: true, or remove it")
+	case include.Ancestors != nil && include.Through.HasFields():
+		return model.Mistake(key+".through", "an ancestor has no link to take fields from").Fix("move ancestors to an include of its own")
+	case flattensRow && include.Value != "":
 		return model.Mistake(key+".flatten", "value leaves no fields to flatten").Fix("remove flatten: the include's name is then the field's")
 	case include.Value != "" && len(include.Columns)+len(include.Exclude) > 0:
 		return model.Mistake(key+".value", "it takes the place of the columns").Fix("remove value, or columns and exclude")
 	}
 	return nil
-}
-
-// bindLink returns the part that an include's own table joins: its link table, or else its owner.
-func (b *binder) bindLink(ctx context.Context, owner *part, key, path string, include model.Include) (*part, error) {
-	through := include.Through
-	if through == nil {
-		return owner, nil
-	}
-	link, err := b.addTable(ctx, key+".through", path+" (link)", through.Table, owner)
-	if err != nil {
-		return nil, err
-	}
-	link.step.Link, link.use.Link = true, true
-	if err := b.bindJoin(link, owner, through.Join, through.Where); err != nil {
-		return nil, err
-	}
-	if err := b.bindWhere(ctx, link, through.Where); err != nil {
-		return nil, err
-	}
-	return link, b.bindOrder(ctx, link, through.OrderBy, include.Many || include.Key != "")
 }
 
 func (b *binder) bindOrder(ctx context.Context, p *part, order string, keepsEveryRow bool) error {
@@ -118,7 +114,7 @@ func (b *binder) checkOneRow(p *part, include model.Include) error {
 	if include.Through != nil {
 		link = *include.Through
 	}
-	onlyFilters := include.Required && include.Flatten && include.NoColumns && len(include.Computed)+len(include.Include) == 0
+	onlyFilters := include.Required && include.Flatten && include.NoColumns && len(include.Computed)+len(include.Include) == 0 && !link.HasFields()
 	switch {
 	case include.Many || include.Key != "" || p.step.Single() || include.OrderBy+link.OrderBy != "" || onlyFilters:
 	case b.narrowedToOne(p.step, include.Where) && (include.Through == nil || b.narrowedToOne(p.step.Parent, link.Where)):
@@ -160,18 +156,20 @@ func (b *binder) bindAncestors(p *part, columns map[string]string) error {
 // attach gives the owner an include's fields. One that gives none is not read.
 func attach(p, owner *part, at place, include model.Include) error {
 	var members []model.Field
-	if include.Flatten {
-		members = p.members
-		p.node.Flattened = lists.Map(members, func(member model.Field) string { return member.Name })
+	if include.Flatten && !p.node.NamedByData {
+		members, p.node.Flattened = p.members, fixedNames(p.members)
 	} else if !at.unused {
 		member, err := p.describe()
 		if err != nil {
 			return err
 		}
+		if p.node.NamedByData {
+			member = p.asPattern(member)
+		}
 		members = []model.Field{member}
 	}
 	for _, member := range members {
-		if err := owner.addMember(p.key, member); err != nil {
+		if err := cmp.Or(owner.checkPattern(p.key, member), owner.addMember(p.key, member)); err != nil {
 			return err
 		}
 	}

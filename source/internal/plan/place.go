@@ -14,8 +14,9 @@ import (
 
 // place is where a value ends up in a document.
 type place struct {
-	path    []string
-	mapping render.Mapping
+	path []string
+	// beside is the mapping of the object that holds the value.
+	mapping, beside render.Mapping
 	// unsearchable is set below a key that comes from data, and for a value that only serves as one.
 	unsearchable bool
 	// unused is set for a field that nothing needs, such as one beside a value.
@@ -23,7 +24,7 @@ type place struct {
 }
 
 func (at place) child(name string) place {
-	at.path, at.mapping = append(slices.Clip(at.path), name), at.mapping.Child(name)
+	at.path, at.mapping, at.beside = append(slices.Clip(at.path), name), at.mapping.Child(name), at.mapping
 	return at
 }
 

@@ -68,9 +68,9 @@ func (b *binder) shape() string {
 func (b *binder) revise(revision string) { b.revisions = append(b.revisions, revision) }
 
 // shaping returns the key and the columns that the use's part in a document
-// depends on. A link table's unique key is only a way to follow it.
+// depends on. A link table's unique key is only a way to follow it, unless it has fields.
 func shaping(u *watch.Use) (key, used schema.Key) {
-	if !u.Link || u.Table.HasPrimaryKey() {
+	if !u.Link || u.Shown != nil || u.Table.HasPrimaryKey() {
 		return u.Table.Key, u.Used
 	}
 	return nil, u.Table.WithSources(nil, slices.DeleteFunc(slices.Clone(u.Used), func(c *schema.Column) bool {

@@ -25,6 +25,10 @@ func chooseShape(p, owner *part, at place, node *render.Node, include model.Incl
 	isMember := func(text string) bool {
 		_, computed := include.Computed[text]
 		_, included := include.Include[text]
+		if link := include.Through; link != nil {
+			_, computedByLink := link.Computed[text]
+			computed = computed || computedByLink || slices.Contains(link.Columns, text)
+		}
 		return computed || included || len(include.Include) > 0 && p.table.Column(text) == nil && bareName.MatchString(text)
 	}
 	own := choice{include.Key, include.Value}
@@ -41,7 +45,7 @@ func chooseShape(p, owner *part, at place, node *render.Node, include model.Incl
 	}
 	placeOf := at.child
 	switch {
-	case include.Flatten:
+	case include.Flatten && !node.NamedByData:
 		placeOf, p.hiddenPlaceOf = owner.placeOf, at.child
 	case include.Value != "":
 		placeOf = func(name string) place {
@@ -78,12 +82,17 @@ func (b *binder) bindKeyAndValue(ctx context.Context, p *part, at place, own cho
 	case err != nil:
 		return err
 	case p.node.ValueMember == valueMember:
-		return p.addField(p.key+".value", value.Renamed(valueMember))
+		p.node.LateValue = value.Renamed(valueMember)
+		if err := p.addField(p.key+".value", p.node.LateValue); err != nil {
+			return err
+		}
+	default:
+		p.node.Value = value
 	}
-	p.node.Value = value
-	if p.node.Key == nil {
+	if !p.node.Keyed() {
 		return nil
 	}
+	at.mapping = mappingOfKeys(at, p.node)
 	return b.bindValuesByKey(ctx, p, at, own.value)
 }
 
@@ -91,13 +100,14 @@ func (b *binder) bindKeyAndValue(ctx context.Context, p *part, at place, own cho
 func (b *binder) bindValuesByKey(ctx context.Context, p *part, at place, value string) error {
 	keys := slices.Collect(maps.Keys(at.mapping.Properties))
 	for path := range b.definition.Fields {
-		if key, inside := strings.CutPrefix(path, at.String()+"."); inside && key != p.node.Key.Name {
+		if key, inside := strings.CutPrefix(path, at.String()+"."); inside && !p.node.IsKeyField(key) {
 			keys = append(keys, key)
 		}
 	}
-	for _, key := range keys {
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
 		own := at.child(key)
-		if _, given := b.definition.Fields[own.String()]; !given {
+		_, given := b.definition.Fields[own.String()]
+		if !given {
 			own.path = at.path // the include's own form holds
 		}
 		own.unsearchable = true
@@ -106,6 +116,9 @@ func (b *binder) bindValuesByKey(ctx context.Context, p *part, at place, value s
 			return err
 		}
 		p.node.SetValueFor(key, f)
+		if given {
+			p.formedKeys = append(p.formedKeys, f.Renamed(p.node.Prefix+key).Describe())
+		}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,8 +52,8 @@ func (b *Batch) Row(n *Node, cells conn.Row) (r Row) {
 	if n.Key != nil {
 		r.key = b.keep(asKey(write(b.scratch[:0], n.Key, cells[next])))
 		r.keyless = len(r.key) == 0 && r.failure == nil
-		if own := n.valueByKey[string(r.key)]; own != nil {
-			value = own
+		if value != nil {
+			value = n.valueFor(r.key)
 		}
 	}
 	if value != nil {
@@ -67,7 +68,11 @@ func (b *Batch) Row(n *Node, cells conn.Row) (r Row) {
 	}
 	object := append(b.scratch[:0], '{')
 	for i, f := range n.Fields {
-		if i > 0 {
+		if f == n.LateValue {
+			r.late = slices.Clone(cells[i])
+			continue
+		}
+		if len(object) > len("{") {
 			object = append(object, ',')
 		}
 		object = write(append(object, f.label...), f, cells[i])
@@ -128,7 +133,12 @@ func (b *Batch) Document(root *Node, r Row) (_ model.Document, size int) {
 }
 
 // object appends a row with its children. Its error, like those below, fails the document.
-func (b *Batch) object(dst []byte, n *Node, r Row) (_ []byte, err error) {
+func (b *Batch) object(dst []byte, n *Node, r Row) ([]byte, error) {
+	return b.objectAmong(dst, n, r, &objectNames{node: n})
+}
+
+// objectAmong takes the names of the object in which the row's fields end up.
+func (b *Batch) objectAmong(dst []byte, n *Node, r Row, names *objectNames) (_ []byte, err error) {
 	if r.failure != nil {
 		return nil, r.failure
 	}
@@ -146,9 +156,12 @@ func (b *Batch) object(dst []byte, n *Node, r Row) (_ []byte, err error) {
 		} else if g != nil {
 			rows = g.Rows
 		}
-		if child.Flattened != nil {
-			dst, err = b.flattened(dst, child, rows)
-		} else {
+		switch {
+		case child.NamedByData:
+			dst, err = b.namedByData(dst, child, rows, names)
+		case child.Flattened != nil:
+			dst, err = b.flattened(dst, child, rows, names)
+		default:
 			dst, err = b.include(appendLabel(dst, child.Name), child, rows)
 		}
 		if err != nil {
@@ -169,17 +182,21 @@ func appendLabel(object []byte, name string) []byte {
 	return append(appendString(appendComma(object), []byte(name)), ':')
 }
 
-func (b *Batch) flattened(dst []byte, n *Node, rows []Row) (_ []byte, err error) {
+func (b *Batch) flattened(dst []byte, n *Node, rows []Row, names *objectNames) (_ []byte, err error) {
 	if len(rows) == 0 {
 		for _, name := range n.Flattened {
 			dst = append(appendLabel(dst, name), "null"...)
 		}
 		return dst, nil
 	}
+	before := len(dst)
 	dst = appendComma(dst)
 	opening := len(dst)
-	if dst, err = b.object(dst, n, rows[0]); err != nil {
+	if dst, err = b.objectAmong(dst, n, rows[0], names); err != nil {
 		return nil, err
+	}
+	if len(dst) == opening+len("{}") {
+		return dst[:before], nil
 	}
 	return slices.Delete(dst[:len(dst)-1], opening, opening+1), nil
 }
@@ -193,6 +210,8 @@ func (b *Batch) include(dst []byte, n *Node, rows []Row) ([]byte, error) {
 
 func (b *Batch) rows(dst []byte, n *Node, rows []Row) ([]byte, error) {
 	switch {
+	case n.Distinct:
+		return b.distinct(dst, n, rows)
 	case n.Many:
 		return b.array(dst, n, rows, b.element)
 	case len(rows) > 0:
@@ -216,11 +235,44 @@ func (b *Batch) array(dst []byte, n *Node, rows []Row, each func([]byte, *Node, 
 	return append(dst, ']'), nil
 }
 
+// distinct appends one array of the rows, each after its ancestors if the node has them. It drops what reads the same as something before it.
+func (b *Batch) distinct(dst []byte, n *Node, rows []Row) ([]byte, error) {
+	dst = append(dst, '[')
+	seen := map[string]bool{}
+	for _, joined := range rows {
+		path, err := pathTo(n, joined)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range path {
+			start := len(dst)
+			if dst, err = b.value(dst, n, r); err != nil {
+				return nil, err
+			}
+			if seen[string(dst[start:])] {
+				dst = dst[:start]
+			} else {
+				seen[string(dst[start:])], dst = true, append(dst, ',')
+			}
+		}
+	}
+	return append(bytes.TrimSuffix(dst, []byte(",")), ']'), nil
+}
+
 // element appends what stands for one joined row.
 func (b *Batch) element(dst []byte, n *Node, r Row) ([]byte, error) {
 	if !n.Ancestors {
 		return b.value(dst, n, r)
 	}
+	path, err := pathTo(n, r)
+	if err != nil {
+		return nil, err
+	}
+	return b.array(dst, n, path, b.value)
+}
+
+// pathTo returns the rows from the top of a tree down to r.
+func pathTo(n *Node, r Row) ([]Row, error) {
 	path := []Row{r}
 	var passed []*Group
 	for above := r.Parent; above != nil && len(above.Rows) > 0; above = above.Rows[0].Parent {
@@ -233,14 +285,20 @@ func (b *Batch) element(dst []byte, n *Node, r Row) ([]byte, error) {
 		path, passed = append(path, above.Rows[0]), append(passed, above)
 	}
 	slices.Reverse(path)
-	return b.array(dst, n, path, b.value)
+	return path, nil
 }
 
 func (b *Batch) value(dst []byte, n *Node, r Row) ([]byte, error) {
 	if n.ValueMember == "" {
 		return b.object(dst, n, r)
 	}
-	member, err := b.member(n, r, n.ValueMember)
+	var member []byte
+	var err error
+	if n.LateValue != nil {
+		member, err = n.valueFor(r.key).appendValue(nil, r.late)
+	} else {
+		member, err = b.member(n, r, n.ValueMember)
+	}
 	if err == nil && len(dst)+len(member) > b.MaxDocumentBytes {
 		err = b.TooLarge()
 	}
@@ -255,35 +313,4 @@ func (b *Batch) member(n *Node, r Row, name string) ([]byte, error) {
 	var members map[string]json.RawMessage
 	err = json.Unmarshal(object, &members)
 	return members[name], err
-}
-
-// keyed appends the rows by their keys, in the order in which those first come. A row with no key is left out.
-func (b *Batch) keyed(dst []byte, n *Node, rows []Row) (_ []byte, err error) {
-	var keys []string
-	byKey := map[string][]Row{}
-	for _, r := range rows {
-		key := r.key
-		if n.KeyMember != "" {
-			key, err = b.member(n, r, n.KeyMember)
-			key = asKey(key)
-		}
-		switch {
-		case err != nil:
-			return nil, err
-		case r.keyless || len(key) == 0 && r.failure == nil:
-			continue
-		case byKey[string(key)] == nil:
-			keys = append(keys, string(key))
-		case !n.Many:
-			return nil, fmt.Errorf("%s has two rows for the key %.100s; remove one, narrow the include with where, or set many: true", n.Path, key)
-		}
-		byKey[string(key)] = append(byKey[string(key)], r)
-	}
-	dst = append(dst, '{')
-	for _, key := range keys {
-		if dst, err = b.rows(append(append(appendComma(dst), key...), ':'), n, byKey[key]); err != nil {
-			return nil, err
-		}
-	}
-	return append(dst, '}'), nil
 }

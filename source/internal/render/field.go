@@ -34,11 +34,13 @@ type Field struct {
 	label   []byte
 	boolean bool
 	// form is nil where the column's type says how the value is written.
-	form form
+	form          form
+	nullIfInvalid bool
 	// location is the zone of the selected time, or nil if its offset is selected with it.
 	location *time.Location
 	// writeTime is nil where times are written in ISO 8601.
 	writeTime dateformat.Writer
+	rounded   bool
 	// transformed is whether MySQL converts the field's coordinates.
 	transformed bool
 }
@@ -74,6 +76,13 @@ func NewField(name string, c *schema.Column, value, mappedType string, z zone.Zo
 func (f Field) Renamed(name string) *Field {
 	f.Name, f.label = name, labelOf(name)
 	return &f
+}
+
+// RoundToDouble has a DECIMAL written with no more digits than a double holds.
+func (f *Field) RoundToDouble() {
+	if f.Column.Kind == schema.Decimal {
+		f.rounded, f.Conversions = true, f.Conversions+" as a double"
+	}
 }
 
 // Describe returns the field as far as its mapping is concerned.
@@ -120,10 +129,7 @@ func (f *Field) kind() model.FieldKind {
 	case schema.Decimal, schema.Float, schema.Double:
 		return model.FieldNumber
 	case schema.Text:
-		if c.ShortText() {
-			return model.FieldString
-		}
-		return model.FieldText
+		return kindOfText(c)
 	case schema.Timestamp, schema.Datetime, schema.Date:
 		return model.FieldDate
 	case schema.Binary:
@@ -144,6 +150,9 @@ func (f *Field) appendValue(dst, value []byte) ([]byte, error) {
 		return append(dst, "null"...), nil
 	case f.form != nil:
 		written, fits := f.form.append(dst, f, value)
+		if !fits && f.nullIfInvalid {
+			return append(dst, "null"...), nil
+		}
 		if !fits {
 			// The value stays out of the reason, which logs show.
 			return dst, fmt.Errorf("the value of %s is not %s; correct the row, or the field's entry under fields", f.Name, f.form)
@@ -164,6 +173,9 @@ func (f *Field) appendPlain(dst, value []byte) []byte {
 	}
 	switch kind := f.Column.Kind; kind {
 	case schema.Integer, schema.Bit, schema.Year, schema.Decimal:
+		if f.rounded && len(value) > doubleDigits && bytes.ContainsRune(value, '.') {
+			return appendRounded(dst, value)
+		}
 		for len(value) > 1 && value[0] == '0' && value[1] != '.' { // ZEROFILL
 			value = value[1:]
 		}

@@ -44,6 +44,12 @@ func (f *Field) SetForm(wanted model.FieldForm, mappedType string) error {
 		fits, takes = is(schema.Datetime), "time_zone takes a DATETIME"
 	case as == "json":
 		f.form, fits, takes = embeddedJSON{}, is(schema.Text, schema.Binary, schema.JSON), "json takes text"
+	case as == "php":
+		f.form, fits, takes = serializedPHP{}, is(schema.Text, schema.Binary), "php takes text"
+	case as == "plain_text":
+		f.form, fits, takes = plainText{f.Column}, is(schema.Text, schema.Binary), "plain_text takes text"
+	case as == "utf8":
+		f.form, fits, takes = utf8Text{f.Column}, is(schema.Binary), "utf8 takes bytes"
 	case as == "hex":
 		f.form, fits, takes = hexDigits{}, is(schema.Binary), "hex takes bytes"
 	case as == "uuid" || as == "uuid_swapped":
@@ -59,6 +65,7 @@ func (f *Field) SetForm(wanted model.FieldForm, mappedType string) error {
 	if !fits {
 		return fmt.Errorf("%s, and %s has type %s", takes, f.Name, f.Column.Type)
 	}
+	f.nullIfInvalid = wanted.NullIfInvalid
 	return nil
 }
 

@@ -2,6 +2,11 @@
 // of the queries that give the rows.
 package render
 
+import (
+	"cmp"
+	"strings"
+)
+
 // Node says how the rows of one table are written.
 type Node struct {
 	// Name is the include's field, and Path names the include in messages.
@@ -11,8 +16,17 @@ type Node struct {
 	Children []*Node
 
 	Many bool
-	// Flattened is set if the row's fields join the parent's. It names them all.
+	// Distinct leaves repeats out of an array, and makes one array of all the rows' ancestors.
+	Distinct bool
+	// Ordered is set if the definition says which row comes first. That one then wins its key.
+	Ordered bool
+	// Flattened is set if the row's fields join the parent's. It names all that do not come from data.
 	Flattened []string
+	// NamedByData is set if each key becomes a field of the parent, with Prefix before its name.
+	NamedByData bool
+	Prefix      string
+	// Reserved are the names in the row's object that no key may take.
+	Reserved map[string]bool
 	// Ancestors makes each row an array from the top of its tree down to itself.
 	Ancestors bool
 	// Value takes the place of a row's object.
@@ -21,6 +35,8 @@ type Node struct {
 	Key *Field
 	// ValueMember and KeyMember are used instead where one of the two is a field of the row's object.
 	ValueMember, KeyMember string
+	// LateValue is a Value that waits for KeyMember, which may choose its form. It is read as one of Fields.
+	LateValue *Field
 	// Expiry is the field whose time removes the document.
 	Expiry *Field
 	// Routing is read with a root's fields, and is not one of them.
@@ -36,6 +52,19 @@ func (n *Node) SetValueFor(key string, value *Field) {
 		n.valueByKey = map[string]*Field{}
 	}
 	n.valueByKey[string(appendString(nil, []byte(key)))] = value
+}
+
+// valueFor returns the field that writes the value of a key.
+func (n *Node) valueFor(key []byte) *Field {
+	return cmp.Or(n.valueByKey[string(key)], n.Value, n.LateValue)
+}
+
+// IsKeyField reports whether a dotted path below the node is that of its key, or of a field inside that.
+func (n *Node) IsKeyField(path string) bool {
+	if n.Key != nil {
+		return path == n.Key.Name
+	}
+	return path == n.KeyMember || strings.HasPrefix(path, n.KeyMember+".")
 }
 
 // Keyed reports whether the rows become one object.
@@ -68,8 +97,10 @@ type Row struct {
 
 	// json is the value, or the object. That lacks its closing brace if the node has children.
 	json, key []byte
-	routing   string
-	expired   bool
+	// late is MySQL's text for the node's LateValue.
+	late    []byte
+	routing string
+	expired bool
 	// keyless is set if the node's Key is null.
 	keyless bool
 	// failure is why a value of the row cannot be written.
@@ -77,7 +108,7 @@ type Row struct {
 }
 
 // Size is about how many bytes the row holds.
-func (r Row) Size() int { return len(r.json) + len(r.key) + RowOverhead }
+func (r Row) Size() int { return len(r.json) + len(r.key) + len(r.late) + RowOverhead }
 
 // RowOverhead is about what holding a row costs beyond its JSON.
 const RowOverhead = 128

@@ -125,6 +125,11 @@ func (c *Column) ShortText() bool {
 	return (c.BaseType == "char" || c.BaseType == "varchar") && c.Length <= maxShortText
 }
 
+// ShortBytes is ShortText for a binary column.
+func (c *Column) ShortBytes() bool {
+	return (c.BaseType == "binary" || c.BaseType == "varbinary") && c.Length <= maxShortText
+}
+
 // UUID reports whether the column has MariaDB's type of that name.
 func (c *Column) UUID() bool { return c.BaseType == "uuid" }
 

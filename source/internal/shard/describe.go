@@ -25,12 +25,13 @@ func (p *Plan) Fields() (fields []model.Field) {
 
 func mergeFields(into, more []model.Field) []model.Field {
 	for _, f := range more {
-		at := slices.IndexFunc(into, func(known model.Field) bool { return known.Name == f.Name })
+		at := slices.IndexFunc(into, func(known model.Field) bool { return known.Name == f.Name && known.Prefix == f.Prefix })
 		if at < 0 {
-			at, into = len(into), append(into, model.Field{Name: f.Name, Kind: f.Kind, BuiltJSON: f.BuiltJSON})
+			at, into = len(into), append(into, model.Field{Name: f.Name, Kind: f.Kind, BuiltJSON: f.BuiltJSON, Prefix: f.Prefix, AlwaysFraction: true})
 		}
 		known := &into[at]
 		known.Kind, known.Type, known.Dimensions = wider(known.Kind, f.Kind), cmp.Or(known.Type, f.Type), max(known.Dimensions, f.Dimensions)
+		known.AlwaysFraction = known.AlwaysFraction && f.AlwaysFraction
 		known.Fields = mergeFields(known.Fields, f.Fields)
 	}
 	return into

@@ -39,19 +39,26 @@ func FillSQL(sql string, values map[string]string, mode sqltext.Mode) string {
 
 func (v substitution) inSelection(s model.Selection) model.Selection {
 	s.Table, s.Where = v.inName(s.Table), v.inSQL(s.Where)
-	s.Computed, s.Include = maps.Clone(s.Computed), maps.Clone(s.Include)
-	for name, computed := range s.Computed {
-		computed.SQL = v.inSQL(computed.SQL)
-		s.Computed[name] = computed
-	}
+	s.Computed, s.Include = v.inComputed(s.Computed), maps.Clone(s.Include)
 	for name, i := range s.Include {
 		i.Selection, i.OrderBy, i.Key, i.Value = v.inSelection(i.Selection), v.inSQL(i.OrderBy), v.inSQL(i.Key), v.inSQL(i.Value)
-		if link := i.Through; link != nil {
-			i.Through = &model.Link{Table: v.inName(link.Table), Join: link.Join, Where: v.inSQL(link.Where), OrderBy: v.inSQL(link.OrderBy)}
+		if i.Through != nil {
+			link := *i.Through
+			link.Table, link.Where, link.OrderBy, link.Computed = v.inName(link.Table), v.inSQL(link.Where), v.inSQL(link.OrderBy), v.inComputed(link.Computed)
+			i.Through = &link
 		}
 		s.Include[name] = i
 	}
 	return s
+}
+
+func (v substitution) inComputed(all map[string]model.Computed) map[string]model.Computed {
+	all = maps.Clone(all)
+	for name, computed := range all {
+		computed.SQL = v.inSQL(computed.SQL)
+		all[name] = computed
+	}
+	return all
 }
 
 // replace fills in the placeholders that it knows. escape fits a value to its place.

@@ -140,7 +140,8 @@ func TestInitGuessesFromNames(t *testing.T) {
 		"wordpress/users": {root: "wp_users", leftOut: "usermeta term_taxonomy", patterns: []string{"session_tokens suggests secrets"}},
 		"magento": {
 			root: "catalog_product_entity",
-			live: "catalog_category_entity catalog_category_entity_path catalog_product_entity_decimal catalog_product_entity_int catalog_product_entity_varchar catalog_product_website",
+			live: "catalog_category_entity catalog_category_entity_path catalog_product_entity_decimal catalog_product_entity_int catalog_product_entity_varchar " +
+				"catalog_product_index_price catalog_product_website",
 		},
 		"laravel": {
 			root: "products", live: "brand category category_path comments tags", leftOut: "images",

@@ -18,15 +18,20 @@ const shopwareID = "0190a1b2c3d47e5f8a6b7c8d9e0f1a2b:000000000000000000000000000
 
 // recipes holds what the page leaves unsaid, by its sections' anchors.
 var recipes = map[string]struct {
-	// ids are those of all the documents at first. The page shows the first, and its search finds only that.
+	// indexes are those that for_each makes. The page is about the first, and the others' ids start with INDEX/.
+	indexes []string
+	// ids are those of all the documents at first, in order. The page shows the first.
 	ids []string
-	// found is what the search finds after the changes.
-	found []string
+	// foundAtFirst is what the search finds, if not just that document, and found what it finds after the changes.
+	foundAtFirst, found []string
 	// warnings match those of check, in order.
 	warnings []string
 }{
-	"wordpress":        {ids: []string{"7"}, warnings: []string{"no index on meta_value"}},
-	"magento":          {ids: []string{"1"}},
+	"wordpress": {ids: []string{"7", "70"}, foundAtFirst: []string{"70", "7"}, found: []string{"70"}, warnings: []string{"no index on meta_value"}},
+	"magento": {
+		indexes: []string{"products_de", "products_en"}, ids: []string{"1", "3", "products_en/1"},
+		foundAtFirst: []string{"3", "1"}, found: []string{"3"},
+	},
 	"laravel":          {ids: []string{"1"}},
 	"shopware":         {ids: []string{shopwareID}},
 	"parent-and-child": {ids: []string{"answer-1", "answer-2", "question-1", "question-2"}, found: []string{"answer-2"}},
@@ -70,24 +75,30 @@ func followRecipe(r *rig.Rig, name, config, shown string, searches []string) {
 	}
 	r.Exec(data.Tables)
 	example := completeExample(r.T, config)
-	index := slices.Collect(maps.Keys(example["indexes"].(rig.Document)))[0]
+	indexes, foundAtFirst := recipe.indexes, recipe.foundAtFirst
+	if indexes == nil {
+		indexes = slices.Collect(maps.Keys(example["indexes"].(rig.Document)))
+	}
+	if foundAtFirst == nil {
+		foundAtFirst = recipe.ids[:1]
+	}
 	configureExample(r, example)
 	warnsOnlyOf(r, recipe.warnings...)
 	r.Start("run")
 	r.Wait()
 
-	before := allDocuments(r, index)
+	before := allDocuments(r, indexes)
 	if ids := slices.Sorted(maps.Keys(before)); !slices.Equal(ids, recipe.ids) {
 		r.Failf("the ids are %q, want %q", ids, recipe.ids)
 	}
 	r.Must(rig.SameJSON(json.RawMessage(shown), before[recipe.ids[0]]))
-	eachFinds(r, index, searches, recipe.ids[:1])
+	eachFinds(r, indexes[0], searches, foundAtFirst)
 
 	// One at a time, since any change that is followed would bring the others with it.
 	for change := range strings.Lines(data.Changes) {
 		r.Exec(change)
 		r.Wait()
-		after := allDocuments(r, index)
+		after := allDocuments(r, indexes)
 		if maps.EqualFunc(before, after, func(a, b json.RawMessage) bool { return rig.SameJSON(a, b) == nil }) {
 			r.Failf("no document changed after %s", change)
 		}
@@ -96,7 +107,7 @@ func followRecipe(r *rig.Rig, name, config, shown string, searches []string) {
 	last, err := json.Marshal(before)
 	r.Must(err)
 	r.Must(rig.SameJSON(json.RawMessage(data.Documents), last))
-	eachFinds(r, index, searches, recipe.found)
+	eachFinds(r, indexes[0], searches, recipe.found)
 	r.Tidemark("verify")
 	for _, job := range r.Status().Jobs {
 		if job.Kind == "reconcile" {
@@ -114,14 +125,19 @@ func warnsOnlyOf(r *rig.Rig, patterns ...string) {
 	}
 }
 
-func allDocuments(r *rig.Rig, index string) map[string]json.RawMessage {
+func allDocuments(r *rig.Rig, indexes []string) map[string]json.RawMessage {
 	r.Helper()
-	// Elasticsearch 9 returns vectors only if they are asked for by name.
-	hits, err := r.Engine.Search(r.Ctx, r.Alias(index), `{"size": 100, "_source": {"includes": ["*", "embedding"]}}`)
-	r.Must(err)
 	documents := map[string]json.RawMessage{}
-	for _, hit := range hits {
-		documents[hit.ID] = hit.Source
+	for i, index := range indexes {
+		// Elasticsearch 9 returns vectors only if they are asked for by name.
+		hits, err := r.Engine.Search(r.Ctx, r.Alias(index), `{"size": 100, "_source": {"includes": ["*", "embedding"]}}`)
+		r.Must(err)
+		for _, hit := range hits {
+			if i > 0 {
+				hit.ID = index + "/" + hit.ID
+			}
+			documents[hit.ID] = hit.Source
+		}
 	}
 	return documents
 }

@@ -51,8 +51,9 @@ indexes:
   x:
     table: a
     computed: {x: {sql: a}}
+    fields: {x: {as: json}}
     include:
-      x: {table: b, join: {x: a}, computed: {x: {sql: a}}, through: {table: c, join: {x: a}}}
+      x: {table: b, join: {x: a}, computed: {x: {sql: a}}, through: {table: c, join: {x: a}, computed: {x: {sql: a}}}}
 `
 
 // withValue returns everySection with the YAML of a value put at a path.

@@ -44,6 +44,8 @@ type include struct {
 	joined string
 	order  []string
 	toOne  bool
+	// onlyLink is the link table, if an owner has at most one row there.
+	onlyLink *include
 }
 
 // rows is the FROM and WHERE of the include's rows.
@@ -72,6 +74,11 @@ func (g *generator) addInclude(owner *use) {
 		in.order = append(in.order, in.sql("@"+column))
 	}
 	g.fill(in.use)
+	if link := in.onlyLink; link != nil && !ancestors && !in.valued {
+		const template = "COALESCE(@n, 0) + @hidden"
+		g.addComputedAs(link.use, template, plain("(SELECT "+link.sql(template)+link.rows()+")"))
+		in.members = append(in.members, link.members...)
+	}
 	in.Required = g.oneIn(5)
 	if in.Required {
 		owner.filter += " AND EXISTS (SELECT 1" + in.rows() + ")"
@@ -98,6 +105,9 @@ func (g *generator) reach(owner *use) include {
 	onward := pick(g.dice, slices.DeleteFunc(edgesFrom(e.to), func(e edge) bool { return e.to.key == nil })...)
 	in := include{use: g.newUse(onward.to, below), toOne: e.toOne && onward.toOne}
 	links := include{use: near, joined: joined + " AND " + g.join(in.use, near, onward)}.rows()
+	if e.toOne {
+		in.onlyLink = &include{use: near, joined: joined}
+	}
 	in.Through, in.joined = near.entry, "EXISTS (SELECT 1"+links+")"
 	if g.oneIn(2) {
 		// A row with several links takes the place of the first.
@@ -135,12 +145,16 @@ func (g *generator) shape(in include, keyed, ancestors bool) value {
 		element.json = g.path(in.use, alias, element.json)
 	}
 	switch {
-	case keyed && in.Many:
+	case keyed && in.sharesKeys():
 		// Each row gives the whole entry of its key. Repeats change nothing in an object.
 		outer := g.name("t")
 		outerKey := realias(key, alias, outer)
 		same := fmt.Sprintf(" AND CAST(%s AS BINARY) = CAST(%s AS BINARY)", key, outerKey)
-		element.json = keyedObject(outerKey, array(element.json, rows+same, order), realias(rows, alias, outer))
+		entry := first(element.json, rows+same, order, otherwise)
+		if in.Many {
+			entry = array(element.json, rows+same, order)
+		}
+		element.json = keyedObject(outerKey, entry, realias(rows, alias, outer))
 	case keyed:
 		element.json = keyedObject(key, element.json, rows)
 	case in.Many:
@@ -171,7 +185,10 @@ func (g *generator) element(u *use) value {
 	return v
 }
 
-// key returns the SQL of a row's key, quoted or NULL. Without many, no two rows share one.
+// sharesKeys reports whether two rows may have one key.
+func (u *use) sharesKeys() bool { return u.Many || u.OrderBy != "" }
+
+// key returns the SQL of a row's key, quoted or NULL.
 func (g *generator) key(u *use) string {
 	var parts []string
 	for _, name := range u.table.key {
@@ -180,11 +197,11 @@ func (g *generator) key(u *use) string {
 	template := "IF(@hidden, NULL, CONCAT_WS('_', " + strings.Join(parts, ", ") + "))"
 	scalars := slices.DeleteFunc(slices.Clone(u.members), func(m member) bool { return !m.scalar || m.name == u.Value })
 	switch {
-	case u.Many && len(scalars) > 0 && g.oneIn(2):
+	case u.sharesKeys() && len(scalars) > 0 && g.oneIn(2):
 		chosen := pick(g.dice, scalars...)
 		u.Key = chosen.name
 		return fmt.Sprintf(`IF(LEFT(%[1]s, 1) = '"', %[1]s, CONCAT('"', NULLIF(%[1]s, 'null'), '"'))`, chosen.json)
-	case u.Many:
+	case u.sharesKeys():
 		template = pick(g.dice, "@name", "@n", "UPPER(@name)")
 	case len(u.table.key) == 1 && g.oneIn(2):
 		template = "@" + u.table.key[0]

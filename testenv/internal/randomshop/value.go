@@ -65,7 +65,13 @@ func (v value) in(f form) value {
 
 // anyValue returns a column or an expression as a template, and its value.
 func (g *generator) anyValue(u *use) (string, value) {
-	switch g.IntN(8) {
+	switch g.IntN(11) {
+	case 8:
+		return "CONCAT('<p>', @n, '</p>&lt;')", quoted(u.sql(`CONCAT(@n, '\n<')`)).in(form{As: "plain_text"})
+	case 9:
+		return "CONCAT('a:1:{i:0;i:', @n, ';}')", plain(u.sql("CONCAT('[', @n, ']')")).in(form{As: "php"})
+	case 10:
+		return "CAST(CONVERT(@name USING utf8mb4) AS BINARY)", quoted(u.sql("@name")).in(form{As: "utf8"})
 	case 0:
 		const template = "CONCAT(@name, '#', @n)"
 		return template, quoted(u.sql(template))
