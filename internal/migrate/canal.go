@@ -24,11 +24,25 @@ type canalMapping struct {
 	ID        string `yaml:"_id"`
 	BareID    string `yaml:"id"`
 	PK, SQL   string
-	Upsert    bool
-	Skips     []string
+	Upsert    string
+	Skips     canalList
 	ObjFields map[string]string `yaml:"objFields"`
 	Relations map[string]struct{ Name, Parent string }
 	Others    map[string]yaml.Node `yaml:",inline"`
+}
+
+// canalList is a list, or one value with commas between its items.
+type canalList []string
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (l *canalList) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.ScalarNode {
+		return node.Decode((*[]string)(l))
+	}
+	for item := range strings.SplitSeq(node.Value, ",") {
+		*l = append(*l, strings.TrimSpace(item))
+	}
+	return nil
 }
 
 var canalMechanics = strings.Fields(`dataSourceKey outerAdapterKey groupId destination esVersion concurrent _type type commitBatch`)
@@ -47,7 +61,7 @@ func readCanal(text string) (*Setup, error) {
 		if file.Mapping == nil {
 			continue
 		}
-		if len(s.Indexes) == maxSources {
+		if len(s.Indexes) == MaxSources {
 			return nil, tooManySources()
 		}
 		x := file.Mapping.index()
@@ -91,6 +105,10 @@ func nextCanalFile(decoder *yaml.Decoder, size *yamlSize) (file canalFile, err e
 	if strings.Contains(err.Error(), "exceeded max depth") { // the library's own, higher limit
 		return file, mistake("the file is nested more than %d deep at %s", maxDepth, place).Fix("check the brackets there")
 	}
+	if strings.Contains(err.Error(), "cannot unmarshal") {
+		return file, mistake("%s has a value of the wrong type", place).
+			Fix("give skips as names, objFields and relations as mappings, and _index, _id and sql as text")
+	}
 	return file, mistake("not a valid Canal mapping at %s", place).
 		Fix("check the quotes and the indentation there, that the spaces are plain ones, and that no key is repeated")
 }
@@ -133,7 +151,7 @@ func (m *canalMapping) index() *Index {
 	for _, field := range m.Skips {
 		x.step(Remove, field, "")
 	}
-	if m.Upsert {
+	if slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(m.Upsert)) {
 		x.Notes.Omit(upsert)
 	}
 	return x

@@ -15,8 +15,8 @@ const (
 	maxTokens = 50_000
 	// maxWidth is for the tokens of one condition, and the keys of one YAML mapping.
 	maxWidth = 1000
-	// maxSources is for the inputs and for the tables or statements that go to indexes.
-	maxSources        = 500
+	// MaxSources is for the inputs and for the tables or statements that go to indexes.
+	MaxSources        = 500
 	maxStatementBytes = 64 << 10
 	maxNotes          = 200
 )
@@ -30,7 +30,7 @@ func tooLong() error {
 }
 
 func tooManySources() error {
-	return mistake("the file has more than %d inputs, mappings or tables", maxSources).Fix("split it, and run init on each part")
+	return mistake("the file has more than %d inputs, mappings or tables", MaxSources).Fix("split it, and run init on each part")
 }
 
 // tomlTokens splits TOML just well enough to tell its brackets and dots from those in strings and comments.

@@ -27,9 +27,17 @@ const (
 
 type logstashReader struct {
 	Setup
-	dir string
-	// deleting are the indexes that some output deletes from.
-	deleting []string
+	dir       string
+	deletions []deletion
+	// inputs has the input of each index.
+	inputs map[*Index]*event
+}
+
+// deletion is an output that deletes the rows of an input from an index.
+type deletion struct {
+	input     *event
+	index, id string
+	rows      reach
 }
 
 func readLogstash(text, dir string) (*Setup, error) {
@@ -37,9 +45,9 @@ func readLogstash(text, dir string) (*Setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &logstashReader{Setup: Setup{Tool: Logstash}, dir: dir}
+	r := &logstashReader{Setup: Setup{Tool: Logstash}, dir: dir, inputs: map[*Index]*event{}}
 	inputs := file.section("input")
-	if len(inputs) > maxSources {
+	if len(inputs) > MaxSources {
 		return nil, tooManySources()
 	}
 	for _, input := range inputs {
@@ -55,10 +63,10 @@ func readLogstash(text, dir string) (*Setup, error) {
 		if err != nil {
 			return nil, err
 		}
-		e.visit(file.section("filter"), 0, e.filter)
+		e.visit(file.section("filter"), reach{when: always}, e.filter)
 		before := len(r.Indexes)
-		e.visit(file.section("output"), 0, func(p *plugin, doubt int) { r.output(e, p, doubt) })
-		if len(r.Indexes) > maxSources {
+		e.visit(file.section("output"), reach{when: always}, func(p *plugin, rows reach) { r.output(e, p, rows) })
+		if len(r.Indexes) > MaxSources {
 			return nil, tooManySources()
 		} else if len(r.Indexes) == before {
 			r.Notes.Omit("the jdbc input at line %d, which reaches no elasticsearch output", p.Pos.Line)
@@ -68,13 +76,25 @@ func readLogstash(text, dir string) (*Setup, error) {
 		return nil, mistake("no jdbc input for MySQL leads to an elasticsearch output").Fix("if the pipeline is in several files, join them into one")
 	}
 	for _, x := range r.Indexes {
-		if slices.Contains(r.deleting, x.Name) {
-			x.Obstacles.Add("another output deleted from it; make sure that WHERE leaves those rows out")
-		}
+		r.applyDeletions(x)
 	}
 	r.Notes.Omit("@timestamp and @version, which Logstash adds to each document")
 	return &r.Setup, nil
 }
+
+func (r *logstashReader) applyDeletions(x *Index) {
+	for _, d := range r.deletions {
+		switch {
+		case d.index != x.Name:
+		case d.input == r.inputs[x] && d.id == x.ID && d.rows.line != 0 && d.rows.when.translatable():
+			x.keep(not(d.rows.when), d.rows.place())
+		default:
+			x.Obstacles.Add("another output deleted from it; make sure that WHERE leaves those rows out")
+		}
+	}
+}
+
+func (r reach) place() string { return fmt.Sprintf("the condition at line %d", r.line) }
 
 var (
 	jdbcDriver  = regexp.MustCompile(`^\s*jdbc:(\w+):`)
@@ -113,12 +133,14 @@ func (r *logstashReader) input(p *plugin) (*event, error) {
 		r.connection(p)
 	} else if database(written) != database(r.MySQL.URL) {
 		e.Obstacles.Add("its input reads another database than the first; give it a file of its own")
+	} else if sessionParameters(written) != sessionParameters(r.MySQL.URL) {
+		e.Obstacles.Add("its input sets other session variables than the first; give it a file of its own")
 	}
 	if p.text("target") != "" {
 		e.Obstacles.Add("its input's target put the columns inside an object; build that with JSON_OBJECT")
 	}
 	if kind := p.text("type"); kind != "" {
-		e.set("type", kind)
+		e.set(Set, "type", kind)
 	}
 	e.decorate(p)
 	p.omitOthers(&e.Notes, jdbcSettings)
@@ -184,8 +206,8 @@ func (e *event) readParameters(p *plugin) {
 
 var datePart = regexp.MustCompile(`[-_.]?%\{(\+[^}]*\}|\{[^}]*\}\})`)
 
-// output adds the index that a plugin writes. doubt is the line of a condition on the rows that it gets, or 0.
-func (r *logstashReader) output(e *event, p *plugin, doubt int) {
+// output adds the index that a plugin writes.
+func (r *logstashReader) output(e *event, p *plugin, rows reach) {
 	if !p.is("elasticsearch", "opensearch") {
 		if !p.is("stdout") {
 			r.Notes.Omit("the %s output at line %d", p.Name, p.Pos.Line)
@@ -225,13 +247,15 @@ func (r *logstashReader) output(e *event, p *plugin, doubt int) {
 		x.Notes.Omit(upsert)
 	case "delete":
 		r.Notes.Omit("the output at line %d, which deletes. A row leaves an index when the statement no longer gives it", p.Pos.Line)
-		r.deleting = append(r.deleting, x.Name)
+		r.deletions = append(r.deletions, deletion{e, x.Name, x.ID, rows})
 		return
 	default:
 		x.Obstacles.Add("the action at line %d depends on the row; leave out in WHERE the rows that it deleted", p.Pos.Line)
 	}
-	if doubt != 0 {
-		x.Obstacles.Add("the condition at line %d chose its rows; put that in WHERE", doubt)
+	if !rows.when.translatable() {
+		x.Obstacles.Add("%s chose its rows; put that in WHERE", rows.place())
+	} else if rows.when != always {
+		x.keep(rows.when, rows.place())
 	}
 	if cluster := clusterOf(p); r.Indexes == nil {
 		r.Cluster = cluster
@@ -243,7 +267,7 @@ func (r *logstashReader) output(e *event, p *plugin, doubt int) {
 	}
 	p.omitOthers(&x.Notes, outputSettings)
 	x.Assumed = slices.Clone(e.Assumed) // the templates above add to it
-	r.Indexes = append(r.Indexes, &x)
+	r.Indexes, r.inputs[&x] = append(r.Indexes, &x), e
 }
 
 // hidingTemplate matches what a template can do to keep values out of a document.

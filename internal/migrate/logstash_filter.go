@@ -14,14 +14,18 @@ import (
 
 const decorations = "add_field remove_field add_tag remove_tag"
 
-// filter follows one filter. doubt is the line of a condition on the rows that it gets, or 0.
-func (e *event) filter(p *plugin, doubt int) {
+// filter follows one filter.
+func (e *event) filter(p *plugin, rows reach) {
+	doubt := rows.line
 	if unset := p.unsetVariable(); unset != "" {
 		e.Obstacles.Add("the %s filter at line %d needs the variable %s; set it, and run init again", p.Name, p.Pos.Line, unset)
 	}
 	e.failureTags = append(e.failureTags, p.list("tag_on_failure")...)
 	source, target := fieldName(p.text("source")), fieldName(p.text("target"))
 	switch {
+	case p.is("drop") && doubt != 0 && p.others(decorations) == nil && rows.when.translatable():
+		e.keep(not(rows.when), p.place())
+		return
 	case p.is("drop", "aggregate", "split", "clone"):
 		e.Obstacles.Add("the %s filter at line %d changed which rows became documents; do that in the statement", p.Name, p.Pos.Line)
 	case doubt == 0 && p.is("mutate"):
@@ -42,17 +46,24 @@ func (e *event) filter(p *plugin, doubt int) {
 		if match := p.list("match"); len(match) == 0 || fieldName(match[0]) != target {
 			e.alter(p, cmp.Or(target, "@timestamp"))
 		}
+		e.reform(target)
 	case p.is("geoip", "useragent", "json", "uuid") && target != "":
 		e.alter(p, target)
 	case p.is("geoip"):
 		e.alter(p, "geoip")
 	case p.is("grok", "sleep"):
 		e.alter(p, p.list("overwrite")...)
+		for _, capture := range grokCapture.FindAllStringSubmatch(strings.Join(p.list("match"), " "), -1) {
+			e.reform(capture[1])
+		}
 	default:
 		e.mayHide(p)
 	}
 	e.passOver(p, doubt)
 }
+
+// grokCapture matches the name of a field that a pattern adds to.
+var grokCapture = regexp.MustCompile(`(?:%\{\w+:|\(\?<)([^:}>]+)`)
 
 // passOver notes a filter that is not translated, and follows the options that all filters share.
 func (e *event) passOver(p *plugin, doubt int) {
@@ -66,7 +77,25 @@ func (e *event) passOver(p *plugin, doubt int) {
 	e.unsureTags = e.unsureTags || p.is("ruby") || p.tokens("add_tag", "remove_tag") != nil
 	for _, pair := range p.pairs("add_field") {
 		delete(e.constants, fieldName(pair[0]))
+		e.reform(pair[0])
 	}
+}
+
+func (x *Index) keep(when *Condition, chosenBy string) {
+	x.Steps = append(slices.Clip(x.Steps), Step{Action: Keep, When: when, Argument: chosenBy})
+}
+
+func (e *event) reform(fields ...string) {
+	for _, written := range fields {
+		delete(e.constants, fieldName(written))
+		e.reformed = append(e.reformed, fieldName(written))
+	}
+}
+
+// reformPlainly follows the plainMutations.
+func (e *event) reformPlainly(p *plugin) {
+	e.reform(slices.Concat(p.list("uppercase"), p.list("capitalize"), p.list("lowercase"), p.list("strip"),
+		p.firsts("coerce", 2), p.firsts("join", 2), p.firsts("merge", 2))...)
 }
 
 func (e *event) mayHide(p *plugin) {
@@ -103,14 +132,13 @@ func (e *event) mutate(p *plugin) {
 	}
 	e.alter(p, p.firsts("update", 2)...)
 	for _, pair := range p.pairs("replace") {
-		field, template := fieldName(pair[0]), e.fill(pair[1])
-		e.remove(p, field)
-		e.add(p, field, template)
+		e.add(p, Replace, fieldName(pair[0]), e.fill(pair[1]))
 	}
 	for _, pair := range p.pairs("convert") {
 		e.convert(p, fieldName(pair[0]), pair[1])
 	}
 	e.alter(p, p.firsts("gsub", 3)...)
+	e.reformPlainly(p)
 	for _, pair := range p.pairs("split") {
 		e.step(Split, fieldName(pair[0]), pair[1])
 	}
@@ -125,6 +153,8 @@ func (e *event) mutate(p *plugin) {
 }
 
 func (e *event) mutateSomeRows(p *plugin) {
+	e.reformPlainly(p)
+	e.reform(slices.Concat(p.firsts("convert", 2), p.firsts("split", 2))...)
 	e.alter(p, slices.Concat(p.list("rename"), p.firsts("update", 2), p.firsts("replace", 2), p.firsts("gsub", 3))...)
 	for _, pair := range p.pairs("copy") {
 		e.alter(p, pair[1])
@@ -147,6 +177,7 @@ func (e *event) convert(p *plugin, field, kind string) {
 	if strings.HasPrefix(kind, "integer") {
 		e.step(Truncate, field, p.place())
 	}
+	e.reform(field)
 	e.Notes.Omit("the conversion of %s at line %d; use CAST in the statement", field, p.Pos.Line)
 }
 
@@ -199,6 +230,9 @@ func (e *event) move(p *plugin, action Action, from, to string) {
 		delete(e.constants, from)
 	}
 	e.step(action, from, to)
+	if slices.Contains(e.reformed, from) {
+		e.reform(to)
+	}
 	if known {
 		e.constants[to] = value
 	}
@@ -219,18 +253,26 @@ func (e *event) removeFields(p *plugin) {
 	}
 }
 
-// add takes a template that has been filled.
-func (e *event) add(p *plugin, field, template string) {
-	if nested(field) || !strings.HasPrefix(field, Unwritten) && (Reference.MatchString(template) || secretName.MatchString(field) || strings.Contains(template, "@")) {
-		delete(e.constants, field)
-		e.Notes.Omit("the value that %s gets at line %d; add it under computed", field, p.Pos.Line)
+// add takes Set or Replace, and a template that has been filled. It keeps out text that may be a secret or an address.
+func (e *event) add(p *plugin, action Action, field, template string) {
+	private := secretName.MatchString(field) || strings.Contains(Reference.ReplaceAllString(template, ""), "@")
+	if !nested(field) && (!private || strings.HasPrefix(field, Unwritten)) {
+		e.set(action, field, template)
+		if slices.ContainsFunc(e.reformed, func(other string) bool { return strings.Contains(template, reference(other)) }) {
+			e.reform(field)
+			e.Notes.Add("%s is made of the columns as the statement gives them. Logstash changed one of them before line %d.", strings.TrimPrefix(field, Unwritten), p.Pos.Line)
+		}
 		return
 	}
-	e.set(field, template)
+	if action == Replace {
+		e.remove(p, field)
+	}
+	e.reform(field)
+	e.Notes.Omit("the value that %s gets at line %d; add it under computed", field, p.Pos.Line)
 }
 
-func (e *event) set(field, template string) {
-	e.step(Set, field, template)
+func (e *event) set(action Action, field, template string) {
+	e.step(action, field, template)
 	e.constants[field] = template
 	if Reference.MatchString(template) {
 		delete(e.constants, field)
@@ -240,7 +282,7 @@ func (e *event) set(field, template string) {
 // decorate applies the options that all plugins share.
 func (e *event) decorate(p *plugin) {
 	for _, pair := range p.pairs("add_field") {
-		e.add(p, fieldName(pair[0]), e.fill(pair[1]))
+		e.add(p, Set, fieldName(pair[0]), e.fill(pair[1]))
 	}
 	e.removeFields(p)
 	e.tags = slices.DeleteFunc(append(e.tags, p.list("add_tag")...), func(tag string) bool { return slices.Contains(p.list("remove_tag"), tag) })

@@ -52,6 +52,9 @@ type Index struct {
 	// Rows come from a Table, from the tables that match a Pattern, or from SQL. Database is
 	// that of the first two, unless it is the connection's.
 	Database, Table, Pattern string
+	// PerTable gives each table of the Pattern an index of its own name. The tables in Except have their own Index.
+	PerTable bool
+	Except   []string
 	// SQL may hold variables, as in a configuration. Hidden has the values of those that
 	// stand for secrets in the file.
 	SQL    string
@@ -104,6 +107,8 @@ type Step struct {
 	Field, Argument string
 	// Names takes the place of Field in KeepMatching and RemoveMatching.
 	Names *regexp.Regexp
+	// When is the condition of Keep.
+	When *Condition
 }
 
 // Prunes reports whether a KeepMatching or RemoveMatching step removes a field.
@@ -123,8 +128,11 @@ const (
 	ParseJSON Action = "json"
 	UnixTime  Action = "date"
 	Boolean   Action = "boolean"
-	// Set gives a field that is missing the value of a template.
-	Set Action = "set"
+	// Set gives a field that is missing the value of a template. Replace does so for any field.
+	Set     Action = "set"
+	Replace Action = "replace"
+	// Keep leaves out the rows for which a condition does not hold. Its argument says what chose them.
+	Keep Action = "keep"
 	// KeepMatching and RemoveMatching choose fields by their names.
 	KeepMatching   Action = "keep matching"
 	RemoveMatching Action = "remove matching"

@@ -56,7 +56,7 @@ func outline(s *Setup) string {
 		for _, step := range x.Steps {
 			if step.Names != nil {
 				step.Field = step.Names.String()
-			} else if step.Action == Alter {
+			} else if step.Action == Alter || step.Action == Keep {
 				step.Argument = ""
 			}
 			line += strings.TrimSpace(fmt.Sprintf("; %s %s %s", step.Action, step.Field, step.Argument))
@@ -111,7 +111,9 @@ func TestLogstash(t *testing.T) {
 		"script":          {text: logstash("", "", `action => update script => "x"`), outline: "a sql=Q", obstacle: "chose what was written"},
 		"pipeline by row": {text: logstash("", "", `pipeline => "%{kind}"`), outline: "a sql=Q", obstacle: "may have hidden data"},
 		"template":        {text: logstash("", "", `template => "/no/such/folder/template.json"`), outline: "a sql=Q", obstacle: "sets _source"},
-		"drop":            {text: logstash("", `if [gone] == 1 { drop {} }`, ""), outline: "a sql=Q", obstacle: "the drop filter at line 2"},
+		"drop":            {text: logstash("", `if [gone] == 1 { drop {} }`, ""), outline: "a sql=Q; keep"},
+		"drop by pattern": {text: logstash("", `if [a] or [b] =~ /x/ { drop {} }`, ""), outline: "a sql=Q", obstacle: "the drop filter at line 2"},
+		"drop by secret":  {text: logstash("", `if [token] == "`+password+`" { drop {} }`, ""), outline: "a sql=Q", obstacle: "the drop filter at line 2"},
 		"aggregate":       {text: logstash("", `aggregate { task_id => "%{id}" }`, ""), outline: "a sql=Q", obstacle: "aggregate"},
 		"action by row":   {text: logstash("", "", `action => "%{op}"`), outline: "a sql=Q", obstacle: "depends on the row"},
 		"update":          {text: logstash("", "", `action => update doc_as_upsert => true`), outline: "a sql=Q", note: "written whole"},
@@ -127,7 +129,12 @@ func TestLogstash(t *testing.T) {
 		},
 		"rows told apart": {
 			text:    `input { jdbc { statement => Q } } output { if [gone] { elasticsearch { index => a action => delete } } else { elasticsearch { index => a } } }`,
-			outline: "a sql=Q", obstacle: "another output deleted",
+			outline: "a sql=Q; keep; keep",
+		},
+		"another input deletes": {
+			text: `input { jdbc { statement => A type => a } jdbc { statement => B type => b } }
+				output { if [type] == "b" { elasticsearch { index => a action => delete } } else { elasticsearch { index => a } } }`,
+			outline: "a sql=A; set type a", obstacle: "another output deleted",
 		},
 	})
 }
@@ -159,6 +166,8 @@ func TestCanal(t *testing.T) {
 		"pk is a field":      {text: canal("pk: k"), outline: "a sql=Q id=%{@k}; copy k @k", note: "With pk and no _id"},
 		"etlCondition":       {text: canal(`etlCondition: "where t > {}"`), outline: "a sql=Q", note: "never filtered changes"},
 		"forms":              {text: canal(`objFields: {a: "array:;", b: 'array:\|', c: object}, skips: [d]`), outline: "a sql=Q; split a ;; split b |; json c; remove d"},
+		"one skip":           {text: canal("skips: n"), outline: "a sql=Q; remove n"},
+		"skips in one value": {text: canal(`skips: "a, b", upsert: "true"`), outline: "a sql=Q; remove a; remove b", note: "written whole"},
 		"split by a pattern": {text: canal(`objFields: {a: "array:[,;]"}`), outline: "a sql=Q", note: "objFields.a"},
 		"upsert":             {text: canal("upsert: true"), outline: "a sql=Q", note: "written whole"},
 		"relations":          {text: canal("relations: {family: {name: child, parent: p}}, skips: [p]"), outline: "a sql=Q parent=%{@p} join=family/child; copy p @p; remove p"},
@@ -183,10 +192,14 @@ func TestRiver(t *testing.T) {
 		"pattern":               {text: river("'t_[0-9]{2}'", "table = 't_[0-9]{2}'\nindex = 'a'"), outline: "a pattern=t_[0-9]{2}"},
 		"parent":                {text: river("'t'", "table = 't'\nparent = 'p'"), outline: "t table=t parent=%{@p}; copy p @p"},
 		"unknown key":           {text: "extra = '" + password + "'\n" + river("'t'", "table = 't'"), outline: "t table=t", note: "Not carried over: extra."},
-		"rule within a pattern": {text: river("'t_[0-9]'", "table = 't_1'\nfilter = ['x']"), outline: "t_[0-9] pattern=t_[0-9]", obstacle: "d.t_1 hides data"},
-		"misspelt rule":         {text: river("'t'", "table = 'tt'\nfilter = ['x']"), outline: "t table=t", obstacle: "d.tt hides data"},
-		"a fork's key":          {text: river("'t'", "table = 't'\nwhere = {public = 1}"), outline: "t table=t", obstacle: "rule.where is not a known key"},
-		"two schemas":           {text: river("'t'", "table = 't'\n[[source]]\nschema = 'e'\ntables = ['u']"), outline: "t table=t\nu database=e table=u"},
+		"rule within a pattern": {text: river("'t_[0-9]'", "table = 't_1'\nfilter = ['x']"), outline: "t_[0-9] pattern=t_[0-9]\nt_1 table=t_1 only=x"},
+		"later rule for the pattern": {
+			text:    river("'t_*'", "table = 't_1'\nindex = 'a'\nfilter = ['x']\n[[rule]]\nschema = 'd'\ntable = 't_*'\nindex = 'b'"),
+			outline: "b pattern=t_*\nb table=t_1 only=x",
+		},
+		"misspelt rule": {text: river("'t'", "table = 'tt'\nfilter = ['x']"), outline: "t table=t", obstacle: "d.tt hides data"},
+		"a fork's key":  {text: river("'t'", "table = 't'\nwhere = {public = 1}"), outline: "t table=t", obstacle: "rule.where is not a known key"},
+		"two schemas":   {text: river("'t'", "table = 't'\n[[source]]\nschema = 'e'\ntables = ['u']"), outline: "t table=t\nu database=e table=u"},
 	})
 }
 
@@ -213,7 +226,7 @@ func TestRefusalsNameThePlaceAndNoValue(t *testing.T) {
 		"input { stdin {} } output { elasticsearch {} }":      "no jdbc input",
 		"input { jdbc {} }": "has no statement",
 		logstash("statement_filepath => 'missing.sql'", "", ""): "beside the pipeline",
-		"esMapping:\n  skips: " + password:                      "line 2",
+		"esMapping:\n  skips: {a: " + password + "}":            "line 2",
 		"esMapping:\n  _index: a":                               "lacks _index or sql",
 		"esMapping:\n_index: a":                                 "indent",
 		"my_addr = 'h'\nmy_pass = " + password:                  "line 2",
@@ -223,6 +236,19 @@ func TestRefusalsNameThePlaceAndNoValue(t *testing.T) {
 		if _, err := read(t, text); !model.IsError[*model.ConfigError](err) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), password) {
 			t.Errorf("%q gives %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAFlagKeepsTheFilesSessionVariables(t *testing.T) {
+	const old = `jdbc_connection_string => "jdbc:mysql://${NOT_SET}/d?useSSL=odd&sessionVariables=sql_mode='ANSI_QUOTES,PIPES_AS_CONCAT',lc_time_names=de_DE"`
+	s := mustRead(t, logstash(old, "", ""))
+	c, err := s.Servers("mysql://u@h/d?lc_time_names=fr_FR", "http://e:9200")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := map[string]string{"sql_mode": "ANSI_QUOTES,PIPES_AS_CONCAT", "lc_time_names": "fr_FR"}
+	if !reflect.DeepEqual(c.MySQL.SessionVariables, want) || !strings.Contains(fmt.Sprint(s.Notes), "lc_time_names of the file's address") {
+		t.Errorf("got %v and the notes %q, want %v", c.MySQL.SessionVariables, s.Notes, want)
 	}
 }
 

@@ -75,21 +75,16 @@ func readRiver(text string) (*Setup, error) {
 	used := map[int]bool{}
 	for _, source := range file.Source {
 		for _, table := range source.Tables {
-			if len(s.Indexes) == maxSources {
+			for _, x := range file.indexesOf(source.Schema, table, used) {
+				x.Obstacles = slices.Clone(obstacles)
+				if source.Schema != file.Source[0].Schema {
+					x.Database = source.Schema
+				}
+				s.Indexes = append(s.Indexes, x)
+			}
+			if len(s.Indexes) > MaxSources {
 				return nil, tooManySources()
 			}
-			rule := riverRule{Schema: source.Schema, Table: table}
-			for i, r := range file.Rule {
-				if strings.EqualFold(r.Schema, source.Schema) && strings.EqualFold(r.Table, table) {
-					rule, used[i] = r, true
-				}
-			}
-			x := rule.index()
-			x.Obstacles = slices.Clone(obstacles)
-			if source.Schema != file.Source[0].Schema {
-				x.Database = source.Schema
-			}
-			s.Indexes = append(s.Indexes, x)
 		}
 	}
 	if s.Indexes == nil {
@@ -108,8 +103,48 @@ func readRiver(text string) (*Setup, error) {
 	return s, nil
 }
 
-// passOver notes a rule whose table no source lists. It may be for one table of a pattern, or be
-// misspelt, so if it hides anything, patterns and tables without a filter are left out.
+// indexesOf returns the index for one entry of a source's tables, and one for each rule that singles out
+// a table of its pattern. It marks the rules that it uses.
+func (f *riverFile) indexesOf(schema, entry string, used map[int]bool) []*Index {
+	rule := riverRule{Schema: schema, Table: entry}
+	inPattern, notAPattern := regexp.Compile("(?i)" + patternOf(entry))
+	var singled []riverRule
+	for i, r := range f.Rule {
+		switch {
+		case !strings.EqualFold(r.Schema, schema):
+		case strings.EqualFold(r.Table, entry):
+			rule, used[i] = r, true
+			// Rules apply in order. One for a pattern overwrites these keys, and no others.
+			for j := range singled {
+				one := &singled[j]
+				one.Index, one.Parent, one.ID, one.Field = r.Index, r.Parent, r.ID, r.Field
+			}
+		case patternOf(entry) != "" && notAPattern == nil && patternOf(r.Table) == "" && inPattern.MatchString(r.Table):
+			singled = slices.DeleteFunc(singled, func(earlier riverRule) bool { return strings.EqualFold(earlier.Table, r.Table) })
+			singled, used[i] = append(singled, r), true
+		}
+	}
+	x := rule.index()
+	x.Except = lists.Map(singled, func(r riverRule) string { return r.Table })
+	if x.Pattern != "" && (rule.Filter != nil || rule.Pipeline != "") {
+		x.Notes.Add("The rule's filter and pipeline now apply. go-mysql-elasticsearch ignores them in a rule for a pattern.")
+	}
+	return append([]*Index{x}, lists.Map(singled, riverRule.index)...)
+}
+
+// patternOf returns the regular expression that an entry of tables stands for, or "" for a name.
+func patternOf(entry string) string {
+	switch {
+	case entry == "*":
+		return ".*"
+	case regexp.QuoteMeta(entry) != entry:
+		return entry
+	}
+	return ""
+}
+
+// passOver notes a rule whose table no source lists. It may be misspelt, so
+// if it hides anything, patterns and tables without a filter are left out.
 func (r riverRule) passOver(s *Setup) {
 	s.Notes.Omit("the rule for %s.%s, which no source lists in that form", r.Schema, r.Table)
 	if r.Filter == nil && r.Pipeline == "" {
@@ -124,10 +159,8 @@ func (r riverRule) passOver(s *Setup) {
 
 func (r riverRule) index() *Index {
 	x := &Index{Name: strings.ToLower(cmp.Or(r.Index, r.Table)), Table: r.Table, Only: r.Filter, Pipeline: r.Pipeline}
-	if r.Table == "*" {
-		x.Table, x.Pattern = "", ".*"
-	} else if regexp.QuoteMeta(r.Table) != r.Table {
-		x.Table, x.Pattern = "", r.Table
+	if pattern := patternOf(r.Table); pattern != "" {
+		x.Table, x.Pattern, x.PerTable = "", pattern, r.Index == ""
 	}
 	if r.Parent != "" {
 		x.Parent = x.aside(r.Parent)

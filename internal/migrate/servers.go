@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
@@ -55,18 +58,55 @@ func (s *Setup) Servers(mysqlURL, clusterURL string) (*config.Config, error) {
 	if s.Tool == "" {
 		return c, nil
 	}
+	if mysqlURL != "" {
+		s.keepSession(&c.MySQL)
+	}
 	if zone, known := config.ParseZone(s.TimeZone); s.TimeZone != "" && known {
 		c.MySQL.TimeZone = zone
 	} else if s.TimeZone != "" {
 		s.Notes.Omit("the time zone, which is not a known one; set mysql.time_zone")
 	}
-	for _, notice := range c.Notices {
+	s.noteIgnored(c.Notices)
+	c.Notices = nil
+	return c, nil
+}
+
+var sessionParameter = regexp.MustCompile(`(?i)[?&]((?:sessionVariables|connectionCollation|initSql)=[^&]*)`)
+
+// sessionParameters returns the part of a JDBC address's query that changes what SQL means.
+func sessionParameters(address string) string {
+	return strings.Join(lists.Map(sessionParameter.FindAllStringSubmatch(address, -1), func(found []string) string { return found[1] }), "&")
+}
+
+// keepSession adds the session variables of the file's address to the address that replaces it, since the
+// statements were written for them.
+func (s *Setup) keepSession(m *config.MySQL) {
+	old, err := s.parseServers(map[string]string{"url": "mysql://init@localhost/init?" + sessionParameters(s.MySQL.URL)}, map[string]string{"url": "http://localhost:9200"})
+	if err != nil {
+		s.Notes.Omit("the session variables of the file's address, which are not plain values. Set any that SQL depends on, such as sql_mode, in --mysql")
+		return
+	}
+	m.TimeZone = cmp.Or(m.TimeZone, old.MySQL.TimeZone)
+	for _, name := range slices.Sorted(maps.Keys(old.MySQL.SessionVariables)) {
+		value := old.MySQL.SessionVariables[name]
+		switch own, set := m.SessionVariables[name]; {
+		case m.SessionVariables == nil:
+			m.SessionVariables = map[string]string{name: value}
+		case !set:
+			m.SessionVariables[name] = value
+		case !strings.EqualFold(own, value):
+			s.Notes.Omit("%s of the file's address, since --mysql sets another", name)
+		}
+	}
+	s.noteIgnored(old.Notices)
+}
+
+func (s *Setup) noteIgnored(notices []string) {
+	for _, notice := range notices {
 		if s.Tool != Logstash || !strings.Contains(notice, "tinyint1isbit of") {
 			s.Notes.Omit("%s", strings.Replace(notice, " of mysql.url is ignored", " of MySQL's address", 1))
 		}
 	}
-	c.Notices = nil
-	return c, nil
 }
 
 // blames reports whether one of a configuration's mistakes is in the key, or in an entry of its list.

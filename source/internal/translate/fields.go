@@ -19,9 +19,14 @@ const idColumn = "_id"
 // field is a field of the old tool's document.
 type field struct {
 	name string
-	// It shows a column of the result, or else a constant. origin is the table's column, if it is only that.
-	column, constant string
-	origin           *schema.Column
+	// It shows a column of the result, or else a template's text. origin is the table's column, if it is only that.
+	column string
+	origin *schema.Column
+	// expression is its SQL, unless that is just the column.
+	expression string
+	notNull    bool
+	// textNotes say how its text in a template may differ from the old tool's.
+	textNotes []string
 	// opaque is set for JSON whose types the statement does not show.
 	json, opaque bool
 	// id is the template that writes the value in an id.
@@ -32,24 +37,34 @@ type field struct {
 	filtered bool
 	// alteredBy names what changed the value in a way that is not translated.
 	alteredBy string
+	// reformed is set if the tool had it in another form, which hid nothing and is not translated.
+	reformed bool
 }
 
 func (f *field) is(kinds ...schema.Kind) bool {
 	return f.origin != nil && slices.Contains(kinds, f.origin.Kind)
 }
 
-func (x *Index) readColumns(outputs []statement.Output) {
+func (x *Index) readColumns(result *statement.Select) {
+	outputs, root := result.Outputs(), result.LikelyRoot()
 	for _, output := range outputs {
 		f := &field{name: output.Name, column: output.Name, origin: output.Column, id: idOf(output, outputs)}
 		if x.Lower {
 			f.name = strings.ToLower(f.name)
 		}
+		f.notNull = f.origin != nil && !f.origin.Nullable && output.Use == root
 		f.json = output.Type.JSON
 		f.opaque = f.json && output.Type.Field(f.name, true).Kind == model.FieldOpaque
 		f.filtered = x.Only != nil && !slices.Contains(x.Only, f.name)
 		// The JDBC driver makes booleans of these.
 		if x.tool == migrate.Logstash && f.origin != nil {
 			f.boolean = f.origin.Type == "bit(1)" || x.TinyBooleans && strings.HasPrefix(f.origin.Type, "tinyint(1)")
+			if note := textNoteOf(f); note != "" {
+				f.textNotes = []string{note}
+			}
+			if f.is(schema.Date) {
+				f.id += midnight
+			}
 		}
 		own := *f
 		x.columns, x.fields = append(x.columns, f), append(x.fields, &own)
@@ -121,6 +136,7 @@ type fieldMapping struct {
 var oneColumn = regexp.MustCompile(`^\{([^{}]+)\}$`)
 
 func (x *Index) defineID() {
+	x.noteTexts("the id", x.ID)
 	switch id := x.template(x.ID); {
 	case x.ID == "", id == "{"+idColumn+"}":
 	case !strings.Contains(id, "{"):
@@ -155,6 +171,10 @@ func (x *Index) defineFields() error {
 			x.Notes.Add("%s is JSON, which is stored but not searched until mappings says how.", f.name)
 		} else if f.is(schema.Binary) && f.form.Split == "" {
 			x.Notes.Add("%s is bytes, which are now written in base64.", f.name)
+		} else if f.is(schema.Date) && x.tool == migrate.Logstash {
+			x.Notes.Add("%s is a DATE, now written as 2024-01-02 in place of 2024-01-02%s.", f.name, midnight)
+		} else if f.column == "" {
+			x.noteTexts(f.name, "%{"+f.name+"}")
 		}
 	}
 	if listed {
@@ -175,8 +195,8 @@ func (x *Index) defineFields() error {
 func (x *Index) valueOf(f *field) string {
 	column, plain := conn.Identifier(f.column), f.form == model.FieldForm{}
 	switch {
-	case f.column == "":
-		return migrate.Literal(f.constant)
+	case f.expression != "":
+		return f.expression
 	// All three tools wrote a SET as one string, and Logstash does not look into JSON.
 	case plain && f.is(schema.Set), f.json && f.form.As == "" && x.tool == migrate.Logstash:
 		return "CAST(" + column + " AS CHAR)"

@@ -59,5 +59,5 @@ func nullTestOf(result *statement.Select) nullTest {
 }
 
 func isName(token sqltext.Token, quotedName string) bool {
-	return strings.EqualFold(token.Text, quotedName) || strings.EqualFold(conn.Identifier(token.Text), quotedName)
+	return strings.EqualFold(token.Text, quotedName) || strings.EqualFold(conn.Identifier(strings.Trim(token.Text, `"`)), quotedName)
 }

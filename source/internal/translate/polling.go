@@ -37,7 +37,9 @@ type polling struct {
 	// dropped are the comparisons that were taken to be true.
 	dropped []string
 	// replaced are those that became IS NOT NULL.
-	replaced  []string
+	replaced []string
+	// guards are the upper bounds that went with them.
+	guards    []string
 	mayBeNull nullTest
 }
 
@@ -74,6 +76,9 @@ func dropPolling(sql string, mayBeNull nullTest, notes, obstacles *migrate.Notes
 	}
 	for _, comparison := range p.replaced {
 		notes.Add("Dropped %s, but rows for which it was NULL stay out. To index them, remove IS NOT NULL.", comparison)
+	}
+	for _, comparison := range p.guards {
+		notes.Add("Dropped the wait in %s: a row is indexed at once, even if the time of its change is still to come.", comparison)
 	}
 	sql = sqltext.Apply(sql, edits)
 	if left := (&polling{tokens: sqltext.Tokenize(sql)}); left.mentions(0, len(left.tokens)) {
@@ -195,7 +200,11 @@ func (p *polling) simplify(from, to int) (edits []sqltext.Edit, always bool) {
 	if terms := p.operands(from, to, "AND"); len(terms) > 1 {
 		always = true
 		for i, term := range terms {
-			switch inner, whole := p.simplify(term[0], term[1]); {
+			inner, whole := p.simplify(term[0], term[1])
+			if !p.mentions(term[0], term[1]) {
+				inner, whole = p.guard(term, terms)
+			}
+			switch {
 			case !whole:
 				edits, always = append(edits, inner...), false
 			case !always:
@@ -227,6 +236,9 @@ func (p *polling) lowerBound(from, to int) (edits []sqltext.Edit, always bool) {
 				return nil, false
 			}
 			p.dropped = append(p.dropped, "the lower bound of "+p.text(from, to))
+			if from < i && p.isNow(and+1, to) {
+				return p.replaceGuard(from, to, [2]int{from, i}, "<= "+p.text(and+1, to))
+			}
 			return []sqltext.Edit{{Start: p.tokens[i].Start, End: p.tokens[and].End(), Text: "<="}}, false
 		case found == "":
 			continue

@@ -51,6 +51,29 @@ func TestDropPolling(t *testing.T) {
 	}
 }
 
+func TestGuards(t *testing.T) {
+	for clauses, want := range map[string]string{
+		"WHERE updated_at > @ AND updated_at < NOW()":                                                                         "",
+		"WHERE a AND NOW() - INTERVAL 5 SECOND >= t.modified AND UNIX_TIMESTAMP(t.modified) > @":                              "WHERE a",
+		"WHERE (edited > @ AND edited < NOW()) OR (created > @ AND created < NOW())":                                          "",
+		"WHERE COALESCE(edited, created) BETWEEN @ AND NOW()":                                                                 "",
+		"WHERE COALESCE(edited, created, '1970-01-01') > @ AND (COALESCE(edited, created, '1970-01-01') < CURRENT_TIMESTAMP)": "",
+		"WHERE IFNULL(edited, due) > @ AND IFNULL(edited, due) < NOW()":                                                       "WHERE (edited IS NOT NULL OR edited IS NULL AND due < NOW())",
+		"WHERE GREATEST(due, paid) > @ AND NOW() >= GREATEST(due, paid)":                                                      "WHERE (due <= NOW() AND paid <= NOW())",
+		"WHERE published > @ AND published < NOW()":                                                                           "WHERE published < NOW()",
+		"WHERE updated > @ AND created < NOW()":                                                                               "WHERE created < NOW()",
+		"WHERE created > @ AND created < NOW() - INTERVAL 30 DAY":                                                             "WHERE created < NOW() - INTERVAL 30 DAY",
+		"WHERE created > @ AND created > NOW() - INTERVAL 5 MINUTE":                                                           "WHERE created > NOW() - INTERVAL 5 MINUTE",
+		"WHERE created > @ AND NOT created < NOW()":                                                                           "WHERE NOT created < NOW()",
+		"WHERE created > @ AND created <> NOW()":                                                                              "WHERE created <> NOW()",
+	} {
+		var notes, obstacles migrate.Notes
+		if got := dropPolling(statementWith(clauses), onlyNIsNullable, &notes, &obstacles); got != statementWith(want) || obstacles != nil {
+			t.Errorf("%s gives %q and obstacles %q; want %q", clauses, got, obstacles, want)
+		}
+	}
+}
+
 func TestOtherUsesOfTheLastValueAreObstacles(t *testing.T) {
 	for _, clauses := range []string{
 		"WHERE u < @", "WHERE u = @", "WHERE u <> @", "WHERE NOT u > @", "WHERE NOT (u > @)", "WHERE u > GREATEST(@, '2020-01-01')",

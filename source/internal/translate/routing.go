@@ -9,12 +9,13 @@ import (
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
 // overColumns returns a template over the result's columns for one over fields, or "".
 func (x *Index) overColumns(over string) string {
 	return x.fill(over, func(f *field) string {
-		if f.column == "" {
+		if f.column == "" || f.is(schema.Date) {
 			return f.id
 		}
 		return "{" + f.column + "}"
@@ -31,6 +32,7 @@ func (x *Index) defineRouting() {
 		x.Notes.Omit("routing by %s, which is not made of the columns", shown(over))
 	default:
 		x.definition.Routing = oneColumn.ReplaceAllString(routing, "$1")
+		x.noteTexts("the routing", over)
 		x.Notes.Add("A row whose routing is NULL or empty is listed as a failure.")
 	}
 	if x.Parent != "" && x.Joins == nil {

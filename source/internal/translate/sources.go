@@ -1,43 +1,14 @@
 package translate
 
 import (
-	"context"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/internal/tablepattern"
-	"github.com/tidemark/tidemark/source/internal/plan"
 )
-
-// matchTables carries the pattern over, and lets the first table that it matches stand for all.
-func (x *Index) matchTables(ctx context.Context, setting plan.Setting) error {
-	entry := x.Pattern
-	if x.Database != "" {
-		entry = regexp.QuoteMeta(x.Database) + `\.(?:` + entry + ")"
-	} else if !tablepattern.IsPattern(entry) {
-		entry = "(?:" + entry + ")"
-	}
-	x.tables = []string{entry}
-	pattern, err := tablepattern.Compile(entry, setting.Server.FoldsNames)
-	if err != nil {
-		return model.AtKey("tables", err)
-	}
-	tables, err := setting.Catalog.Matching(ctx, pattern)
-	if err != nil {
-		return err
-	}
-	if len(tables) == 0 {
-		return model.Mistake("tables", "%s matches no table that the user can see", entry).Fix("check the grants, and that it covers whole names")
-	}
-	x.Table = tables[0].Table
-	x.Notes.Add("The pattern must now match a table's whole name. The fields were worked out from %s.", x.Table)
-	return nil
-}
 
 // merge makes one index of all that wrote to one name. Tables that were read alike become shards, and the rest sources.
 func merge(all []*Index) *Index {

@@ -41,17 +41,20 @@ func (x *Index) apply(step migrate.Step) {
 	case step.Names != nil:
 		x.fields = slices.DeleteFunc(x.fields, func(f *field) bool { return step.Prunes(f.name) })
 		x.pruned = true
+	case step.Action == migrate.Keep:
+		x.keep(step)
 	case step.Action == migrate.Remove:
 		x.remove(step.Field)
 	case step.Action == migrate.Alter, step.Action == migrate.Truncate:
 		if f != nil && (step.Action == migrate.Alter || f.origin != nil && !f.is(schema.Integer, schema.Bit)) {
 			f.alteredBy = step.Argument
 		}
-	case step.Action == migrate.Set && f == nil:
-		x.fields = append(x.fields, &field{name: step.Field, constant: step.Argument, id: x.template(step.Argument)})
+	case step.Action == migrate.Set && f == nil, step.Action == migrate.Replace:
+		x.set(step.Field, step.Argument)
 	case step.Action == migrate.Set && slices.Contains(x.Assumed, step.Field):
 		x.dependsOnColumn(step.Field)
 	case step.Action == migrate.Set:
+		f.reformed = true
 		x.Notes.Omit("the value given to %s, which the document has already", step.Field)
 	case f == nil:
 		// A filter that is not translated may have made the field.
@@ -72,7 +75,7 @@ func (x *Index) apply(step migrate.Step) {
 			x.fields = append(x.fields, &moved)
 		}
 	case step.Action == migrate.Split && (f.origin == nil || f.is(schema.Text, schema.Binary, schema.Enum, schema.Set)):
-		f.form = model.FieldForm{Split: step.Argument}
+		x.split(f, step.Argument)
 	case step.Action == migrate.ParseJSON:
 		f.form = model.FieldForm{As: "json"}
 	case step.Action == migrate.UnixTime && f.is(schema.Integer):
@@ -80,6 +83,7 @@ func (x *Index) apply(step migrate.Step) {
 	case step.Action == migrate.Boolean && (f.origin == nil || f.is(schema.Integer, schema.Bit)):
 		f.boolean = true
 	case step.Action == migrate.Boolean:
+		f.reformed = true
 		x.Notes.Omit("the conversion of %s to a boolean; compare it in the statement", f.name)
 	}
 }

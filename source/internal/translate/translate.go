@@ -15,12 +15,18 @@ import (
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/shard"
+	"github.com/tidemark/tidemark/source/internal/sqltext"
 )
 
 // Index is one translation. If it has obstacles, it is only a start for the user.
 type Index struct {
 	migrate.Index
 	tool migrate.Tool
+	mode sqltext.Mode
+	// hasRegexpReplace is false on MySQL 5.7.
+	hasRegexpReplace bool
+	// conditions are the parts of definition's Where.
+	conditions []string
 	// definition's Select has the values of the variables that SQL names.
 	definition model.Definition
 	columns    []*field
@@ -35,15 +41,44 @@ type Index struct {
 	sources []*Index
 }
 
+func newIndex(old migrate.Index, tool migrate.Tool, setting plan.Setting) *Index {
+	old.Notes, old.Obstacles = slices.Clone(old.Notes), slices.Clone(old.Obstacles)
+	return &Index{Index: old, tool: tool, mode: setting.Analyser().Mode, hasRegexpReplace: !setting.Server.MySQL57, mapped: map[string]fieldMapping{}}
+}
+
+// translateEach translates each table, pattern and statement of a file.
+func translateEach(ctx context.Context, setting plan.Setting, old *migrate.Setup) (all []*Index, err error) {
+	for _, source := range old.Indexes {
+		x := newIndex(*source, old.Tool, setting)
+		each := []*Index{x}
+		if x.Pattern != "" {
+			each, err = x.expand(ctx, setting, &old.Notes)
+			if err != nil {
+				all = append(all, x)
+			}
+			if err := x.tolerate(err); err != nil {
+				return nil, err
+			}
+		}
+		for _, one := range each {
+			if err := one.tolerate(one.translate(ctx, setting)); err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, each...)
+	}
+	return all, nil
+}
+
 // All translates a file's indexes, and tries each against the schema.
 func All(ctx context.Context, setting plan.Setting, old *migrate.Setup) (indexes []*Index, _ error) {
+	all, err := translateEach(ctx, setting, old)
+	if err != nil {
+		return nil, err
+	}
 	var names []string
 	byName := map[string][]*Index{}
-	for _, source := range old.Indexes {
-		x := &Index{Index: *source, tool: old.Tool, mapped: map[string]fieldMapping{}}
-		if err := x.tolerate(x.translate(ctx, setting)); err != nil {
-			return nil, err
-		}
+	for _, x := range all {
 		byName[x.Name] = append(byName[x.Name], x)
 		if len(byName[x.Name]) == 1 {
 			names = append(names, x.Name)
@@ -82,11 +117,6 @@ func (x *Index) withoutValues(problem string) string {
 
 func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 	x.definition.IngestPipeline = x.Pipeline
-	if x.Pattern != "" {
-		if err := x.matchTables(ctx, setting); err != nil {
-			return err
-		}
-	}
 	var sql string
 	switch {
 	case x.Table != "":
@@ -114,7 +144,7 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 	if err != nil {
 		return err
 	}
-	x.readColumns(result.Outputs())
+	x.readColumns(result)
 	x.applySteps()
 	x.defineID()
 	x.defineRouting()
@@ -123,7 +153,7 @@ func (x *Index) translate(ctx context.Context, setting plan.Setting) error {
 	}
 	x.defineJoins()
 	p, err := plan.New(ctx, setting, x.Name, x.definition)
-	if err == nil && len(p.IDs.Key) > 1 && slices.ContainsFunc(p.IDs.Key, func(c *schema.Column) bool { return c.Kind != schema.Integer }) {
+	if err == nil && len(p.IDs.Key) > 1 && slices.ContainsFunc(p.IDs.Key, func(c *schema.Column) bool { return c.Kind != schema.Integer && c.Kind != schema.Date }) {
 		x.Notes.Add("An id differs from the old one if a value in it holds a colon, a backslash or the separator: those are now escaped.")
 	}
 	return err

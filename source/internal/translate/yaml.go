@@ -77,6 +77,7 @@ func (x *Index) sourceKeys() (lines []string) {
 	if d.Tables != nil {
 		lines = append(lines, "tables: "+draft.List(d.Tables))
 	}
+	add("where", d.Where)
 	add("id", d.ID)
 	add("routing", d.Routing)
 	add("updated_at", d.UpdatedAt)

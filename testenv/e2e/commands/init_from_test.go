@@ -116,7 +116,7 @@ esMapping:
   objFields:
     kinds: array:;
     specs: object
-  skips: [maker_id]
+  skips: maker_id
   etlCondition: "where l.id < {}"
   commitBatch: 500
 ---

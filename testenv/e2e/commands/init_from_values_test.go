@@ -1,0 +1,124 @@
+package commands
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tidemark/tidemark/testenv/e2e/internal/rig"
+)
+
+func mysqlFlag(r *rig.Rig) []string {
+	return []string{"--mysql", strings.Replace(r.MySQLURL, "${MYSQL_PASSWORD}", r.Password, 1)}
+}
+
+func TestInitFromWritesWhatLogstashWrote(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Setup{Direct: true})
+	r.Exec(`CREATE TABLE posts (id INT PRIMARY KEY, state VARCHAR(9), hidden TINYINT(1), stars INT, labels VARCHAR(20), day DATE NOT NULL UNIQUE,
+			edited DATETIME, created DATETIME NOT NULL, published DATETIME);
+		INSERT INTO posts VALUES (1, 'draft', 1, 0, 'a,,b,,', '2024-01-01', NULL, '2024-01-01', '2024-01-01'),
+			(2, 'Draft', 0, 5, ' a \t b\n', '2024-01-02', '2999-01-01', '2024-01-01', NULL), (3, NULL, NULL, NULL, ',', '2024-01-03', NULL, '2024-01-01', '2999-01-01')`)
+	const key = "%{[@metadata][k]}"
+	const all, onlyStars = "SELECT * FROM posts", ` prune { whitelist_names => ["^stars$"] }`
+	stars := map[rune]string{'1': "0", '2': "5", '3': "null"}
+	rows := func(ids string) (documents map[string]string) {
+		documents = map[string]string{}
+		for _, id := range ids {
+			documents[string(id)] = `{"stars": ` + stars[id] + `}`
+		}
+		return documents
+	}
+	type logstashCase struct {
+		name, statement, filter, id string
+		documents                   map[string]string
+	}
+	cases := []logstashCase{
+		{"guard", all + " WHERE COALESCE(edited, created) > :sql_last_value AND COALESCE(edited, created) < NOW()", onlyStars, key, rows("123")},
+		{"scheduled", all + " WHERE COALESCE(edited, published) > :sql_last_value AND COALESCE(edited, published) < NOW()", onlyStars, key, rows("12")},
+		{"quotes", `SELECT id, "stars" FROM posts WHERE "id" > :sql_last_value`, onlyStars, key, rows("123")},
+		{"equal", all, `if [state] == "draft" { drop {} }` + onlyStars, key, rows("23")},
+		{"unequal", all, `mutate { rename => { state => s } } if "draft" != [s] { drop {} }` + onlyStars, key, rows("1")},
+		{"boolean", all, `if [hidden] { drop {} }` + onlyStars, key, rows("23")},
+		{"zero", all, `if ![stars] { drop {} }` + onlyStars, key, rows("12")},
+		{"list", all, `if [stars] not in [5, 6] and [state] { drop {} }` + onlyStars, key, rows("23")},
+		{"otherwise", all, `if "D" in [state] { } else if [id] < 3 { drop {} }` + onlyStars, key, rows("23")},
+		{"ref", "SELECT id, state FROM posts WHERE id > 1", `mutate { add_field => { "ref" => "item-%{id}" "line" => "it's %{state}" } remove_field => [id, state] }`, "%{ref}",
+			map[string]string{"item-2": `{"ref": "item-2", "line": "it's Draft"}`, "item-3": `{"ref": "item-3", "line": "it's %{state}"}`}},
+		{"replaced", "SELECT id, hidden FROM posts WHERE id = 1", `mutate { replace => { "id" => "n%{id}" } add_field => { flag => "%{hidden}" } remove_field => hidden }`, "%{id}",
+			map[string]string{"n1": `{"id": "n1", "flag": "true"}`}},
+		{"date", "SELECT day FROM posts WHERE id = 2", "", "%{day}", map[string]string{"2024-01-02T00:00:00.000Z": `{"day": "2024-01-02"}`}},
+		{"commas", "SELECT id, labels FROM posts WHERE id <> 2", `mutate { split => { labels => "," } remove_field => id }`, key,
+			map[string]string{"1": `{"labels": ["a", "", "b"]}`, "3": `{"labels": []}`}},
+	}
+	if r.ServerIs("mysql8.0") || r.ServerIs("mariadb") {
+		cases = append(cases, logstashCase{"words", "SELECT id, labels FROM posts WHERE id = 2", `mutate { split => { labels => " " } remove_field => id }`, key,
+			map[string]string{"2": `{"labels": ["a", "b"]}`}})
+	}
+	var pipeline strings.Builder
+	for _, c := range cases {
+		fmt.Fprintf(&pipeline, `input { jdbc { jdbc_connection_string => "jdbc:mysql://old/shop?sessionVariables=sql_mode=ANSI_QUOTES"
+				statement => '%[2]s' add_field => { "[@metadata][case]" => "%[1]s" } } }
+			filter { if [@metadata][case] == "%[1]s" { mutate { add_field => { "[@metadata][k]" => "%%{id}" } } %[3]s } }
+			output { if [@metadata][case] == "%[1]s" { elasticsearch { hosts => "$SEARCH" index => "$ID_%[1]s" document_id => "%[4]s" } } }
+			`, c.name, c.statement, c.filter, c.id)
+	}
+	r.Shows(initFrom(r, 0, pipeline.String(), mysqlFlag(r)...), `url: .*\?sql_mode=ANSI_QUOTES`, `# Dropped the wait in COALESCE\(edited, created\) < NOW\(\)`,
+		`# where does the work of the drop filter at line`, `# day is a DATE, now written as`, `# In the id, day is followed by T00:00:00.000Z`)
+	r.Tidemark("run", "--once")
+	for _, c := range cases {
+		var documents []string
+		for id, document := range c.documents {
+			documents = append(documents, fmt.Sprintf("%q: %s", id, document))
+		}
+		hasDocuments(r, c.name, "{"+strings.Join(documents, ", ")+"}")
+	}
+}
+
+func TestInitFromOutputsThatChooseRows(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Setup{Direct: true})
+	r.Exec(oldToolTables)
+	r.Shows(initFrom(r, 0, `
+		input { jdbc { statement => "SELECT id, lit, changed FROM lamps" } }
+		output {
+			elasticsearch { hosts => "$SEARCH" index => "$ID_lit" document_id => "%{id}" }
+			if ![lit] { elasticsearch { index => "$ID_lit" document_id => "%{id}" action => delete } }
+			if [lit] == 0 { elasticsearch { hosts => "$SEARCH" index => "$ID_dark" document_id => "%{id}" } }
+		}`, mysqlFlag(r)...), `# Logstash read lit as a boolean, which never matched`)
+	r.Tidemark("run", "--once")
+	hasDocuments(r, "lit", `{"1": {"id": 1, "lit": true, "changed": "2024-01-01T00:00:00Z"}}`)
+	hasDocuments(r, "dark", `{"2": {"id": 2, "lit": false, "changed": "2024-01-01T00:00:00Z"}}`)
+}
+
+func TestInitFromRiverPatterns(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Setup{Direct: true})
+	r.Exec(`CREATE TABLE shop_items (id INT PRIMARY KEY, cost INT); CREATE TABLE shop_tills LIKE shop_items; CREATE TABLE workshops LIKE shop_items;
+		CREATE TABLE Staff LIKE shop_items; CREATE TABLE shop_log (id INT NOT NULL UNIQUE)`)
+	indexes := func(tables, rules string) string {
+		text := initFrom(r, 0, fmt.Sprintf("[[source]]\nschema = '$ID'\ntables = [%q]\n%s", tables, rules), mysqlFlag(r)...)
+		_, text, _ = strings.Cut(text, "\nindexes:\n")
+		var keys []string
+		for line := range strings.Lines(text) {
+			if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) != "" {
+				keys = append(keys, strings.TrimSpace(line))
+			}
+		}
+		return strings.ToLower(strings.Join(keys, " "))
+	}
+	rule := func(table, keys string) string {
+		return fmt.Sprintf("[[rule]]\nschema = '$ID'\ntable = %q\n%s\n", table, keys)
+	}
+	goods := rule("shop_items", "index = 'goods'\nfilter = ['id']")
+	for _, c := range []struct{ tables, rules, want string }{
+		{"*", "", "staff: table: staff shop_items: table: shop_items shop_tills: table: shop_tills workshops: table: workshops"},
+		{"shop_*", goods, "shop_tills: table: shop_tills workshops: table: workshops goods: table: shop_items columns: [id]"},
+		{"^shop_.", rule("^shop_.", "index = 'rest'") + goods, "rest: table: shop_tills goods: table: shop_items columns: [id]"},
+		{"till.", rule("till.", "index = 'tills'"), `tills: tables: [".*(?:till.).*"]`},
+	} {
+		if got := indexes(c.tables, c.rules); got != c.want {
+			t.Errorf("%s with %q gives\n%s\nwant\n%s", c.tables, c.rules, got, c.want)
+		}
+	}
+}
