@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 	"github.com/tidemark/tidemark/pipeline/kafka"
@@ -36,6 +37,9 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	}
 	for _, notice := range c.Notices {
 		log.Warn(notice)
+	}
+	if len(c.Embedders) > 0 {
+		return nil, model.Misconfigured("embedders", "embeddings are not supported yet; remove this key")
 	}
 	p := &Pipeline{config: c, waits: new(async.Shared[waitScope]), entries: entriesSelected, expansions: &expansions{}}
 	if c.Selects() {

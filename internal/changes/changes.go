@@ -59,7 +59,8 @@ func Between(from, to model.Definition) (changes []model.KeyChange) {
 		}
 		changes = append(changes, model.KeyChange{
 			Key: strings.ReplaceAll(path, separator, "."), From: shown, To: after[path],
-			InPlace: top == "for_each" || top == "aliases" || top == "unverified" || top == "settings" && Dynamic(rest) || showsTheSame(from, path, before[path], after[path]),
+			InPlace: top == "for_each" || top == "aliases" || top == "unverified" || top == "settings" && Dynamic(rest) ||
+				top == "embeddings" && strings.HasSuffix(rest, separator+"embedder") && before[path] != "" && after[path] != "" || showsTheSame(from, path, before[path], after[path]),
 		})
 	}
 	return changes

@@ -28,6 +28,8 @@ type Definition struct {
 	IngestPipeline string          `json:"ingest_pipeline,omitempty"`
 	// Unverified are the dotted paths of fields that comparisons leave alone.
 	Unverified []string `json:"unverified,omitempty"`
+	// Embeddings are the fields that a model makes from the others, by name.
+	Embeddings map[string]Embedding `json:"embeddings,omitempty"`
 
 	// Tables are names or whole-name regular expressions. Each table that they match is a
 	// shard, and is read as Table would be, or by Select.
@@ -61,6 +63,7 @@ func (d Definition) EachSource() []Definition {
 		s := &sources[i]
 		s.KeptColumns = d.KeptColumns.ofSource(i + 1)
 		s.Mappings, s.ExpiresAt, s.Bookkeeping = d.Mappings, d.ExpiresAt, d.Bookkeeping
+		s.Embeddings = d.Embeddings
 		if len(s.Servers) == 0 {
 			s.Servers = d.Servers
 		}
@@ -167,6 +170,7 @@ const (
 	FieldSQLTime     // a date or a time as MySQL writes it inside JSON
 	FieldBookkeeping // Tidemark's own: searched and stored, but not in _source
 	FieldPattern     // stands for the fields that are named by data. Its own name is only for messages
+	FieldEmbedding   // a vector that a model makes
 )
 
 // Field describes one field of a document.

@@ -32,6 +32,8 @@ type Config struct {
 	Log     Log
 	Tuning  model.Tuning
 	Indexes map[string]model.Definition
+	// Embedders are the servers of the indexes' embeddings, by name.
+	Embedders map[string]Embedder
 	// Variables has the values of the variables in the indexes' SQL, which only refers to them.
 	Variables *variables.Values
 	// Notices name what was written but has no effect.

@@ -112,7 +112,7 @@ func (e *expansion) readDefinition(i index) model.Definition {
 	d.ExpiresAt = s.get("expires_at").text()
 	d.Settings, d.Mappings = canonicalJSON(s.get("settings"), true), canonicalJSON(s.get("mappings"), false)
 	d.Aliases, d.IngestPipeline = canonicalJSON(s.get("aliases"), false), s.get("ingest_pipeline").text()
-	d.Unverified = s.get("unverified").names()
+	d.Unverified, d.Embeddings = s.get("unverified").names(), e.readEmbeddings(s.get("embeddings"))
 	for _, alias := range s.get("aliases").children {
 		if i.binding != nil && strings.ContainsAny(alias.key, "{}") {
 			alias.fail("an alias's name has a placeholder that for_each does not fill in")

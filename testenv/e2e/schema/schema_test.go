@@ -47,9 +47,11 @@ name: shop
 mysql: {url: u@db/shop}
 elasticsearch: {url: search}
 kafka: {brokers: broker, sasl: {username: u, password: p}}
+embedders: {x: {url: models, model: m}}
 indexes:
   x:
     table: a
+    embeddings: {x: {text: "{a}"}}
     computed: {x: {sql: a}}
     fields: {x: {as: json}}
     include:
@@ -69,6 +71,10 @@ func withValue(t *testing.T, path []string, written string) string {
 	}
 	if slices.Contains(path, "servers") && path[0] == "mysql" {
 		root["mysql"] = map[string]any{"servers": map[string]any{"x": map[string]any{"url": "u@db/shop"}}}
+	}
+	if slices.Contains(path, "chunk") && path[len(path)-1] == "overlap" {
+		largest := map[string]any{"text": "{a}", "chunk": map[string]any{"size": 100_000}}
+		root["indexes"] = map[string]any{"x": map[string]any{"table": "a", "embeddings": map[string]any{"x": largest}}}
 	}
 	switch value {
 	case "AWS_MSK_IAM":

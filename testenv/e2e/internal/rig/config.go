@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -26,6 +27,9 @@ func (r *Rig) Configure(text string) {
 	}
 	if r.Broker != "" {
 		config["kafka"] = Document{"brokers": []string{r.Broker}}
+	}
+	if strings.Contains(text, "${MODEL_URL}") {
+		r.Model()
 	}
 	var own Document
 	r.Must(yaml.Unmarshal([]byte(text), &own))

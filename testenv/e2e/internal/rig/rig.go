@@ -15,6 +15,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/tidemark/tidemark/testenv"
+	"github.com/tidemark/tidemark/testenv/internal/fakemodel"
 	"github.com/tidemark/tidemark/testenv/internal/mysqlproxy"
 	"github.com/tidemark/tidemark/testenv/internal/poll"
 	"github.com/tidemark/tidemark/testenv/internal/product"
@@ -95,6 +96,8 @@ type Rig struct {
 	Traps       []*trap.Trap
 
 	MySQLURL, Password, SearchURL string // as the product is given them
+
+	model *fakemodel.Server
 }
 
 // New makes a database, a MySQL user and proxies for one case, and removes them when it ends.

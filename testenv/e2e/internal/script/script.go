@@ -81,6 +81,10 @@ var commands = map[string]command{
 	"await":   {(*Script).awaitTrap, 1, 2, noBody},
 	"release": {(*Script).releaseTrap, 1, 1, noBody},
 
+	"model":    {(*Script).setModelFault, 1, 2, noBody},
+	"faulted":  {(*Script).awaitModelFault, 0, 1, noBody},
+	"embedded": {(*Script).checkEmbedded, 1, many, noBody},
+
 	"oracle":    {(*Script).defineOracle, 1, 1, needsBody},
 	"equal":     {(*Script).checkEqual, 2, 2, noBody},
 	"documents": {(*Script).CheckDocuments, 1, 1, needsBody},
@@ -107,6 +111,8 @@ type Script struct {
 	// What touched and ran have reported: writes by index and id, the last job by kind.
 	seenWrites map[[2]string]int
 	seenJobs   map[string]int
+	// The texts that embedded has reported, and the requests that had met a fault when the last was set.
+	seenTexts, seenFaulted int
 }
 
 func runScript(r *rig.Rig, path string, steps []Step) {
