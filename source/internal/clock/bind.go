@@ -100,9 +100,12 @@ func (c Comparison) zone(operands []Operand) (z zone.Zone, err error) {
 
 func (t Test) bound(column *schema.Column, z zone.Zone) (Bound, error) {
 	var value strings.Builder
-	const flags = format.DefaultRestoreFlags | format.RestoreStringEscapeBackslash | format.RestoreStringWithoutCharset
-	err := t.value.node.Restore(format.NewRestoreCtx(flags, &value))
-	return Bound{Column: column, op: t.op, value: value.String(), zone: z, months: t.value.months, cyclic: t.value.cyclic, course: courseOf(t.value.node)}, err
+	err := t.value.node.Restore(format.NewRestoreCtx(restoreFlags, &value))
+	b := Bound{Column: column, op: t.op, value: value.String(), fallback: t.fallback, zone: z, months: t.value.months, cyclic: t.value.cyclic, course: courseOf(t.value.node)}
+	if t.moved != nil {
+		b.value = t.moved(b.value)
+	}
+	return b, err
 }
 
 // inZone rewrites an expression of the clock alone, so that a UTC session gives it

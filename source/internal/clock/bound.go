@@ -27,11 +27,11 @@ const (
 type Bound struct {
 	Column *schema.Column
 
-	op             opcode.Op
-	value          string
-	zone           zone.Zone
-	months, cyclic bool
-	course         course
+	op              opcode.Op
+	value, fallback string
+	zone            zone.Zone
+	months, cyclic  bool
+	course          course
 }
 
 // Crossed returns a condition on a table that holds for each row whose comparison
@@ -98,6 +98,9 @@ func (b Bound) between(column, x, y string, near time.Time) (conditions []string
 		for _, ends := range [][2]string{{x, y}, {y, x}} {
 			conditions = append(conditions, fmt.Sprintf("%[1]s %[2]s (%[3]s)%[6]s AND %[1]s %[4]s (%[5]s)%[6]s", column, above, ends[0], below, ends[1], shift))
 		}
+	}
+	if b.fallback != "" {
+		conditions = append(conditions, fmt.Sprintf("%[1]s IS NULL AND (%[2]s BETWEEN (%[3]s) AND (%[4]s) OR %[2]s BETWEEN (%[4]s) AND (%[3]s))", column, b.fallback, x, y))
 	}
 	return conditions
 }

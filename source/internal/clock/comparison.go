@@ -27,8 +27,12 @@ const Fix = "compare it with a bare column, as in created_at > NOW() - INTERVAL 
 
 // IsClock reports whether a call reads the clock.
 func IsClock(call *ast.FuncCallExpr) bool {
-	name := call.FnName.L
-	return slices.Contains(localClocks, name) || slices.Contains(utcClocks, name) || name == "unix_timestamp" && len(call.Args) == 0
+	return IsClockName(call.FnName.L) || call.FnName.L == "unix_timestamp" && len(call.Args) == 0
+}
+
+// IsClockName reports whether every call of the function reads the clock.
+func IsClockName(name string) bool {
+	return slices.Contains(localClocks, name) || slices.Contains(utcClocks, name)
 }
 
 // Comparison is columns that are compared with expressions of the clock alone.
@@ -41,8 +45,14 @@ type Comparison struct {
 // Test is `Column Op` an expression of the clock.
 type Test struct {
 	Column *ast.ColumnNameExpr
-	op     opcode.Op
-	value  *expression
+	// NeedsDate is set if the test holds only for a DATE, a DATETIME or a TIMESTAMP.
+	NeedsDate bool
+	op        opcode.Op
+	value     *expression
+	// fallback is the literal that is compared where the column is NULL, or "".
+	fallback string
+	// moved, unless it is nil, moves to the clock's side an interval that is added to the column.
+	moved func(value string) string
 }
 
 // Find returns the comparison that node is, if it compares only columns with the clock.
@@ -62,13 +72,13 @@ func Find(node ast.Node) (c Comparison, found bool) {
 		pairs = []pair{{n.Expr, opcode.GE, n.Left}, {n.Expr, opcode.LE, n.Right}}
 	}
 	for _, p := range pairs {
-		left, right := analyse(p.left), analyse(p.right)
-		switch {
-		case right != nil && asColumn(p.left) != nil:
-			c.Tests = append(c.Tests, Test{asColumn(p.left), p.op, right})
-		case left != nil && asColumn(p.right) != nil:
-			c.Tests = append(c.Tests, Test{asColumn(p.right), mirrored[p.op], left})
-		default:
+		test, is := testOf(p.left, p.op, p.right)
+		if !is {
+			test, is = testOf(p.right, mirrored[p.op], p.left)
+		}
+		if is {
+			c.Tests = append(c.Tests, test)
+		} else {
 			c.Others = append(c.Others, p.left, p.right)
 		}
 	}
@@ -78,14 +88,6 @@ func Find(node ast.Node) (c Comparison, found bool) {
 var mirrored = map[opcode.Op]opcode.Op{
 	opcode.LT: opcode.GT, opcode.LE: opcode.GE, opcode.GT: opcode.LT, opcode.GE: opcode.LE,
 	opcode.EQ: opcode.EQ, opcode.NE: opcode.NE, opcode.NullEQ: opcode.NullEQ,
-}
-
-func asColumn(e ast.ExprNode) *ast.ColumnNameExpr {
-	if bracketed, ok := e.(*ast.ParenthesesExpr); ok {
-		return asColumn(bracketed.Expr)
-	}
-	column, _ := e.(*ast.ColumnNameExpr)
-	return column
 }
 
 // expression is a value that depends on the clock and on nothing else.

@@ -99,7 +99,9 @@ func aboutData(answer *mysql.MySQLError) bool {
 	return string(answer.SQLState[:2]) == "22" ||
 		number >= errFirstRegexp && number <= errLastRegexp || number >= errFirstJSONFormat && number <= errLastJSONFormat ||
 		Is(answer, errWrongValue, errCannotConvert, errTooDeep, gomysql.ER_SUBQUERY_NO_1_ROW, gomysql.ER_OUT_OF_SORTMEMORY, gomysql.ER_INVALID_CHARACTER_STRING,
-			gomysql.ER_TRUNCATED_WRONG_VALUE_FOR_FIELD, gomysql.ER_WRONG_VALUE_FOR_TYPE, gomysql.ER_WRONG_ARGUMENTS, gomysql.ER_REGEXP_ERROR)
+			gomysql.ER_TRUNCATED_WRONG_VALUE_FOR_FIELD, gomysql.ER_WRONG_VALUE_FOR_TYPE, gomysql.ER_WRONG_ARGUMENTS, gomysql.ER_REGEXP_ERROR) ||
+		// A stored function has failed on its arguments.
+		Is(answer, gomysql.ER_SIGNAL_EXCEPTION, gomysql.ER_SP_NORETURNEND, gomysql.ER_SP_CASE_NOT_FOUND, gomysql.WARN_DATA_TRUNCATED)
 }
 
 // classify says what the pipeline should do about err. Whatever it does not
@@ -115,7 +117,7 @@ func classify(err error) error {
 		return fmt.Errorf("%w: %w", ErrTooSlow, err)
 	}
 	if Is(err, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_KEY_DOES_NOT_EXITS, errGTIDModeOff,
-		gomysql.ER_DUP_FIELDNAME, gomysql.ER_NON_UNIQ_ERROR) || lacksPartition(err) {
+		gomysql.ER_DUP_FIELDNAME, gomysql.ER_NON_UNIQ_ERROR, gomysql.ER_SP_DOES_NOT_EXIST) || lacksPartition(err) {
 		return fmt.Errorf("%w: %w", model.ErrReplan, err)
 	}
 	if answer, ok := errors.AsType[*mysql.MySQLError](err); ok && aboutData(answer) {

@@ -78,7 +78,17 @@ func (s *Statement) ChangesPrivileges() bool { return s.kind == privileges }
 
 // MayChangeCatalog reports whether the user may now see other tables, or tables with other definitions.
 func (s *Statement) MayChangeCatalog() bool {
-	return s.kind != harmless && s.kind != data || s.mentions("view")
+	return s.kind != harmless && s.kind != data || s.mentions("view") || s.DefinesFunction()
+}
+
+// DefinesFunction reports whether the statement may have created, altered or dropped a stored function.
+func (s *Statement) DefinesFunction() bool {
+	return s.kind == harmless && s.head.is(0, "create", "alter", "drop") && s.mentions("function")
+}
+
+// MayReplaceFunction reports whether the statement may have changed that stored function.
+func (s *Statement) MayReplaceFunction(name schema.Name) bool {
+	return s.DefinesFunction() && s.mentions(name.Table) && (strings.EqualFold(s.database, name.Database) || s.mentions(name.Database))
 }
 
 // MayRedefine reports whether the statement may have created, dropped, emptied or rebuilt some table.

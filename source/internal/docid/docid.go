@@ -15,9 +15,9 @@ import (
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
-// Template makes ids from the values of one unique key.
+// Template makes ids from the values of some columns of one table.
 type Template struct {
-	// Key has each column once, in the order of its first use.
+	// Key has each column once, in the order of its first use. No two rows that have documents agree in all of them.
 	Key schema.Key
 	// parts is nil where an id is the key's own encoding.
 	parts []Part
@@ -31,6 +31,8 @@ type Part struct {
 	UUID, Swapped bool
 	// Printed takes MySQL's text for the value, where that is not its encoding in a key.
 	Printed bool
+	// Hex takes MySQL's HEX() of the value. Upper writes that, or a UUID, in capitals.
+	Hex, Upper bool
 }
 
 var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
@@ -79,7 +81,7 @@ func New(parts []Part) (t Template, _ error) {
 			return t, fmt.Errorf("%q cannot mark the end of %s", end, part.Column.Name)
 		}
 	}
-	if len(t.parts) == 1 && !t.parts[0].UUID && !t.parts[0].Printed {
+	if len(t.parts) == 1 && t.parts[0] == (Part{Column: t.parts[0].Column}) {
 		t.parts = nil
 	}
 	return t, nil
@@ -98,6 +100,9 @@ type Outline struct {
 // Outline returns the text before the first column and after the last.
 func (t Template) Outline() Outline {
 	o := Outline{NumberFirst: t.Key[0].Kind == schema.Integer, NumberLast: t.Key[len(t.Key)-1].Kind == schema.Integer}
+	if slices.ContainsFunc(t.parts, func(p Part) bool { return p.Hex }) {
+		o = Outline{}
+	}
 	if !t.Plain() {
 		o.Prefix, o.Suffix = t.parts[0].Text, t.parts[len(t.parts)-1].Text
 	}
@@ -140,14 +145,47 @@ func (t Template) endOf(i int) rune {
 // though they may look like its end.
 func (p Part) unescaped(text string) int {
 	switch {
+	case p.Hex:
 	case p.UUID || p.Column.UUID(): // bytes of another length still need an id, to be listed as a failure
-		return len(leadingUUID.FindString(text))
+		return len(leadingUUID.FindString(strings.ToLower(text)))
 	case p.Column.Kind == schema.Date:
 		return len(time.DateOnly)
 	case p.Column.Numeric():
 		return 1 // a sign or a digit
 	}
 	return 0
+}
+
+// spell returns an encoded value as the id has it.
+func (p Part) spell(value string) string {
+	switch {
+	case p.UUID:
+		value = UUID(value, p.Swapped)
+	case p.Hex:
+		value = toHex(p.Column, value)
+	case p.Printed:
+		value = p.Column.Printed(value)
+	}
+	if p.Upper {
+		return strings.ToUpper(value)
+	}
+	return value
+}
+
+// read is the reverse of spell, for text that spell can return.
+func (p Part) read(text string) string {
+	if p.Upper {
+		text = strings.ToLower(text)
+	}
+	switch {
+	case p.UUID:
+		return fromUUID(text, p.Swapped)
+	case p.Hex:
+		return fromHex(p.Column, text)
+	case p.Printed:
+		return p.Column.FromPrinted(text)
+	}
+	return text
 }
 
 // ID returns the id of an encoded key. Where there are several columns, a backslash
@@ -165,11 +203,7 @@ func (t Template) ID(encoded string) string {
 		}
 		value, end := values[0], t.endOf(i)
 		values = values[1:]
-		if part.UUID {
-			value = UUID(value, part.Swapped)
-		} else if part.Printed {
-			value = part.Column.Printed(value)
-		}
+		value = part.spell(value)
 		for at, unescaped := 0, part.unescaped(value); at < len(value); {
 			r, size := utf8.DecodeRuneInString(value[at:])
 			if len(t.Key) > 1 && at >= unescaped && (r == ':' || r == '\\' || r == end && end != 0) {
@@ -201,12 +235,7 @@ func (t Template) EncodedKey(id string) (string, bool) {
 		if len(t.Key) > 1 {
 			value, rest = cut(rest, part.unescaped(rest), t.endOf(i))
 		}
-		if part.UUID {
-			value = fromUUID(value, part.Swapped)
-		} else if part.Printed {
-			value = part.Column.FromPrinted(value)
-		}
-		values = append(values, value)
+		values = append(values, part.read(value))
 	}
 	encoded := t.Key.Combine(values)
 	return encoded, t.ID(encoded) == id

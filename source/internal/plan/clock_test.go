@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,22 +20,22 @@ type atInstant struct {
 }
 
 func (s atInstant) Query(ctx context.Context, query string, visit func(conn.Row) error) error {
-	return s.Consistent(ctx, func(view conn.Querier) error {
-		for _, statement := range []string{fmt.Sprint("SET timestamp = ", s.now.Unix()), query, "SET timestamp = DEFAULT"} {
-			if err := view.Query(ctx, statement, visit); err != nil {
-				return err
-			}
-		}
-		return nil
+	return s.Consistent(ctx, func(view conn.Querier) error { return view.Query(ctx, query, visit) })
+}
+
+func (s atInstant) Consistent(ctx context.Context, read func(conn.Querier) error) error {
+	return s.Server.Consistent(ctx, func(view conn.Querier) error {
+		set := func(to string) error { return view.Query(ctx, "SET timestamp = "+to, func(conn.Row) error { return nil }) }
+		return errors.Join(set(fmt.Sprint(s.now.Unix())), read(view), set("DEFAULT"))
 	})
 }
 
 // The rows are half an hour apart, over a month's end and a change to summer time.
-const timesSchema = `SET time_zone = '+00:00'; CREATE TABLE t (id INT PRIMARY KEY, dt DATETIME, ts TIMESTAMP NULL, d DATE, n BIGINT, at TIME, later DATETIME);
+const timesSchema = `SET time_zone = '+00:00'; CREATE TABLE t (id INT PRIMARY KEY, dt DATETIME, ts TIMESTAMP NULL, d DATE, n BIGINT, at TIME, later DATETIME, sometimes TIMESTAMP NULL);
 	INSERT INTO t WITH RECURSIVE digits (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digits WHERE n < 19),
 		times (id, at) AS (SELECT 400 * m.n + 20 * a.n + b.n, TIMESTAMP'2026-02-25 00:00:00' + INTERVAL m.n MONTH + INTERVAL 30 * (20 * a.n + b.n) MINUTE
 			FROM digits m, digits a, digits b WHERE m.n < 2)
-	SELECT id, at, at, DATE(at), UNIX_TIMESTAMP(at), TIME(at), at + INTERVAL 20 HOUR FROM times`
+	SELECT id, at, at, DATE(at), UNIX_TIMESTAMP(at), TIME(at), at + INTERVAL 20 HOUR, IF(id % 3, at + INTERVAL 9 HOUR, NULL) FROM times`
 
 // Each row whose presence changes between two reads must be among those that the ticks around them name.
 func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
@@ -49,6 +50,8 @@ func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
 			"n < UNIX_TIMESTAMP(CURDATE())", "dt > NOW() - INTERVAL 1 MONTH", "ts > NOW() - INTERVAL 1 MONTH", "at <= CURTIME()", "UTC_TIMESTAMP() > (dt)",
 			"dt > TIMESTAMPADD(DAY, -30, NOW())", "ts > TIMESTAMPADD(MONTH, -1, NOW())", "dt < SUBTIME(NOW(), '01:07:00')", "at <= TIME(NOW() - INTERVAL 7 MINUTE)",
 			"d >= CURDATE() - INTERVAL WEEKDAY(NOW()) DAY", "dt >= CURDATE() + INTERVAL HOUR(NOW()) HOUR",
+			"NOW() BETWEEN dt AND dt + INTERVAL 5 HOUR", "NOW() > SUBDATE(ts, 1)", "NOW() BETWEEN dt AND IFNULL(sometimes, NOW())",
+			"NOW() < COALESCE(sometimes, '2026-03-29 18:00:00')",
 		} {
 			p, err := planOf(t, inZone(t, base, zone), "table: t, where: "+strconv.Quote(where))
 			must(t, err)

@@ -130,14 +130,11 @@ func (b *binder) adopt(ctx context.Context, p *part, key string, text *statement
 	if len(text.Uses) > 0 || p.statement != nil {
 		b.statements = append(b.statements, text.SQL)
 	}
-	if err := b.refuseStored(ctx, key, text.Functions); err != nil {
-		return err
+	for _, f := range text.Stored {
+		b.graph.Functions = append(b.graph.Functions, f.Name)
+		b.revise(string(f.Mode) + " " + f.Definition)
 	}
-	if at := slices.IndexFunc(text.Functions, func(name string) bool { return !statement.IsPure(name) }); at >= 0 {
-		return model.Mistake(key, "%s() is not among the functions that are known to depend on their arguments alone", strings.ToUpper(text.Functions[at])).
-			Fix("check its name, or store its value in a column")
-	}
-	return nil
+	return b.refuseStored(ctx, key, text.Functions)
 }
 
 // inUTCSession returns the edits that give a text its meaning in a UTC session.
@@ -196,6 +193,7 @@ func (b *binder) addBounds(key string, comparison statement.Comparison, bounds [
 	}
 }
 
+// refuseStored covers the names that are built in on some servers, and may be a stored function's on this one.
 func (b *binder) refuseStored(ctx context.Context, key string, functions []string) error {
 	if len(functions) == 0 {
 		return nil
@@ -204,7 +202,7 @@ func (b *binder) refuseStored(ctx context.Context, key string, functions []strin
 	stored, err := conn.Rows(ctx, b.Server, "SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' "+
 		"AND ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME IN ("+strings.Join(names, ", ")+")")
 	if len(stored) > 0 {
-		return model.Mistake(key, "%s is a stored function, which may read tables that are not followed", stored[0][0]).Fix(statement.StoredFunctionFix)
+		return model.Mistake(key, "%s is the name of a stored function and of a built-in one", stored[0][0]).Fix("put its database before the name, or rename it")
 	}
 	return err
 }

@@ -32,12 +32,10 @@ func (b *binder) bindID(ctx context.Context, top *part) error {
 	if err != nil {
 		return err
 	}
-	t, index := r.root.Table, r.root.Table.KeyIndex
-	if !slices.Equal(ids.Key, t.Key) {
-		index = t.UniqueIndex(ids.Key)
-		if index == "" || slices.ContainsFunc(ids.Key, func(c *schema.Column) bool { return c.Nullable }) || ids.Key.UnsupportedColumn() != nil {
-			return model.Mistake(r.key, "(%s) is not a unique key of %s whose columns are NOT NULL, so an id would not lead back to one row", strings.Join(ids.Key.Names(), ", "), t.Name).
-				Fix("use exactly the columns of such a key, such as {%s}", strings.Join(t.Key.Names(), "}-{"))
+	index := r.root.Table.KeyIndex
+	if !slices.Equal(ids.Key, r.root.Table.Key) {
+		if index, err = r.uniqueIndex(ids.Key); err != nil {
+			return err
 		}
 	}
 	b.graph.IDs, top.step.Key, top.step.KeyIndex = ids, ids.Key, index
@@ -48,6 +46,27 @@ func (b *binder) bindID(ctx context.Context, top *part) error {
 	err = b.restrictToRoot(ctx, top, r.root)
 	top.step.Key = top.table.Key
 	return err
+}
+
+// uniqueIndex returns the index by which an id's columns lead to one row. They may be more than the index has, and
+// may lack those that the definition holds constant. A row is read by all of them, so an id that it once had finds none.
+func (r *idReader) uniqueIndex(columns schema.Key) (string, error) {
+	t := r.root.Table
+	index := cmp.Or(t.UniqueIndex(columns), t.UniqueIndexAmong(columns))
+	if index == "" {
+		constants := lists.Filter(r.analyser.Constants(r.top.relation, r.definition.Where), func(o statement.Origin) bool { return o.Use == r.root })
+		index = t.UniqueIndexAmong(slices.Concat(columns, lists.Map(constants, func(o statement.Origin) *schema.Column { return o.Column })))
+	}
+	nullable, hasNullable := lists.Find(columns, func(c *schema.Column) bool { return c.Nullable })
+	switch {
+	case index == "" || columns.UnsupportedColumn() != nil:
+		return "", model.Mistake(r.key, "(%s) is not a unique key of %s whose columns are NOT NULL, so an id would not lead back to one row", strings.Join(columns.Names(), ", "), t.Name).
+			Fix("use all the columns of such a key, such as {%s}", strings.Join(t.Key.Names(), "}-{"))
+	case hasNullable:
+		return "", model.Mistake(r.key, "(%s) is not a unique key of %s whose columns are NOT NULL: a row with NULL in %s would have no id", strings.Join(columns.Names(), ", "), t.Name, nullable.Name).
+			Fix("make that column NOT NULL, or use a key such as {%s}", strings.Join(t.Key.Names(), "}-{"))
+	}
+	return index, nil
 }
 
 func (r *idReader) template() (ids docid.Template, err error) {
@@ -157,7 +176,10 @@ func (r *idReader) idPart(part statement.IDPart) docid.Part {
 	converted := r.partOf(part.Origin)
 	if part.UUID {
 		converted.UUID, converted.Swapped = true, part.Swapped
+	} else if part.Hex {
+		converted = docid.Part{Column: part.Column, Hex: true}
 	}
+	converted.Upper = part.Upper
 	if part.Printed && part.Column.PrintsOtherwise() {
 		converted.Printed = true
 		r.revise("ids have MySQL's text")

@@ -84,7 +84,7 @@ const mistakesSchema = `
 	CREATE TABLE brands (id INT PRIMARY KEY, code VARCHAR(9) COLLATE utf8mb4_bin UNIQUE);
 	CREATE TABLE variants (id INT PRIMARY KEY, product_id INT);
 	CREATE TABLE links (product_id INT, brand_id INT);
-	CREATE FUNCTION doubled (n INT) RETURNS INT DETERMINISTIC RETURN 2 * n`
+	CREATE FUNCTION counted (n INT) RETURNS INT DETERMINISTIC NO SQL RETURN (SELECT COUNT(*) FROM brands WHERE id = n)`
 
 func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 	setting := newSetting(t, mistakesSchema)
@@ -117,7 +117,7 @@ func TestMistakesNameTheirKeyAndFix(t *testing.T) {
 		{"where: id = 1 /*! OR RAND() */", `where: .*comment.*write that part out`},
 		{"computed: {c: {sql: RAND()}}", `computed.c: RAND\(\).*store its value`},
 		{"computed: {c: {sql: SUM(price)}}", `computed.c: .*several rows.*include`},
-		{"computed: {c: {sql: doubled(id)}}", `computed.c: .*stored function.*write its expression out`},
+		{"computed: {c: {sql: counted(id)}}", `computed.c: .*stored function.*FROM brands.*write its expression out`},
 		{"computed: {c: {sql: tripled(id)}}", `computed.c: TRIPLED\(\) is not among`},
 		{"expires_at: ends, exclude: [ends]", `expires_at: .*no field "ends".*not excluded`},
 		{"expires_at: id", `expires_at: .*FROM_UNIXTIME`},

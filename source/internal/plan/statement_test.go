@@ -22,8 +22,7 @@ const statementsSchema = `SET time_zone = '+00:00';
 	CREATE VIEW named AS SELECT p.id AS ID, b.name FROM p LEFT JOIN b ON b.id = p.b;
 	CREATE VIEW nested AS SELECT ID, UPPER(name) AS loud FROM named;
 	CREATE VIEW totals AS SELECT p, SUM(n) AS total FROM c GROUP BY p;
-	CREATE VIEW keyless AS SELECT b FROM p;
-	CREATE FUNCTION doubled (n INT) RETURNS INT DETERMINISTIC RETURN 2 * n`
+	CREATE VIEW keyless AS SELECT b FROM p`
 
 func selecting(sql string) string { return "select: " + strconv.Quote(sql) }
 
@@ -125,39 +124,37 @@ func TestSubqueriesKeepTheirConditions(t *testing.T) {
 func TestStatementsAreRefusedWithTheWayOut(t *testing.T) {
 	setting := newSetting(t, statementsSchema)
 	for sql, want := range map[string]string{
-		"DELETE FROM p":                                                      `not a SELECT.*read-only`,
-		"WITH t AS (SELECT 1) DELETE FROM p":                                 `not a SELECT`,
-		"SELECT id FROM p; DELETE FROM p":                                    `2 statements; give one`,
-		"SELECT id FROM p INTO OUTFILE 'x'":                                  `INTO.*remove`,
-		"SELECT id FROM p FOR UPDATE":                                        `locking clause.*remove`,
-		"SELECT (SELECT 1 FROM b LOCK IN SHARE MODE) x FROM p":               `locking clause`,
-		"SELECT id FROM p /*!50000 FOR UPDATE */":                            `comment that MySQL would execute`,
-		"SELECT id FROM p LIMIT 10":                                          `LIMIT.*remove it`,
-		"SELECT * FROM (SELECT id FROM p LIMIT 10) t":                        `LIMIT.*remove it`,
-		"SELECT id FROM p UNION SELECT id FROM b":                            `UNION`,
-		"SELECT id FROM p GROUP BY id WITH ROLLUP":                           `ROLLUP`,
-		"SELECT p, SUM(n) AS n FROM c GROUP BY p":                            `grouping lacks the key of c.*start FROM`,
-		"SELECT COUNT(*) AS n FROM p":                                        `grouping lacks`,
-		"SELECT DISTINCT b FROM p":                                           `DISTINCT.*select its key`,
-		"SELECT id, RANK() OVER (ORDER BY b) AS r FROM p":                    `window.*PARTITION BY`,
-		"SELECT id, RAND() AS r FROM p":                                      `RAND\(\).*store its value`,
-		"SELECT id, NOW() AS r FROM p":                                       `NOW\(\).*bare column`,
-		"SELECT id, @n := 1 AS r FROM p":                                     `a variable`,
-		"SELECT doubled(id) AS r FROM p":                                     `stored function`,
-		"SELECT tripled(id) AS r FROM p":                                     `TRIPLED\(\) is not among`,
-		"SELECT * FROM p JOIN b ON b.id = p.b":                               `two columns called "id".*AS`,
-		"SELECT id FROM p WHERE ts > :sql_last_value":                        `Logstash.*remove`,
-		"SELECT nothing FROM p":                                              `MySQL refuses it.*nothing`,
-		"SELECT _rowid FROM p":                                               `which column "_rowid"`,
-		"SELECT id FROM q":                                                   `no table`,
-		"SELECT 1":                                                           `no table whose rows`,
-		"SELECT * FROM keyless":                                              `leaves out id.*select it there`,
-		"SELECT id + 1 AS _id FROM p":                                        `_id would not lead back.*CONCAT`,
-		"SELECT b AS _id FROM p":                                             `not a unique key`,
-		"SELECT CONCAT(p.id, '-', b.id) AS _id FROM p, b":                    `two tables`,
-		"SELECT id FROM p, information_schema.ENGINES":                       `ENGINES`,
-		"SELECT id FROM p, performance_schema.global_variables":              `engine PERFORMANCE_SCHEMA`,
-		"SELECT id FROM p, JSON_TABLE('[]', '$' COLUMNS (n INT PATH '$')) j": `JSON_TABLE.*JSON_EXTRACT`,
+		"DELETE FROM p":                                         `not a SELECT.*read-only`,
+		"WITH t AS (SELECT 1) DELETE FROM p":                    `not a SELECT`,
+		"SELECT id FROM p; DELETE FROM p":                       `2 statements; give one`,
+		"SELECT id FROM p INTO OUTFILE 'x'":                     `INTO.*remove`,
+		"SELECT id FROM p FOR UPDATE":                           `locking clause.*remove`,
+		"SELECT (SELECT 1 FROM b LOCK IN SHARE MODE) x FROM p":  `locking clause`,
+		"SELECT id FROM p /*!50000 FOR UPDATE */":               `comment that MySQL would execute`,
+		"SELECT id FROM p LIMIT 10":                             `LIMIT.*remove it`,
+		"SELECT * FROM (SELECT id FROM p LIMIT 10) t":           `LIMIT.*remove it`,
+		"SELECT id FROM p UNION SELECT id FROM b":               `UNION.*under sources`,
+		"SELECT id FROM p GROUP BY id WITH ROLLUP":              `ROLLUP`,
+		"SELECT p, SUM(n) AS n FROM c GROUP BY p":               `grouping lacks the key of c.*start FROM`,
+		"SELECT COUNT(*) AS n FROM p":                           `grouping lacks`,
+		"SELECT DISTINCT b FROM p":                              `DISTINCT.*select its key`,
+		"SELECT id, RANK() OVER (ORDER BY b) AS r FROM p":       `window.*PARTITION BY`,
+		"SELECT id, RAND() AS r FROM p":                         `RAND\(\).*store its value`,
+		"SELECT id, NOW() AS r FROM p":                          `NOW\(\).*bare column`,
+		"SELECT id, @n := 1 AS r FROM p":                        `a variable`,
+		"SELECT tripled(id) AS r FROM p":                        `TRIPLED\(\) is not among`,
+		"SELECT * FROM p JOIN b ON b.id = p.b":                  `two columns called "id".*AS`,
+		"SELECT id FROM p WHERE ts > :sql_last_value":           `Logstash.*remove`,
+		"SELECT nothing FROM p":                                 `MySQL refuses it.*nothing`,
+		"SELECT _rowid FROM p":                                  `which column "_rowid"`,
+		"SELECT id FROM q":                                      `no table`,
+		"SELECT 1":                                              `no table whose rows`,
+		"SELECT *, 1 AS one FROM keyless":                       `leaves out some of the key \(id\).*select it there`,
+		"SELECT id + 1 AS _id FROM p":                           `_id would not lead back.*CONCAT`,
+		"SELECT b AS _id FROM p":                                `not a unique key`,
+		"SELECT CONCAT(p.id, '-', b.id) AS _id FROM p, b":       `two tables`,
+		"SELECT id FROM p, information_schema.ENGINES":          `ENGINES`,
+		"SELECT id FROM p, performance_schema.global_variables": `engine PERFORMANCE_SCHEMA`,
 	} {
 		_, err := planOf(t, setting, selecting(sql))
 		if _, mistake := errors.AsType[*model.ConfigError](err); !mistake || !regexp.MustCompile(`^indexes\.i\.select: .*`+want).MatchString(err.Error()) {

@@ -192,6 +192,9 @@ func (f *Feed) gather(ctx context.Context, t *table, rows []sighting, open time.
 		if row.value != nil {
 			f.stale.Add(t.plan, t.Effect, row.value)
 		}
+		if row.value != nil && t.Former != nil {
+			f.stale.Add(t.plan, t.Former, row.value)
+		}
 	}
 	f.position.Round = reached
 	if !f.stale.Empty() {

@@ -29,10 +29,11 @@ type contents struct {
 	// Zone is the application's, or nil for UTC. It is set before any table is loaded.
 	Zone Converter
 
-	server   *conn.Server
-	mu       sync.Mutex
-	tables   map[Name]*Table
-	listings map[string]listing
+	server    *conn.Server
+	mu        sync.Mutex
+	tables    map[Name]*Table
+	listings  map[string]listing
+	functions map[Name]*Function
 	// twins has a table for each structure that shards have.
 	twins map[string]*Table
 	// earlier has the tables of earlier terms that this one has not asked for.
@@ -45,6 +46,7 @@ type contents struct {
 func NewCatalog(server *conn.Server) *Catalog {
 	return &Catalog{contents: &contents{
 		server: server, tables: map[Name]*Table{}, listings: map[string]listing{}, twins: map[string]*Table{}, earlier: map[Name]*Table{},
+		functions: map[Name]*Function{},
 	}}
 }
 
@@ -132,12 +134,15 @@ func (c *Catalog) loaded() []*Table {
 	return slices.Collect(maps.Values(c.tables))
 }
 
-// Check returns model.ErrReplan if a table, what the user may read of it, or what a pattern
+// Check returns model.ErrReplan if a table, what the user may read of it, a stored function, or what a pattern
 // matches has changed since it was loaded. It waits for DDL that is logged but not yet committed.
 func (c *Catalog) Check(ctx context.Context) error { return c.check(ctx, c.loaded()) }
 
 func (c *Catalog) check(ctx context.Context, tables []*Table) error {
 	if err := c.checkListings(ctx); err != nil {
+		return err
+	}
+	if err := c.CheckFunctions(ctx); err != nil {
 		return err
 	}
 	for _, t := range tables {

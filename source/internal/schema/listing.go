@@ -75,7 +75,7 @@ func (c *Catalog) Unfollowed(followed func(Name) bool) func(context.Context) err
 	rest := slices.DeleteFunc(c.loaded(), func(t *Table) bool { return followed(t.Name) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(rest)+len(c.listings) == 0 {
+	if len(rest)+len(c.listings)+len(c.functions) == 0 {
 		return nil
 	}
 	return func(ctx context.Context) error { return c.check(ctx, rest) }

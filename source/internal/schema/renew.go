@@ -19,6 +19,7 @@ func (c *Catalog) Renew() {
 	}
 	clear(c.tables)
 	clear(c.listings)
+	clear(c.functions)
 	clear(c.twins)
 }
 

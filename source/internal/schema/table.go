@@ -169,6 +169,11 @@ func (t *Table) UniqueIndex(columns Key) string {
 	return lists.First(t.Indexes, func(index Index) bool { return len(index.Columns) == len(columns) && index.makesUnique(columns) }).Name
 }
 
+// UniqueIndexAmong returns a unique index of some of these whole columns, or "".
+func (t *Table) UniqueIndexAmong(columns Key) string {
+	return lists.First(t.Indexes, func(index Index) bool { return index.makesUnique(columns) }).Name
+}
+
 // WithSources adds columns to set, and at least the columns that they are generated from.
 func (t *Table) WithSources(set Key, columns ...*Column) Key {
 	for _, c := range columns {

@@ -40,6 +40,9 @@ type block struct {
 	united, limited bool
 	// equalities are those of its ON and WHERE that are between two columns.
 	equalities []equality
+	// alwaysEqual are those that hold in each of its rows, in both directions. constants are the columns that have one value there.
+	alwaysEqual []equality
+	constants   []Origin
 
 	// restrictions are conditions that keep it to the rows that matter to a batch.
 	restrictions []string
@@ -47,6 +50,11 @@ type block struct {
 
 func (b *block) grouped() bool  { return b.node.GroupBy != nil || len(b.aggregates) > 0 }
 func (b *block) rolledUp() bool { return b.node.GroupBy != nil && b.node.GroupBy.Rollup }
+
+// stars counts those in the select list.
+func (b *block) stars() int {
+	return len(lists.Filter(b.node.Fields.Fields, func(f *ast.SelectField) bool { return f.WildCard != nil }))
+}
 
 func (a *analysis) selectBlock(outer *scope, node *ast.SelectStmt, as role) *result {
 	b := a.newBlock(node)
@@ -72,7 +80,7 @@ func (a *analysis) selectBlock(outer *scope, node *ast.SelectStmt, as role) *res
 	}
 	b.outputs = later.outputs
 	if node.GroupBy != nil {
-		b.groups = a.items(&later, node.GroupBy.Items)
+		b.groups = a.groupBy(&later, node.GroupBy.Items)
 	}
 	if node.Having != nil {
 		a.condition(&later, node.Having.Expr, nil, true)
@@ -91,6 +99,7 @@ func (a *analysis) selectBlock(outer *scope, node *ast.SelectStmt, as role) *res
 	a.condition(rows, node.Where, within, true)
 	a.require(rows, node.Where, within)
 	a.noteCondition(rows, node.Where, within)
+	b.settleEqualities()
 	a.stabilise(b)
 	a.addOptimizerHints(b)
 	fields := lists.Map(b.outputs, func(output *field) *field { return &field{name: output.name, value: b.expose(output.value)} })
@@ -213,7 +222,8 @@ func (b *block) expose(v value) value {
 	combining := b.partitions
 	if b.grouped() {
 		combining = append(slices.Clip(combining), b.groups)
-		if listed, keyed := constantIn(v, b.groups); !listed && !keyed {
+		v.id = b.byKeys(v.id)
+		if listed, keyed := b.constantIn(v, b.groups); !listed && !keyed {
 			v.sameRow, v.notNull = false, false
 			if slices.ContainsFunc(v.id, b.variesInGroup) {
 				v.id = nil
@@ -221,7 +231,7 @@ func (b *block) expose(v value) value {
 		}
 	}
 	for _, by := range combining {
-		listed, keyed := constantIn(v, by)
+		listed, keyed := b.constantIn(v, by)
 		passes, merged = passes && (listed || keyed), merged || !keyed
 	}
 	limits, column := v.limits, v.column
@@ -237,15 +247,15 @@ func (b *block) expose(v value) value {
 }
 
 func (b *block) variesInGroup(part IDPart) bool {
-	return part.Column != nil && !holdsKey(b.groups, part.Use)
+	return part.Column != nil && !b.identifies(b.groups, part.Use)
 }
 
 // constantIn reports whether rows that agree in some values agree in v too: because it is
 // one of them, or because they hold the key of its row.
-func constantIn(v value, by []value) (listed, keyed bool) {
+func (b *block) constantIn(v value, by []value) (listed, keyed bool) {
 	listed = v.column != nil && slices.ContainsFunc(by, func(item value) bool { return item.column == v.column })
 	origin, exact := v.origin()
-	return listed, exact && holdsKey(by, origin.Use)
+	return listed, exact && b.identifies(by, origin.Use)
 }
 
 // holdsKey reports whether the values tell one row of a use from every other.

@@ -49,6 +49,9 @@ func (a *analysis) checkDateArguments(node ast.Node) {
 	if len(arguments) == 0 {
 		return
 	}
+	if call := a.opaqueCallOf(node); call != nil && call.result.temporal.hasDate() {
+		a.takeAsDate(a.temporalOf(arguments[0]))
+	}
 	// A TIME stays one where neither the unit nor the format has a date.
 	take := func(argument ast.ExprNode, timeWillDo bool) {
 		if kind := a.temporalOf(argument); kind != timeOfDay || !timeWillDo {

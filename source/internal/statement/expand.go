@@ -16,6 +16,8 @@ const (
 	maxBrackets  = 200
 	maxTables    = 256
 	maxViewDepth = 20
+	// renamed is the common table expression that names the columns of a query.
+	renamed = "tidemark_renamed"
 )
 
 func tooLong(key string) error {
@@ -55,7 +57,7 @@ func (x *expansion) whole(ctx context.Context, sql, database string) (string, er
 	if err != nil {
 		return "", err
 	}
-	// A derived table is in no database.
+	// A derived table is in no database. One that shares its name with another table has its alias already.
 	var edits []sqltext.Edit
 	tokens := sqltext.Tokenize(sql)
 	for i, token := range tokens {
@@ -72,6 +74,9 @@ func (x *expansion) whole(ctx context.Context, sql, database string) (string, er
 func (x *expansion) expand(ctx context.Context, sql string, env environment) (string, error) {
 	r := &rewrite{expansion: x, sql: sql, tokens: sqltext.Tokenize(sql)}
 	err := r.level(ctx, 0, len(r.tokens), env, false)
+	if err == nil {
+		err = r.tellNamesakesApart()
+	}
 	return sqltext.Apply(sql, r.edits), err
 }
 
@@ -81,6 +86,8 @@ type rewrite struct {
 	sql    string
 	tokens sqltext.Tokens
 	edits  []sqltext.Edit
+	// unaliased are the tables and views that it knows by their own names.
+	unaliased []unaliased
 }
 
 // clausesAfterFrom start the clauses that can follow a list of tables, in their order.
@@ -98,6 +105,8 @@ func (r *rewrite) level(ctx context.Context, first, end int, env environment, jo
 		case before.Is(".", "FOR"), atTable && token.Is("LATERAL"): // a name, or an index hint's FOR JOIN
 		case token.Is("WITH") && i == first:
 			i, err = r.with(ctx, i, &env)
+		case atTable && token.Is("JSON_TABLE") && r.tokens.Get(i+1).Is("("):
+			atTable = false
 		case atTable:
 			i, err = r.table(ctx, i, env)
 			atTable = false
@@ -186,6 +195,9 @@ func (r *rewrite) table(ctx context.Context, first int, env environment) (last i
 	if err != nil {
 		return last, err
 	}
+	if next := r.tokens.Get(last + 1); next.Text == "" || next.Is(wordsAfterTable...) {
+		r.unaliased = append(r.unaliased, unaliased{Table: t, edit: len(r.edits)})
+	}
 	if t.View == nil {
 		r.edits = append(r.edits, sqltext.Edit{Start: r.tokens[first].Start, End: r.tokens[last].End(), Text: " " + name.SQL()})
 		return last, nil
@@ -194,7 +206,7 @@ func (r *rewrite) table(ctx context.Context, first int, env environment) (last i
 	if r.depth > maxViewDepth {
 		return last, model.Mistake(r.key, "views nest more than %d deep, or in a loop", maxViewDepth).Fix("simplify %s", name)
 	}
-	body, err := r.expand(ctx, t.View.Query, environment{database: name.Database})
+	body, err := r.expand(ctx, qualifyFunctions(t.View.Query, name.Database), environment{database: name.Database})
 	r.depth--
 	if err != nil {
 		return last, err
@@ -234,7 +246,7 @@ func (r *rewrite) derive(first, last int, query, columns string) (int, error) {
 	}
 	// Neither the parser nor MariaDB takes a list of names after a derived table.
 	if len(sqltext.Tokenize(columns)) > 0 {
-		query = "WITH tidemark_renamed " + columns + " AS (" + query + ") SELECT * FROM tidemark_renamed"
+		query = "WITH " + renamed + " " + columns + " AS (" + query + ") SELECT * FROM " + renamed
 	}
 	text := " (" + query + ") AS " + conn.Identifier(r.tokens[last].Name()) + " "
 	r.edits = append(r.edits, sqltext.Edit{Start: r.tokens[first].Start, End: r.tokens[last].End(), Text: text})

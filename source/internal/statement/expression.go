@@ -82,6 +82,10 @@ func (a *analysis) read(s *scope, e ast.Node) {
 			a.compareWithClock(s, comparison)
 			return false
 		}
+		if call := a.opaqueCallOf(node); call != nil {
+			a.readOpaque(s, call)
+			return a.refusal == nil
+		}
 		switch n := node.(type) {
 		case *ast.ColumnNameExpr, *ast.SubqueryExpr, *ast.AggregateFuncExpr:
 			a.operand(s, n.(ast.ExprNode))
@@ -117,15 +121,19 @@ func (a *analysis) read(s *scope, e ast.Node) {
 
 func (a *analysis) call(call *ast.FuncCallExpr) {
 	switch name := call.FnName.L; {
-	case call.Schema.L != "":
-		a.refuse(name+" is a stored function, which may read tables that are not followed", StoredFunctionFix)
 	case clock.IsClock(call):
 		a.refuse(strings.ToUpper(name)+"()"+unseen, clock.Fix)
 	case slices.Contains(unstableFunctions, name):
 		a.refuse(strings.ToUpper(name)+"()"+unseen, "store its value in a column (for time see expires_at, for other tables include)")
-	case name == "unix_timestamp" || name == "from_unixtime":
+	case convertsZone(name):
 		a.Zoned = true
-	case !slices.Contains(a.Functions, name):
+	default:
+		a.noteFunction(name)
+	}
+}
+
+func (a *analysis) noteFunction(name string) {
+	if !slices.Contains(a.Functions, name) {
 		a.Functions = append(a.Functions, name)
 	}
 }
@@ -137,6 +145,8 @@ func (a *analysis) compareWithClock(s *scope, comparison clock.Comparison) {
 		found.Origins = append(found.Origins, v.sources)
 		if v.sources == nil && a.Unknown == nil {
 			a.refuse("the clock is compared with "+test.Column.Name.Name.O+", which is worked out and not a table's column", clock.Fix)
+		} else if test.NeedsDate && !v.temporal.hasDate() && a.Unknown == nil {
+			a.refuse("the clock is compared with an expression of "+test.Column.Name.Name.O+", which is no date", clock.Fix)
 		}
 	}
 	for _, other := range comparison.Others {

@@ -35,7 +35,7 @@ func (a *analysis) extentOf(e ast.ExprNode) (first, last int, found bool) {
 			continue
 		}
 		tried++
-		tree, err := parser.ParseOneStmt(Condition.lead()+a.SQL[a.tokens[first].Start:a.tokens[last].End()], "", "")
+		tree, err := parser.ParseOneStmt(Condition.lead()+a.standIn.sql[a.tokens[first].Start:a.tokens[last].End()], "", "")
 		if query, is := tree.(*ast.SelectStmt); is && err == nil && printed(query.Where) == want {
 			return first, last, a.standsAlone(e, first, last)
 		}
@@ -54,7 +54,7 @@ func printed(e ast.ExprNode) string {
 
 func (a *analysis) standsAlone(e ast.ExprNode, first, last int) bool {
 	name, _ := callOf(e)
-	called := name != "" && a.tokens[first].Is(name) && a.tokens.EndOfCall(first) == last
+	called := (name != "" && a.tokens[first].Is(name) || a.opaqueCallOf(e) != nil) && a.tokens.EndOfCall(a.tokens.EndOfName(first)) == last
 	// The arrows take only a name and a string.
 	if called || name == ast.JSONExtract || name == ast.JSONUnquote {
 		return true

@@ -67,7 +67,7 @@ func (a *analysis) formulaOf(s *scope, e ast.ExprNode) *formula {
 			pure = false
 		case *ast.FuncCallExpr:
 			pure = pure && !clock.IsClock(n) && n.FnName.L != ast.Grouping
-			f.zoned = f.zoned || n.FnName.L == ast.UnixTimestamp || n.FnName.L == ast.FromUnixTime
+			f.zoned = f.zoned || convertsZone(n.FnName.L) || a.opaque[n] != nil && a.opaque[n].zoned
 		case ast.ValueExpr:
 			f.zoned = f.zoned || timeWithOffset.MatchString(n.GetString())
 		case *ast.ColumnNameExpr:

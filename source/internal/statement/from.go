@@ -7,6 +7,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
 	"github.com/tidemark/tidemark/internal/lists"
+	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -29,6 +30,9 @@ func (a *analysis) from(outer *scope, node ast.ResultSetNode, earlier *scope) *s
 func (a *analysis) relation(outer *scope, source *ast.TableSource, earlier *scope) *Relation {
 	name, isTable := source.Source.(*ast.TableName)
 	if !isTable {
+		if r := a.jsonTable(source, earlier); r != nil {
+			return r
+		}
 		inside := outer
 		if source.Lateral {
 			inside = earlier
@@ -59,7 +63,21 @@ func (a *analysis) relation(outer *scope, source *ast.TableSource, earlier *scop
 		u.Read(t.Columns...)
 		u.ByPartition = true
 	}
-	return tableRelation(u, alias, outer.block)
+	qualifier := conn.Identifier(alias)
+	if source.AsName.O == "" && a.hasNamesake(t.Name) {
+		qualifier = t.Name.SQL()
+	}
+	return tableRelation(u, alias, qualifier, outer.block)
+}
+
+// hasNamesake reports whether the text also reads a table of that name in another database.
+func (a *analysis) hasNamesake(name schema.Name) bool {
+	for other, t := range a.tables {
+		if other.Table == name.Table && other != name && t.View == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *scope) beside(other *scope) *scope {

@@ -7,9 +7,6 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 )
 
-// StoredFunctionFix is the way out for a function that may read anything.
-const StoredFunctionFix = "write its expression out, or use include"
-
 var (
 	unstableFunctions = strings.Fields(`rand uuid uuid_short uuid_v4 uuid_v7 sys_guid random_bytes connection_id last_insert_id row_count found_rows
 		user current_user session_user system_user current_role database schema version sleep benchmark load_file
@@ -18,7 +15,7 @@ var (
 
 	// pureFunctions depend on their arguments alone. Some are the parser's names for operators and literals.
 	pureFunctions = strings.Fields(`
-		coalesce greatest if ifnull interval isnull least nullif nvl nvl2 any_value grouping
+		coalesce greatest if ifnull interval isnull least nullif nvl nvl2 any_value grouping cast
 		abs acos asin atan atan2 bit_count ceil ceiling conv cos cot crc32 degrees exp floor ln log log10 log2 mod pi pow power radians round sign sin sqrt tan truncate
 		ascii bin bit_length char char_func char_length character_length charset collation concat concat_ws convert elt export_set field find_in_set format
 		from_base64 hex insert insert_func instr lcase left length locate lower lpad ltrim make_set mid oct octet_length ord position quote
@@ -34,7 +31,7 @@ var (
 		json_schema_valid json_search json_set json_type json_unquote json_valid json_value
 		json_compact json_detailed json_equals json_loose json_normalize json_schema_validation_report json_storage_size
 		aes_encrypt chr crc32c decode_oracle lengthb natural_sort_key sformat to_char is_ipv4_compat is_ipv4_mapped
-		column_check column_exists column_json column_list vec_distance vec_distance_cosine vec_distance_euclidean
+		column_add column_check column_create column_delete column_exists column_get column_json column_list vec_distance vec_distance_cosine vec_distance_euclidean
 		x y astext aswkt asbinary aswkb geomfromtext geomfromwkb pointfromtext glength area centroid envelope srid
 		contains intersects within multipoint multilinestring multipolygon geometrycollection geomcollection
 		point linestring polygon

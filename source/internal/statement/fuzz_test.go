@@ -50,6 +50,10 @@ func (c catalog) Table(_ context.Context, name schema.Name) (*schema.Table, erro
 	return &schema.Table{Name: name, Missing: &schema.Absence{Cause: "there is no such table", Fix: "create it"}}, nil
 }
 
+func (catalog) Function(_ context.Context, name schema.Name) (*schema.Function, error) {
+	return &schema.Function{Name: name, Definition: "FUNCTION f(n INT) RETURNS INT RETURN 2 * n"}, nil
+}
+
 func (catalog) Canonical(name schema.Name) schema.Name { return name }
 
 // asStatement takes the steps of a plan for a select.

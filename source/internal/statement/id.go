@@ -7,6 +7,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 
+	"github.com/tidemark/tidemark/source/internal/docid"
 	"github.com/tidemark/tidemark/source/internal/schema"
 )
 
@@ -16,6 +17,8 @@ type IDPart struct {
 	Text string
 	// UUID and Swapped are those of BIN_TO_UUID.
 	UUID, Swapped bool
+	// Hex is set for HEX(), and Upper where its letters, or those of a UUID, are capitals.
+	Hex, Upper bool
 	// Printed is set where SQL turns the column into text.
 	Printed bool
 }
@@ -55,12 +58,14 @@ func (a *analysis) textsOf(s *scope, e ast.ExprNode) []IDPart {
 	}
 	parts = slices.Clone(parts)
 	for i := range parts {
-		parts[i].Printed = true
+		parts[i].Printed = !parts[i].Hex
 	}
 	return parts
 }
 
-func (p IDPart) bytes() bool { return p.Column != nil && p.Column.Kind == schema.Binary && !p.UUID }
+func (p IDPart) bytes() bool {
+	return p.Column != nil && p.Column.Kind == schema.Binary && !p.UUID && !p.Hex
+}
 
 func (a *analysis) idOfCall(s *scope, call *ast.FuncCallExpr) (parts []IDPart) {
 	arguments := call.Args
@@ -93,11 +98,17 @@ func (a *analysis) idOfCall(s *scope, call *ast.FuncCallExpr) (parts []IDPart) {
 		if bytes := a.idOf(s, arguments[0]); len(bytes) == 1 && bytes[0].bytes() && (swapped == "0" || swapped == "1") {
 			return []IDPart{{Origin: bytes[0].Origin, UUID: true, Swapped: swapped == "1"}}
 		}
-	case ast.Lower:
-		if hex, ok := arguments[0].(*ast.FuncCallExpr); ok && hex.FnName.L == ast.Hex && len(hex.Args) == 1 {
-			if bytes := a.idOf(s, hex.Args[0]); len(bytes) == 1 && bytes[0].bytes() {
-				return bytes
-			}
+	case ast.Hex:
+		if plain := a.idOf(s, arguments[0]); len(plain) == 1 && plain[0].Column != nil && plain[0] == (IDPart{Origin: plain[0].Origin}) && docid.HasHex(plain[0].Column) {
+			return []IDPart{{Origin: plain[0].Origin, Hex: true, Upper: true}}
+		}
+	case ast.Lower, ast.Lcase, ast.Upper, ast.Ucase:
+		if spelled := a.idOf(s, arguments[0]); len(spelled) == 1 && (spelled[0].Hex || spelled[0].UUID) {
+			part := spelled[0]
+			part.Upper = call.FnName.L == ast.Upper || call.FnName.L == ast.Ucase
+			// Bytes are in lower-case hex anyway.
+			part.Hex = part.Hex && (part.Upper || part.Column.Kind != schema.Binary)
+			return []IDPart{part}
 		}
 	}
 	return parts

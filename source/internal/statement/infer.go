@@ -45,6 +45,9 @@ func (a *analysis) typeOf(e ast.ExprNode) Type {
 	if isPredicate(e) {
 		return ofClass(boolean)
 	}
+	if call := a.opaqueCallOf(unbracketed(e)); call != nil {
+		return call.result.typ
+	}
 	switch n := unbracketed(e).(type) {
 	case *ast.ColumnNameExpr, *ast.SubqueryExpr:
 		return a.values[n].typ.passedOn()

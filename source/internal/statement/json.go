@@ -66,6 +66,16 @@ func (a *analysis) rewriteArray(call *ast.AggregateFuncExpr, order []string, ran
 		element = wrapping{" CONVERT(", " USING utf8mb4)"} // MariaDB would return such bytes unconverted
 	}
 	a.CorrectsJSON = a.CorrectsJSON || element != wrapping{}
+	if limit := a.tokens.Find(opening+1, "LIMIT"); call.Order != nil || call.Distinct || limit < closing {
+		// Only MariaDB has these clauses. MySQL is left to say so.
+		first := opening + 1
+		if call.Distinct {
+			first, order = first+1, []string{"1"}
+		}
+		a.edits = append(a.edits, before(a.tokens, first, element.before), before(a.tokens, a.tokens.Find(first, "ORDER", "LIMIT"), element.after))
+		a.breakTies(limit, call.Order, order)
+		return
+	}
 	whole := wrapping{" JSON_ARRAYAGG(", orderBy + ") "}
 	switch {
 	case a.MariaDB || order == nil:

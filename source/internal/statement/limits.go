@@ -32,6 +32,9 @@ func (a *analysis) mayHitLimit(tree ast.Node) (found bool) {
 			found = found || n.Tp.GetFlen() > maxShortCast
 		case *ast.FuncCallExpr:
 			name := n.FnName.L
+			if call := a.opaque[n]; call != nil {
+				found = found || call.name != "json_value"
+			}
 			builds := slices.Contains(building, name) || strings.HasPrefix(name, "json_") || strings.HasPrefix(name, "st_")
 			found = found || slices.Contains(growing, name) || builds && slices.ContainsFunc(n.Args, a.mayBeLong)
 		}

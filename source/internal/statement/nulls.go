@@ -59,6 +59,7 @@ func (a *analysis) noteCondition(s *scope, e ast.ExprNode, within *reach) {
 	}
 	within.reject(func(among []*Relation) []*outerJoin { return nullTest{a, s, among}.fails(e) })
 	a.noteEqualities(s, e, within)
+	s.block.constants = append(s.block.constants, a.constantsIn(s, e, within.relations)...)
 	a.noteFilters(s, e, within)
 }
 

@@ -94,7 +94,7 @@ func (a *analysis) predicateOf(s *scope, e ast.ExprNode, within *reach) *predica
 		case leftIsColumn && rightIsColumn && (n.Op == opcode.EQ || n.Op == opcode.NullEQ):
 			equal := equalityOf(input{value: a.peek(s, x), within: within}, input{value: a.peek(s, y), within: within})
 			if n.Op == opcode.EQ {
-				return equal
+				return throughElements(equal, within)
 			}
 			return combined(anyOf, equal, &predicate{kind: allNull, operands: equal.operands})
 		}

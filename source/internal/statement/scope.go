@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,8 +15,10 @@ import (
 
 // Relation is a table or a derived table under one alias.
 type Relation struct {
-	alias  string
-	fields []*field
+	alias string
+	// qualifier is what our own SQL puts before the names of a table's columns.
+	qualifier string
+	fields    []*field
 	// use is nil for a derived table, and query for a table.
 	use   *watch.Use
 	query *result
@@ -33,6 +36,8 @@ type field struct {
 	name      string
 	invisible bool
 	relation  *Relation
+	// among is set for a column of a JSON_TABLE. It is the condition that some row has another value there.
+	among func(value) *formula
 }
 
 // value is what is known of an expression. The zero value knows nothing.
@@ -103,16 +108,18 @@ func (v value) timestamp() bool {
 }
 
 // TableRelation returns the relation of a use that SQL knows by its table's name.
-func TableRelation(u *watch.Use) *Relation { return tableRelation(u, u.Table.Name.Table, nil) }
+func TableRelation(u *watch.Use) *Relation {
+	return tableRelation(u, u.Table.Name.Table, conn.Identifier(u.Table.Name.Table), nil)
+}
 
-func tableRelation(u *watch.Use, alias string, in *block) *Relation {
-	r := &Relation{alias: alias, use: u}
+func tableRelation(u *watch.Use, alias, qualifier string, in *block) *Relation {
+	r := &Relation{alias: alias, qualifier: qualifier, use: u}
 	for _, c := range u.Table.Columns {
 		o := Origin{u, c}
 		r.fields = append(r.fields, &field{name: c.Name, invisible: c.Invisible, relation: r, value: value{
 			sources: []Origin{o}, sameRow: true, notNull: !c.Nullable, typ: typeOfColumn(c), id: []IDPart{{Origin: o}},
 			temporal: temporalsOfColumns[c.Kind], padded: c.BaseType == "char",
-			limits: []limit{{Origin: o, block: in, operand: conn.Identifier(alias) + "." + conn.Identifier(c.Name)}},
+			limits: []limit{{Origin: o, block: in, operand: qualifier + "." + conn.Identifier(c.Name)}},
 		}})
 	}
 	return r
@@ -132,7 +139,7 @@ func derivedRelation(query *result, alias string, names []ast.CIStr) *Relation {
 }
 
 func (f *field) sql() string {
-	return conn.Identifier(f.relation.alias) + "." + conn.Identifier(f.name)
+	return cmp.Or(f.relation.qualifier, conn.Identifier(f.relation.alias)) + "." + conn.Identifier(f.name)
 }
 
 func named(fields []*field, name string) []*field {
@@ -198,7 +205,7 @@ func (a *analysis) column(s *scope, name *ast.ColumnNameExpr) value {
 		return value{}
 	}
 	if r := found[0].relation; r != nil && r.use != nil {
-		a.Mentions = append(a.Mentions, Mention{found[0].sources[0], name.OriginTextPosition(), conn.Identifier(r.alias)})
+		a.Mentions = append(a.Mentions, Mention{found[0].sources[0], name.OriginTextPosition(), r.qualifier})
 	}
 	return found[0].read()
 }

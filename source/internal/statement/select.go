@@ -141,6 +141,8 @@ func (s *Select) LikelyRoot() *watch.Use {
 	for b := s.result.block; b != nil; b = b.first() {
 		if keyed := slices.DeleteFunc(b.tables(), func(u *watch.Use) bool { return !holdsKey(b.groups, u) }); len(keyed) > 0 {
 			candidates = keyed
+		} else if implied := lists.Filter(b.tables(), func(u *watch.Use) bool { return b.identifies(b.groups, u) }); len(implied) > 0 {
+			candidates = implied
 		}
 		if b.grouped() {
 			break
@@ -159,9 +161,9 @@ func (s *Select) LikelyRoot() *watch.Use {
 
 // CheckRoot fails unless each row of the result depends on one row of root alone.
 func (s *Select) CheckRoot(root *watch.Use) error {
-	const oneIndex = "give each part an index of its own"
 	if s.result.block == nil || root == nil && slices.ContainsFunc(s.blocks, func(b *block) bool { return b.united }) {
-		return model.Mistake(s.key, "a UNION at the top has no one table whose rows are the documents").Fix(oneIndex)
+		return model.Mistake(s.key, "a UNION at the top has no one table whose rows are the documents").
+			Fix("list each part as a select under sources, with an id that tells the parts apart, such as product-{id}")
 	}
 	b, _ := s.find(root)
 	if b == nil {
@@ -174,12 +176,12 @@ func (s *Select) CheckRoot(root *watch.Use) error {
 			return model.Mistake(s.key, "LIMIT makes a row of %s depend on all the others", name).Fix("remove it: Tidemark reads in batches by itself")
 		case b.rolledUp():
 			return model.Mistake(s.key, "ROLLUP gives rows that belong to no row of %s", name).Fix("remove it, and sum in the search")
-		case b.grouped() && !holdsKey(b.groups, root):
+		case b.grouped() && !b.identifies(b.groups, root):
 			return model.Mistake(s.key, "its grouping lacks the key of %s, so a document would belong to no one row", name).
 				Fix("GROUP BY that key, or start FROM the table whose key you group by")
-		case slices.ContainsFunc(b.partitions, func(by []value) bool { return !holdsKey(by, root) }):
+		case slices.ContainsFunc(b.partitions, func(by []value) bool { return !b.identifies(by, root) }):
 			return model.Mistake(s.key, "a window function reads other rows of %s", name).Fix("PARTITION BY its key, or rank in the search")
-		case b.node.Distinct && !holdsKey(outputs, root):
+		case b.node.Distinct && !b.identifies(outputs, root):
 			return model.Mistake(s.key, "DISTINCT merges rows of %s", name).Fix("select its key too")
 		}
 	}
@@ -205,20 +207,18 @@ func (s *Select) Restrict(root *watch.Use, key schema.Key) (names []string, _ er
 	top := s.result.block
 	var operands []string
 	for i, c := range key {
-		var giving *field
-		for _, r := range top.relations {
-			for _, f := range r.fields {
-				if origin, exact := f.origin(); exact && origin == (Origin{root, c}) {
-					giving = f
-				}
-			}
-		}
-		if giving == nil {
-			return nil, model.Mistake(s.key, "a view or derived table leaves out %s, of the key (%s) of %s", c.Name, strings.Join(key.Names(), ", "), root.Table.Name).
-				Fix("select it there, or set id to another unique key that is selected")
-		}
 		names, operands = append(names, fmt.Sprint("tidemark_key_", i+1)), append(operands, named(relation.fields, c.Name)[0].sql())
-		s.edits = append(s.edits, before(s.tokens, top.endOfList(), ", "+giving.sql()+" AS "+conn.Identifier(names[i])+" "))
+	}
+	// The key starts at the outermost block that can name all of it.
+	start, values := inner, operands
+	for b := inner.parent; b != nil; b = b.parent {
+		if giving := b.giving(root, key); giving != nil {
+			start, values = b, giving
+		}
+	}
+	if !s.selectUpwards(start, values, names) {
+		return nil, model.Mistake(s.key, "a view or derived table leaves out some of the key (%s) of %s", strings.Join(key.Names(), ", "), root.Table.Name).
+			Fix("select it there, or set id to another unique key that is selected")
 	}
 	inner.restrictions = append(inner.restrictions, sqltext.Keys(operands))
 	// Documents have no order.
@@ -228,4 +228,37 @@ func (s *Select) Restrict(root *watch.Use, key schema.Key) (names []string, _ er
 		s.dropConversionsIn(removal)
 	}
 	return names, nil
+}
+
+// giving returns the SQL by which the block can name each of some columns of a use, or nil.
+func (b *block) giving(u *watch.Use, columns schema.Key) (values []string) {
+	fields := lists.FlatMap(b.relations, func(r *Relation) []*field { return r.fields })
+	for _, c := range columns {
+		f, found := lists.Find(fields, func(f *field) bool { origin, exact := f.origin(); return exact && origin == Origin{u, c} })
+		if !found {
+			return nil
+		}
+		values = append(values, f.sql())
+	}
+	return values
+}
+
+// selectUpwards adds values to the end of a block's result, and of each block around it. It reports whether it could.
+func (s *Select) selectUpwards(b *block, values, names []string) bool {
+	for i, value := range values {
+		s.edits = append(s.edits, before(s.tokens, b.endOfList(), ", "+value+" AS "+conn.Identifier(names[i])+" "))
+	}
+	for ; b.parent != nil; b = b.parent {
+		list := b.parent.node.Fields.Fields
+		r, found := lists.Find(b.parent.relations, func(r *Relation) bool { return r.query != nil && r.query.block == b })
+		switch {
+		case !found || r.alias == renamed:
+			return false
+		case b.parent.stars() == 0:
+			return s.selectUpwards(b.parent, lists.Map(names, func(name string) string { return conn.Identifier(r.alias) + "." + name }), names)
+		case b.parent.stars() > 1 || list[len(list)-1].WildCard == nil || len(b.parent.relations) > 1: // the star would not put them last
+			return false
+		}
+	}
+	return true
 }

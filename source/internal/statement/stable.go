@@ -119,5 +119,5 @@ func (a *analysis) orderConcat(call *ast.AggregateFuncExpr, order []string) {
 			order = append(order, strconv.Itoa(i+1))
 		}
 	}
-	a.breakTies(a.tokens.Find(opening+1, "SEPARATOR"), call.Order, order)
+	a.breakTies(a.tokens.Find(opening+1, "SEPARATOR", "LIMIT"), call.Order, order)
 }

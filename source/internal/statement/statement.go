@@ -35,9 +35,10 @@ import (
 	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
-// Catalog gives the tables and views that SQL names.
+// Catalog gives the tables, views and stored functions that SQL names.
 type Catalog interface {
 	Table(ctx context.Context, name schema.Name) (*schema.Table, error)
+	Function(ctx context.Context, name schema.Name) (*schema.Function, error)
 	Canonical(name schema.Name) schema.Name
 }
 
@@ -72,8 +73,9 @@ type Text struct {
 	Mentions    []Mention
 	Reads       []string
 	Comparisons []Comparison
-	// Functions are those that it calls.
+	// Functions are the built-in ones that it calls, and Stored the others, with all that those call.
 	Functions []string
+	Stored    []*schema.Function
 	// Unknown are names that match no column.
 	Unknown []string
 	// Zoned is set if the session's time zone may change its result.
@@ -140,6 +142,10 @@ type analysis struct {
 	// named has the value of each column name that has been read, and those of each subquery's columns.
 	named map[ast.ExprNode][]value
 	rows  rowTests
+	// standIn is the text that was parsed. opaque has its calls of which only the arguments are known.
+	standIn standIn
+	opaque  map[*ast.FuncCallExpr]*opaqueCall
+	stored  map[*schema.Function]*opaqueCall
 	// refusal is the first reason why the text cannot be followed.
 	refusal error
 }
@@ -157,7 +163,7 @@ func (a *analysis) refuseUnread(what string) {
 
 // begin expands and parses a statement.
 func (an *Analyser) begin(ctx context.Context, key, sql string) (*analysis, ast.StmtNode, error) {
-	if _, err := an.parse(key, sql); err != nil {
+	if _, _, err := an.parse(key, sql); err != nil {
 		return nil, nil, err
 	}
 	x := &expansion{catalog: an.Catalog, key: key, tables: map[schema.Name]*schema.Table{}}
@@ -165,26 +171,39 @@ func (an *Analyser) begin(ctx context.Context, key, sql string) (*analysis, ast.
 	if err != nil {
 		return nil, nil, err
 	}
-	tree, err := an.parse(key, sql)
+	tree, parsed, err := an.parse(key, sql)
+	if err != nil {
+		return nil, nil, err
+	}
 	text := &Text{SQL: sql, Views: x.views, Bare: x.bare, tokens: sqltext.Tokenize(sql)}
-	return &analysis{Analyser: an, Text: text, key: key, tables: x.tables, named: map[ast.ExprNode][]value{}, values: map[ast.ExprNode]value{}, rows: newRowTests()}, tree, err
+	a := &analysis{
+		Analyser: an, Text: text, key: key, tables: x.tables, named: map[ast.ExprNode][]value{}, values: map[ast.ExprNode]value{}, rows: newRowTests(),
+		standIn: parsed, opaque: map[*ast.FuncCallExpr]*opaqueCall{}, stored: map[*schema.Function]*opaqueCall{},
+	}
+	a.restore(tree)
+	return a, tree, a.loadFunctions(ctx, tree)
 }
 
 const syntaxFix = "put a name that is a reserved word in backticks, or if MySQL accepts it as it is, put that part in a generated column"
 
-func (an *Analyser) parse(key, sql string) (ast.StmtNode, error) {
+func (an *Analyser) parse(key, sql string) (ast.StmtNode, standIn, error) {
+	parsed := standIn{sql: sql}
 	if err := screen(key, sql); err != nil {
-		return nil, err
+		return nil, parsed, err
 	}
 	trees, _, err := an.parser().Parse(sql, "", "")
+	if err != nil {
+		parsed = an.standInFor(sql)
+		trees, _, err = an.parser().Parse(parsed.sql, "", "")
+	}
 	switch {
 	case err != nil:
-		return nil, model.Mistake(key, "it is not SQL that Tidemark can read (%.200s)", strings.TrimSpace(err.Error())).
+		return nil, parsed, model.Mistake(key, "it is not SQL that Tidemark can read (%.200s)", strings.TrimSpace(err.Error())).
 			Fix(syntaxFix)
 	case len(trees) != 1:
-		return nil, model.Mistake(key, "it has %d statements", len(trees)).Fix("give one SELECT")
+		return nil, parsed, model.Mistake(key, "it has %d statements", len(trees)).Fix("give one SELECT")
 	}
-	return trees[0], nil
+	return trees[0], parsed, nil
 }
 
 // screen refuses what the parser would read otherwise than MySQL, or not at all.
@@ -202,8 +221,6 @@ func screen(key, sql string) error {
 		}
 		end = token.End()
 		switch {
-		case token.Is("JSON_TABLE") && tokens.Get(i+1).Is("("):
-			return model.Mistake(key, "JSON_TABLE cannot be followed").Fix("select the JSON column itself, or use JSON_EXTRACT or MEMBER OF")
 		case token.Is(":") && strings.HasPrefix(tokens.Get(i+1).Text, "sql_last_"):
 			return model.Mistake(key, "it has Logstash's :%s", tokens[i+1].Text).Fix("remove that condition, with its ORDER BY and LIMIT: Tidemark finds changes itself")
 		case token.Is("INTO") && !tokens.Get(i-1).Is("."):
@@ -244,12 +261,16 @@ func (an *Analyser) Expression(ctx context.Context, key, sql string, place Place
 	if err != nil {
 		return nil, err
 	}
-	// Text that parses in both places cannot close a bracket of ours or add a clause.
-	embedded := "SELECT " + sqltext.Enclosed(sql)
-	if place == Order {
-		embedded = "SELECT GROUP_CONCAT(1 ORDER BY " + sql + "\n)"
+	readable := sql
+	if _, err := an.parser().ParseOneStmt(place.lead()+sql, "", ""); err != nil {
+		readable = an.standInFor(sql).sql
 	}
-	for _, whole := range []string{place.lead() + sql, embedded} {
+	// Text that parses in both places cannot close a bracket of ours or add a clause.
+	embedded := "SELECT " + sqltext.Enclosed(readable)
+	if place == Order {
+		embedded = "SELECT GROUP_CONCAT(1 ORDER BY " + readable + "\n)"
+	}
+	for _, whole := range []string{place.lead() + readable, embedded} {
 		if tree, err := an.parser().ParseOneStmt(whole, "", ""); err != nil {
 			return nil, model.Mistake(key, "it is not one SQL expression (%.200s)", strings.TrimSpace(err.Error())).Fix(syntaxFix)
 		} else if _, plain := tree.(*ast.SelectStmt); !plain {

@@ -174,6 +174,9 @@ func (a *analysis) temporalOf(e ast.ExprNode) temporal {
 	if values := a.named[e]; len(values) == 1 {
 		return values[0].temporal
 	}
+	if call := a.opaqueCallOf(e); call != nil {
+		return call.result.temporal
+	}
 	switch n := e.(type) {
 	case ast.ValueExpr:
 		if n.GetValue() == nil {

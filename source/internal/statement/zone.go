@@ -170,7 +170,7 @@ func (t *Text) InZone(key string, zone schema.Converter, more ...sqltext.Edit) (
 		return t.Edited(more...), false, nil
 	}
 	if t.beyondUTC != "" {
-		return "", false, model.Mistake(key, "it %s, which depends on the time zone", t.beyondUTC).Fix("put CAST(… AS DATETIME) around the TIMESTAMP, or write two comparisons in place of BETWEEN")
+		return "", false, model.Mistake(key, "it %s, which depends on the time zone", t.beyondUTC).Fix("put CAST(… AS DATETIME) around the TIMESTAMP, write two comparisons in place of BETWEEN, or write the conversion out")
 	}
 	// At one offset, a mark goes inside whatever else is added there.
 	sql = sqltext.Apply(t.SQL, slices.Concat(t.closes, t.allEdits(), more, t.opens))[t.lead:]

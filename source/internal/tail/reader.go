@@ -23,6 +23,8 @@ type reader struct {
 	*Tail
 	plans  int
 	tables map[schema.Name]*table
+	// functions has the stored functions of each plan.
+	functions [][]schema.Name
 	// span, if set, limits the reader to the changes of a past time.
 	span *model.Span
 	// The catalog shows all DDL before loadedAfter and none after planned. DDL on a followed table after loadedAfter
@@ -77,6 +79,7 @@ type transaction struct {
 func (t *Tail) newReader(plans []*plan.Plan, from model.Position) (*reader, error) {
 	r := &reader{Tail: t, plans: len(plans), tables: map[schema.Name]*table{}, boundary: from, tester: watch.NewTester(t.log)}
 	for i, p := range plans {
+		r.functions = append(r.functions, p.Functions)
 		for _, w := range p.Watches() {
 			if r.tables[w.Table.Name] == nil {
 				r.tables[w.Table.Name] = &table{Table: w.Table, family: familyOf(p.Shard, w.Table.Name)}

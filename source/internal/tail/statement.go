@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/ddl"
@@ -48,6 +49,9 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 			r.alter(t, impact)
 		}
 	}
+	if r.wanted(e.Time) {
+		r.noteFunctions(statement)
+	}
 	switch {
 	case !r.mayBeNewer(e.At) || r.altered != nil: // the catalog is newer than the statement, or soon will be
 		return nil
@@ -55,8 +59,19 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 		return r.catalog.Check(ctx)
 	case statement.ChangesPrivileges():
 		return r.catalog.CheckGrants(ctx)
+	case statement.DefinesFunction():
+		return r.catalog.CheckFunctions(ctx)
 	}
 	return nil
+}
+
+// noteFunctions covers a function that was replaced and has been put back since. Documents may have been read in between.
+func (r *reader) noteFunctions(statement *ddl.Statement) {
+	for plan, functions := range r.functions {
+		if at := slices.IndexFunc(functions, statement.MayReplaceFunction); at >= 0 {
+			r.gathering().ReconcileLogged(plan, fmt.Sprintf("stored function %s may have been replaced", functions[at]))
+		}
+	}
 }
 
 func (r *reader) alter(t *table, impact ddl.Impact) {

@@ -39,7 +39,9 @@ type Graph struct {
 	Uses []*Use
 	// Views are those whose definitions the plan has written out.
 	Views []*schema.Table
-	IDs   docid.Template
+	// Functions are the stored ones that it calls.
+	Functions []schema.Name
+	IDs       docid.Template
 	// ChosenPaths is set if the paths were chosen from a statement's equalities, and not given by the definition.
 	ChosenPaths bool
 	// Polled is set if changes are found by their time, and not in the binlog.

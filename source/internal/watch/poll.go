@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/scan"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -17,6 +18,8 @@ type Poll struct {
 	// Name is the same from one run to the next if the poll's order is.
 	Name   string
 	Effect *Effect
+	// Former, unless it is nil, takes the same values, and finds the documents that a row had under other ids.
+	Former *Effect
 
 	scanner scan.Scanner
 	// selected is the effect's columns, and then all that documents depend on.
@@ -47,11 +50,31 @@ func (g *Graph) Polls(shape string) (polls []*Poll) {
 		effect.Origin = g.originOf(u.Table, effect)
 		polls = append(polls, &Poll{
 			Name:   strings.Join(append([]string{u.Key, u.Table.Name.SQL(), scanner.Column.Name, scanner.Zone.Name, shape}, u.Table.Key.Names()...), " "),
-			Effect: effect, scanner: scanner,
+			Effect: effect, Former: g.formerIDs(u), scanner: scanner,
 			selected: ", " + strings.Join(append(effect.Columns.Select(scanner.Alias), content.Select(scanner.Alias)...), ", "),
 		})
 	}
 	return polls
+}
+
+// formerIDs is for a root whose ids have more than its key. A poll sees only the id that a row has now, so the index is asked by the key.
+func (g *Graph) formerIDs(u *Use) *Effect {
+	key := u.Table.Key
+	if u != g.Root() || len(g.IDs.Key) <= len(key) || slices.ContainsFunc(key, func(c *schema.Column) bool { return !slices.Contains(g.IDs.Key, c) }) {
+		return nil
+	}
+	held := u.held(key, key, matchOwnValue)
+	if held == nil {
+		return nil
+	}
+	return &Effect{Columns: g.IDs.Key, KeySearch: held.KeySearch, Origin: g.originOf(u.Table, held), Reformat: func(encoded string) string {
+		values := g.IDs.Key.Split(encoded)
+		own := key.Combine(lists.Map(key, func(c *schema.Column) string { return values[slices.Index(g.IDs.Key, c)] }))
+		if held.Reformat != nil {
+			return held.Reformat(own)
+		}
+		return own
+	}}
 }
 
 // Window returns a cursor over the rows that were changed in [from, to).

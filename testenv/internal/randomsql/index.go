@@ -101,6 +101,13 @@ func (g *Generator) statement() (sql, joined string) {
 		visible = append(slices.Clip(visible), n)
 	}
 	var modifier, rows string
+	if len(root.key) == 1 && root.key[0].number() && g.chance(6) {
+		// Another table's column stands for the key that it is joined to.
+		other := g.table()
+		by := g.number(other.columns).sql
+		selected = []string{by + " AS _id", "MAX(" + n.sql + ") AS " + joined, g.aggregate(other.columns, func(sql string) string { return sql })}
+		return "SELECT " + strings.Join(selected, ", ") + " FROM " + other.sql + " JOIN " + root.sql + " ON " + by + " = " + root.key[0].sql + " GROUP BY " + by, joined
+	}
 	if g.chance(35) {
 		rows, visible = g.toOne(depth, root)
 		selected = append(selected, g.column(visible).shown()+" AS "+g.name("f"), visible[len(visible)-1].shownAs(g.name("f")))

@@ -13,7 +13,7 @@ func (g *Generator) predicate(xs, ys []column) string {
 	forms := []string{
 		y + " BETWEEN " + x + " AND " + oneOf(g, other, other+" + 1"),
 		oneOf(g, "("+y+" = "+x+" OR "+y+" = "+other+")", y+" IN ("+x+", "+other+")"),
-		oneOf(g, y+" = "+x+" + 1", y+" % 3 = "+x+" % 3", y+" = GREATEST("+x+", "+other+")", "ABS("+y+" - "+x+") = 1", "NOT ("+y+" <> "+x+")"),
+		oneOf(g, y+" = "+x+" + 1", y+" % 3 = "+x+" % 3", y+" = GREATEST("+x+", "+other+")", "ABS("+y+" - "+x+") = 1", "NOT ("+y+" <> "+x+")", y+" = halved("+x+")"),
 		g.acceptingNull(xs, ys),
 	}
 	if c.text() && partner.text() {
@@ -52,13 +52,13 @@ func (g *Generator) condition(columns []column) string {
 	switch c.kind {
 	case number:
 		return oneOf(g, c.sql+" > 2", c.sql+" = "+value, c.sql+" IN (1, 2, 4)", c.sql+" NOT BETWEEN 2 AND 3", c.sql+" % 2 = 1",
-			"COALESCE("+c.sql+", 0) < 4", "NOT ("+c.sql+" <=> "+value+")", c.sql+" + "+g.number(columns).sql+" > 4", c.sql+" / 2 > 1.2")
+			"COALESCE("+c.sql+", 0) < 4", "NOT ("+c.sql+" <=> "+value+")", c.sql+" + "+g.number(columns).sql+" > 4", c.sql+" / 2 > 1.2", "halved("+c.sql+") = 1")
 	case instant:
 		return oneOf(g, "YEAR("+c.sql+") < 2100", c.sql+" > '2100-01-01'")
 	case list:
 		return oneOf(g, "FIND_IN_SET(1, "+c.sql+") > 0", c.sql+" <> ''")
 	case array:
-		return oneOf(g, "1 MEMBER OF ("+c.sql+")", "JSON_LENGTH("+c.sql+") > 1")
+		return oneOf(g, "1 MEMBER OF ("+c.sql+")", "JSON_LENGTH("+c.sql+") > 1", "JSON_VALUE("+c.sql+", '$[0]' RETURNING SIGNED DEFAULT 3 ON EMPTY) > 1")
 	default:
 		// The collation decides each of these, or for the last, the conversion to a number.
 		return oneOf(g, c.sql+" = "+value, c.sql+" IN ('a', 'É', '1')", c.sql+" NOT LIKE 'a%'", c.sql+" >= 'B'", c.sql+" = 1")
@@ -69,8 +69,10 @@ func (g *Generator) condition(columns []column) string {
 func (g *Generator) everyday(outer []column) string {
 	n := g.number(outer).sql
 	switch roll := g.random.IntN(100); {
-	case roll < 35:
+	case roll < 25:
 		return g.setting()
+	case roll < 35:
+		return g.elements(n)
 	case roll < 40:
 		return g.walkFrom(n)
 	case roll < 55:
@@ -85,6 +87,14 @@ func (g *Generator) everyday(outer []column) string {
 		tags := g.table()
 		return fmt.Sprintf("(SELECT %s FROM %s WHERE %s)", g.sum(tags.columns), tags.sql, g.predicate(outer, tags.columns))
 	}
+}
+
+// elements returns a subquery over the rows that the elements of a JSON array name.
+func (g *Generator) elements(outer string) string {
+	holder, named := g.use(oneOf(g, only(tables, func(t table) bool { return len(ofKind(t.columns, array)) > 0 })...)), g.table()
+	spread := aliased("JSON_TABLE("+ofKind(holder.columns, array)[0].sql+", '$[*]' COLUMNS (element INT PATH '$'))", g.name("j"), []column{optional("element", number)}, 0)
+	all := beside(beside(holder, " JOIN ", spread), oneOf(g, " JOIN ", " LEFT JOIN "), named)
+	return fmt.Sprintf("(SELECT %s FROM %s ON %s WHERE %s = %s)", g.sum(all.columns), all.sql, g.compare(spread.columns, " = ", named.columns), g.number(holder.columns).sql, outer)
 }
 
 // setting returns an uncorrelated subquery that picks its rows by constants.

@@ -121,6 +121,7 @@ func New(seed uint64) *Generator {
 		}
 		g.ddl = append(g.ddl, fmt.Sprintf("CREATE TABLE %s (%s)", t.name, definitions))
 	}
+	g.ddl = append(g.ddl, "CREATE FUNCTION halved (n DECIMAL(20, 4)) RETURNS INT DETERMINISTIC NO SQL RETURN COALESCE(n DIV 2, 1)")
 	g.ddl = append(g.ddl, "INSERT INTO folders VALUES "+g.tree())
 	for _, t := range tables[1:] {
 		rows := make([]string, 6)
