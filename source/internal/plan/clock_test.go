@@ -25,7 +25,9 @@ func (s atInstant) Query(ctx context.Context, query string, visit func(conn.Row)
 
 func (s atInstant) Consistent(ctx context.Context, read func(conn.Querier) error) error {
 	return s.Server.Consistent(ctx, func(view conn.Querier) error {
-		set := func(to string) error { return view.Query(ctx, "SET timestamp = "+to, func(conn.Row) error { return nil }) }
+		set := func(to string) error {
+			return view.Query(ctx, "SET timestamp = "+to, func(conn.Row) error { return nil })
+		}
 		return errors.Join(set(fmt.Sprint(s.now.Unix())), read(view), set("DEFAULT"))
 	})
 }
