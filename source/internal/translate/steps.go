@@ -77,7 +77,7 @@ func (x *Index) apply(step migrate.Step) {
 	case step.Action == migrate.Split && (f.origin == nil || f.is(schema.Text, schema.Binary, schema.Enum, schema.Set)):
 		x.split(f, step.Argument)
 	case step.Action == migrate.ParseJSON:
-		f.form = model.FieldForm{As: "json"}
+		x.parseJSON(f)
 	case step.Action == migrate.UnixTime && f.is(schema.Integer):
 		f.form = model.FieldForm{As: "unix_time"}
 	case step.Action == migrate.Boolean && (f.origin == nil || f.is(schema.Integer, schema.Bit)):

@@ -125,3 +125,11 @@ func (x *Index) split(f *field, separator string) {
 		f.expression = "TRIM(TRAILING " + x.literal(separator) + " FROM " + f.sql() + ")"
 	}
 }
+
+// parseJSON keeps the document of a row whose text is not JSON, if the tool did.
+func (x *Index) parseJSON(f *field) {
+	f.form = model.FieldForm{As: "json", NullIfInvalid: x.tool == migrate.Logstash && !f.json}
+	if f.form.NullIfInvalid {
+		x.Notes.Add("%s is null where the text is not JSON. Logstash left such a row as it was.", shown(f.name))
+	}
+}

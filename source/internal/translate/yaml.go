@@ -100,6 +100,9 @@ func (x *Index) sourceKeys() (lines []string) {
 		if separator := d.Fields[name].Split; separator != "" {
 			form = "split: " + config.Quote(separator)
 		}
+		if d.Fields[name].NullIfInvalid {
+			form += ", null_if_invalid: true"
+		}
 		lines = append(lines, "  "+config.QuoteKey(name)+": {"+form+"}")
 	}
 	return lines

@@ -48,6 +48,8 @@ func TestInitFromWritesWhatLogstashWrote(t *testing.T) {
 		{"replaced", "SELECT id, hidden FROM posts WHERE id = 1", `mutate { replace => { "id" => "n%{id}" } add_field => { flag => "%{hidden}" } remove_field => hidden }`, "%{id}",
 			map[string]string{"n1": `{"id": "n1", "flag": "true"}`}},
 		{"date", "SELECT day FROM posts WHERE id = 2", "", "%{day}", map[string]string{"2024-01-02T00:00:00.000Z": `{"day": "2024-01-02"}`}},
+		{"json", "SELECT id, IF(id = 1, '[1]', 'n/a') AS notes FROM posts WHERE id < 3", `json { source => notes target => notes skip_on_invalid_json => true } mutate { remove_field => id }`, key,
+			map[string]string{"1": `{"notes": [1]}`, "2": `{"notes": null}`}},
 		{"commas", "SELECT id, labels FROM posts WHERE id <> 2", `mutate { split => { labels => "," } remove_field => id }`, key,
 			map[string]string{"1": `{"labels": ["a", "", "b"]}`, "3": `{"labels": []}`}},
 	}
@@ -57,14 +59,19 @@ func TestInitFromWritesWhatLogstashWrote(t *testing.T) {
 	}
 	var pipeline strings.Builder
 	for _, c := range cases {
+		quote := `"`
+		if strings.Contains(c.statement, quote) {
+			quote = "'"
+		}
 		fmt.Fprintf(&pipeline, `input { jdbc { jdbc_connection_string => "jdbc:mysql://old/shop?sessionVariables=sql_mode=ANSI_QUOTES"
-				statement => '%[2]s' add_field => { "[@metadata][case]" => "%[1]s" } } }
+				statement => %[2]s add_field => { "[@metadata][case]" => "%[1]s" } } }
 			filter { if [@metadata][case] == "%[1]s" { mutate { add_field => { "[@metadata][k]" => "%%{id}" } } %[3]s } }
 			output { if [@metadata][case] == "%[1]s" { elasticsearch { hosts => "$SEARCH" index => "$ID_%[1]s" document_id => "%[4]s" } } }
-			`, c.name, c.statement, c.filter, c.id)
+			`, c.name, quote+c.statement+quote, c.filter, c.id)
 	}
 	r.Shows(initFrom(r, 0, pipeline.String(), mysqlFlag(r)...), `url: .*\?sql_mode=ANSI_QUOTES`, `# Dropped the wait in COALESCE\(edited, created\) < NOW\(\)`,
-		`# where does the work of the drop filter at line`, `# day is a DATE, now written as`, `# In the id, day is followed by T00:00:00.000Z`)
+		`# where does the work of the drop filter at line`, `# day is a DATE, now written as`, `# In the id, day is followed by T00:00:00.000Z`,
+		`# notes is null where the text is not JSON`)
 	r.Tidemark("run", "--once")
 	for _, c := range cases {
 		var documents []string
