@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/pipeline/config"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 func (a *app) initCommand() *cobra.Command {

@@ -92,15 +92,6 @@ type Join struct {
 	Parent string
 }
 
-// Translation is a Setup in a configuration's terms.
-type Translation struct {
-	// Comments and Indexes are lines of YAML. Carried names the indexes that are more than comments.
-	Comments, Indexes, Carried []string
-	// Obstacle is why the binlog cannot be followed, and Poll whether polling can take its place.
-	Obstacle *model.Finding
-	Poll     bool
-}
-
 // Step is a change to one field of each document.
 type Step struct {
 	Action          Action

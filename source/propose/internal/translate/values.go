@@ -3,11 +3,11 @@ package translate
 import (
 	"strings"
 
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // midnight follows a DATE wherever Logstash, running in UTC, writes one.

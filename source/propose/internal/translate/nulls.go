@@ -4,12 +4,12 @@ import (
 	"context"
 	"strings"
 
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
 	"github.com/tidemark/tidemark/source/internal/statement"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // A lower bound also kept out the rows whose value is NULL, such as drafts under

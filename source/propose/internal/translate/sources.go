@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/lists"
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // merge makes one index of all that wrote to one name. Tables that were read alike become shards, and the rest sources.

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/lists"
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/statement"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 const idColumn = "_id"

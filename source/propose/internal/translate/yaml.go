@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/pipeline/config"
-	"github.com/tidemark/tidemark/source/internal/draft"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/propose/internal/draft"
 )
 
 // Comments returns notes as lines of YAML.

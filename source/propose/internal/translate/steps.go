@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // applySteps does to the fields what the old tool did to each document.

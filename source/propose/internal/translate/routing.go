@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // overColumns returns a template over the result's columns for one over fields, or "".

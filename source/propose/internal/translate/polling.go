@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 const lastValue = "sql_last_value"

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // In these tests @ stands for :sql_last_value.

@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/lists"
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
-	"github.com/tidemark/tidemark/source/internal/draft"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/shard"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
+	"github.com/tidemark/tidemark/source/propose/internal/draft"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // Index is one translation. If it has obstacles, it is only a start for the user.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // keep adds a Keep step's condition to where. It tests the fields as the steps so far have left them.

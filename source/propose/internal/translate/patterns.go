@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemark/tidemark/internal/migrate"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/tablepattern"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/schema"
+	"github.com/tidemark/tidemark/source/propose/migrate"
 )
 
 // expand returns what stands for an index that has a pattern: an index for each table, or else
