@@ -33,7 +33,14 @@ func (p *Pipeline) Check(ctx context.Context) []model.Finding {
 		return append(p.check(ctx, true, p.config.Indexes), finding)
 	}
 	p = selected
-	return append(p.check(ctx, true, p.config.Indexes), p.node.CheckDatabases(ctx)...)
+	// The models come last, when the lengths that the indexes have are known. A start asks no model, and runs without one.
+	return slices.Concat(p.check(ctx, true, p.config.Indexes), p.node.CheckDatabases(ctx), p.checkEmbedders(ctx))
+}
+
+func (p *Pipeline) checkEmbedders(ctx context.Context) []model.Finding {
+	ctx, cancel := context.WithTimeout(ctx, checkLimit)
+	defer cancel()
+	return p.embedders.Check(ctx)
 }
 
 // check tries only the planned definitions on MySQL.

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 
 	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/embedder"
+	"github.com/tidemark/tidemark/internal/login"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
@@ -21,6 +23,7 @@ type Pipeline struct {
 	node      *pipeline.Node
 	database  *source.Database
 	cluster   *sink.Client
+	embedders *embedder.Client
 	transport *kafka.Transport // nil without Kafka
 	waits     *async.Shared[waitScope]
 
@@ -49,7 +52,8 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	if p.database, err = newDatabase(c, log); err != nil {
 		return nil, err
 	}
-	if p.cluster, err = newCluster(c, log); err != nil {
+	p.embedders = newEmbedders(c, log)
+	if p.cluster, err = newCluster(c, p.embedders, log); err != nil {
 		return nil, err
 	}
 	options := pipeline.Options{
@@ -77,6 +81,7 @@ func (p *Pipeline) Node() *pipeline.Node {
 
 // Close frees the connections. Call it after the other methods have returned.
 func (p *Pipeline) Close() {
+	p.embedders.Close()
 	p.cluster.Close()
 	if p.transport != nil {
 		p.transport.Close()
@@ -122,7 +127,19 @@ func sourceOptions(c *config.Config, key string, m config.MySQL, log *slog.Logge
 	return options, nil
 }
 
-func newCluster(c *config.Config, log *slog.Logger) (*sink.Client, error) {
+func newEmbedders(c *config.Config, log *slog.Logger) *embedder.Client {
+	servers := map[string]embedder.Options{}
+	for name, e := range c.Embedders {
+		servers[name] = embedder.Options{
+			URL: string(e.URL), Model: e.Model, Dimensions: e.Dimensions, APIKey: string(e.APIKey), APIKeyHeader: e.APIKeyHeader,
+			BatchSize: e.BatchSize, MaxTextsPerSecond: e.MaxTextsPerSecond, RequestTimeout: e.RequestTimeout,
+			TLS: e.TLS, Login: login.New(e.Files, log),
+		}
+	}
+	return embedder.New(servers)
+}
+
+func newCluster(c *config.Config, embedders *embedder.Client, log *slog.Logger) (*sink.Client, error) {
 	e := c.Elasticsearch
 	login, err := clusterLogin(e, log)
 	if err != nil {
@@ -132,7 +149,7 @@ func newCluster(c *config.Config, log *slog.Logger) (*sink.Client, error) {
 		Name: c.Name, URLs: e.URLs, CloudID: e.CloudID,
 		Username: e.Username, Password: string(e.Password), APIKey: string(e.APIKey),
 		TLS: e.TLS, Login: login, RequestTimeout: e.RequestTimeout, Log: log,
-		Indexes: c.Indexes, Variables: c.Variables,
+		Indexes: c.Indexes, Variables: c.Variables, VectorLengths: embedders,
 	})
 }
 

@@ -53,7 +53,9 @@ type Options struct {
 	// serve to take those values out of what an earlier release stored.
 	Indexes   map[string]model.Definition
 	Variables *variables.Values
-	Log       *slog.Logger
+	// VectorLengths is needed for an embedding that has no dimensions.
+	VectorLengths generation.VectorLengths
+	Log           *slog.Logger
 }
 
 // Client is a pipeline's three uses of the cluster, which share their connections.
@@ -85,7 +87,7 @@ func New(o Options) (*Client, error) {
 	}
 	e := &engine.Client{Client: requests}
 	documents := document.New(e)
-	generations := generation.New(e, documents, pipeline)
+	generations := generation.New(e, documents, pipeline, o.VectorLengths)
 	state := store.New(e, documents, pipeline)
 	return &Client{Cluster{documents, generations}, state, check.New(e, generations, state, pipeline), e}, nil
 }

@@ -90,6 +90,9 @@ func Install(ctx context.Context) error {
 	if _, _, err := installKafka(ctx); err != nil {
 		return err
 	}
+	if _, _, err := installOllama(ctx); err != nil {
+		return err
+	}
 	_, _, err = engine.install(ctx)
 	return err
 }

@@ -71,7 +71,7 @@ func readEmbedder(v *value) Embedder {
 		return e
 	}
 	// Only `tls: false` allows it: people copy http:// from a local example without meaning that.
-	if u.Scheme == "http" && !login.IsLoopback(u.Host) && e.APIKey != "" && !turnsTLSOff(s.get("tls")) {
+	if u.Scheme == "http" && !login.IsLoopback(u.Host) && (e.APIKey != "" || u.RawQuery != "") && !turnsTLSOff(s.get("tls")) {
 		address.fail("the key would cross the network in clear; use https://, or set %s: false to allow that", s.pathOf("tls"))
 	}
 	e.URL, e.APIKeyHeader = Secret(u.String()), header.text()

@@ -94,7 +94,7 @@ func (c *Checker) Check(ctx context.Context, indexes map[string]model.Definition
 			defer stalled.Reset(checkTimeout)
 			results[i] = append(c.checkName(ctx, alias, &state), c.checkDefinition(ctx, alias, indexes[alias], fields[alias], &state))
 			results[i] = slices.Concat(results[i], checkOwnSettings(alias, indexes[alias]), c.checkGenerations(ctx, alias, &state, fields[alias], generation.RoutesAll(indexes[alias])))
-			results[i] = append(results[i], checkSearchable(alias, indexes[alias], fields[alias])...)
+			results[i] = slices.Concat(results[i], checkSearchable(alias, indexes[alias], fields[alias]), c.checkModelFields(ctx, alias, indexes[alias], fields[alias]))
 			results[i] = slices.Concat(results[i], c.checkAliases(ctx, alias, indexes[alias]), c.checkPipelines(ctx, alias, indexes[alias], &state))
 			for _, g := range state.Generations {
 				if g.Alias == alias && g.Identity != "" {

@@ -107,6 +107,8 @@ func (c *Checker) checkPipelines(ctx context.Context, alias string, definition m
 				fmt.Sprintf("the user may not read or try the ingest pipeline %q, so every comparison finds every document stale", name), document.PipelineGrant))
 		case err != nil:
 			findings = append(findings, c.findingOf(subject, err, ""))
+		default:
+			findings = append(findings, c.checkModelProcessors(ctx, subject, name)...)
 		}
 	}
 	return findings

@@ -26,9 +26,11 @@ func (m *Manager) Create(ctx context.Context, g model.Generation, fields []model
 			return err
 		}
 	}
+	fields, unanswered := m.measured(ctx, fields, g.Definition)
 	err = m.offer(g.Alias, g.Definition, fields, func(b engine.Blueprint) error {
-		if err := cmp.Or(routingProblem(b, g.Alias, g.Definition), sourceProblem(b, g.Alias)); err != nil && g.Identity == "" {
-			return err
+		problem := cmp.Or(routingProblem(b, g.Alias, g.Definition), sourceProblem(b, g.Alias), embeddingsProblem(b, g.Alias, g.Definition, fields, unanswered))
+		if problem != nil && g.Identity == "" {
+			return problem
 		}
 		for _, name := range engine.PipelinesIn(b.Settings) {
 			// A user who may not read pipelines can still write through them.
@@ -86,8 +88,10 @@ func (m *Manager) AddFields(ctx context.Context, g model.Generation, fields []mo
 // fields it covers only the settings. It also reports whether the mapping leaves fields out of _source.
 func (m *Manager) TryDefinition(ctx context.Context, alias, index string, definition model.Definition, fields []model.Field) (trimsSource bool, err error) {
 	inherited := m.engine.Inheritance(ctx, index)
+	fields = withEmbeddings(fields, definition, func(model.EmbeddingModel) int { return anyLength })
 	err = m.offer(alias, definition, fields, func(b engine.Blueprint) error {
-		if err := cmp.Or(routingProblem(b, alias, definition), sourceProblem(b, alias), m.unroutable(ctx, alias, definition)); err != nil {
+		problem := cmp.Or(routingProblem(b, alias, definition), sourceProblem(b, alias), embeddingsProblem(b, alias, definition, fields, nil))
+		if err := cmp.Or(problem, m.unroutable(ctx, alias, definition)); err != nil {
 			return err
 		}
 		source := string(b.Mappings.Parameters["_source"])
@@ -115,7 +119,7 @@ func (m *Manager) offer(alias string, definition model.Definition, fields []mode
 		err = try(b)
 		refused := rest.Refusal(err)
 		if refused == nil || !mapping.TypesDiffer(fields) || !types.ReplaceLacking(refused.Cause.String()) {
-			return err
+			return blameEngine(err, alias, definition)
 		}
 	}
 }
@@ -152,7 +156,11 @@ func refusalOf(err error, alias, part string) error {
 // if the user is not allowed to ask.
 func (m *Manager) Mapping(ctx context.Context, definition model.Definition, fields []model.Field) (json.RawMessage, error) {
 	var chosen mapping.Mapping
+	fields, unanswered := m.measured(ctx, fields, definition)
 	err := m.offer("", definition, fields, func(b engine.Blueprint) error {
+		if err := embeddingsProblem(b, "", definition, fields, unanswered); err != nil {
+			return err
+		}
 		chosen = engine.HidingBookkeeping(b.Mappings)
 		if !mapping.TypesDiffer(fields) {
 			return nil

@@ -23,6 +23,7 @@ func (m *Manager) Fit(ctx context.Context, g model.Generation, fields []model.Fi
 	if err != nil {
 		return model.Fit{}, err
 	}
+	m.expectLengths(g.Definition, actual)
 	misfits, err := m.misfits(ctx, g.Index(), wanted.Mappings, actual)
 	if err != nil {
 		return model.Fit{}, err

@@ -14,11 +14,12 @@ type Manager struct {
 	engine    *engine.Client
 	documents *document.Client
 	pipeline  format.Pipeline
+	lengths   VectorLengths
 }
 
 // New returns the manager of a pipeline's generations.
-func New(e *engine.Client, documents *document.Client, pipeline format.Pipeline) *Manager {
-	return &Manager{e, documents, pipeline}
+func New(e *engine.Client, documents *document.Client, pipeline format.Pipeline, lengths VectorLengths) *Manager {
+	return &Manager{e, documents, pipeline, lengths}
 }
 
 // DeleteIndex implements model.IndexManager.

@@ -89,6 +89,8 @@ func deriveField(field model.Field, types Types) Mapping {
 		return keyedMapping(types.keyed)
 	case model.FieldBookkeeping:
 		return bookkeepingMapping()
+	case model.FieldEmbedding:
+		return embeddingMapping(types.vector, field.Dimensions)
 	case model.FieldVector:
 		return vectorMapping(types.vector, field.Dimensions)
 	default:

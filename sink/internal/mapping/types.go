@@ -46,7 +46,7 @@ func (t *Types) ReplaceLacking(refusal string) bool {
 // TypesDiffer reports whether the mapping of some field depends on the engine.
 func TypesDiffer(fields []model.Field) bool {
 	return slices.ContainsFunc(fields, func(f model.Field) bool {
-		return f.Kind == model.FieldUnsigned || f.Kind == model.FieldKeyed || f.Kind == model.FieldVector || TypesDiffer(f.Fields)
+		return f.Kind == model.FieldUnsigned || f.Kind == model.FieldKeyed || f.Kind == model.FieldVector || f.Kind == model.FieldEmbedding || TypesDiffer(f.Fields)
 	})
 }
 

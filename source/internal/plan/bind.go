@@ -147,7 +147,7 @@ func (b *binder) bindRoot(ctx context.Context) error {
 	if err := b.finishStatements(ctx); err != nil {
 		return err
 	}
-	if err := cmp.Or(b.checkVirtual(), b.checkZoned()); err != nil {
+	if err := cmp.Or(b.checkVirtual(), b.checkZoned(), b.checkEmbeddingNames()); err != nil {
 		return err
 	}
 	if err := b.tryQueries(ctx); err != nil {

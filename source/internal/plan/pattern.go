@@ -68,6 +68,11 @@ func (b *binder) finishPatterns() {
 			outermost, _, _ := strings.Cut(name, ".")
 			p.node.Reserved[outermost] = true
 		}
+		if p == b.parts[0] {
+			for name := range b.definition.Embeddings {
+				p.node.Reserved[name] = true
+			}
+		}
 		if b.hasBookkeeping() {
 			b.keepNumbersUnquoted(patterns)
 		}
