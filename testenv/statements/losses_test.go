@@ -11,8 +11,10 @@ import (
 // Random statements found these, and a change to the grammar may draw them no more.
 func TestChangesThatArePassedOverEasily(t *testing.T) {
 	for name, c := range map[string]struct {
-		tables         []string
-		oracle, change string
+		tables []string
+		oracle string
+		// The index is brought up to date after each of changes.
+		changes []string
 	}{
 		"a table joined on the parent in a walk down from the top": {
 			tables: []string{
@@ -22,7 +24,7 @@ func TestChangesThatArePassedOverEasily(t *testing.T) {
 			oracle: `WITH RECURSIVE down (origin, node, above) AS (SELECT id, id, parent_id FROM folders
 				UNION ALL SELECT w.origin, f.id, f.parent_id FROM down w JOIN folders f ON f.parent_id = w.node)
 				SELECT t.id AS _id, SUM(o.k) AS total FROM folders t LEFT JOIN down d ON d.origin = t.id LEFT JOIN owners o ON o.id = d.above GROUP BY t.id`,
-			change: "UPDATE owners SET k = 2",
+			changes: []string{"UPDATE owners SET k = 2"},
 		},
 		"two keys that are one in their collation": {
 			tables: []string{
@@ -34,7 +36,7 @@ func TestChangesThatArePassedOverEasily(t *testing.T) {
 			},
 			oracle: `SELECT CONCAT_WS(':', x.item_id, x.label) AS _id, GROUP_CONCAT(l.k ORDER BY l.k) AS ks FROM links x CROSS JOIN notes o
 				LEFT JOIN labels l ON x.label = l.label AND l.owner_id = o.n GROUP BY x.item_id, x.label`,
-			change: "UPDATE links SET label = 'é' WHERE item_id = 4",
+			changes: []string{"UPDATE links SET label = 'é' WHERE item_id = 4"},
 		},
 		"a prefix in another character set than the index": {
 			tables: []string{
@@ -42,8 +44,17 @@ func TestChangesThatArePassedOverEasily(t *testing.T) {
 				"INSERT INTO items VALUES (1, '1'), (2, '1'), (3, '01'), (4, 'é'), (5, '1')",
 				"CREATE TABLE parts (id INT PRIMARY KEY, code VARCHAR(4) COLLATE latin1_swedish_ci)",
 			},
-			oracle: "SELECT i.id AS _id, (SELECT COUNT(*) FROM parts p WHERE i.code LIKE CONCAT(p.code, '%')) AS total FROM items i",
-			change: "INSERT INTO parts VALUES (1, 'é')",
+			oracle:  "SELECT i.id AS _id, (SELECT COUNT(*) FROM parts p WHERE i.code LIKE CONCAT(p.code, '%')) AS total FROM items i",
+			changes: []string{"INSERT INTO parts VALUES (1, 'é')"},
+		},
+		"SET NULL in a column that narrows a join": {
+			tables: []string{
+				"CREATE TABLE kinds (id INT PRIMARY KEY)", "INSERT INTO kinds VALUES (1), (2)",
+				"CREATE TABLE items (id INT PRIMARY KEY, shop INT, kind INT)", "INSERT INTO items VALUES (1, 7, 1)",
+				"CREATE TABLE offers (id INT PRIMARY KEY, shop INT, kind INT, FOREIGN KEY (kind) REFERENCES kinds (id) ON DELETE SET NULL)",
+			},
+			oracle:  "SELECT i.id AS _id, (SELECT COUNT(*) FROM offers o WHERE o.shop = i.shop AND COALESCE(o.kind, i.kind) = i.kind) AS total FROM items i",
+			changes: []string{"INSERT INTO offers VALUES (1, 7, 2)", "DELETE FROM kinds WHERE id = 2"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -56,7 +67,45 @@ func TestChangesThatArePassedOverEasily(t *testing.T) {
 			i := r.plan(c.oracle)
 			r.must(i.reconcile(t.Context()))
 			feed := r.follow()
-			_, err := r.db.ExecContext(t.Context(), c.change)
+			for _, change := range c.changes {
+				_, err := r.db.ExecContext(t.Context(), change)
+				r.must(err)
+				for _, stale := range r.take(t.Context(), feed) {
+					r.must(i.apply(t.Context(), stale, &cost{read: map[string]bool{}}))
+				}
+			}
+			r.must(i.check(t.Context()))
+		})
+	}
+}
+
+// MySQL 8.4 may look owners up by the link's 'É' in place of the label's 'é', so the oracle joins in another way.
+func TestTextIsComparedAsItsOwnRowSpellsIt(t *testing.T) {
+	for name, sql := range map[string]string{
+		"a table": "SELECT x.id AS _id, o.n FROM links x JOIN labels l ON l.label = x.label LEFT JOIN owners o ON o.code = l.label",
+		"a derived table": `SELECT x.id AS _id, o.n FROM links x JOIN labels l ON l.label = x.label
+			LEFT JOIN (SELECT code, MIN(n) AS n FROM owners GROUP BY code) o ON l.label = o.code`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := &run{T: t, tally: newTally()}
+			r.connect()
+			for _, sql := range []string{
+				"CREATE TABLE links (id INT PRIMARY KEY, label VARCHAR(4) COLLATE utf8mb4_general_ci NOT NULL)", "INSERT INTO links VALUES (1, 'É')",
+				"CREATE TABLE labels (label VARCHAR(4) COLLATE utf8mb4_general_ci PRIMARY KEY)",
+				"CREATE TABLE owners (id INT PRIMARY KEY, n INT, code VARCHAR(4) COLLATE utf8mb4_bin, UNIQUE (code))",
+				"INSERT INTO labels VALUES ('é'), ('1'), ('2'), ('3'), ('4'), ('5'), ('6'), ('7'), ('8'), ('9')",
+				"INSERT INTO owners SELECT ORD(label), 1, label FROM labels",
+			} {
+				_, err := r.db.ExecContext(t.Context(), sql)
+				r.must(err)
+			}
+			i := r.plan(sql)
+			i.Oracle = "SELECT 1 AS _id, n FROM owners WHERE code = 'é'"
+			r.must(i.reconcile(t.Context()))
+			r.must(i.check(t.Context()))
+			// With a minimal image, the lookup starts from the row's key and joins all three tables.
+			feed := r.follow()
+			_, err := r.minimal.ExecContext(t.Context(), "UPDATE owners SET n = 2")
 			r.must(err)
 			for _, stale := range r.take(t.Context(), feed) {
 				r.must(i.apply(t.Context(), stale, &cost{read: map[string]bool{}}))
@@ -73,7 +122,7 @@ func (r *run) plan(sql string) *index {
 	var definition model.Definition
 	r.must(json.Unmarshal(text, &definition))
 	i := r.newIndex(randomsql.Index{Oracle: sql}, 1)
-	i.plan, err = r.source.Plan(r.Context(), "random", definition)
+	i.plan, err = r.source.Plan(r.Context(), "random", definition.ForNewIndex())
 	r.must(err)
 	r.indexes = append(r.indexes, i)
 	return i

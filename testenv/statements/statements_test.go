@@ -137,6 +137,7 @@ func (r *run) connect() {
 	r.minimal, err = sql.Open("mysql", minimal.FormatDSN())
 	r.must(err)
 	config.Params["optimizer_switch"] = "'semijoin=off,materialization=off,derived_merge=off'"
+	config.Params["sql_mode"] = "REPLACE(@@sql_mode, 'ONLY_FULL_GROUP_BY', '')"
 	r.plain, err = sql.Open("mysql", config.FormatDSN())
 	r.must(err)
 	r.Cleanup(func() { r.must(errors.Join(r.db.Close(), r.plain.Close(), r.minimal.Close())) })
@@ -160,7 +161,7 @@ func (r *run) draw() (all []randomsql.Index) {
 	r.must(err)
 	for _, ddl := range r.history {
 		if strings.HasPrefix(ddl, "CREATE VIEW") {
-			_, err = r.db.ExecContext(r.Context(), randomsql.Plain(ddl))
+			_, err = r.plain.ExecContext(r.Context(), randomsql.Plain(ddl))
 			r.must(err)
 		}
 	}

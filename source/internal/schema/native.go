@@ -57,10 +57,29 @@ func (p Pair) nativeEqual(own, parents string) string {
 		return parents + " BETWEEN " + own + " - ABS" + own + slack + " AND " + own + " + ABS" + own + slack
 	case comparison == asNumerals:
 		return own + " + 0e0 = " + parents + " + 0e0"
+	case comparison == asText && MixCollations(p.Own, p.Parents):
+		return EqualAsSpelled(own, parents)
 	case comparison == asText:
 		return p.Own.asText(own) + " = " + p.Parents.asText(parents)
 	}
 	return own + " = " + parents
+}
+
+// MixCollations reports whether MySQL compares one of two columns in the other's collation, without converting it.
+// To look that one's value up in an index, it may take any column that an equality ties it to, which can have 'É' for 'é'.
+func MixCollations(a, b *Column) bool {
+	if a.Kind == Text && b.Kind == Text {
+		return a.Charset == b.Charset && a.Collation != b.Collation
+	}
+	return a.Kind == Text && b.Kind == Binary || a.Kind == Binary && b.Kind == Text
+}
+
+// AsSpelled returns a column's text as an expression, in whose place MySQL puts no other column.
+func AsSpelled(column string) string { return "CONCAT(" + column + ")" }
+
+// EqualAsSpelled returns the equality of two columns that mix collations. Each stays bare once, for its index.
+func EqualAsSpelled(x, y string) string {
+	return "(" + x + " = " + AsSpelled(y) + " AND " + AsSpelled(x) + " = " + y + ")"
 }
 
 var leadingNumber = regexp.MustCompile(`^\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)`)

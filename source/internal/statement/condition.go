@@ -58,6 +58,7 @@ func (a *analysis) condition(s *scope, e ast.ExprNode, within *reach, truthOnly 
 			return
 		case opcode.EQ:
 			a.equalRows(a.row(s, n.L), a.row(s, n.R), within)
+			a.compareAsSpelled(s, n)
 			return
 		}
 	case *ast.PatternInExpr:

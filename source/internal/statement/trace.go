@@ -104,6 +104,6 @@ func pushKeys(g *watch.Graph, edges []*edge) {
 	if parent == g.Root() && join.Integers() && slices.Equal(join.Parents(), g.IDs.Key) {
 		b.restrictions = append(b.restrictions, sqltext.Keys(operands))
 	} else {
-		b.restrictions = append(b.restrictions, "("+strings.Join(operands, ", ")+") IN ("+g.SelectForBatch(parent, join.Parents())+")")
+		b.restrictions = append(b.restrictions, "("+strings.Join(operands, ", ")+") IN ("+g.SelectForBatch(parent, join)+")")
 	}
 }

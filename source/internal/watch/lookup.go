@@ -44,11 +44,16 @@ func (r rows) query(key schema.Key, guard string) string {
 	return "SELECT /* tidemark:lookup */ " + strings.Join(key.Select(r.alias), ", ") + " FROM " + r.tables + " WHERE " + r.condition + " AND " + guard
 }
 
-// SelectForBatch returns a query for some columns of the use's rows that lead to a batch's roots.
+// SelectForBatch returns a query for the values by which a join leads to the use's rows, and so to a batch's roots.
 // It needs sqltext.FillKeys.
-func (g *Graph) SelectForBatch(u *Use, columns schema.Key) string {
+func (g *Graph) SelectForBatch(u *Use, join schema.Join) string {
 	r := rowsOf(u, func(string) string { return "" })
-	selected := columns.Of(r.alias)
+	selected := join.Parents().Of(r.alias)
+	for i, pair := range join {
+		if schema.MixCollations(pair.Own, pair.Parents) {
+			selected[i] = schema.AsSpelled(selected[i])
+		}
+	}
 	for r.use != g.Root() {
 		r = r.parents()
 	}

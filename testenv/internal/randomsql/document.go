@@ -20,15 +20,17 @@ const (
 
 var (
 	inSubquery = regexp.MustCompile(`(IN|ANY) \(SELECT [\w., ]+? FROM `)
+	equalText  = regexp.MustCompile(` = (\w+\.(?:label|code))\b`)
 	viewName   = regexp.MustCompile(`\bv\d+\b`)
 )
 
 // Plain rewrites an oracle, or the DDL of a view, for a session without semi-joins. MySQL 8.4 then drops the
 // WHERE of an IN over a lone derived table, so each gets a second table. The views get names of their own.
+// Text is joined as an expression, or MySQL may take one row's spelling for another's. The session must lack ONLY_FULL_GROUP_BY.
 func Plain(sql string) string {
 	const one = "(SELECT 1 AS one) AS one"
 	sql = strings.ReplaceAll(inSubquery.ReplaceAllString(sql, "$0"+one+", "), one+", DUAL", "DUAL")
-	return viewName.ReplaceAllString(sql, "plain_$0")
+	return viewName.ReplaceAllString(equalText.ReplaceAllString(sql, " = CONCAT($1)"), "plain_$0")
 }
 
 // Documents runs the oracle, and returns each id's document in the form of Normalise.
