@@ -51,10 +51,11 @@ func (g *Graph) KeepKeys(ctx context.Context, mayAdmit MayAdmit) (*hiddenkey.Rea
 	return g.keys, nil
 }
 
-// joinsOnceToRoot reports whether one chain of joins gives all the use's rows of a root.
+// joinsOnceToRoot reports whether one chain of joins gives all the use's rows of a root, and a change to each names that root.
+// Where steps narrow a join, a row that fails them names none, so its keys would not be written.
 func (g *Graph) joinsOnceToRoot(u *Use) bool {
 	for ; u.Parent != nil; u = u.Parent {
-		if len(u.Join) == 0 || u.Parent.Recursion != nil {
+		if len(u.Join) == 0 || u.Steps != nil || u.Parent.Recursion != nil {
 			return false
 		}
 	}
