@@ -13,7 +13,8 @@ func (g *Generator) predicate(xs, ys []column) string {
 	forms := []string{
 		y + " BETWEEN " + x + " AND " + oneOf(g, other, other+" + 1"),
 		oneOf(g, "("+y+" = "+x+" OR "+y+" = "+other+")", y+" IN ("+x+", "+other+")"),
-		oneOf(g, y+" = "+x+" + 1", y+" % 3 = "+x+" % 3", y+" = GREATEST("+x+", "+other+")", "ABS("+y+" - "+x+") = 1", "NOT ("+y+" <> "+x+")", y+" = halved("+x+")"),
+		oneOf(g, y+" = "+x+" + 1", y+" % 3 = "+x+" % 3", y+" = GREATEST("+x+", "+other+")", "ABS("+y+" + 0.0 - "+x+") = 1",
+			"NOT ("+y+" <> "+x+")", y+" = halved("+x+")"),
 		g.acceptingNull(xs, ys),
 	}
 	if c.text() && partner.text() {
