@@ -29,6 +29,7 @@ type Barrier struct {
 	Lease      *lease.Holder
 	Inbox      *inbox.Inbox
 	Cluster    model.Cluster
+	Store      model.Store
 	// CheckAlias fails if an alias or one of its indexes is not as it was.
 	CheckAlias func(ctx context.Context, alias string) error
 	PageSize   int

@@ -60,7 +60,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	p.dispatcher = flow.NewDispatcher(p.feed, targets, p.lanes, recorder, c.Sinks.Counters, c.Log)
 	p.barrier = &flow.Barrier{
 		Dispatcher: p.dispatcher, Lanes: p.lanes, Targets: targets, Lease: t.lease, Inbox: c.Inbox,
-		Cluster: c.Cluster, CheckAlias: p.generations.CheckAlias, PageSize: c.Tuning.PageSize, Log: c.Log,
+		Cluster: c.Cluster, Store: c.Store, CheckAlias: p.generations.CheckAlias, PageSize: c.Tuning.PageSize, Log: c.Log,
 	}
 	p.jobs = &job.Env{
 		Tuning: c.Tuning, Source: t.source, Cluster: c.Cluster, Store: c.Store, Lease: t.lease,
@@ -159,6 +159,7 @@ func (p *parts) startPeriodic(intake group) {
 	every(time.Second, "look for blocked indexes", p.generations.CheckBlocks)
 	every(2*time.Second, "check the indexes", p.generations.CheckAliases)
 	every(2*time.Second, "look for late writes", p.barrier.CheckLateWrites)
+	every(10*time.Second, "look for mended rows", p.barrier.CheckMended)
 	every(10*time.Second, "check the indexes' settings", p.generations.CorrectSettings)
 	every(time.Second, "count the work", func(context.Context) error {
 		p.noteWork()

@@ -121,6 +121,9 @@ func (sv *Server) await(ctx context.Context, indexes []string, publishedOnly boo
 	}
 	began := time.Now()
 	err := sv.Barrier.AwaitSearchable(ctx, indexes...)
+	if err == nil {
+		err = sv.Barrier.AwaitMended(ctx, indexes)
+	}
 	if err == nil { // a short run may end before its next heartbeat
 		sv.Lease.With(func(s *state.State) { s.NoteSynced(indexes, began) })
 	}
