@@ -8,7 +8,6 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/embedder"
 	"github.com/tidemark/tidemark/internal/login"
-	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
 	"github.com/tidemark/tidemark/pipeline/kafka"
@@ -41,9 +40,6 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	for _, notice := range c.Notices {
 		log.Warn(notice)
 	}
-	if len(c.Embedders) > 0 {
-		return nil, model.Misconfigured("embedders", "embeddings are not supported yet; remove this key")
-	}
 	p := &Pipeline{config: c, waits: new(async.Shared[waitScope]), entries: entriesSelected, expansions: &expansions{}}
 	if c.Selects() {
 		p.entries = entriesMissing
@@ -58,7 +54,7 @@ func New(c *config.Config, log *slog.Logger) (*Pipeline, error) {
 	}
 	options := pipeline.Options{
 		Name: c.Name, Indexes: c.Indexes, Tuning: c.Tuning,
-		Database: p.database, Cluster: p.cluster.Cluster, Store: p.cluster.Store, Log: log,
+		Database: p.database, Cluster: p.cluster.Cluster, Store: p.cluster.Store, Embedders: p.embedders, Log: log,
 	}
 	if c.Kafka != nil {
 		if p.transport, err = newTransport(c.Kafka, log); err != nil {

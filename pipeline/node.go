@@ -22,6 +22,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline/internal/identity"
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
 	"github.com/tidemark/tidemark/pipeline/internal/leader"
+	"github.com/tidemark/tidemark/pipeline/internal/vector"
 )
 
 // Options is a pipeline's configuration, with defaults filled in, and its servers.
@@ -37,6 +38,8 @@ type Options struct {
 	Store    model.Store
 	// Transport is nil when events stay in the process.
 	Transport model.Transport
+	// Embedders may be nil if no generation has embeddings.
+	Embedders model.Embedders
 	Log       *slog.Logger
 }
 
@@ -84,6 +87,7 @@ func NewNode(o Options) *Node {
 	n.leader = leader.New(leader.Config{
 		ID: n.id, Indexes: o.Indexes, Started: n.started, Tuning: o.Tuning, Database: o.Database, Cluster: o.Cluster, Store: o.Store,
 		Transport: o.Transport, Inbox: n.inbox, Sinks: n.sinks, Notices: n.notices, Guard: n.guard, Log: o.Log,
+		Embedder: vector.NewEmbedder(o.Embedders, o.Log),
 	})
 	return n
 }

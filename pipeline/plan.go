@@ -65,6 +65,9 @@ func (n *Node) planIndexes(ctx context.Context, change sourceChange, aliases ...
 		if err == nil {
 			plan.Savings, err = n.rebuildSavings(ctx, s, source, plan, bound)
 		}
+		if err == nil {
+			plan.Texts, err = n.countTexts(ctx, s, plan, bound)
+		}
 		if err != nil {
 			return nil, err
 		}

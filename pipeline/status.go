@@ -108,6 +108,8 @@ type GenerationStatus struct {
 	Index    string     `json:"index"`
 	State    model.Role `json:"state"`
 	Failures int        `json:"failures"`
+	// PendingVectors counts the documents that have waited for a vector for more than a moment.
+	PendingVectors int64 `json:"pending_vectors,omitempty"`
 	// Problem is why the generation may lack changes that no job will bring.
 	Problem string `json:"problem,omitempty"`
 	// Blocked is why its index takes no writes.
@@ -145,6 +147,7 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	}
 	for _, g := range doc.Generations {
 		generation := GenerationStatus{Number: g.Number, Index: g.Index(), State: g.Role, Failures: failures[g.Index()], Blocked: g.Block.Cause}
+		generation.PendingVectors = g.Pending.Documents
 		if err := state.Incomplete(g); err != nil {
 			generation.Problem = err.Error()
 		}

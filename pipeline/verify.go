@@ -151,7 +151,7 @@ func (n *Node) waitWhileLed(ctx context.Context, alias string) error {
 			}
 		}
 	}()
-	_, err := n.Ask(waiting, model.Request{Action: model.AskWait, Alias: alias, IgnoreReplication: true})
+	_, err := n.Ask(waiting, model.Request{Action: model.AskWait, Alias: alias, IgnoreReplication: true, SkipEmbeddings: true})
 	if errors.Is(err, context.Canceled) {
 		return ctx.Err()
 	}

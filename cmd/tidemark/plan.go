@@ -72,6 +72,11 @@ func (a *app) printPlans(plans []model.IndexPlan) {
 		for _, change := range plan.Changes {
 			a.printChange(change)
 		}
+		if texts := plan.Texts; texts != nil && texts.Exact {
+			fmt.Fprintf(a.stdout, "  texts to send to the model: %s\n", present.Grouped(texts.Count))
+		} else if texts != nil {
+			fmt.Fprintf(a.stdout, "  texts to send to the model: about %s, by a sample of the rows\n", present.Grouped(texts.Count))
+		}
 		for _, saving := range plan.Savings {
 			fmt.Fprintf(a.stdout, "  `tidemark rebuild %s` would save this: %s\n", plan.Index, printable(saving))
 		}

@@ -39,6 +39,9 @@ func (t table) index(alias string, index pipeline.IndexStatus) {
 		} else if g.State != model.Live { // the live one's problem is among the causes
 			note = g.Problem
 		}
+		if note == "" && g.PendingVectors > 0 {
+			note = "vectors pending: " + present.Grouped(g.PendingVectors)
+		}
 		t.row(alias, g.Index, string(g.State), present.Grouped(int64(g.Failures)), describeVerified(index, g), note)
 	}
 }
@@ -60,7 +63,7 @@ func (t table) pattern(pattern string, aliases []string, status pipeline.Status)
 			failures += g.Failures
 		}
 		if !built || index.Unlisted || slices.ContainsFunc(index.Generations, func(g pipeline.GenerationStatus) bool {
-			return g.Failures > 0 || g.Problem != "" || g.Blocked != "" || g.State == model.Building
+			return g.Failures > 0 || g.PendingVectors > 0 || g.Problem != "" || g.Blocked != "" || g.State == model.Building
 		}) {
 			standOut = append(standOut, alias)
 		}

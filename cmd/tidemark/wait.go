@@ -16,7 +16,7 @@ import (
 
 func (a *app) waitCommand() *cobra.Command {
 	var timeout string
-	var reconcile bool
+	var options tidemark.WaitOptions
 	command := &cobra.Command{
 		Use:   "wait [INDEX]",
 		Short: "Return when all earlier commits are searchable",
@@ -34,19 +34,17 @@ before the call. With no leader it waits for one; "run --once" does the work its
 			if _, err := a.chosenIndexes(args); err != nil {
 				return err
 			}
-			return a.wait(ctx, append(args, "")[0], limit, reconcile)
+			return a.wait(ctx, append(args, "")[0], limit, options)
 		}),
 	}
 	command.Flags().StringVar(&timeout, "timeout", "0", "fail after this `DURATION`; 0 waits without end")
-	command.Flags().BoolVar(&reconcile, "reconcile", false, "also compare every document; in poll mode, that finds hard deletes")
+	command.Flags().BoolVar(&options.Reconcile, "reconcile", false, "also compare every document; in poll mode, that finds hard deletes")
+	command.Flags().BoolVar(&options.SkipEmbeddings, "skip-embeddings", false, "do not wait for pending vectors")
 	return command
 }
 
-func (a *app) wait(ctx context.Context, index string, timeout time.Duration, reconcile bool) error {
-	wait := a.pipeline.Wait
-	if reconcile {
-		wait = a.pipeline.Reconcile
-	} else if a.config.MySQL.Poll {
+func (a *app) wait(ctx context.Context, index string, timeout time.Duration, options tidemark.WaitOptions) error {
+	if !options.Reconcile && a.config.MySQL.Poll {
 		a.log.Info("poll mode: hard deletes, moved children and rows whose updated_at stays the same are covered only with --reconcile")
 	}
 	limited := ctx
@@ -66,7 +64,7 @@ func (a *app) wait(ctx context.Context, index string, timeout time.Duration, rec
 			a.log.Info("still waiting: " + why)
 		}
 	})
-	err := wait(limited, index)
+	err := a.pipeline.WaitFor(limited, index, options)
 	stop()
 	if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
 		return fmt.Errorf("not synced within %s: %s", timeout, present.HoldUp(ctx, a.pipeline.Node(), index))

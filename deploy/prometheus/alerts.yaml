@@ -185,6 +185,13 @@ groups:
         annotations:
           summary: "Some documents could not be written ({{ $labels.pipeline }}, index {{ $labels.index }}). See `tidemark failures list`, then run `tidemark failures retry`."
 
+      - alert: TidemarkEmbeddingsStalled
+        expr: max by (pipeline, code, index) (tidemark_cause{code="embeddings_stalled"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The embedding model gives no vectors ({{ $labels.pipeline }}, index {{ $labels.index }}). `tidemark status` quotes its error; other fields are up to date."
+
       - alert: TidemarkDrift
         expr: max by (pipeline, code, index) (tidemark_cause{code="drift"}) == 1
         for: 10m

@@ -392,6 +392,21 @@ tests:
               summary: "Some documents could not be written (shop, index products). See `tidemark failures list`, then run `tidemark failures retry`."
       - {alertname: TidemarkFailedDocuments, eval_time: 12m, exp_alerts: []}
 
+  - name: embeddings_stalled begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="embeddings_stalled", index="products"}', values: 0 1x10 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="embeddings_stalled", index="products"}', values: 0 1x10 0}
+    alert_rule_test:
+      - {alertname: TidemarkEmbeddingsStalled, eval_time: 10m, exp_alerts: []}
+      - alertname: TidemarkEmbeddingsStalled
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: shop, code: embeddings_stalled, index: products}
+            exp_annotations:
+              summary: "The embedding model gives no vectors (shop, index products). `tidemark status` quotes its error; other fields are up to date."
+      - {alertname: TidemarkEmbeddingsStalled, eval_time: 12m, exp_alerts: []}
+
   - name: drift begins and ends
     interval: 1m
     input_series:

@@ -15,8 +15,12 @@ import (
 const (
 	// Field is the object's name in documents and mappings.
 	Field = "_tidemark"
-	// KeysMember is the name of Entry.Keys in it.
-	KeysMember = "keys"
+
+	// These are the names of Entry's members in it.
+	KeysMember     = "keys"
+	VectorsMember  = "vectors"
+	PendingMember  = "pending"
+	BackfillMember = "backfill"
 
 	// AnyKey stands for keys that could not be listed. Every search for a key finds it too.
 	AnyKey int64 = math.MinInt64
@@ -26,7 +30,18 @@ const (
 type Entry struct {
 	// Keys are those of the rows from which a foreign key can cascade into the document, each as Key gives it, in order.
 	Keys []int64 `json:"keys,omitempty"`
+
+	Vectors Vectors `json:"vectors,omitzero"`
+	// Pending is set while some vector is missing or of an earlier text. It is when that began, in Unix milliseconds.
+	Pending int64 `json:"pending,omitempty"`
+	// Backfill repeats Pending if a job wrote the texts, and not a live change.
+	Backfill int64 `json:"backfill,omitempty"`
 }
+
+func (e Entry) isEmpty() bool { return len(e.Keys) == 0 && e.Vectors.IsZero() }
+
+// Path is the dotted path of a member.
+func Path(member string) string { return Field + "." + member }
 
 // KeysPath is where a search finds Entry.Keys.
 func KeysPath() []string { return []string{Field, KeysMember} }
@@ -38,9 +53,12 @@ func Key(columns, value string) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }
 
-// Covers reports whether a search finds a document that has e whenever it would find one that has wanted.
-// A key that is no longer needed costs at most one write.
+// Covers reports whether a search finds a document that has e whenever it would find one that has wanted,
+// and both are for the same texts. A key that is no longer needed costs at most one write.
 func (e Entry) Covers(wanted Entry) bool {
+	if e.Vectors.Texts != wanted.Vectors.Texts {
+		return false
+	}
 	held := slices.Sorted(slices.Values(e.Keys))
 	return slices.Contains(held, AnyKey) || !slices.ContainsFunc(wanted.Keys, func(key int64) bool {
 		_, found := slices.BinarySearch(held, key)
@@ -52,10 +70,10 @@ const label = `"` + Field + `":`
 
 // Attach returns a JSON object with the entry as its last member. An empty entry is left out.
 func Attach(body []byte, e Entry) []byte {
-	if len(e.Keys) == 0 {
+	if e.isEmpty() {
 		return body
 	}
-	entry, _ := json.Marshal(e) // numbers always encode
+	entry, _ := json.Marshal(e) // numbers and strings always encode
 	members, comma := bytes.TrimSpace(bytes.TrimSuffix(bytes.TrimSpace(body), []byte("}"))), ","
 	if len(members) == len("{") {
 		comma = ""
@@ -67,7 +85,7 @@ func Attach(body []byte, e Entry) []byte {
 func Detach(body []byte) (rest []byte, e Entry) {
 	at := bytes.LastIndex(body, []byte(label))
 	// What follows a member of an inner object is more than one value.
-	if at < 0 || json.Unmarshal(body[at+len(label):len(body)-1], &e) != nil || len(e.Keys) == 0 {
+	if at < 0 || json.Unmarshal(body[at+len(label):len(body)-1], &e) != nil || e.isEmpty() {
 		return body, Entry{}
 	}
 	return slices.Concat(bytes.TrimSuffix(body[:at], []byte(",")), []byte("}")), e

@@ -73,7 +73,9 @@ func (c Cause) Concerns(alias string) bool { return alias == "" || c.Index == ""
 func (c Cause) Unready() bool { return c.Severity == Critical || c.Code == FirstLoad }
 
 // Delays reports whether a committed change may be waiting because of it.
-func (c Cause) Delays() bool { return c.Severity == Critical || c.Severity == Pending }
+func (c Cause) Delays() bool {
+	return c.Severity == Critical || c.Severity == Pending || c.Code == EmbeddingsStalled
+}
 
 func (c Cause) String() string { return fmt.Sprintf("%s; %s [%s]", c.Detail, c.Next, c.Code) }
 

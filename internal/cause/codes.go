@@ -24,11 +24,13 @@ const (
 	ShardUnreadable    Code = "shard_unreadable"
 	RebuildFailed      Code = "rebuild_failed"
 	FailedDocuments    Code = "failed_documents"
+	EmbeddingsStalled  Code = "embeddings_stalled"
 	Drift              Code = "drift"
 	DriftRepaired      Code = "drift_repaired"
 	JobPaused          Code = "job_paused"
 	FirstLoad          Code = "first_load"
 	CatchingUp         Code = "catching_up"
+	EmbeddingsPending  Code = "embeddings_pending"
 	Lagging            Code = "lagging"
 	RebuildDue         Code = "rebuild_due"
 	IndexUnlisted      Code = "index_unlisted"
@@ -57,11 +59,13 @@ var Kinds = []Cause{
 	{Code: ShardUnreadable, Severity: Critical, Part: MySQL, Summary: "A shard cannot be read"},
 	{Code: RebuildFailed, Severity: Warning, Part: Cluster, Summary: "A rebuild has failed"},
 	{Code: FailedDocuments, Severity: Warning, Part: Cluster, Summary: "Some documents could not be written"},
+	{Code: EmbeddingsStalled, Severity: Warning, Part: Capture, Summary: "The embedding model gives no vectors"},
 	{Code: Drift, Severity: Warning, Part: Cluster, Summary: "An index differs from MySQL"},
 	{Code: DriftRepaired, Severity: Warning, Part: Cluster, Summary: "The audit has repaired wrong documents"},
 	{Code: JobPaused, Severity: Warning, Part: Capture, Summary: "A job is paused"},
 	{Code: FirstLoad, Severity: Pending, Part: Cluster, Summary: "The first load is not done"},
 	{Code: CatchingUp, Severity: Pending, Part: Cluster, Summary: "An index is catching up"},
+	{Code: EmbeddingsPending, Severity: Pending, Part: Capture, Summary: "Documents wait for their vectors"},
 	{Code: Lagging, Severity: Pending, Part: Cluster, Summary: "Changes arrive late"},
 	{Code: RebuildDue, Severity: Notice, Part: Cluster, Summary: "A rebuild is due"},
 	{Code: IndexUnlisted, Severity: Notice, Part: Cluster, Summary: "An index has left the configuration"},

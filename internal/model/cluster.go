@@ -39,6 +39,8 @@ type DocumentReader interface {
 	// MayHaveExpired takes each index's field of expiry, and rules out those in which no time has passed.
 	MayHaveExpired(ctx context.Context, fields map[string]string) (indexes []string, err error)
 	Count(ctx context.Context, index string) (int64, error)
+	// CountPending sums up the documents that wait for a vector, as of the last refresh, but for some ids.
+	CountPending(ctx context.Context, index string, except []string) (PendingMarks, error)
 	Refresh(ctx context.Context, indexes []string) error
 	Storage(ctx context.Context, index string) (Storage, error)
 	// Preview runs ingest pipelines over the bodies and stores nothing. A document
@@ -163,6 +165,8 @@ type Filter struct {
 	KeySearch *KeySearch
 	// ExpiredField matches documents whose time in that field has passed.
 	ExpiredField string
+	// Pending matches documents that wait for a vector with that urgency.
+	Pending Urgency
 }
 
 // ListCursor is the resumable position of a listing.

@@ -30,6 +30,8 @@ type Assignment struct {
 	// Partitions are the ends of those in use.
 	Partitions  []int64              `json:"partitions"`
 	Generations []AssignedGeneration `json:"generations"`
+	// Lenders are the live generations with embeddings, whose vectors other generations may take.
+	Lenders []Generation `json:"lenders,omitempty"`
 	// Steps are those that are not known to be done.
 	Steps []Step `json:"steps,omitempty"`
 	// Recorded counts the entries of Outcome.Deferred that the leader has taken.

@@ -44,6 +44,8 @@ type IndexPlan struct {
 	Savings []string `json:"savings,omitempty"`
 	// Rows estimates what is to be loaded.
 	Rows int64 `json:"rows"`
+	// Texts is set if the load has embeddings.
+	Texts *TextCount `json:"texts,omitempty"`
 	// Deletes is how many of the Documents that are served would go. They are counted only if other rows are to be read.
 	Deletes   int64 `json:"deletes,omitempty"`
 	Documents int64 `json:"documents,omitempty"`

@@ -53,6 +53,8 @@ type Request struct {
 	PublishedOnly bool `json:"published_only,omitempty"`
 	// IgnoreReplication makes a wait cover only what a replica has applied.
 	IgnoreReplication bool `json:"ignore_replication,omitempty"`
+	// SkipEmbeddings lets a wait pass while vectors are pending.
+	SkipEmbeddings bool `json:"skip_embeddings,omitempty"`
 	// Reconcile makes a wait compare everything. A full pass with a number above
 	// LastJob, which Ask fills in, began after the request and will do.
 	Reconcile bool `json:"reconcile,omitempty"`

@@ -19,6 +19,8 @@ type Origin struct {
 	// Table is empty if it is not known.
 	Table   string  `json:"table,omitempty"`
 	Sparing Sparing `json:"sparing,omitempty"`
+	// Vectors is for the lanes alone. No event has it.
+	Vectors VectorWork `json:"vectors,omitzero"`
 }
 
 // Origin is that of the documents which the lookup finds.

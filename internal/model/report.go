@@ -61,6 +61,8 @@ type Inspection struct {
 	Failure string `json:"failure,omitempty"`
 	// Filter is the part of the definition that leaves out a row which MySQL has.
 	Filter string `json:"filter,omitempty"`
+	// VectorPending is set if the document waits for the model. That is no difference.
+	VectorPending bool `json:"vector_pending,omitempty"`
 }
 
 // InspectedField holds each side's value as JSON text, so that a number keeps

@@ -128,6 +128,9 @@ type Generation struct {
 	// Work is what changes have cost it. It is shared between copies: replace it, never change it.
 	Work *Work `json:"work,omitempty"`
 
+	// Pending is set while documents wait for their vectors.
+	Pending PendingVectors `json:"pending_vectors,omitzero"`
+
 	// Wait is what the leader has long been waiting for on its behalf, if anything.
 	Wait Wait `json:"wait,omitzero"`
 	// Block is why the index takes no writes, if it takes none.

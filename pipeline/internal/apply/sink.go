@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
@@ -61,6 +62,8 @@ type batch struct {
 	refusals map[documentKey]int
 	late     lateWrites
 	routed   map[string]bool
+	// embedded is set if the index has embeddings.
+	embedded bool
 	// compared is set once the events have had their one chance to be spared. After that a request may be on its way.
 	compared bool
 	// advanced is when the batch began, or last had an event written.
@@ -118,7 +121,7 @@ func (s *Sink) attempt(ctx context.Context, b *batch, f filter, stillOwner func(
 	if len(b.pending) == 0 {
 		return nil
 	}
-	b.routed = f.routed
+	b.routed, b.embedded = f.routed, len(f.generations[b.pending[0].Index].Definition.Embeddings) > 0
 	return s.send(ctx, b, stillOwner)
 }
 
@@ -155,7 +158,9 @@ func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 				written.Add(e.Origin.Table, model.TableWork{Written: 1})
 				s.sparer.memory.note(e, e.Version) // a load would only push the live changes out
 			}
-			if s.failures.has(e) {
+			if refusal := b.refusedText(e); refusal != "" {
+				b.failed = append(b.failed, failureOf(e, refusal))
+			} else if s.failures.has(e) {
 				b.cleared = append(b.cleared, failureOf(e, ""))
 			}
 			continue
@@ -186,6 +191,15 @@ func (s *Sink) settle(b *batch, rejections []model.Rejection) (cause error) {
 	}
 	b.pending = again
 	return cause
+}
+
+// refusedText returns why a document that has been written is a failure all the same, or "".
+func (b *batch) refusedText(e model.Event) string {
+	if !b.embedded {
+		return ""
+	}
+	_, entry := bookkeeping.Detach(e.Body)
+	return entry.Failure()
 }
 
 // newestEpoch returns the events' highest epoch. It may not be the last event's: when Kafka

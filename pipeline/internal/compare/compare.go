@@ -165,6 +165,7 @@ func (c *Comparison) fetch(ctx context.Context, ids []string, wanted []model.Doc
 	}
 	next := 0
 	return c.Target.Fetch(ctx, whole.ids, func(stored model.Stored) {
+		stored.Body = c.expected.embeddings.Comparable(stored.Body)
 		visit(whole.places[next], stored)
 		next++
 	})

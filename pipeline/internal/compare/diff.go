@@ -32,7 +32,10 @@ func (r rules) compareDocument(id string, want model.Document, stored model.Stor
 		if misrouted(want, stored) {
 			d.Fields = append(d.Fields, routingField)
 		}
-		return d, len(d.Fields) > 0
+		if len(d.Fields) == 0 {
+			d.Reason = r.entryOf(stored).Failure()
+		}
+		return d, len(d.Fields) > 0 || d.Reason != ""
 	}
 	return d, true
 }

@@ -3,10 +3,13 @@ package compare
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
+	"github.com/tidemark/tidemark/pipeline/internal/vector"
 )
 
 // previewBatch is the most documents that go through a pipeline at once. One that calls a model is slow, and adds much.
@@ -17,18 +20,29 @@ type expectation struct {
 	rules
 	target    *target.Target
 	pipelines []string
+	// embeddings are compared by the hashes of their texts, so that no model is called.
+	embeddings vector.Layout
 }
 
 func newExpectation(ctx context.Context, t *target.Target) (expectation, error) {
 	storage, err := t.Storage(ctx)
-	r := newRules(storage, t.Generation.Definition.Unverified)
-	r.bookkeeping = t.Generation.Definition.Bookkeeping != ""
-	return expectation{r, t, storage.Pipelines}, err
+	if err != nil {
+		return expectation{}, err
+	}
+	d := t.Generation.Definition
+	if d.Bookkeeping == "" { // another program's index has no hashes
+		d.Unverified, d.Embeddings = slices.AppendSeq(slices.Clip(d.Unverified), maps.Keys(d.Embeddings)), nil
+	}
+	r := newRules(storage, d.Unverified)
+	r.bookkeeping = d.Bookkeeping != ""
+	embeddings, err := vector.LayoutOf(d)
+	return expectation{r, t, storage.Pipelines, embeddings}, err
 }
 
 // read visits documents as MySQL has them, and as the ingest pipelines make them.
 func (e expectation) read(ctx context.Context, page model.Page, visit func(ids []string, built, wanted []model.Document) error) error {
 	return e.target.Read(ctx, page, func(ids []string, built []model.Document) error {
+		e.embeddings.Expect(built)
 		if len(e.pipelines) == 0 {
 			return visit(ids, built, built)
 		}

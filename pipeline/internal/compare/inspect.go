@@ -25,8 +25,10 @@ func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (mod
 		if err != nil {
 			return err
 		}
+		stored.Body = e.embeddings.Comparable(stored.Body)
 		inspection = e.inspect(wanted[0], stored)
-		if inspection.Verdict != string(model.Outdated) || wanted[0].Body == nil {
+		inspection.VectorPending = e.entryOf(stored).Pending != 0
+		if inspection.Verdict != string(model.Outdated) || wanted[0].Body == nil || inspection.Reason != "" {
 			return nil
 		}
 		stale := model.Difference{ID: id}
@@ -47,7 +49,7 @@ func (r rules) inspect(want model.Document, stored model.Stored) model.Inspectio
 	}
 	switch difference, wrong := r.compareDocument("", want, stored); {
 	case wrong:
-		inspection.Verdict = string(difference.Kind)
+		inspection.Verdict, inspection.Reason = string(difference.Kind), difference.Reason
 	case want.Expired:
 		inspection.Verdict = "expired"
 	case stored.Body == nil:

@@ -203,7 +203,7 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 		var roster model.Roster
 		plan, err := source.Plan(ctx, g.Alias, g.Definition)
 		if err == nil {
-			t = target.New(model.Generation{Alias: g.Alias, Number: g.Number}, plan, nil, c.Tuning.PageSize, c.Log)
+			t = target.New(model.Generation{Alias: g.Alias, Number: g.Number, Definition: g.Definition}, plan, c.Cluster, c.Tuning.PageSize, c.Log)
 			t.Following.Store(g.Following)
 			plan.WatchForDrops(g.Departed)
 			roster, followed = plan.Roster(), append(followed, t)
@@ -228,6 +228,11 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 		return nil, err
 	}
 	w.lanes = flow.NewLanes(c.Tuning, c.epoch, followed, flow.Outlet{Publish: publisher.Publish, Kafka: publisher}, c.Counters, c.Log)
+	attachers, err := c.Embedder.Attachers(followed, assignment.Lenders, c.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	w.lanes.AttachVectors(attachers)
 	w.dispatcher = flow.NewDispatcher(w.feed, followed, w.lanes, c, c.Counters, c.Log)
 	return w, nil
 }

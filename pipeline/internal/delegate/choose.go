@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
+	"github.com/tidemark/tidemark/pipeline/internal/vector"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	Database  model.Database
 	Store     model.DelegateRecords
 	Transport model.Transport
+	Cluster   model.DocumentReader
+	Embedder  *vector.Embedder
 	Counters  *apply.Counters
 	Log       *slog.Logger
 }

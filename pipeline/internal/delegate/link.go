@@ -18,10 +18,12 @@ import (
 
 // Term is what the leader's links share during one term.
 type Term struct {
-	Epoch     watermark.Epoch
-	Targets   target.Set
-	Publisher model.Publisher
-	Recorder  flow.Recorder
+	Epoch watermark.Epoch
+	// Generations are all that there are, followed or not.
+	Generations []model.Generation
+	Targets     target.Set
+	Publisher   model.Publisher
+	Recorder    flow.Recorder
 }
 
 // Link is the leader's end of one delegated server. It stands for that server's feed and lanes.
@@ -57,6 +59,11 @@ func (c *Chooser) Link(term Term, server, identity, delegate string, from model.
 			Alias: g.Alias, Number: g.Number, Definition: g.Definition, Shards: t.Plan.Roster().ReadableOn(server).Digest(),
 			Departed: t.Plan.Departed(),
 		})
+	}
+	for _, g := range term.Generations {
+		if g.Role == model.Live && len(g.Definition.Embeddings) > 0 {
+			l.assignment.Lenders = append(l.assignment.Lenders, model.Generation{Alias: g.Alias, Number: g.Number, Role: g.Role, Definition: g.Definition})
+		}
 	}
 	return l
 }

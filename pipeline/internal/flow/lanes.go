@@ -119,7 +119,12 @@ func (ls *Lanes) noteLive(ids []string) {
 // how many pages it has queued. filling leaves out deletes.
 func (ls *Lanes) AddPage(t *target.Target, p model.Page, filling bool, done func()) {
 	q, r := ls.queues[t], newReceipt(done)
-	for slot, part := range q.split(ls.forward(t, p, filling, r).IDs) {
+	own := ls.forward(t, p, filling, r).IDs
+	if work := p.Origin.Vectors; work.Resume {
+		q.pending[work.Urgency] <- pendingPage{own, r}
+		return
+	}
+	for slot, part := range q.split(own) {
 		q.lanes[slot].addPage(page{ids: part, origin: p.Origin, filling: filling, receipt: r})
 	}
 	r.release()
@@ -206,6 +211,9 @@ func (ls *Lanes) Start(ctx context.Context, group *errgroup.Group) {
 		for _, l := range q.lanes {
 			group.Go(func() error { return ls.run(ctx, l) })
 			group.Go(func() error { return ls.readScannedPages(ctx, q) })
+		}
+		if q.vectors != nil {
+			ls.startVectors(ctx, group, q)
 		}
 	}
 }

@@ -42,13 +42,16 @@ func (ls *Lanes) publishPages(ctx context.Context, l *lane, pages []page) error 
 
 func (ls *Lanes) readAndPublish(ctx context.Context, l *lane, ids []string, originOf func(id string) model.Origin, filling bool) error {
 	t := l.queue.target
+	publish := l.queue.withVectors(ctx, originOf, func(ids []string, documents []model.Document) error {
+		return ls.publish(ctx, t, ids, documents, originOf, filling)
+	})
 	return t.Read(ctx, model.Page{IDs: ids}, func(ids []string, documents []model.Document) error {
 		if now, open := ls.open.now(); open { // a page that opens later is read later
 			for _, id := range ids {
 				l.reads.note(t, id, now)
 			}
 		}
-		return ls.publish(ctx, t, ids, documents, originOf, filling)
+		return publish(ids, documents)
 	})
 }
 
@@ -64,6 +67,7 @@ func (ls *Lanes) publish(ctx context.Context, t *target.Target, ids []string, do
 	for i, document := range documents {
 		event := model.Event{Op: model.Put, Index: t.Index, ID: ids[i], Version: version, Body: document.Body, Routing: document.Routing}
 		event.Origin = originOf(event.ID)
+		event.Origin.Vectors = model.VectorWork{}
 		switch {
 		case document.Failure != "":
 			event.Op, event.Body = model.Fail, []byte(document.Failure)

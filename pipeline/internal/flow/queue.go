@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
+	"github.com/tidemark/tidemark/pipeline/internal/vector"
 )
 
 // queue is the work that waits for one generation. Each has its own, and its own goroutines,
@@ -17,6 +18,9 @@ type queue struct {
 	lanes   []*lane
 	lookups lookupQueue
 	scanned chan scannedPage
+	// vectors and pending are nil unless the generation has embeddings.
+	vectors *vector.Attacher
+	pending map[model.Urgency]chan pendingPage
 	// room signals that a lane or the lookups can take more.
 	room async.Broadcast
 

@@ -108,7 +108,7 @@ func (ls *Lanes) readScanned(ctx context.Context, q *queue, sp scannedPage) erro
 	defer end()
 	began := ls.open.add(q, sp.receipt)
 	whole := newReceipt(func() { ls.open.close(began) })
-	err = q.target.Read(ctx, sp.Page, func(ids []string, documents []model.Document) error {
+	err = q.target.Read(ctx, sp.Page, q.withLoadVectors(ctx, func(ids []string, documents []model.Document, published func()) error {
 		pages, bytes := make([]page, len(q.lanes)), int64(0)
 		for i, id := range ids {
 			p := &pages[model.Slot(id, len(pages))]
@@ -123,17 +123,19 @@ func (ls *Lanes) readScanned(ctx context.Context, q *queue, sp scannedPage) erro
 		}
 		// A stuck generation may hold all the room. Keeping the turn bounds the memory just as well.
 		if !ls.scannedBytes.TryAcquire(bytes) {
+			defer published()
 			return awaitReceipt(ctx, handOut)
 		}
 		whole.parts.Add(1)
 		r := newReceipt(func() {
 			ls.scannedBytes.Release(bytes)
+			published()
 			whole.release()
 		})
 		handOut(r)
 		r.release()
 		return nil
-	})
+	}))
 	if err == nil {
 		whole.release()
 	}

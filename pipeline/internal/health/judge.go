@@ -46,7 +46,7 @@ func Judge(f Facts) []cause.Cause {
 	j.led = state.Alive(j.doc.Lease)
 	causes := []cause.Cause{}
 	for _, alias := range slices.Sorted(maps.Keys(f.Listed)) {
-		for _, c := range slices.Concat(j.ofIndex(alias), j.ofJobs(alias)) {
+		for _, c := range slices.Concat(j.ofIndex(alias), j.ofJobs(alias), j.ofVectors(alias)) {
 			causes = append(causes, c.Of(alias))
 		}
 	}

@@ -62,6 +62,7 @@ type Env struct {
 	Targets  target.Set
 	Lanes    *flow.Lanes
 	Barrier  *flow.Barrier
+	Pending  *flow.Pending
 	Counters *apply.Counters
 	Log      *slog.Logger
 	// ShortLived is set in a process that leads only for one command.

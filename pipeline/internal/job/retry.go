@@ -22,6 +22,7 @@ func (retryFailures) accept(_ context.Context, env *Env, request model.Request) 
 
 func (retryFailures) run(ctx context.Context, w *worker) error {
 	w.begin(0)
+	w.origin.Vectors = model.VectorWork{Urgency: model.Urgent, Retry: true}
 	live := w.target
 	for _, w.target = range w.env.Targets {
 		if w.target.Generation.Alias != w.job.Alias {
@@ -32,7 +33,7 @@ func (retryFailures) run(ctx context.Context, w *worker) error {
 		}
 	}
 	w.target = live
-	return w.awaitSearchable(ctx)
+	return w.awaitVectors(ctx)
 }
 
 func (w *worker) rewriteFailures(ctx context.Context) error {

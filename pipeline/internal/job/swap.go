@@ -14,7 +14,7 @@ func (w *worker) swap(ctx context.Context, check func() error) error {
 	if w.env.Tuning.Polled { // or documents that the live generation has lost would return
 		holder.With(func(s *state.State) { s.RequestReconcile(index, "polling cannot see deletes") })
 	}
-	if err := w.awaitSearchable(ctx); err != nil {
+	if err := w.awaitVectors(ctx); err != nil {
 		return err
 	}
 	g, exists := holder.Snapshot().Generation(index)

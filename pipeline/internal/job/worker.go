@@ -148,6 +148,17 @@ func (w *worker) awaitSearchable(ctx context.Context) error {
 	return w.waiting("for its writes to become searchable", func() error { return w.env.Barrier.AwaitSearchable(ctx, w.target.Index) })
 }
 
+// awaitVectors is awaitSearchable with the vectors too.
+func (w *worker) awaitVectors(ctx context.Context) error {
+	if err := w.awaitSearchable(ctx); err != nil || len(w.target.Generation.Definition.Embeddings) == 0 {
+		return err
+	}
+	if err := w.waiting("for its vectors", func() error { return w.env.Pending.Await(ctx, w.target.Index) }); err != nil {
+		return err
+	}
+	return w.awaitSearchable(ctx) // that may have taken long
+}
+
 // waiting shows why the job does not advance while wait runs.
 func (w *worker) waiting(why string, wait func() error) error {
 	w.showWaiting(why)

@@ -20,6 +20,7 @@ import (
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
 	"github.com/tidemark/tidemark/pipeline/internal/lease"
+	"github.com/tidemark/tidemark/pipeline/internal/vector"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -37,6 +38,7 @@ type Config struct {
 	Transport model.Transport
 	Inbox     *inbox.Inbox
 	Sinks     apply.Config
+	Embedder  *vector.Embedder
 	Notices   *generation.Notices
 	Guard     *identity.Guard
 	Log       *slog.Logger

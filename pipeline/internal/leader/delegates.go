@@ -16,6 +16,7 @@ func newChooser(c Config) *delegate.Chooser {
 	}
 	return &delegate.Chooser{Config: delegate.Config{
 		ID: c.ID, Tuning: c.Tuning, Database: c.Database, Store: c.Store, Transport: c.Transport, Counters: c.Sinks.Counters, Log: c.Log,
+		Cluster: c.Cluster, Embedder: c.Embedder,
 	}}
 }
 
@@ -33,6 +34,7 @@ func (t *term) follow(ctx context.Context, from model.Position, with delegate.Te
 		feed, err = t.source.Follow(ctx, from, with.Targets.Plans(), nil)
 		return feed, d, err
 	}
+	with.Generations = t.lease.Snapshot().Generations()
 	d = delegation{chooser: t.chooser, separable: t.source.Separable(with.Targets.Plans()), links: map[string]*delegate.Link{}}
 	if d.chosen, err = t.chooser.Choose(ctx, d.separable); err != nil {
 		return nil, d, err

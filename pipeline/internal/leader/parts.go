@@ -26,6 +26,7 @@ type parts struct {
 	lanes       *flow.Lanes
 	dispatcher  *flow.Dispatcher
 	barrier     *flow.Barrier
+	pending     *flow.Pending
 	generations *generation.Manager
 	jobs        *job.Env
 	monitor     *health.Monitor
@@ -57,21 +58,27 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	}
 	p.lanes = flow.NewLanes(c.Tuning, t.lease.Epoch(), targets, outlet, c.Sinks.Counters, c.Log)
 	p.lanes.Remote = p.delegation.lanes()
+	attachers, err := c.Embedder.Attachers(targets, t.lease.Snapshot().Generations(), c.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	p.lanes.AttachVectors(attachers)
 	p.dispatcher = flow.NewDispatcher(p.feed, targets, p.lanes, recorder, c.Sinks.Counters, c.Log)
 	p.barrier = &flow.Barrier{
 		Dispatcher: p.dispatcher, Lanes: p.lanes, Targets: targets, Lease: t.lease, Inbox: c.Inbox,
 		Cluster: c.Cluster, Store: c.Store, CheckAlias: p.generations.CheckAlias, PageSize: c.Tuning.PageSize, Log: c.Log,
 	}
+	p.pending = flow.NewPending(p.barrier, c.Store)
 	p.jobs = &job.Env{
 		Tuning: c.Tuning, Source: t.source, Cluster: c.Cluster, Store: c.Store, Lease: t.lease,
-		Targets: targets, Lanes: p.lanes, Barrier: p.barrier, Counters: c.Sinks.Counters, Log: c.Log, ShortLived: t.shortLived,
+		Targets: targets, Lanes: p.lanes, Barrier: p.barrier, Pending: p.pending, Counters: c.Sinks.Counters, Log: c.Log, ShortLived: t.shortLived,
 	}
 	p.monitor = &health.Monitor{
 		Dispatcher: p.dispatcher, Lanes: p.lanes, Lease: t.lease, Source: t.source, Targets: targets, Delegates: p.delegation.chosen,
 		Polled: c.Tuning.Polled, StallAfter: c.Tuning.StallAfter, Log: c.Log,
 	}
 	p.server = &serve.Server{
-		Aliases: p.generations.Aliases(), Inbox: c.Inbox, Lease: t.lease, Barrier: p.barrier,
+		Aliases: p.generations.Aliases(), Inbox: c.Inbox, Lease: t.lease, Barrier: p.barrier, Pending: p.pending,
 		AwaitReplica: p.monitor.AwaitReplica, AfterRequest: p.generations.CheckFollowed, Log: c.Log,
 		Apply: p.generations.Apply, Drop: p.generations.Drop,
 		StartJob: func(ctx context.Context, r model.Request) (string, error) { return job.Accept(ctx, p.jobs, r) },
@@ -129,6 +136,7 @@ func (p *parts) start(intake, delivery group) {
 	intake.start(p.feed.Run)
 	intake.start(p.server.Run)
 	intake.start(p.monitor.Run)
+	intake.start(p.pending.Run)
 	scheduler := job.NewScheduler(p.jobs, p.generations.CheckFollowed)
 	intake.start(func(ctx context.Context) error { return scheduler.Run(ctx, delivery.ctx) })
 	p.startPeriodic(intake)

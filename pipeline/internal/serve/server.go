@@ -36,6 +36,7 @@ type Server struct {
 	Inbox   *inbox.Inbox
 	Lease   *lease.Holder
 	Barrier *flow.Barrier
+	Pending *flow.Pending
 	// AwaitReplica returns once MySQL has what its own source has sent it.
 	AwaitReplica func(context.Context) error
 	// StartJob adds the job that a request asks for, and returns its id.

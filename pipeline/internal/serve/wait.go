@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/generation"
@@ -17,9 +18,9 @@ import (
 // scope is what a wait asks for. Waits with one scope share a barrier.
 type scope struct {
 	// only has aliases with spaces between them, or is "" for every index.
-	only                                        string
-	publishedOnly, ignoreReplication, reconcile bool
-	lastJob                                     int
+	only                                                        string
+	publishedOnly, ignoreReplication, reconcile, skipEmbeddings bool
+	lastJob                                                     int
 }
 
 func (sv *Server) wait(ctx context.Context, r model.Request) error {
@@ -33,7 +34,7 @@ func (sv *Server) wait(ctx context.Context, r model.Request) error {
 	if err := sv.checkListed(aliases...); err != nil {
 		return err
 	}
-	sc := scope{strings.Join(only, " "), r.PublishedOnly, r.IgnoreReplication, r.Reconcile, r.LastJob}
+	sc := scope{strings.Join(only, " "), r.PublishedOnly, r.IgnoreReplication, r.Reconcile, r.SkipEmbeddings, r.LastJob}
 	return sv.waits.Do(ctx, sc, func(ctx context.Context) error { return sv.passBarrier(ctx, sc) })
 }
 
@@ -51,6 +52,9 @@ func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
 			sv.Lease.With(func(s *state.State) { s.RequestFullPasses(indexes, sc.lastJob) })
 		}
 		if err := sv.await(ctx, indexes, sc.publishedOnly); err != nil {
+			return err
+		}
+		if err := sv.awaitVectors(ctx, indexes, sc); err != nil {
 			return err
 		}
 		if err := sv.removeDuplicates(ctx, sc); err != nil {
@@ -128,6 +132,21 @@ func (sv *Server) await(ctx context.Context, indexes []string, publishedOnly boo
 		sv.Lease.With(func(s *state.State) { s.NoteSynced(indexes, began) })
 	}
 	return err
+}
+
+func (sv *Server) awaitVectors(ctx context.Context, indexes []string, sc scope) error {
+	switch {
+	case sc.skipEmbeddings:
+		return nil
+	case sc.publishedOnly:
+		return sv.Pending.AwaitPublished(ctx, indexes...)
+	}
+	// A generation that is to take the alias does so only once it has its vectors.
+	s := sv.Lease.Snapshot()
+	return sv.Pending.Await(ctx, lists.Filter(indexes, func(index string) bool {
+		g, _ := s.Generation(index)
+		return g.Role == model.Live
+	})...)
 }
 
 func (sv *Server) followedOf(s *state.State, sc scope) (indexes []string) {

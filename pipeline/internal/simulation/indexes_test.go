@@ -22,6 +22,10 @@ func (c clusterClient) Preview(ctx context.Context, name string, _, _ []string, 
 	return documents, c.on(ctx, "Preview", name, unchanged)
 }
 
+func (clusterClient) CountPending(context.Context, string, []string) (model.PendingMarks, error) {
+	return model.PendingMarks{}, nil
+}
+
 func (clusterClient) MayHaveExpired(_ context.Context, fields map[string]string) ([]string, error) {
 	return slices.Sorted(maps.Keys(fields)), nil
 }

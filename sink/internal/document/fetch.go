@@ -2,13 +2,13 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -30,9 +30,28 @@ type Doc struct {
 	Sequence int               `json:"_seq_no"`
 	Source   json.RawMessage   `json:"_source"`
 	Routing  string            `json:"_routing"`
-	Fields   struct {
-		Keys []int64 `json:"_tidemark.keys"`
+	Fields   storedFields
+}
+
+// storedFields are the members of the bookkeeping field. The engine gives each as a list.
+type storedFields struct {
+	Keys     []int64               `json:"_tidemark.keys"`
+	Vectors  []bookkeeping.Vectors `json:"_tidemark.vectors"`
+	Pending  []int64               `json:"_tidemark.pending"`
+	Backfill []int64               `json:"_tidemark.backfill"`
+}
+
+var storedFieldNames = []string{
+	"_routing", bookkeeping.Path(bookkeeping.KeysMember), bookkeeping.Path(bookkeeping.VectorsMember),
+	bookkeeping.Path(bookkeeping.PendingMember), bookkeeping.Path(bookkeeping.BackfillMember),
+}
+
+func (f storedFields) entry() bookkeeping.Entry {
+	entry := bookkeeping.Entry{Keys: f.Keys, Pending: cmp.Or(f.Pending...), Backfill: cmp.Or(f.Backfill...)}
+	if len(f.Vectors) > 0 {
+		entry.Vectors = f.Vectors[0]
 	}
+	return entry
 }
 
 // GetOptions says how much of the documents to read, and on which shards.
@@ -102,7 +121,7 @@ func (c *Client) Get(ctx context.Context, index string, ids []string, options Ge
 		}
 	}
 	if options.Bookkeeping && !options.WithoutBodies {
-		request.Source, request.StoredFields = []string{"true"}, []string{"_routing", strings.Join(bookkeeping.KeysPath(), ".")}
+		request.Source, request.StoredFields = []string{"true"}, storedFieldNames
 	}
 	var answer bytes.Buffer
 	if err := c.engine.Exchange(ctx, request, &answer, options.MaxBytes); err != nil {
@@ -129,7 +148,7 @@ func (c *Client) Get(ctx context.Context, index string, ids []string, options Ge
 			return nil, fmt.Errorf("document %q has no _source; an index template disabled it, which a rebuild overrides", ids[i])
 		case *d.Found && options.Bookkeeping:
 			source, _ := bookkeeping.Detach(d.Source) // Serverless leaves it in
-			reply.Docs[i].Source = bookkeeping.Attach(source, bookkeeping.Entry{Keys: d.Fields.Keys})
+			reply.Docs[i].Source = bookkeeping.Attach(source, d.Fields.entry())
 		}
 	}
 	return reply.Docs, nil

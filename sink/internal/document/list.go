@@ -143,6 +143,9 @@ func (c *Client) conditions(ctx context.Context, index string, filter model.Filt
 	if filter.ExpiredField != "" {
 		conditions = append(conditions, expired(filter.ExpiredField))
 	}
+	if filter.Pending != "" {
+		conditions = append(conditions, pending(filter.Pending))
+	}
 	if filter.KeySearch == nil {
 		return conditions, nil
 	}

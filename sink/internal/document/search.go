@@ -15,6 +15,7 @@ import (
 type Query struct {
 	Bool   *boolQuery                `json:"bool,omitempty"`
 	Exists *existsQuery              `json:"exists,omitempty"`
+	IDs    *idsQuery                 `json:"ids,omitempty"`
 	Nested *nestedQuery              `json:"nested,omitempty"`
 	Range  map[string]rawjson.Object `json:"range,omitempty"`
 	Regexp map[string]regexpQuery    `json:"regexp,omitempty"`
@@ -29,6 +30,10 @@ type boolQuery struct {
 
 type existsQuery struct {
 	Field string `json:"field"`
+}
+
+type idsQuery struct {
+	Values []string `json:"values"`
 }
 
 type regexpQuery struct {

@@ -32,7 +32,8 @@ func (b *binder) bindWatches(ctx context.Context) (err error) {
 }
 
 func (b *binder) hasBookkeeping() bool {
-	return b.keys != nil || b.definition.Bookkeeping == model.BookkeepingKept
+	return b.keys != nil || b.definition.Bookkeeping == model.BookkeepingKept ||
+		b.definition.Bookkeeping == model.BookkeepingIfNeeded && len(b.definition.Embeddings) > 0
 }
 
 // fields returns those of the index.

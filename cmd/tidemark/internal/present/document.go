@@ -46,6 +46,8 @@ func Explain(found model.Inspection, status pipeline.Status, alias, id string) L
 		l.Next = "compare again; if it stays, run `tidemark verify " + alias + " --repair`"
 	case found.Filter != "":
 		l.Headline, l.Next = Headline{cause.Notice, "This row is filtered out"}, "to index it, change the row, or change the definition and run `tidemark rebuild "+alias+"`"
+	case found.VectorPending:
+		l.Headline, l.Why = Headline{cause.Pending, "This document waits for its vector"}, "Its other fields equal MySQL. Until the model answers, it keeps the vector of its earlier text, if it had one."
 	case found.Verdict == "expired":
 		l.Headline = Headline{cause.Notice, "This document has expired, so the alias hides it"}
 	case found.Verdict == "absent":

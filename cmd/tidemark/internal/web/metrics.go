@@ -149,6 +149,7 @@ func (m emitter) liveGeneration(index pipeline.IndexStatus) {
 	m.flag("suspended", "Whether the index lacks changes until an operator acts.", live.Problem != "")
 	m.flag("rebuild_due", "Whether the definition has changed, or the mapping no longer fits the columns.", index.RebuildDue)
 	m.gauge("failed_documents", "Documents that are listed as failures now.", float64(live.Failures))
+	m.gauge("pending_vectors", "Documents of the live generation that wait for a vector.", float64(live.PendingVectors))
 	m.instant("verified_timestamp_seconds", "When the leader's last comparison began that left the index equal to MySQL; 0 if there has been none.", index.VerifiedAt)
 	var wouldRemove int64
 	if index.MassDelete != nil {

@@ -88,6 +88,8 @@ var commands = map[string]command{
 	"oracle":    {(*Script).defineOracle, 1, 1, needsBody},
 	"equal":     {(*Script).checkEqual, 2, 2, noBody},
 	"documents": {(*Script).CheckDocuments, 1, 1, needsBody},
+	"vectors":   {(*Script).checkVectors, 2, 2, needsBody},
+	"causes":    {(*Script).awaitCauses, 0, many, noBody},
 	"arrives":   {(*Script).checkArrives, 2, 2, needsBody},
 	"search":    {(*Script).checkSearch, 1, many, needsBody},
 	"once":      {(*Script).checkOnce, 2, 2, noBody},

@@ -193,6 +193,7 @@ const uses = { live: "serves searches", building: "not searched", previous: "kep
 
 function noteOn(index, generation) {
   if (index.unlisted) return "Not in the configuration";
+  if (generation.pending_vectors && !generation.problem) return `Vectors pending: ${count(generation.pending_vectors)}`;
   if (generation.state !== "live") return generation.problem;
   if (!index.drift) return "";
   const { found, missing, stale, orphaned, remaining } = index.drift;
