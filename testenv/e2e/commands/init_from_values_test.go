@@ -18,7 +18,8 @@ func TestInitFromWritesWhatLogstashWrote(t *testing.T) {
 	r.Exec(`CREATE TABLE posts (id INT PRIMARY KEY, state VARCHAR(9), hidden TINYINT(1), stars INT, labels VARCHAR(20), day DATE NOT NULL UNIQUE,
 			edited DATETIME, created DATETIME NOT NULL, published DATETIME);
 		INSERT INTO posts VALUES (1, 'draft', 1, 0, 'a,,b,,', '2024-01-01', NULL, '2024-01-01', '2024-01-01'),
-			(2, 'Draft', 0, 5, ' a \t b\n', '2024-01-02', '2999-01-01', '2024-01-01', NULL), (3, NULL, NULL, NULL, ',', '2024-01-03', NULL, '2024-01-01', '2999-01-01')`)
+			(2, 'Draft', 0, 5, ' a \t b\n', '2024-01-02', '2999-01-01', '2024-01-01', NULL), (3, NULL, NULL, NULL, ',', '2024-01-03', NULL, '2024-01-01', '2999-01-01');
+		ALTER TABLE posts ADD owner INT NOT NULL DEFAULT 7`)
 	const key = "%{[@metadata][k]}"
 	const all, onlyStars = "SELECT * FROM posts", ` prune { whitelist_names => ["^stars$"] }`
 	stars := map[rune]string{'1': "0", '2': "5", '3': "null"}
@@ -47,6 +48,8 @@ func TestInitFromWritesWhatLogstashWrote(t *testing.T) {
 			map[string]string{"item-2": `{"ref": "item-2", "line": "it's Draft"}`, "item-3": `{"ref": "item-3", "line": "it's %{state}"}`}},
 		{"replaced", "SELECT id, hidden FROM posts WHERE id = 1", `mutate { replace => { "id" => "n%{id}" } add_field => { flag => "%{hidden}" } remove_field => hidden }`, "%{id}",
 			map[string]string{"n1": `{"id": "n1", "flag": "true"}`}},
+		{"concat", "SELECT CONCAT('item_', id) AS id FROM posts WHERE id = 1", "", "%{id}", map[string]string{"item_1": `{"id": "item_1"}`}},
+		{"owned", "SELECT id, owner FROM posts WHERE id = 2", "", "%{owner}-%{id}", map[string]string{"7-2": `{"id": 2, "owner": 7}`}},
 		{"date", "SELECT day FROM posts WHERE id = 2", "", "%{day}", map[string]string{"2024-01-02T00:00:00.000Z": `{"day": "2024-01-02"}`}},
 		{"json", "SELECT id, IF(id = 1, '[1]', 'n/a') AS notes FROM posts WHERE id < 3", `json { source => notes target => notes skip_on_invalid_json => true } mutate { remove_field => id }`, key,
 			map[string]string{"1": `{"notes": [1]}`, "2": `{"notes": null}`}},
