@@ -30,7 +30,6 @@ const (
 // them, and none after a restart, so it counts and finds them in the index.
 type Pending struct {
 	barrier  *Barrier
-	failures model.FailureList
 	backlogs map[string]*backlog
 }
 
@@ -47,8 +46,8 @@ type backlog struct {
 }
 
 // NewPending returns one for the barrier's targets that have embeddings.
-func NewPending(b *Barrier, failures model.FailureList) *Pending {
-	p := &Pending{barrier: b, failures: failures, backlogs: map[string]*backlog{}}
+func NewPending(b *Barrier) *Pending {
+	p := &Pending{barrier: b, backlogs: map[string]*backlog{}}
 	for t, q := range b.Lanes.queues {
 		if q.vectors != nil {
 			found := map[model.Urgency]chan struct{}{model.Urgent: make(chan struct{}, 1), model.Backfill: make(chan struct{}, 1)}
@@ -202,7 +201,7 @@ func (p *Pending) countUnlisted(ctx context.Context, index string) (model.Pendin
 
 // failedIDs are sorted.
 func (p *Pending) failedIDs(ctx context.Context, index string) (ids []string, _ error) {
-	err := p.failures.Failures(ctx, index, func(page []model.Failure) error {
+	err := p.barrier.Store.Failures(ctx, index, func(page []model.Failure) error {
 		for _, failure := range page[:min(len(page), maxExcepted-len(ids))] {
 			ids = append(ids, failure.ID)
 		}

@@ -68,7 +68,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 		Dispatcher: p.dispatcher, Lanes: p.lanes, Targets: targets, Lease: t.lease, Inbox: c.Inbox,
 		Cluster: c.Cluster, Store: c.Store, CheckAlias: p.generations.CheckAlias, PageSize: c.Tuning.PageSize, Log: c.Log,
 	}
-	p.pending = flow.NewPending(p.barrier, c.Store)
+	p.pending = flow.NewPending(p.barrier)
 	p.jobs = &job.Env{
 		Tuning: c.Tuning, Source: t.source, Cluster: c.Cluster, Store: c.Store, Lease: t.lease,
 		Targets: targets, Lanes: p.lanes, Barrier: p.barrier, Pending: p.pending, Counters: c.Sinks.Counters, Log: c.Log, ShortLived: t.shortLived,

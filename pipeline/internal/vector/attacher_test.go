@@ -138,11 +138,15 @@ func TestLiveTextsPassALoadsAndOvertakenOnesAreNotSent(t *testing.T) {
 			b.index[id] = b.attach(id, "load "+id, model.Origin{})
 		}
 		b.attach("19", "load 19", live) // a price
+		b.attach("17", "at once", live)
 		b.attach("18", "draft", live)
 		b.attach("18", "final", live)
+		if next := b.sent[callsAtOnce:]; !slices.Equal(next, []string{"at once"}) {
+			b.Fatalf("while the load's calls hung, these were sent: %q", next)
+		}
 		b.answer()
 		b.answer()
-		if next := b.sent[callsAtOnce:]; !slices.Equal(next, []string{"final", "load 4"}) {
+		if next := b.sent[callsAtOnce+1:]; !slices.Equal(next, []string{"final", "load 4"}) {
 			b.Fatalf("next came %q", next)
 		}
 	})

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// callsAtOnce is how many requests one model is sent side by side.
+	// callsAtOnce is how many requests one model is sent side by side. One more is kept for live texts, so that a load never has them all.
 	callsAtOnce = 4
 	// maxIdleBytes bounds the answers that are kept though no document waits for them or has them on their way.
 	maxIdleBytes = 16 << 20
@@ -87,8 +87,9 @@ type claim struct {
 type queue struct {
 	model            model.EmbeddingModel
 	urgent, backfill list.List
-	callers          int
-	length           int
+	// callers counts the goroutines, and backfilling those with a batch from backfill.
+	callers, backfilling int
+	length               int
 
 	// failure is the error of the latest call, and failingSince the time of the first in a row.
 	failure              error
@@ -104,13 +105,13 @@ func (e *Embedder) queueOf(m model.EmbeddingModel) *queue {
 	return e.queues[m]
 }
 
-// recall gives a draft the answers that are in memory. With retry, refusals are asked again.
-func (e *Embedder) recall(d *draft, retry bool) {
+// recall gives a draft the answers that are in memory. With again, refusals are asked again.
+func (e *Embedder) recall(d *draft, again bool) {
 	for _, in := range d.missing() {
 		t := e.texts[in.hash]
 		switch {
 		case t == nil || !t.answered:
-		case retry && t.refusal != "":
+		case again && t.refusal != "":
 			e.wake(t)
 			delete(e.texts, in.hash)
 		default:
@@ -152,7 +153,7 @@ func (e *Embedder) hold(c *claim, inputs []input) {
 		if c.urgency == model.Urgent && t.line == &q.backfill {
 			t.moveTo(&q.urgent)
 		}
-		if q.callers < callsAtOnce {
+		if q.callers < callsAtOnce || q.callers == callsAtOnce && t.line == &q.urgent {
 			q.callers++
 			go e.call(q)
 		}
@@ -213,12 +214,15 @@ func (e *Embedder) take(q *queue, size int) (batch []*text, from *list.List, pau
 	if from = &q.urgent; from.Len() == 0 {
 		from = &q.backfill
 	}
-	if from.Len() == 0 {
+	if from.Len() == 0 || from == &q.backfill && q.backfilling == callsAtOnce {
 		q.callers--
 		return nil, nil, 0
 	}
 	if pause = time.Until(q.notBefore); pause > 0 {
 		return nil, nil, pause
+	}
+	if from == &q.backfill {
+		q.backfilling++
 	}
 	for from.Len() > 0 && len(batch) < size {
 		t := from.Front().Value.(*text)
@@ -232,6 +236,9 @@ func (e *Embedder) take(q *queue, size int) (batch []*text, from *list.List, pau
 func (e *Embedder) settle(q *queue, batch []*text, from *list.List, results []model.Embedded, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if from == &q.backfill {
+		q.backfilling--
+	}
 	for i, t := range batch {
 		switch {
 		case i < len(results) && (results[i].Vector != nil || results[i].Refusal != ""):
