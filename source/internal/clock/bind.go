@@ -101,7 +101,10 @@ func (c Comparison) zone(operands []Operand) (z zone.Zone, err error) {
 func (t Test) bound(column *schema.Column, z zone.Zone) (Bound, error) {
 	var value strings.Builder
 	err := t.value.node.Restore(format.NewRestoreCtx(restoreFlags, &value))
-	b := Bound{Column: column, op: t.op, value: value.String(), fallback: t.fallback, zone: z, months: t.value.months, cyclic: t.value.cyclic, course: courseOf(t.value.node)}
+	b := Bound{
+		Column: column, op: t.op, value: value.String(), fallback: t.fallback, otherEnd: t.otherEnd,
+		zone: z, months: t.value.months, cyclic: t.value.cyclic, course: courseOf(t.value.node),
+	}
 	if t.moved != nil {
 		b.value = t.moved(b.value)
 	}

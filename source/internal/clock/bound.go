@@ -27,11 +27,11 @@ const (
 type Bound struct {
 	Column *schema.Column
 
-	op              opcode.Op
-	value, fallback string
-	zone            zone.Zone
-	months, cyclic  bool
-	course          course
+	op                        opcode.Op
+	value, fallback, otherEnd string
+	zone                      zone.Zone
+	months, cyclic            bool
+	course                    course
 }
 
 // Crossed returns a condition on a table that holds for each row whose comparison
@@ -99,8 +99,12 @@ func (b Bound) between(column, x, y string, near time.Time) (conditions []string
 			conditions = append(conditions, fmt.Sprintf("%[1]s %[2]s (%[3]s)%[6]s AND %[1]s %[4]s (%[5]s)%[6]s", column, above, ends[0], below, ends[1], shift))
 		}
 	}
+	const passed = "(%[1]s BETWEEN (%[2]s) AND (%[3]s) OR %[1]s BETWEEN (%[3]s) AND (%[2]s))"
 	if b.fallback != "" {
-		conditions = append(conditions, fmt.Sprintf("%[1]s IS NULL AND (%[2]s BETWEEN (%[3]s) AND (%[4]s) OR %[2]s BETWEEN (%[4]s) AND (%[3]s))", column, b.fallback, x, y))
+		conditions = append(conditions, column+" IS NULL AND "+fmt.Sprintf(passed, b.fallback, x, y))
+	}
+	if b.otherEnd != "" {
+		conditions = append(conditions, fmt.Sprintf(passed, b.otherEnd, x, y))
 	}
 	return conditions
 }

@@ -49,8 +49,8 @@ type Test struct {
 	NeedsDate bool
 	op        opcode.Op
 	value     *expression
-	// fallback is the literal that is compared where the column is NULL, or "".
-	fallback string
+	// fallback is the literal that is compared where the column is NULL, and otherEnd one that is compared in every row. Each may be "".
+	fallback, otherEnd string
 	// moved, unless it is nil, moves to the clock's side an interval that is added to the column.
 	moved func(value string) string
 }
@@ -69,6 +69,9 @@ func Find(node ast.Node) (c Comparison, found bool) {
 			pairs = []pair{{n.L, n.Op, n.R}}
 		}
 	case *ast.BetweenExpr:
+		if test, is := testOfHalfFixed(n); is {
+			return Comparison{Tests: []Test{test}}, true
+		}
 		pairs = []pair{{n.Expr, opcode.GE, n.Left}, {n.Expr, opcode.LE, n.Right}}
 	}
 	for _, p := range pairs {

@@ -47,6 +47,24 @@ func testOf(operand ast.ExprNode, op opcode.Op, clock ast.ExprNode) (t Test, fou
 	return t, false
 }
 
+// testOfHalfFixed returns the test of a clock BETWEEN a literal and a column, in either order.
+func testOfHalfFixed(between *ast.BetweenExpr) (t Test, found bool) {
+	fixed, operand, op := between.Left, between.Right, opcode.GE
+	if _, is := unbracketed(operand).(ast.ValueExpr); is {
+		fixed, operand, op = operand, fixed, opcode.LE
+	}
+	literal, is := unbracketed(fixed).(ast.ValueExpr)
+	if !is || literal.GetString() == "" {
+		return t, false
+	}
+	// The literal would not move with an interval.
+	if t, found = testOf(operand, op, between.Expr); !found || t.moved != nil || t.value.cyclic || !isTime(unbracketed(between.Expr)) {
+		return t, false
+	}
+	t.otherEnd, t.NeedsDate, t.value.calendar = restored(literal), true, true
+	return t, true
+}
+
 func unbracketed(e ast.ExprNode) ast.ExprNode {
 	if bracketed, ok := e.(*ast.ParenthesesExpr); ok {
 		return unbracketed(bracketed.Expr)

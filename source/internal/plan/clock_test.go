@@ -53,7 +53,7 @@ func TestTicksNameEveryRowThatTheClockChanges(t *testing.T) {
 			"dt > TIMESTAMPADD(DAY, -30, NOW())", "ts > TIMESTAMPADD(MONTH, -1, NOW())", "dt < SUBTIME(NOW(), '01:07:00')", "at <= TIME(NOW() - INTERVAL 7 MINUTE)",
 			"d >= CURDATE() - INTERVAL WEEKDAY(NOW()) DAY", "dt >= CURDATE() + INTERVAL HOUR(NOW()) HOUR",
 			"NOW() BETWEEN dt AND dt + INTERVAL 5 HOUR", "NOW() > SUBDATE(ts, 1)", "NOW() BETWEEN dt AND IFNULL(sometimes, NOW())",
-			"NOW() < COALESCE(sometimes, '2026-03-29 18:00:00')",
+			"NOW() < COALESCE(sometimes, '2026-03-29 18:00:00')", "NOW() BETWEEN '2026-03-29 18:00:00' AND ts",
 		} {
 			p, err := planOf(t, inZone(t, base, zone), "table: t, where: "+strconv.Quote(where))
 			must(t, err)

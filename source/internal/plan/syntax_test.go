@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 const formsSchema = `
@@ -122,6 +123,19 @@ func TestValidSQLGivesTheServersResult(t *testing.T) {
 				t.Errorf("%s: %s is not among the watched columns %q", c.keys, column, watched)
 			}
 		}
+	}
+}
+
+func TestAChangeLeadsToTheRowsWhoseJSONNamesIt(t *testing.T) {
+	setting := newSetting(t, `CREATE TABLE t (id INT PRIMARY KEY, links JSON); CREATE TABLE l (id INT PRIMARY KEY, v INT);
+		INSERT INTO t VALUES (1, '[7]'), (2, '[8, 7]'), (3, NULL), (4, '[9]'), (5, '["8"]'); INSERT INTO l VALUES (7, 0), (8, 0)`)
+	p, err := planOf(t, setting, selecting("SELECT SUM(v) AS v FROM t, JSON_TABLE(links, '$[*]' COLUMNS (link INT PATH '$')) j JOIN l ON l.id = link GROUP BY t.id"))
+	must(t, err)
+	byKey := lists.First(p.Watches()[1].New, func(e *watch.Effect) bool { return e.Lookup != nil && e.Lookup.Columns != nil })
+	ids, err := p.Resolve(t.Context(), byKey.Lookup.With([]string{"8"}), nil, 10)
+	must(t, err)
+	if got := slices.Compact(slices.Sorted(slices.Values(ids))); !slices.Equal(got, []string{"2", "5"}) {
+		t.Errorf("row 8 leads to %q, want 2 and 5", got)
 	}
 }
 
