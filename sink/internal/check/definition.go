@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/document"
 	"github.com/tidemark/tidemark/sink/internal/engine"
@@ -61,7 +62,8 @@ func checkSearchable(alias string, definition model.Definition, fields []model.F
 	if err != nil {
 		return nil // checkDefinition reports it
 	}
-	paths := mapping.Overlay(mapping.Derive(fields, mapping.PreferredTypes), user).Unsearchable(user, "")
+	own := lists.Filter(fields, func(f model.Field) bool { return f.Kind != model.FieldBookkeeping })
+	paths := mapping.Overlay(mapping.Derive(own, mapping.PreferredTypes), user).Unsearchable(user, "")
 	if len(paths) == 0 {
 		return nil
 	}
