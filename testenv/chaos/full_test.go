@@ -27,6 +27,7 @@ var (
 	replicaFlag   = flag.Bool("replica", true, "give the last server a replica, and fail over between them")
 	ordersFlag    = flag.Int("orders", 1000, "the size of the sharded index; 0 leaves it out")
 	lotsFlag      = flag.Int("lots", 1000, "the size of the indexes with a statement and with the clock; 0 leaves them out")
+	articlesFlag  = flag.Int("articles", 1000, "the size of the index with embeddings; 0 leaves it out")
 	rebuildsFlag  = flag.Bool("rebuilds", true, "keep a rebuild under way")
 	kafkaFlag     = flag.Bool("kafka", true, "go through Kafka")
 	sharedFlag    = flag.Bool("shared", false, "use the shared broker and engine, and leave out the faults in them")
@@ -38,7 +39,7 @@ func TestFullRun(t *testing.T) {
 	o := options{
 		seed: cmp.Or(*seedFlag, 1+rand.Uint64N(1_000_000)), binary: build(t),
 		faults: *faultsFlag, faultsPerRound: *roundFlag, writes: *writesFlag,
-		products: *productsFlag, orders: *ordersFlag, lots: *lotsFlag, processes: *processesFlag, lanes: *lanesFlag, servers: *serversFlag,
+		products: *productsFlag, orders: *ordersFlag, lots: *lotsFlag, articles: *articlesFlag, processes: *processesFlag, lanes: *lanesFlag, servers: *serversFlag,
 		kafka: *kafkaFlag, clusters: !*sharedFlag, replica: *replicaFlag, rebuilds: *rebuildsFlag, keepLogs: *keepFlag,
 		only: strings.FieldsFunc(*onlyFlag, func(r rune) bool { return r == '+' }),
 	}

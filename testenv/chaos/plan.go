@@ -128,6 +128,9 @@ func planRounds(o options) ([][]fault, error) {
 	if o.orders > 0 {
 		common.all = slices.Concat(common.all, shardChanges)
 	}
+	if o.articles > 0 {
+		common.all = slices.Concat(common.all, modelFaults)
+	}
 	if o.replica {
 		both := deckOf(failovers)
 		slots = append(slots, slot{both, []int{0, 1, 2}, 0.2}, slot{both, []int{0, 1, 2}, 0.7})

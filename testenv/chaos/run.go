@@ -49,6 +49,8 @@ type options struct {
 	idsNameServer bool
 	// lots is the size of the indexes with a statement and with the clock, or 0.
 	lots int
+	// articles is the size of the index with embeddings, or 0.
+	articles int
 	// replica gives the last server one, and fails over between them.
 	replica bool
 	// clusters starts brokers and engine nodes in place of the shared ones, which allows faults in them.
@@ -74,6 +76,8 @@ func (o options) validate() error {
 		return fmt.Errorf("the writer needs at least %d orders, or none", minOrders)
 	case o.lots != 0 && o.lots < minLots:
 		return fmt.Errorf("the writer needs at least %d lots, or none", minLots)
+	case o.articles != 0 && o.articles < minArticles:
+		return fmt.Errorf("the writer needs at least %d articles, or none", minArticles)
 	case o.servers < 1 || o.servers == 1 && o.idsNameServer:
 		return errors.New("a run needs a server, and two for ids that name theirs")
 	}

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/testenv"
+	"github.com/tidemark/tidemark/testenv/internal/fakemodel"
 	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
@@ -55,9 +56,10 @@ type world struct {
 	history *history
 	jobs    jobLog
 	indexes []*index
-	// The faults that change tables need these two of the workloads.
+	// The faults that change tables or the model need these of the workloads.
 	catalogue *catalogue
-	sharded   *orders // nil in a run without orders
+	sharded   *orders   // nil in a run without orders
+	embedded  *articles // nil in a run without articles
 	// name is that of the pipeline, and starts that of each index.
 	name, dir string
 	journal   *log.Logger
@@ -253,6 +255,14 @@ func (w *world) loadTables(ctx context.Context) (err error) {
 		add(&index{workload: auction, alias: w.name + "_lots", share: 0.15})
 		add(&index{workload: openLots{auction}, alias: w.name + "_open"})
 	}
+	if w.articles > 0 {
+		model := fakemodel.StartCounting()
+		w.atEnd(func() error { model.Close(); return nil })
+		if w.embedded, err = loadArticles(ctx, last, model, w.options); err != nil {
+			return err
+		}
+		add(&index{workload: w.embedded, alias: w.name + "_articles", share: 0.1})
+	}
 	for _, s := range w.databases {
 		if err := s.createStaging(ctx); err != nil {
 			return err
@@ -334,6 +344,9 @@ indexes:
 `, w.name, servers, strings.Join(p.indexLinks.addrs(), `", "http://`), lease)
 	for _, x := range w.indexes {
 		config += fmt.Sprintf("  %s: %s\n", x.alias, x.definition())
+	}
+	if w.embedded != nil {
+		config += w.embedded.embedders()
 	}
 	if w.lanes > 0 {
 		config += fmt.Sprintf("lanes: %d\n", w.lanes)

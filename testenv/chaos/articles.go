@@ -1,0 +1,147 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/testenv/internal/fakemodel"
+	"github.com/tidemark/tidemark/testenv/internal/oracle"
+	"github.com/tidemark/tidemark/testenv/internal/poll"
+)
+
+const (
+	minArticles, hotArticles = 200, 20
+	modelName                = "chaos"
+)
+
+// articles is the workload of an index with embeddings. The writer stores beside each title the vector that
+// the stand-in gives it, in a column that only the oracle reads.
+type articles struct {
+	server *database
+	dice
+
+	model *fakemodel.Server
+	// modelBusy gives the model one fault at a time.
+	modelBusy sync.Mutex
+
+	hot, cold, spent []int
+	lastID, titles   int
+}
+
+func loadArticles(ctx context.Context, server *database, model *fakemodel.Server, o options) (*articles, error) {
+	w := &articles{server: server, dice: dice{rand.New(rand.NewPCG(o.seed, 5))}, model: model, lastID: o.articles}
+	var rows []string
+	for id := 1; id <= o.articles; id++ {
+		title, vector := w.newTitle()
+		w.spent, rows = append(w.spent, id), append(rows, fmt.Sprintf("(%d, 0, %s, %s)", id, title, vector))
+	}
+	w.hot, w.spent = slices.Clone(w.spent[:hotArticles]), w.spent[hotArticles:]
+	_, err := server.db().ExecContext(ctx, `CREATE TABLE articles (id INT PRIMARY KEY, revision INT NOT NULL, title VARCHAR(40) NOT NULL, expected JSON);
+		INSERT INTO articles VALUES `+strings.Join(rows, ","))
+	return w, err
+}
+
+// newTitle returns SQL for a title and its vector. Some are empty, and some are those of other rows.
+func (w *articles) newTitle() (title, vector string) {
+	w.titles++
+	number := w.titles
+	switch w.IntN(10) {
+	case 0:
+		return "''", "NULL"
+	case 1:
+		number = w.IntN(number)
+	}
+	title = fmt.Sprint("Title ", number)
+	numbers, _ := json.Marshal(fakemodel.Vector(modelName, title, fakemodel.DefaultLength)) // finite numbers always encode
+	return "'" + title + "'", "'" + string(numbers) + "'"
+}
+
+func (w *articles) embedders() string {
+	return fmt.Sprintf("embedders: {small: {url: %q, model: %s, dimensions: %d, request_timeout: 2s}}\n", w.model.URL(), modelName, fakemodel.DefaultLength)
+}
+
+func (w *articles) definition() string {
+	return w.server.only(`{settings: {` + rareRefresh + `}, table: articles, exclude: [expected], embeddings: {vector: {text: "{title}"}}}`)
+}
+
+func (w *articles) oracle() []oracle.Query {
+	// A patch leaves out what is null.
+	return []oracle.Query{{DB: w.server.db(), SQL: `SELECT id,
+		JSON_MERGE_PATCH(JSON_OBJECT('id', id, 'revision', revision, 'title', title), JSON_OBJECT('vector', expected)) FROM articles`}}
+}
+
+func (*articles) mayReturn(string) bool { return false }
+
+func (w *articles) watched() []string { return texts(w.hot) }
+
+func (w *articles) beginRound(time.Duration) {
+	w.cold, w.spent = append(w.cold, w.spent...), nil
+	w.Shuffle(len(w.cold), func(i, j int) { w.cold[i], w.cold[j] = w.cold[j], w.cold[i] })
+}
+
+func (w *articles) step(ctx context.Context) (int64, error) {
+	var hot []int
+	for _, slot := range w.Perm(hotArticles)[:8] {
+		hot = append(hot, w.hot[slot])
+	}
+	statements := []string{w.retitle(hot[0]), "UPDATE articles SET revision = revision + 1 WHERE id IN " + list(hot[1:])}
+	if len(w.cold) > 0 {
+		statements, w.cold = append(statements, w.change(w.cold[0])...), w.cold[1:]
+	}
+	rows, _, err := w.server.attempt(ctx, statements, w.oneIn(25))
+	return rows, err
+}
+
+func (w *articles) retitle(id int) string {
+	title, vector := w.newTitle()
+	return fmt.Sprintf("UPDATE articles SET revision = revision + 1, title = %s, expected = %s WHERE id = %d", title, vector, id)
+}
+
+func (w *articles) change(id int) []string {
+	if w.oneIn(5) {
+		title, vector := w.newTitle()
+		w.lastID++
+		w.spent = append(w.spent, w.lastID)
+		return []string{fmt.Sprint("DELETE FROM articles WHERE id = ", id), fmt.Sprintf("INSERT INTO articles VALUES (%d, 0, %s, %s)", w.lastID, title, vector)}
+	}
+	w.spent = append(w.spent, id)
+	if w.oneIn(3) {
+		return []string{fmt.Sprint("UPDATE articles SET revision = revision + 1 WHERE id = ", id)}
+	}
+	return []string{w.retitle(id)}
+}
+
+var modelFaults = []kind{
+	{"model down", 1, onModel(fakemodel.Fault{Down: true})},
+	{"model silent", 1, onModel(fakemodel.Fault{Hold: true})},
+	{"model busy", 1, onModel(fakemodel.Fault{Status: http.StatusTooManyRequests, RetryAfter: 1})},
+	{"model failing", 1, onModel(fakemodel.Fault{Status: http.StatusInternalServerError})},
+	{"model of another length", 1, onModel(fakemodel.Fault{Length: fakemodel.DefaultLength + 1})},
+}
+
+// onModel keeps a fault until a request has met it, and for a while after that.
+func onModel(f fakemodel.Fault) injector {
+	return func(w *world, ctx context.Context, d dice) error {
+		a := w.embedded
+		a.modelBusy.Lock()
+		defer a.modelBusy.Unlock()
+		before := a.model.Counts().Faulted
+		a.model.Set(f)
+		defer a.model.Set(fakemodel.Fault{})
+		err := poll.Until(ctx, func() error {
+			if a.model.Counts().Faulted == before {
+				return errors.New("no process has called the model")
+			}
+			return nil
+		})
+		return errors.Join(err, sleep(ctx, d.between(0, 2*lease)))
+	}
+}
