@@ -15,18 +15,19 @@ import (
 func main() {
 	keep := flag.Bool("keep", false, "leave everything running to play with, until Ctrl-C")
 	products := flag.Int("products", 20000, "how many products to generate")
+	semantic := flag.Bool("semantic", false, "search a few goods by meaning, with a real embedding model")
 	flag.Parse()
 	if flag.NArg() > 0 || *products < minProducts {
-		fmt.Fprintf(os.Stderr, "usage: demo [-keep] [-products N], with N at least %d\n", minProducts)
+		fmt.Fprintf(os.Stderr, "usage: demo [-keep] [-semantic] [-products N], with N at least %d\n", minProducts)
 		os.Exit(2)
 	}
-	if err := run(*products, *keep); err != nil {
+	if err := run(*products, *keep, *semantic); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
-func run(products int, keep bool) (err error) {
+func run(products int, keep, semantic bool) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	s := &stage{}
@@ -37,11 +38,16 @@ func run(products int, keep bool) (err error) {
 	if err := s.open(ctx); err != nil {
 		return err
 	}
-	if err := s.tour(ctx, products); err != nil {
+	if semantic {
+		err = s.semanticTour(ctx)
+	} else {
+		err = s.tour(ctx, products)
+	}
+	if err != nil {
 		return err
 	}
 	if !keep {
-		fmt.Println("\nTo keep it running and play with it: make demo ARGS=-keep")
+		fmt.Println("\nTo keep it running and play with it, add -keep to ARGS")
 		return nil
 	}
 	s.invite()

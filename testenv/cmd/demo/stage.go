@@ -16,7 +16,6 @@ import (
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/internal/product"
 	"github.com/tidemark/tidemark/testenv/internal/search"
-	"github.com/tidemark/tidemark/testenv/internal/shop"
 )
 
 // stage is all that the demo starts. The servers are always its own, so it can
@@ -25,6 +24,7 @@ type stage struct {
 	mysql  *testenv.MySQL
 	kafka  *testenv.Kafka
 	search *testenv.Search
+	ollama *testenv.Ollama // only for the semantic tour
 
 	db       *sql.DB
 	engine   search.Client
@@ -75,7 +75,7 @@ func (s *stage) createDatabase(ctx context.Context) error {
 
 func (s *stage) configPath() string { return filepath.Join(s.cli.Dir, "tidemark.yaml") }
 
-func (s *stage) startTidemark() (err error) {
+func (s *stage) startTidemark(indexes string) (err error) {
 	config := fmt.Sprintf(`name: shop
 mysql:
   url: mysql://search:demo@%s/shop
@@ -85,9 +85,7 @@ kafka:
   brokers: [%s]
 http:
   listen: off
-indexes:
-  products: %s
-`, s.mysql.Addr(), s.search.URL(), s.kafka.Addr(), shop.JoinedIndex)
+%s`, s.mysql.Addr(), s.search.URL(), s.kafka.Addr(), indexes)
 	if err := os.WriteFile(s.configPath(), []byte(config), 0o600); err != nil {
 		return err
 	}
@@ -102,12 +100,16 @@ indexes:
 func (s *stage) invite() {
 	heading("Yours to play with; Ctrl-C cleans up")
 	client := "mysql -h " + strings.Replace(s.mysql.Addr(), ":", " -P ", 1)
+	change, find := "UPDATE brands SET name = 'Flying Carpets' WHERE id = 7", "products/_search?q=brand.name:carpets"
+	if s.ollama != nil {
+		change, find = "UPDATE goods SET title = 'Parasol' WHERE id = 1", "goods/_search?q=title:parasol"
+	}
 	fmt.Printf(`In another terminal, with any MySQL client:
-  %s -u root shop -e "UPDATE brands SET name = 'Flying Carpets' WHERE id = 7"
+  %s -u root shop -e "%[5]s"
   %[2]s -c %[3]s wait
-  curl '%[4]s/products/_search?q=brand.name:carpets&pretty'
+  curl '%[4]s/%[6]s&pretty'
   %[2]s -c %[3]s status
-`, client, s.cli.Binary, s.configPath(), s.search.URL())
+`, client, s.cli.Binary, s.configPath(), s.search.URL(), change, find)
 }
 
 func (s *stage) close() error {
@@ -119,6 +121,9 @@ func (s *stage) close() error {
 	}
 	if s.db != nil {
 		errs = append(errs, s.db.Close())
+	}
+	if s.ollama != nil {
+		errs = append(errs, s.ollama.Close())
 	}
 	if s.search != nil {
 		errs = append(errs, s.search.Close())

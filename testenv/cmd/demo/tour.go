@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/testenv/internal/oracle"
@@ -47,7 +46,7 @@ func (s *stage) tour(ctx context.Context, products int) error {
 	}
 
 	heading("Syncing it")
-	if err := s.startTidemark(); err != nil {
+	if err := s.startTidemark("indexes:\n  products: " + shop.JoinedIndex + "\n"); err != nil {
 		return err
 	}
 	if err := s.wait(ctx); err != nil {
@@ -83,11 +82,8 @@ func (s *stage) tour(ctx context.Context, products int) error {
 
 func (s *stage) play(ctx context.Context, scene scene) error {
 	heading("%s", scene.title)
-	for statement := range strings.SplitSeq(scene.statements, ";\n") {
-		fmt.Printf("mysql> %s;\n", statement)
-		if _, err := s.db.ExecContext(ctx, statement); err != nil {
-			return err
-		}
+	if err := s.execute(ctx, scene.statements); err != nil {
+		return err
 	}
 	if err := s.wait(ctx); err != nil {
 		return err

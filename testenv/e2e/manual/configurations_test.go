@@ -145,7 +145,7 @@ func verifyFilled(r *rig.Rig) {
 func TestDocsConfigurations(t *testing.T) {
 	t.Parallel()
 	found := 0
-	for _, p := range slices.DeleteFunc(manual(t), func(p page) bool { return p.path == recipesPage }) {
+	for _, p := range slices.DeleteFunc(manual(t), func(p page) bool { return p.path == recipesPage || p.path == embeddingsPage }) {
 		for _, b := range p.blocks {
 			if b.language != "yaml" && b.language != "yml" || hasAnyKey(parseExample(t, b.text), foreignKeys) {
 				continue
