@@ -20,6 +20,7 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/bench/internal/report"
+	"github.com/tidemark/tidemark/testenv/internal/fakemodel"
 	"github.com/tidemark/tidemark/testenv/internal/product"
 	"github.com/tidemark/tidemark/testenv/internal/search"
 )
@@ -58,10 +59,13 @@ type bench struct {
 	pids     struct{ mysql, kafka, search int } // zero if unknown
 	setup    report.Setup
 
-	// Writers change only shop.
+	// Writers change only shop, and the data of embedded.
 	shop, large, tenth, sharded *dataset
-	flat, joined                subject
-	backlog                     *backlog
+	flat, joined, embedded      subject
+	// embeddedTenth has a tenth of embedded's rows, and model embeds the texts of both.
+	embeddedTenth *dataset
+	model         *fakemodel.Server
+	backlog       *backlog
 	// shape is zero until the first ceiling has chosen it.
 	shape  shape
 	worker *worker
@@ -73,6 +77,9 @@ func (b *bench) open(ctx context.Context) error {
 	b.large, b.tenth = &dataset{rows: b.LargeRows, layout: largeTable}, &dataset{rows: b.TenthRows(), layout: largeTable}
 	b.flat = subject{data: b.shop, index: flatIndex}
 	b.joined = subject{data: &dataset{rows: b.JoinedRows(), layout: joinedTables}, index: joinedIndex}
+	b.embedded = subject{data: &dataset{rows: b.Rows, layout: embeddedTable}, index: embeddedIndex}
+	b.embeddedTenth, b.model = &dataset{rows: b.Rows / 10, layout: embeddedTable}, fakemodel.StartCounting()
+	b.atEnd(func(context.Context) error { b.model.Close(); return nil })
 	var err error
 	if b.logs, err = filepath.Abs(filepath.Join(b.out, "logs", b.id)); err != nil {
 		return err

@@ -70,7 +70,7 @@ func (b *bench) ceilingOf(ctx context.Context, of *subject) (*ceiling, error) {
 	maps.Copy(plan.Settings, settings)
 	slices.SortFunc(documents, func(x, y storedDocument) int { return cmp.Or(len(x.ID)-len(y.ID), cmp.Compare(x.ID, y.ID)) })
 	c := &ceiling{b: b, plan: plan, documents: documents}
-	if b.shape == (shape{}) {
+	if b.shape == (shape{}) && !of.index.embeds() {
 		if b.shape, err = c.fastest(ctx); err != nil {
 			return nil, err
 		}
@@ -81,7 +81,7 @@ func (b *bench) ceilingOf(ctx context.Context, of *subject) (*ceiling, error) {
 
 func (e engine) documents(ctx context.Context, index string) ([]storedDocument, error) {
 	var all []storedDocument
-	path, request := "/"+index+"/_search?scroll=1m", []byte(`{"size":10000,"version":true,"sort":["_doc"]}`)
+	path, request := "/"+index+"/_search?scroll=1m", []byte(`{"size":2000,"version":true,"sort":["_doc"]}`)
 	for {
 		var page struct {
 			Scroll string `json:"_scroll_id"`
@@ -163,6 +163,10 @@ func (b *bench) loadCeiling(of *subject) turnFunc {
 		c, err := b.ceilingOf(ctx, of)
 		if err != nil {
 			return sample{}, err
+		}
+		if of.index.embeds() {
+			_, s, err := c.load(ctx, turn, c.documents, embeddedShape)
+			return s, err
 		}
 		if c.full != "" || of != &b.flat {
 			_, s, err := c.load(ctx, turn, c.documents, b.shape)

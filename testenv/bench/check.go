@@ -31,7 +31,7 @@ func (b *bench) sampleIDs(n int) []string {
 // checkIndex requires that exactly the products 1 to documents are searchable. Its
 // sample is of the products 1 to changed.
 func (b *bench) checkIndex(ctx context.Context, d *dataset, kind indexKind, index string, documents, changed int) error {
-	if b.FullVerify {
+	if b.FullVerify && !kind.embeds() {
 		report, err := oracle.Compare(ctx, d.db, fmt.Sprintf("%s WHERE p.id <= %d", kind.oracle, documents), b.engine.Client, index)
 		return errors.Join(err, report.Err())
 	}
@@ -70,6 +70,11 @@ func (d *dataset) compare(ctx context.Context, kind indexKind, documents map[str
 		var want []byte
 		if err := rows.Scan(&id, &want); err != nil {
 			return err
+		}
+		if kind.embeds() {
+			if documents[id], err = withoutVector(documents[id]); err != nil {
+				return fmt.Errorf("document %s: %w", id, err)
+			}
 		}
 		if difference, err := oracle.Diff(want, documents[id]); err != nil {
 			return fmt.Errorf("document %s: %w", id, err)

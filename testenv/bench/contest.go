@@ -79,6 +79,20 @@ func (b *bench) stages() [][]trial {
 			b.everydayTrial("shop/ours", attributeShop, b.LargeRows),
 		},
 		{
+			// The load that the ceiling is copied from also warms the engine's code for vectors.
+			{"embedded/ceiling", b.embedded.data, b.loadCeiling(&b.embedded)},
+			{"embedded/ours", b.embedded.data, b.loadToStand(&b.embedded, inProcess)},
+		},
+		{
+			{"prices/plain", shop, b.changePrices(&b.flat, false)},
+			{"prices/ours", b.embedded.data, b.changePrices(&b.embedded, false)},
+			{"prices/texts", b.embedded.data, b.changePrices(&b.embedded, true)},
+		},
+		{
+			{"outage/tenth", b.embeddedTenth, b.loadInOutage(b.embeddedTenth)},
+			{"outage/ours", b.embedded.data, b.loadInOutage(b.embedded.data)},
+		},
+		{
 			{"writer/ours", shop, b.write(b.tidemarkFollows)},
 			{"writer/alone", shop, b.write(nobody)},
 			{"writer/debezium", shop, b.write(b.debeziumFollows)},

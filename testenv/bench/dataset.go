@@ -21,12 +21,14 @@ type layout string
 const (
 	flatTable layout = "flat"
 	// largeTable is flat too, but never the one that writers change.
-	largeTable    layout = "large"
+	largeTable layout = "large"
+	// embeddedTable is flat too, and its titles change.
+	embeddedTable layout = "embedded"
 	joinedTables  layout = "joined"
 	shardedTables layout = "sharded"
 )
 
-// dataset is a shop in a database of its own. Writers change only the column stock, and
+// dataset is a shop in a database of its own. Writers change only stock, price and title, and
 // leave updated_at alone, so a kept one scans as it did when it was new.
 type dataset struct {
 	rows   int

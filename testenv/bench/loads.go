@@ -100,7 +100,7 @@ func (b *bench) verify(ctx context.Context, turn *scope) (sample, error) {
 }
 
 // wait is `tidemark wait`, which alone would outlast a leader that has died.
-func (p *pipeline) wait(ctx context.Context, leader *child) error {
+func (p *pipeline) wait(ctx context.Context, leader *child, flags ...string) error {
 	if err := leader.awaitLog(ctx, "leading"); err != nil {
 		return err
 	}
@@ -113,6 +113,6 @@ func (p *pipeline) wait(ctx context.Context, leader *child) error {
 		case <-ctx.Done():
 		}
 	}()
-	_, err := p.cli.Succeed(ctx, "wait", "--timeout", p.b.turnTimeout.String())
+	_, err := p.cli.Succeed(ctx, append([]string{"wait", "--timeout", p.b.turnTimeout.String()}, flags...)...)
 	return errors.Join(leader.alive(), err)
 }

@@ -67,6 +67,9 @@ func (p *pipeline) configure(turn *scope, way route) error {
 		"rebuild":       document{"keep_previous": "1s"}, // or a rebuild would double the writes of later turns
 		"indexes":       document{p.name: definition},
 	}
+	if p.index.embeds() {
+		config["embedders"] = p.b.embedders()
+	}
 	if p.noAudit {
 		config["verify"] = document{"interval": 0}
 	}

@@ -15,14 +15,15 @@ type metric struct {
 }
 
 var (
-	rate        = metric{unit: "/s", of: Turn.Rate}
-	ownCPU      = metric{unit: " µs", of: func(t Turn) float64 { return 1e6 * t.CPU / float64(t.Rows) }}
-	peakMemory  = metric{unit: " MiB", of: func(t Turn) float64 { return float64(t.PeakRSS) / (1 << 20) }}
-	p99         = metric{unit: " ms", of: func(t Turn) float64 { return t.P99 }}
-	connections = metric{of: func(t Turn) float64 { return float64(t.Connections) }}
-	restartTime = metric{unit: " s", of: func(t Turn) float64 { return t.RestartSeconds }}
-	stateSize   = metric{unit: " bytes", of: func(t Turn) float64 { return float64(t.StateBytes) }}
-	queries     = metric{of: func(t Turn) float64 { return 1000 * float64(t.Queries) / float64(t.Rows) }}
+	rate          = metric{unit: "/s", of: Turn.Rate}
+	ownCPU        = metric{unit: " µs", of: func(t Turn) float64 { return 1e6 * t.CPU / float64(t.Rows) }}
+	peakMemory    = metric{unit: " MiB", of: func(t Turn) float64 { return float64(t.PeakRSS) / (1 << 20) }}
+	p99           = metric{unit: " ms", of: func(t Turn) float64 { return t.P99 }}
+	connections   = metric{of: func(t Turn) float64 { return float64(t.Connections) }}
+	restartTime   = metric{unit: " s", of: func(t Turn) float64 { return t.RestartSeconds }}
+	stateSize     = metric{unit: " bytes", of: func(t Turn) float64 { return float64(t.StateBytes) }}
+	queries       = metric{of: func(t Turn) float64 { return 1000 * float64(t.Queries) / float64(t.Rows) }}
+	textsEmbedded = metric{of: func(t Turn) float64 { return 1000 * float64(t.Texts) / float64(t.Rows) }}
 	// Each commit of a live writer is itself one query.
 	addedQueries = metric{of: func(t Turn) float64 { return queries.of(t) - 1000 }}
 

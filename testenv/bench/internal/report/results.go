@@ -83,6 +83,8 @@ type Turn struct {
 	Reconciles  int `json:"reconciles,omitempty"`
 	Changed     int `json:"changed,omitempty"`
 	IndexWrites int `json:"index_writes,omitempty"`
+	// Texts counts those that the model embedded.
+	Texts int `json:"texts,omitempty"`
 
 	Detail string `json:"detail,omitempty"`
 	// Caveat is how the turn fell short of the work that it is named for.

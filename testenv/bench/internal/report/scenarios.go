@@ -105,6 +105,19 @@ func Scenarios(o Options) []Scenario {
 		{Name: "shop", ByName: true, comparisons: []comparison{
 			{everyday, "Attribute-value shop", p99, "shop/ours", "shop/tenth", tenth},
 		}},
+		{Name: "embedded-load", ByName: true, comparisons: []comparison{
+			{speed, "First load of " + rows + " flat rows with vectors", rate, "embedded/ours", "embedded/ceiling", ceiling},
+			{footprint, "Peak memory, load with vectors", peakMemory, "embedded/ours", "", ""},
+		}},
+		{Name: "embedded-prices", ByName: true, comparisons: []comparison{
+			{speed, "Catch-up of " + rows + " new prices, with vectors", rate, "prices/ours", "prices/plain", "no vectors"},
+			{footprint, "Own CPU a new price, with vectors", ownCPU, "prices/ours", "prices/plain", "no vectors"},
+			{footprint, "The index's CPU a new price, with vectors", searchCPU, "prices/ours", "prices/plain", "no vectors"},
+			{footprint, "Texts embedded for 1,000 changes, of which 10 are of text", textsEmbedded, "prices/texts", "", ""},
+		}},
+		{Name: "embedded-outage", ByName: true, comparisons: []comparison{
+			{footprint, "Peak memory, " + rows + " documents waiting for the model", peakMemory, "outage/ours", "outage/tenth", Count(o.Rows/10) + " documents"},
+		}},
 		{Name: "writer", ByName: true, comparisons: []comparison{
 			{costToMySQL, "Commits of a writer at full speed, beside Tidemark", rate, "writer/ours", "writer/alone", "alone"},
 			{costToMySQL, "Commits of a writer at full speed, beside Debezium", rate, "writer/debezium", "writer/alone", "alone"},
