@@ -110,7 +110,7 @@ func (s *server) exchange(ctx context.Context, r request) ([][]float32, error) {
 		return nil, err
 	}
 	key := strings.TrimSpace(s.Login.Secret(s.APIKey))
-	response, body, err := s.post(ctx, r, key)
+	response, err := s.post(ctx, r, key)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -118,10 +118,10 @@ func (s *server) exchange(ctx context.Context, r request) ([][]float32, error) {
 		return nil, s.fault(fmt.Sprintf("no answer within %s, its request_timeout", s.RequestTimeout), "")
 	case err != nil:
 		return nil, s.fault("no answer: "+s.withoutSecrets(err.Error(), key), "")
-	case response.StatusCode != http.StatusOK:
-		return nil, s.failure(response, s.withoutSecrets(messageOf(body), key))
+	case response.status != http.StatusOK:
+		return nil, s.failure(response, s.withoutSecrets(messageOf(response.body), key))
 	}
-	vectors, err := decode(body, len(r.Input))
+	vectors, err := decode(response.body, len(r.Input))
 	if err != nil {
 		return nil, s.fault(s.withoutSecrets(err.Error(), key), "check that url leads to OpenAI's embeddings API, which is usually under /v1")
 	}
@@ -156,16 +156,23 @@ func (s *server) pause() time.Duration {
 	return time.Until(s.notBefore)
 }
 
-func (s *server) post(ctx context.Context, r request, key string) (*http.Response, []byte, error) {
+// reply is a response that has been read.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func (s *server) post(ctx context.Context, r request, key string) (*reply, error) {
 	body, err := json.Marshal(r)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.RequestTimeout)
 	defer cancel()
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, bytes.NewReader(body))
 	if err != nil {
-		return nil, nil, errors.New("its url cannot be used") // the error would quote it
+		return nil, errors.New("its url cannot be used") // the error would quote it
 	}
 	post.Header.Set("Content-Type", "application/json")
 	// This is not sent. It lets the transport repeat the request if the server had just closed an idle connection.
@@ -177,18 +184,18 @@ func (s *server) post(ctx context.Context, r request, key string) (*http.Respons
 	}
 	response, err := s.currentTransport().RoundTrip(post)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, int64(len(r.Input))*maxBytesPerText))
-	return response, answer, err
+	return &reply{status: response.StatusCode, header: response.Header, body: answer}, err
 }
 
-func (s *server) failure(response *http.Response, message string) error {
-	status := response.StatusCode
+func (s *server) failure(response *reply, message string) error {
+	status := response.status
 	answered := strings.TrimSpace(fmt.Sprintf("the server answers %d %s", status, http.StatusText(status)))
 	explained := strings.TrimSuffix(answered+": "+message, ": ")
-	switch pause := retryAfter(response.Header); {
+	switch pause := retryAfter(response.header); {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		// Its message may repeat a part of the key.
 		return s.fault(answered, "check api_key, and that it may use the model")
