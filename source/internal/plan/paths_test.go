@@ -181,3 +181,27 @@ func TestALookupBelowAJoinOfTextToANumberUsesTheIndex(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeBatchReadsOnlyItsOwnRoots(t *testing.T) {
+	setting := newSetting(t, `CREATE TABLE topic (id INT PRIMARY KEY, parent_id INT, name VARCHAR(9));
+		CREATE TABLE post (id INT PRIMARY KEY, topic_id INT NOT NULL, title CHAR(200) NOT NULL DEFAULT '', KEY (topic_id));
+		CREATE TABLE digit (n INT); INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);
+		INSERT INTO topic SELECT a.n + 10 * b.n, NULL, 'a' FROM digit a, digit b;
+		INSERT INTO post (id, topic_id) SELECT a.n + 10 * b.n + 100 * c.n + 1000 * d.n + 10000 * e.n, a.n + 10 * b.n
+			FROM digit a, digit b, digit c, digit d, digit e WHERE e.n < 5 ORDER BY 1;
+		ANALYZE TABLE topic, post`)
+	p, err := planOf(t, setting, selecting(`SELECT post.id, t.names FROM post
+		LEFT JOIN (SELECT id, COUNT(name) AS names FROM topic GROUP BY id) t ON t.id = post.topic_id`))
+	must(t, err)
+	ids := make([]string, 1500)
+	for i := range ids {
+		ids[i] = strconv.Itoa(20_000 + i)
+	}
+	rows := rowsRead(t, setting.Server, func() {
+		_, err = p.Read(t.Context(), ids)
+		must(t, err)
+	})
+	if rows < len(ids) || rows > 20_000 {
+		t.Errorf("MySQL read %d rows for %d of 50,000 documents", rows, len(ids))
+	}
+}

@@ -57,7 +57,8 @@ func (g *Graph) SelectForBatch(u *Use, join schema.Join) string {
 	for r.use != g.Root() {
 		r = r.parents()
 	}
-	return "SELECT " + strings.Join(selected, ", ") + " FROM " + r.tables + " WHERE " + sqltext.Keys(g.IDs.Key.Of(r.alias))
+	// For a large batch, MySQL would otherwise read the whole index of the selected column to find its distinct values.
+	return "SELECT /*+ NO_SEMIJOIN(LOOSESCAN) */ " + strings.Join(selected, ", ") + " FROM " + r.tables + " WHERE " + sqltext.Keys(g.IDs.Key.Of(r.alias))
 }
 
 // Resolve returns ids of the documents that a lookup touches. It ignores every filter,
