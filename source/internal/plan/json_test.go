@@ -146,3 +146,12 @@ func TestJSONIsMappedByWhatTheSQLPutsInIt(t *testing.T) {
 	}
 	check(inZone(t, setting, "Asia/Shanghai"), grouped(times), "[day:time made:keyword]")
 }
+
+func TestRowsThatDifferOnlyInCaseHaveOneOrder(t *testing.T) {
+	setting := newSetting(t, `CREATE TABLE p (id INT PRIMARY KEY);
+		CREATE TABLE c (id INT PRIMARY KEY, p INT, s VARCHAR(4) COLLATE utf8mb4_general_ci);
+		INSERT INTO p VALUES (1), (2);
+		INSERT INTO c VALUES (1, 1, 'a'), (2, 1, 'A'), (3, 2, 'A'), (4, 2, 'a')`)
+	keys := selecting("SELECT GROUP_CONCAT(d.s) AS a FROM p JOIN (SELECT p, s FROM c) d ON d.p = p.id GROUP BY p.id")
+	wantDocuments(t, documentsOf(t, setting, keys, "1", "2"), `{"a":"A,a"}`, `{"a":"A,a"}`)
+}

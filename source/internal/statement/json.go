@@ -127,7 +127,7 @@ func rankOf(relations []*Relation) string {
 // uniqueRank extends the rank of the aggregated relations so that no two of the block's rows share one,
 // since an object keeps one value for each key. Rows that only this tells apart give equal elements.
 func uniqueRank(rank string, b *block, aggregated []*Relation) string {
-	if slices.ContainsFunc(b.relations, func(r *Relation) bool { return r.use == nil || len(r.use.Table.Key) == 0 }) {
+	if slices.ContainsFunc(b.relations, func(r *Relation) bool { return !r.keyed() }) {
 		return "CONCAT(" + rank + ", UUID())"
 	}
 	others := slices.DeleteFunc(slices.Clone(b.relations), func(r *Relation) bool { return slices.Contains(aggregated, r) })

@@ -64,11 +64,21 @@ func ordersItself(b *block) bool {
 
 // orderOf returns expressions in which rows of the relations tie only if they are the same.
 func orderOf(relations []*Relation) []string {
-	return lists.Map(lists.FlatMap(relations, (*Relation).identifying), (*field).sql)
+	fields := lists.FlatMap(relations, (*Relation).identifying)
+	order := lists.Map(fields, (*field).sql)
+	// Without a key, two rows may differ only in what their collation ignores, such as case.
+	for _, f := range fields {
+		if !f.relation.keyed() && f.comesFrom(func(c *schema.Column) bool { return c.Kind == schema.Text }) {
+			order = append(order, "CAST("+f.sql()+" AS BINARY)")
+		}
+	}
+	return order
 }
 
+func (r *Relation) keyed() bool { return r.use != nil && len(r.use.Table.Key) > 0 }
+
 func (r *Relation) identifying() (fields []*field) {
-	if r.use != nil && len(r.use.Table.Key) > 0 {
+	if r.keyed() {
 		return lists.FlatMap(r.use.Table.Key, func(c *schema.Column) []*field { return named(r.fields, c.Name) })
 	}
 	for _, f := range r.fields {
