@@ -66,9 +66,11 @@ type bench struct {
 	embeddedTenth *dataset
 	model         *fakemodel.Server
 	backlog       *backlog
-	// shape is zero until the first ceiling has chosen it.
-	shape  shape
-	worker *worker
+	// isPinned is set during a turn in which the index has a core of its own.
+	isPinned bool
+	// Each of these is zero until the first ceiling of its kind has chosen it.
+	sharedShape, pinnedShape shape
+	worker                   *worker
 }
 
 func (b *bench) open(ctx context.Context) error {

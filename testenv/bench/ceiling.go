@@ -69,14 +69,20 @@ func (b *bench) ceilingOf(ctx context.Context, of *subject) (*ceiling, error) {
 	}
 	maps.Copy(plan.Settings, settings)
 	slices.SortFunc(documents, func(x, y storedDocument) int { return cmp.Or(len(x.ID)-len(y.ID), cmp.Compare(x.ID, y.ID)) })
-	c := &ceiling{b: b, plan: plan, documents: documents}
-	if b.shape == (shape{}) && !of.index.embeds() {
-		if b.shape, err = c.fastest(ctx); err != nil {
-			return nil, err
-		}
+	of.ceiling = &ceiling{b: b, plan: plan, documents: documents}
+	return of.ceiling, nil
+}
+
+// shape is the fastest with the cores that the index has now.
+func (c *ceiling) shape(ctx context.Context) (_ shape, err error) {
+	chosen := &c.b.sharedShape
+	if c.b.isPinned {
+		chosen = &c.b.pinnedShape
 	}
-	of.ceiling = c
-	return c, nil
+	if *chosen == (shape{}) {
+		*chosen, err = c.fastest(ctx)
+	}
+	return *chosen, err
 }
 
 func (e engine) documents(ctx context.Context, index string) ([]storedDocument, error) {
@@ -168,12 +174,11 @@ func (b *bench) loadCeiling(of *subject) turnFunc {
 			_, s, err := c.load(ctx, turn, c.documents, embeddedShape)
 			return s, err
 		}
-		if c.full != "" || of != &b.flat {
-			_, s, err := c.load(ctx, turn, c.documents, b.shape)
-			return s, err
+		how, err := c.shape(ctx)
+		if err != nil {
+			return sample{}, err
 		}
-		var s sample
-		c.full, s, err = c.load(ctx, &b.scope, c.documents, b.shape)
+		_, s, err := c.load(ctx, turn, c.documents, how)
 		return s, err
 	}
 }
@@ -183,12 +188,16 @@ func (b *bench) overwriteCeiling(ctx context.Context, _ *scope) (sample, error) 
 	if err != nil {
 		return sample{}, err
 	}
+	how, err := c.shape(ctx)
+	if err != nil {
+		return sample{}, err
+	}
 	if c.full == "" {
-		if c.full, _, err = c.load(ctx, &b.scope, c.documents, b.shape); err != nil {
+		if c.full, _, err = c.load(ctx, &b.scope, c.documents, how); err != nil {
 			return sample{}, err
 		}
 	}
-	s, err := c.send(ctx, c.full, c.documents, b.shape)
+	s, err := c.send(ctx, c.full, c.documents, how)
 	if err != nil {
 		return s, err
 	}

@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 
+	"github.com/tidemark/tidemark/testenv/bench/internal/report"
 	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
@@ -22,7 +22,7 @@ type trial struct {
 	run  turnFunc
 }
 
-// stages lists the trials. Those of one stage take turns, each near its reference.
+// stages lists the trials. Those of one stage take turns.
 // Nothing writes to the table between the replays of a backlog.
 func (b *bench) stages() [][]trial {
 	shop, joined, other := b.shop, b.joined.data, product.Binary(b.other)
@@ -34,6 +34,10 @@ func (b *bench) stages() [][]trial {
 			{"load/other", shop, b.loadBy(other, shop, flatIndex)},
 			{"load/verify", shop, b.verify},
 			{"load/shards", b.sharded, b.loadAndRestart(b.sharded, shardedIndex)},
+		},
+		{
+			{"pinned/ceiling", shop, b.pinned(b.loadCeiling(&b.flat))},
+			{"pinned/ours", shop, b.pinned(b.load(shop, flatIndex, inProcess))},
 		},
 		{
 			{"snapshot/tenth", b.tenth, b.load(b.tenth, flatIndex, intoKafka)},
@@ -100,12 +104,12 @@ func (b *bench) stages() [][]trial {
 	}
 }
 
-// contest runs the named trials, and hands each turn to save. A turn that fails is left out,
-// and so are its trial's later ones.
-func (b *bench) contest(ctx context.Context, names []string, save func(sample) error) error {
+// contest gives each trial its number of rounds, and hands each turn to save. A turn that fails
+// is left out, and so are its trial's later ones.
+func (b *bench) contest(ctx context.Context, rounds map[string]int, save func(sample) error) error {
 	var stages [][]trial
 	for _, stage := range b.stages() {
-		stage = slices.DeleteFunc(stage, func(t trial) bool { return !slices.Contains(names, t.name) })
+		stage = slices.DeleteFunc(stage, func(t trial) bool { return rounds[t.name] == 0 })
 		if len(stage) > 0 {
 			stages = append(stages, stage)
 		}
@@ -120,29 +124,52 @@ func (b *bench) contest(ctx context.Context, names []string, save func(sample) e
 		if err := execute(ctx, b.admin, "FLUSH BINARY LOGS"); err != nil {
 			return errors.Join(failures, err)
 		}
-		for round := range b.Rounds {
-			for _, t := range stage {
-				if failed[t.name] {
-					continue
-				}
-				s, err := b.turn(ctx, t.run)
-				if ctx.Err() != nil {
-					return errors.Join(failures, context.Cause(ctx))
-				} else if err != nil {
-					progress("%s FAILED: %v", t.name, err)
-					failed[t.name], failures = true, errors.Join(failures, fmt.Errorf("%s: %w", t.name, err))
-					continue
-				}
-				progress("%s %d/%d: %s", t.name, round+1, b.Rounds, s)
-				s.Trial = t.name
+		for _, next := range schedule(stage, rounds) {
+			if failed[next.name] {
+				continue
+			}
+			s, err := b.turn(ctx, next.run)
+			switch {
+			case ctx.Err() != nil:
+				return errors.Join(failures, context.Cause(ctx))
+			case err != nil:
+				progress("%s FAILED: %v", next.name, err)
+				failed[next.name], failures = true, errors.Join(failures, fmt.Errorf("%s: %w", next.name, err))
+			case next.round == 0:
+				progress("%s warm-up: %s", next.name, s)
+			default:
+				progress("%s %d/%d: %s", next.name, next.round, rounds[next.name], s)
+				s.Trial = next.name
 				if err := save(s); err != nil {
 					return errors.Join(failures, err)
 				}
 			}
-			slices.Reverse(stage)
 		}
 	}
 	return failures
+}
+
+// scheduled is a trial's turn in a round. Round 0 only warms up.
+type scheduled struct {
+	trial
+	round int
+}
+
+// schedule lists a stage's turns. A trial whose ratio gets an interval warms up first, so that
+// its first turn starts from the same state as the others.
+func schedule(stage []trial, rounds map[string]int) (turns []scheduled) {
+	for _, t := range stage {
+		if rounds[t.name] >= report.RoundsForInterval {
+			turns = append(turns, scheduled{t, 0})
+		}
+	}
+	for round := 1; len(stage) > 0; round++ {
+		for _, i := range report.Order(len(stage), round-1) {
+			turns = append(turns, scheduled{stage[i], round})
+		}
+		stage = slices.DeleteFunc(slices.Clone(stage), func(t trial) bool { return rounds[t.name] == round })
+	}
+	return turns
 }
 
 func (b *bench) turn(ctx context.Context, run turnFunc) (sample, error) {
@@ -151,10 +178,4 @@ func (b *bench) turn(ctx context.Context, run turnFunc) (sample, error) {
 	var turn scope
 	s, err := run(ctx, &turn)
 	return s, errors.Join(err, turn.close(ctx))
-}
-
-// settle keeps what an earlier turn left behind, merges and garbage, off the next one's clock.
-func (b *bench) settle(ctx context.Context) error {
-	runtime.GC()
-	return b.engine.awaitMerges(ctx, b.id+"*")
 }

@@ -37,7 +37,8 @@ func main() {
 	publish := flag.String("publish", "", "measure nothing; write the documentation's figures from this results `file`")
 	flag.IntVar(&o.Rows, "rows", 200_000, "rows in the flat table, and updates in a backlog; the joined tables have half as many products")
 	flag.IntVar(&o.LargeRows, "large-rows", 0, "rows in the table of the scenarios snapshot, memory, scale, site and shop (default 5 times -rows)")
-	flag.IntVar(&o.Rounds, "runs", 3, "turns of each trial; the median is reported")
+	flag.IntVar(&o.Rounds, "runs", 0, "turns of each trial; the median is reported (default 3)")
+	flag.IntVar(&o.LoadRounds, "load-runs", 0, "turns of each trial of the scenarios load and pinned (default -runs if that is given, or else 12)")
 	flag.IntVar(&o.Seconds, "seconds", 10, "length of a turn with a live writer")
 	flag.IntVar(&o.TransactionRows, "transaction-rows", 100, "updates in each transaction of a backlog")
 	flag.Uint64Var(&o.Seed, "seed", 1, "fixes the data and the samples")
@@ -82,10 +83,11 @@ func main() {
 
 func (o *options) complete() error {
 	o.LargeRows = cmp.Or(o.LargeRows, 5*o.Rows)
+	o.Rounds, o.LoadRounds = cmp.Or(o.Rounds, 3), cmp.Or(o.LoadRounds, o.Rounds, 12)
 	if o.profile != "" {
-		o.Rounds = 1
+		o.Rounds, o.LoadRounds = 1, 1
 	}
-	if min(o.Rows, o.LargeRows) < 1000 || min(o.Rounds, o.Seconds, o.TransactionRows) < 1 {
+	if min(o.Rows, o.LargeRows) < 1000 || min(o.Rounds, o.LoadRounds, o.Seconds, o.TransactionRows) < 1 {
 		return errors.New("-rows and -large-rows must be at least 1000, and every other number at least 1")
 	}
 	_, configErr := o.extraConfig()
@@ -93,37 +95,38 @@ func (o *options) complete() error {
 	return errors.Join(configErr, settingsErr)
 }
 
-// choose returns the trials that the names stand for. No names stand for a plain run.
-func (o options) choose(names string) (trials []string, err error) {
-	known := map[string][]string{}
-	for _, s := range report.Scenarios(o.Options) {
-		known[s.Name] = s.Trials()
-		for _, trial := range s.Trials() {
-			known[trial] = []string{trial}
-		}
-		if !s.ByName {
-			known[""] = append(known[""], s.Trials()...)
-		}
-	}
+// choose returns the trials that the names stand for, each with its number of rounds. No names stand for a plain run.
+func (o options) choose(names string) (rounds map[string]int, err error) {
+	rounds = map[string]int{}
 	for name := range strings.SplitSeq(names, ",") {
 		name = strings.TrimSpace(name)
-		if known[name] == nil || name == "" && names != "" {
+		known := false
+		for _, s := range report.Scenarios(o.Options) {
+			for _, trial := range s.Trials() {
+				switch {
+				case name == s.Name || names == "" && !s.ByName:
+					known, rounds[trial] = true, max(rounds[trial], s.Rounds(o.Options))
+				case name == trial:
+					known, rounds[trial] = true, max(rounds[trial], o.Rounds)
+				}
+			}
+		}
+		if !known {
 			return nil, fmt.Errorf("there is no scenario or trial %q; see -list", name)
 		}
-		trials = append(trials, known[name]...)
 	}
-	if o.profile != "" {
-		trials = slices.DeleteFunc(trials, func(trial string) bool {
-			return slices.Contains([]string{"ceiling", "debezium", "alone", "other", "tenth"}, path.Base(trial))
-		})
+	for trial := range rounds {
+		switch contender := path.Base(trial); {
+		case o.profile != "" && slices.Contains([]string{"ceiling", "debezium", "alone", "other", "tenth"}, contender):
+			delete(rounds, trial)
+		case contender == "other" && o.other == "":
+			return nil, errors.New("name the other build with -other")
+		}
 	}
-	if o.other == "" && slices.ContainsFunc(trials, func(trial string) bool { return path.Base(trial) == "other" }) {
-		return nil, errors.New("name the other build with -other")
-	}
-	return trials, nil
+	return rounds, nil
 }
 
-func run(o options, trials []string) (err error) {
+func run(o options, trials map[string]int) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A results file that cannot be added to should not be found out after the measuring.

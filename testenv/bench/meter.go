@@ -64,9 +64,9 @@ func (m *meter) stop(ctx context.Context, rows int) (sample, error) {
 // thousandths rounds away digits that only lengthen the results file.
 func thousandths(x float64) float64 { return math.Round(1000*x) / 1000 }
 
-// measure times work on settled servers.
+// measure times work on rested servers.
 func (b *bench) measure(ctx context.Context, rows int, work func(*meter) error) (sample, error) {
-	if err := b.settle(ctx); err != nil {
+	if err := b.rest(ctx); err != nil {
 		return sample{}, err
 	}
 	m, err := b.startMeter(ctx)

@@ -24,6 +24,8 @@ var (
 	stateSize     = metric{unit: " bytes", of: func(t Turn) float64 { return float64(t.StateBytes) }}
 	queries       = metric{of: func(t Turn) float64 { return 1000 * float64(t.Queries) / float64(t.Rows) }}
 	textsEmbedded = metric{of: func(t Turn) float64 { return 1000 * float64(t.Texts) / float64(t.Rows) }}
+	// indexBusy is the search server's CPU time, as a share of one core's.
+	indexBusy = metric{unit: "%", of: func(t Turn) float64 { return 100 * t.ServerCPU["search"] / t.Seconds }}
 	// Each commit of a live writer is itself one query.
 	addedQueries = metric{of: func(t Turn) float64 { return queries.of(t) - 1000 }}
 

@@ -41,6 +41,7 @@ type Options struct {
 	Rows            int    `json:"rows"`
 	LargeRows       int    `json:"large_rows"`
 	Rounds          int    `json:"rounds"`
+	LoadRounds      int    `json:"load_rounds,omitempty"`
 	Seconds         int    `json:"seconds"`
 	TransactionRows int    `json:"transaction_rows"`
 	Seed            uint64 `json:"seed"`

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -19,7 +20,7 @@ func (r Results) rows() (rows []row) {
 	for i, s := range Scenarios(Options{}) {
 		chosen, furthest := -1, 0.0
 		for n, run := range r.Runs {
-			if share := float64(run.roundsOf(s)) / float64(run.Options.Rounds); share > 0 && share >= furthest {
+			if share := float64(run.roundsOf(s)) / float64(s.Rounds(run.Options)); share > 0 && share >= furthest {
 				chosen, furthest = n, share
 			}
 		}
@@ -27,8 +28,13 @@ func (r Results) rows() (rows []row) {
 			continue
 		}
 		run := r.Runs[chosen]
+		// A trial that another scenario shares may have had more turns.
+		turnsOf := func(trial string) []Turn {
+			turns := run.turnsOf(trial)
+			return turns[:min(len(turns), s.Rounds(run.Options))]
+		}
 		for _, c := range Scenarios(run.Options)[i].comparisons {
-			rows = append(rows, row{c, s.Name, chosen, run.turnsOf(c.ours), run.turnsOf(c.reference)})
+			rows = append(rows, row{c, s.Name, chosen, turnsOf(c.ours), turnsOf(c.reference)})
 		}
 	}
 	return rows
@@ -36,7 +42,7 @@ func (r Results) rows() (rows []row) {
 
 // roundsOf counts the rounds in which all of a scenario's trials had a turn.
 func (r Run) roundsOf(s Scenario) int {
-	rounds := r.Options.Rounds
+	rounds := s.Rounds(r.Options)
 	for _, trial := range s.Trials() {
 		rounds = min(rounds, len(r.turnsOf(trial)))
 	}
@@ -56,7 +62,26 @@ func (r Results) current() (kept Results) {
 
 func (r row) figure() float64          { return r.metric.median(r.ourTurns) }
 func (r row) referenceFigure() float64 { return r.metric.median(r.referenceTurns) }
-func (r row) ratio() float64           { return divide(r.figure(), r.referenceFigure()) }
+
+// ratio is the middle of the confidence interval, if there are rounds enough for one.
+func (r row) ratio() float64 {
+	if i, exists := intervalOf(r.ratiosByRound()); exists {
+		return i.mean
+	}
+	return divide(r.figure(), r.referenceFigure())
+}
+
+// spread is the ratio's confidence interval, or else the range of the rounds' ratios.
+func (r row) spread() string {
+	ratios := r.ratiosByRound()
+	if i, exists := intervalOf(ratios); exists {
+		return fmt.Sprintf("%s to %s (95%%, %d rounds)", number(i.low), number(i.high), len(ratios))
+	}
+	if len(ratios) < 2 {
+		return ""
+	}
+	return number(ratios[0]) + " to " + number(ratios[len(ratios)-1])
+}
 
 // ratiosByRound are in ascending order.
 func (r row) ratiosByRound() (ratios []float64) {

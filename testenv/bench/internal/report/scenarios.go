@@ -1,13 +1,38 @@
 package report
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Scenario is a group of rows that can be asked for by name.
 type Scenario struct {
 	Name string
 	// ByName keeps it out of a plain run.
 	ByName      bool
+	repeats     repeats
 	comparisons []comparison
+}
+
+// repeats says how many rounds a scenario takes.
+type repeats int
+
+const (
+	byRuns repeats = iota
+	byLoadRuns
+	once
+)
+
+// Rounds is how many turns each of the scenario's trials is to take.
+func (s Scenario) Rounds(o Options) int {
+	switch s.repeats {
+	case byLoadRuns:
+		return cmp.Or(o.LoadRounds, o.Rounds)
+	case once:
+		return 1
+	default:
+		return o.Rounds
+	}
 }
 
 // section is the table that a row stands in.
@@ -36,12 +61,16 @@ func Scenarios(o Options) []Scenario {
 	rows, large, joined := Count(o.Rows), Count(o.LargeRows), Count(o.JoinedRows())
 	tenth := Count(o.TenthRows()) + " rows"
 	return []Scenario{
-		{Name: "load", comparisons: []comparison{
+		{Name: "load", repeats: byLoadRuns, comparisons: []comparison{
 			{speed, "First load of " + rows + " flat rows, in process", rate, "load/ours", "load/ceiling", ceiling},
 			{speed, "First load of " + rows + " flat rows, through Kafka", rate, "load/ours-kafka", "load/ceiling", ceiling},
 			{footprint, "Peak memory, flat load in process", peakMemory, "load/ours", "", ""},
 			{footprint, "Peak memory, flat load through Kafka", peakMemory, "load/ours-kafka", "", ""},
 			{costToMySQL, "MySQL's CPU a row, flat load", mysqlCPU, "load/ours", "", ""},
+		}},
+		{Name: "pinned", ByName: true, repeats: byLoadRuns, comparisons: []comparison{
+			{speed, "First load of " + rows + " flat rows, the index on its own core", rate, "pinned/ours", "pinned/ceiling", ceiling},
+			{footprint, "Use of the index's own core, flat load", indexBusy, "pinned/ours", "pinned/ceiling", ceiling},
 		}},
 		{Name: "verify", comparisons: []comparison{
 			{speed, "`verify` of " + rows + " flat rows", rate, "load/verify", "load/ours", "first load"},

@@ -28,17 +28,14 @@ func table(rows []row, of section) string {
 		if r.section != of {
 			continue
 		}
-		var reference, ratio, spread string
+		var reference, ratio string
 		if r.reference != "" {
 			reference = r.metric.text(r.referenceFigure()) + ", " + r.against
 		}
 		if !math.IsNaN(r.ratio()) {
 			ratio = number(r.ratio())
 		}
-		if ratios := r.ratiosByRound(); len(ratios) > 1 {
-			spread = number(ratios[0]) + " to " + number(ratios[len(ratios)-1])
-		}
-		body += line(r.work+shortfall(slices.Concat(r.ourTurns, r.referenceTurns)), r.metric.text(r.figure()), reference, ratio, spread)
+		body += line(r.work+shortfall(slices.Concat(r.ourTurns, r.referenceTurns)), r.metric.text(r.figure()), reference, ratio, r.spread())
 	}
 	if body == "" {
 		return ""
@@ -68,7 +65,7 @@ func (r Results) conditions(rows []row) string {
 				continue
 			}
 			name := "`" + scenario.Name + "`"
-			if rounds := run.roundsOf(scenario); rounds < o.Rounds {
+			if rounds := run.roundsOf(scenario); rounds < scenario.Rounds(o) {
 				name += fmt.Sprintf(" (only %d of the rounds)", rounds)
 			}
 			names = append(names, name)
@@ -77,6 +74,9 @@ func (r Results) conditions(rows []row) string {
 			continue
 		}
 		flags := fmt.Sprintf("-rows %d -large-rows %d -runs %d -seconds %d -transaction-rows %d", o.Rows, o.LargeRows, o.Rounds, o.Seconds, o.TransactionRows)
+		if o.LoadRounds != 0 && o.LoadRounds != o.Rounds {
+			flags += fmt.Sprintf(" -load-runs %d", o.LoadRounds)
+		}
 		if o.FullVerify {
 			flags += " -full-verify"
 		}
