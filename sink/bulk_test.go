@@ -37,7 +37,7 @@ func TestVersionsOrderWritesAndDeletes(t *testing.T) {
 
 	stored, err := r.Cluster.Fetch(r.ctx, index, []string{"same", "gone", tricky}, model.FetchOptions{})
 	must(t, err)
-	equal(t, stored, []model.Stored{{Body: []byte(`{"n":2}`), Version: 8}, {}, {Body: []byte(`{"n":1}`), Version: high}})
+	equal(t, unnumbered(stored), []model.Stored{{Body: []byte(`{"n":2}`), Version: 8}, {}, {Body: []byte(`{"n":1}`), Version: high}})
 }
 
 func TestBadDocumentsAreRefusedAlone(t *testing.T) {
@@ -56,7 +56,7 @@ func TestBadDocumentsAreRefusedAlone(t *testing.T) {
 
 	stored, err := r.Cluster.Fetch(r.ctx, index, []string{"", "lines", long, long[2:], "\xff"}, model.FetchOptions{})
 	must(t, err)
-	equal(t, stored, []model.Stored{{}, {Body: []byte(`{ "n":1}`), Version: 8}, {}, {Body: []byte(`{}`), Version: 8}, {}})
+	equal(t, unnumbered(stored), []model.Stored{{}, {Body: []byte(`{ "n":1}`), Version: 8}, {}, {Body: []byte(`{}`), Version: 8}, {}})
 }
 
 func TestIDsAndSourcesSurviveByteForByte(t *testing.T) {
@@ -77,7 +77,7 @@ func TestIDsAndSourcesSurviveByteForByte(t *testing.T) {
 	for _, index := range []string{first, second.Index()} {
 		stored, err := r.Cluster.Fetch(r.ctx, index, ids, model.FetchOptions{})
 		must(t, err)
-		equal(t, stored, slices.Repeat([]model.Stored{{Body: []byte(body), Version: 8}}, len(ids)))
+		equal(t, unnumbered(stored), slices.Repeat([]model.Stored{{Body: []byte(body), Version: 8}}, len(ids)))
 		must(t, r.Cluster.Refresh(r.ctx, []string{index}))
 		listed, err := r.listAll(index, model.Filter{}, 3)
 		must(t, err)
@@ -195,4 +195,12 @@ func TestLargeBodiesAreSplitInOrder(t *testing.T) {
 			equal(t, strings.Join(sent, "|"), c.sent)
 		})
 	}
+}
+
+// unnumbered leaves out the sequence numbers, which also count the writes that the engine has refused.
+func unnumbered(stored []model.Stored) []model.Stored {
+	for i := range stored {
+		stored[i].Sequence = 0
+	}
+	return stored
 }

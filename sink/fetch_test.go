@@ -17,11 +17,11 @@ func TestFetchesCanBeBounded(t *testing.T) {
 
 	stored, err := r.Cluster.Fetch(r.ctx, index, ids, model.FetchOptions{WithoutBodies: true})
 	must(t, err)
-	equal(t, stored, []model.Stored{{Body: []byte("{}"), Version: 8}, {}, {Body: []byte("{}"), Version: 9}})
+	equal(t, stored, []model.Stored{{Body: []byte("{}"), Version: 8}, {}, {Body: []byte("{}"), Version: 9, Sequence: 1}})
 
 	stored, err = r.Cluster.Fetch(r.ctx, index, ids, model.FetchOptions{MaxBytes: 25_000})
 	must(t, err)
-	equal(t, stored, []model.Stored{{Body: []byte(body), Version: 8}, {}, {Body: []byte(body), Version: 9}})
+	equal(t, stored, []model.Stored{{Body: []byte(body), Version: 8}, {}, {Body: []byte(body), Version: 9, Sequence: 1}})
 
 	_, err = r.Cluster.Fetch(r.ctx, index, ids, model.FetchOptions{MaxBytes: 15_000})
 	equal(t, errors.Is(err, model.ErrBatchTooLarge), true)

@@ -39,6 +39,9 @@ type DocumentReader interface {
 	// MayHaveExpired takes each index's field of expiry, and rules out those in which no time has passed.
 	MayHaveExpired(ctx context.Context, fields map[string]string) (indexes []string, err error)
 	Count(ctx context.Context, index string) (int64, error)
+	// TakeCensus refreshes the index and counts its documents, in ranges of at least leastWidth
+	// numbers. It counts nothing if there would be just one, or the engine hides its shards.
+	TakeCensus(ctx context.Context, index string, leastWidth int) (Census, error)
 	// CountPending sums up the documents that wait for a vector, as of the last refresh, but for some ids.
 	CountPending(ctx context.Context, index string, except []string) (PendingMarks, error)
 	Refresh(ctx context.Context, indexes []string) error
@@ -155,6 +158,8 @@ type Rejection struct {
 type Stored struct {
 	Body    []byte
 	Version watermark.Version
+	// Sequence is the number that its shard gave to its last write, or negative if the engine does not say.
+	Sequence int64
 	// Routing and Strays are set only for a routed index. Strays has the routing of each older copy on another shard.
 	Routing string
 	Strays  []string
@@ -167,6 +172,8 @@ type Filter struct {
 	ExpiredField string
 	// Pending matches documents that wait for a vector with that urgency.
 	Pending Urgency
+	// Unneeded are documents that the listing may leave out. The ranges are in order.
+	Unneeded []SequenceRange
 }
 
 // ListCursor is the resumable position of a listing.

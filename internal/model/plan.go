@@ -84,6 +84,8 @@ type Shards interface {
 	ServerOf(id string) string
 	// SharesIDs reports whether two shards could hold one id.
 	SharesIDs() bool
+	// ScansIDsOnce reports whether a scan by key gives no id twice, whatever is written meanwhile.
+	ScansIDsOnce() bool
 	// Duplicates visits the ids that two shards hold. It calls pace for each page that it reads.
 	Duplicates(ctx context.Context, pageSize int, pace func(rows int) error, visit func(ids []string) error) error
 }

@@ -48,6 +48,7 @@ type Comparison struct {
 	Log     *slog.Logger
 
 	expected expectation
+	census   census
 	seed     maphash.Seed
 	suspects []suspect
 	reported time.Time
@@ -74,6 +75,9 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 		defer sortFields(&c.Progress.Report)
 	}
 	c.seed, c.reported = maphash.MakeSeed(), time.Now()
+	if err := c.takeCensus(ctx); err != nil {
+		return err
+	}
 	if err := c.walkTable(ctx); err != nil {
 		return err
 	}
@@ -124,10 +128,14 @@ func (c *Comparison) look(ctx context.Context, page model.Page) (suspects []susp
 				documents++
 			}
 			difference, wrong := c.expected.compareDocument(ids[i], wanted[i], stored)
+			rowless := difference.Kind == model.Orphaned && built[i].Body == nil
+			if justScanned && !rowless {
+				c.census.noteRow(stored)
+			}
 			if wrong || c.FindUnseen && c.expected.mayHideChange(built[i].Body, wanted[i].Body, stored.Body) {
 				found = append(found, suspect{
 					Difference: difference, wanted: maphash.Bytes(c.seed, built[i].Body), version: stored.Version,
-					unseen: !wrong, rowless: difference.Kind == model.Orphaned && built[i].Body == nil,
+					unseen: !wrong, rowless: rowless,
 				})
 			}
 			if c.ByField && justScanned {

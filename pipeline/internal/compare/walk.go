@@ -57,8 +57,9 @@ func (c *Comparison) walkIndex(ctx context.Context) error {
 	if cursor.Done {
 		return nil
 	}
+	filter := model.Filter{Unneeded: c.census.cleared()}
 	return c.walk(ctx, func() (page, error) {
-		listed, err := c.Target.ListPage(ctx, model.Filter{}, &cursor)
+		listed, err := c.Target.ListPage(ctx, filter, &cursor)
 		after := cursor
 		return page{
 			rows: len(listed), last: cursor.Done,

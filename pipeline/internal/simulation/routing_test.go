@@ -53,7 +53,7 @@ func (c clusterClient) Copies(ctx context.Context, name string, ids, routings []
 					d.body = []byte("{}")
 				}
 				size += int64(len(d.body))
-				copies[i] = append(copies[i], model.Copy{Stored: model.Stored{Body: d.body, Version: d.version, Routing: d.routing}, Via: routing})
+				copies[i] = append(copies[i], model.Copy{Stored: model.Stored{Body: d.body, Version: d.version, Sequence: d.sequence, Routing: d.routing}, Via: routing})
 			}
 		}
 		if options.MaxBytes > 0 && size > options.MaxBytes {

@@ -172,7 +172,8 @@ func (c clusterClient) Fetch(ctx context.Context, name string, ids []string, opt
 func (c clusterClient) List(ctx context.Context, name string, filter model.Filter, cursor model.ListCursor, limit int) (ids []string, _ model.ListCursor, err error) {
 	err = c.on(ctx, "List", name, func(in *index) error {
 		for id, d := range in.searchable {
-			if d.body != nil && d.sequence > cursor.Sequence && (filter.KeySearch == nil || slices.Contains(filter.KeySearch.Values, strconv.Itoa(d.row.Tag))) {
+			unneeded := slices.ContainsFunc(filter.Unneeded, func(r model.SequenceRange) bool { return r.From <= d.sequence && d.sequence < r.To })
+			if d.body != nil && !unneeded && d.sequence > cursor.Sequence && (filter.KeySearch == nil || slices.Contains(filter.KeySearch.Values, strconv.Itoa(d.row.Tag))) {
 				ids = append(ids, id)
 			}
 		}
@@ -200,6 +201,20 @@ func (c clusterClient) Count(ctx context.Context, name string) (count int64, err
 		return nil
 	})
 	return count, err
+}
+
+func (c clusterClient) TakeCensus(ctx context.Context, name string, width int) (census model.Census, err error) {
+	err = c.on(ctx, "TakeCensus", name, func(in *index) error {
+		in.searchable = maps.Clone(in.documents)
+		census = model.Census{End: in.sequence + 1, Width: int64(width), Documents: make([]int64, in.sequence/int64(width)+1)}
+		for _, d := range in.searchable {
+			if d.body != nil {
+				census.Documents[d.sequence/census.Width]++
+			}
+		}
+		return nil
+	})
+	return census, err
 }
 
 func (c clusterClient) Refresh(ctx context.Context, names []string) error {

@@ -154,6 +154,7 @@ func (p *plan) OnMiss(do func()) { p.onMiss = do }
 func (*plan) WatchForDrops([]model.Shard) {}
 func (*plan) Departed() []model.Shard     { return nil }
 func (*plan) SharesIDs() bool             { return false }
+func (*plan) ScansIDsOnce() bool          { return true }
 
 func (*plan) Duplicates(context.Context, int, func(int) error, func([]string) error) error {
 	return nil

@@ -53,6 +53,11 @@ func (t *Target) ListPage(ctx context.Context, filter model.Filter, cursor *mode
 	})
 }
 
+// TakeCensus makes one attempt to count the index's documents, in ranges of a page or more.
+func (t *Target) TakeCensus(ctx context.Context) (model.Census, error) {
+	return t.cluster.TakeCensus(ctx, t.Index, t.pageSize)
+}
+
 // EachListed visits the ids after cursor that match filter in the index, a page at a time.
 func (t *Target) EachListed(ctx context.Context, filter model.Filter, cursor *model.ListCursor, visit func([]string) error) error {
 	for !cursor.Done {

@@ -33,6 +33,14 @@ type Doc struct {
 	Fields   storedFields
 }
 
+func (d Doc) stored() model.Stored {
+	stored := model.Stored{Body: d.Source, Version: d.Version, Sequence: int64(d.Sequence)}
+	if d.Term == 0 { // terms count from 1
+		stored.Sequence = -1
+	}
+	return stored
+}
+
 // storedFields are the members of the bookkeeping field. The engine gives each as a list.
 type storedFields struct {
 	Keys     []int64               `json:"_tidemark.keys"`
@@ -96,7 +104,7 @@ func (c *Client) Fetch(ctx context.Context, index string, ids []string, options 
 			continue
 		}
 		if d := documents[0]; *d.Found {
-			stored[i] = model.Stored{Body: d.Source, Version: d.Version}
+			stored[i] = d.stored()
 		}
 		documents = documents[1:]
 	}

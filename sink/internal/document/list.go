@@ -72,6 +72,7 @@ func (c *Client) list(ctx context.Context, index string, filter model.Filter, cu
 	if err != nil {
 		return nil, cursor, err
 	}
+	conditions = append(conditions, outside(filter.Unneeded, cursor)...)
 	limit = max(1, min(limit, settings.Number("index.max_result_window", defaultResultWindow)))
 	hits, err := c.nextHits(ctx, index, preference, conditions, cursor, limit)
 	if refused := rest.Refusal(err); refused != nil && filter.KeySearch != nil {
@@ -95,6 +96,16 @@ func (c *Client) list(ctx context.Context, index string, filter model.Filter, cu
 	last, err := strconv.ParseInt(string(hits[len(hits)-1].Sort[0]), 10, 64)
 	// Sequence is one above the last number listed, so that zero can mean the top.
 	return ids, model.ListCursor{Shard: cursor.Shard, Sequence: last + 1}, err
+}
+
+// outside leaves out the ranges that come next below the cursor. All of them could be too many for one query.
+func outside(ranges []model.SequenceRange, cursor model.ListCursor) []Query {
+	const mostRanges = 32
+	ahead := lists.Filter(ranges, func(r model.SequenceRange) bool { return cursor.Sequence == 0 || r.From < cursor.Sequence })
+	if len(ahead) == 0 {
+		return nil
+	}
+	return []Query{{Bool: &boolQuery{MustNot: lists.Map(ahead[max(0, len(ahead)-mostRanges):], sequencesIn)}}}
 }
 
 var newestFirst = []map[string]string{{"_seq_no": "desc"}}
@@ -124,10 +135,7 @@ func (c *Client) nextHits(ctx context.Context, index, preference string, conditi
 	for span := int64(limit) * widening; ; span *= widening {
 		all := slices.Clone(conditions)
 		if cursor.Sequence > 0 {
-			all = append(all, Query{Range: map[string]rawjson.Object{"_seq_no": {
-				"gte": strconv.AppendInt(nil, max(0, below-span), 10),
-				"lt":  strconv.AppendInt(nil, below, 10),
-			}}})
+			all = append(all, sequencesIn(model.SequenceRange{From: max(0, below-span), To: below}))
 		}
 		reply, err := c.Search(ctx, index, preference, SearchBody{
 			Query: &Query{Bool: &boolQuery{Filter: all}}, Size: limit, Sort: newestFirst,

@@ -109,7 +109,8 @@ func (c *Client) Copies(ctx context.Context, index string, ids, routings []strin
 		}
 		for i, d := range documents {
 			if place := chunk[i/each]; *d.Found {
-				stored := model.Stored{Body: d.Source, Version: d.Version, Routing: d.Routing}
+				stored := d.stored()
+				stored.Routing = d.Routing
 				copies[place], size = append(copies[place], model.Copy{Stored: stored, Via: options.routings[i]}), size+int64(len(d.Source))
 			}
 		}

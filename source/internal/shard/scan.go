@@ -53,6 +53,18 @@ func (s *shard) scan(ctx context.Context, of watermark.Cursor, limit int) (rows 
 	return rows, err
 }
 
+// ScansIDsOnce implements model.Plan. An id that lacks a part of its table's key can pass to a row further on.
+func (p *Plan) ScansIDsOnce() bool {
+	for _, s := range p.scanned {
+		for _, column := range s.plan.Root().Table.Key {
+			if !slices.Contains(s.plan.IDs.Key, column) {
+				return false
+			}
+		}
+	}
+	return !p.SharesIDs()
+}
+
 // ScansByTime implements model.Plan. Only a cursor that Window made goes by time.
 func (p *Plan) ScansByTime() bool {
 	return slices.ContainsFunc(p.scanned, func(s *shard) bool { return s.plan.ScansByTime() })
