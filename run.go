@@ -96,57 +96,6 @@ func (p *Pipeline) RunOnce(ctx context.Context, options RunOptions) error {
 	return p.CheckFailures(ctx, "")
 }
 
-// Wait returns when the leader, in this process or another, has made searchable
-// all that was committed before the call. An empty index means every index,
-// and the pattern of a for_each all of its own. In poll mode that leaves out what polling cannot see, such as hard deletes.
-// Concurrent calls share their work, so a program may wait after every write.
-func (p *Pipeline) Wait(ctx context.Context, index string) error {
-	return p.WaitFor(ctx, index, WaitOptions{})
-}
-
-// Reconcile is Wait with a comparison of every document, so it leaves nothing out.
-func (p *Pipeline) Reconcile(ctx context.Context, index string) error {
-	return p.WaitFor(ctx, index, WaitOptions{Reconcile: true})
-}
-
-// WaitOptions says what a wait covers. The zero value is that of Wait.
-type WaitOptions struct {
-	// Reconcile also compares every document.
-	Reconcile bool
-	// SkipEmbeddings does not wait for pending vectors.
-	SkipEmbeddings bool
-}
-
-// waitScope is what a wait asks for. Concurrent waits with one scope share a request to the leader.
-type waitScope struct {
-	index   string
-	options WaitOptions
-}
-
-// WaitFor is Wait with options.
-func (p *Pipeline) WaitFor(ctx context.Context, index string, options WaitOptions) error {
-	p, err := p.Applied(ctx)
-	if err != nil {
-		return err
-	}
-	request := model.Request{Action: model.AskWait, Alias: index, Reconcile: options.Reconcile, SkipEmbeddings: options.SkipEmbeddings}
-	if index != "" {
-		named, err := p.node.Named(index)
-		if err != nil {
-			return err
-		}
-		if named[0] != index {
-			request.Alias, request.Only = "", named
-		}
-	}
-	return p.waits.Do(ctx, waitScope{index, options}, func(ctx context.Context) error {
-		if _, err := p.node.Ask(ctx, request); err != nil {
-			return err
-		}
-		return p.CheckFailures(ctx, index)
-	})
-}
-
 // RunJob has the leader take up the request, leading if nobody else does, and
 // reports the job's progress until it ends. The job is stored, so it outlives
 // ctx. The result's ID is empty if it is not known to have started.

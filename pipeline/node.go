@@ -59,6 +59,8 @@ type Node struct {
 	selected atomic.Pointer[Selected]
 	// standing counts the calls of Run that stand for leader.
 	standing atomic.Int32
+	// liveFailures is by the name of an index or a pattern.
+	liveFailures async.SharedResult[string, []generationFailures]
 }
 
 // Duties says which work a node takes on.

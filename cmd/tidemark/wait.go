@@ -23,7 +23,8 @@ func (a *app) waitCommand() *cobra.Command {
 		Long: `Return when a running pipeline has made searchable all that was committed
 before the call. With no leader it waits for one; "run --once" does the work itself.`,
 		Example: `  tidemark wait
-  tidemark wait products --timeout 30s`,
+  tidemark wait products --timeout 30s
+  tidemark wait products --id 42 --id 43`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeIndex,
 		RunE: a.withPipeline(func(ctx context.Context, args []string) error {
@@ -34,12 +35,17 @@ before the call. With no leader it waits for one; "run --once" does the work its
 			if _, err := a.chosenIndexes(args); err != nil {
 				return err
 			}
-			return a.wait(ctx, append(args, "")[0], limit, options)
+			index := append(args, "")[0]
+			if err := options.Check(index); err != nil {
+				return err
+			}
+			return a.wait(ctx, index, limit, options)
 		}),
 	}
 	command.Flags().StringVar(&timeout, "timeout", "0", "fail after this `DURATION`; 0 waits without end")
 	command.Flags().BoolVar(&options.Reconcile, "reconcile", false, "also compare every document; in poll mode, that finds hard deletes")
 	command.Flags().BoolVar(&options.SkipEmbeddings, "skip-embeddings", false, "do not wait for pending vectors")
+	command.Flags().StringArrayVar(&options.IDs, "id", nil, "fail only if the document with this `ID` has failed; repeat it for several")
 	return command
 }
 

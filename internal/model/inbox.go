@@ -55,6 +55,8 @@ type Request struct {
 	IgnoreReplication bool `json:"ignore_replication,omitempty"`
 	// SkipEmbeddings lets a wait pass while vectors are pending.
 	SkipEmbeddings bool `json:"skip_embeddings,omitempty"`
+	// Reread narrows to these ids the failures that a wait reads again because MySQL raised them.
+	Reread []string `json:"reread,omitempty"`
 	// Reconcile makes a wait compare everything. A full pass with a number above
 	// LastJob, which Ask fills in, began after the request and will do.
 	Reconcile bool `json:"reconcile,omitempty"`

@@ -92,7 +92,26 @@ func (s *Sink) Apply(ctx context.Context, events []model.Event, stillOwner func(
 	if err := cmp.Or(err, s.reportLate(ctx, b.late)); err != nil {
 		return err
 	}
+	if err := s.refreshCleared(ctx, b, events); err != nil {
+		return err
+	}
 	return s.failures.update(ctx, b.failed, b.cleared)
+}
+
+// refreshCleared makes documents searchable before they leave the list of failures. A wait reads
+// the list after its own refresh, and would otherwise pass while searches still find the old document.
+func (s *Sink) refreshCleared(ctx context.Context, b *batch, events []model.Event) error {
+	if len(b.cleared) == 0 {
+		return nil
+	}
+	index := b.cleared[0].Index
+	return retry.Do(ctx, s.config.Log, "make mended documents searchable", func() error {
+		f, err := s.filter(ctx, events)
+		if err != nil || !f.writable[index] { // no wait passes then
+			return err
+		}
+		return s.config.Cluster.Refresh(ctx, []string{index})
+	})
 }
 
 // attempt returns an error while events are pending.

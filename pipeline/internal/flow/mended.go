@@ -19,10 +19,13 @@ import (
 // raisedByMySQL matches the reason of a failure that is MySQL's own error about a value.
 var raisedByMySQL = regexp.MustCompile(`^Error \d+ \(\w{5}\): `)
 
+// RaisedByMySQL reports whether the failure is of that kind.
+func RaisedByMySQL(f model.Failure) bool { return raisedByMySQL.MatchString(f.Reason) }
+
 // CheckMended writes the documents for which MySQL no longer raises an error, while nobody waits.
 func (b *Barrier) CheckMended(ctx context.Context) error {
 	const restFactor, maxRest = 50, 10 * time.Minute
-	failed, err := b.raisedFailures(ctx, b.Targets.Indexes())
+	failed, err := b.raisedFailures(ctx, b.Targets.Indexes(), nil)
 	if err != nil || len(failed) == 0 {
 		return err
 	}
@@ -38,8 +41,9 @@ func (b *Barrier) CheckMended(ctx context.Context) error {
 
 // AwaitMended follows AwaitSearchable. It returns once no failure that MySQL raised is listed for the
 // indexes, or each that has some has one that MySQL still raises. A wait fails then, whatever the others do.
-func (b *Barrier) AwaitMended(ctx context.Context, indexes []string) error {
-	failed, err := retry.Value(ctx, b.Log, "read the failures", func() (map[*target.Target][]string, error) { return b.raisedFailures(ctx, indexes) })
+// If only has ids, the other failures are left alone.
+func (b *Barrier) AwaitMended(ctx context.Context, indexes, only []string) error {
+	failed, err := retry.Value(ctx, b.Log, "read the failures", func() (map[*target.Target][]string, error) { return b.raisedFailures(ctx, indexes, only) })
 	if err != nil || len(failed) == 0 {
 		return err
 	}
@@ -64,7 +68,7 @@ func (b *Barrier) AwaitMended(ctx context.Context, indexes []string) error {
 }
 
 // raisedFailures returns the ids that are listed with an error of MySQL's, for each of the indexes that has any.
-func (b *Barrier) raisedFailures(ctx context.Context, indexes []string) (map[*target.Target][]string, error) {
+func (b *Barrier) raisedFailures(ctx context.Context, indexes, only []string) (map[*target.Target][]string, error) {
 	counts, err := b.Store.CountFailures(ctx)
 	if err != nil {
 		return nil, err
@@ -77,7 +81,7 @@ func (b *Barrier) raisedFailures(ctx context.Context, indexes []string) (map[*ta
 		}
 		err := b.Store.Failures(ctx, index, func(page []model.Failure) error {
 			for _, failure := range page {
-				if raisedByMySQL.MatchString(failure.Reason) {
+				if RaisedByMySQL(failure) && (len(only) == 0 || slices.Contains(only, failure.ID)) {
 					failed[t] = append(failed[t], failure.ID)
 				}
 			}

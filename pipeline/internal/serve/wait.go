@@ -21,6 +21,8 @@ type scope struct {
 	only                                                        string
 	publishedOnly, ignoreReplication, reconcile, skipEmbeddings bool
 	lastJob                                                     int
+	// reread is the request's ids, quoted.
+	reread string
 }
 
 func (sv *Server) wait(ctx context.Context, r model.Request) error {
@@ -34,12 +36,12 @@ func (sv *Server) wait(ctx context.Context, r model.Request) error {
 	if err := sv.checkListed(aliases...); err != nil {
 		return err
 	}
-	sc := scope{strings.Join(only, " "), r.PublishedOnly, r.IgnoreReplication, r.Reconcile, r.SkipEmbeddings, r.LastJob}
-	return sv.waits.Do(ctx, sc, func(ctx context.Context) error { return sv.passBarrier(ctx, sc) })
+	sc := scope{strings.Join(only, " "), r.PublishedOnly, r.IgnoreReplication, r.Reconcile, r.SkipEmbeddings, r.LastJob, fmt.Sprintf("%q", r.Reread)}
+	return sv.waits.Do(ctx, sc, func(ctx context.Context) error { return sv.passBarrier(ctx, sc, r.Reread) })
 }
 
 // passBarrier repeats the barrier until nothing that it relied on has changed meanwhile.
-func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
+func (sv *Server) passBarrier(ctx context.Context, sc scope, reread []string) error {
 	if !sc.ignoreReplication {
 		if err := sv.AwaitReplica(ctx); err != nil {
 			return err
@@ -51,7 +53,7 @@ func (sv *Server) passBarrier(ctx context.Context, sc scope) error {
 		if sc.reconcile {
 			sv.Lease.With(func(s *state.State) { s.RequestFullPasses(indexes, sc.lastJob) })
 		}
-		if err := sv.await(ctx, indexes, sc.publishedOnly); err != nil {
+		if err := sv.await(ctx, indexes, sc.publishedOnly, reread); err != nil {
 			return err
 		}
 		if err := sv.awaitVectors(ctx, indexes, sc); err != nil {
@@ -119,14 +121,14 @@ func (sv *Server) checkMappings(s *state.State, sc scope) error {
 	return nil
 }
 
-func (sv *Server) await(ctx context.Context, indexes []string, publishedOnly bool) error {
+func (sv *Server) await(ctx context.Context, indexes []string, publishedOnly bool, reread []string) error {
 	if publishedOnly {
 		return sv.Barrier.AwaitPublished(ctx, indexes...)
 	}
 	began := time.Now()
 	err := sv.Barrier.AwaitSearchable(ctx, indexes...)
 	if err == nil {
-		err = sv.Barrier.AwaitMended(ctx, indexes)
+		err = sv.Barrier.AwaitMended(ctx, indexes, reread)
 	}
 	if err == nil { // a short run may end before its next heartbeat
 		sv.Lease.With(func(s *state.State) { s.NoteSynced(indexes, began) })

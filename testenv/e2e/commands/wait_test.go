@@ -1,8 +1,11 @@
 package commands
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/testenv/e2e/internal/rig"
 	"github.com/tidemark/tidemark/testenv/internal/search"
@@ -22,12 +25,16 @@ http: {listen: "127.0.0.1:0"}`)
 
 	leader := r.Start("run")
 	r.Wait()
-	get := func(want int, query string) {
-		r.Helper()
+	ask := func(want int, query string) error {
 		status, body, err := search.Client{URL: leader.Site()}.Do(r.Ctx, "GET", "/v1/wait?"+query, nil)
 		if err != nil || status != want {
-			r.Failf("GET /v1/wait?%s: status %d, want %d: %s (error: %v)", query, status, want, body, err)
+			return errors.Join(fmt.Errorf("GET /v1/wait?%s: status %d, want %d: %s", query, status, want, body), err)
 		}
+		return nil
+	}
+	get := func(want int, query string) {
+		r.Helper()
+		r.Must(ask(want, query))
 	}
 	for id := 1; id <= 5; id++ {
 		r.Exec(fmt.Sprintf("UPDATE items SET name = 'new %d' WHERE id = 10; DELETE FROM items WHERE id = %[1]d", id))
@@ -48,5 +55,15 @@ http: {listen: "127.0.0.1:0"}`)
 	r.TrapBulk(searchproxy.Rule{Action: searchproxy.FailItems, Status: 400, ID: "10"})
 	r.Exec("UPDATE items SET name = 'refused'")
 	get(409, "timeout=1m")
+	// These share their barriers, but not their answers.
+	var waits errgroup.Group
+	for i := range 20 {
+		ids, want := "&id=8&id=9", 200
+		if i%2 == 0 {
+			ids, want = "&id=9&id=10", 409
+		}
+		waits.Go(func() error { return ask(want, "index="+r.Alias("items")+ids) })
+	}
+	r.Must(waits.Wait())
 	r.Answers(3, "failed documents remain: 1", "wait")
 }

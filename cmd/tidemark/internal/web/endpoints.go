@@ -3,8 +3,6 @@ package web
 import (
 	"context"
 	"crypto/subtle"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -19,12 +17,6 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
-)
-
-const (
-	defaultHTTPWait = 30 * time.Second
-	// Waits share their work, so each costs only its connection.
-	maxHTTPWaits = 4096
 )
 
 // servedNode is the part of a pipeline.Node that HTTP shows.
@@ -44,7 +36,7 @@ type endpoints struct {
 	// idleLag is the most lag that waiting for the next poll explains.
 	idleLag    time.Duration
 	kafka      bool
-	wait       func(ctx context.Context, index string) error
+	wait       func(ctx context.Context, index string, options tidemark.WaitOptions) error
 	token      config.Secret
 	stallAfter time.Duration
 	log        *slog.Logger
@@ -160,38 +152,4 @@ func (e *endpoints) shownTo(r *http.Request, status pipeline.Status) pipeline.St
 		}
 	}
 	return status
-}
-
-func (e *endpoints) serveWait(w http.ResponseWriter, r *http.Request) {
-	timeout := defaultHTTPWait
-	if text := r.URL.Query().Get("timeout"); text != "" {
-		var ok bool
-		timeout, ok = config.ParseDuration(text)
-		if !ok || timeout <= 0 {
-			e.reply(w, http.StatusBadRequest, verdict{Error: fmt.Sprintf("timeout %q is not a duration above zero, such as 5s", text)})
-			return
-		}
-	}
-	select {
-	case e.waits <- struct{}{}:
-		defer func() { <-e.waits }()
-	default:
-		e.reply(w, http.StatusTooManyRequests, verdict{Error: fmt.Sprintf("%d waits are open already", maxHTTPWaits)})
-		return
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), timeout)
-	defer cancel()
-	index := r.URL.Query().Get("index")
-	switch err := e.wait(ctx, index); {
-	case err == nil:
-		e.reply(w, http.StatusOK, verdict{OK: true})
-	case model.IsError[*model.ConfigError](err):
-		e.reply(w, http.StatusBadRequest, verdict{Error: err.Error()})
-	case errors.Is(err, model.ErrPaused), errors.Is(err, tidemark.ErrFailedDocuments):
-		e.reply(w, http.StatusConflict, verdict{Error: err.Error()})
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		e.reply(w, http.StatusGatewayTimeout, verdict{Error: fmt.Sprintf("not synced within %s: %s", timeout, present.HoldUp(r.Context(), e.node, index))})
-	default:
-		e.reply(w, http.StatusServiceUnavailable, verdict{Error: err.Error()})
-	}
 }

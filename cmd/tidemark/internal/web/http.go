@@ -22,7 +22,7 @@ func Serve(p *tidemark.Pipeline, c *config.Config, version string, log *slog.Log
 		return func() {}, err
 	}
 	e := &endpoints{
-		node: currentNode{p}, wait: p.Wait,
+		node: currentNode{p}, wait: p.WaitFor,
 		name: c.Name, version: version, kafka: c.Kafka != nil,
 		token: c.HTTP.Token, stallAfter: c.Tuning.StallAfter, log: log,
 	}

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -58,7 +59,10 @@ func healthy() *fixedView {
 
 // handlerFor's waits end as the name of their index says.
 func handlerFor(view servedNode, token config.Secret) http.Handler {
-	wait := func(ctx context.Context, index string) error {
+	wait := func(ctx context.Context, index string, options tidemark.WaitOptions) error {
+		if index == "echo" {
+			return fmt.Errorf("ids %s, skip %t", strings.Join(options.IDs, "|"), options.SkipEmbeddings)
+		}
 		if index == "slow" {
 			<-ctx.Done()
 			return ctx.Err()
@@ -144,6 +148,13 @@ func TestHTTPWait(t *testing.T) {
 		answers(t, handler, "GET /v1/wait?index=unknown", "", 400, "no index")
 		answers(t, handler, "GET /v1/wait?index=failing", "", 409, "failed documents")
 		answers(t, handler, "GET /v1/wait?index=suspended", "", 503, "suspended")
+		answers(t, handler, "GET /v1/wait?index=echo&id=a,b&id=c%3Bd&skip_embeddings=true", "", 503, "ids a,b|c;d, skip true")
+		answers(t, handler, "GET /v1/wait?index=echo&id=1&id=c;d", "", 400, "percent-encode")
+		answers(t, handler, "GET /v1/wait?index=echo&id=1&id=100%", "", 400, "percent-encode")
+		answers(t, handler, "GET /v1/wait?index=echo&id=", "", 400, "is empty")
+		answers(t, handler, "GET /v1/wait?id=1", "", 400, "needs their index")
+		answers(t, handler, "GET /v1/wait?index=echo&index=failing", "", 400, "one index")
+		answers(t, handler, "GET /v1/wait?skip_embeddings=please", "", 400, "true or false")
 		for range maxHTTPWaits {
 			go answers(t, handler, "GET /v1/wait?index=slow&timeout=5s", "", 504, "not synced within 5s")
 		}
