@@ -61,6 +61,7 @@ type Node struct {
 	standing atomic.Int32
 	// liveFailures is by the name of an index or a pattern.
 	liveFailures async.SharedResult[string, []generationFailures]
+	failedCounts failedCounts
 }
 
 // Duties says which work a node takes on.

@@ -83,6 +83,8 @@ type IndexStatus struct {
 	// the live mapping no longer fits. RebuildReason says which.
 	RebuildDue    bool   `json:"rebuild_due"`
 	RebuildReason string `json:"rebuild_reason,omitempty"`
+	// Failures counts the documents that have failed in any of the generations, each once.
+	Failures int `json:"failures"`
 	// The rest describes the live generation. Its lag also counts the jobs that it
 	// needs, and the time for which it has been blocked, paused or suspended.
 	LagSeconds float64     `json:"lag_seconds"`
@@ -174,7 +176,9 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 			status.LagSeconds, status.Stalled = max(status.LagSeconds, index.LagSeconds), cmp.Or(status.Stalled, index.Stalled)
 		}
 		status.Indexes[g.Alias] = index
-		status.Failures += generation.Failures
+	}
+	if err := n.countFailedDocuments(ctx, &status); err != nil {
+		return Status{}, err
 	}
 	for _, stored := range doc.Jobs {
 		shown := stored.Status()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +49,6 @@ func (a *app) failuresCommand() *cobra.Command {
 	return command
 }
 
-// listFailures prints as it reads, since there may be very many.
 func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) error {
 	indexes, err := a.chosenIndexes(args)
 	if err != nil {
@@ -57,34 +57,56 @@ func (a *app) listFailures(ctx context.Context, args []string, asJSON bool) erro
 	if err := a.pipeline.Reach(ctx, tidemark.Elasticsearch); err != nil {
 		return err
 	}
-	out, count := bufio.NewWriter(a.stdout), 0
-	if asJSON {
-		fmt.Fprint(out, `{"failures": [`)
+	each := func(visit func(present.ListedFailure) error) error {
+		return a.pipeline.Node().Failures(ctx, func(alias string, f model.Failure) error {
+			if len(args) > 0 && !slices.Contains(indexes, alias) {
+				return nil
+			}
+			return visit(present.Listed(alias, f))
+		})
 	}
-	err = a.pipeline.Node().Failures(ctx, func(alias string, f model.Failure) error {
-		if len(args) > 0 && !slices.Contains(indexes, alias) {
-			return nil
-		}
-		count++
-		if !asJSON {
-			fmt.Fprintf(out, "%s  %s  %s  %s\n", f.Time.UTC().Format(time.RFC3339), f.Index, printable(f.ID), printable(f.Reason))
-			return nil
-		}
-		entry, err := json.Marshal(present.Listed(alias, f))
-		if count > 1 {
-			fmt.Fprint(out, ",")
-		}
-		fmt.Fprintf(out, "\n  %s", entry)
-		return err
+	out, write := bufio.NewWriter(a.stdout), writeFailedDocuments
+	if asJSON {
+		write = writeFailuresAsJSON
+	}
+	return errors.Join(write(out, each), out.Flush())
+}
+
+// failureWalk visits each generation's failures.
+type failureWalk func(visit func(present.ListedFailure) error) error
+
+// writeFailedDocuments gives a document one line, or one for each reason if its generations differ.
+func writeFailedDocuments(out *bufio.Writer, each failureWalk) error {
+	var failures []present.ListedFailure
+	err := each(func(f present.ListedFailure) error {
+		failures = append(failures, f)
+		return nil
 	})
-	switch {
-	case err != nil:
-	case asJSON:
-		fmt.Fprint(out, "\n]}\n")
-	case count == 0:
+	for _, document := range present.FailedDocuments(failures) {
+		for _, r := range document.Reasons {
+			fmt.Fprintf(out, "%s  %s  %s  %s\n", r.Time.UTC().Format(time.RFC3339), strings.Join(r.Generations, ","), printable(document.ID), printable(r.Reason))
+		}
+	}
+	if err == nil && len(failures) == 0 {
 		fmt.Fprintln(out, "no failed documents")
 	}
-	return errors.Join(err, out.Flush())
+	return err
+}
+
+// writeFailuresAsJSON prints as it reads, since there may be very many.
+func writeFailuresAsJSON(out *bufio.Writer, each failureWalk) error {
+	fmt.Fprint(out, `{"failures": [`)
+	separator := ""
+	err := each(func(f present.ListedFailure) error {
+		entry, err := json.Marshal(f)
+		fmt.Fprintf(out, "%s\n  %s", separator, entry)
+		separator = ","
+		return err
+	})
+	if err == nil {
+		fmt.Fprint(out, "\n]}\n")
+	}
+	return err
 }
 
 func (a *app) retryFailures(ctx context.Context, args []string) error {

@@ -70,11 +70,11 @@ func (p *progress) show(now time.Time, all ...model.JobStatus) {
 			m = &meter{logAt: now.Add(firstLogAfter), logGap: firstLogAfter}
 			p.meters[job.ID] = m
 		}
-		m.Record(now, job.Rows)
+		m.Record(now, present.ProgressOf(job).Done)
 		if !p.bar && !now.Before(m.logAt) {
 			m.logGap = min(2*m.logGap, longestLogGap)
 			m.logAt = now.Add(m.logGap)
-			p.logJob(job, m.Rate(now))
+			p.logJob(job, m.Rate())
 		}
 	}
 	switch {
@@ -82,8 +82,8 @@ func (p *progress) show(now time.Time, all ...model.JobStatus) {
 		p.clear()
 	case p.bar && now.Sub(p.drawn) >= redrawInterval:
 		// There is one line, so it goes to a job that is moving.
-		job := jobs[max(0, slices.IndexFunc(jobs, func(job model.JobStatus) bool { return p.meters[job.ID].Rate(now) > 0 }))]
-		line := progressLine(job, p.meters[job.ID].Rate(now), p.console.columns() >= columnsForBar)
+		job := jobs[max(0, slices.IndexFunc(jobs, func(job model.JobStatus) bool { return p.meters[job.ID].Rate() > 0 }))]
+		line := progressLine(job, p.meters[job.ID].Rate(), p.console.columns() >= columnsForBar)
 		if len(jobs) > 1 {
 			line += fmt.Sprintf("  (+%d more)", len(jobs)-1)
 		}

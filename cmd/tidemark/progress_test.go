@@ -38,13 +38,13 @@ func TestRateFollowsRecentProgress(t *testing.T) {
 			now, rows = now+1, rows+int64(stretch.rowsEach)
 			m.Record(second(now), rows)
 		}
-		if got := m.Rate(second(now)); got != float64(stretch.rowsEach) {
+		if got := m.Rate(); got != float64(stretch.rowsEach) {
 			t.Errorf("after %+v the rate is %v", stretch, got)
 		}
 	}
 	m.Record(second(now+1), 0)
 	m.Record(second(now+2), 30)
-	if got := m.Rate(second(now + 2)); got != 30 {
+	if got := m.Rate(); got != 30 {
 		t.Errorf("after starting over the rate is %v, want 30", got)
 	}
 }

@@ -59,9 +59,7 @@ func (t table) pattern(pattern string, aliases []string, status pipeline.Status)
 		if index.VerifiedAt.Before(oldest.VerifiedAt) {
 			oldest = index
 		}
-		for _, g := range index.Generations {
-			failures += g.Failures
-		}
+		failures += index.Failures
 		if !built || index.Unlisted || slices.ContainsFunc(index.Generations, func(g pipeline.GenerationStatus) bool {
 			return g.Failures > 0 || g.PendingVectors > 0 || g.Problem != "" || g.Blocked != "" || g.State == model.Building
 		}) {

@@ -157,7 +157,7 @@ indexes:
 	b.sees("verdict", "^In sync$")
 	b.holds(`getSelection().toString().trim().endsWith("products-000001")`)
 	b.do(chromedp.Evaluate(`getSelection().empty()`, nil))
-	b.sees("flow", `(?s)MySQL.*Read to.*Leader.*Kafka.*events waiting.*Search cluster`)
+	b.sees("flow", `(?s)MySQL.*Read to.*Leader.*Kafka.*events? waiting.*Search cluster`)
 	b.holds(`document.querySelector("#lag-chart .series").getTotalLength() > 0`)
 
 	var id string
@@ -255,7 +255,8 @@ func TestPageExplainsFailuresAndDocuments(t *testing.T) {
 	b.sees("causes", `(?s)has more failures \(3\).*has left the configuration.*Next: run tidemark drop \S+_old`)
 	r.UntilCauses("rebuild_failed", "failed_documents", "rebuild_due", "index_unlisted")
 	r.Exec("INSERT INTO items (id, n, m) VALUES ('late', '1', 'two')")
-	b.sees("failures", `(?s)^\S+000001: live[^\n]*\n[^\n]*\n2\t[^\n]*field \[n\][^\n]*\n+\S+000002: building[^\n]*\n[^\n]*\n2\t[^\n]*late, wordy[^\n]*field \[m\][^\n]*\n2\t[^\n]*field \[n\]`)
+	b.sees("failures", `\tlate\tbuilding\t.*field \[m\].*'two'.*\n.*\tother\tlive, building\t.*field \[n\].*\n.*\twordy\tbuilding\t.*field \[m\].*'one'`)
+	b.sees("flow", "Failed documents: 4$")
 
 	b.enter("id", "hidden")
 	b.sees("document", "(?s)This row is filtered out.*where: shown")

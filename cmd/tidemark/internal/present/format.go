@@ -4,9 +4,9 @@ package present
 import (
 	"encoding/json"
 	"io"
-	"strconv"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 // JSON writes the value, indented.
@@ -17,13 +17,7 @@ func JSON(w io.Writer, value any) error {
 }
 
 // Grouped writes a count with commas: 1,234,567.
-func Grouped(n int64) string {
-	digits := strconv.FormatInt(max(n, 0), 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func Grouped(n int64) string { return plural.Grouped(n) }
 
 // RowsOf leaves out a total that the job has outrun: it is only an estimate.
 func RowsOf(job model.JobStatus) string {

@@ -1,53 +1,48 @@
 package present
 
-import (
-	"math"
-	"time"
+import "time"
 
-	"github.com/tidemark/tidemark/internal/model"
+const (
+	rateWindow = 15 * time.Second
+	// minSampleGap bounds the samples, however many ask.
+	minSampleGap = 100 * time.Millisecond
 )
 
-const rateWindow = 15 * time.Second
-
-// Meter measures a job's recent rate.
+// Meter measures the recent rate of a count.
 type Meter struct {
-	// samples holds the times at which the count changed, oldest first.
+	// samples are oldest first.
 	samples []sample
 }
 
 type sample struct {
-	at   time.Time
-	rows int64
+	at    time.Time
+	count int64
 }
 
-// Record notes how many rows the job has done.
-func (m *Meter) Record(now time.Time, rows int64) {
-	last := len(m.samples) - 1
-	if last >= 0 && rows < m.samples[last].rows {
-		m.samples, last = nil, -1 // the job has started another pass
+// Record notes what the count is. One that has fallen has started again.
+func (m *Meter) Record(now time.Time, count int64) {
+	if last := len(m.samples) - 1; last >= 0 && count < m.samples[last].count {
+		m.samples = nil
+	} else if last >= 0 && now.Sub(m.samples[last].at) < minSampleGap {
+		return
 	}
-	if last < 0 || rows > m.samples[last].rows {
-		m.samples = append(m.samples, sample{now, rows})
-	}
+	m.samples = append(m.samples, sample{now, count})
 	for len(m.samples) > 1 && now.Sub(m.samples[1].at) >= rateWindow {
 		m.samples = m.samples[1:]
 	}
 }
 
-// Rate is in rows a second, and needs one Record first. It falls to zero once the count has stood still for the whole window.
-func (m *Meter) Rate(now time.Time) float64 {
-	first, last := m.samples[0], m.samples[len(m.samples)-1]
-	if !now.After(first.at) {
+// Rate is how much the count rises in a second. Counts rise by whole pages, so that a difference of two samples
+// would swing with where they fall. This is the slope of the line that best fits all those in the window.
+func (m *Meter) Rate() float64 {
+	var sumT, sumC, sumTT, sumTC float64
+	for _, s := range m.samples {
+		t, c := s.at.Sub(m.samples[0].at).Seconds(), float64(s.count-m.samples[0].count)
+		sumT, sumC, sumTT, sumTC = sumT+t, sumC+c, sumTT+t*t, sumTC+t*c
+	}
+	if sumC == 0 {
 		return 0
 	}
-	return float64(last.rows-first.rows) / now.Sub(first.at).Seconds()
-}
-
-// TimeLeft estimates how long a job will take at that rate.
-func TimeLeft(job model.JobStatus, rate float64) (_ time.Duration, known bool) {
-	if rate <= 0 || job.Total <= job.Rows || job.State != model.JobRunning {
-		return 0, false
-	}
-	seconds := math.Ceil(float64(job.Total-job.Rows) / rate)
-	return time.Duration(min(seconds, math.MaxInt32)) * time.Second, true
+	n := float64(len(m.samples))
+	return (n*sumTC - sumT*sumC) / (n*sumTT - sumT*sumT)
 }

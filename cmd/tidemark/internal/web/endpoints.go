@@ -62,6 +62,7 @@ func (e *endpoints) handler() http.Handler {
 	mux.HandleFunc("GET /v1/wait", e.guarded(e.serveWait))
 	mux.HandleFunc("GET /v1/history", e.guarded(e.serveHistory))
 	mux.HandleFunc("GET /v1/failures", e.guarded(e.serveFailures))
+	mux.HandleFunc("GET /v1/failures/documents", e.guarded(e.serveFailedDocuments))
 	mux.HandleFunc("GET /v1/failures/groups", e.guarded(e.serveFailureGroups))
 	mux.HandleFunc("GET /v1/overview", e.guarded(e.serveOverview))
 	mux.HandleFunc("GET /v1/document", e.guarded(e.serveDocument))

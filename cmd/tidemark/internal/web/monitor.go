@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/watermark"
 )
 
 const (
@@ -29,8 +30,9 @@ type monitor struct {
 	last    pipeline.Status
 	read    time.Time
 	samples []point
-	// sampled is the status behind the newest sample that has a rate.
-	sampled pipeline.Status
+	// events measures the count of the leader of one epoch.
+	events present.Meter
+	epoch  watermark.Epoch
 	// unreadSince is when the present run of failed reads began.
 	unreadSince time.Time
 	meters      map[string]*present.Meter
@@ -88,9 +90,9 @@ func (m *monitor) paces(jobs []model.JobStatus) map[string]pace {
 			continue
 		}
 		meter := cmp.Or(m.meters[job.ID], &present.Meter{})
-		meter.Record(now, job.Rows)
-		left, _ := present.TimeLeft(job, meter.Rate(now))
-		meters[job.ID], paces[job.ID] = meter, pace{meter.Rate(now), left.Seconds()}
+		meter.Record(now, present.ProgressOf(job).Done)
+		left, _ := present.TimeLeft(job, meter.Rate())
+		meters[job.ID], paces[job.ID] = meter, pace{meter.Rate(), left.Seconds()}
 	}
 	m.meters = meters
 	return paces
@@ -103,18 +105,18 @@ func (m *monitor) sample(ctx context.Context) {
 	defer m.mu.Unlock()
 	latest := point{Time: time.Now()}
 	if err == nil { // otherwise the gap shows in the charts, and the page gives the error
-		latest.LagSeconds, latest.EventsPerSecond = new(status.LagSeconds), new(eventRate(m.sampled, status))
-		m.sampled = status
+		latest.LagSeconds, latest.EventsPerSecond = new(status.LagSeconds), new(m.eventRate(latest.Time, status))
 	}
 	m.samples = append(m.samples[max(0, len(m.samples)+1-samplesKept):], latest)
 }
 
-// eventRate goes by the leader's own clock, which is saved with its count.
-func eventRate(before, after pipeline.Status) float64 {
-	if before.Leader == nil || after.Leader == nil || before.Leader.Epoch != after.Leader.Epoch || !after.Leader.RenewedAt.After(before.Leader.RenewedAt) {
-		return 0
+// eventRate starts afresh in each epoch, as the count does.
+func (m *monitor) eventRate(now time.Time, status pipeline.Status) float64 {
+	if status.Leader != nil && status.Leader.Epoch != m.epoch {
+		m.events, m.epoch = present.Meter{}, status.Leader.Epoch
 	}
-	return float64(max(0, after.EventsPublished-before.EventsPublished)) / after.Leader.RenewedAt.Sub(before.Leader.RenewedAt).Seconds()
+	m.events.Record(now, status.EventsPublished)
+	return m.events.Rate()
 }
 
 func (m *monitor) history() []point {

@@ -65,6 +65,10 @@ func (e *endpoints) serveHistory(w http.ResponseWriter, _ *http.Request) {
 func (e *endpoints) serveOverview(w http.ResponseWriter, r *http.Request) {
 	status, err := e.monitor.status(r.Context())
 	status.Name, status.Causes = e.name, present.FoldCauses(status)
+	progress := map[string]present.Progress{}
+	for _, job := range status.Jobs {
+		progress[job.ID] = present.ProgressOf(job)
+	}
 	e.reply(w, http.StatusOK, struct {
 		// Time lets the page tell ages whatever its own clock says.
 		Time     time.Time        `json:"time"`
@@ -72,11 +76,12 @@ func (e *endpoints) serveOverview(w http.ResponseWriter, r *http.Request) {
 		Kafka    bool             `json:"kafka"`
 		Headline present.Headline `json:"headline"`
 		// LastKnown is set if the status, but for its first cause, is an earlier one.
-		LastKnown bool            `json:"last_known"`
-		Status    pipeline.Status `json:"status"`
-		Paces     map[string]pace `json:"paces"`
-		Samples   []point         `json:"samples"`
-	}{time.Now(), e.version, e.kafka, present.HeadlineOf(status), err != nil, e.shownTo(r, status), e.monitor.paces(status.Jobs), e.monitor.history()})
+		LastKnown bool                        `json:"last_known"`
+		Status    pipeline.Status             `json:"status"`
+		Paces     map[string]pace             `json:"paces"`
+		Progress  map[string]present.Progress `json:"progress"`
+		Samples   []point                     `json:"samples"`
+	}{time.Now(), e.version, e.kafka, present.HeadlineOf(status), err != nil, e.shownTo(r, status), e.monitor.paces(status.Jobs), progress, e.monitor.history()})
 }
 
 // firstFailures answers the request itself if it fails.
@@ -106,6 +111,16 @@ func (e *endpoints) serveFailures(w http.ResponseWriter, r *http.Request) {
 		e.reply(w, http.StatusOK, struct {
 			Failures []present.ListedFailure `json:"failures"`
 		}{failures})
+	}
+}
+
+func (e *endpoints) serveFailedDocuments(w http.ResponseWriter, r *http.Request) {
+	if failures, ok := e.firstFailures(w, r, failuresGrouped); ok {
+		e.reply(w, http.StatusOK, struct {
+			Documents []present.FailedDocument `json:"documents"`
+			// Partial is set if there may be more.
+			Partial bool `json:"partial"`
+		}{present.FailedDocuments(failures), len(failures) == failuresGrouped})
 	}
 }
 

@@ -2,7 +2,6 @@ package web
 
 import (
 	"errors"
-	"log/slog"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -10,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline"
 	"github.com/tidemark/tidemark/pipeline/config"
+	"github.com/tidemark/tidemark/watermark"
 )
 
 func TestRowContentsNeedLoopbackOrTheToken(t *testing.T) {
@@ -31,7 +30,7 @@ func TestRowContentsNeedLoopbackOrTheToken(t *testing.T) {
 		"another host with the token": {"sesame", afar, "example.test", "Authorization: Bearer sesame", true},
 		"loopback without the token":  {"sesame", here, "127.0.0.1:7878", "", false},
 	} {
-		for _, path := range []string{"/v1/document?index=items&id=1", "/v1/failures", "/v1/failures/groups", "/v1/status", "/v1/overview"} {
+		for _, path := range []string{"/v1/document?index=items&id=1", "/v1/failures", "/v1/failures/documents", "/v1/failures/groups", "/v1/status", "/v1/overview"} {
 			r, w := httptest.NewRequest("GET", path, nil), httptest.NewRecorder()
 			r.RemoteAddr, r.Host = c.from, c.host
 			if name, value, has := strings.Cut(c.header, ": "); has {
@@ -50,7 +49,7 @@ func TestOnlyThePageItselfNeedsNoToken(t *testing.T) {
 	for _, path := range []string{"/", "/page.js", "/page.css"} {
 		answers(t, handler, "GET "+path, "", 200, "")
 	}
-	for _, path := range []string{"/metrics", "/v1/history", "/v1/overview", "/v1/failures", "/v1/failures/groups", "/v1/document?id=1"} {
+	for _, path := range []string{"/metrics", "/v1/history", "/v1/overview", "/v1/failures", "/v1/failures/documents", "/v1/failures/groups", "/v1/document?id=1"} {
 		answers(t, handler, "GET "+path, "", 401, "")
 		answers(t, handler, "GET "+path, "sesame", 200, "")
 		answers(t, handler, "POST "+path, "sesame", 405, "")
@@ -72,24 +71,51 @@ func TestLagRisesWhileTheStateCannotBeRead(t *testing.T) {
 	})
 }
 
-func TestHistoryIsBoundedAndSurvivesANewLeader(t *testing.T) {
+// sampler returns a function that lets one interval pass, and returns the rate that is then sampled.
+func sampler(t *testing.T) (*monitor, func(epoch watermark.Epoch, published int64) float64) {
 	view := healthy()
-	e := &endpoints{node: view, log: slog.Default()}
-	e.handler()
-	rateAfter := func(leader pipeline.LeaderStatus, published int64) float64 {
-		view.status.Leader, view.status.EventsPublished = &leader, published
-		e.monitor.sample(t.Context())
-		samples := e.monitor.history()
+	m := &monitor{node: view}
+	return m, func(epoch watermark.Epoch, published int64) float64 {
+		time.Sleep(sampleInterval)
+		view.status.Leader.Epoch, view.status.EventsPublished = epoch, published
+		m.sample(t.Context())
+		samples := m.history()
 		return *samples[len(samples)-1].EventsPerSecond
 	}
-	for range 2 * samplesKept {
-		rateAfter(pipeline.LeaderStatus{Epoch: 1, RenewedAt: time.Unix(10, 0)}, 100)
-	}
-	steady := rateAfter(pipeline.LeaderStatus{Epoch: 1, RenewedAt: time.Unix(12, 0)}, 300)
-	afresh := rateAfter(pipeline.LeaderStatus{Epoch: 2, RenewedAt: time.Unix(14, 0)}, 900)
-	if kept := len(e.monitor.history()); steady != 100 || afresh != 0 || kept != samplesKept {
-		t.Errorf("rates %v and %v, and %d samples", steady, afresh, kept)
-	}
+}
+
+func TestHistoryIsBoundedAndSurvivesANewLeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, rateAfter := sampler(t)
+		var steady float64
+		for i := range int64(2 * samplesKept) {
+			steady = rateAfter(1, 200*i)
+		}
+		afresh := rateAfter(2, 900_000)
+		if kept := len(m.history()); steady != 100 || afresh != 0 || kept != samplesKept {
+			t.Errorf("rates %v and %v, and %d samples", steady, afresh, kept)
+		}
+	})
+}
+
+func TestASteadyLoadHasASteadyRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, rateAfter := sampler(t)
+		var published int64
+		// 500 a second in pages of 1,000, which a sample sees one of, none of, or two of.
+		for i, pages := range []int64{1, 0, 2, 1, 0, 2, 0, 2, 1, 1, 0, 2, 0, 1, 2, 0, 2, 1, 0, 2} {
+			published += 1000 * pages
+			if rate := rateAfter(1, published); i >= 7 && (rate < 425 || rate > 575) {
+				t.Errorf("sample %d has the rate %v", i, rate)
+			}
+		}
+		for range 8 {
+			rateAfter(1, published)
+		}
+		if rate := rateAfter(1, published); rate != 0 {
+			t.Errorf("at rest the rate is %v", rate)
+		}
+	})
 }
 
 func TestLagRisesIfNobodyHasEverLed(t *testing.T) {

@@ -7,6 +7,10 @@ const failuresEvery = 10000;
 const endedJobsShown = 5;
 const openJobsShown = 10;
 const fewIndexes = 5;
+const fewFailures = 25;
+// Above the charts stand a few of the jobs that have been open for so many seconds.
+const fewJobs = 3;
+const longJob = 2;
 
 const byId = (id) => document.getElementById(id);
 
@@ -27,7 +31,7 @@ function withData(made, data) {
 const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? element("code", "", part) : part));
 
 // show changes only what differs, so that a selection and the focus survive a refresh.
-const show = (id, ...children) => patchChildren(byId(id), element("div", "", ...children));
+const show = (id, ...children) => patchChildren(withData(byId(id), { filled: "" }), element("div", "", ...children));
 
 function patchChildren(shown, wanted) {
   const keys = new Set([...wanted.children].map((child) => child.dataset.key));
@@ -73,9 +77,11 @@ function table(headings, rows, whenEmpty) {
 
 // The latest overview, when it came, and why the next has not.
 let overview, received, fault;
-let failures = { groups: [] };
+let failures = { documents: [] };
+let allFailuresShown = false;
 
 const count = (n) => Math.round(n).toLocaleString("en");
+const counted = (n, noun) => `${count(n)} ${noun}${Math.round(n) === 1 ? "" : "s"}`;
 const secondsSince = (time) => (Date.parse(overview.time) - Date.parse(time)) / 1000;
 const wholeSeconds = (seconds) => duration(Math.max(1, Math.round(seconds)));
 const ago = (time) => `${wholeSeconds(secondsSince(time))} ago`;
@@ -100,8 +106,19 @@ function authorization() {
 async function get(path) {
   const response = await fetch(path, { headers: authorization(), cache: "no-store", signal: AbortSignal.timeout(20000) });
   const body = await response.json();
-  if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
-  return body;
+  if (response.ok) return body;
+  const error = Object.assign(new Error(body.error), { status: response.status });
+  if (error.status === 401) forget(error);
+  throw error;
+}
+
+// forget takes all data off the page once the server refuses the token that it has, or the lack of one.
+function forget(refusal) {
+  [overview, received, fault, failures] = [undefined, undefined, refusal, { documents: [] }];
+  lookUps++;
+  byId("main").hidden = true;
+  for (const filled of document.querySelectorAll("[data-filled]:not(#verdict)")) filled.replaceChildren();
+  showAge();
 }
 
 function showHeadline(tone, text) {
@@ -152,8 +169,8 @@ function showFlow(status, kafka) {
       purged && (purged > 0 ? `Binlog kept for ${duration(purged)} more` : "The binlog may have expired")),
     part("capture", "Tidemark",
       leader?.alive ? `Leader ${leader.id}` : "No leader",
-      leader?.alive ? `${count(status.events_published)} documents sent` : leader && `Last seen ${ago(leader.renewed_at)}`),
-    kafka && part("kafka", "Kafka", `${count(status.kafka_backlog)} events waiting`),
+      leader?.alive ? `${counted(status.events_published, "document")} sent` : leader && `Last seen ${ago(leader.renewed_at)}`),
+    kafka && part("kafka", "Kafka", `${counted(status.kafka_backlog, "event")} waiting`),
     part("cluster", "Search cluster", `${duration(status.lag_seconds)} behind MySQL`, `Failed documents: ${count(status.failures)}`));
 }
 
@@ -164,13 +181,18 @@ function shape(tag, attributes, text = "") {
   return made;
 }
 
+// An axis has one unit, chosen by its peak: its size, and what follows each number.
+const countUnit = () => [1, ""];
+const timeUnit = (peak) => [[86400, " d"], [3600, " h"], [60, " min"]].find(([size]) => peak >= 2 * size) ?? [1, " s"];
+
 // showChart leaves a gap where a sample is null. Its scale never ends below least.
-function showChart(name, samples, key, least, format) {
+function showChart(name, samples, key, least, format, unitFor) {
   const [left, right, top, bottom] = [58, 516, 10, 110];
   const end = Date.parse(samples.at(-1)?.time);
   const span = Math.max(60000, end - Date.parse(samples[0]?.time) || 0);
   const peak = Math.max(least, ...samples.map((sample) => sample[key]));
-  const magnitude = 10 ** Math.floor(Math.log10(peak));
+  const [size, unit] = unitFor(peak);
+  const magnitude = size * 10 ** Math.floor(Math.log10(peak / size));
   const ceiling = Math.ceil(peak / magnitude) * magnitude;
   const y = (value) => bottom - (value / ceiling) * (bottom - top);
   const path = samples.map((sample, i) => {
@@ -181,7 +203,7 @@ function showChart(name, samples, key, least, format) {
   byId(`${name}-chart`).replaceChildren(
     ...[0, ceiling / 2, ceiling].flatMap((value) => [
       shape("path", { class: "grid", d: `M${left} ${y(value)}H${right}` }),
-      shape("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, value ? format(value) : "0")]),
+      shape("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, (value / size).toLocaleString("en") + unit)]),
     shape("text", { x: left, y: 126 }, `${duration(Math.round(span / 1000))} ago`),
     shape("text", { x: right, y: 126, "text-anchor": "end" }, "now"),
     shape("path", { class: "series", d: path.join("") }));
@@ -252,7 +274,7 @@ function familyRows([pattern, members]) {
     key: pattern,
     cells: [element("b", "", pattern), `${count(members.length)} indexes`, `${count(generations.filter((g) => g.state === "live").length)} live`,
       duration(Math.max(0, ...indexes.filter((index) => !index.unlisted).map((index) => index.lag_seconds))),
-      count(generations.reduce((sum, g) => sum + g.failures, 0)), verified(oldest),
+      count(indexes.reduce((sum, index) => sum + index.failures, 0)), verified(oldest),
       withData(element("button", "", open ? "Show fewer" : "Show all"), { pattern })],
   };
   return [summary, ...(open ? members : standOut.slice(0, fewIndexes)).flatMap(generationRows)];
@@ -271,36 +293,50 @@ function showIndexes(indexes) {
   show("index", ...all.filter(([, index]) => !index.unlisted).map(([name]) => withData(new Option(name, name), { key: name })));
 }
 
-function progressOf(job, pace) {
-  const estimated = isOpen(job) && job.total > job.rows;
+function progressOf(job) {
+  const [{ done, expected, text }, pace] = [overview.progress[job.id], overview.paces[job.id]];
   return element("span", "",
-    estimated && Object.assign(element("progress", ""), { max: job.total, value: job.rows }),
-    estimated ? `${count(job.rows)} of ~${count(job.total)} rows` : `${count(job.rows)} rows`,
+    expected && Object.assign(element("progress", ""), { max: expected, value: done }),
+    text,
     pace?.rows_per_second && `, ${count(Math.ceil(pace.rows_per_second))} a second`,
     pace?.seconds_left && `, about ${duration(pace.seconds_left)} left`);
 }
 
-function showJobs(jobs, paces) {
+// showRunning puts loads and rebuilds first, since those are what people come to watch.
+function showRunning(open) {
+  const loads = (job) => job.kind === "snapshot" || job.kind === "rebuild";
+  const long = open.filter((job) => secondsSince(job.created) >= longJob).sort((a, b) => loads(b) - loads(a));
+  show("running", ...long.slice(0, fewJobs).map((job) => withData(element("p", "",
+    element("b", "", `${job.kind} of ${job.index}`), job.state === "paused" && " (paused)", " ", progressOf(job)), { key: job.id })));
+}
+
+function showJobs(jobs) {
   const open = jobs.filter(isOpen);
   const shown = [...open.slice(0, openJobsShown), ...jobs.filter((job) => !isOpen(job)).slice(-endedJobsShown).reverse()];
+  showRunning(open);
   show("jobs", table(["Job", "Kind", "Generation", "State", "Progress", "Note"], shown.map((job) => ({
     key: job.id,
     tone: isOpen(job) ? "" : "quiet",
-    cells: [job.id, job.kind, job.generation, job.state, progressOf(job, paces[job.id]), job.waiting ? `Waiting: ${job.waiting}` : job.outcome ?? job.cause],
+    cells: [job.id, job.kind, job.generation, job.state, progressOf(job), job.waiting ? `Waiting: ${job.waiting}` : job.outcome ?? job.cause],
   })), "None."),
-  open.length > openJobsShown && element("p", "quiet", ...withCode(`${count(open.length - openJobsShown)} more are open. \`tidemark jobs list\` shows all.`)));
+  open.length > openJobsShown && element("p", "quiet", ...withCode(`${counted(open.length - openJobsShown, "more open job")}: \`tidemark jobs list\` shows all.`)));
+}
+
+// failureRows gives a document one row, or one for each reason if its generations differ.
+function failureRows({ index, id, reasons }) {
+  const stateOf = (name) => overview.status.indexes?.[index]?.generations.find((g) => g.index === name)?.state ?? name;
+  return reasons.map(({ reason, generations, time }) => ({
+    key: JSON.stringify([generations[0], id]),
+    cells: [index, id, generations.map(stateOf).join(", "), ago(time), reason],
+  }));
 }
 
 function showFailures() {
-  const { groups, partial, error } = failures;
-  const generations = new Map(groups.map((group) => [group.generation, group.state]));
-  show("failures", ...[...generations].map(([generation, state]) => withData(element("div", "",
-    element("h3", "", generation, state && `: ${state} (${uses[state]})`),
-    table(["Documents", "Newest", "Newest IDs", "Reason"], groups.filter((group) => group.generation === generation).map((group) => ({
-      key: group.ids[0],
-      cells: [count(group.count), ago(group.time), group.ids.join(", ") + (group.count > group.ids.length ? ", …" : ""), group.reason],
-    })))), { key: generation })),
-    error ? element("p", "critical", error) : groups.length === 0 && element("p", "quiet", "None."),
+  const { documents, partial, error } = failures;
+  const shown = allFailuresShown ? documents : documents.slice(0, fewFailures);
+  show("failures", table(["Index", "ID", "Fails in", "When", "Reason"], shown.flatMap(failureRows), error ? "" : "None."),
+    documents.length > fewFailures && element("button", "", allFailuresShown ? "Show fewer" : `Show all ${count(documents.length)}`),
+    error && element("p", "critical", error),
     partial && element("p", "quiet", ...withCode("There may be more. `tidemark failures list` shows all.")));
 }
 
@@ -309,11 +345,11 @@ async function refreshFailures(total) {
   if (failures.reading || (total === failures.total && Date.now() - failures.read < failuresEvery)) return;
   failures.reading = true;
   try {
-    failures = { ...(total ? await get("v1/failures/groups") : { groups: [] }), total, read: Date.now() };
+    failures = { ...(total ? await get("v1/failures/documents") : { documents: [] }), total, read: Date.now() };
   } catch (error) {
-    failures = { groups: failures.groups, error: error.message };
+    failures = { documents: failures.documents, error: error.message };
   }
-  showFailures();
+  if (overview) showFailures();
 }
 
 async function refresh() {
@@ -329,10 +365,10 @@ async function refresh() {
   show("version", overview.version);
   showCauses(status.causes);
   showFlow(status, overview.kafka);
-  showChart("lag", samples, "lag_seconds", 1, duration);
-  showChart("rate", samples, "events_per_second", 10, count);
+  showChart("lag", samples, "lag_seconds", 1, duration, timeUnit);
+  showChart("rate", samples, "events_per_second", 10, count, countUnit);
   showIndexes(status.indexes);
-  showJobs(status.jobs ?? [], overview.paces);
+  showJobs(status.jobs ?? []);
   showFailures();
   refreshFailures(status.failures);
   byId("main").hidden = !status.indexes;
@@ -373,6 +409,12 @@ byId("indexes").addEventListener("click", ({ target }) => {
   if (!pattern) return;
   if (!unfolded.delete(pattern)) unfolded.add(pattern);
   showIndexes(overview.status.indexes);
+});
+
+byId("failures").addEventListener("click", ({ target }) => {
+  if (target.nodeName !== "BUTTON") return;
+  allFailuresShown = !allFailuresShown;
+  showFailures();
 });
 
 byId("login").addEventListener("submit", (event) => {
