@@ -76,6 +76,11 @@ type Job struct {
 	// Approved is how many documents a person has agreed that the job removes.
 	Approved int64 `json:"approved,omitempty"`
 	JobProgress
+	// Applied is the progress whose writes the index is known to have taken, or nil for none. It is
+	// shared between copies: replace it, never change it.
+	Applied *JobProgress `json:"applied,omitempty"`
+	// Unapplied is set on a job that is done, and can be opened again if its last writes are dropped.
+	Unapplied bool `json:"unapplied,omitempty"`
 
 	Lookup    *Lookup    `json:"lookup,omitempty"`
 	KeySearch *KeySearch `json:"holders,omitempty"`

@@ -73,6 +73,8 @@ type Gaps struct {
 	Unreadable string `json:"unreadable,omitempty"`
 	// Down names the servers that do not answer.
 	Down []string `json:"down,omitempty"`
+	// AllDown is set if those are all the servers that the index reads.
+	AllDown bool `json:"all_down,omitempty"`
 }
 
 // Scope is the part of an index that a job compares. It is shared between copies: replace it, never change it.

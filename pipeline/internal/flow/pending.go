@@ -62,6 +62,10 @@ func (p *Pending) Run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	for _, b := range p.backlogs {
 		tasks.Go(func() error { return p.watch(ctx, b) })
+		// No row could be read, and trying would cost a comparison when the servers return.
+		if b.target.Plan.Gaps().AllDown {
+			continue
+		}
 		for _, urgency := range urgencies {
 			tasks.Go(func() error { return p.sweepWhenFound(ctx, b, urgency) })
 		}

@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"strings"
 
 	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
@@ -35,16 +34,11 @@ func (w *worker) listDuplicates(ctx context.Context) error {
 	return w.target.EachDuplicate(ctx, w.pace, func(ids []string) error { return w.queue(ctx, ids, false) })
 }
 
-// awaitServers keeps a job that someone waits for from ending as if it had covered every shard.
-func (w *worker) awaitServers(ctx context.Context) error {
-	g, _ := w.env.Lease.Snapshot().Generation(w.target.Index)
-	switch {
-	case w.job.Request == "":
+// checkNoGaps keeps a job that someone waits for from ending as if it had covered every shard.
+func (w *worker) checkNoGaps() error {
+	if w.job.Request == "" {
 		return nil
-	case g.Gaps.Unreadable == "" && len(g.Gaps.Down) > 0:
-		w.showWaiting("for MySQL server " + strings.Join(g.Gaps.Down, ", ") + ", which is down")
-		<-ctx.Done() // its return ends the term
-		return ctx.Err()
 	}
+	g, _ := w.env.Lease.Snapshot().Generation(w.target.Index)
 	return state.GapError(g.Index(), g.Gaps)
 }

@@ -142,7 +142,7 @@ func (w *worker) awaitSearchable(ctx context.Context) error {
 	if err := w.drain(ctx); err != nil {
 		return err
 	}
-	if err := w.awaitServers(ctx); err != nil {
+	if err := w.checkNoGaps(); err != nil {
 		return err
 	}
 	return w.waiting("for its writes to become searchable", func() error { return w.env.Barrier.AwaitSearchable(ctx, w.target.Index) })

@@ -370,39 +370,3 @@ func TestAssistBesideRunInOneNode(t *testing.T) {
 		})
 	})
 }
-
-func TestBlockedIndexCatchesUpFromBeforeWhatKafkaHeld(t *testing.T) {
-	for name, jobInFlight := range map[string]bool{"changes": false, "a job's pages": true} {
-		t.Run(name, func(t *testing.T) {
-			tell(t, func(s *story) {
-				s.useKafka = true
-				s.lead()
-				s.rebuild(definition())
-				time.Sleep(3 * time.Second)
-				var live *index
-				s.locked(func() {
-					live = s.cluster.indexes[s.cluster.aliased[alias]]
-					live.blocked = true
-					if jobInFlight {
-						// The log does not name this change, so only the reconcile brings it.
-						s.table.set("b", row{exists: true, Brand: 2})
-						s.commit(commit{stale: model.Stale{ReconcileReason: "a statement"}}, 0)
-					}
-				})
-				s.set("a", row{exists: true, Brand: 2})
-				time.Sleep(time.Minute)
-				s.locked(func() {
-					s.checkEqual(alias + "-000001")
-					live.blocked = false
-				})
-				s.must(s.wait(s.ctx, s.client))
-				s.locked(func() {
-					jobs := s.store.state.Jobs
-					if last := jobs[len(jobs)-1].Kind; (last == model.JobReconcile) != jobInFlight {
-						s.t.Errorf("the last job is a %s", last)
-					}
-				})
-			})
-		})
-	}
-}

@@ -73,7 +73,7 @@ func (s *State) WorkBeforeAudit() (model.Job, bool) {
 // canAdvance reports whether a job needs nothing that a person must bring about.
 func (s *State) canAdvance(j model.Job) bool {
 	g := s.generation(j.Generation)
-	return j.State == model.JobRunning && g != nil && Halted(*g) == "" && g.MassDelete == nil && (j.Request == "" || len(g.Gaps.Down) == 0)
+	return j.State == model.JobRunning && g != nil && Halted(*g) == "" && g.MassDelete == nil && !needsServers(j, g.Gaps)
 }
 
 // EndAudits cancels the scheduled comparisons that match. What they have found stays on record.

@@ -62,14 +62,16 @@ func (s *State) skip(g *model.Generation) {
 // NoteApplied records that the followed indexes have taken all that was acknowledged in an earlier state.
 func (s *State) NoteApplied(earlier *State, followed []string) {
 	s.doc.Applied = earlier.doc.Checkpoint
+	taken := map[string]bool{}
 	for _, index := range followed {
 		was, _ := earlier.Generation(index)
 		if g := s.generation(index); g != nil && g.Shape != "" {
-			g.AppliedJobs = was.EndedJobs
+			g.AppliedJobs, taken[index] = was.EndedJobs, true
 			// While reconciles follow each other, the index is as new as the last of them.
 			if to := earliest(was.ReconciledTo, s.doc.Health.ReplicatedTo); !was.ReconciledTo.IsZero() && to.After(g.SyncedTo) && Incomplete(*g) == nil {
 				g.SyncedTo = to
 			}
 		}
 	}
+	s.noteJobsApplied(earlier, taken)
 }

@@ -31,20 +31,24 @@ func (s *State) CatchesUpByItself(index string, last int) bool {
 	}) != nil
 }
 
-// canCatchUp reports whether the log after g.Resume names all that g has missed.
-// It does not if the events of a job may have been dropped too.
-func (s *State) canCatchUp(g model.Generation, shape string) bool {
-	interrupted := s.openJob(g.Index(), func(j model.Job) bool {
-		wroteNothing := s.traits(j.Kind).ReadOnly || j.Scheduled() && j.Report.Differences() == 0
-		return j.Started && j.From == nil && !wroteNothing
-	})
-	return g.Resume != nil && g.Resume.Shape == shape && g.EndedJobs == g.AppliedJobs && interrupted == nil
+// whyNoCatchUp returns "" if g can make up for all that it has missed by reading the log after
+// g.Resume and rewinding its jobs. Otherwise it returns the cause of the reconcile that g needs.
+func (s *State) whyNoCatchUp(g model.Generation, shape string) string {
+	switch {
+	case g.Shape != "", g.Resume != nil && g.Resume.Shape != shape:
+		return "the schema changed"
+	case g.Resume == nil:
+		return "changes were not being followed"
+	case !s.canRewindJobs(g):
+		return "the index stopped taking writes just as a job ended"
+	}
+	return ""
 }
 
-// requestCatchUp sends an open catch-up back to its start, because its last writes may have been dropped.
+// requestCatchUp sends an open catch-up back to its start, so that it covers this gap too.
 func (s *State) requestCatchUp(g model.Generation) {
 	if open := s.openJob(g.Index(), func(j model.Job) bool { return j.From != nil }); open != nil {
-		open.JobProgress = model.JobProgress{}
+		s.restart(open, model.JobProgress{})
 	} else if !s.fullPassAhead(g.Index()) {
 		s.addJob(g, model.Job{Kind: model.JobCatchUp, Cause: "the index took no writes for a time", From: &g.Resume.Position})
 	}

@@ -193,12 +193,13 @@ func (s *State) Follow(index, shape string) {
 	s.Unqueue(index) // a queue lasts for one term
 	s.changeGeneration(index, func(g *model.Generation) {
 		g.Wait = model.Wait{}
-		switch {
+		switch cause := s.whyNoCatchUp(*g, shape); {
 		case g.Shape == shape:
-		case s.canCatchUp(*g, shape):
+		case cause == "":
+			s.rewindJobs(g)
 			s.requestCatchUp(*g)
 		default:
-			s.startOver(index)
+			s.startOver(index, cause)
 		}
 		g.Shape, g.Resume = shape, nil
 		// No fill will set this now, and without it the generation is never audited.
@@ -210,22 +211,28 @@ func (s *State) Follow(index, shape string) {
 
 // startOver follows a change in how documents are built, or a time without
 // changes. Cursors may no longer fit, and one reconcile covers all that they had left.
-func (s *State) startOver(index string) {
+func (s *State) startOver(index, cause string) {
 	evidence := model.NoEvidence
 	change, changing := s.OpenSourceChange(index)
 	for job := range s.openJobs(index) {
 		switch traits := s.traits(job.Kind); {
 		case traits.Fills && job.Started:
-			job.Cursor, job.Ranges = watermark.Cursor{Phase: watermark.Finished}, nil
+			s.restart(job, model.JobProgress{Rows: job.Rows, Cursor: watermark.Cursor{Phase: watermark.Finished}})
 		case traits.Fills:
 		case traits.BlocksWait:
 			evidence = max(evidence, job.Evidence)
 			s.end(job, model.JobDone, "a reconcile took its place")
 		default:
-			job.JobProgress = model.JobProgress{}
+			s.restart(job, model.JobProgress{})
 		}
 	}
-	s.RequestReconcile(index, "the schema changed, or changes were not being followed")
+	for i := range s.doc.Jobs {
+		if job := &s.doc.Jobs[i]; job.Unapplied && job.Generation == index {
+			evidence = max(evidence, job.Evidence)
+			forgetWork(job)
+		}
+	}
+	s.RequestReconcile(index, cause)
 	s.NoteEvidence(index, evidence)
 	if changing {
 		s.approveSourceChange(index, change.Approved)

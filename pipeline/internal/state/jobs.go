@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -189,11 +190,13 @@ func (s *State) end(job *model.Job, as model.JobState, outcome string) {
 		s.clearStop(s.generation(job.Generation))
 	}
 	job.State, job.Waiting, job.Ended = as, "", s.now()
-	job.Lookup, job.KeySearch, job.From, job.Scope, job.History = nil, nil, nil, nil, model.Position{}
+	if !job.Unapplied {
+		forgetWork(job)
+	}
 	if outcome != "" {
 		job.Outcome = outcome
 	}
-	if job.Started && !s.traits(job.Kind).ReadOnly {
+	if s.writes(*job) {
 		s.changeGeneration(job.Generation, func(g *model.Generation) { g.EndedJobs++ })
 	}
 }
@@ -236,6 +239,7 @@ func (s *State) BeginSwap(id string) bool {
 // FinishJob ends a job that has done its work. It reports false if it had ended already.
 func (s *State) FinishJob(id string) bool {
 	return s.changeJob(id, func(job *model.Job) {
+		job.Unapplied = s.canReopen(*job)
 		s.end(job, model.JobDone, "")
 		if s.traits(job.Kind).Removes {
 			s.resumePrevious(*job)
@@ -295,6 +299,8 @@ func (s *State) AdmitJobs(running []string, intake func(index string) Intake) (a
 			job.Waiting = "for its index to take writes"
 		case intake(job.Generation) == NotFollowed:
 			job.Waiting = "its generation is not being followed"
+		case g != nil && needsServers(*job, g.Gaps):
+			job.Waiting = "for MySQL server " + strings.Join(g.Gaps.Down, ", ") + ", which is down"
 		case g != nil && g.MassDelete != nil && s.traits(job.Kind).Removes:
 			job.Waiting = "behind job " + g.MassDelete.Job
 		case taken[place] != "":

@@ -100,7 +100,7 @@ func (s *State) StopBeforeMassDelete(id string, found model.MassDelete) {
 	g, traits := s.generation(job.Generation), s.traits(job.Kind)
 	s.jobChanges++
 	if traits.BlocksWait {
-		job.JobProgress = model.JobProgress{Reconciling: job.Reconciling}
+		s.restart(job, model.JobProgress{Reconciling: job.Reconciling})
 	}
 	if g.MassDelete == nil {
 		found.Job, found.Since = id, s.now()

@@ -62,6 +62,12 @@ func (s *State) compareRosters(index string, last, now model.Roster) {
 	}
 }
 
+// needsServers reports whether a job waits for the servers that are down. Passing over them costs a
+// comparison of their shards, and gains nothing if no other is read, or if the job cannot end without them.
+func needsServers(j model.Job, gaps model.Gaps) bool {
+	return gaps.AllDown || j.Request != "" && len(gaps.Down) > 0 && gaps.Unreadable == ""
+}
+
 // NoteMissed records that work on a generation has passed over a server that is down.
 func (s *State) NoteMissed(index string) {
 	s.changeGeneration(index, func(g *model.Generation) { g.Missed = true })

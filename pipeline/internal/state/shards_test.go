@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -82,6 +83,32 @@ func TestServerIsComparedOnItsReturnOnlyIfWorkPassedOverIt(t *testing.T) {
 		s.FollowShards(items, same, same, model.Gaps{})
 		if scopes(s) != want {
 			t.Errorf("missed=%v: got %q, want %q", missed, scopes(s), want)
+		}
+	}
+}
+
+func TestJobWaitsForAServerUnlessPassingOverItHelps(t *testing.T) {
+	for name, c := range map[string]struct {
+		gaps model.Gaps
+		want []model.JobKind
+	}{
+		"none is down": {model.Gaps{}, []model.JobKind{model.JobFanOut, model.JobRepair}},
+		"one is down":  {model.Gaps{Down: []string{"eu"}}, []model.JobKind{model.JobFanOut}},
+		"all are down": {model.Gaps{Down: []string{"eu"}, AllDown: true}, nil},
+	} {
+		s, asked := settled(), request(model.JobRepair)
+		asked.ID = "asked"
+		s.RequestFanOut(items, lookup("tags", "1"))
+		if _, err := s.StartOnLive(asked); err != nil {
+			t.Fatal(err)
+		}
+		s.generation(items).Gaps = c.gaps
+		var kinds []model.JobKind
+		for _, job := range s.AdmitJobs(nil, func(string) Intake { return Following }) {
+			kinds = append(kinds, job.Kind)
+		}
+		if !slices.Equal(kinds, c.want) {
+			t.Errorf("%s: %v start, want %v", name, kinds, c.want)
 		}
 	}
 }

@@ -17,8 +17,8 @@ type State struct {
 	traits func(model.JobKind) Traits
 	now    func() time.Time
 
-	// These two are not stored.
-	jobChanges, recoveries int
+	// These counts are not stored.
+	jobChanges, recoveries, restarts int
 }
 
 // New wraps a loaded document. traits describes each kind of job.

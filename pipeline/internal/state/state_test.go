@@ -215,14 +215,38 @@ func TestTransitions(t *testing.T) {
 			block(s, items)
 			unblock(s, "other")
 		}, "reconcile items-000001 running"},
-		"nor if a job's pages may have been dropped": {func(s *State) {
+		"a job whose last pages may have been dropped is opened again": {func(s *State) {
 			block(s, items)
 			s.RequestFanOut(items, lookup("tags", "1"))
 			s.BeginJob("1", 0)
 			s.FinishJob("1")
 			s.NoteApplied(s.Clone(), []string{items})
 			unblock(s, "shape")
-		}, "fanout items-000001 done; reconcile items-000001 running"},
+		}, "fanout items-000001 running [1]; catchup items-000001 running"},
+		"but not one that the index has taken": {func(s *State) {
+			s.RequestFanOut(items, lookup("tags", "1"))
+			s.BeginJob("1", 0)
+			s.FinishJob("1")
+			s.NoteApplied(s.Clone(), []string{items})
+			block(s, items)
+			unblock(s, "shape")
+		}, "fanout items-000001 done; catchup items-000001 running"},
+		"one that cannot be opened again costs a reconcile": {func(s *State) {
+			must(s.StartOnLive(request(model.JobRepair)))
+			s.BeginJob("1", 0)
+			cancel(s, "1")
+			block(s, items)
+			unblock(s, "shape")
+		}, "repair items-000001 cancelled; reconcile items-000001 running"},
+		"so does a fill that counted as complete too soon": {func(s *State) {
+			must(s.StartOnNew(request(model.JobRebuild)))
+			s.Follow(items2, "shape")
+			s.BeginJob("1", 0)
+			s.NoteFilled(items2)
+			block(s, items2)
+			block(s)
+			s.Follow(items2, "shape")
+		}, "items-000002 building; rebuild items-000002 running; reconcile items-000002 running"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := settled()

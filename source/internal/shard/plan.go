@@ -213,6 +213,7 @@ func (p *Plan) Gaps() (gaps model.Gaps) {
 			gaps.Down = append(gaps.Down, s.Server)
 		}
 	}
+	gaps.AllDown = len(gaps.Down) > 0 && len(p.readable)+len(unreadable) == 0
 	if len(unreadable) > 0 {
 		gaps.Unreadable = fmt.Sprintf("%s cannot be read: %v", names(unreadable), unreadable[0].problem)
 	}
