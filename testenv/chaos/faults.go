@@ -74,7 +74,11 @@ func onMySQL(harm func(*world, context.Context, *database, dice) error) injector
 // replica that listens, it waits for an acknowledgement that does not come.
 func (w *world) holdCommit(ctx context.Context, s *database, d dice) error {
 	primary := s.primary.Load()
-	at, hold, release := primary, "SET GLOBAL rpl_semi_sync_source_enabled = ON", "SET GLOBAL rpl_semi_sync_source_enabled = OFF"
+	variable := "rpl_semi_sync_source_enabled"
+	if w.mariaDB {
+		variable = "rpl_semi_sync_master_enabled"
+	}
+	at, hold, release := primary, "SET GLOBAL "+variable+" = ON", "SET GLOBAL "+variable+" = OFF"
 	if s.replica != nil {
 		at, hold, release = s.replica, "STOP REPLICA IO_THREAD", "START REPLICA IO_THREAD"
 	}

@@ -17,6 +17,7 @@ import (
 var (
 	seedFlag      = flag.Uint64("seed", 0, "the first seed; 0 picks one")
 	seedsFlag     = flag.Int("seeds", 3, "how many seeds to run, one after another")
+	mariaDBFlag   = flag.Int("mariadb-seeds", 1, "how many further seeds to run on MariaDB, with constant rotation of the binlog and no replica")
 	faultsFlag    = flag.Int("faults", 336, "how many faults to inject for each seed")
 	roundFlag     = flag.Int("round", 84, "how many faults come between two quiet points")
 	writesFlag    = flag.Int("writes", 60_000, "how many row changes to commit for each seed, at least")
@@ -44,13 +45,18 @@ func TestFullRun(t *testing.T) {
 		only: strings.FieldsFunc(*onlyFlag, func(r rune) bool { return r == '+' }),
 	}
 	b, faults := startBackends(t, o), map[string]int{}
-	for range *seedsFlag {
+	var compared, unmended int
+	for i := range *seedsFlag + *mariaDBFlag {
+		if i == *seedsFlag {
+			o.mariaDB, o.replica = true, false
+		}
 		o.idsNameServer = o.seed%2 == 0 && o.servers > 1
 		passed := t.Run(fmt.Sprint("seed ", o.seed), func(t *testing.T) {
 			r := play(t, o, b)
 			for name, n := range r.faults {
 				faults[name] += n
 			}
+			compared, unmended = compared+r.generations, unmended+r.unmended
 			if err := r.verdict(); err != nil {
 				t.Error(err)
 			}
@@ -63,6 +69,12 @@ func TestFullRun(t *testing.T) {
 	var sum strings.Builder
 	tabulate(&sum, "faults of all seeds", faults)
 	t.Log(sum.String())
+	mended := fmt.Sprintf("%d of %d comparisons followed a reconcile or a replay, which could hide a loss", compared-unmended, compared)
+	if 4*(compared-unmended) >= compared {
+		t.Error(mended + "; that must be under a quarter")
+	} else {
+		t.Log(mended)
+	}
 }
 
 func (b backends) whole() bool {

@@ -51,6 +51,8 @@ type options struct {
 	lots int
 	// articles is the size of the index with embeddings, or 0.
 	articles int
+	// mariaDB follows MariaDB servers, whose binlog rotates with nearly every commit.
+	mariaDB bool
 	// replica gives the last server one, and fails over between them.
 	replica bool
 	// clusters starts brokers and engine nodes in place of the shared ones, which allows faults in them.
@@ -78,6 +80,8 @@ func (o options) validate() error {
 		return fmt.Errorf("the writer needs at least %d lots, or none", minLots)
 	case o.articles != 0 && o.articles < minArticles:
 		return fmt.Errorf("the writer needs at least %d articles, or none", minArticles)
+	case o.mariaDB && o.replica:
+		return errors.New("a run on MariaDB has no replica")
 	case o.servers < 1 || o.servers == 1 && o.idsNameServer:
 		return errors.New("a run needs a server, and two for ids that name theirs")
 	}
@@ -109,7 +113,7 @@ func run(ctx context.Context, o options, b backends) (_ *report, err error) {
 		return r, err
 	}
 	w := &world{options: o, backends: b, report: r, history: newHistory(r), jobs: jobLog{byNumber: map[int]job{}}, heldBulks: make(chan *heldBulk)}
-	defer func() { err = errors.Join(err, w.close(err != nil)) }()
+	defer func() { err = errors.Join(err, w.close(err != nil || r.verdict() != nil)) }()
 	if err := w.open(ctx); err != nil {
 		return r, err
 	}

@@ -125,11 +125,11 @@ func (w *world) open(ctx context.Context) (err error) {
 }
 
 // close keeps the logs of a run that went wrong.
-func (w *world) close(brokeDown bool) (err error) {
+func (w *world) close(wentWrong bool) (err error) {
 	for _, cleanup := range slices.Backward(w.cleanups) {
 		err = errors.Join(err, cleanup())
 	}
-	if brokeDown || w.keepLogs || w.report.failed() {
+	if wentWrong || w.keepLogs {
 		w.report.logs = w.dir
 		return err
 	}
@@ -152,6 +152,9 @@ func (w *world) sessionTimeout() time.Duration {
 	return lease
 }
 
+// mariaDBArgs have the smallest binlog files that the server allows, and let semi-sync hold a commit before it is visible.
+var mariaDBArgs = []string{"--max-binlog-size=4096", "--rpl-semi-sync-master-wait-point=AFTER_SYNC", "--rpl-semi-sync-master-timeout=3600000"}
+
 // startDatabases gives the replica to the last, which has the tables with joins.
 func (w *world) startDatabases(ctx context.Context) error {
 	chosen, err := testenv.DefaultMySQLOptions()
@@ -159,6 +162,9 @@ func (w *world) startDatabases(ctx context.Context) error {
 		return err
 	}
 	chosen.Args = []string{"--plugin-load-add=semisync_source.so", "--loose-rpl-semi-sync-source-timeout=3600000"}
+	if w.mariaDB {
+		chosen.Version, chosen.Args = "mariadb", mariaDBArgs
+	}
 	var starting errgroup.Group
 	var instances []*instance
 	start := func(opts testenv.MySQLOptions) *instance {
