@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 // Removal is what Destroy deletes and leaves, each in words.
@@ -105,7 +106,7 @@ func (p *Pipeline) planKafkaRemoval(ctx context.Context) (deletions []deletion, 
 	topic, group := "Kafka topic "+p.config.Kafka.Topic, "Kafka group "+p.config.Kafka.Group
 	switch {
 	case usage.Sinks > 0:
-		return nil, nil, model.Mistake("", "%s has %d members", group, usage.Sinks).Fix("stop every sink first; the session of one that was killed runs out by itself")
+		return nil, nil, model.Mistake("", "%s has %s", group, plural.Of(usage.Sinks, "member")).Fix("stop every sink first; the session of one that was killed runs out by itself")
 	case usage.GroupIsShared:
 		kept = append(kept, group+", which also reads another topic")
 	case usage.GroupExists && last.Created:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/pipeline/internal/identity"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
@@ -138,7 +139,7 @@ func (n *Node) ApplyDatabases(ctx context.Context, plans []model.IndexPlan, cons
 	}
 	for _, plan := range plans {
 		if plan.Requires != "" && !consent.Prune && !consent.NewSource {
-			return nil, model.Mistake("indexes."+plan.Index, "its new tables lack %d of the %d documents, so nothing was changed", plan.Deletes, plan.Documents).
+			return nil, model.Mistake("indexes."+plan.Index, "its new tables lack %d of the %d %s, so nothing was changed", plan.Deletes, plan.Documents, plural.Noun(plan.Documents, "document")).
 				Fix("correct the definition, or delete them with `tidemark apply --prune`")
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 var errNotApplied = errors.New("the cluster differs from the configuration")
@@ -81,7 +82,7 @@ func (a *app) printPlans(plans []model.IndexPlan) {
 			fmt.Fprintf(a.stdout, "  `tidemark rebuild %s` would save this: %s\n", plan.Index, printable(saving))
 		}
 		if plan.Deletes > 0 {
-			fmt.Fprintf(a.stdout, "  %s deletes %s of its %s documents\n", cmp.Or(plan.Requires, "this"), present.Grouped(plan.Deletes), present.Grouped(plan.Documents))
+			fmt.Fprintf(a.stdout, "  %s deletes %s of its %s\n", cmp.Or(plan.Requires, "this"), present.Grouped(plan.Deletes), plural.Of(plan.Documents, "document"))
 		}
 	}
 }
@@ -95,7 +96,7 @@ func describePlan(plan model.IndexPlan) string {
 	case model.PlanUnlisted:
 		return "no longer listed; --prune deletes " + cmp.Or(strings.Join(plan.Generations, ", "), "its record")
 	}
-	return fmt.Sprintf("%s, about %s rows to load", plan.Action, present.Grouped(plan.Rows))
+	return fmt.Sprintf("%s, about %s to load", plan.Action, plural.Of(plan.Rows, "row"))
 }
 
 // printChange shows a text of several lines, such as a statement, by the lines that only one side has.

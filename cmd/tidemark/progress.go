@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 const (
@@ -123,9 +124,9 @@ func progressLine(job model.JobStatus, rate float64, withBar bool) string {
 		}
 		parts = append(parts, share)
 	}
-	parts = append(parts, present.Grouped(job.Rows)+" rows")
+	parts = append(parts, plural.Of(job.Rows, "row"))
 	if rate > 0 {
-		parts = append(parts, present.Grouped(int64(math.Ceil(rate)))+" rows/s")
+		parts = append(parts, plural.Of(int64(math.Ceil(rate)), "row")+"/s")
 	}
 	if left, known := present.TimeLeft(job, rate); known {
 		parts = append(parts, left.String()+" left")

@@ -20,7 +20,7 @@ func TestProgressLine(t *testing.T) {
 	waiting.Waiting, paused.State, unknown.Total = "MySQL is busy", model.JobPaused, 0
 	for want, got := range map[string]string{
 		"snapshot items  [=====>              ] 25%  250,000 rows  10,000 rows/s  1m15s left": progressLine(snapshotAt(250_000), 10_000, true),
-		"snapshot items  99%  2,000,000 rows  1 rows/s  waiting: MySQL is busy":               progressLine(waiting, 0.2, false),
+		"snapshot items  99%  2,000,000 rows  1 row/s  waiting: MySQL is busy":                progressLine(waiting, 0.2, false),
 		"snapshot items  0%  0 rows  paused until `tidemark jobs resume 7`":                   progressLine(paused, 0, false),
 		"snapshot items  5 rows  5 rows/s":                                                    progressLine(unknown, 5, true),
 	} {

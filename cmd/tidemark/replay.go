@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/pipeline/config"
 )
 
@@ -89,8 +90,8 @@ func (a *app) countReplay(ctx context.Context, indexes []string, span model.Span
 		if len(indexes) > 1 {
 			heading += " of " + index
 		}
-		fmt.Fprintf(a.stdout, "%s: %s documents by updated_at and %s by the binlog; one that changed twice counts twice\n",
-			heading, present.Grouped(count.FromTable), present.Grouped(count.FromLog))
+		fmt.Fprintf(a.stdout, "%s: %s by updated_at and %s by the binlog; one that changed twice counts twice\n",
+			heading, plural.Of(count.FromTable, "document"), present.Grouped(count.FromLog))
 		if count.Reconcile != "" {
 			fmt.Fprintf(a.stdout, "the replay would reconcile the whole index instead, because %s\n", count.Reconcile)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark"
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 // verification is the output of `verify --json`.
@@ -126,7 +127,7 @@ func (a *app) leftWrong(ctx context.Context, index string, report model.Report, 
 		if err := a.pipeline.CheckFailures(ctx, index); err != nil || report.Unrepairable == 0 {
 			return err
 		}
-		return fmt.Errorf("%w: writing them again did not fix %s documents of %s; the samples say why", errDifferences, present.Grouped(report.Unrepairable), index)
+		return fmt.Errorf("%w: writing them again did not fix %s of %s; the samples say why", errDifferences, plural.Of(report.Unrepairable, "document"), index)
 	case report.Differences() == 0:
 		return nil
 	case report.Differences() == report.Unrepairable:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 // runJob asks for a job and shows its progress until it ends.
@@ -46,7 +47,7 @@ func (a *app) finishJob(ctx context.Context, request model.Request) error {
 }
 
 func (a *app) printResult(job model.Job) {
-	result := fmt.Sprintf("%s of %s done: %s rows", job.Kind, job.Alias, present.Grouped(job.Rows))
+	result := fmt.Sprintf("%s of %s done: %s", job.Kind, job.Alias, plural.Of(job.Rows, "row"))
 	switch job.Kind {
 	case model.JobRebuild:
 		result += "; the alias now points to " + job.Generation

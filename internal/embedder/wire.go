@@ -9,6 +9,8 @@ import (
 	"math"
 
 	"github.com/segmentio/encoding/json"
+
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 type request struct {
@@ -30,7 +32,7 @@ func decode(body []byte, texts int) ([][]float32, error) {
 		return nil, errors.New("the answer is not a list of embeddings")
 	}
 	if len(answer.Data) != texts {
-		return nil, fmt.Errorf("the answer has %d vectors for %d texts", len(answer.Data), texts)
+		return nil, fmt.Errorf("the answer has %s for %s", plural.Of(len(answer.Data), "vector"), plural.Of(texts, "text"))
 	}
 	vectors := make([][]float32, texts)
 	for _, item := range answer.Data {

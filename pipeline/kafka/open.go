@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -67,7 +68,7 @@ func (t *Transport) Open(ctx context.Context, epoch watermark.Epoch, previous mo
 // shortfall says how a log lacks offsets that it was known to have, or returns "".
 func shortfall(known, ends []int64) string {
 	if len(ends) < len(known) {
-		return fmt.Sprintf("the Kafka topic had %d partitions and now has %d", len(known), len(ends))
+		return fmt.Sprintf("the Kafka topic had %s and now has %d", plural.Of(len(known), "partition"), len(ends))
 	}
 	for i := range known {
 		if ends[i] < known[i] {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -238,7 +239,7 @@ func (p *publisher) lossBehind(ctx context.Context, err error) error {
 	}
 	l, layoutErr := p.transport.freshLayout(ctx)
 	if layoutErr == nil && l.partitions < len(p.partitions) {
-		return p.lose(fmt.Sprintf("topic %s had %d partitions and now has %d", p.transport.Topic(), len(p.partitions), l.partitions))
+		return p.lose(fmt.Sprintf("topic %s had %s and now has %d", p.transport.Topic(), plural.Of(len(p.partitions), "partition"), l.partitions))
 	}
 	return errors.Join(err, layoutErr)
 }

@@ -11,6 +11,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 // layout is the cluster's size and the topic's. A missing topic has no partitions.
@@ -83,8 +84,8 @@ func (t *Transport) createTopic(ctx context.Context, client *kafkago.Client, con
 	}
 	err = res.Errors[t.Topic()]
 	if isAny(err, kafkago.InvalidReplicationFactor, kafkago.InvalidPartitionNumber, kafkago.InvalidTopic, kafkago.InvalidConfiguration, kafkago.PolicyViolation) {
-		return model.Misconfigured("kafka", "topic %s cannot be created with %d partitions of %d replicas (%v); change those, or create it yourself",
-			t.Topic(), config.NumPartitions, config.ReplicationFactor, err)
+		return model.Misconfigured("kafka", "topic %s cannot be created with %s of %s (%v); change those, or create it yourself",
+			t.Topic(), plural.Of(config.NumPartitions, "partition"), plural.Of(config.ReplicationFactor, "replica"), err)
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/sink/internal/rest"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -210,7 +211,7 @@ func (b *bulk) judge(answer []byte, reply *BulkReply, items []int) error {
 		return err
 	}
 	if len(reply.Items) != len(items) {
-		return fmt.Errorf("the cluster answered %d of %d writes", len(reply.Items), len(items))
+		return fmt.Errorf("the cluster answered %d of %s", len(reply.Items), plural.Of(len(items), "write"))
 	}
 	for n, i := range items {
 		result, deleting := reply.Items[n].Index, b.events[i].Op == model.Delete

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/sink/internal/rest"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -140,7 +141,7 @@ func (c *Client) Get(ctx context.Context, index string, ids []string, options Ge
 		return nil, err
 	}
 	if len(reply.Docs) != len(ids) {
-		return nil, fmt.Errorf("the cluster answered for %d of %d documents", len(reply.Docs), len(ids))
+		return nil, fmt.Errorf("the cluster answered for %d of %s", len(reply.Docs), plural.Of(len(ids), "document"))
 	}
 	for i, d := range reply.Docs {
 		switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/sink/internal/engine"
 	"github.com/tidemark/tidemark/sink/internal/mapping"
 	"github.com/tidemark/tidemark/sink/internal/rest"
@@ -120,7 +121,7 @@ func (c *Client) simulate(ctx context.Context, index, name string, ids []string,
 	case err != nil:
 		return err
 	case len(reply.Docs) != len(sent):
-		return fmt.Errorf("the cluster answered for %d of %d documents", len(reply.Docs), len(sent))
+		return fmt.Errorf("the cluster answered for %d of %s", len(reply.Docs), plural.Of(len(sent), "document"))
 	}
 	for i, result := range reply.Docs {
 		d := places[i]

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/sink/internal/engine"
 	"github.com/tidemark/tidemark/sink/internal/mapping"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
@@ -49,7 +50,7 @@ func holdersQuery(actual mapping.Mapping, settings rawjson.Object, keySearch mod
 	for _, value := range keySearch.Values {
 		var key []string
 		if json.Unmarshal([]byte(value), &key) != nil || len(key) != len(columns) {
-			return Query{}, notSearchable("a key does not have %d parts", len(columns))
+			return Query{}, notSearchable("a key does not have %s", plural.Of(len(columns), "part"))
 		}
 		for i, part := range key {
 			columns[i] = append(columns[i], part)

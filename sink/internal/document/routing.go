@@ -10,6 +10,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/sink/internal/engine"
 	"github.com/tidemark/tidemark/sink/internal/rest"
 )
@@ -77,8 +78,8 @@ func (c *Client) findRoutings(ctx context.Context, index string, shards, partiti
 		if len(run) == 0 {
 			return nil, fmt.Errorf("the routing %s leads to no shard that is running", routing)
 		} else if len(run) != partition {
-			return nil, fmt.Errorf("the routing %s leads to %d shards, not %d; unless a shard is down, set %s to %d under settings and rebuild",
-				routing, len(run), partition, engine.RoutingShards, shards)
+			return nil, fmt.Errorf("the routing %s leads to %s, not %d; unless a shard is down, set %s to %d under settings and rebuild",
+				routing, plural.Of(len(run), "shard"), partition, engine.RoutingShards, shards)
 		}
 		slices.Sort(run)
 		if name := fmt.Sprint(run); !seen[name] {

@@ -12,6 +12,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/sink/internal/mapping"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
 	"github.com/tidemark/tidemark/sink/internal/rest"
@@ -126,7 +127,7 @@ func (c *Client) AwaitShards(ctx context.Context, index string) error {
 		return err
 	case h.Status == "green":
 	case h.Status != "yellow" || h.Initializing > 0:
-		return fmt.Errorf("its health is %q, with %d shards starting and %d unassigned", h.Status, h.Initializing, h.Unassigned)
+		return fmt.Errorf("its health is %q, with %s starting and %d unassigned", h.Status, plural.Of(h.Initializing, "shard"), h.Unassigned)
 	case h.DataNodes > 1:
 		c.Log.Warn("going on without replicas that no node takes; see GET _cluster/allocation/explain", "index", index, "unassigned", h.Unassigned)
 	}

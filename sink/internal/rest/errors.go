@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 )
 
 // The engine's error types that change what we do.
@@ -196,7 +197,7 @@ func (r ShardReport) Complete() error {
 }
 
 func (r ShardReport) Shortfall() error {
-	text := fmt.Sprintf("only %d of %d shards answered", r.Successful, r.Total)
+	text := fmt.Sprintf("only %d of %s answered", r.Successful, plural.Of(r.Total, "shard"))
 	if len(r.Failures) > 0 {
 		text += ": " + r.Failures[0].Reason.String()
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/sink/internal/document"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
 	"github.com/tidemark/tidemark/sink/internal/rest"
@@ -108,7 +109,7 @@ func (s *Store) clearFailures(ctx context.Context, failures []model.Failure) err
 		return err
 	}
 	if len(reply.Items) != len(deleting) {
-		return fmt.Errorf("the cluster answered %d of %d deletes", len(reply.Items), len(deleting))
+		return fmt.Errorf("the cluster answered %d of %s", len(reply.Items), plural.Of(len(deleting), "delete"))
 	}
 	for i, item := range reply.Items {
 		if !item.Delete.Succeeded(true) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/lists"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -27,7 +28,7 @@ func Table(t *schema.Table, columns schema.Key, images []string) (string, error)
 	for _, image := range images {
 		cells := strings.Split(image, separator)
 		if len(cells) != max(len(columns), 1) {
-			return "", fmt.Errorf("an image of %s has %d columns, not %d", t.Name, len(cells), len(columns))
+			return "", fmt.Errorf("an image of %s has %s, not %d", t.Name, plural.Of(len(cells), "column"), len(columns))
 		}
 		for i, c := range columns {
 			value := literal(c, cells[i])

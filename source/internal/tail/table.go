@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/lists"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/source/internal/binlog"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/tablestatus"
@@ -117,7 +118,7 @@ func (t *table) findEffects(effects []*watch.Effect) []effect {
 // is current, DDL further on may have retyped a column that nothing needs.
 func (t *table) misfit(rows *binlog.Rows, current bool) string {
 	if width := rows.Width(); t.Missing == nil && (width < len(t.layout) || width > len(t.layout) && !t.HiddenColumns) {
-		return fmt.Sprintf("%s was logged with %d columns, not %d", t.Name, width, len(t.layout))
+		return fmt.Sprintf("%s was logged with %s, not %d", t.Name, plural.Of(width, "column"), len(t.layout))
 	}
 	for _, c := range t.typed {
 		if (c.needed || current) && !rows.MayBe(c.position, c.Column) {

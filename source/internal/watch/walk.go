@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/rowimage"
 	"github.com/tidemark/tidemark/source/internal/schema"
@@ -173,7 +174,7 @@ func (w *walk) step(ctx context.Context, r rows, count int, s Step) error {
 		return err
 	case served:
 	case count >= maxStepRows || int64(count)*s.Parent.Table.Estimate > max(fewTests, testsPerDocument*w.Root().Table.Estimate):
-		return &model.RowError{Err: fmt.Errorf("comparing %d changed rows with each row of %s would take longer than a reconcile", count, s.Parent.Table.Name)}
+		return &model.RowError{Err: fmt.Errorf("comparing %s with each row of %s would take longer than a reconcile", plural.Of(count, "changed row"), s.Parent.Table.Name)}
 	case s.Parent == w.Root():
 		w.roots, w.testsPerRoot = append(w.roots, parents), w.testsPerRoot+count
 		return nil

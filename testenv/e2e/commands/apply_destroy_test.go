@@ -26,7 +26,7 @@ func TestDestroyDeletesOnlyItsOwnTopic(t *testing.T) {
 		sink := r.Start("run", "--role", "sink")
 		r.Tidemark("run", "--once")
 		r.Tidemark("run", "--once") // a second process remembers who made the topic
-		r.Answers(2, "has 1 members", "destroy", "--yes")
+		r.Answers(2, "has 1 member;", "destroy", "--yes")
 		sink.MustStop()
 		r.Answers(0, "to delete: Kafka group .*\nto delete: Kafka topic", "destroy", "--yes")
 		topicIs(false)

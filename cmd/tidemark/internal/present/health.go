@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -32,7 +33,7 @@ func LiveGeneration(index pipeline.IndexStatus) (_ pipeline.GenerationStatus, bu
 
 // DescribeOpenJob says how far the job has come.
 func DescribeOpenJob(job model.JobStatus) string {
-	return fmt.Sprintf("job %s, the %s of %s, is %s at %s rows", job.ID, job.Kind, job.Index, job.State, RowsOf(job))
+	return fmt.Sprintf("job %s, the %s of %s, is %s at %s", job.ID, job.Kind, job.Index, job.State, ProgressOf(job).Text)
 }
 
 // HoldUp says what a wait for an index, or with "" for all, is most likely waiting for.
@@ -57,7 +58,7 @@ func HoldUp(ctx context.Context, node Node, alias string) string {
 	if name := laggard(status); name != "" {
 		return fmt.Sprintf("the changes of MySQL server %s are read %.1fs late", name, status.Servers[name].LagSeconds)
 	}
-	return fmt.Sprintf("the lag is %.1fs, with %s events in Kafka", status.LagSeconds, Grouped(status.KafkaBacklog))
+	return fmt.Sprintf("the lag is %.1fs, with %s in Kafka", status.LagSeconds, plural.Of(status.KafkaBacklog, "event"))
 }
 
 func delay(status pipeline.Status, alias string) (cause.Cause, bool) {
