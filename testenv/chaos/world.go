@@ -231,7 +231,7 @@ func (w *world) loadTables(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		err := primary.exec(ctx, `CREATE DATABASE shop; CREATE USER search IDENTIFIED BY 'search';
+		err := primary.exec(ctx, `CREATE DATABASE shop CHARACTER SET utf8mb4; CREATE USER search IDENTIFIED BY 'search';
 			GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO search; GRANT SELECT ON shop.* TO search`)
 		if err != nil {
 			return err
