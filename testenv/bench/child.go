@@ -104,6 +104,16 @@ func (c *child) stop(ctx context.Context) error {
 	return c.wait(ctx)
 }
 
+// kill is kill -9, and returns once the process is gone.
+func (c *child) kill() error {
+	c.notePeak()
+	if err := c.cmd.Process.Kill(); err != nil {
+		return c.failure(err)
+	}
+	<-c.exited
+	return nil
+}
+
 func (c *child) alive() error {
 	if c.running() {
 		return nil

@@ -26,7 +26,7 @@ type trial struct {
 // Nothing writes to the table between the replays of a backlog.
 func (b *bench) stages() [][]trial {
 	shop, joined, other := b.shop, b.joined.data, product.Binary(b.other)
-	return [][]trial{
+	return slices.Concat([][]trial{
 		{
 			{"load/ours-kafka", shop, b.load(shop, flatIndex, throughKafka)},
 			{"load/ceiling", shop, b.loadCeiling(&b.flat)},
@@ -101,7 +101,7 @@ func (b *bench) stages() [][]trial {
 			{"writer/alone", shop, b.write(nobody)},
 			{"writer/debezium", shop, b.write(b.debeziumFollows)},
 		},
-	}
+	}, b.readerStages(), b.largeStages())
 }
 
 // contest gives each trial its number of rounds, and hands each turn to save. A turn that fails

@@ -26,6 +26,10 @@ const (
 	embeddedTable layout = "embedded"
 	joinedTables  layout = "joined"
 	shardedTables layout = "sharded"
+	// readerTable is flat too, and has a table beside it that no index follows.
+	readerTable layout = "reader"
+	// catalogue takes the place of the shop at large sizes.
+	catalogue layout = "catalogue"
 )
 
 // dataset is a shop in a database of its own. Writers change only stock, price and title, and
@@ -105,7 +109,11 @@ func (b *bench) fill(ctx context.Context, d *dataset) error {
 	if d.application != nil {
 		return b.fillApplication(ctx, d)
 	}
-	if err := (shop.Catalogue{Products: d.rows, Seed: b.Seed, Joined: d.layout == joinedTables, Unlogged: true}).Load(ctx, d.db); err != nil {
+	if d.layout == catalogue {
+		if err := b.fillCatalogue(ctx, d); err != nil {
+			return err
+		}
+	} else if err := (shop.Catalogue{Products: d.rows, Seed: b.Seed, Joined: d.layout == joinedTables, Unlogged: true}).Load(ctx, d.db); err != nil {
 		return err
 	}
 	if d.layout == shardedTables {

@@ -24,10 +24,10 @@ import (
 
 type options struct {
 	report.Options
-	out, other, profile string
-	bufferPool          int
-	keep                bool
-	turnTimeout         time.Duration
+	out, other, profile    string
+	bufferPool             int
+	keep                   bool
+	turnTimeout, steadyFor time.Duration
 }
 
 func main() {
@@ -36,7 +36,7 @@ func main() {
 	list := flag.Bool("list", false, "list the scenarios and their trials")
 	publish := flag.String("publish", "", "measure nothing; write the documentation's figures from this results `file`")
 	flag.IntVar(&o.Rows, "rows", 200_000, "rows in the flat table, and updates in a backlog; the joined tables have half as many products")
-	flag.IntVar(&o.LargeRows, "large-rows", 0, "rows in the table of the scenarios snapshot, memory, scale, site and shop (default 5 times -rows)")
+	flag.IntVar(&o.LargeRows, "large-rows", 0, "rows in the table of the scenarios snapshot, memory, scale, site, shop and large, and changes in the scenario reader (default 5 times -rows)")
 	flag.IntVar(&o.Rounds, "runs", 0, "turns of each trial; the median is reported (default 3)")
 	flag.IntVar(&o.LoadRounds, "load-runs", 0, "turns of each trial of the scenarios load and pinned (default -runs if that is given, or else 12)")
 	flag.IntVar(&o.Seconds, "seconds", 10, "length of a turn with a live writer")
@@ -50,11 +50,13 @@ func main() {
 	flag.StringVar(&o.other, "other", "", "the absolute path of another `build`, for the scenario other")
 	flag.StringVar(&o.profile, "profile", "", "save no results; take one turn of each of Tidemark's trials, and merge their CPU profiles into this `file`")
 	flag.BoolVar(&o.keep, "keep", false, "leave the tables on a MySQL that the environment names, and use those left before")
-	flag.DurationVar(&o.turnTimeout, "turn-timeout", 5*time.Minute, "how long one turn may take, with its set-up")
+	flag.DurationVar(&o.steadyFor, "steady", time.Hour, "length of the steady writes of the scenario large, at each size")
+	flag.DurationVar(&o.turnTimeout, "turn-timeout", 0, "how long one turn may take, with its set-up (default 5m, or with the scenarios large or reader, 2h more than -steady)")
 	flag.Parse()
 
 	usageErr := o.complete()
 	trials, err := o.choose(*names)
+	o.turnTimeout = cmp.Or(o.turnTimeout, o.timeoutFor(trials))
 	if flag.NArg() > 0 {
 		err = errors.Join(err, fmt.Errorf("unexpected argument %q; name scenarios with -scenarios", flag.Arg(0)))
 	}
@@ -65,7 +67,7 @@ func main() {
 	switch {
 	case *list:
 		for _, s := range report.Scenarios(o.Options) {
-			fmt.Printf("%-15s %-8s %s\n", s.Name, map[bool]string{true: "by name"}[s.ByName], strings.Join(s.Trials(), " "))
+			fmt.Printf("%-19s %-8s %s\n", s.Name, map[bool]string{true: "by name"}[s.ByName], strings.Join(s.Trials(), " "))
 		}
 	case *publish != "":
 		var results report.Results
@@ -90,9 +92,21 @@ func (o *options) complete() error {
 	if min(o.Rows, o.LargeRows) < 1000 || min(o.Rounds, o.LoadRounds, o.Seconds, o.TransactionRows) < 1 {
 		return errors.New("-rows and -large-rows must be at least 1000, and every other number at least 1")
 	}
+	if o.steadyFor < time.Second {
+		return errors.New("-steady must be at least 1s")
+	}
 	_, configErr := o.extraConfig()
 	_, settingsErr := o.ceilingSettings()
 	return errors.Join(configErr, settingsErr)
+}
+
+func (o options) timeoutFor(trials map[string]int) time.Duration {
+	for trial := range trials {
+		if strings.HasPrefix(trial, "large-") || strings.HasPrefix(trial, "reader/") {
+			return 2*time.Hour + o.steadyFor
+		}
+	}
+	return 5 * time.Minute
 }
 
 // choose returns the trials that the names stand for, each with its number of rounds. No names stand for a plain run.
@@ -104,7 +118,7 @@ func (o options) choose(names string) (rounds map[string]int, err error) {
 		for _, s := range report.Scenarios(o.Options) {
 			for _, trial := range s.Trials() {
 				switch {
-				case name == s.Name || names == "" && !s.ByName:
+				case name == s.Name || slices.Contains(s.Groups, name) || names == "" && !s.ByName:
 					known, rounds[trial] = true, max(rounds[trial], s.Rounds(o.Options))
 				case name == trial:
 					known, rounds[trial] = true, max(rounds[trial], o.Rounds)

@@ -53,7 +53,7 @@ func (r Results) documents(root string) (map[string]string, error) {
 		"footprint":  table(rows, footprint),
 		"cpu":        cpuTable(rows),
 		"mysql":      table(rows, costToMySQL),
-		"sizing":     sizing(rows),
+		"sizing":     cmp.Or(r.sizing(rows), "Not measured.\n"),
 	})
 	readme, readmeErr := fill(filepath.Join(root, readmeFile), map[string]string{"headline": headline(rows)})
 	return map[string]string{pageFile: page, readmeFile: readme, chartFile: chart(rows)}, errors.Join(pageErr, readmeErr)

@@ -8,6 +8,8 @@ import (
 // Scenario is a group of rows that can be asked for by name.
 type Scenario struct {
 	Name string
+	// Groups are further names, each of which asks for several scenarios.
+	Groups []string
 	// ByName keeps it out of a plain run.
 	ByName      bool
 	repeats     repeats
@@ -44,6 +46,8 @@ const (
 	footprint
 	costToMySQL
 	everyday
+	largeSizes
+	readerLimit
 )
 
 // comparison describes one row of a table.
@@ -60,7 +64,7 @@ func Scenarios(o Options) []Scenario {
 	const ceiling, debezium, oneTable = "ceiling", "Debezium", "one table"
 	rows, large, joined := Count(o.Rows), Count(o.LargeRows), Count(o.JoinedRows())
 	tenth := Count(o.TenthRows()) + " rows"
-	return []Scenario{
+	return append([]Scenario{
 		{Name: "load", repeats: byLoadRuns, comparisons: []comparison{
 			{speed, "First load of " + rows + " flat rows, in process", rate, "load/ours", "load/ceiling", ceiling},
 			{speed, "First load of " + rows + " flat rows, through Kafka", rate, "load/ours-kafka", "load/ceiling", ceiling},
@@ -155,7 +159,7 @@ func Scenarios(o Options) []Scenario {
 			{speed, "First load of " + rows + " flat rows, in process", rate, "load/ours", "load/other", "the other build"},
 			{speed, "First load of " + joined + " joined documents, by includes", rate, "joined/ours", "joined/other", "the other build"},
 		}},
-	}
+	}, sizingScenarios()...)
 }
 
 // Trials names what the scenario needs measured.

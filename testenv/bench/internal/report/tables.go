@@ -12,7 +12,7 @@ import (
 // Tables is all that the results hold, as Markdown.
 func (r Results) Tables() string {
 	rows := r.rows()
-	parts := []string{r.conditions(rows), table(rows, speed), table(rows, latency), r.everydayTable(rows), table(rows, footprint), table(rows, costToMySQL), cpuTable(rows)}
+	parts := []string{r.conditions(rows), table(rows, speed), table(rows, latency), r.everydayTable(rows), table(rows, footprint), table(rows, costToMySQL), cpuTable(rows), r.sizing(rows)}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 }
 
@@ -127,24 +127,6 @@ func cpuTable(rows []row) string {
 		return ""
 	}
 	return heading("CPU µs a row", "Tidemark", "MySQL", "Kafka", "Index", "Index, for the ceiling") + body
-}
-
-// sizing multiplies out the CPU for a row.
-func sizing(rows []row) string {
-	const documents, microsecondsPerHour = 100e6, 3600e6
-	text := heading("Core-hours to load 100 million", "Tidemark", "MySQL", "Index, for each copy of the data")
-	for _, work := range []struct{ name, trial string }{
-		{"Flat documents, in process", "load/ours"},
-		{"Flat documents, through Kafka", "load/ours-kafka"},
-		{"Joined documents, by includes", "joined/ours"},
-		{"Joined documents, by a statement", "joined/statement"},
-	} {
-		hours := func(m metric) string { return number(medianOf(rows, work.trial, m) * documents / microsecondsPerHour) }
-		text += line(work.name, hours(ownCPU), hours(mysqlCPU), hours(searchCPU))
-	}
-	index, own := medianOf(rows, "load/ours", searchCPU), medianOf(rows, "load/ours", ownCPU)
-	return text + fmt.Sprintf("\nA core of the index takes %s flat documents a second, and a core of Tidemark feeds %s such cores.\n",
-		number(divide(1e6, index)), number(divide(index, own)))
 }
 
 // headline is the README's few figures.
