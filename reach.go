@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,7 +29,7 @@ const (
 const patience = 10 * time.Second
 
 // Reach returns an error for each of the servers that does not answer within
-// ten seconds. It passes over Kafka when the pipeline has none.
+// ten seconds. It passes over Kafka when the pipeline has none, and refuses a topic that is another pipeline's.
 func (p *Pipeline) Reach(ctx context.Context, servers ...Server) error {
 	errs := make([]error, len(servers))
 	var probes sync.WaitGroup
@@ -42,7 +43,10 @@ func (p *Pipeline) Reach(ctx context.Context, servers ...Server) error {
 		})
 	}
 	probes.Wait()
-	return errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil || !slices.Contains(servers, Kafka) {
+		return err
+	}
+	return p.refuseSharedTopic(ctx)
 }
 
 func (p *Pipeline) probe(ctx context.Context, server Server) error {

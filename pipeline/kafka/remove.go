@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	kafkago "github.com/segmentio/kafka-go"
 
@@ -51,6 +52,20 @@ func (t *Transport) Usage(ctx context.Context) (usage Usage, _ error) {
 		return offsets.Error
 	})
 	return usage, err
+}
+
+// InUse reports whether a leader has published to the topic, and the group has members.
+func (t *Transport) InUse(ctx context.Context) (bool, error) {
+	l, err := t.freshLayout(ctx)
+	if err != nil || l.partitions == 0 {
+		return false, err
+	}
+	usage, err := t.Usage(ctx)
+	if err != nil || usage.Sinks == 0 {
+		return false, err
+	}
+	ends, err := t.logOffsets(ctx, kafkago.LastOffset, firstPartitions(l.partitions))
+	return slices.ContainsFunc(ends, func(end int64) bool { return end > 0 }), err
 }
 
 // DeleteGroup deletes the sinks' group. The broker refuses while it has a member.

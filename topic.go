@@ -1,0 +1,57 @@
+package tidemark
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/model"
+)
+
+const topicCheckLimit = 5 * time.Second
+
+// refuseSharedTopic keeps a new pipeline off a topic that another is using, as when a file is copied and only
+// its cluster is changed. The two would share out the partitions, and each cluster would lack the other's share.
+func (p *Pipeline) refuseSharedTopic(ctx context.Context) error {
+	if p.transport == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, topicCheckLimit)
+	defer cancel()
+	shared, err := p.topicIsAnothers(ctx)
+	if err != nil { // whatever uses the servers next says what is wrong with them
+		p.options.Log.Debug("cannot tell whether another pipeline uses the Kafka topic", "error", err)
+	}
+	if !shared {
+		return nil
+	}
+	return model.Mistake("kafka.topic", "sinks are applying %s in the group %s, but this cluster has nothing of the pipeline %s, so they are another pipeline's",
+		p.config.Kafka.Topic, p.config.Kafka.Group, p.config.Name).
+		Fix("give this one its own name, kafka.topic and kafka.group; if it replaces the other, stop those sinks first")
+}
+
+func (p *Pipeline) topicIsAnothers(ctx context.Context) (bool, error) {
+	if isNew, err := p.isNew(ctx); err != nil || !isNew {
+		return false, err
+	}
+	if inUse, err := p.transport.InUse(ctx); err != nil || !inUse {
+		return false, err
+	}
+	// One of this pipeline's own processes may have begun meanwhile. It stores its epoch before it publishes.
+	return p.isNew(ctx)
+}
+
+// isNew reports whether the cluster has no trace of a leader. A pipeline that has only lost its state still has its generations.
+func (p *Pipeline) isNew(ctx context.Context) (bool, error) {
+	doc, _, err := p.cluster.Store.State().Load(ctx)
+	if err != nil || doc.Epoch != 0 {
+		return false, err
+	}
+	described, err := p.cluster.Cluster.DescribeAll(ctx, p.node.Aliases())
+	for _, indexes := range described {
+		if slices.ContainsFunc(indexes, func(index model.IndexInfo) bool { return index.Definition != nil }) {
+			return false, nil
+		}
+	}
+	return err == nil, err
+}
