@@ -85,6 +85,8 @@ type IndexStatus struct {
 	RebuildReason string `json:"rebuild_reason,omitempty"`
 	// Failures counts the documents that have failed in any of the generations, each once.
 	Failures int `json:"failures"`
+	// FileOutdated is set, and no rebuild is due for it, if the live definition is newer than this process's.
+	FileOutdated bool `json:"file_outdated,omitempty"`
 	// The rest describes the live generation. Its lag also counts the jobs that it
 	// needs, and the time for which it has been blocked, paused or suspended.
 	LagSeconds float64     `json:"lag_seconds"`
@@ -165,7 +167,8 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 			index.VerifiedAt, index.MassDelete, index.Work = g.Verified, g.MassDelete, g.Work
 		}
 		if listed && g.Role == model.Live {
-			index.RebuildReason = rebuildReason(g, configured)
+			index.FileOutdated = state.Outdates(g, configured, n.started)
+			index.RebuildReason = rebuildReason(g, configured, index.FileOutdated)
 			index.RebuildDue = index.RebuildReason != ""
 			if led && g.Skipped && time.Since(g.Block.Since) > o.StallAfter {
 				index.Stalled = cmp.Or(index.Stalled, "writing to "+g.Index()+": "+g.Block.Cause)
@@ -197,10 +200,10 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 const freshLease = 2 * time.Second
 
 func (n *Node) judge(ctx context.Context, s *state.State, status Status, failures map[string]int) (_ []Cause, err error) {
-	facts := health.Facts{State: s, Listed: map[string]string{}, Failures: failures, Tuning: n.options.Tuning}
+	facts := health.Facts{State: s, Listed: map[string]health.Configured{}, Failures: failures, Tuning: n.options.Tuning}
 	for alias, index := range status.Indexes {
 		if !index.Unlisted {
-			facts.Listed[alias] = index.RebuildReason
+			facts.Listed[alias] = health.Configured{RebuildReason: index.RebuildReason, Outdated: index.FileOutdated}
 		}
 	}
 	if status.Leader == nil || time.Since(status.Leader.RenewedAt) > freshLease {
@@ -247,8 +250,8 @@ func checkpointStatus(at model.Position, health model.Health) CheckpointStatus {
 }
 
 // rebuildReason says why the live generation g is due a rebuild, or returns "".
-func rebuildReason(g model.Generation, configured model.Definition) string {
-	if changes.NeedRebuild(g.Definition, configured) {
+func rebuildReason(g model.Generation, configured model.Definition, outdated bool) string {
+	if !outdated && changes.NeedRebuild(g.Definition, configured) {
 		return "the definition has changed"
 	}
 	return g.RebuildReason

@@ -22,7 +22,7 @@ func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [INDEX]",
 		Short: "Show what is wrong, and the leader, position, lag, indexes and jobs",
-		Long:  "Show the pipeline's stored state. It works from any host, with no process running.\nThe many indexes of a for_each share a row, unless you name their pattern.",
+		Long:  "Show the pipeline's stored state. It works from any host, with no process running.\nThe many indexes of a for_each share a row, unless you name their pattern.\nA named index also shows what each table's changes have cost.",
 		Example: `  tidemark status
   tidemark status --json | jq .lag_seconds`,
 		Args:              cobra.MaximumNArgs(1),
@@ -101,6 +101,9 @@ func (a *app) printStatus(status pipeline.Status, fold bool) error {
 		t.row()
 	}
 	t.indexes(status, fold)
+	if !fold {
+		t.work(status)
+	}
 	if err := t.Flush(); err != nil {
 		return err
 	}

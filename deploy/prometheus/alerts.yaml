@@ -171,6 +171,34 @@ groups:
         annotations:
           summary: "A shard cannot be read ({{ $labels.pipeline }}, index {{ $labels.index }}). Fix the table or the grant that `tidemark status` names."
 
+      - alert: TidemarkAliasTaken
+        expr: max by (pipeline, code, index) (tidemark_cause{code="alias_taken"}) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Another index has taken the alias ({{ $labels.pipeline }}, index {{ $labels.index }}). `tidemark status` names it. Take the name off it, or rebuild with --adopt."
+
+      - alert: TidemarkJobStalled
+        expr: max by (pipeline, code, index) (tidemark_cause{code="job_stalled"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A job cannot advance ({{ $labels.pipeline }}, index {{ $labels.index }}). `tidemark status` says what is in its way."
+
+      - alert: TidemarkMappingOutgrown
+        expr: max by (pipeline, code, index) (tidemark_cause{code="mapping_outgrown"}) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A mapping cannot hold its values ({{ $labels.pipeline }}, index {{ $labels.index }}). Searches may be wrong until a rebuild has ended; see `tidemark status`."
+
+      - alert: TidemarkCostlyChanges
+        expr: max by (pipeline, code, index) (tidemark_cause{code="costly_changes"}) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Costly changes keep an index behind ({{ $labels.pipeline }}, index {{ $labels.index }}). `tidemark status` names the table and the fix."
+
       - alert: TidemarkRebuildFailed
         expr: max by (pipeline, code, index) (tidemark_cause{code="rebuild_failed"}) == 1
         for: 2m

@@ -362,6 +362,66 @@ tests:
               summary: "A shard cannot be read (shop, index products). Fix the table or the grant that `tidemark status` names."
       - {alertname: TidemarkShardUnreadable, eval_time: 4m, exp_alerts: []}
 
+  - name: alias_taken begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="alias_taken", index="products"}', values: 0 1x2 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="alias_taken", index="products"}', values: 0 1x2 0}
+    alert_rule_test:
+      - {alertname: TidemarkAliasTaken, eval_time: 2m, exp_alerts: []}
+      - alertname: TidemarkAliasTaken
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: shop, code: alias_taken, index: products}
+            exp_annotations:
+              summary: "Another index has taken the alias (shop, index products). `tidemark status` names it. Take the name off it, or rebuild with --adopt."
+      - {alertname: TidemarkAliasTaken, eval_time: 4m, exp_alerts: []}
+
+  - name: job_stalled begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="job_stalled", index="products"}', values: 0 1x10 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="job_stalled", index="products"}', values: 0 1x10 0}
+    alert_rule_test:
+      - {alertname: TidemarkJobStalled, eval_time: 10m, exp_alerts: []}
+      - alertname: TidemarkJobStalled
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: shop, code: job_stalled, index: products}
+            exp_annotations:
+              summary: "A job cannot advance (shop, index products). `tidemark status` says what is in its way."
+      - {alertname: TidemarkJobStalled, eval_time: 12m, exp_alerts: []}
+
+  - name: mapping_outgrown begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="mapping_outgrown", index="products"}', values: 0 1x30 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="mapping_outgrown", index="products"}', values: 0 1x30 0}
+    alert_rule_test:
+      - {alertname: TidemarkMappingOutgrown, eval_time: 30m, exp_alerts: []}
+      - alertname: TidemarkMappingOutgrown
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: shop, code: mapping_outgrown, index: products}
+            exp_annotations:
+              summary: "A mapping cannot hold its values (shop, index products). Searches may be wrong until a rebuild has ended; see `tidemark status`."
+      - {alertname: TidemarkMappingOutgrown, eval_time: 32m, exp_alerts: []}
+
+  - name: costly_changes begins and ends
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cause{pipeline="shop", instance="a", code="costly_changes", index="products"}', values: 0 1x30 0}
+      - {series: 'tidemark_cause{pipeline="shop", instance="b", code="costly_changes", index="products"}', values: 0 1x30 0}
+    alert_rule_test:
+      - {alertname: TidemarkCostlyChanges, eval_time: 30m, exp_alerts: []}
+      - alertname: TidemarkCostlyChanges
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: shop, code: costly_changes, index: products}
+            exp_annotations:
+              summary: "Costly changes keep an index behind (shop, index products). `tidemark status` names the table and the fix."
+      - {alertname: TidemarkCostlyChanges, eval_time: 32m, exp_alerts: []}
+
   - name: rebuild_failed begins and ends
     interval: 1m
     input_series:

@@ -51,6 +51,8 @@ type Cause struct {
 	// Index is an alias, or "" if the cause is the whole pipeline's. Server is one of several MySQL servers.
 	Index  string `json:"index,omitempty"`
 	Server string `json:"server,omitempty"`
+	// Table is the one whose changes are the cause, if that is known.
+	Table string `json:"table,omitempty"`
 }
 
 // New returns a cause of the whole pipeline.
@@ -74,7 +76,7 @@ func (c Cause) Unready() bool { return c.Severity == Critical || c.Code == First
 
 // Delays reports whether a committed change may be waiting because of it.
 func (c Cause) Delays() bool {
-	return c.Severity == Critical || c.Severity == Pending || c.Code == EmbeddingsStalled
+	return c.Severity == Critical || c.Severity == Pending || c.Code == EmbeddingsStalled || c.Code == CostlyChanges
 }
 
 func (c Cause) String() string { return fmt.Sprintf("%s; %s [%s]", c.Detail, c.Next, c.Code) }

@@ -22,16 +22,21 @@ const (
 	MassDelete         Code = "mass_delete"
 	ServerDown         Code = "server_down"
 	ShardUnreadable    Code = "shard_unreadable"
+	AliasTaken         Code = "alias_taken"
+	JobStalled         Code = "job_stalled"
 	RebuildFailed      Code = "rebuild_failed"
+	MappingOutgrown    Code = "mapping_outgrown"
 	FailedDocuments    Code = "failed_documents"
 	EmbeddingsStalled  Code = "embeddings_stalled"
 	Drift              Code = "drift"
 	DriftRepaired      Code = "drift_repaired"
 	JobPaused          Code = "job_paused"
+	CostlyChanges      Code = "costly_changes"
 	FirstLoad          Code = "first_load"
 	CatchingUp         Code = "catching_up"
 	EmbeddingsPending  Code = "embeddings_pending"
 	Lagging            Code = "lagging"
+	FileOutdated       Code = "file_outdated"
 	RebuildDue         Code = "rebuild_due"
 	IndexUnlisted      Code = "index_unlisted"
 	EntriesChanged     Code = "entries_changed"
@@ -57,16 +62,21 @@ var Kinds = []Cause{
 	{Code: MassDelete, Severity: Critical, Part: Cluster, Summary: "A mass delete waits for approval"},
 	{Code: ServerDown, Severity: Critical, Part: MySQL, Summary: "A MySQL server is down"},
 	{Code: ShardUnreadable, Severity: Critical, Part: MySQL, Summary: "A shard cannot be read"},
+	{Code: AliasTaken, Severity: Warning, Part: Cluster, Summary: "Another index has taken the alias"},
+	{Code: JobStalled, Severity: Warning, Part: Capture, Summary: "A job cannot advance"},
 	{Code: RebuildFailed, Severity: Warning, Part: Cluster, Summary: "A rebuild has failed"},
+	{Code: MappingOutgrown, Severity: Warning, Part: Cluster, Summary: "A mapping cannot hold its values"},
 	{Code: FailedDocuments, Severity: Warning, Part: Cluster, Summary: "Some documents could not be written"},
 	{Code: EmbeddingsStalled, Severity: Warning, Part: Capture, Summary: "The embedding model gives no vectors"},
 	{Code: Drift, Severity: Warning, Part: Cluster, Summary: "An index differs from MySQL"},
 	{Code: DriftRepaired, Severity: Warning, Part: Cluster, Summary: "The audit has repaired wrong documents"},
 	{Code: JobPaused, Severity: Warning, Part: Capture, Summary: "A job is paused"},
+	{Code: CostlyChanges, Severity: Warning, Part: MySQL, Summary: "Costly changes keep an index behind"},
 	{Code: FirstLoad, Severity: Pending, Part: Cluster, Summary: "The first load is not done"},
 	{Code: CatchingUp, Severity: Pending, Part: Cluster, Summary: "An index is catching up"},
 	{Code: EmbeddingsPending, Severity: Pending, Part: Capture, Summary: "Documents wait for their vectors"},
 	{Code: Lagging, Severity: Pending, Part: Cluster, Summary: "Changes arrive late"},
+	{Code: FileOutdated, Severity: Notice, Part: Capture, Summary: "This process has an older file"},
 	{Code: RebuildDue, Severity: Notice, Part: Cluster, Summary: "A rebuild is due"},
 	{Code: IndexUnlisted, Severity: Notice, Part: Cluster, Summary: "An index has left the configuration"},
 	{Code: EntriesChanged, Severity: Notice, Part: MySQL, Summary: "The entries of a for_each have changed"},

@@ -33,23 +33,45 @@ type Cascade struct {
 	Reconcile bool   `json:"reconcile,omitempty"`
 }
 
-// String is the line of check and preview. The status page has the same words in describeCost.
-func (d Dependency) String() string {
-	var line string
+// Route says in a few words how a changed row leads to its documents.
+func (d Dependency) Route() string {
 	switch {
 	case d.Reconcile:
-		return strings.TrimSuffix(d.Table+" has no path to the documents, so a change costs a reconcile: "+d.Why, ": ")
+		return "No path"
 	case d.EveryRoot:
-		line = d.Table + " is in every document, so a change that matters rewrites them all"
+		return "In every document"
 	case d.Path == nil:
-		line = d.Table + " is the root: each row is a document; a change costs " + d.reads()
-	default:
-		line = d.Table + " is followed by " + strings.Join(d.Path, ", then ") + "; a change costs " + d.reads()
+		return "Each row is a document"
+	}
+	return strings.Join(d.Path, ", then ")
+}
+
+// Cost completes "a change costs".
+func (d Dependency) Cost() string {
+	if d.Reconcile {
+		return strings.TrimSuffix("a reconcile: "+d.Why, ": ")
+	}
+	cost := d.reads()
+	if d.EveryRoot {
+		cost = "a rewrite of all documents, if it matters"
 	}
 	for _, c := range d.Cascades {
-		line += "; " + c.String()
+		cost += "; " + c.String()
 	}
-	return line
+	return cost
+}
+
+// String is the line of check and preview.
+func (d Dependency) String() string {
+	switch {
+	case d.Reconcile:
+		return d.Table + " has no path to the documents, so a change costs " + d.Cost()
+	case d.EveryRoot:
+		return d.Table + " is in every document, so a change costs " + d.Cost()
+	case d.Path == nil:
+		return d.Table + " is the root: each row is a document; a change costs " + d.Cost()
+	}
+	return d.Table + " is followed by " + d.Route() + "; a change costs " + d.Cost()
 }
 
 func (d Dependency) reads() string {

@@ -51,6 +51,10 @@ type Job struct {
 	Cause   string `json:"cause,omitempty"`
 	Waiting string `json:"waiting,omitempty"`
 	Outcome string `json:"outcome,omitempty"`
+	// Table is the first whose change asked for a reconcile, and is counted its work.
+	Table string `json:"table,omitempty"`
+	// Obstacle may have gone since it was stored.
+	Obstacle Obstacle `json:"obstacle,omitzero"`
 	// Request is the request that made the job, so that it is made only once.
 	Request string    `json:"request,omitempty"`
 	Created time.Time `json:"created"`

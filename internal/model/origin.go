@@ -35,6 +35,8 @@ type TableWork struct {
 	// Changes are rows that were inserted, updated or deleted. Ignored are those of them that could alter no document.
 	Changes int64 `json:"changes"`
 	Ignored int64 `json:"ignored"`
+	// Reconciles are the finished ones that its changes caused. The documents that they compared count below.
+	Reconciles int64 `json:"reconciles"`
 	// Read are documents that were read from MySQL. Each is then Written (or deleted), or Spared
 	// because the index was right already, unless it fails or a later read overtakes it.
 	Read    int64 `json:"read"`
@@ -49,7 +51,7 @@ type Work map[string]TableWork
 func (w Work) Add(table string, more TableWork) {
 	sum := w[table]
 	w[table] = TableWork{
-		Changes: sum.Changes + more.Changes, Ignored: sum.Ignored + more.Ignored,
+		Changes: sum.Changes + more.Changes, Ignored: sum.Ignored + more.Ignored, Reconciles: sum.Reconciles + more.Reconciles,
 		Read: sum.Read + more.Read, Written: sum.Written + more.Written, Spared: sum.Spared + more.Spared,
 	}
 }

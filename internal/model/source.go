@@ -116,6 +116,8 @@ type Stale struct {
 	ReconcileReason string
 	// ReasonLogged is set if the log shows every change that ReconcileReason stands for. Only then does it explain a mass delete.
 	ReasonLogged bool
+	// ReconcileTrigger is one of the changes that ReconcileReason stands for, if it is known to be a table's.
+	ReconcileTrigger Trigger
 	// ReconcileShards are the shards that ReconcileReason is about. None means all.
 	ReconcileShards []Shard
 	// Repeats counts the changes that were found again, and left out.
@@ -137,6 +139,7 @@ func (s *Stale) Add(other *Stale) {
 	}
 	logged := s.Evidence() == Logged && other.Evidence() == Logged
 	s.ReconcileReason = cmp.Or(s.ReconcileReason, other.ReconcileReason)
+	s.ReconcileTrigger = cmp.Or(s.ReconcileTrigger, other.ReconcileTrigger)
 	s.ReasonLogged = logged && s.ReconcileReason != ""
 }
 

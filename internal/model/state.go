@@ -80,6 +80,10 @@ type Generation struct {
 	Number     int        `json:"number"`
 	Role       Role       `json:"role"`
 	Definition Definition `json:"definition"`
+	// Defined is when a rebuild asked for that definition. It is zero if none did.
+	Defined time.Time `json:"defined,omitzero"`
+	// AliasTakenBy is an index of another program that searches find in place of this live one.
+	AliasTakenBy string `json:"alias_taken_by,omitempty"`
 	// Identity is empty until the index has been created.
 	Identity string `json:"identity,omitempty"`
 	// Shape is the plan's shape when the index was last complete, or had a job
@@ -127,6 +131,8 @@ type Generation struct {
 	InDoubtUntil time.Time `json:"in_doubt_until,omitzero"`
 	// Work is what changes have cost it. It is shared between copies: replace it, never change it.
 	Work *Work `json:"work,omitempty"`
+	// Series are the latest runs of jobs that its tables caused. They are shared between copies: replace them, never change them.
+	Series []JobSeries `json:"series,omitempty"`
 
 	// Pending is set while documents wait for their vectors.
 	Pending PendingVectors `json:"pending_vectors,omitzero"`

@@ -75,7 +75,7 @@ func judgeAlias(before *state.State, alias string, indexes []model.IndexInfo) er
 	return model.Replan("alias %s was moved or removed", alias)
 }
 
-// CheckAliases is CheckAlias for each configured alias. One that another tool took is only logged.
+// CheckAliases is CheckAlias for each configured alias. One that another tool took is only recorded.
 func (m *Manager) CheckAliases(ctx context.Context) error {
 	before := m.Lease.Snapshot()
 	if err := m.checkColumns(before); err != nil {
@@ -86,11 +86,14 @@ func (m *Manager) CheckAliases(ctx context.Context) error {
 		return err
 	}
 	for _, alias := range m.Aliases() {
+		var foreign string
 		if err := judgeAlias(before, alias, described[alias]); errors.Is(err, errAliasTaken) {
 			m.Notices.warn(err.Error(), alias)
+			foreign = before.ForeignHolder(alias, described[alias])
 		} else if err != nil {
 			return err
 		}
+		m.Lease.With(func(s *state.State) { s.NoteAliasTaken(alias, foreign) })
 	}
 	return nil
 }

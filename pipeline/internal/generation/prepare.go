@@ -136,9 +136,12 @@ func (m *Manager) prepare(ctx context.Context, g model.Generation) error {
 		if err := m.ensureAlias(ctx, g); err != nil {
 			return err
 		}
-		if listed := m.listed[g.Alias]; changes.NeedRebuild(g.Definition, listed) {
+		switch listed := m.listed[g.Alias]; {
+		case state.Outdates(g, listed, m.Started):
+			m.Notices.warn("this process has an older file than the one that the index was rebuilt with; restart it with the current file", g.Alias)
+		case changes.NeedRebuild(g.Definition, listed):
 			m.Notices.warn("the configured definition differs from the one being served; a rebuild is due: run `tidemark apply`, or `tidemark rebuild "+g.Alias+"`", g.Alias)
-		} else if !state.SameDefinition(g.Definition, listed) {
+		case !state.SameDefinition(g.Definition, listed):
 			m.Notices.warn("the configured settings, aliases or columns differ from those being served; run `tidemark apply`", g.Alias)
 		}
 	}

@@ -26,8 +26,8 @@ type Facts struct {
 	State *state.State
 	// MySQL is the latest stored outage.
 	MySQL model.Outage
-	// Listed has each configured alias, and why it is due a rebuild, or "".
-	Listed map[string]string
+	// Listed has each configured alias.
+	Listed map[string]Configured
 	// Failures counts by generation.
 	Failures map[string]int
 	Tuning   model.Tuning
@@ -52,7 +52,7 @@ func Judge(f Facts) []cause.Cause {
 	}
 	causes = slices.Concat(j.withServers(causes), j.unlisted(), j.withWaits(j.ofPipeline()))
 	cause.Sort(causes)
-	return append([]cause.Cause{}, causes...) // never null in JSON
+	return withoutConsequences(causes)
 }
 
 func one(code cause.Code, since time.Time, detail, next string) []cause.Cause {
@@ -93,7 +93,7 @@ func (j judge) ofPipeline() []cause.Cause {
 func (j judge) heldByBlock() bool {
 	return slices.ContainsFunc(j.doc.Generations, func(g model.Generation) bool {
 		_, listed := j.Listed[g.Alias]
-		return listed && g.Role == model.Live && g.Block.Cause != "" && state.Halted(g) == ""
+		return listed && (g.Role == model.Live || j.State.IsTakingAlias(g.Index())) && state.HoldsFlowBack(g)
 	})
 }
 
@@ -134,83 +134,6 @@ func (j judge) lagging() []cause.Cause {
 	return one(cause.Lagging, time.Now().Add(-lag), detail, "wait; if it keeps growing, look at the load on MySQL and the cluster")
 }
 
-func (j judge) ofIndex(alias string) (causes []cause.Cause) {
-	g, built := j.State.Live(alias)
-	switch {
-	case !built && j.led:
-		return one(cause.FirstLoad, time.Time{}, alias+" has no live generation yet", "see `tidemark jobs list`; if no job builds it, restart the leader with this configuration")
-	case !built, g.Unlisted && !j.led: // the next leader sees to it
-		return nil
-	case g.Unlisted:
-		return one(cause.IndexSuspended, g.SyncedTo, g.Index()+" is suspended: it is not in the leader's configuration", "restart the leader with this configuration")
-	case g.Block.Cause != "" && state.Halted(g) == "":
-		causes = append(causes, state.Blocked(g))
-	}
-	causes = append(causes, state.Lacks(g)...)
-	if failed := j.Failures[g.Index()]; failed > 0 && g.Paused == "" {
-		causes = append(causes, cause.New(cause.FailedDocuments, g.FailingSince, fmt.Sprintf("%s has failed documents: %d", alias, failed),
-			fmt.Sprintf("see `tidemark failures list %s`, fix the rows or the mapping, then run `tidemark failures retry %[1]s`", alias)))
-	}
-	if g.Drift.Remaining > 0 {
-		causes = append(causes, cause.New(cause.Drift, g.Drift.Found, fmt.Sprintf("%s has documents that differ from MySQL: %d", alias, g.Drift.Remaining),
-			"run `tidemark verify "+alias+" --repair`"))
-	} else if found := j.State.RecentDrift(g); found > 0 && !j.Tuning.Polled { // polling leaves hard deletes to that comparison
-		causes = append(causes, cause.New(cause.DriftRepaired, g.Drift.Found,
-			fmt.Sprintf("%s had documents that differed from MySQL though no change was on its way: %d", alias, found),
-			"look for writes that bypass the binlog, or that another program makes to the index; `tidemark jobs list --json` has samples, "+
-				"and `tidemark verify "+alias+" --repair` clears this"))
-	}
-	if reason := j.Listed[alias]; reason != "" && !j.State.AnyOpenJob(func(job model.Job) bool { return job.Alias == alias && job.Kind == model.JobRebuild }) {
-		causes = append(causes, cause.New(cause.RebuildDue, time.Time{}, "a rebuild is due: "+reason, "run `tidemark rebuild "+alias+"`"))
-	}
-	return causes
-}
-
-// ofJobs returns the oldest cause of each code.
-func (j judge) ofJobs(alias string) (causes []cause.Cause) {
-	add := func(code cause.Code, since time.Time, detail, next string) {
-		if !slices.ContainsFunc(causes, func(c cause.Cause) bool { return c.Code == code }) {
-			causes = append(causes, cause.New(code, since, detail, next))
-		}
-	}
-	live, _ := j.State.Live(alias)
-	for _, job := range j.doc.Jobs {
-		if job.Alias != alias {
-			continue
-		}
-		name := fmt.Sprintf("job %s, the %s of %s,", job.ID, job.Kind, alias)
-		if j.State.StandsFailed(job) {
-			add(cause.RebuildFailed, job.Ended, name+" failed: "+job.Outcome, "fix that, then run `tidemark rebuild "+alias+"` again; searches are not affected")
-		}
-		next := "wait; `tidemark jobs list` shows its progress"
-		// The live generation's stop is a cause of its own, and the jobs behind it follow from that.
-		if j.State.HeldByMassDelete(job) != nil {
-			if g, _ := j.State.Generation(job.Generation); g.Role != model.Live && j.State.Stopped(job) {
-				stop := state.StoppedCause(g)
-				add(cause.JobPaused, stop.Since, stop.Detail, stop.Next)
-			}
-			continue
-		}
-		if job.State == model.JobPaused {
-			next = "run `tidemark jobs resume " + job.ID + "`"
-			add(cause.JobPaused, time.Time{}, name+" is paused", next)
-		}
-		if !state.IsOpen(job) || job.Generation != live.Index() {
-			continue
-		}
-		detail := fmt.Sprintf("%s is %s", name, job.State)
-		if job.Waiting != "" {
-			detail += " (waiting: " + job.Waiting + ")"
-		}
-		if job.Kind == model.JobSnapshot {
-			add(cause.FirstLoad, job.Created, detail, next)
-		} else if j.State.BlocksWait(job) && (job.Kind == model.JobReconcile || j.State.LagOf(live, 0) > j.usualLag()) {
-			add(cause.CatchingUp, job.Created, detail, next)
-		}
-	}
-	return causes
-}
-
 // withServers says why and since when each server is down. One that no index lacks yet gets a cause of its own.
 func (j judge) withServers(causes []cause.Cause) []cause.Cause {
 	if j.doc.Health.Servers == nil || !j.led {
@@ -240,7 +163,7 @@ func (j judge) unlisted() (causes []cause.Cause) {
 			continue
 		}
 		c := cause.New(cause.IndexUnlisted, g.SyncedTo, g.Alias+" is not in the configuration, so it gets no changes; searches still find its old documents",
-			"run `tidemark drop "+g.Alias+"`, or list it again")
+			"run `tidemark drop "+g.Alias+"`, or list it again and run `tidemark apply`")
 		if j.led && !g.Unlisted {
 			c.Since, c.Detail = time.Time{}, g.Alias+" is not in this configuration, but the leader still follows it"
 			c.Next = "once no process lists it, run `tidemark drop " + g.Alias + "`"

@@ -19,6 +19,14 @@ func TestAFaultHasOneCause(t *testing.T) {
 		facts *Facts
 	}
 	failedRebuild := model.Job{ID: "1", Kind: model.JobRebuild, Alias: "items", Generation: "items-000002", State: model.JobFailed, Ended: earlier}
+	reconciling := []model.Job{{ID: "2", Kind: model.JobReconcile, Alias: "items", Generation: "items-000001", State: model.JobRunning}}
+	series := func(jobs int, since time.Time) []model.JobSeries {
+		return []model.JobSeries{{Kind: model.JobReconcile, Jobs: jobs, LastJob: "2", Since: since, Latest: now}}
+	}
+	rebuild := func(s scene, block model.Block, obstacle model.Obstacle) {
+		s.doc.Generations = append(s.doc.Generations, model.Generation{Alias: "items", Number: 2, Role: model.Building, Block: block, Skipped: block.Cause != ""})
+		s.doc.Jobs = []model.Job{{ID: "2", Kind: model.JobRebuild, Alias: "items", Generation: "items-000002", State: model.JobRunning, Obstacle: obstacle}}
+	}
 	for name, c := range map[string]struct {
 		change func(scene)
 		want   string
@@ -62,17 +70,35 @@ func TestAFaultHasOneCause(t *testing.T) {
 			s.live.MassDelete = &model.MassDelete{Job: "2"}
 			s.doc.Jobs = []model.Job{{ID: "2", Kind: model.JobReconcile, Alias: "items", Generation: "items-000001", State: model.JobPaused}}
 		}, "mass_delete items"},
-		"a failed rebuild":    {func(s scene) { s.doc.Jobs = []model.Job{failedRebuild} }, "rebuild_failed items"},
-		"a later generation":  {func(s scene) { s.doc.Jobs, s.live.Number = []model.Job{failedRebuild}, 3 }, ""},
-		"a rebuild is due":    {func(s scene) { s.facts.Listed["items"] = "changed" }, "rebuild_due items"},
-		"left the file":       {func(s scene) { s.live.Unlisted, s.facts.Listed = true, nil }, "index_unlisted items"},
-		"the leader lacks it": {func(s scene) { s.live.Unlisted = true }, "index_suspended items"},
+		"a failed rebuild":                 {func(s scene) { s.doc.Jobs = []model.Job{failedRebuild} }, "rebuild_failed items"},
+		"a later generation":               {func(s scene) { s.doc.Jobs, s.live.Number = []model.Job{failedRebuild}, 3 }, ""},
+		"a rebuild is due":                 {func(s scene) { s.facts.Listed["items"] = Configured{RebuildReason: "changed"} }, "rebuild_due items"},
+		"an older file":                    {func(s scene) { s.facts.Listed["items"] = Configured{Outdated: true} }, "file_outdated items"},
+		"an outgrown mapping":              {func(s scene) { s.live.Outgrown, s.facts.Listed["items"] = "v", Configured{RebuildReason: "v"} }, "mapping_outgrown items"},
+		"a taken alias":                    {func(s scene) { s.live.AliasTakenBy = "other" }, "alias_taken items"},
+		"a reconcile":                      {func(s scene) { s.doc.Jobs = reconciling }, "catching_up items"},
+		"a reconcile of a suspended index": {func(s scene) { s.doc.Jobs, s.live.Suspended = reconciling, "no column" }, "index_suspended items"},
+		"a reconcile of a blocked index":   {func(s scene) { s.doc.Jobs, s.live.Block.Cause = reconciling, "closed" }, "index_blocked items"},
+		"a reconcile with no leader":       {func(s scene) { s.doc.Jobs, s.doc.Lease.Owner = reconciling, "" }, "no_leader"},
+		"a long series":                    {func(s scene) { s.doc.Jobs, s.live.Series = reconciling, series(3, earlier) }, "costly_changes items"},
+		"a burst":                          {func(s scene) { s.doc.Jobs, s.live.Series = reconciling, series(9, now.Add(-time.Second)) }, "catching_up items"},
+		"two long reconciles":              {func(s scene) { s.doc.Jobs, s.live.Series = reconciling, series(2, earlier) }, "catching_up items"},
+		"a series that has ended": {func(s scene) {
+			s.doc.Jobs, s.live.Series = []model.Job{{ID: "2", Kind: model.JobReconcile, State: model.JobDone, Ended: now.Add(-time.Minute)}}, series(3, earlier)
+		}, ""},
+		"a rebuild":                   {func(s scene) { rebuild(s, model.Block{}, model.Obstacle{}) }, ""},
+		"a blocked rebuild":           {func(s scene) { rebuild(s, model.Block{Cause: "closed"}, model.Obstacle{}) }, "job_stalled items"},
+		"a lasting obstacle":          {func(s scene) { rebuild(s, model.Block{}, model.Obstacle{Since: earlier, Seen: now}) }, "job_stalled items"},
+		"a brief obstacle":            {func(s scene) { rebuild(s, model.Block{}, model.Obstacle{Since: now, Seen: now}) }, ""},
+		"an obstacle that was passed": {func(s scene) { rebuild(s, model.Block{}, model.Obstacle{Since: earlier, Seen: now, Rows: 5}) }, ""},
+		"left the file":               {func(s scene) { s.live.Unlisted, s.facts.Listed = true, nil }, "index_unlisted items"},
+		"the leader lacks it":         {func(s scene) { s.live.Unlisted = true }, "index_suspended items"},
 	} {
 		doc := model.State{
 			Lease:       model.Lease{Owner: "me", RenewedAt: now, Duration: time.Hour},
 			Generations: []model.Generation{{Alias: "items", Number: 1, Role: model.Live}},
 		}
-		facts := Facts{Listed: map[string]string{"items": ""}, Failures: map[string]int{}, Tuning: model.Tuning{StallAfter: time.Minute}}
+		facts := Facts{Listed: map[string]Configured{"items": {}}, Failures: map[string]int{}, Tuning: model.Tuning{StallAfter: time.Minute}}
 		c.change(scene{&doc, &doc.Generations[0], &facts})
 		facts.State = state.New(doc, job.Traits)
 		var got []string

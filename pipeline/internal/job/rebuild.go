@@ -58,7 +58,13 @@ func (r rebuild) run(ctx context.Context, w *worker) error {
 		return err
 	}
 	err := w.waiting("for the new index's shards", func() error {
-		return retry.Do(ctx, w.env.Log, "restore the index's settings", func() error { return w.env.Cluster.FinishLoading(ctx, w.target.Generation) })
+		return retry.Do(ctx, w.env.Log, "restore the index's settings", func() error {
+			err := w.env.Cluster.FinishLoading(ctx, w.target.Generation)
+			if err != nil && ctx.Err() == nil {
+				w.noteObstacle(err.Error(), "fix that (GET /_cluster/allocation/explain says why a shard has not started)")
+			}
+			return err
+		})
 	})
 	if err != nil {
 		return err

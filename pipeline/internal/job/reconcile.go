@@ -108,6 +108,17 @@ func (w *worker) orReconcile(ctx context.Context, work func() error) error {
 	return w.rewriteDifferences(ctx)
 }
 
+// countForTable adds a finished reconcile to the work of the table that caused it, if one did.
+func (w *worker) countForTable() {
+	if w.job.Table == "" {
+		return
+	}
+	report := w.progress.Report
+	read := max(report.Checked, report.Differences())
+	work := model.TableWork{Reconciles: 1, Read: read, Written: report.Differences(), Spared: read - report.Differences()}
+	w.env.Counters.Work.Add(w.job.Generation, model.Work{w.job.Table: work})
+}
+
 // leaveToReconcile hands the job's work to a reconcile, which other triggers can share.
 func (w *worker) leaveToReconcile(cause string) {
 	w.env.Lease.With(func(s *state.State) { s.ReplaceByReconcile(w.job.ID, cause) })

@@ -120,6 +120,7 @@ func (sc *Scheduler) run(ctx, draining context.Context, job model.Job) error {
 		return sc.stop(ctx, job, stop.MassDelete, log)
 	}
 	if err != nil && Traits(job.Kind).BlocksWait {
+		w.noteObstacle(err.Error(), "fix that")
 		return fmt.Errorf("job %s: %w", job.ID, err) // it stays open for the next term
 	}
 	sc.env.Lease.With(func(s *state.State) {
@@ -127,6 +128,7 @@ func (sc *Scheduler) run(ctx, draining context.Context, job model.Job) error {
 			log.Error("job failed", "error", err)
 		} else if err == nil && s.FinishJob(job.ID) {
 			log.Info("job done", "rows", w.progress.Rows)
+			w.countForTable()
 		}
 	})
 	if err := sc.env.Lease.Save(ctx); err != nil {

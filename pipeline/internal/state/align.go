@@ -156,14 +156,30 @@ func HasAlias(indexes []model.IndexInfo, name string) bool {
 
 // CheckNameIsOurs fails if an index that answers to the alias is not one of ours.
 func (s *State) CheckNameIsOurs(alias string, indexes []model.IndexInfo) error {
+	foreign := s.ForeignHolder(alias, indexes)
+	if foreign == "" {
+		return nil
+	}
+	return model.Misconfigured("indexes."+alias, "the name is taken by index %q, which this Tidemark pipeline did not create and will not touch; "+
+		"choose another name, or take it over with `tidemark rebuild %s --adopt`", foreign, alias)
+}
+
+// ForeignHolder returns an index that answers to the alias and is not one of ours, or "".
+func (s *State) ForeignHolder(alias string, indexes []model.IndexInfo) string {
 	holder, _ := s.AliasHolder(alias, indexes)
 	duplicates := Duplicates(indexes, holder.Name)
 	for _, index := range indexes {
 		ours := s.knows(index.Name) || index.Name == holder.Name || slices.Contains(duplicates, index.Name)
 		if (index.Name == alias || index.HasAlias) && !ours {
-			return model.Misconfigured("indexes."+alias, "the name is taken by index %q, which this Tidemark pipeline did not create and will not touch; "+
-				"choose another name, or take it over with `tidemark rebuild %s --adopt`", index.Name, alias)
+			return index.Name
 		}
 	}
-	return nil
+	return ""
+}
+
+// NoteAliasTaken records which index has the alias in place of its live generation, or with "" that none has.
+func (s *State) NoteAliasTaken(alias, foreign string) {
+	if live := s.withRole(alias, model.Live); live != nil {
+		live.AliasTakenBy = foreign
+	}
 }

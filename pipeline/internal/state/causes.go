@@ -41,6 +41,8 @@ func Lacks(g model.Generation) []cause.Cause {
 		return []cause.Cause{cause.New(cause.IndexPaused, g.SyncedTo, g.Index()+" is paused: "+g.Paused, pausedFix)}
 	case OnlyBlocked(g):
 		return []cause.Cause{Blocked(g)}
+	case Halted(g) != "" && g.Role == model.Previous:
+		return []cause.Cause{cause.New(cause.IndexSuspended, g.SyncedTo, g.Index()+" is suspended: "+Halted(g), "only a rollback needs that restored")}
 	case Halted(g) != "":
 		return []cause.Cause{cause.New(cause.IndexSuspended, g.SyncedTo, g.Index()+" is suspended: "+Halted(g),
 			"restore what is missing, or change the definition and run `tidemark rebuild "+g.Alias+"`")}
@@ -51,6 +53,17 @@ func Lacks(g model.Generation) []cause.Cause {
 			"run `tidemark verify "+g.Alias+" --repair`")}
 	}
 	return gapCauses(g.Index(), g.Gaps, g.SyncedTo)
+}
+
+// HoldsFlowBack reports whether a generation takes no writes, and is waited for because no other could go on.
+func HoldsFlowBack(g model.Generation) bool { return g.Block.Cause != "" && Halted(g) == "" }
+
+// Condition returns all that keeps changes from reaching a generation: what it Lacks, and a block that loses none.
+func Condition(g model.Generation) []cause.Cause {
+	if HoldsFlowBack(g) {
+		return append([]cause.Cause{Blocked(g)}, Lacks(g)...)
+	}
+	return Lacks(g)
 }
 
 // Blocked is the cause of a generation that has a Block.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/changes"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
@@ -24,6 +25,11 @@ func (s *State) Listed(configured map[string]model.Definition, started time.Time
 		}
 	}
 	return listed
+}
+
+// Outdates reports whether a generation was rebuilt with another definition after a process started and read its own.
+func Outdates(g model.Generation, configured model.Definition, started time.Time) bool {
+	return g.Defined.After(started) && changes.NeedRebuild(g.Definition, configured)
 }
 
 // SameListings reports whether nothing was applied or dropped between two states.

@@ -39,7 +39,7 @@ func (s *State) RebuildOutgrown(alias string) {
 	}
 	next := s.addGeneration(alias, model.Building, live.Definition)
 	// A new mapping that has the same fault would not be cured by yet another.
-	s.changeGeneration(next.Index(), func(g *model.Generation) { g.Outgrown, g.RebuildTried = live.Outgrown, true })
+	s.changeGeneration(next.Index(), func(g *model.Generation) { g.Outgrown, g.RebuildTried, g.Defined = live.Outgrown, true, live.Defined })
 	s.addJob(next, model.Job{Kind: model.JobRebuild, Cause: live.Outgrown})
 }
 

@@ -56,12 +56,14 @@ func (s *State) StartOnNew(r model.Request) (string, error) {
 	if left := s.withRole(r.Alias, model.Building); left != nil {
 		if r.Force && left.Filled && Incomplete(*left) == nil && SameDefinition(left.Definition, *r.Definition) {
 			job.Started, job.Cursor.Phase, left.Superseded = true, watermark.Finished, time.Time{}
-			job.Outcome = "an earlier rebuild had filled it"
+			job.Outcome, left.Defined = "an earlier rebuild had filled it", s.now()
 			return s.addJob(*left, job), nil
 		}
 		s.retire(left.Index(), "a new rebuild took its place")
 	}
-	return s.addJob(s.addGeneration(r.Alias, model.Building, *r.Definition), job), nil
+	next := s.addGeneration(r.Alias, model.Building, *r.Definition)
+	s.changeGeneration(next.Index(), func(g *model.Generation) { g.Defined = s.now() })
+	return s.addJob(next, job), nil
 }
 
 func (s *State) checkAliasIsSettled(alias string) error {

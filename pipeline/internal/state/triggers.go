@@ -43,6 +43,7 @@ func (s *State) ReplaceByReconcile(id, cause string) {
 	}
 	s.NoteOutcome(id, "a reconcile took its place, because "+cause)
 	s.RequestReconcile(job.Generation, cause)
+	s.NoteReconcileTrigger(job.Generation, model.Trigger{Table: changedTable(job), Reason: cause})
 	s.NoteLoggedRows(job.Generation)
 	if pass := s.openJob(job.Generation, func(j model.Job) bool { return !j.Started && s.traits(j.Kind).FullPass }); pass != nil {
 		pass.Replaces = min(place(*pass), place(job))
@@ -107,6 +108,7 @@ func (s *State) RequestFanOut(index string, lookup model.Lookup) {
 	if g == nil || s.fullPassAhead(index) {
 		return
 	}
+	defer s.noteWidelyUsed(index, lookup.Table)
 	if lookup.EveryRoot && s.RowsInDoubt(index) || lookup.Weight() > maxLookupWeight {
 		s.RequestReconcile(index, "widely used rows of "+lookup.Step+" changed")
 		return
@@ -141,6 +143,7 @@ func (s *State) RequestCascade(index string, keySearch model.KeySearch) {
 	if g == nil || s.fullPassAhead(index) {
 		return
 	}
+	defer s.noteWidelyUsed(index, keySearch.Table)
 	queued := s.openJob(index, func(j model.Job) bool {
 		return !j.Started && j.KeySearch != nil && slices.Equal(j.KeySearch.Field, keySearch.Field) && reflect.DeepEqual(j.KeySearch.Parts, keySearch.Parts)
 	})

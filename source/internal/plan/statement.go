@@ -190,7 +190,7 @@ func (b *binder) checkDateKeys() (err error) {
 func (b *binder) warnOfPath(u *watch.Use) {
 	switch {
 	case u.Untraced:
-		b.warn(u.Key, "keep such changes rare, or compare its own columns with those of one other table",
+		b.warn(u.Key, watch.FixUntraced,
 			"no path leads from %s to the documents, so each change to it costs a reconcile, which reads all of %s: %s", u.Table.Name, b.graph.Root().Table.Name, u.Why)
 	case u.Tree != nil:
 		b.warnIfUnindexed(u.Key, u.Tree.Table, schema.Key{u.Tree.From}, "a change to "+u.Table.Name.Table)

@@ -42,6 +42,7 @@ func (n tableNames) rename(stale *model.Stale) {
 	for i := range stale.KeySearch {
 		stale.KeySearch[i].Table = n.of(stale.KeySearch[i].Table)
 	}
+	stale.ReconcileTrigger.Table = n.of(stale.ReconcileTrigger.Table)
 	if len(stale.Work) == 0 {
 		return
 	}

@@ -40,7 +40,7 @@ func (r *reader) readStatement(ctx context.Context, e *binlog.Event) error {
 		// The statement's text stays out of the cause: it may hold users' data.
 		cause := fmt.Sprintf("%s may have been changed by a statement (%s) whose rows are not logged", t.Name, statement.Verb())
 		if impact.Rows && !impact.Created && r.wanted(e.Time) {
-			r.reconcileLogged(t, cause)
+			r.reconcileWithFix(t, cause, "change its rows with INSERT, UPDATE and DELETE, in sessions that have binlog_format=ROW")
 		}
 		if !impact.Schema {
 			continue

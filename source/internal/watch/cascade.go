@@ -94,16 +94,19 @@ func (g *Graph) parentOf(ctx context.Context, u *Use, fk schema.ForeignKey) (*sc
 }
 
 func (g *Graph) cascadeWatch(u *Use, fk schema.ForeignKey, parent *schema.Table, nulls bool, cause string) *Watch {
-	w := &Watch{Table: parent, Old: []*Effect{{Reconcile: cause}}}
+	reconcile := &Effect{Reconcile: cause, Fix: fixPartialImages}
+	w := &Watch{Table: parent, Old: []*Effect{reconcile}}
 	g.watches = append(g.watches, w)
 	referenced := parent.Lookup(fk.Referenced)
 	if referenced == nil || !parent.Readable(referenced...) || referenced.UnsupportedColumn() != nil {
-		g.noticeUnreadable(u, fk)
+		reconcile.Fix = "GRANT SELECT ON " + fk.Parent.SQL()
+		g.warnOfCascade(u, reconcile.Fix, "foreign key %s cascades from %s, which cannot be read: each update or delete there costs a reconcile", fk.Name, fk.Parent)
 		return w
 	}
 	direct, held := g.byForeignKey(u, fk, referenced), u.heldByCascade(fk.Columns, referenced, nulls)
 	switch {
 	case u.Untraced:
+		reconcile.Fix = FixUntraced
 	case direct != nil:
 		w.Old = slices.Insert(w.Old, 0, direct)
 		w.New = w.Old
@@ -116,7 +119,8 @@ func (g *Graph) cascadeWatch(u *Use, fk schema.ForeignKey, parent *schema.Table,
 			g.watches = append(g.watches, &Watch{Table: u.Table, Updates: fk.Columns, Old: g.ownWatch(u).Old})
 		}
 	default:
-		g.warnOfCascade(u, "to spare that, keep the foreign key's columns in the document and out of where",
+		reconcile.Fix = fixCascade
+		g.warnOfCascade(u, "to spare that, "+fixCascade,
 			"each time a foreign key on %s cascades from %s, the whole index is reconciled", strings.Join(fk.Columns.Names(), ", "), parent.Name)
 	}
 	return w
@@ -143,11 +147,6 @@ func (u *Use) heldByCascade(columns, source schema.Key, nulls bool) *Effect {
 		return nil
 	}
 	return u.held(columns, source, matchByCollation)
-}
-
-func (g *Graph) noticeUnreadable(u *Use, fk schema.ForeignKey) {
-	g.warnOfCascade(u, "GRANT SELECT ON "+fk.Parent.SQL(),
-		"foreign key %s cascades from %s, which cannot be read: each update or delete there costs a reconcile", fk.Name, fk.Parent)
 }
 
 // origin is the changes to a table that cascade towards a use.
@@ -186,9 +185,9 @@ func (g *Graph) watchAncestors(ctx context.Context, u *Use, o origin, traced *Ef
 		}
 		cause := fmt.Sprintf("a change to %s cascaded through %s towards %s", parent.Name, o.table.Name, u.Table.Name)
 		g.watches = append(g.watches, &Watch{
-			Table: parent, Deletes: deletes, Updates: above.updates, AnyUpdate: updates && above.updates == nil, Old: []*Effect{{Reconcile: cause}},
+			Table: parent, Deletes: deletes, Updates: above.updates, AnyUpdate: updates && above.updates == nil, Old: []*Effect{{Reconcile: cause, Fix: fixLongCascade}},
 		})
-		g.warnOfCascade(u, "that is right but slow, so keep such changes rare",
+		g.warnOfCascade(u, "that is right but slow, so "+fixLongCascade,
 			"foreign keys cascade from %s through %s; each time, the whole index is reconciled", parent.Name, o.table.Name)
 		if err := g.watchAncestors(ctx, u, above, nil, visited); err != nil {
 			return err

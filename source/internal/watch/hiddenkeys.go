@@ -146,7 +146,7 @@ func searchWatch(p *hiddenkey.Parent) *Watch {
 }
 
 func loggedWithoutKey(t *schema.Table) *Effect {
-	return &Effect{Reconcile: "a change to " + t.Name.String() + " was logged without its key"}
+	return &Effect{Reconcile: "a change to " + t.Name.String() + " was logged without its key", Fix: fixPartialImages}
 }
 
 func (g *Graph) watchHop(u *Use, h *hop, search *Watch) {

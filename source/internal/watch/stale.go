@@ -21,6 +21,8 @@ type StaleSet struct {
 type gathered struct {
 	values    map[*Effect]map[string]struct{}
 	reconcile string
+	// trigger is the first of the reasons that is known to be a table's.
+	trigger model.Trigger
 	// unlogged is set if some reason for the reconcile is not a change in the log.
 	unlogged bool
 	repeats  int
@@ -37,7 +39,7 @@ func (s *StaleSet) of(plan int) *gathered {
 // Add notes an encoded value of the effect's columns.
 func (s *StaleSet) Add(plan int, effect *Effect, value []byte) {
 	if effect.Reconcile != "" {
-		s.ReconcileLogged(plan, effect.Reconcile)
+		s.ReconcileFor(plan, model.Trigger{Table: effect.Origin.Table, Reason: effect.Reconcile, Fix: effect.Fix})
 		return
 	}
 	g := s.of(plan)
@@ -67,6 +69,13 @@ func (s *StaleSet) ReconcileLogged(plan int, cause string) {
 	g.reconcile = cmp.Or(g.reconcile, cause)
 }
 
+// ReconcileFor is ReconcileLogged for a change to a known table.
+func (s *StaleSet) ReconcileFor(plan int, trigger model.Trigger) {
+	s.ReconcileLogged(plan, trigger.Reason)
+	g := s.of(plan)
+	g.trigger = cmp.Or(g.trigger, trigger)
+}
+
 // Repeat counts a change that was found before.
 func (s *StaleSet) Repeat(plan int) { s.of(plan).repeats++ }
 
@@ -75,6 +84,7 @@ func (s *StaleSet) Merge(other *StaleSet) {
 	s.mergeUntested(other)
 	for plan, g := range other.plans {
 		s.ReconcileLogged(plan, g.reconcile)
+		s.ReconcileFor(plan, g.trigger)
 		s.of(plan).unlogged = s.of(plan).unlogged || g.unlogged
 		for effect, values := range g.values {
 			for value := range values {
@@ -112,7 +122,7 @@ func (s *StaleSet) Take(plans int) []model.Stale {
 	for plan, g := range s.plans {
 		stale := &taken[plan]
 		stale.ReconcileReason, stale.ReasonLogged, stale.Repeats = g.reconcile, g.reconcile != "" && !g.unlogged, g.repeats
-		stale.Work = g.work
+		stale.Work, stale.ReconcileTrigger = g.work, g.trigger
 		for effect, set := range g.values {
 			values := slices.AppendSeq(make([]string, 0, len(set)), maps.Keys(set))
 			for i := 0; effect.Reformat != nil && i < len(values); i++ {

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
@@ -40,6 +41,8 @@ type Effect struct {
 	Lookup    *model.Lookup
 	KeySearch *model.KeySearch
 	Reconcile string
+	// Fix says what would spare that reconcile, if anything is known to.
+	Fix string
 	// Reformat turns the encoded values into ids or into what KeySearch takes, unless it is nil.
 	Reformat func(string) string
 	Origin   model.Origin
@@ -69,7 +72,8 @@ func (g *Graph) AddWatches(ctx context.Context) error {
 func (g *Graph) ownWatch(u *Use) *Watch {
 	w := &Watch{Table: u.Table, Inserts: true, Deletes: true, Updates: u.Used, AnyUpdate: u.ByPartition, ByPartition: u.ByPartition}
 	if u.Untraced {
-		w.Old = []*Effect{{Reconcile: u.Table.Name.String() + " changed, and no path leads from it to the documents"}}
+		cause := u.Table.Name.String() + " changed, and no path leads from it to the documents: " + u.Why
+		w.Old = []*Effect{{Reconcile: strings.TrimSuffix(cause, ": "), Fix: FixUntraced}}
 		w.New = w.Old
 		return w
 	}
@@ -99,7 +103,7 @@ func (g *Graph) ownWatch(u *Use) *Watch {
 			w.Old = append(w.Old, held)
 		}
 	}
-	unknown := &Effect{Reconcile: "a change to " + u.Table.Name.String() + " was logged without the columns that lead to its documents"}
+	unknown := &Effect{Reconcile: "a change to " + u.Table.Name.String() + " was logged without the columns that lead to its documents", Fix: fixPartialImages}
 	w.Old, w.New = append(w.Old, unknown), append(w.New, unknown)
 	return w
 }

@@ -116,7 +116,14 @@ func (m emitter) causes(causes []cause.Cause) {
 			labelled(kind).gauge("cause", help, 0)
 		}
 	}
+	// Two causes may have the same labels, as when two generations wait. A repeated series would fail the whole scrape.
+	emitted := map[cause.Cause]bool{}
 	for _, c := range causes {
+		labels := cause.Cause{Code: c.Code, Index: c.Index, Server: c.Server}
+		if emitted[labels] {
+			continue
+		}
+		emitted[labels] = true
 		labelled(c).gauge("cause", help, 1)
 		labelled(c).instant("cause_since_timestamp_seconds", "When a cause began; 0 is unknown.", c.Since)
 	}
@@ -137,6 +144,7 @@ func (m emitter) work(byTable map[string]pipeline.TableWork) {
 		m := m.with("table", table)
 		m.counter("table_changes_total", "Changed rows that this process has seen.", work.Changes)
 		m.counter("table_ignored_changes_total", "Those of them that could alter no document.", work.Ignored)
+		m.counter("table_reconciles_total", "Reconciles that they caused, and that this process has finished.", work.Reconciles)
 		m.with("step", "read").counter("table_documents_total", documents, work.Read)
 		m.with("step", "written").counter("table_documents_total", documents, work.Written)
 		m.with("step", "spared").counter("table_documents_total", documents, work.Spared)

@@ -78,10 +78,11 @@ func (e *endpoints) serveOverview(w http.ResponseWriter, r *http.Request) {
 		// LastKnown is set if the status, but for its first cause, is an earlier one.
 		LastKnown bool                        `json:"last_known"`
 		Status    pipeline.Status             `json:"status"`
+		Tables    []present.Tables            `json:"tables"`
 		Paces     map[string]pace             `json:"paces"`
 		Progress  map[string]present.Progress `json:"progress"`
 		Samples   []point                     `json:"samples"`
-	}{time.Now(), e.version, e.kafka, present.HeadlineOf(status), err != nil, e.shownTo(r, status), e.monitor.paces(status.Jobs), progress, e.monitor.history()})
+	}{time.Now(), e.version, e.kafka, present.HeadlineOf(status), err != nil, e.shownTo(r, status), present.TablesOf(status), e.monitor.paces(status.Jobs), progress, e.monitor.history()})
 }
 
 // firstFailures answers the request itself if it fails.

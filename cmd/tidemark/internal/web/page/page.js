@@ -137,6 +137,7 @@ function showAge() {
   else if (fault || age >= oldAfter) showHeadline("critical", "Tidemark does not answer");
   show("updated", overview && `Updated ${wholeSeconds(age / 1000)} ago`);
   byId("login").hidden = !refused;
+  byId("unanswered").hidden = current || refused || (!overview && !fault && age < oldAfter);
   byId("causes").classList.toggle("outdated", !current);
   byId("main").classList.toggle("outdated", !current || overview.last_known);
 }
@@ -225,21 +226,6 @@ function noteOn(index, generation) {
 
 const verified = (index) => (index.verified_at ? ago(index.verified_at) : "not yet");
 
-function describePath({ path, reconcile, every_root: everyRoot }) {
-  if (reconcile) return "No path";
-  if (everyRoot) return "In every document";
-  return path?.join(", then ") ?? "Each row is a document";
-}
-
-// describeCost has the words of check and preview.
-function describeCost({ reconcile, why, every_root: everyRoot, scans, cascades }) {
-  if (reconcile) return ["a reconcile", why].filter(Boolean).join(": ");
-  const reads = scans?.map((scan) => `a scan of ${scan.table}, which ${scan.create_index ?? "no index on a column"} would spare`).join(", and ");
-  const passedOn = (cascades ?? []).map((cascade) => `a cascade from ${cascade.from} costs ${
-    cascade.reconcile ? "a reconcile, since MySQL does not log its rows and the index cannot find them" : "a search of the index"}`);
-  return [everyRoot ? "a rewrite of all documents, if it matters" : reads ?? "a read by key", ...passedOn].join("; ");
-}
-
 const generationRows = ([name, index]) => index.generations.map((g) => ({
   key: g.index,
   tone: index.unlisted ? "quiet" : "",
@@ -280,16 +266,16 @@ function familyRows([pattern, members]) {
   return [summary, ...(open ? members : standOut.slice(0, fewIndexes)).flatMap(generationRows)];
 }
 
-// tableRows lists each path once for all the indexes of a family that have it.
-function tableRows([name, members]) {
-  const paths = new Map(members.flatMap(([, index]) => index.tables ?? []).map((use) => [JSON.stringify(use), use]));
-  return [...paths.values()].map((use, i) => ({ key: `${name} ${i}`, cells: [name, use.table, describePath(use), describeCost(use)] }));
+function showTables(all) {
+  const rows = (list, cells) => all.flatMap((tables) => tables[list].map((entry, i) => ({ key: `${tables.index} ${i}`, cells: [tables.index, entry.table, ...cells(entry)] })));
+  show("tables", table(["Index", "Table", "Path", "A change costs"], rows("uses", (use) => [use.path, use.cost]), "Not known yet."));
+  show("work", table(["Index", "Table", "Changes", "Ignored", "Reconciles", "Read", "Written", "Spared"],
+    rows("work", (w) => [w.changes, w.ignored, w.reconciles, w.read, w.written, w.spared].map(count)), "No row has changed yet."));
 }
 
 function showIndexes(indexes) {
   const all = Object.entries(indexes ?? {});
   show("indexes", table(["Index", "Generation", "State", "Behind by", "Failures", "Verified", "Note"], families(all).flatMap(familyRows), "None is built yet."));
-  show("tables", table(["Index", "Table", "Path", "A change costs"], families(all).flatMap(tableRows), "Not known yet."));
   show("index", ...all.filter(([, index]) => !index.unlisted).map(([name]) => withData(new Option(name, name), { key: name })));
 }
 
@@ -305,7 +291,9 @@ function progressOf(job) {
 // showRunning puts loads and rebuilds first, since those are what people come to watch.
 function showRunning(open) {
   const loads = (job) => job.kind === "snapshot" || job.kind === "rebuild";
-  const long = open.filter((job) => secondsSince(job.created) >= longJob).sort((a, b) => loads(b) - loads(a));
+  // Nobody waits for a job of a previous generation that gets no changes.
+  const idle = (job) => overview.status.indexes[job.index]?.generations.some((g) => g.index === job.generation && g.state === "previous" && g.problem);
+  const long = open.filter((job) => secondsSince(job.created) >= longJob && !idle(job)).sort((a, b) => loads(b) - loads(a));
   show("running", ...long.slice(0, fewJobs).map((job) => withData(element("p", "",
     element("b", "", `${job.kind} of ${job.index}`), job.state === "paused" && " (paused)", " ", progressOf(job)), { key: job.id })));
 }
@@ -368,6 +356,7 @@ async function refresh() {
   showChart("lag", samples, "lag_seconds", 1, duration, timeUnit);
   showChart("rate", samples, "events_per_second", 10, count, countUnit);
   showIndexes(status.indexes);
+  showTables(overview.tables);
   showJobs(status.jobs ?? []);
   showFailures();
   refreshFailures(status.failures);
