@@ -80,7 +80,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	p.server = &serve.Server{
 		Aliases: p.generations.Aliases(), Inbox: c.Inbox, Lease: t.lease, Barrier: p.barrier, Pending: p.pending,
 		AwaitReplica: p.monitor.AwaitReplica, AfterRequest: p.generations.CheckFollowed, Log: c.Log,
-		Apply: p.generations.Apply, Drop: p.generations.Drop,
+		Apply: p.generations.Apply, ApplyAll: p.generations.ApplyAll, Drop: p.generations.Drop,
 		StartJob: func(ctx context.Context, r model.Request) (string, error) { return job.Accept(ctx, p.jobs, r) },
 	}
 	return p, t.lease.Save(ctx)

@@ -44,6 +44,8 @@ type Server struct {
 	// Apply and Drop do what requests of those names ask for.
 	Apply func(context.Context, model.Request) (jobID string, err error)
 	Drop  func(context.Context, model.Request) error
+	// ApplyAll is Apply for a request with many definitions.
+	ApplyAll func(context.Context, map[string]model.Definition) error
 	// AfterRequest may end the term, since a request can change which generations are followed.
 	AfterRequest func() error
 	Log          *slog.Logger
@@ -137,7 +139,7 @@ func (sv *Server) serve(ctx context.Context, request model.Request) error {
 			jobID, refusal = sv.StartJob(ctx, request)
 		}
 	case request.Action == model.AskApply && len(request.Definitions) > 0:
-		refusal = sv.applyAll(ctx, request.Definitions)
+		refusal = sv.ApplyAll(ctx, request.Definitions)
 	case request.Action == model.AskApply:
 		jobID, refusal = sv.Apply(ctx, request)
 	case request.Action == model.AskDrop:

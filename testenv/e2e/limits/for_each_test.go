@@ -3,9 +3,12 @@ package limits
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark/tidemark/testenv/e2e/internal/rig"
+	"github.com/tidemark/tidemark/testenv/internal/mysqlproxy"
 )
 
 var (
@@ -13,22 +16,26 @@ var (
 	rowTestQuery = regexp.MustCompile(`tidemark:test`)
 )
 
+// languagesConfig takes a setting that can change in place.
+const languagesConfig = `indexes:
+  p_{lang}:
+    for_each: {select: SELECT lang FROM langs}
+    settings: {number_of_replicas: 0, priority: %d}
+    select: >
+      SELECT p.id, p.price, t.title, b.name FROM products p JOIN brands b ON b.id = p.brand_id
+      JOIN titles t ON t.product_id = p.id AND t.lang = '{lang}'`
+
 // startLanguages runs an index for each of so many languages, with two products of one brand.
-func startLanguages(r *rig.Rig, count int) {
+func startLanguages(r *rig.Rig, count int) *rig.Daemon {
 	r.Exec(`CREATE TABLE langs (lang VARCHAR(9) PRIMARY KEY); INSERT INTO langs VALUES ` + numbered(count, "('l#')") + `;
 		CREATE TABLE brands (id INT PRIMARY KEY, name VARCHAR(20)); INSERT INTO brands VALUES (1, 'a'), (2, 'unused');
 		CREATE TABLE products (id INT PRIMARY KEY, brand_id INT, price INT, KEY (brand_id)); INSERT INTO products VALUES (1, 1, 10), (2, 1, 20);
 		CREATE TABLE titles (product_id INT, lang VARCHAR(9), title VARCHAR(20), PRIMARY KEY (product_id, lang));
 		INSERT INTO titles SELECT id, lang, 'old' FROM products, langs`)
-	r.Configure(`indexes:
-  p_{lang}:
-    for_each: {select: SELECT lang FROM langs}
-    settings: {number_of_replicas: 0}
-    select: >
-      SELECT p.id, p.price, t.title, b.name FROM products p JOIN brands b ON b.id = p.brand_id
-      JOIN titles t ON t.product_id = p.id AND t.lang = '{lang}'`)
-	r.Start("run")
+	r.Configuref(languagesConfig, 0)
+	leader := r.Start("run")
 	r.Wait()
+	return leader
 }
 
 // queries are those that one change has cost.
@@ -49,20 +56,46 @@ func queriesFor(r *rig.Rig, change string) queries {
 
 func checkCostOfLanguages(t *testing.T, languages int) {
 	r := rig.New(t, rig.Setup{})
-	startLanguages(r, languages)
+	leader := startLanguages(r, languages)
 	if cost := queriesFor(r, "UPDATE titles SET title = 'new' WHERE lang = 'l1' AND product_id = 1"); cost.reads != 1 || cost.rowTests > 1 {
 		r.Errorf("a title in one language costs %+v, want one row test and one read", cost)
 	}
-	// Those that ask while a lookup is under way share the next, so how many there are depends on timing.
-	if cost := queriesFor(r, "UPDATE brands SET name = 'b' WHERE id = 1"); cost.lookups >= languages {
-		r.Errorf("a brand costs %+v, want fewer lookups than indexes", cost)
-	}
-	queriesFor(r, "UPDATE products SET price = 11 WHERE id = 1")
+	checkLookupsAreShared(r, languages)
 	for i := range languages {
 		r.Equal(fmt.Sprintf("p_l%d", i), fmt.Sprintf(`SELECT id, JSON_OBJECT('id', id, 'price', price, 'title', title, 'name', 'b')
 			FROM products JOIN titles ON product_id = id AND lang = 'l%d'`, i))
 	}
 	r.Answers(0, fmt.Sprintf(`_p_\{lang\} +%d indexes +%[1]d live`, languages), "status")
+	checkSettingTakesOneTerm(r, leader)
+}
+
+// checkLookupsAreShared holds the first lookup until a later change has reached every index, so all have asked for theirs.
+func checkLookupsAreShared(r *rig.Rig, languages int) {
+	before := len(r.MySQLProxy.Queries(lookupQuery))
+	first := r.TrapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: lookupQuery, Times: 1})
+	r.Exec("UPDATE brands SET name = 'b' WHERE id = 1")
+	r.Must(first.Await(r.Context(), 1))
+	r.Exec("UPDATE products SET price = 11 WHERE id = 2")
+	for i := range languages {
+		r.UntilDocument(fmt.Sprintf("p_l%d", i), "2", `{"id": 2, "price": 11, "title": "old", "name": "b"}`)
+	}
+	first.Release()
+	r.Wait()
+	if lookups := len(r.MySQLProxy.Queries(lookupQuery)) - before; lookups > 2 {
+		r.Errorf("a brand costs %d lookups, want the first and one for all who asked meanwhile", lookups)
+	}
+}
+
+func checkSettingTakesOneTerm(r *rig.Rig, leader *rig.Daemon) {
+	const newTerm = "an index was applied or dropped"
+	r.Configuref(languagesConfig, 7)
+	began := time.Now()
+	r.Tidemark("apply")
+	r.Logf("changing a setting took %s", time.Since(began))
+	if terms := strings.Count(leader.Log(), newTerm); terms != 1 {
+		r.Errorf("changing a setting took %d terms, want one", terms)
+	}
+	r.Tidemark("plan")
 }
 
 func TestIndexesOfAForEachShareTheirQueries(t *testing.T) {
