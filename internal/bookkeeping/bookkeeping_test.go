@@ -45,15 +45,3 @@ func TestKeyIsStable(t *testing.T) {
 		t.Error(got)
 	}
 }
-
-func TestKeepDigits(t *testing.T) {
-	const kept = `{"a":[12.500000000000000000,0.30000000000000004,123456789012345678901234,1.2345678901234567e+300],"b\"":"0.1234567890123456789"}`
-	for body, want := range map[string]string{
-		kept: kept,
-		`{"a":[-0.1234567890123456789,1],"b":99999999999999.999999}`: `{"a":["-0.1234567890123456789",1],"b":"99999999999999.999999"}`,
-	} {
-		if got := KeepDigits([]byte(body)); string(got) != want {
-			t.Errorf("%s became %s", body, got)
-		}
-	}
-}

@@ -18,12 +18,8 @@ func (r Reader) readHiddenKeys(ctx context.Context, b *batch, keys []string, roo
 
 // withBookkeeping returns a root's body as its index is to get it.
 func (r Reader) withBookkeeping(body []byte, key string, hidden *hiddenkey.Batch) []byte {
-	if !r.Bookkeeping || body == nil {
+	if !r.Bookkeeping || body == nil || hidden == nil {
 		return body
 	}
-	var entry bookkeeping.Entry
-	if hidden != nil {
-		entry.Keys = hidden.Keys(key)
-	}
-	return bookkeeping.Attach(bookkeeping.KeepDigits(body), entry)
+	return bookkeeping.Attach(body, bookkeeping.Entry{Keys: hidden.Keys(key)})
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/lists"
@@ -72,25 +71,6 @@ func (b *binder) finishPatterns() {
 			for name := range b.definition.Embeddings {
 				p.node.Reserved[name] = true
 			}
-		}
-		if b.hasBookkeeping() {
-			b.keepNumbersUnquoted(patterns)
-		}
-	}
-}
-
-// keepNumbersUnquoted rounds the long decimals that bookkeeping.KeepDigits would quote, where
-// the engine would take them for the text of another pattern. Ranges would then compare text.
-func (b *binder) keepNumbersUnquoted(patterns []model.Field) {
-	for _, p := range b.parts {
-		if p.node == nil || p.valueField() == nil || !slices.ContainsFunc(patterns, func(f model.Field) bool { return f.Name == p.patternName() }) {
-			continue
-		}
-		if slices.ContainsFunc(patterns, func(other model.Field) bool {
-			overlaps := strings.HasPrefix(p.node.Prefix, other.Prefix) || strings.HasPrefix(other.Prefix, p.node.Prefix)
-			return overlaps && slices.Contains(other.Fields[0].Kind.JSONTypes(), "string")
-		}) {
-			p.valueField().RoundToDouble()
 		}
 	}
 }

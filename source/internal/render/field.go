@@ -40,7 +40,6 @@ type Field struct {
 	location *time.Location
 	// writeTime is nil where times are written in ISO 8601.
 	writeTime dateformat.Writer
-	rounded   bool
 	// transformed is whether MySQL converts the field's coordinates.
 	transformed bool
 }
@@ -76,13 +75,6 @@ func NewField(name string, c *schema.Column, value, mappedType string, z zone.Zo
 func (f Field) Renamed(name string) *Field {
 	f.Name, f.label = name, labelOf(name)
 	return &f
-}
-
-// RoundToDouble has a DECIMAL written with no more digits than a double holds.
-func (f *Field) RoundToDouble() {
-	if f.Column.Kind == schema.Decimal {
-		f.rounded, f.Conversions = true, f.Conversions+" as a double"
-	}
 }
 
 // Describe returns the field as far as its mapping is concerned.
@@ -173,9 +165,6 @@ func (f *Field) appendPlain(dst, value []byte) []byte {
 	}
 	switch kind := f.Column.Kind; kind {
 	case schema.Integer, schema.Bit, schema.Year, schema.Decimal:
-		if f.rounded && len(value) > doubleDigits && bytes.ContainsRune(value, '.') {
-			return appendRounded(dst, value)
-		}
 		for len(value) > 1 && value[0] == '0' && value[1] != '.' { // ZEROFILL
 			value = value[1:]
 		}

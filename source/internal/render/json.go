@@ -3,9 +3,7 @@ package render
 import (
 	"bytes"
 	"encoding/json"
-	"math"
 	"regexp"
-	"strconv"
 	"unicode/utf8"
 )
 
@@ -49,19 +47,6 @@ func appendString(dst, text []byte) []byte {
 		copied = i
 	}
 	return append(append(dst, text[copied:]...), '"')
-}
-
-// doubleDigits is how many decimal digits a double always holds.
-const doubleDigits = 15
-
-// appendRounded keeps the decimal point, by which the engine tells a fraction from an integer.
-func appendRounded(dst, decimal []byte) []byte {
-	number, _ := strconv.ParseFloat(string(decimal), 64) // a DECIMAL is always in range
-	digits := -1
-	if number == math.Trunc(number) {
-		digits = 1
-	}
-	return strconv.AppendFloat(dst, number, 'f', digits, 64)
 }
 
 func appendSet(dst, labels []byte) []byte {

@@ -16,7 +16,20 @@ type Mapping struct {
 	Format     string             `json:"format"`
 	Fields     map[string]Mapping `json:"fields"`
 	Properties map[string]Mapping `json:"properties"`
+	// The engine takes a boolean or a string for Dynamic and Enabled.
+	Dynamic          json.RawMessage `json:"dynamic"`
+	Enabled          json.RawMessage `json:"enabled"`
+	DynamicTemplates json.RawMessage `json:"dynamic_templates"`
 }
+
+// MapsNewFields reports whether Dynamic has the engine map a field by its first value.
+func (m Mapping) MapsNewFields() bool {
+	dynamic := strings.Trim(string(m.Dynamic), `"`)
+	return dynamic == "true" || dynamic == "runtime"
+}
+
+// Disabled reports whether the engine only stores the field.
+func (m Mapping) Disabled() bool { return strings.Trim(string(m.Enabled), `"`) == "false" }
 
 // Child returns a field's mapping, with what "name.inner" says of the fields inside it.
 func (m Mapping) Child(name string) Mapping {

@@ -69,6 +69,7 @@ func (p *Plan) read(ctx context.Context, b *batch, holders []*shard) ([]model.Do
 		return nil, err
 	}
 	p.noteGaps(b)
+	p.keepDigits(b.documents)
 	return b.documents, nil
 }
 
