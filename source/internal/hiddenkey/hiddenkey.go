@@ -81,6 +81,8 @@ type Reader struct {
 	Rows    []*Rows
 	// Parents are all that the references lead to.
 	Parents []*Parent
+	// Own, unless it is nil, is a part of RootKey that tells rows apart. Each document keeps that of its root, which takes no query.
+	Own *Parent
 }
 
 // Shape changes whenever the same rows would give other keys.
@@ -89,9 +91,19 @@ func (r *Reader) Shape() string {
 		return strings.Join(lists.Map(references, func(r Reference) string { return strings.Join(r.Columns.Names(), ",") + ">" + r.Parent.Name() }), " ")
 	}
 	lines := lists.Map(r.Rows, func(rows *Rows) string { return rows.From + ": " + describe(rows.References) })
-	for _, p := range r.Parents {
+	parents := r.Parents
+	if r.Own != nil {
+		parents = append(slices.Clip(parents), r.Own)
+	}
+	for _, p := range parents {
 		types := lists.Map(p.Columns, func(c *schema.Column) string { return c.Type + " " + c.Collation })
 		lines = append(lines, p.Name()+" "+strings.Join(types, ",")+": "+describe(p.References))
 	}
 	return "keys of " + strings.Join(lines, "\n")
+}
+
+// PartOf returns the encoded value of some of a key's columns, from that of all.
+func PartOf(key, part schema.Key, encoded string) string {
+	values := key.Split(encoded)
+	return part.Combine(lists.Map(part, func(c *schema.Column) string { return values[slices.Index(key, c)] }))
 }

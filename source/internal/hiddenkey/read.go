@@ -50,6 +50,9 @@ func (r *Reader) Read(ctx context.Context, q conn.Querier, roots []string) (*Bat
 	b := &Batch{querier: q, first: map[string]map[row]bool{}, above: map[row][]row{}, unread: map[*Parent][]string{}}
 	for _, root := range roots {
 		b.first[root] = map[row]bool{}
+		if r.Own != nil {
+			b.first[root][row{r.Own, PartOf(r.RootKey, r.Own.Columns, root)}] = true
+		}
 	}
 	tooLarge := func() bool { return len(roots) > 1 && b.held > 2*maxBatchRows }
 	for _, rows := range r.Rows {

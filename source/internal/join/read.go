@@ -67,7 +67,7 @@ func (r Reader) Read(ctx context.Context, keys []string) ([]model.Document, erro
 		roots[key] = &storage[i]
 	}
 	var hidden *hiddenkey.Batch
-	err := r.inSession(ctx, len(r.Root.Includes) > 0 || r.HiddenKeys != nil, func(q conn.Querier) (err error) {
+	err := r.inSession(ctx, len(r.Root.Includes) > 0 || r.HiddenKeys != nil && len(r.HiddenKeys.Rows) > 0, func(q conn.Querier) (err error) {
 		b.querier = q
 		if err = b.fetch(ctx, r.Root, keys, roots); err == nil {
 			hidden, err = r.readHiddenKeys(ctx, b, keys, roots)

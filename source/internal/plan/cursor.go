@@ -81,6 +81,7 @@ func addCursor(t *schema.Table, names ...string) string {
 
 // bindPolls finds, for each table, the time of its rows' last change.
 func (b *binder) bindPolls(ctx context.Context) error {
+	b.bindFormerIDs()
 	root := b.graph.Root()
 	for _, u := range b.graph.Uses {
 		t := u.Table

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/lists"
@@ -17,10 +18,7 @@ func (b *binder) bindWatches(ctx context.Context) (err error) {
 	if err := b.graph.AskIfCascadesAreLogged(ctx); err != nil {
 		return err
 	}
-	_, taken := b.parts[0].member(bookkeeping.Field)
-	// An ingest pipeline may change the field, so no search of it would be trusted.
-	usable := b.definition.Bookkeeping != "" && !taken && b.definition.IngestPipeline == ""
-	if usable && (b.definition.Bookkeeping == model.BookkeepingKept || !b.graph.CascadesLogged()) {
+	if b.mayKeepKeys() && (b.definition.Bookkeeping == model.BookkeepingKept || !b.graph.CascadesLogged()) {
 		if b.keys, err = b.graph.KeepKeys(ctx, b.mayAdmit()); err != nil {
 			return err
 		}
@@ -29,6 +27,25 @@ func (b *binder) bindWatches(ctx context.Context) (err error) {
 		b.revise(b.keys.Shape())
 	}
 	return b.graph.AddWatches(ctx)
+}
+
+// bindFormerIDs sees to it that a poll can find the document that a row had under another id.
+func (b *binder) bindFormerIDs() {
+	switch {
+	case !b.graph.HidesFormerIDs():
+	case b.mayKeepKeys():
+		b.keys = b.graph.KeepOwnKeys()
+		b.revise(b.keys.Shape())
+	default:
+		key := strings.Join(b.graph.UniqueInID.Names(), " and ")
+		b.warn(b.key+".id", "make "+key+" a field", "no search finds a document by %s, so when a row's id changes, its old document waits for the next reconcile", key)
+	}
+}
+
+func (b *binder) mayKeepKeys() bool {
+	_, taken := b.parts[0].member(bookkeeping.Field)
+	// An ingest pipeline may change the field, so no search of it would be trusted.
+	return b.definition.Bookkeeping != "" && !taken && b.definition.IngestPipeline == ""
 }
 
 func (b *binder) hasBookkeeping() bool {

@@ -39,6 +39,7 @@ func (b *binder) bindID(ctx context.Context, top *part) error {
 		}
 	}
 	b.graph.IDs, top.step.Key, top.step.KeyIndex = ids, ids.Key, index
+	b.graph.UniqueInID = uniquePart(r.root.Table, ids.Key, index)
 	r.root.Read(ids.Key...)
 	if top.statement == nil {
 		return nil
@@ -46,6 +47,18 @@ func (b *binder) bindID(ctx context.Context, top *part) error {
 	err = b.restrictToRoot(ctx, top, r.root)
 	top.step.Key = top.table.Key
 	return err
+}
+
+// uniquePart returns the fewest of an id's columns that tell rows apart, or nil if it takes them all. index is the id's own.
+func uniquePart(t *schema.Table, id schema.Key, index string) (fewest schema.Key) {
+	for _, candidate := range t.Indexes {
+		part := schema.Key(lists.Filter(candidate.Columns, func(c *schema.Column) bool { return slices.Contains(id, c) }))
+		unique := candidate.Name == index || candidate.Unique && len(part) == len(candidate.Columns)
+		if unique && len(part) > 0 && len(part) < len(id) && (fewest == nil || len(part) < len(fewest)) {
+			fewest = part
+		}
+	}
+	return fewest
 }
 
 // uniqueIndex returns the index by which an id's columns lead to one row. They may be more than the index has, and

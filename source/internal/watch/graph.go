@@ -42,6 +42,8 @@ type Graph struct {
 	// Functions are the stored ones that it calls.
 	Functions []schema.Name
 	IDs       docid.Template
+	// UniqueInID, unless it is nil, is some of the ids' columns that tell rows apart without the others.
+	UniqueInID schema.Key
 	// ChosenPaths is set if the paths were chosen from a statement's equalities, and not given by the definition.
 	ChosenPaths bool
 	// Polled is set if changes are found by their time, and not in the binlog.

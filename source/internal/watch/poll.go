@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/conn"
+	"github.com/tidemark/tidemark/source/internal/hiddenkey"
 	"github.com/tidemark/tidemark/source/internal/scan"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/watermark"
@@ -57,19 +57,32 @@ func (g *Graph) Polls(shape string) (polls []*Poll) {
 	return polls
 }
 
-// formerIDs is for a root whose ids have more than its key. A poll sees only the id that a row has now, so the index is asked by the key.
+// A poll sees only the id that a row has now. Where ids have more than a unique key, the index is asked for the others by that key.
+
+// HidesFormerIDs reports whether a root can get another id, and its documents show no key to find the old one by.
+func (g *Graph) HidesFormerIDs() bool {
+	return g.UniqueInID != nil && g.Root().held(g.UniqueInID, g.UniqueInID, matchOwnValue) == nil
+}
+
+// KeepOwnKeys has each document keep that key hidden, and returns what gives it.
+func (g *Graph) KeepOwnKeys() *hiddenkey.Reader {
+	g.keys = &hiddenkey.Reader{RootKey: g.IDs.Key, Own: &hiddenkey.Parent{Table: g.Root().Table, Columns: g.UniqueInID}}
+	return g.keys
+}
+
 func (g *Graph) formerIDs(u *Use) *Effect {
-	key := u.Table.Key
-	if u != g.Root() || len(g.IDs.Key) <= len(key) || slices.ContainsFunc(key, func(c *schema.Column) bool { return !slices.Contains(g.IDs.Key, c) }) {
+	if u != g.Root() || g.UniqueInID == nil {
 		return nil
 	}
-	held := u.held(key, key, matchOwnValue)
+	held := u.held(g.UniqueInID, g.UniqueInID, matchOwnValue)
+	if g.keys != nil {
+		held = searchWatch(g.keys.Own).Old[0]
+	}
 	if held == nil {
 		return nil
 	}
 	return &Effect{Columns: g.IDs.Key, KeySearch: held.KeySearch, Origin: g.originOf(u.Table, held), Reformat: func(encoded string) string {
-		values := g.IDs.Key.Split(encoded)
-		own := key.Combine(lists.Map(key, func(c *schema.Column) string { return values[slices.Index(g.IDs.Key, c)] }))
+		own := hiddenkey.PartOf(g.IDs.Key, g.UniqueInID, encoded)
 		if held.Reformat != nil {
 			return held.Reformat(own)
 		}
