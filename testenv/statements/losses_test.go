@@ -2,6 +2,7 @@ package statements
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -79,28 +80,65 @@ func TestChangesThatArePassedOverEasily(t *testing.T) {
 	}
 }
 
+// withTwoSpellings has two links, since MySQL takes a lone row for a constant and then looks nothing up.
+func withTwoSpellings(t *testing.T) *run {
+	t.Helper()
+	r := &run{T: t, tally: newTally()}
+	r.connect()
+	for _, sql := range []string{
+		"CREATE TABLE links (id INT PRIMARY KEY, label VARCHAR(4) COLLATE utf8mb4_general_ci NOT NULL)", "INSERT INTO links VALUES (1, 'É'), (2, 'É')",
+		"CREATE TABLE labels (label VARCHAR(4) COLLATE utf8mb4_general_ci PRIMARY KEY)",
+		"CREATE TABLE owners (id INT PRIMARY KEY, n INT, code VARCHAR(4) COLLATE utf8mb4_bin, UNIQUE (code))",
+		"INSERT INTO labels VALUES ('é'), ('1'), ('2'), ('3'), ('4'), ('5'), ('6'), ('7'), ('8'), ('9')",
+		"INSERT INTO owners SELECT ORD(label), 1, label FROM labels",
+	} {
+		_, err := r.db.ExecContext(t.Context(), sql)
+		r.must(err)
+	}
+	return r
+}
+
+func TestJoinsThatCannotKeepASpellingAreRefused(t *testing.T) {
+	r := withTwoSpellings(t)
+	const owners = "(SELECT code AS label, n FROM owners) o"
+	for sql, fix := range map[string]string{
+		"SELECT x.id AS _id, o.n FROM labels l JOIN links x USING (label) LEFT JOIN " + owners + " USING (label)":                "write that join with ON",
+		"SELECT x.id AS _id, o.n FROM labels l NATURAL JOIN " + owners + " JOIN links x ON x.label = l.label":                    "write that join with ON",
+		"SELECT id AS _id FROM owners WHERE code IN (SELECT * FROM (SELECT l.label FROM labels l JOIN links x USING (label)) d)": "name the subquery's columns",
+	} {
+		if _, err := r.source.Plan(t.Context(), "random", model.Definition{Select: sql}); err == nil || !strings.Contains(err.Error(), fix) {
+			t.Errorf("%s: got %v, want %q", sql, err, fix)
+		}
+	}
+	// With nothing tied to the label, MySQL has no other spelling to take.
+	i := r.plan("SELECT l.label AS _id, o.n FROM labels l JOIN " + owners + " USING (label)")
+	r.must(i.reconcile(t.Context()))
+	r.must(i.check(t.Context()))
+}
+
 // MySQL 8.4 may look owners up by the link's 'É' in place of the label's 'é', so the oracle joins in another way.
 func TestTextIsComparedAsItsOwnRowSpellsIt(t *testing.T) {
+	const tied = " FROM links x JOIN labels l ON l.label = x.label "
+	const joining, n = "SELECT x.id AS _id, o.n" + tied + "LEFT JOIN owners o ON ", "SELECT x.id AS _id, (SELECT MAX(n) FROM owners) AS n"
 	for name, sql := range map[string]string{
+		"<=>":           joining + "o.code <=> l.label",
+		"brackets":      joining + "(o.code) = (l.label)",
+		"rows":          joining + "(l.label, 1) = (o.code, 1)",
+		"a list of one": joining + "o.code IN (l.label)",
+		"BETWEEN":       joining + "o.code BETWEEN l.label AND l.label",
+		"NOT":           joining + "NOT (o.code <> l.label)",
+		"IN":            n + tied + "WHERE l.label IN (SELECT code FROM owners)",
+		"NOT NOT IN":    n + tied + "WHERE NOT (l.label NOT IN (SELECT code FROM owners))",
+		"IN a tied column": `SELECT x.id AS _id, MAX(o.n) AS n FROM links x, owners o
+			WHERE o.code IN (SELECT l.label FROM labels l WHERE l.label = x.label) GROUP BY x.id`,
 		"a table": "SELECT x.id AS _id, o.n FROM links x JOIN labels l ON l.label = x.label LEFT JOIN owners o ON o.code = l.label",
 		"a derived table": `SELECT x.id AS _id, o.n FROM links x JOIN labels l ON l.label = x.label
 			LEFT JOIN (SELECT code, MIN(n) AS n FROM owners GROUP BY code) o ON l.label = o.code`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := &run{T: t, tally: newTally()}
-			r.connect()
-			for _, sql := range []string{
-				"CREATE TABLE links (id INT PRIMARY KEY, label VARCHAR(4) COLLATE utf8mb4_general_ci NOT NULL)", "INSERT INTO links VALUES (1, 'É')",
-				"CREATE TABLE labels (label VARCHAR(4) COLLATE utf8mb4_general_ci PRIMARY KEY)",
-				"CREATE TABLE owners (id INT PRIMARY KEY, n INT, code VARCHAR(4) COLLATE utf8mb4_bin, UNIQUE (code))",
-				"INSERT INTO labels VALUES ('é'), ('1'), ('2'), ('3'), ('4'), ('5'), ('6'), ('7'), ('8'), ('9')",
-				"INSERT INTO owners SELECT ORD(label), 1, label FROM labels",
-			} {
-				_, err := r.db.ExecContext(t.Context(), sql)
-				r.must(err)
-			}
+			r := withTwoSpellings(t)
 			i := r.plan(sql)
-			i.Oracle = "SELECT 1 AS _id, n FROM owners WHERE code = 'é'"
+			i.Oracle = "SELECT x.id AS _id, n FROM links x, owners WHERE code = 'é'"
 			r.must(i.reconcile(t.Context()))
 			r.must(i.check(t.Context()))
 			// With a minimal image, the lookup starts from the row's key and joins all three tables.

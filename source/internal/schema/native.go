@@ -82,6 +82,11 @@ func EqualAsSpelled(x, y string) string {
 	return "(" + x + " = " + AsSpelled(y) + " AND " + AsSpelled(x) + " = " + y + ")"
 }
 
+// NullSafeEqualAsSpelled is EqualAsSpelled for <=>.
+func NullSafeEqualAsSpelled(x, y string) string {
+	return "(" + x + " <=> " + AsSpelled(y) + " AND " + AsSpelled(x) + " <=> " + y + ")"
+}
+
 var leadingNumber = regexp.MustCompile(`^\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)`)
 
 // asDouble reads text as MySQL does: as far as it is a number, and else as zero.

@@ -78,15 +78,12 @@ func (a *analysis) condition(s *scope, e ast.ExprNode, within *reach, truthOnly 
 		}
 	}
 	a.read(s, e)
+	a.compareAsSpelled(s, e)
 }
 
 // row returns the values of (a, b), or the one of any other expression.
 func (a *analysis) row(s *scope, e ast.ExprNode) []value {
-	row, ok := unbracketed(e).(*ast.RowExpr)
-	if !ok {
-		return []value{a.value(s, e)}
-	}
-	return lists.Map(row.Values, func(item ast.ExprNode) value { return a.value(s, item) })
+	return lists.Map(itemsOf(e), func(item ast.ExprNode) value { return a.value(s, item) })
 }
 
 func (a *analysis) equalRows(x, y []value, within *reach) {
@@ -101,6 +98,7 @@ func (a *analysis) equalRows(x, y []value, within *reach) {
 
 func (a *analysis) equal(x, y value, within *reach) {
 	a.Zoned = a.Zoned || x.timestamp() != y.timestamp()
+	a.noteTie(x, y)
 	a.limitWithin(x, y, within)
 	a.limitWithin(y, x, within)
 	a.requireEqual(x, y, within)
@@ -125,6 +123,7 @@ func (a *analysis) in(s *scope, left, query ast.ExprNode, within *reach, truthOn
 	}
 	for i, f := range fields {
 		a.Zoned = a.Zoned || f.timestamp() != values[i].timestamp()
+		a.spellIn(left, query, i, values[i], f.value)
 		a.limitWithin(values[i], f.value, within)
 		a.requireIn(values[i], f.value, left.OriginTextPosition(), within, truthOnly)
 		// Under GROUP BY, a column of a group that has no row may be NULL.

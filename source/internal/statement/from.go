@@ -139,6 +139,7 @@ func (a *analysis) using(names []string, first, second *scope, reach *reach) []*
 		a.touch(y[0])
 		a.combine(x[0].temporal, y[0].temporal)
 		a.equal(x[0].read(), y[0].read(), reach)
+		a.noteBare(x[0].read(), y[0].read())
 		noteUsing(first.block, x[0], y[0], reach)
 		paired = append(paired, x[0], y[0])
 	}

@@ -1,10 +1,7 @@
 package statement
 
 import (
-	"github.com/pingcap/tidb/pkg/parser/ast"
-
 	"github.com/tidemark/tidemark/source/internal/conn"
-	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/sqltext"
 )
 
@@ -50,29 +47,4 @@ func (a *analysis) addSecondTable(b *block) {
 		}
 	}
 	a.edits = append(a.edits, before(a.tokens, b.endOfList()+1, " (SELECT 1 AS tidemark_one) AS tidemark_one, "))
-}
-
-// compareAsSpelled rewrites an equality of two columns that mix collations, whose result would depend on the order of the joins.
-func (a *analysis) compareAsSpelled(s *scope, e *ast.BinaryOperationExpr) {
-	left, leftIsName := e.L.(*ast.ColumnNameExpr)
-	right, rightIsName := e.R.(*ast.ColumnNameExpr)
-	if !leftIsName || !rightIsName {
-		return
-	}
-	x, y := a.peek(s, left), a.peek(s, right)
-	mixed := x.comesFrom(func(c *schema.Column) bool {
-		return y.comesFrom(func(other *schema.Column) bool { return schema.MixCollations(c, other) })
-	})
-	// The name of a zoned column is edited too.
-	if !mixed || x.comesFrom((*schema.Column).Zoned) || y.comesFrom((*schema.Column).Zoned) {
-		return
-	}
-	first := a.tokens.At(left.OriginTextPosition())
-	sign := a.tokens.EndOfName(first) + 1
-	if !a.tokens.Get(sign).Is("=") {
-		return
-	}
-	start, end := a.tokens[first].Start, a.tokens[a.tokens.EndOfName(sign+1)].End()
-	equality := schema.EqualAsSpelled(a.SQL[start:a.tokens[sign-1].End()], a.SQL[a.tokens[sign+1].Start:end])
-	a.edits = append(a.edits, sqltext.Edit{Start: start, End: end, Text: equality})
 }

@@ -140,8 +140,9 @@ type analysis struct {
 	// values has what is known of each expression that has been read.
 	values map[ast.ExprNode]value
 	// named has the value of each column name that has been read, and those of each subquery's columns.
-	named map[ast.ExprNode][]value
-	rows  rowTests
+	named     map[ast.ExprNode][]value
+	rows      rowTests
+	spellings spellings
 	// standIn is the text that was parsed. opaque has its calls of which only the arguments are known.
 	standIn standIn
 	opaque  map[*ast.FuncCallExpr]*opaqueCall
