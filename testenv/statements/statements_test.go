@@ -28,7 +28,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 3, "how many seeds to run, of 100 statements each")
+	seeds     = flag.Uint64("seeds", 3, "how many seeds to run, of 102 statements each")
 	statement = flag.Int("statement", 0, "follow only the statement with this number, from 1, and show what each change costs it")
 	rounds    = flag.Int("rounds", 16, "how many rounds of transactions each seed has")
 )
@@ -156,6 +156,7 @@ func (r *run) draw() (all []randomsql.Index) {
 	for range statementsPerSeed {
 		all = append(all, r.generator.Index())
 	}
+	all = append(all, r.generator.NotIn(), r.generator.NotIn())
 	var err error
 	r.history, err = r.generator.Create(r.Context(), r.db)
 	r.must(err)

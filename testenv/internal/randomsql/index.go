@@ -74,6 +74,11 @@ func (g *Generator) Index() Index {
 	if g.chance(15) {
 		oracle = g.include(&d, oracle, joined)
 	}
+	return g.index(d, oracle)
+}
+
+// index finishes the draft.
+func (g *Generator) index(d definition, oracle string) Index {
 	text, _ := json.Marshal(d) // strings always encode
 	root := aliased("", g.draft.root.name, g.draft.root.columns, g.draft.root.keyed)
 	return Index{Definition: string(text), Oracle: oracle, Roots: "SELECT " + idOf(root) + " FROM " + g.draft.root.name, reads: g.draft.reads}

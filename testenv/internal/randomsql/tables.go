@@ -92,7 +92,8 @@ var tables = []table{
 
 // Generator makes statements and changes. The same seed and calls give the same ones.
 type Generator struct {
-	random *rand.Rand
+	// aside is for draws that must not change those from random.
+	random, aside *rand.Rand
 	// names counts the aliases and other names so far, and turns the transactions.
 	names, turns int
 	views        []query
@@ -104,7 +105,7 @@ type Generator struct {
 
 // New returns the generator of a seed.
 func New(seed uint64) *Generator {
-	g := &Generator{random: rand.New(rand.NewPCG(seed, 0))}
+	g := &Generator{random: rand.New(rand.NewPCG(seed, 0)), aside: rand.New(rand.NewPCG(seed, 1))}
 	for _, t := range tables {
 		definitions := each(t.columns, func(c column) string {
 			if c.required {
