@@ -42,8 +42,10 @@ func TestRateFollowsRecentProgress(t *testing.T) {
 			t.Errorf("after %+v the rate is %v", stretch, got)
 		}
 	}
-	m.Record(second(now+1), 0)
-	m.Record(second(now+2), 30)
+	for waited := range 5 {
+		m.Record(second(now+1+waited), 0)
+	}
+	m.Record(second(now+6), 30)
 	if got := m.Rate(); got != 30 {
 		t.Errorf("after starting over the rate is %v, want 30", got)
 	}

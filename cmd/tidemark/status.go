@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/pipeline"
 )
 
@@ -85,7 +86,7 @@ func (a *app) printStatus(status pipeline.Status, fold bool) error {
 		t.row("STALLED", status.Stalled)
 	}
 	if a.config.Kafka != nil {
-		t.row("Kafka backlog", present.Grouped(status.KafkaBacklog)+" events")
+		t.row("Kafka backlog", plural.Of(status.KafkaBacklog, "event"))
 	}
 	t.row("Failures", present.Grouped(int64(status.Failures)))
 	t.row()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
@@ -129,7 +130,7 @@ func (j judge) lagging() []cause.Cause {
 	if h.Replica != "" {
 		detail += ": " + h.Replica
 	} else if h.Backlog > 0 {
-		detail += fmt.Sprintf(", with %d events in Kafka", h.Backlog)
+		detail += ", with " + plural.Of(h.Backlog, "event") + " in Kafka"
 	}
 	return one(cause.Lagging, time.Now().Add(-lag), detail, "wait; if it keeps growing, look at the load on MySQL and the cluster")
 }

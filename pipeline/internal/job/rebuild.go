@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
@@ -110,7 +111,7 @@ func (rebuild) checkNoWorse(ctx context.Context, w *worker) error {
 		case err != nil:
 			return err
 		case counts.oldErr != nil:
-			return fmt.Errorf("%s has %d documents, and those of %s cannot be counted (%s): %s", index, counts.next, old, counts.oldErr.Error(), refused)
+			return fmt.Errorf("%s has %s, and those of %s cannot be counted (%s): %s", index, plural.Of(counts.next, "document"), old, counts.oldErr.Error(), refused)
 		case counts.farFewer():
 			return fmt.Errorf("%s has far fewer documents (%d) than %s (%d): %s", index, counts.next, old, counts.old, refused)
 		}

@@ -19,9 +19,9 @@ type sample struct {
 	count int64
 }
 
-// Record notes what the count is. One that has fallen has started again.
+// Record notes what the count is. One that has fallen has started again, and one that is zero has yet to start.
 func (m *Meter) Record(now time.Time, count int64) {
-	if last := len(m.samples) - 1; last >= 0 && count < m.samples[last].count {
+	if last := len(m.samples) - 1; count == 0 || last >= 0 && count < m.samples[last].count {
 		m.samples = nil
 	} else if last >= 0 && now.Sub(m.samples[last].at) < minSampleGap {
 		return
