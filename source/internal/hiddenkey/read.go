@@ -80,7 +80,7 @@ func (r *Reader) Read(ctx context.Context, q conn.Querier, roots []string) (*Bat
 func (b *Batch) readFirst(ctx context.Context, r *Reader, rows *Rows, roots []string) error {
 	selected, joins := selectReferences(rows.References, rows.Alias)
 	limit := min(len(roots)*maxKeys, maxBatchRows) + 1
-	query := b.query(slices.Concat(r.RootKey.Select(rows.RootAlias), selected), rows.From+joins, r.RootKey.In(r.RootKey.Of(rows.RootAlias), roots))
+	query := b.query(slices.Concat(r.RootKey.Select(rows.RootAlias), selected), rows.From+joins, r.among(rows.RootAlias, roots))
 	counts, sent := map[string]int{}, 0
 	err := b.querier.Query(ctx, query+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
 		root, _ := r.RootKey.Encode(nil, cells)
@@ -104,6 +104,14 @@ func (b *Batch) readFirst(ctx context.Context, r *Reader, rows *Rows, roots []st
 		return model.ErrBatchTooLarge
 	}
 	return err
+}
+
+// among is the condition that the root's row is one of roots.
+func (r *Reader) among(alias string, roots []string) string {
+	if r.RootKey.Integers() {
+		return r.RootKey.InDense(r.RootKey.Of(alias), roots, true)
+	}
+	return r.RootKey.In(r.RootKey.Of(alias), roots)
 }
 
 func (b *Batch) readAbove(ctx context.Context, p *Parent, values []string) error {

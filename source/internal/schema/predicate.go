@@ -83,8 +83,24 @@ func (k Key) InDense(operands, encoded []string, unique bool) string {
 	if uint64(highest-lowest) >= longestSpan {
 		return k.In(operands, encoded)
 	}
+	span := fmt.Sprintf("%s BETWEEN %d AND %d", operands[0], lowest, highest)
+	if isRun(encoded, lowest) {
+		return span
+	}
 	// The sum hides the list from the index.
-	return fmt.Sprintf("%s BETWEEN %d AND %d AND %s", operands[0], lowest, highest, k.In([]string{operands[0] + " + 0"}, encoded))
+	return span + " AND " + k.In([]string{operands[0] + " + 0"}, encoded)
+}
+
+// isRun reports whether the keys are just the numbers from lowest upwards, in order and as MySQL spells them.
+func isRun(encoded []string, lowest int64) bool {
+	var spelled []byte
+	for i, key := range encoded {
+		spelled = strconv.AppendInt(spelled[:0], lowest+int64(i), 10)
+		if key != string(spelled) {
+			return false
+		}
+	}
+	return true
 }
 
 // Beyond returns the condition that a row comes after literals in the key's

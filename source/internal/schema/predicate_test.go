@@ -18,7 +18,8 @@ func TestSpanIsReadOnlyWhereItsRowsAreBounded(t *testing.T) {
 		unique  bool
 		want    string
 	}{
-		"no gap":                     {keys(1), false, "c BETWEEN 1 AND 64 AND c + 0 IN (1,2,"},
+		"no gap":                     {keys(1), false, "c BETWEEN 1 AND 64;"},
+		"a repeat hides a gap":       {keys(1, "64", "66"), false, "c BETWEEN 1 AND 66 AND c + 0 IN (1,2,"},
 		"a gap that may have many":   {keys(1, "66"), false, "c IN (1,2,"},
 		"gaps in a unique column":    {keys(2), true, "c BETWEEN 1 AND 127 AND c + 0 IN (1,3,"},
 		"mostly gaps":                {keys(3), true, "c IN (1,4,"},
@@ -26,7 +27,7 @@ func TestSpanIsReadOnlyWhereItsRowsAreBounded(t *testing.T) {
 		"the whole of a signed type": {keys(1, "-9223372036854775808", "9223372036854775807"), true, "c IN (1,2,"},
 		"past a signed type":         {keys(1, "18446744073709551615"), true, "c IN (1,2,"},
 	} {
-		if got := (Key{{Kind: Integer}}).InDense([]string{"c"}, c.encoded, c.unique); !strings.HasPrefix(got, c.want) {
+		if got := (Key{{Kind: Integer}}).InDense([]string{"c"}, c.encoded, c.unique); !strings.HasPrefix(got+";", c.want) {
 			t.Errorf("%s: got %.60s, want %s", name, got, c.want)
 		}
 	}
