@@ -2,6 +2,8 @@ package watch
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,6 +19,8 @@ const (
 	// A page should take no longer than pageTime, nor than that share of the time that a query may take.
 	pageTime  = 100 * time.Millisecond
 	pageShare = 10
+	// A page's end is worked out from its first key only if about one number in so many has a row.
+	sparsestKeys = 8
 )
 
 // span is the keys after one, up to and with another. Each is encoded, or nil for no bound.
@@ -41,8 +45,9 @@ func (s span) condition(key schema.Key, alias string) (string, error) {
 // and tests a predicate so many times on each row.
 func (w *walk) scan(ctx context.Context, sets []rows, tests int, after *string, limit int) (keys []string, _ error) {
 	size, aim := max(1, firstPageTests/tests), min(pageTime, w.Server.MaxQueryTime/pageShare)
-	for len(keys) < limit {
-		page, err := w.page(ctx, sets[0].use, after, size)
+	// Only a page that was full says that a larger one would do.
+	for growing := true; len(keys) < limit; {
+		page, full, err := w.nextPage(ctx, sets[0].use, after, size, growing)
 		if err != nil {
 			return nil, err
 		}
@@ -57,13 +62,48 @@ func (w *walk) scan(ctx context.Context, sets []rows, tests int, after *string, 
 			return keys, err
 		}
 		// A busy server is slow for the smallest page too, so a page shrinks only when it nears the limit.
-		if took := time.Since(began); took < aim/2 {
+		took := time.Since(began)
+		if took < aim/2 && full {
 			size = min(2*size, maxPageRows)
 		} else if took > w.Server.MaxQueryTime/(pageShare/2) {
 			size = max(1, size/2)
 		}
+		growing = took < aim/2 && size < maxPageRows
 	}
 	return keys, nil
+}
+
+// nextPage returns the span of at most so many rows after a key. Counting them costs as much as
+// testing them, so that is done only if the page must be full, or the keys leave no other way.
+func (w *walk) nextPage(ctx context.Context, u *Use, after *string, size int, fill bool) (page span, full bool, err error) {
+	if key := w.keyOf(u); !fill && len(key) == 1 && key.Integers() && slices.Equal(key, u.Table.Key) {
+		page, dense, err := w.pageOfNumbers(ctx, u, after, size)
+		if dense || err != nil {
+			return page, false, err
+		}
+	}
+	page, err = w.page(ctx, u, after, size)
+	return page, true, err
+}
+
+// pageOfNumbers returns the span of so many numbers from the next key on, if the table has rows for enough of them.
+func (w *walk) pageOfNumbers(ctx context.Context, u *Use, after *string, size int) (page span, dense bool, err error) {
+	page, r := span{after: after}, rowsOf(u, func(string) string { return "" })
+	if r.condition, err = page.condition(u.Table.Key, r.alias); err != nil {
+		return page, false, err
+	}
+	query := fmt.Sprintf("SELECT /* tidemark:lookup */ MIN(%s), MAX(%[1]s) FROM %s WHERE %s AND %s", u.Table.Key[0].Of(r.alias), r.tables, r.condition, w.Server.Guard())
+	err = w.Server.QueryColumns(ctx, query, func(row conn.Row) error {
+		lowest, errLowest := strconv.ParseInt(string(row[0]), 10, 64)
+		highest, errHighest := strconv.ParseInt(string(row[1]), 10, 64)
+		width := uint64(highest - lowest)
+		dense = errLowest == nil && errHighest == nil && width/sparsestKeys < uint64(max(u.Table.Estimate, int64(size)))
+		if dense && width >= uint64(size) {
+			page.through = new(strconv.FormatInt(lowest+int64(size)-1, 10))
+		}
+		return nil
+	})
+	return page, dense, err
 }
 
 // page returns the span of so many of a use's rows after a key. The last has no end.
