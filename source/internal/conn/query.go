@@ -131,6 +131,12 @@ func (s *Server) Query(ctx context.Context, query string, visit func(Row) error)
 	return s.borrow(ctx, func(v view) error { return v.Query(ctx, query, visit) }, s.Limit.long, s.Limit.busy)
 }
 
+// QueryColumns is Query for one that selects only columns. The server loses no such value, so its warnings are not asked for.
+func (s *Server) QueryColumns(ctx context.Context, query string, visit func(Row) error) error {
+	run := func(v view) error { return v.run(ctx, s.MaxQueryTime+answerTimeout, query, eachRow(visit)) }
+	return s.borrow(ctx, run, s.Limit.long, s.Limit.busy)
+}
+
 // Evaluate implements Querier, in autocommit.
 func (s *Server) Evaluate(ctx context.Context, query string, visit func(Row) error) error {
 	return s.borrow(ctx, func(v view) error { return v.Evaluate(ctx, query, visit) }, s.Limit.long, s.Limit.busy)

@@ -51,7 +51,11 @@ func (s Scanner) Page(ctx context.Context, cursor watermark.Cursor, limit int, m
 	key := s.table.Key
 	var encoded []byte
 	var stamp string
-	return s.server.Query(ctx, query+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
+	run := s.server.Query
+	if more == "" {
+		run = s.server.QueryColumns
+	}
+	return run(ctx, query+" LIMIT "+strconv.Itoa(limit), func(cells conn.Row) error {
 		encoded, _ = key.Encode(encoded[:0], cells[1:])
 		if stamp != string(cells[0]) {
 			stamp = string(cells[0])

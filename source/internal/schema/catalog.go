@@ -2,6 +2,7 @@ package schema
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"regexp"
@@ -36,6 +37,9 @@ type contents struct {
 	functions map[Name]*Function
 	// twins has a table for each structure that shards have.
 	twins map[string]*Table
+	// accepted has a digest of each query that MySQL has prepared for one of those structures.
+	accepted map[[sha256.Size]byte]bool
+	grants   *databaseGrants
 	// earlier has the tables of earlier terms that this one has not asked for.
 	earlier map[Name]*Table
 	// grantsChanged is set once the user was found to have other columns to read than were loaded.
@@ -46,7 +50,7 @@ type contents struct {
 func NewCatalog(server *conn.Server) *Catalog {
 	return &Catalog{contents: &contents{
 		server: server, tables: map[Name]*Table{}, listings: map[string]listing{}, twins: map[string]*Table{}, earlier: map[Name]*Table{},
-		functions: map[Name]*Function{},
+		functions: map[Name]*Function{}, accepted: map[[sha256.Size]byte]bool{}, grants: &databaseGrants{},
 	}}
 }
 
@@ -64,17 +68,34 @@ func (c *Catalog) Table(ctx context.Context, name Name) (*Table, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.tables[name] == nil {
-		t, err := c.load(ctx, name)
+		definition, missing, err := c.showCreate(ctx, name)
 		if err != nil {
-			return nil, fmt.Errorf("reading the schema of %s: %w", name, err)
+			return nil, unreadSchema(name, err)
 		}
-		c.tables[name] = t
-		delete(c.earlier, name)
+		if err := c.add(ctx, &Table{Name: name, definition: definition, Missing: missing}); err != nil {
+			return nil, err
+		}
 	}
 	if c.inputs != nil {
 		c.inputs.tables = append(c.inputs.tables, c.tables[name])
 	}
 	return c.tables[name], nil
+}
+
+// add loads a table of which only SHOW CREATE TABLE is known. The caller holds c.mu.
+func (c *Catalog) add(ctx context.Context, shown *Table) error {
+	name := shown.Name
+	t, err := c.load(ctx, shown)
+	if err != nil {
+		return unreadSchema(name, err)
+	}
+	c.tables[name] = t
+	delete(c.earlier, name)
+	return nil
+}
+
+func unreadSchema(name Name, err error) error {
+	return fmt.Errorf("reading the schema of %s: %w", name, err)
 }
 
 // Exists reports whether there is such a table that the user may read. It does
@@ -145,19 +166,18 @@ func (c *Catalog) check(ctx context.Context, tables []*Table) error {
 	if err := c.CheckFunctions(ctx); err != nil {
 		return err
 	}
-	for _, t := range tables {
+	grants := &databaseGrants{}
+	return EachTable(len(tables), func(i int) error {
+		t := tables[i]
 		definition, _, err := c.showCreate(ctx, t.Name)
 		if err != nil {
 			return err
 		}
-		if err := c.compare(ctx, t, definition); err != nil {
+		if err := c.compare(ctx, t, definition, grants); err != nil {
 			return err
 		}
-		if err := c.checkLabels(ctx, t); err != nil {
-			return err
-		}
-	}
-	return nil
+		return c.checkLabels(ctx, t)
+	})
 }
 
 var autoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
@@ -188,11 +208,8 @@ func where(name Name) string {
 	return " WHERE TABLE_SCHEMA = " + conn.Text(name.Database) + " AND TABLE_NAME = " + conn.Text(name.Table)
 }
 
-func (c *Catalog) load(ctx context.Context, name Name) (t *Table, err error) {
-	t = &Table{Name: name}
-	if t.definition, t.Missing, err = c.showCreate(ctx, name); err != nil {
-		return nil, err
-	}
+func (c *Catalog) load(ctx context.Context, t *Table) (*Table, error) {
+	name := t.Name
 	if t.Missing != nil && t.definition != "" {
 		if was := c.earlier[name]; was != nil && was.definition == t.definition {
 			return was, nil

@@ -35,27 +35,26 @@ func (t *Table) Grant(columns ...*Column) string {
 
 // CheckGrants returns model.ErrReplan if the user may now read more or less of a table.
 func (c *Catalog) CheckGrants(ctx context.Context) error {
-	for _, t := range c.loaded() {
+	tables, grants := c.loaded(), &databaseGrants{}
+	return EachTable(len(tables), func(i int) error {
+		t := tables[i]
 		definition, _, err := c.showCreate(ctx, t.Name)
 		if err != nil {
 			return err
 		}
 		if definition != t.definition && definition != "" && t.definition != "" {
-			continue // that is DDL, which is dealt with at its own place in the log
+			return nil // that is DDL, which is dealt with at its own place in the log
 		}
-		if err := c.compare(ctx, t, definition); err != nil {
-			return err
-		}
-	}
-	return nil
+		return c.compare(ctx, t, definition, grants)
+	})
 }
 
 // compare returns model.ErrReplan unless t has the definition, and the same columns can be read.
-func (c *Catalog) compare(ctx context.Context, t *Table, definition string) error {
+func (c *Catalog) compare(ctx context.Context, t *Table, definition string, grants *databaseGrants) error {
 	if definition != t.definition {
 		return fmt.Errorf("%w: table %s has changed", model.ErrReplan, t.Name)
 	}
-	if t.Missing != nil || t.twin && c.readsAll(ctx, t.Name, t.Columns) {
+	if t.Missing != nil || t.twin && c.readsAll(ctx, t.Name, t.Columns, grants) {
 		return nil
 	}
 	readable, err := c.readableColumns(ctx, t.Name)

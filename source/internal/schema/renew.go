@@ -21,6 +21,8 @@ func (c *Catalog) Renew() {
 	clear(c.listings)
 	clear(c.functions)
 	clear(c.twins)
+	clear(c.accepted)
+	c.grants = &databaseGrants{}
 }
 
 // DropUnused frees the tables that only earlier terms have asked for.

@@ -6,9 +6,11 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/source/internal/docid"
+	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -28,12 +30,18 @@ func (p *Plan) Duplicates(ctx context.Context, pageSize int, pace func(rows int)
 		return slices.ContainsFunc(distinct, func(o docid.Outline) bool { return o.Overlaps(s.outline) })
 	})
 	eachID := func(see func(id string) error) error {
-		for _, s := range rivals {
-			if err := s.eachID(ctx, pageSize, pace, see); err != nil {
+		var mu sync.Mutex
+		return schema.EachTable(len(rivals), func(i int) error {
+			return rivals[i].eachPage(ctx, pageSize, func(rows []watermark.Row) error {
+				mu.Lock()
+				defer mu.Unlock()
+				err := pace(len(rows))
+				for at := 0; err == nil && at < len(rows); at++ {
+					err = see(rows[at].DocumentID())
+				}
 				return err
-			}
-		}
-		return nil
+			})
+		})
 	}
 	var found []string
 	err := eachRepeated(eachID, maxHashes, func(id string) (err error) {
@@ -49,14 +57,11 @@ func (p *Plan) Duplicates(ctx context.Context, pageSize int, pace func(rows int)
 	return visit(found)
 }
 
-func (s *shard) eachID(ctx context.Context, pageSize int, pace func(rows int) error, see func(id string) error) error {
+func (s *shard) eachPage(ctx context.Context, pageSize int, visit func([]watermark.Row) error) error {
 	for cursor := (watermark.Cursor{Phase: watermark.ByKey}); ; {
 		rows, err := s.plan.Scan(ctx, cursor, pageSize)
 		if err == nil {
-			err = pace(len(rows))
-		}
-		for i := 0; err == nil && i < len(rows); i++ {
-			err = see(rows[i].DocumentID())
+			err = visit(rows)
 		}
 		if err != nil || len(rows) < pageSize {
 			return err

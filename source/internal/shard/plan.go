@@ -105,6 +105,9 @@ func New(ctx context.Context, servers []Server, alias string, written model.Defi
 		return nil, model.Mistake("indexes."+alias, "it has %d shards, and the limit is %d", len(found), maxShards).
 			Fix("narrow its tables, and give the rest to other indexes or pipelines")
 	}
+	if err := p.preload(ctx, found); err != nil {
+		return nil, err
+	}
 	for _, one := range found {
 		if err := p.add(ctx, one, written); err != nil {
 			return nil, err
@@ -121,6 +124,21 @@ func New(ctx context.Context, servers []Server, alias string, written model.Defi
 	}
 	p.arrange()
 	return p, p.refuseCollisions()
+}
+
+// preload loads the tables that patterns have matched.
+func (p *Plan) preload(ctx context.Context, found []model.Shard) error {
+	for _, server := range p.servers {
+		matched := lists.Filter(found, func(s model.Shard) bool { return s.Server == server.Name && s.Table != "" })
+		if len(matched) == 0 {
+			continue
+		}
+		tables := lists.Map(matched, func(s model.Shard) schema.Name { return schema.Name{Database: s.Database, Table: s.Table} })
+		if err := server.Catalog.Preload(ctx, tables); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *Plan) add(ctx context.Context, found model.Shard, written model.Definition) error {
