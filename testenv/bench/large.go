@@ -69,11 +69,15 @@ func (l *large) begin(ctx context.Context, turn *scope) ([]product.Job, error) {
 	if err := l.configure(turn); err != nil {
 		return nil, err
 	}
-	process, err := l.p.start(turn, "run", "--once")
+	leader, err := l.p.start(turn, "run")
 	if err != nil {
 		return nil, err
 	}
-	if err := process.wait(ctx); err != nil {
+	if err := l.p.wait(ctx, leader); err != nil {
+		return nil, err
+	}
+	status, err := l.awaitOneGeneration(ctx)
+	if err := errors.Join(err, leader.stop(ctx)); err != nil {
 		return nil, err
 	}
 	if !l.right {
@@ -82,11 +86,21 @@ func (l *large) begin(ctx context.Context, turn *scope) ([]product.Job, error) {
 		}
 	}
 	l.right = false
-	status, err := l.p.cli.Status(ctx)
-	if generations := len(status.Indexes[l.p.name].Generations); err == nil && generations != 1 {
-		err = fmt.Errorf("%s has %d generations, which would all be written to; large-load makes a new index", l.p.name, generations)
+	return status.Jobs, nil
+}
+
+// awaitOneGeneration lets the leader retire what a rebuild replaced, which would double the writes.
+func (l *large) awaitOneGeneration(ctx context.Context) (product.Status, error) {
+	for began := time.Now(); time.Since(began) < time.Minute; {
+		status, err := l.p.cli.Status(ctx)
+		if err != nil || len(status.Indexes[l.p.name].Generations) == 1 {
+			return status, err
+		}
+		if err := async.Sleep(ctx, time.Second); err != nil {
+			return status, err
+		}
 	}
-	return status.Jobs, err
+	return product.Status{}, fmt.Errorf("%s still has several generations; large-load makes a new index", l.p.name)
 }
 
 // end checks the index, and that no job has run which could have covered for a lost change.
