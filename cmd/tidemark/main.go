@@ -34,12 +34,15 @@ func main() {
 
 // keepSmall lets the collector rest while the heap is small, and work harder
 // near a soft limit. Go's own variables override both.
+//
+// In a load the heap grows to that limit, though under half of it is live. The
+// program's own pages add over 30 MiB, and the sum is to stay under 128.
 func keepSmall() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(96 << 20)
+		debug.SetMemoryLimit(88 << 20)
 	}
 }
 
