@@ -18,7 +18,7 @@ const (
 	// closely only while events come in bulk, when a job may be waiting for them.
 	commitSpacing     = 100 * time.Millisecond
 	bulkCommitSpacing = 10 * time.Millisecond
-	bulkEvents        = 250
+	bulkEvents        = 100
 	// lastCommitPatience is for the commit that spares the next owner a repeat.
 	lastCommitPatience = time.Second
 )
@@ -76,6 +76,8 @@ func (a *assignment) run(ctx context.Context, newSink func() model.Sink) error {
 	if err != nil {
 		return err
 	}
+	t.sinking.Store(true)
+	defer t.sinking.Store(false)
 	var tasks sync.WaitGroup
 	for i, partition := range a.partitions {
 		from := a.applied[i]
@@ -83,10 +85,11 @@ func (a *assignment) run(ctx context.Context, newSink func() model.Sink) error {
 		tasks.Go(func() { r.run(ctx) })
 		tasks.Go(func() {
 			repeated, err := a.takeOver(ctx, i, from, logEnds[i], sink)
-			if err == nil {
-				err = a.feed(ctx, i, r, repeated, sink)
+			if err != nil {
+				a.stop(err)
+				return
 			}
-			a.stop(err)
+			(&feeder{assignment: a, place: i, reader: r, repeated: repeated, sink: sink}).run(ctx)
 		})
 	}
 	a.stop(a.keepCommitting(ctx))
@@ -98,52 +101,6 @@ func (a *assignment) run(ctx context.Context, newSink func() model.Sink) error {
 		t.options.Log.Info("the last offsets were not committed; the next owner may repeat some events", "cause", err)
 	}
 	return ctx.Err()
-}
-
-// feed hands one partition's batches to its sink. A position counts as applied
-// only once every gap before it is reported and every event written.
-func (a *assignment) feed(ctx context.Context, i int, r *reader, repeated redelivery, sink model.Sink) error {
-	stillOwner := func(call context.Context) error {
-		if err := a.prove(call); err != nil {
-			return err
-		}
-		return ctx.Err()
-	}
-	for q := (&queue{lastFew: map[string]time.Time{}}); ; {
-		if len(q.batches) == 0 || q.bytes < r.maxAhead && r.hasMore() {
-			b, err := r.take(ctx)
-			if err != nil {
-				return err
-			}
-			if err := a.admit(ctx, i, b, &repeated, sink); err != nil {
-				return err
-			}
-			q.add(b)
-		}
-		if events := q.next(time.Now()); len(events) > 0 {
-			if err := sink.Apply(ctx, events, stillOwner); err != nil {
-				return err
-			}
-		}
-		if end, moved := q.done(); moved {
-			a.advance(i, end)
-		}
-	}
-}
-
-// admit does what must come before any of a batch's events is written.
-func (a *assignment) admit(ctx context.Context, i int, b *batch, repeated *redelivery, sink model.Sink) error {
-	if b.gap != "" {
-		if err := sink.ReportGap(ctx, b.gap); err != nil {
-			return err
-		}
-	}
-	end := max(b.end.offset, repeated.end)
-	repeated.screen(b)
-	if len(b.events) == 0 {
-		return nil
-	}
-	return a.reserve(ctx, i, end)
 }
 
 func (a *assignment) advance(i int, to position) {

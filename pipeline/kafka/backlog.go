@@ -17,6 +17,8 @@ const (
 	// A wait for the sinks polls at a quarter of its age, within these bounds.
 	fastestPoll = 2 * time.Millisecond
 	slowestPoll = 200 * time.Millisecond
+	// A process with sinks hears of their commits at once, and polls only for other processes'.
+	fastestPollBesideSinks = 30 * time.Millisecond
 	// logCheckInterval is how often such a wait asks whether it can ever end.
 	logCheckInterval = time.Second
 )
@@ -60,7 +62,10 @@ func (p *publisher) reached(ends []int64) bool {
 
 // pollUntil follows the sinks' commits, through outages, until done.
 func (p *publisher) pollUntil(ctx context.Context, done func() bool) error {
-	began := time.Now()
+	began, fastest := time.Now(), fastestPoll
+	if p.transport.sinking.Load() {
+		fastest = fastestPollBesideSinks
+	}
 	for checked := began; !done(); {
 		committed := p.transport.committed.Next()
 		err := p.transport.retry(ctx, "ask Kafka how far the sinks are", func() error {
@@ -73,7 +78,7 @@ func (p *publisher) pollUntil(ctx context.Context, done func() bool) error {
 			return p.poll(ctx)
 		})
 		if err == nil && !done() {
-			err = async.SleepUnless(ctx, min(max(time.Since(began)/4, fastestPoll), slowestPoll), committed)
+			err = async.SleepUnless(ctx, min(max(time.Since(began)/4, fastest), slowestPoll), committed)
 		}
 		if err != nil {
 			return err

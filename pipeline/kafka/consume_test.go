@@ -110,7 +110,7 @@ func TestReadAheadIsBounded(t *testing.T) {
 	for taken := 0; taken < 10_000; {
 		r.until("the reader has read ahead", reader.full)
 		l.put("more") // time enough for a reader without a bound to go on
-		b, err := reader.take(ctx)
+		b, err := reader.take()
 		r.must(err)
 		if len(b.events) > 2*maxReadAheadEvents {
 			t.Fatalf("a batch of %d events", len(b.events))

@@ -1,80 +1,83 @@
 package kafka
 
 import (
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-// queue holds a partition's events between its reader and its sink. Order matters only within
-// an index, so the few events of one index pass the many of another, such as a rebuild's.
+// queue holds a partition's events from its reader until they are written. Order matters only within an
+// index, so each has one write under way, and a live change does not wait for a rebuild's request.
 type queue struct {
-	// batches have the events that are left, and bytes is their size.
-	batches []*batch
-	bytes   int
-	// lastFew is when each index last had only a few events waiting.
-	lastFew map[string]time.Time
+	// stretches are in the order of the log, and bytes is their size. The first has something unwritten.
+	stretches []*stretch
+	bytes     int
+	// waiting has each index's next write, and writing the indexes that have one under way.
+	waiting map[string]*indexWrite
+	writing map[string]bool
+}
+
+// stretch is what the queue keeps of a batch.
+type stretch struct {
+	end   position
+	bytes int
+	// unwritten counts the writes that have some of its events.
+	unwritten int
+}
+
+// indexWrite is events of one index, in the order of the log, with the stretches that they come from.
+type indexWrite struct {
+	index  string
+	events []model.Event
+	from   []*stretch
+}
+
+func newQueue() *queue {
+	return &queue{waiting: map[string]*indexWrite{}, writing: map[string]bool{}}
 }
 
 func (q *queue) add(b *batch) {
-	q.batches = append(q.batches, b)
+	s := &stretch{end: b.end, bytes: b.bytes}
+	q.stretches, q.bytes = append(q.stretches, s), q.bytes+s.bytes
 	for _, e := range b.events {
-		q.bytes += size(e)
+		w := q.waiting[e.Index]
+		if w == nil {
+			w = &indexWrite{index: e.Index}
+			q.waiting[e.Index] = w
+		}
+		if len(w.from) == 0 || w.from[len(w.from)-1] != s {
+			w.from = append(w.from, s)
+			s.unwritten++
+		}
+		w.events = append(w.events, e)
 	}
 }
 
-// next removes and returns the events to write now, in the order of the log.
-func (q *queue) next(now time.Time) []model.Event {
-	allowed, total := q.allowances(now)
-	events := make([]model.Event, 0, total)
-	for _, b := range q.batches {
-		b.events = slices.DeleteFunc(b.events, func(e model.Event) bool {
-			left := allowed[e.Index]
-			if *left == 0 {
-				return false
-			}
-			*left--
-			events, q.bytes = append(events, e), q.bytes-size(e)
-			return true
-		})
+// begin returns the writes that may start now.
+func (q *queue) begin() (writes []*indexWrite) {
+	for index, w := range q.waiting {
+		if !q.writing[index] {
+			writes, q.writing[index] = append(writes, w), true
+			delete(q.waiting, index)
+		}
 	}
-	return events
+	return writes
 }
 
-// allowances lets each index write all that it has, unless another has lately had only a few.
-func (q *queue) allowances(now time.Time) (allowed map[string]*int, total int) {
-	allowed = map[string]*int{}
-	for _, b := range q.batches {
-		for _, e := range b.events {
-			if allowed[e.Index] == nil {
-				allowed[e.Index] = new(int)
-			}
-			*allowed[e.Index]++
-		}
+// finish is for a write that has succeeded.
+func (q *queue) finish(w *indexWrite) {
+	delete(q.writing, w.index)
+	for _, s := range w.from {
+		s.unwritten--
 	}
-	maps.DeleteFunc(q.lastFew, func(_ string, at time.Time) bool { return now.Sub(at) > model.LiveExpected })
-	for index, count := range allowed {
-		if *count <= model.BriefBulk {
-			q.lastFew[index] = now
-		}
-	}
-	for index, count := range allowed {
-		if _, own := q.lastFew[index]; len(q.lastFew) > 1 || len(q.lastFew) == 1 && !own {
-			*count = min(*count, model.BriefBulk)
-		}
-		total += *count
-	}
-	return allowed, total
 }
 
-// done is for when all that next has returned is written. It returns the position
-// before which nothing is left, and whether that has moved.
-func (q *queue) done() (end position, moved bool) {
-	for len(q.batches) > 0 && len(q.batches[0].events) == 0 {
-		end, moved = q.batches[0].end, true
-		q.batches = slices.Delete(q.batches, 0, 1)
+// written returns the position before which everything is written, and whether that has moved.
+func (q *queue) written() (end position, moved bool) {
+	for len(q.stretches) > 0 && q.stretches[0].unwritten == 0 {
+		end, moved = q.stretches[0].end, true
+		q.bytes -= q.stretches[0].bytes
+		q.stretches = slices.Delete(q.stretches, 0, 1)
 	}
 	return end, moved
 }

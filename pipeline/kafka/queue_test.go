@@ -1,54 +1,79 @@
 package kafka
 
 import (
+	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
-	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/watermark"
 )
 
-// eventsAt has versions that are their offsets.
-func eventsAt(index string, from, count int) *batch {
-	b := &batch{end: position{offset: int64(from + count)}}
-	for offset := from; offset < from+count; offset++ {
-		b.events = append(b.events, model.Event{Index: index, Version: watermark.Version(offset)})
+// eventsAt has an event for each of the indexes, of one byte. Their versions are their offsets.
+func eventsAt(from int, indexes ...string) *batch {
+	b := &batch{end: position{offset: int64(from + len(indexes))}, bytes: len(indexes)}
+	for i, index := range indexes {
+		b.events = append(b.events, model.Event{Index: index, Version: watermark.Version(from + i)})
 	}
 	return b
 }
 
-func TestFewEventsPassTheManyOfAnotherIndex(t *testing.T) {
-	const many = 2*model.BriefBulk + 1
-	q, now := &queue{lastFew: map[string]time.Time{}}, time.Now()
-	q.add(eventsAt("rebuilt", 0, many))
-	q.add(eventsAt("served", many, 1))
-	q.add(eventsAt("rebuilt", many+1, 1))
-
-	first := q.next(now)
-	if len(first) != model.BriefBulk+1 || first[model.BriefBulk].Index != "served" {
-		t.Fatalf("the first write has %d events, and ends with %+v", len(first), first[len(first)-1])
-	}
-	rebuilt := first[:model.BriefBulk]
-	for len(rebuilt) < many {
-		if end, moved := q.done(); moved {
-			t.Fatalf("the position is %d with %d of the first batch's events written", end.offset, len(rebuilt))
+func TestEachIndexHasOneWriteUnderWay(t *testing.T) {
+	q := newQueue()
+	begins := func(offsets ...watermark.Version) *indexWrite {
+		t.Helper()
+		writes := q.begin()
+		if len(writes) != 1 {
+			t.Fatalf("%d writes begin, want one of the offsets %d", len(writes), offsets)
 		}
-		events := q.next(now)
-		rebuilt = append(rebuilt, events...)
-		if len(events) > model.BriefBulk {
-			t.Errorf("%d events are written at once while the served index expects more", len(events))
+		if got := lists.Map(writes[0].events, func(e model.Event) watermark.Version { return e.Version }); !slices.Equal(got, offsets) {
+			t.Fatalf("a write of the offsets %d begins, want %d", got, offsets)
+		}
+		return writes[0]
+	}
+	finishes := func(w *indexWrite, offset int64, bytes int) {
+		t.Helper()
+		q.finish(w)
+		if end, _ := q.written(); end.offset != offset || q.bytes != bytes {
+			t.Fatalf("the position moves to %d with %d bytes left, want %d with %d", end.offset, q.bytes, offset, bytes)
 		}
 	}
-	if end, _ := q.done(); end.offset != many+2 || q.bytes != 0 {
-		t.Errorf("the position is %d, with %d bytes left", end.offset, q.bytes)
-	}
-	if !slices.IsSortedFunc(rebuilt, func(a, b model.Event) int { return int(a.Version) - int(b.Version) }) || len(rebuilt) != many+1 {
-		t.Errorf("the rebuilt index's %d events are not those of the log, in its order", len(rebuilt))
-	}
+	q.add(eventsAt(0, "rebuilt", "rebuilt"))
+	slow := begins(0, 1)
+	q.add(eventsAt(2, "rebuilt", "served"))
+	finishes(begins(3), 0, 4)
+	q.add(eventsAt(4, "served", "rebuilt"))
+	finishes(begins(4), 0, 6)
+	finishes(slow, 2, 4)
+	finishes(begins(2, 5), 6, 0)
+}
 
-	q.add(eventsAt("rebuilt", many+2, many))
-	if events := q.next(now.Add(2 * model.LiveExpected)); len(events) != many {
-		t.Errorf("with the served index quiet, %d of %d events are written at once", len(events), many)
-	}
+func TestEventsPassTheUnansweredWriteOfAnotherIndex(t *testing.T) {
+	r := newRig(t, 1)
+	l := r.lead(10, nil)
+	var begun atomic.Bool
+	answered := make(chan struct{})
+	sink := &recorder{before: func(ctx context.Context, _ func(context.Context) error) error {
+		if begun.Swap(true) {
+			return nil
+		}
+		return async.Await(ctx, answered)
+	}}
+	r.consume(sink)
+	l.put("slow")
+	r.until("the first write is under way", begun.Load)
+	l.put("behind it")
+	other := l.events("passing")
+	other[0].Index = "other-000001"
+	r.must(l.Publish(r.ctx, other))
+	r.until("an event is written", func() bool { return len(sink.ids()) > 0 })
+	r.want(sink, 0, "passing")
+	l.wantUnsettled()
+
+	close(answered)
+	l.settle()
+	r.want(sink, 0, "passing", "slow", "behind it")
 }

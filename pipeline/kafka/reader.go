@@ -65,33 +65,16 @@ func newReader(t *Transport, partition int, from position, sharers int) *reader 
 	}
 }
 
-// take returns all that has been read, as soon as there is anything.
-func (r *reader) take(ctx context.Context) (*batch, error) {
-	for ctx.Err() == nil {
-		r.mu.Lock()
-		b, err := r.ahead, r.err
-		r.ahead = nil
-		r.mu.Unlock()
-		if b != nil {
-			async.Notify(r.emptied)
-			return b, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		select {
-		case <-r.filled:
-		case <-ctx.Done():
-		}
-	}
-	return nil, ctx.Err()
-}
-
-// hasMore reports whether take would return a batch at once.
-func (r *reader) hasMore() bool {
+// take returns all that has been read, or nil, and why nothing will follow it, or nil. A change to either signals filled.
+func (r *reader) take() (*batch, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.ahead != nil
+	b := r.ahead
+	if b != nil {
+		r.ahead = nil
+		async.Notify(r.emptied)
+	}
+	return b, r.err
 }
 
 func (r *reader) run(ctx context.Context) {

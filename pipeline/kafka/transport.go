@@ -73,6 +73,8 @@ type Transport struct {
 	created atomic.Bool
 	// committed wakes this process's leader when its own sinks have advanced.
 	committed async.Broadcast
+	// sinking is set while this process has partitions.
+	sinking atomic.Bool
 }
 
 var _ model.Transport = (*Transport)(nil)

@@ -20,7 +20,7 @@ var sparingMutants = []sparingMutant{
 	{"no doubt of a skipped index", "state/doubt.go", `g.Skipped || g.Paused != ""`, "false"},
 	{"no doubt after the state is lost", "state/align.go", "s.doubt(s.generation(index.Name))", ""},
 	{"no doubt after Kafka is removed", "state/state.go", "unwritten events\")\n\t\ts.doubtAll()", "unwritten events\")"},
-	{"no doubt after a gap", "apply/partition.go", "p.lostAt = time.Now()\n\treturn", "return"},
+	{"no doubt after a gap", "apply/partition.go", "p.lostAt = time.Now()\n\tp.mu.Unlock()", "p.mu.Unlock()"},
 	{"no doubt after an earlier sink's gap", "apply/partition.go", "r.Action == model.AskReconcile", "false"},
 	{"no doubt after events are lost", "state/state.go", "RequestReconcileAll(cause)\n\ts.doubtAll()", "RequestReconcileAll(cause)"},
 	{"no doubt of a reported write", "apply/spare.go", "if w.Index == index {", "if false {"},

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,7 +22,9 @@ type Partition struct {
 	filter   func(context.Context, []model.Event) (filter, error)
 	takeover takeover
 	turns    *async.Turns
-	indexes  map[string]indexSink
+
+	mu      sync.Mutex
+	indexes map[string]indexSink
 	// lostAt is when events were last lost. An earlier sink may have had one of them on its way.
 	lostAt time.Time
 	// begun is set once it is known whether an earlier sink has reported a loss.
@@ -39,6 +42,8 @@ func (c Config) ForPartition(topic string) *Partition {
 }
 
 func (p *Partition) sinkOf(index string) indexSink {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if _, exists := p.indexes[index]; !exists {
 		sink := &Sink{config: p.config, filter: p.filter, failures: failureList{config: p.config}, sparer: newSparer(p.config), takeover: &p.takeover, shared: true}
 		p.indexes[index] = indexSink{sink, async.NewSpare()}
@@ -48,12 +53,12 @@ func (p *Partition) sinkOf(index string) indexSink {
 
 // Apply implements model.Sink.
 func (p *Partition) Apply(ctx context.Context, events []model.Event, stillOwner func(context.Context) error) error {
-	if err := p.begin(ctx); err != nil {
+	inDoubt, err := p.inDoubt(ctx)
+	if err != nil {
 		return err
 	}
 	var order []string
 	byIndex := map[string][]model.Event{}
-	inDoubt := time.Since(p.lostAt) < model.LateWriteLimit
 	for _, e := range events {
 		if inDoubt {
 			e.Origin.Sparing = model.SpareNone
@@ -79,6 +84,14 @@ func (p *Partition) Apply(ctx context.Context, events []model.Event, stillOwner 
 	return writes.Wait()
 }
 
+// inDoubt reports whether a write that nobody can name may still be on its way.
+func (p *Partition) inDoubt(ctx context.Context) (bool, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	err := p.begin(ctx)
+	return time.Since(p.lostAt) < model.LateWriteLimit, err
+}
+
 // begin looks for a loss that the state does not show yet. A report leaves the inbox only once the state has it.
 func (p *Partition) begin(ctx context.Context) error {
 	if p.begun {
@@ -94,7 +107,9 @@ func (p *Partition) begin(ctx context.Context) error {
 
 // ReportGap implements model.Sink.
 func (p *Partition) ReportGap(ctx context.Context, reason string) error {
+	p.mu.Lock()
 	p.lostAt = time.Now()
+	p.mu.Unlock()
 	return p.config.Inbox.ReportLoss(ctx, reason, 0)
 }
 
