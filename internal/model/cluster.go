@@ -12,6 +12,15 @@ type Cluster interface {
 	DocumentReader
 	IndexManager
 	IndexInspector
+	SearchWatcher
+}
+
+// SearchWatcher tells how searches fare, so that jobs can give way to them.
+type SearchWatcher interface {
+	// CountSearches returns a number that rises when someone else searches the indexes.
+	CountSearches(ctx context.Context, indexes []string) (int64, error)
+	// Probe makes the cheapest search of an index, whose time is mostly the wait for its turn.
+	Probe(ctx context.Context, index string) error
 }
 
 // CopyFinder finds a document whose routing is not known.

@@ -3,7 +3,6 @@ package model
 import (
 	"context"
 	"hash/crc32"
-	"time"
 
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -38,13 +37,6 @@ type Event struct {
 	// the document that a sink may have written already. It is no part of a Kafka record.
 	Overtaken watermark.Version
 }
-
-// For LiveExpected after a live change, long work is written in bulks of
-// BriefBulk events, so that the next change does not wait long behind one.
-const (
-	LiveExpected = 2 * time.Second
-	BriefBulk    = 200
-)
 
 // Slot spreads document ids over n lanes or partitions. Changing it would
 // reorder events that an earlier release left in Kafka.
@@ -108,7 +100,8 @@ func (all Backlogs) Sum() (sum Backlog) {
 // Sink applies the events of one partition in order.
 type Sink interface {
 	// Apply returns once every event is written or listed as a failure. It
-	// calls stillOwner before each request and stops if that fails.
+	// calls stillOwner before each request and stops if that fails. Calls for
+	// different indexes may overlap each other, and ReportGap.
 	Apply(ctx context.Context, events []Event, stillOwner func(context.Context) error) error
 	// ReportGap stores the fact that events were lost, so that the leader reconciles.
 	ReportGap(ctx context.Context, reason string) error

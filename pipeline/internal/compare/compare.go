@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline/internal/pacing"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -35,6 +36,8 @@ type Comparison struct {
 	Pace func(ctx context.Context, rows int) error
 	// PaceUnresumable, if set, takes the place of Pace in the passes that Progress does not record.
 	PaceUnresumable func(ctx context.Context, rows int) error
+	// Pacer, if set, gives each page a turn in which to be examined.
+	Pacer *pacing.Pacer
 	// Found is told the wrong documents among all that Progress has passed.
 	Found func(ctx context.Context, ids []string) error
 	// BeforeRemoving, if set, is asked before Found is told so many documents that should not exist. Its error ends the run.

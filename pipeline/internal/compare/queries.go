@@ -12,7 +12,7 @@ import (
 // comparison would remove. It tells Found nothing, and leaves Progress alone.
 func (c *Comparison) CountOrphans(ctx context.Context) (model.Report, error) {
 	count := Comparison{
-		Target: c.Target, Progress: &model.JobProgress{}, Pace: c.paceUnresumable, Log: c.Log,
+		Target: c.Target, Progress: &model.JobProgress{}, Pace: c.paceUnresumable, Pacer: c.Pacer, Log: c.Log,
 		Found:    func(context.Context, []string) error { return nil },
 		expected: c.expected, seed: c.seed,
 	}

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
@@ -12,6 +13,16 @@ import (
 
 // pagesAtOnce keeps MySQL, the index and the comparison busy at the same time.
 const pagesAtOnce = 3
+
+// rowsBesideUsers is the size of a page while there are users. They feel many short bursts less than a few long ones.
+const rowsBesideUsers = 250
+
+func (c *Comparison) mostRows() int {
+	if c.Pacer != nil && c.Pacer.Limiting() {
+		return rowsBesideUsers
+	}
+	return math.MaxInt
+}
 
 // page is a step of a walk through the table or the index.
 type page struct {
@@ -31,7 +42,7 @@ func (c *Comparison) walkTable(ctx context.Context) error {
 	}
 	cursor.Phase = watermark.ByKey
 	return c.walk(ctx, func() (page, error) {
-		scanned, more, err := c.Target.ScanPage(ctx, &cursor)
+		scanned, more, err := c.Target.ScanUpTo(ctx, &cursor, c.mostRows())
 		after, documents := cursor, int64(0)
 		if !more {
 			after = watermark.Cursor{Phase: watermark.Finished}
@@ -59,7 +70,7 @@ func (c *Comparison) walkIndex(ctx context.Context) error {
 	}
 	filter := model.Filter{Unneeded: c.census.cleared()}
 	return c.walk(ctx, func() (page, error) {
-		listed, err := c.Target.ListPage(ctx, filter, &cursor)
+		listed, err := c.Target.ListUpTo(ctx, filter, &cursor, c.mostRows())
 		after := cursor
 		return page{
 			rows: len(listed), last: cursor.Done,
@@ -111,7 +122,7 @@ func (c *Comparison) walk(ctx context.Context, next func() (page, error)) error 
 		e := &examination{page: p, done: make(chan struct{})}
 		running.Go(func() {
 			defer close(e.done)
-			e.suspects, e.err = e.examine(ctx)
+			e.suspects, e.err = c.examineInTurn(ctx, e.page)
 		})
 		for open, last = append(open, e), p.last; len(open) >= atOnce || last && len(open) > 0; open = open[1:] {
 			if err := c.await(ctx, open[0]); err != nil {
@@ -120,6 +131,17 @@ func (c *Comparison) walk(ctx context.Context, next func() (page, error)) error 
 		}
 	}
 	return nil
+}
+
+func (c *Comparison) examineInTurn(ctx context.Context, p page) ([]suspect, error) {
+	if c.Pacer != nil {
+		end, err := c.Pacer.Take(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer end()
+	}
+	return p.examine(ctx)
 }
 
 func (c *Comparison) await(ctx context.Context, e *examination) error {

@@ -266,7 +266,6 @@ func (d *Dispatcher) reconcileInsteadOfHolding() {
 func (d *Dispatcher) submitUnfenced(b *batch) {
 	for i, stale := range b.Stale {
 		if q := d.queues[i]; q.target.Following.Load() {
-			d.lanes.noteLive(stale.IDs)
 			q.offer(&liveWork{byLane: q.splitLive(stale.IDs, stale.Origins), lookups: stale.Lookups}, nil)
 		}
 	}
@@ -284,7 +283,6 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt) error {
 			d.counters.OfIndex(index).Duplicates.Add(int64(stale.Repeats))
 		}
 		if len(stale.IDs)+len(stale.Lookups) > 0 {
-			d.lanes.noteLive(stale.IDs)
 			if err := d.hand(ctx, q, liveWork{byLane: q.splitLive(stale.IDs, stale.Origins), lookups: stale.Lookups, fenced: true}, r); err != nil {
 				return err
 			}

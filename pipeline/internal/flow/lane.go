@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/pipeline/internal/pacing"
 )
 
 // A lane that holds this much live work is full. Many generations get fewer ids each, down to minLiveIDs.
@@ -30,6 +31,8 @@ type lane struct {
 
 	reads        *readLog
 	smallBatches *rate.Limiter
+	// turn is the one that the lane has asked for and not yet used, or nil.
+	turn *pacing.Turn
 }
 
 // page is a job's work for one lane.
@@ -136,13 +139,13 @@ func (l *lane) hasPages() bool {
 func (l *lane) takePages(limit int) (taken []page) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.pages) > 0 {
+	for len(l.pages) > 0 && limit > 0 {
 		next := &l.pages[0]
 		switch {
-		case len(taken) == 0 && len(next.ids) > limit:
-			return []page{next.cut(limit)}
-		case len(taken) > 0 && (next.filling != taken[0].filling || next.origin != taken[0].origin || len(next.ids) > limit):
+		case len(taken) > 0 && (next.filling != taken[0].filling || next.origin != taken[0].origin):
 			return taken
+		case len(next.ids) > limit:
+			return append(taken, next.cut(limit))
 		}
 		taken, limit = append(taken, *next), limit-len(next.ids)
 		l.pages = slices.Delete(l.pages, 0, 1)

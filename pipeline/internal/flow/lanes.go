@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
+	"github.com/tidemark/tidemark/pipeline/internal/pacing"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -28,6 +29,8 @@ import (
 type Lanes struct {
 	// Remote has the lanes of each server that another process captures. It is set before any use.
 	Remote map[string]RemoteLanes
+	// Pacer gives jobs' batches their turns, and hears how long live ones take.
+	Pacer *pacing.Pacer
 
 	count   int
 	queues  map[*target.Target]*queue
@@ -47,8 +50,6 @@ type Lanes struct {
 	liveBatches, published atomic.Int64
 	// interrupted is set once a publish has failed.
 	interrupted atomic.Bool
-	// lastLive is when live ids were last queued, or nil.
-	lastLive atomic.Pointer[time.Time]
 }
 
 // RemoteLanes are the Lanes of another process. All the ids of its server take them, and no others.
@@ -61,7 +62,7 @@ type RemoteLanes interface {
 // NewLanes returns lanes for the targets, which stamp their events with versions of an epoch.
 func NewLanes(tuning model.Tuning, epoch watermark.Epoch, targets target.Set, outlet Outlet, counters *apply.Counters, log *slog.Logger) *Lanes {
 	ls := &Lanes{
-		count: tuning.Lanes, queues: map[*target.Target]*queue{}, stamper: watermark.NewStamper(epoch), outlet: outlet, counters: counters, log: log,
+		Pacer: pacing.New(tuning.Lanes), count: tuning.Lanes, queues: map[*target.Target]*queue{}, stamper: watermark.NewStamper(epoch), outlet: outlet, counters: counters, log: log,
 		liveTurns: async.NewTurns(tuning.Lanes), jobTurns: async.NewTurns(tuning.Lanes), scanTurns: async.NewTurns(tuning.Lanes),
 		scannedBytes: semaphore.NewWeighted(maxScannedBytes), open: openPages{waiting: map[moment]openPage{}},
 	}
@@ -102,18 +103,6 @@ func (ls *Lanes) Published() int64 {
 
 // Interrupted reports whether some events were given up on their way, and so may still land.
 func (ls *Lanes) Interrupted() bool { return ls.interrupted.Load() }
-
-// LiveWithin reports whether a live change was queued no longer ago than d.
-func (ls *Lanes) LiveWithin(d time.Duration) bool {
-	last := ls.lastLive.Load()
-	return last != nil && time.Since(*last) < d
-}
-
-func (ls *Lanes) noteLive(ids []string) {
-	if len(ids) > 0 {
-		ls.lastLive.Store(new(time.Now()))
-	}
-}
 
 // AddPage queues a job's ids, and calls done once they are published. The job bounds
 // how many pages it has queued. filling leaves out deletes.
@@ -236,7 +225,7 @@ func (ls *Lanes) run(ctx context.Context, l *lane) error {
 		var err error
 		switch {
 		case l.hasPages():
-			err = ls.serveJob(ctx, l, ls.jobBatchSize(len(live)))
+			err = ls.serveJob(ctx, l, len(live))
 		case len(live)+len(receipts) == 0:
 			err = async.Await(ctx, l.wake)
 		}
@@ -254,34 +243,17 @@ func (ls *Lanes) serveLive(ctx context.Context, l *lane, live map[string]model.O
 		if err != nil {
 			return err
 		}
+		began := time.Now()
 		err = ls.readAndPublish(ctx, l, ids, func(id string) model.Origin { return live[id] }, false)
 		end()
 		if err != nil {
 			return err
 		}
+		ls.Pacer.NoteLive(l.queue.target.Index, len(ids), time.Since(began))
 		ls.liveBatches.Add(1)
 	}
 	return nil
 }
 
-// serveJob publishes one batch of up to limit ids, unless other work comes before it is the lane's turn.
-func (ls *Lanes) serveJob(ctx context.Context, l *lane, limit int) error {
-	end, err := ls.jobTurns.Take(ctx, l.queue.jobSpare, l.wake)
-	if end == nil {
-		return err
-	}
-	defer end()
-	return ls.publishPages(ctx, l, l.takePages(limit))
-}
-
 // compareIDs puts whole numbers in their order.
 func compareIDs(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
-
-// jobBatchSize is small while a live change would have to wait for the index to take the batch.
-// It keeps up with the live ids just served, so that a backlog of them does not starve the job.
-func (ls *Lanes) jobBatchSize(liveIDs int) int {
-	if ls.outlet.Kafka != nil || !ls.LiveWithin(model.LiveExpected) {
-		return target.MaxRead
-	}
-	return min(max(liveIDs, model.BriefBulk), target.MaxRead)
-}

@@ -109,7 +109,6 @@ func (d *Dispatcher) resolve(ctx context.Context, q *queue, lookup model.Lookup,
 	case err != nil && !tooLarge:
 		return err
 	case err == nil && len(ids) <= inline:
-		d.lanes.noteLive(ids)
 		return q.add(ctx, ids, lookup.Origin(), r)
 	case fenced:
 		d.recorder.Defer(model.Deferred{Index: t.Index, Lookup: &lookup})

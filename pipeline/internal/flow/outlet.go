@@ -26,6 +26,9 @@ func (o Outlet) AwaitSinks(ctx context.Context) error {
 	return o.Kafka.AwaitSinks(ctx)
 }
 
+// hasSinks reports whether events go through Kafka to a sink that is known to be at work.
+func (o Outlet) hasSinks() bool { return o.Kafka != nil && (o.LocalSink || o.LastBacklog().Attended) }
+
 // LastBacklog is the latest known distance of the sinks.
 func (o Outlet) LastBacklog() model.Backlog {
 	if o.Kafka == nil {

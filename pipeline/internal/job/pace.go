@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
 // NewRateLimit returns nil, for no limit, unless rowsPerSecond is above zero.
@@ -53,17 +54,46 @@ func (w *worker) paceAt(ctx context.Context, rows int, ownRate *rate.Limiter) er
 		}
 		w.loadChecked = time.Now()
 	}
-	return yield(ctx, w.env.Log, 20*time.Millisecond, w.backpressure, w.showWaiting)
+	if err := yield(ctx, w.env.Log, 20*time.Millisecond, w.backpressure, w.showWaiting); err != nil {
+		return err
+	}
+	return w.keepFewPages(ctx)
+}
+
+// keepFewPages is for a job whose batches must wait for their turns. A pause, a stop and the heartbeat wait for the pages in flight.
+func (w *worker) keepFewPages(ctx context.Context) error {
+	pacer := w.env.Lanes.Pacer
+	if !pacer.Limiting() {
+		return nil
+	}
+	if pacer.HeldBack() {
+		w.showWaiting("held back for live changes and searches")
+	}
+	free := w.maxPages - max(2, w.maxPages/4)
+	err := w.pages.Acquire(ctx, free)
+	if err == nil {
+		w.pages.Release(free)
+	}
+	return err
+}
+
+// runPacer has the pacer spare the indexes that are complete and have their alias. Nobody can rely on the others yet.
+func runPacer(ctx context.Context, env *Env) error {
+	return env.Lanes.Pacer.Run(ctx, env.Cluster, func() (served []string) {
+		env.Lease.With(func(s *state.State) {
+			for _, g := range s.Generations() {
+				if g.Role == model.Live && g.Filled && state.Halted(g) == "" {
+					served = append(served, g.Index())
+				}
+			}
+		})
+		return served
+	}, env.Log)
 }
 
 func (w *worker) backpressure(ctx context.Context) (string, error) {
-	// A long queue fills the sinks' requests, but live changes can pass only what a sink has read ahead.
-	limit := int64(w.env.Tuning.MaxJobBacklog)
-	if w.env.Lanes.LiveWithin(10 * time.Second) {
-		limit /= 3
-	}
 	backlog, err := w.env.Lanes.Outlet().Backlog(ctx)
-	if backlog > limit {
+	if backlog > int64(w.env.Tuning.MaxJobBacklog) {
 		return fmt.Sprintf("the sinks lag by %d events", backlog), nil
 	}
 	return "", err

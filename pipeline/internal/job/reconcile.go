@@ -62,7 +62,7 @@ func (w *worker) rewriteDifferences(ctx context.Context) error {
 // Every job that deletes by comparison comes through here, so none runs without the guard.
 func (w *worker) compare(ctx context.Context, c compare.Comparison) error {
 	c.Target, c.Progress, c.Pace, c.Log = cmp.Or(c.Target, w.target), &w.progress, w.pace, w.env.Log
-	c.PaceUnresumable = w.paceUnresumable
+	c.PaceUnresumable, c.Pacer = w.paceUnresumable, w.env.Lanes.Pacer
 	if !Traits(w.job.Kind).ReadOnly {
 		c.BeforeRemoving = (&guard{worker: w, comparison: &c}).admit
 	}

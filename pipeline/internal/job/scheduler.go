@@ -37,6 +37,7 @@ func NewScheduler(env *Env, afterJob func() error) *Scheduler {
 func (sc *Scheduler) Run(ctx, draining context.Context) error {
 	endUnwantedAudits(sc.env)
 	workers, ctx := errgroup.WithContext(ctx)
+	workers.Go(func() error { return runPacer(ctx, sc.env) })
 	running := map[string]context.CancelFunc{}
 	stopped := make(chan string)
 	for {

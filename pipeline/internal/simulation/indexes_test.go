@@ -30,6 +30,13 @@ func (clusterClient) MayHaveExpired(_ context.Context, fields map[string]string)
 	return slices.Sorted(maps.Keys(fields)), nil
 }
 
+// CountSearches has nobody search, so only live changes hold jobs back.
+func (clusterClient) CountSearches(context.Context, []string) (int64, error) { return 0, nil }
+
+func (c clusterClient) Probe(ctx context.Context, name string) error {
+	return c.on(ctx, "Probe", name, unchanged)
+}
+
 func (clusterClient) PipelinesOf(string, model.Definition) ([]string, error) { return nil, nil }
 
 func (c clusterClient) Resolve(ctx context.Context, name string) (string, error) {

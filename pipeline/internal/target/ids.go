@@ -16,7 +16,13 @@ const lookupPageSize = 20_000
 
 // ScanPage reads one page of ids from the table and moves the cursor past them.
 func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (page model.Page, more bool, err error) {
-	rows, err := retried(ctx, t, "scan the table", nil, func() ([]watermark.Row, error) { return t.Plan.Scan(ctx, *cursor, t.pageSize) })
+	return t.ScanUpTo(ctx, cursor, t.pageSize)
+}
+
+// ScanUpTo is ScanPage for a page of no more than most ids.
+func (t *Target) ScanUpTo(ctx context.Context, cursor *watermark.Cursor, most int) (page model.Page, more bool, err error) {
+	size := min(most, t.pageSize)
+	rows, err := retried(ctx, t, "scan the table", nil, func() ([]watermark.Row, error) { return t.Plan.Scan(ctx, *cursor, size) })
 	if err != nil || len(rows) == 0 {
 		return page, false, err
 	}
@@ -25,7 +31,7 @@ func (t *Target) ScanPage(ctx context.Context, cursor *watermark.Cursor) (page m
 		page.IDs[i], page.Shards[i] = row.DocumentID(), row.Shard
 	}
 	cursor.After = new(rows[len(rows)-1])
-	return page, len(rows) == t.pageSize, nil
+	return page, len(rows) == size, nil
 }
 
 // KeyRanges returns cursors that together scan the whole table by key: so many, or fewer.
@@ -42,10 +48,10 @@ func (t *Target) KeyRanges(ctx context.Context, count int) ([]watermark.Cursor, 
 	return ranges, err
 }
 
-// ListPage reads one page of ids from the index and moves the cursor past them.
-func (t *Target) ListPage(ctx context.Context, filter model.Filter, cursor *model.ListCursor) ([]string, error) {
+// ListUpTo reads one page of no more than most ids from the index, and moves the cursor past them.
+func (t *Target) ListUpTo(ctx context.Context, filter model.Filter, cursor *model.ListCursor, most int) ([]string, error) {
 	return retry.Value(ctx, t.log, "list the index", func() ([]string, error) {
-		ids, next, err := t.cluster.List(ctx, t.Index, filter, *cursor, t.pageSize)
+		ids, next, err := t.cluster.List(ctx, t.Index, filter, *cursor, min(most, t.pageSize))
 		if err == nil {
 			*cursor = next
 		}
@@ -61,7 +67,7 @@ func (t *Target) TakeCensus(ctx context.Context) (model.Census, error) {
 // EachListed visits the ids after cursor that match filter in the index, a page at a time.
 func (t *Target) EachListed(ctx context.Context, filter model.Filter, cursor *model.ListCursor, visit func([]string) error) error {
 	for !cursor.Done {
-		ids, err := t.ListPage(ctx, filter, cursor)
+		ids, err := t.ListUpTo(ctx, filter, cursor, t.pageSize)
 		if err != nil {
 			return err
 		}

@@ -66,6 +66,8 @@ type SearchBody struct {
 	Aggregations json.RawMessage     `json:"aggs,omitempty"`
 	// CountHits is always false, which lets the engine stop early.
 	CountHits bool `json:"track_total_hits"`
+	// Groups is set for every search, so that CountSearches can leave ours out.
+	Groups []string `json:"stats"`
 }
 
 type SearchReply struct {
@@ -90,6 +92,7 @@ func (c *Client) Search(ctx context.Context, index, preference string, search Se
 }
 
 func (c *Client) searchAll(ctx context.Context, indexes []string, preference string, search SearchBody) (reply SearchReply, err error) {
+	search.Groups = []string{ownSearches}
 	body, err := rest.JSONBody(search)
 	if err != nil {
 		return reply, err
