@@ -101,6 +101,9 @@ func (b *bench) stages() [][]trial {
 			{"writer/alone", shop, b.write(nobody)},
 			{"writer/debezium", shop, b.write(b.debeziumFollows)},
 		},
+		// These come after all that start from the same index, which would resume their audit.
+		b.backgroundTrials("background-direct", inProcess),
+		b.backgroundTrials("background-kafka", throughKafka),
 	}, b.readerStages(), b.largeStages())
 }
 

@@ -45,8 +45,13 @@ func (b *bench) tidemarkFollows(ctx context.Context, turn *scope, _ bool) (follo
 	if err != nil {
 		return follower{}, err
 	}
-	_, err = p.rewind(ctx, nil)
-	if err := errors.Join(err, p.configure(turn, throughKafka)); err != nil {
+	return p.follow(ctx, turn, throughKafka)
+}
+
+// follow starts a pipeline that has been loaded.
+func (p *pipeline) follow(ctx context.Context, turn *scope, way route) (follower, error) {
+	_, err := p.rewind(ctx, nil)
+	if err := errors.Join(err, p.configure(turn, way)); err != nil {
 		return follower{}, err
 	}
 	process, err := p.start(turn, "run")
@@ -57,7 +62,7 @@ func (b *bench) tidemarkFollows(ctx context.Context, turn *scope, _ bool) (follo
 		index: p.name, processes: []*child{process},
 		await: func(ctx context.Context, _ int) error { return p.wait(ctx, process) },
 		finish: func(ctx context.Context, changed int) error {
-			return errors.Join(process.stop(ctx), p.requireNoReconcile(ctx), p.check(ctx, turn, throughKafka, changed))
+			return errors.Join(process.stop(ctx), p.requireNoReconcile(ctx), p.check(ctx, turn, way, changed))
 		},
 	}, p.wait(ctx, process)
 }

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -41,6 +42,8 @@ type pipeline struct {
 	topic string
 	// noAudit keeps a comparison from repairing what the feed missed.
 	noAudit bool
+	// auditEvery, if set, is verify.interval.
+	auditEvery *time.Duration
 }
 
 func (b *bench) newPipeline(in *scope, data *dataset, index indexKind) *pipeline {
@@ -72,6 +75,9 @@ func (p *pipeline) configure(turn *scope, way route) error {
 	}
 	if p.noAudit {
 		config["verify"] = document{"interval": 0}
+	}
+	if p.auditEvery != nil {
+		config["verify"] = document{"interval": p.auditEvery.String()}
 	}
 	p.cli.Env = []string{passwordEnv + "=" + login.Passwd}
 	extra, err := p.b.extraConfig()

@@ -66,6 +66,9 @@ func (t Turn) String() string {
 	if t.Probes > 0 {
 		text += fmt.Sprintf("; p50 %.1f ms, p99 %.1f ms of %d", t.P50, t.P99, t.Probes)
 	}
+	if t.Searches > 0 {
+		text += fmt.Sprintf("; searches p50 %.1f ms, p99 %.1f ms of %d", t.SearchP50, t.SearchP99, t.Searches)
+	}
 	if t.Changed > 0 {
 		text += fmt.Sprintf("; %d reconciles, %d writes for %d changed documents", t.Reconciles, t.IndexWrites, t.Changed)
 	}

@@ -75,6 +75,10 @@ type Turn struct {
 	Probes  int     `json:"probes,omitempty"`
 	P50     float64 `json:"p50_ms,omitempty"`
 	P99     float64 `json:"p99_ms,omitempty"`
+	// These three are of users' searches.
+	Searches  int     `json:"searches,omitempty"`
+	SearchP50 float64 `json:"search_p50_ms,omitempty"`
+	SearchP99 float64 `json:"search_p99_ms,omitempty"`
 	// These three are of a load that is followed by a restart.
 	Connections    int     `json:"connections,omitempty"`
 	RestartSeconds float64 `json:"restart_seconds,omitempty"`

@@ -64,7 +64,7 @@ func Scenarios(o Options) []Scenario {
 	const ceiling, debezium, oneTable = "ceiling", "Debezium", "one table"
 	rows, large, joined := Count(o.Rows), Count(o.LargeRows), Count(o.JoinedRows())
 	tenth := Count(o.TenthRows()) + " rows"
-	return append([]Scenario{
+	return slices.Concat([]Scenario{
 		{Name: "load", repeats: byLoadRuns, comparisons: []comparison{
 			{speed, "First load of " + rows + " flat rows, in process", rate, "load/ours", "load/ceiling", ceiling},
 			{speed, "First load of " + rows + " flat rows, through Kafka", rate, "load/ours-kafka", "load/ceiling", ceiling},
@@ -159,7 +159,7 @@ func Scenarios(o Options) []Scenario {
 			{speed, "First load of " + rows + " flat rows, in process", rate, "load/ours", "load/other", "the other build"},
 			{speed, "First load of " + joined + " joined documents, by includes", rate, "joined/ours", "joined/other", "the other build"},
 		}},
-	}, sizingScenarios()...)
+	}, backgroundScenarios(), sizingScenarios())
 }
 
 // Trials names what the scenario needs measured.
