@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source"
 )
 
 // checkLimit keeps a silent MySQL, or a table under DDL, from holding up a start.
@@ -22,19 +23,16 @@ const (
 )
 
 // Check tests the servers, their settings, the privileges and the definitions,
-// and returns every finding. It changes nothing.
+// builds a sample of documents, and returns every finding. It changes nothing.
 func (p *Pipeline) Check(ctx context.Context) []model.Finding {
+	whole := source.CheckOptions{Following: true, Sample: true}
 	selected, err := p.Selected(ctx)
 	if err != nil {
-		finding := model.NewFinding(model.Problem, "for_each", err.Error(), "")
-		if !model.NeedsOperator(err) {
-			finding.Severity, finding.Retry = model.Unchecked, true
-		}
-		return append(p.check(ctx, true, p.config.Indexes), finding)
+		return append(p.check(ctx, true, p.config.Indexes, whole), p.unexpanded(err)...)
 	}
 	p = selected
 	// The models come last, when the lengths that the indexes have are known. A start asks no model, and runs without one.
-	return slices.Concat(p.check(ctx, true, p.config.Indexes), p.node.CheckDatabases(ctx), p.checkEmbedders(ctx))
+	return slices.Concat(p.check(ctx, true, p.config.Indexes, whole), p.node.CheckDatabases(ctx), p.checkEmbedders(ctx))
 }
 
 func (p *Pipeline) checkEmbedders(ctx context.Context) []model.Finding {
@@ -44,7 +42,7 @@ func (p *Pipeline) checkEmbedders(ctx context.Context) []model.Finding {
 }
 
 // check tries only the planned definitions on MySQL.
-func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string]model.Definition) []model.Finding {
+func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string]model.Definition, options source.CheckOptions) []model.Finding {
 	var ofMySQL, ofKafka []model.Finding
 	var kafka sync.WaitGroup
 	if p.transport != nil {
@@ -52,13 +50,21 @@ func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string
 	}
 	var fields map[string][]model.Field
 	if usesMySQL {
-		limited, cancel := context.WithTimeout(ctx, checkLimit+time.Duration(len(planned))*checkLimitPerIndex)
-		ofMySQL, fields = p.database.Check(limited, planned)
-		cancel()
+		ofMySQL, fields = p.checkMySQL(ctx, planned, options)
 	}
 	ofCluster := p.cluster.Checker.Check(ctx, p.config.Indexes, fields)
 	kafka.Wait()
 	return slices.Concat(ofMySQL, ofKafka, ofCluster)
+}
+
+func (p *Pipeline) checkMySQL(ctx context.Context, planned map[string]model.Definition, options source.CheckOptions) ([]model.Finding, map[string][]model.Field) {
+	limit := checkLimit + time.Duration(len(planned))*checkLimitPerIndex
+	if options.Sample {
+		limit += source.SampleLimit
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return p.database.Check(ctx, planned, options)
 }
 
 // checkAtStart logs the findings, and returns the problems that only a check
@@ -69,7 +75,7 @@ func (p *Pipeline) checkAtStart(ctx context.Context, duties pipeline.Duties) err
 	// Planning every shard would double the time to start, and the first term says the same.
 	planned := maps.Clone(p.config.Indexes)
 	maps.DeleteFunc(planned, func(_ string, d model.Definition) bool { return len(d.Tables) > 0 })
-	for _, f := range p.check(ctx, duties.Capture, planned) {
+	for _, f := range p.check(ctx, duties.Capture, planned, source.CheckOptions{Following: true}) {
 		if ctx.Err() != nil {
 			return nil
 		}

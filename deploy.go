@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
+	"github.com/tidemark/tidemark/source"
 )
 
 // Plan says how each index differs from the configuration, and changes nothing. It fails for a mistake in the configuration.
@@ -21,7 +22,7 @@ func (p *Pipeline) Plan(ctx context.Context) ([]model.IndexPlan, error) {
 	}
 	p.expansions.planned.Store(p)
 	var problems []error
-	for _, f := range p.check(ctx, true, p.config.Indexes) {
+	for _, f := range p.check(ctx, true, p.config.Indexes, source.CheckOptions{Following: true}) {
 		if f.Severity == model.Problem {
 			problems = append(problems, model.Misconfigured("", "%s", f))
 		}

@@ -10,6 +10,8 @@ import (
 // Preview is a document as the configured definition would build it.
 type Preview struct {
 	model.Document
+	// Absence is why there is no document, if there is none.
+	Absence model.Absence
 	// Queries read it. An include's has FALSE in place of its parents' keys.
 	Queries []string
 	// Mapping is what a new generation would get.
@@ -30,13 +32,13 @@ func (p *Pipeline) Preview(ctx context.Context, index, id string, explain bool) 
 	if err != nil {
 		return Preview{}, err
 	}
-	document, fields, queries, err := p.database.Preview(ctx, index, definition, id)
+	built, err := p.database.Preview(ctx, index, definition, id)
 	if err != nil || !explain {
-		return Preview{Document: document}, err
+		return Preview{Document: built.Document, Absence: built.Absence}, err
 	}
-	preview := Preview{Document: document, Queries: queries}
+	preview := Preview{Document: built.Document, Absence: built.Absence, Queries: built.Queries}
 	if preview.Tables, preview.Notices, err = p.database.Explain(ctx, index, definition); err == nil {
-		preview.Mapping, err = p.cluster.Cluster.Mapping(ctx, definition, fields)
+		preview.Mapping, err = p.cluster.Cluster.Mapping(ctx, definition, built.Fields)
 	}
 	return preview, err
 }

@@ -168,19 +168,11 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(model.Source
 	if err := n.Admit(ctx); err != nil {
 		return err
 	}
-	doc, _, err := o.Store.State().Load(ctx)
+	live, err := n.findLive(ctx, alias, configured)
 	if err != nil {
 		return err
 	}
-	indexes, err := o.Cluster.Describe(ctx, alias)
-	if err != nil {
-		return err
-	}
-	live, found := liveAmong(state.New(doc, job.Traits), alias, indexes)
-	if !found {
-		return fmt.Errorf("%s has no index that this pipeline built; run `tidemark run --once` first", alias)
-	}
-	source, err := o.Database.Connect(ctx, doc.Checkpoint)
+	source, err := o.Database.Connect(ctx, live.checkpoint)
 	if err != nil {
 		return err
 	}
@@ -189,11 +181,34 @@ func (n *Node) withLive(ctx context.Context, alias string, use func(model.Source
 	if err != nil {
 		return err
 	}
-	if err := n.recallShards(ctx, live, plan); err != nil {
+	if err := n.recallShards(ctx, live.Generation, plan); err != nil {
 		return err
 	}
+	return use(source, target.New(live.Generation, plan, o.Cluster, o.PageSize, o.Log), live.lease)
+}
+
+// liveIndex is the generation that has an alias, with what the state said when it was found.
+type liveIndex struct {
+	model.Generation
+	checkpoint model.Position
+	lease      model.Lease
+}
+
+func (n *Node) findLive(ctx context.Context, alias string, configured model.Definition) (liveIndex, error) {
+	doc, _, err := n.options.Store.State().Load(ctx)
+	if err != nil {
+		return liveIndex{}, err
+	}
+	indexes, err := n.options.Cluster.Describe(ctx, alias)
+	if err != nil {
+		return liveIndex{}, err
+	}
+	live, found := liveAmong(state.New(doc, job.Traits), alias, indexes)
+	if !found {
+		return liveIndex{}, fmt.Errorf("%s has no index that this pipeline built; run `tidemark run --once` first", alias)
+	}
 	live.Definition.Unverified = state.Unverified(live.Definition, configured)
-	return use(source, target.New(live, plan, o.Cluster, o.PageSize, o.Log), doc.Lease)
+	return liveIndex{live, doc.Checkpoint, doc.Lease}, nil
 }
 
 // recallShards keeps a shard that the user can no longer see from passing for one that was dropped.

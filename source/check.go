@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark/tidemark/source/internal/conn"
 	"github.com/tidemark/tidemark/source/internal/plan"
 	"github.com/tidemark/tidemark/source/internal/scan"
+	"github.com/tidemark/tidemark/source/internal/shard"
 )
 
 // An outage longer than the binlog's retention costs a reconcile.
@@ -28,9 +29,16 @@ func unchecked(subject string, err error) model.Finding {
 	return model.Finding{Severity: model.Unchecked, Subject: subject, Seen: err.Error(), Fix: "run the check again once MySQL is healthy", Retry: true}
 }
 
-// Check tests the connection, the grants, the binlog and each definition. It
-// also returns the fields of the definitions that fit the schema.
-func (d *Database) Check(ctx context.Context, indexes map[string]model.Definition) ([]model.Finding, map[string][]model.Field) {
+// CheckOptions say what a check covers beside the connection and the definitions.
+type CheckOptions struct {
+	// Following is whether changes can be followed: the grants, the binlog and replication.
+	Following bool
+	// Sample builds some documents of each definition, for at most SampleLimit.
+	Sample bool
+}
+
+// Check tests the connection and each definition. It also returns the fields of the definitions that fit the schema.
+func (d *Database) Check(ctx context.Context, indexes map[string]model.Definition, options CheckOptions) ([]model.Finding, map[string][]model.Field) {
 	opened, errs := openAll(ctx, d.endpoints)
 	all := &servers{}
 	for i, s := range opened {
@@ -41,53 +49,64 @@ func (d *Database) Check(ctx context.Context, indexes map[string]model.Definitio
 		}
 	}
 	defer all.Close()
-	var findings, ofIndexes []model.Finding
-	fields := map[string][]model.Field{}
-	for _, alias := range slices.Sorted(maps.Keys(indexes)) {
+	aliases := slices.Sorted(maps.Keys(indexes))
+	ofIndex, plans, fields := map[string][]model.Finding{}, map[string]*shard.Plan{}, map[string][]model.Field{}
+	for _, alias := range aliases {
 		if len(all.up) == 0 {
-			break
+			ofIndex[alias] = d.checkText(alias, indexes[alias])
+			continue
 		}
-		found, own, err := all.checkIndex(ctx, alias, indexes[alias])
+		p, err := all.plan(ctx, alias, indexes[alias].ForNewIndex())
 		if err != nil {
-			found = append(found, unchecked("indexes."+alias, err))
+			ofIndex[alias], fields[alias] = misfitFindings(alias, err), nil
+		} else {
+			ofIndex[alias], plans[alias], fields[alias] = p.Findings(), p, p.Fields()
 		}
-		ofIndexes, fields[alias] = append(ofIndexes, found...), own
 	}
 	// The servers come second, because their logs are judged for the tables that were just found.
+	var findings []model.Finding
 	for i, e := range d.endpoints {
-		for _, f := range e.check(ctx, opened[i], errs[i]) {
+		for _, f := range e.check(ctx, opened[i], errs[i], options.Following) {
 			if e.name != "" {
 				f.Subject += " (" + e.name + ")"
 			}
 			findings = append(findings, f)
 		}
 	}
-	return append(findings, model.Tolerate(ofIndexes...)...), fields
+	var samples map[string][]model.Finding
+	if options.Sample {
+		samples = all.sample(ctx, plans)
+	}
+	for _, alias := range aliases {
+		findings = append(findings, model.Tolerate(slices.Concat(ofIndex[alias], samples[alias])...)...)
+	}
+	return findings, fields
 }
 
-func (all *servers) checkIndex(ctx context.Context, alias string, definition model.Definition) ([]model.Finding, []model.Field, error) {
-	p, err := all.plan(ctx, alias, definition.ForNewIndex())
+func misfitFindings(alias string, err error) []model.Finding {
 	if misfit, ok := errors.AsType[*plan.MisfitError](err); ok {
-		return misfit.Findings, nil, nil
+		return misfit.Findings
 	}
-	if mistake, ok := errors.AsType[*model.ConfigError](err); ok {
-		return []model.Finding{mistake.Finding()}, nil, nil
-	} else if err != nil {
-		return nil, nil, err
-	}
-	return p.Findings(), p.Fields(), nil
+	return []model.Finding{unchecked("indexes."+alias, err)}
 }
 
 // check is given what opening the endpoint returned.
-func (e *endpoint) check(ctx context.Context, s *server, err error) []model.Finding {
+func (e *endpoint) check(ctx context.Context, s *server, err error, following bool) []model.Finding {
 	const subject = "mysql connection"
 	if err != nil {
-		return model.Tolerate(e.connectionFinding(subject, err))
+		found := e.connectionFinding(subject, err)
+		if !following && !model.NeedsOperator(err) { // a server that is down says nothing of the definitions
+			found.Severity, found.Retry = model.Unchecked, true
+		}
+		return model.Tolerate(found)
 	}
 	findings := []model.Finding{model.NewFinding(model.Passed, subject, fmt.Sprintf("%s answers; version %s", s.Server.Address, s.Server.Version), "")}
-	if s.Polled {
+	switch {
+	case !following:
+		return findings
+	case s.Polled:
 		findings = append(findings, s.checkProcessGrant(ctx))
-	} else {
+	default:
 		findings = append(findings, s.checkBinlog(ctx, "; or set mysql.mode to poll")...)
 	}
 	return append(findings, s.checkReplica(ctx)...)

@@ -8,28 +8,40 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-// Preview builds one document by a definition, and returns the fields and the
-// queries that went into it.
-func (d *Database) Preview(ctx context.Context, alias string, definition model.Definition, id string) (model.Document, []model.Field, []string, error) {
+// Preview is one document, with the fields and the queries that went into it.
+type Preview struct {
+	model.Document
+	// Absence is set if there is no document.
+	Absence model.Absence
+	Fields  []model.Field
+	Queries []string
+}
+
+// Preview builds one document by a definition.
+func (d *Database) Preview(ctx context.Context, alias string, definition model.Definition, id string) (Preview, error) {
 	s, err := d.connect(ctx, model.Position{})
 	if err != nil {
-		return model.Document{}, nil, nil, err
+		return Preview{}, err
 	}
 	defer s.Close()
 	p, err := s.plan(ctx, alias, definition.ForNewIndex())
 	if err != nil {
-		return model.Document{}, nil, nil, err
+		return Preview{}, err
 	}
 	documents, err := p.Read(ctx, []string{id})
 	if err != nil {
-		return model.Document{}, nil, nil, err
+		return Preview{}, err
 	}
-	if unknown := documents[0].Unknown; unknown != "" {
-		return model.Document{}, nil, nil, fmt.Errorf("cannot tell whether there is such a document: %s", unknown)
+	preview := Preview{Document: documents[0], Fields: p.Fields()}
+	if preview.Unknown != "" {
+		return Preview{}, fmt.Errorf("cannot tell whether there is such a document: %s", preview.Unknown)
 	}
-	documents[0].Body, _ = bookkeeping.Detach(documents[0].Body) // _source will not have it
-	queries, err := p.Queries(ctx, id)
-	return documents[0], p.Fields(), queries, err
+	if preview.Absent() {
+		preview.Absence = p.WhyAbsent(ctx, id)
+	}
+	preview.Body, _ = bookkeeping.Detach(preview.Body) // _source will not have it
+	preview.Queries, err = p.Queries(ctx, id)
+	return preview, err
 }
 
 // Explain says how each table of a definition is followed, and what that lacks.

@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark"
+	"github.com/tidemark/tidemark/cmd/tidemark/internal/present"
 	"github.com/tidemark/tidemark/internal/model"
 )
 
@@ -21,12 +24,7 @@ func (a *app) previewCommand() *cobra.Command {
 		Long:  "Build one document from MySQL by the configured definition, and print it. Nothing is written.",
 		Example: `  tidemark preview products 42
   tidemark preview products 42 --explain    # also the tables' paths, the mapping and the SQL`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 2 {
-				return fmt.Errorf("preview takes two arguments, the index and a document's ID, and got %d", len(args))
-			}
-			return nil
-		},
+		Args:              indexAndID,
 		ValidArgsFunction: a.completeIndex,
 		RunE:              a.withFile(func(ctx context.Context, args []string) error { return a.previewEach(ctx, args[0], args[1], explain) }),
 	}
@@ -53,7 +51,7 @@ func (a *app) previewEach(ctx context.Context, name, id string, explain bool) (e
 	for _, index := range indexes {
 		fmt.Fprintf(a.stdout, "-- %s\n", index)
 		switch err := a.preview(ctx, index, id, explain); {
-		case errors.Is(err, errNoRow):
+		case errors.Is(err, errNoDocument):
 			fmt.Fprintln(a.stdout, "no document")
 		case err != nil:
 			return err
@@ -62,12 +60,12 @@ func (a *app) previewEach(ctx context.Context, name, id string, explain bool) (e
 		}
 	}
 	if !found {
-		return fmt.Errorf("no index of %s would have a document %q: %w", name, id, errNoRow)
+		return fmt.Errorf("no index of %s would have a document %q; preview it in one of them to see why", name, id)
 	}
 	return nil
 }
 
-var errNoRow = errors.New("no row has that key, or `where` leaves it out")
+var errNoDocument = errors.New("no document")
 
 func (a *app) preview(ctx context.Context, index, id string, explain bool) error {
 	preview, err := a.pipeline.Preview(ctx, index, id, explain)
@@ -104,7 +102,9 @@ func (a *app) preview(ctx context.Context, index, id string, explain bool) error
 	case preview.Expired:
 		return fmt.Errorf("document %q has expired, so %s would not hold it", id, index)
 	case preview.Body == nil:
-		return fmt.Errorf("%s would have no document %q: %w", index, id, errNoRow)
+		var why strings.Builder
+		printExplanation(&why, present.WhyAbsent(preview.Absence, index))
+		return fmt.Errorf("%s would have %w %q\n%s", index, errNoDocument, id, strings.TrimSpace(why.String()))
 	}
 	return nil
 }
@@ -117,4 +117,23 @@ func (a *app) printIndented(text []byte) error {
 	}
 	_, err := fmt.Fprintln(a.stdout, &indented)
 	return err
+}
+
+func indexAndID(command *cobra.Command, args []string) error {
+	if len(args) != 2 {
+		return fmt.Errorf("%s takes two arguments, the index and a document's ID, and got %d", command.Name(), len(args))
+	}
+	return nil
+}
+
+func printExplanation(w io.Writer, e present.Explanation) {
+	if e.Why != "" {
+		fmt.Fprintln(w, printable(e.Why))
+	}
+	for _, detail := range e.Details {
+		fmt.Fprintf(w, "%s\n    %s\n", printable(detail.Text), printable(detail.Quote))
+	}
+	if e.Next != "" {
+		fmt.Fprintln(w, "Next:", printable(e.Next))
+	}
 }

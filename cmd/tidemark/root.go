@@ -124,12 +124,16 @@ func (a *app) withFile(run func(ctx context.Context, args []string) error) func(
 	}
 }
 
-func (a *app) openPipeline() (err error) {
+func (a *app) openLog() {
 	options := &slog.HandlerOptions{Level: a.config.Log.Level}
 	a.log = slog.New(slog.NewTextHandler(a.stderr, options))
 	if a.config.Log.JSON {
 		a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
 	}
+}
+
+func (a *app) openPipeline() (err error) {
+	a.openLog()
 	a.pipeline, err = tidemark.New(a.config, a.log)
 	return err
 }

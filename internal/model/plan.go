@@ -41,6 +41,8 @@ type Reader interface {
 	ReadRange(ctx context.Context, page Page) ([]Document, error)
 	// Absent returns the ids that no matching row has.
 	Absent(ctx context.Context, ids []string) ([]string, error)
+	// WhyAbsent asks why Read gives an id no document.
+	WhyAbsent(ctx context.Context, id string) Absence
 	// Resolve returns ids of documents that lookup touches. With a cursor they
 	// come in key order, after it; without, in any order.
 	Resolve(ctx context.Context, lookup Lookup, cursor *watermark.Cursor, limit int) ([]string, error)

@@ -32,6 +32,8 @@ type Config struct {
 	Log     Log
 	Tuning  model.Tuning
 	Indexes map[string]model.Definition
+	// Unexpanded are the definitions that depend on a select of for_each, with its placeholders still in them. See Expand.
+	Unexpanded map[string]model.Definition
 	// Embedders are the servers of the indexes' embeddings, by name.
 	Embedders map[string]Embedder
 	// Variables has the values of the variables in the indexes' SQL, which only refers to them.
@@ -158,14 +160,20 @@ func (Secret) GoString() string { return hidden }
 func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
 
 // Load reads a configuration file. Paths in it are relative to its folder.
-func Load(path string) (*Config, error) {
+func Load(path string) (*Config, error) { return load(path, false) }
+
+// LoadDefinitions is Load for a caller that uses only MySQL and the indexes. It passes over mistakes in the keys
+// of the cluster, Kafka, HTTP and each embedder, so their variables and files need not exist.
+func LoadDefinitions(path string) (*Config, error) { return load(path, true) }
+
+func load(path string, onlyDefinitions bool) (*Config, error) {
 	data, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, model.Misconfigured("", "there is no configuration file %s; name one with -c FILE", path)
 	} else if err != nil {
 		return nil, model.Misconfigured("", "cannot read the configuration %s: %v", path, err)
 	}
-	return parse(data, &file{name: path, dir: filepath.Dir(path)})
+	return parse(data, &file{name: path, dir: filepath.Dir(path), onlyDefinitions: onlyDefinitions})
 }
 
 // Parse reads a configuration from memory. Paths in it are relative to the

@@ -25,7 +25,10 @@ type file struct {
 	// name is "" if the keys come from flags, so that there is no file to point to.
 	name string
 	// dir is where relative paths start, or "" for the working directory.
-	dir      string
+	dir string
+	// onlyDefinitions passes over mistakes in the keys of every server but MySQL.
+	onlyDefinitions bool
+
 	mistakes []mistake
 	notices  []string
 	// variables has the values of those in SQL.
@@ -39,8 +42,14 @@ type mistake struct {
 
 const maxMistakesShown = 20
 
+// ofServices matches the keys that only a process which writes documents needs.
+var ofServices = regexp.MustCompile(`^(elasticsearch|kafka|http|embedders)($|[.\[])`)
+
 // fail keeps a key's first mistake; later ones only follow from it.
 func (f *file) fail(line int, key, format string, args ...any) {
+	if f.onlyDefinitions && ofServices.MatchString(key) {
+		return
+	}
 	if len(f.mistakes) < maxMistakesShown && !slices.ContainsFunc(f.mistakes, func(m mistake) bool { return m.key == key }) {
 		f.mistakes = append(f.mistakes, mistake{line, key, fmt.Sprintf(format, args...)})
 	}

@@ -190,7 +190,7 @@ func (e *expansion) indexesOf(v *value, siblings []*value) (indexes []index) {
 		return indexes
 	}
 	if e.run == nil {
-		e.readDefinition(index{value: v})
+		e.Unexpanded[v.key] = e.readDefinition(index{value: v})
 		return nil
 	}
 	addRow := func(row model.Entry) {

@@ -20,6 +20,7 @@ func (c *Config) loadIndexes(v *value) {
 	if len(v.entries()) == 0 {
 		v.fail("missing: give at least one index, such as `products: {table: products}`")
 	}
+	c.Unexpanded = map[string]model.Definition{}
 	e := &expansion{Config: c}
 	c.Indexes = e.readIndexes(v)
 	if e.selects > 0 {
@@ -45,6 +46,8 @@ func (e *expansion) readIndexes(v *value) map[string]model.Definition {
 		}
 		if e.run != nil || e.selects == selects {
 			definitions[i.name] = d
+		} else {
+			e.Unexpanded[i.name] = d
 		}
 	}
 	for _, i := range indexes {

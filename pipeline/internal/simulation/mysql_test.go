@@ -284,6 +284,8 @@ func (p *plan) Absent(ctx context.Context, ids []string) (absent []string, err e
 	return absent, err
 }
 
+func (p *plan) WhyAbsent(context.Context, string) model.Absence { return model.Absence{} }
+
 func (p *plan) Resolve(ctx context.Context, lookup model.Lookup, cursor *watermark.Cursor, limit int) (ids []string, err error) {
 	server, _, _ := strings.Cut(lookup.Shard, ":")
 	if p.passOver([]string{server}) {

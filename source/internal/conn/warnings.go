@@ -1,7 +1,9 @@
 package conn
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -41,8 +43,10 @@ func (v view) Evaluate(ctx context.Context, query string, visit func(Row) error)
 
 // runAndListWarnings fails if a warning is of a loss. It returns how many are listed, and the code of the last.
 func (v view) runAndListWarnings(ctx context.Context, query string, visit func(Row) error) (listed int, code string, _ error) {
-	if err := v.run(ctx, v.session.server.MaxQueryTime+answerTimeout, query, eachRow(visit)); err != nil {
-		return 0, "", err
+	failure := v.run(ctx, v.session.server.MaxQueryTime+answerTimeout, query, eachRow(visit))
+	// A value that was cut short can break the function that takes it, and that error names no limit.
+	if answered := v.session.running.Load() == nil; failure != nil && (!answered || !model.IsError[*model.RowError](failure)) {
+		return 0, "", failure
 	}
 	const codeColumn = 1
 	var lost error
@@ -54,7 +58,15 @@ func (v view) runAndListWarnings(ctx context.Context, query string, visit func(R
 		return nil
 	})
 	if lost != nil {
-		err = &model.RowError{Err: lost}
+		return listed, code, &model.RowError{Err: v.session.narrowestLimit(lost)}
 	}
-	return listed, code, err
+	return listed, code, cmp.Or(failure, err)
+}
+
+// narrowestLimit blames max_allowed_packet where MariaDB has cut an aggregate to that.
+func (s *session) narrowestLimit(loss error) error {
+	if errors.Is(loss, errAggregateCut) && s.server.MariaDB && s.maxPacket < s.server.LongestAggregate {
+		return ErrValueLost
+	}
+	return loss
 }

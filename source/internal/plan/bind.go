@@ -56,6 +56,8 @@ type part struct {
 	table *schema.Table
 	step  *join.Step
 	use   *watch.Use
+	// where is its condition as the user wrote it, or "".
+	where string
 	// relation is the table as the user's SQL sees it.
 	relation *statement.Relation
 	// statement is set if the table is a statement's result. It is given at statementKey.
@@ -211,7 +213,7 @@ func (b *binder) bindWhere(ctx context.Context, p *part, where string) error {
 		return nil
 	}
 	bound, err := b.bindSQL(ctx, p, p.key+".where", where, statement.Condition)
-	p.step.Where = sqltext.Enclosed(bound.sql)
+	p.where, p.step.Where = where, sqltext.Enclosed(bound.sql)
 	p.use.Filter(bound.columns...)
 	return err
 }

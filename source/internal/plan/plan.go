@@ -59,6 +59,11 @@ type Plan struct {
 	notices  []model.Finding
 	hider    variables.Hider
 	scanning atomic.Bool
+
+	// These are what New was given.
+	setting    Setting
+	alias      string
+	definition model.Definition
 }
 
 // MisfitError is why a definition does not fit the schema.
@@ -75,8 +80,12 @@ func (e *MisfitError) Unwrap() error { return e.error }
 func New(ctx context.Context, setting Setting, alias string, definition model.Definition) (*Plan, error) {
 	b := newBinder(setting, alias, definition)
 	p, err := b.buildAndHide(ctx)
-	if err != nil || p != nil {
-		return p, err
+	if err != nil {
+		return nil, err
+	}
+	if p != nil {
+		p.setting, p.alias, p.definition = setting, alias, definition
+		return p, nil
 	}
 	mistakes := lists.Map(b.mistakes, func(mistake *model.ConfigError) error { return mistake })
 	findings := lists.Map(b.mistakes, (*model.ConfigError).Finding)

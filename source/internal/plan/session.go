@@ -49,12 +49,16 @@ func (b *binder) refuseZonedColumns(key string, text *statement.Text) error {
 
 // writeStatement gives a statement's step the SQL that MySQL must run.
 func (b *binder) writeStatement(p *part) (err error) {
-	var converter schema.Converter
-	if p.converted() {
-		converter = b.Zone.Converter()
-	}
-	p.step.Derived, _, err = p.statement.InZone(p.statementKey, converter, p.clockEdits...)
+	p.step.Derived, _, err = p.statement.InZone(p.statementKey, b.converter(p), p.clockEdits...)
 	return err
+}
+
+// converter returns nil unless a statement's part needs its conversions written out.
+func (b *binder) converter(p *part) schema.Converter {
+	if p.converted() {
+		return b.Zone.Converter()
+	}
+	return nil
 }
 
 // showWallTimes puts on the zone's clocks the instants that a converted statement gives as DATETIME, such as

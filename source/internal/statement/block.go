@@ -111,9 +111,7 @@ func (a *analysis) newBlock(node *ast.SelectStmt) *block {
 		a.refuse("TABLE and VALUES cannot be followed", "write a SELECT")
 		return nil
 	}
-	if node.LockInfo != nil && node.LockInfo.LockType != ast.SelectLockNone {
-		a.refuse("it has a locking clause, which would hold up the application", "remove FOR UPDATE, FOR SHARE or LOCK IN SHARE MODE")
-	}
+	a.refuseLocking(node)
 	b := &block{node: node, tokens: a.tokens, start: a.tokens.At(node.Fields.Fields[0].Offset) - 1, limited: node.Limit != nil}
 	for b.start >= 0 && !a.tokens[b.start].Is("SELECT") {
 		b.start--
@@ -124,6 +122,12 @@ func (a *analysis) newBlock(node *ast.SelectStmt) *block {
 	}
 	a.blocks = append(a.blocks, b)
 	return b
+}
+
+func (a *analysis) refuseLocking(node *ast.SelectStmt) {
+	if node.LockInfo != nil && node.LockInfo.LockType != ast.SelectLockNone {
+		a.refuse("it has a locking clause, which would hold up the application", "remove FOR UPDATE, FOR SHARE or LOCK IN SHARE MODE")
+	}
 }
 
 // clause returns the number of the token at which a clause after FROM starts, or would.

@@ -159,11 +159,17 @@ func (s *Select) LikelyRoot() *watch.Use {
 	return candidates[0]
 }
 
+const limitFix = "remove it: Tidemark reads in batches by itself"
+
+func unionAtTheTop(key string) error {
+	return model.Mistake(key, "a UNION at the top has no one table whose rows are the documents").
+		Fix("list each part as a select under sources, with an id that tells the parts apart, such as product-{id}")
+}
+
 // CheckRoot fails unless each row of the result depends on one row of root alone.
 func (s *Select) CheckRoot(root *watch.Use) error {
 	if s.result.block == nil || root == nil && slices.ContainsFunc(s.blocks, func(b *block) bool { return b.united }) {
-		return model.Mistake(s.key, "a UNION at the top has no one table whose rows are the documents").
-			Fix("list each part as a select under sources, with an id that tells the parts apart, such as product-{id}")
+		return unionAtTheTop(s.key)
 	}
 	b, _ := s.find(root)
 	if b == nil {
@@ -173,7 +179,7 @@ func (s *Select) CheckRoot(root *watch.Use) error {
 		outputs := lists.Map(b.outputs, func(f *field) value { return f.value })
 		switch {
 		case b.limited:
-			return model.Mistake(s.key, "LIMIT makes a row of %s depend on all the others", name).Fix("remove it: Tidemark reads in batches by itself")
+			return model.Mistake(s.key, "LIMIT makes a row of %s depend on all the others", name).Fix(limitFix)
 		case b.rolledUp():
 			return model.Mistake(s.key, "ROLLUP gives rows that belong to no row of %s", name).Fix("remove it, and sum in the search")
 		case b.grouped() && !b.identifies(b.groups, root):
