@@ -46,7 +46,7 @@ func (p *Pipeline) check(ctx context.Context, usesMySQL bool, planned map[string
 	var ofMySQL, ofKafka []model.Finding
 	var kafka sync.WaitGroup
 	if p.transport != nil {
-		kafka.Go(func() { ofKafka = p.transport.Check(ctx) })
+		kafka.Go(func() { ofKafka = p.checkKafka(ctx) })
 	}
 	var fields map[string][]model.Field
 	if usesMySQL {

@@ -51,9 +51,6 @@ func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
 	if err := p.checkAtStart(ctx, duties); err != nil || ctx.Err() != nil {
 		return err
 	}
-	if err := p.refuseSharedTopic(ctx); err != nil {
-		return err
-	}
 	if duties.Capture && p.config.Selects() {
 		defer async.Every(ctx, entriesInterval, p.CheckEntries)()
 	}

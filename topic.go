@@ -2,6 +2,7 @@ package tidemark
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +10,17 @@ import (
 )
 
 const topicCheckLimit = 5 * time.Second
+
+func (p *Pipeline) checkKafka(ctx context.Context) []model.Finding {
+	findings := p.transport.Check(ctx)
+	if slices.ContainsFunc(findings, func(f model.Finding) bool { return f.Severity == model.Problem }) {
+		return findings
+	}
+	if mistake, shared := errors.AsType[*model.ConfigError](p.refuseSharedTopic(ctx)); shared {
+		return append(findings, mistake.Finding())
+	}
+	return findings
+}
 
 // refuseSharedTopic keeps a new pipeline off a topic that another is using, as when a file is copied and only
 // its cluster is changed. The two would share out the partitions, and each cluster would lack the other's share.

@@ -18,6 +18,7 @@ func TestANewPipelineKeepsOffATopicThatIsInUse(t *testing.T) {
 	for _, command := range [][]string{{"run"}, {"run", "--role", "sink"}, {"run", "--once"}, {"apply"}} {
 		r.Answers(2, "kafka.topic: .*another pipeline's; give this one its own name", command...)
 	}
+	r.Check(2, "error kafka.topic: .*another pipeline's")
 
 	r.Configure(rig.ItemsIndex)
 	r.Exec("UPDATE items SET name = 'new'")
