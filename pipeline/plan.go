@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark/internal/changes"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
+	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
 // Plan says what Apply would do about each configured index, and then about each that is no longer configured.
@@ -58,6 +59,7 @@ func (n *Node) planIndexes(ctx context.Context, change sourceChange, aliases ...
 		if err != nil {
 			return nil, err
 		}
+		target.Recount(ctx, bound, n.options.Log)
 		plan, err := n.planIndex(ctx, s, alias, bound)
 		if err == nil {
 			plan, err = n.planDeletes(ctx, plan, s, change, source, bound)

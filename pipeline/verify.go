@@ -32,6 +32,7 @@ func (n *Node) Verify(ctx context.Context, alias string, progress func(model.Job
 func (n *Node) verifyLive(ctx context.Context, alias string, progress func(model.Job)) (model.Report, error) {
 	shown := model.Job{Kind: model.JobVerify, Alias: alias, State: model.JobRunning}
 	err := n.withLive(ctx, alias, func(source model.Source, t *target.Target, lease model.Lease) error {
+		target.Recount(ctx, t.Plan, n.options.Log)
 		c := n.comparison(source, t, &shown, progress)
 		if state.Alive(lease) && state.Incomplete(t.Generation) == nil {
 			// A barrier covers the generation that has the alias, and not one that has lost it.
@@ -96,6 +97,7 @@ func (n *Node) VerifyAgainst(ctx context.Context, alias, other string, progress 
 	}
 	t := target.New(model.Generation{Alias: alias, Definition: definition}, plan, o.Cluster, o.PageSize, o.Log)
 	t.PointAt(foreign)
+	target.Recount(ctx, plan, o.Log)
 	shown := model.Job{Kind: model.JobVerify, Alias: alias, State: model.JobRunning}
 	c := n.comparison(source, t, &shown, progress)
 	c.ByField = true

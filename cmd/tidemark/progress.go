@@ -101,6 +101,9 @@ func (p *progress) logJob(job model.JobStatus, rate float64) {
 	if job.Total > 0 {
 		attrs = append(attrs, slog.Int64("total", job.Total))
 	}
+	if job.ToList > 0 {
+		attrs = append(attrs, slog.Int64("listed", job.Listed), slog.Int64("to_list", job.ToList))
+	}
 	if left, known := present.TimeLeft(job, rate); known {
 		attrs = append(attrs, slog.String("left", left.String()))
 	}
@@ -115,21 +118,32 @@ func (p *progress) logJob(job model.JobStatus, rate float64) {
 
 func progressLine(job model.JobStatus, rate float64, withBar bool) string {
 	parts := []string{string(job.Kind) + " " + job.Index}
+	pass := present.ProgressOf(job)
 	if job.Total > 0 {
 		// The total is an estimate, so only the job's end means 100%.
-		percent := int(min(99, 100*job.Rows/job.Total))
+		percent := 99
+		if pass.Expected > 0 {
+			percent = int(100 * pass.Done / pass.Expected)
+		}
 		share := fmt.Sprintf("%d%%", percent)
 		if filled := percent * barWidth / 100; withBar {
 			share = "[" + strings.Repeat("=", filled) + ">" + strings.Repeat(" ", barWidth-filled-1) + "] " + share
 		}
 		parts = append(parts, share)
 	}
-	parts = append(parts, plural.Of(job.Rows, "row"))
+	if job.ToList > 0 {
+		parts = append(parts, pass.Text)
+	} else {
+		parts = append(parts, plural.Of(job.Rows, "row"))
+	}
 	if rate > 0 {
 		parts = append(parts, plural.Of(int64(math.Ceil(rate)), "row")+"/s")
 	}
 	if left, known := present.TimeLeft(job, rate); known {
 		parts = append(parts, left.String()+" left")
+		if pass.Then != "" {
+			parts = append(parts, "then "+pass.Then)
+		}
 	}
 	if why := whyWaiting(job); why != "" {
 		parts = append(parts, printable(why))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/watermark"
 )
 
 func snapshotAt(rows int64) model.JobStatus {
@@ -28,6 +29,22 @@ func TestProgressLine(t *testing.T) {
 			t.Errorf("\n got %s\nwant %s", got, want)
 		}
 	}
+}
+
+func TestAComparisonHasATimeLeftForEachPass(t *testing.T) {
+	job := model.Job{Kind: model.JobReconcile, Alias: "items", State: model.JobRunning, Total: 9500}
+	job.Rows = 7000
+	shows := func(want string) {
+		t.Helper()
+		if got := progressLine(job.Status(), 500, false); got != "reconcile items  "+want {
+			t.Errorf("\n got %s\nwant %s", got, want)
+		}
+	}
+	shows("73%  7,000 rows  500 rows/s  5s left  then a search for orphans")
+	job.Rows, job.Cursor.Phase = 8000, watermark.Finished
+	shows("99%  8,000 rows  500 rows/s")
+	job.Listed, job.ToList = 2000, 8000
+	shows("25%  8,000 rows compared; looking for orphans in 2,000 of ~8,000 documents  500 rows/s  12s left")
 }
 
 func TestRateFollowsRecentProgress(t *testing.T) {

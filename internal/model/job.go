@@ -112,6 +112,9 @@ type JobProgress struct {
 	Ranges  []watermark.Cursor `json:"ranges,omitempty"`
 	Listing ListCursor         `json:"listing,omitzero"`
 	History Position           `json:"history,omitzero"`
+	// Listed counts the documents that a comparison's search for orphans has passed, and ToList estimates where that ends.
+	Listed int64 `json:"listed,omitempty"`
+	ToList int64 `json:"to_list,omitempty"`
 	// Reconciling is set once a replay or a catch-up has had to fall back on a full pass.
 	Reconciling bool   `json:"reconciling,omitempty"`
 	Report      Report `json:"report,omitzero"`
@@ -134,6 +137,8 @@ type JobStatus struct {
 	WouldRemove int64             `json:"would_remove,omitempty"`
 	Rows        int64             `json:"rows"`
 	Total       int64             `json:"total"`
+	Listed      int64             `json:"listed,omitempty"`
+	ToList      int64             `json:"to_list,omitempty"`
 	Cursor      *watermark.Cursor `json:"cursor,omitempty"`
 	Cause       string            `json:"cause,omitempty"`
 	Waiting     string            `json:"waiting,omitempty"`
@@ -148,6 +153,10 @@ func (j Job) Status() JobStatus {
 	status := JobStatus{
 		ID: j.ID, Kind: j.Kind, Index: j.Alias, Generation: j.Generation, State: j.State, Rows: j.Rows, Total: j.Total,
 		Cause: j.Cause, Waiting: j.Waiting, Outcome: j.Outcome, Report: j.Report, Created: j.Created, Ended: j.Ended,
+		Listed: j.Listed, ToList: j.ToList,
+	}
+	if j.Total > 0 && j.Cursor.Phase == watermark.Finished { // no row is left, whatever was estimated
+		status.Total = j.Rows
 	}
 	if j.Cursor.Phase != "" {
 		status.Cursor = &j.Cursor

@@ -50,6 +50,8 @@ type Reader interface {
 
 // Scanner pages through a plan's root rows.
 type Scanner interface {
+	// Recount brings Estimate up to date, and reads no row. Until then it is MySQL's cached figure, which may be a day old.
+	Recount(ctx context.Context) error
 	// Split returns rising places that cut a scan by key into so many parts, or into fewer.
 	Split(ctx context.Context, parts int) ([]watermark.Row, error)
 	// ScansByTime is whether a Window can be scanned.

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -53,4 +54,19 @@ func (c census) cleared() (ranges []model.SequenceRange) {
 		ranges[len(ranges)-1].To = min(from+c.Width, c.End)
 	}
 	return ranges
+}
+
+// toList estimates how many documents the search for orphans lists. Those that were written since the census are listed too.
+func (c *Comparison) toList() int64 {
+	report := c.Progress.Report
+	if c.census.End == 0 {
+		return cmp.Or(c.Progress.ToList, report.Checked)
+	}
+	documents := report.Missing + report.Stale
+	for i, counted := range c.census.Documents {
+		if c.census.withRow[i].Load() != counted {
+			documents += counted
+		}
+	}
+	return documents
 }

@@ -69,13 +69,14 @@ func (c *Comparison) walkIndex(ctx context.Context) error {
 		return nil
 	}
 	filter := model.Filter{Unneeded: c.census.cleared()}
+	c.Progress.ToList = c.toList()
 	return c.walk(ctx, func() (page, error) {
 		listed, err := c.Target.ListUpTo(ctx, filter, &cursor, c.mostRows())
 		after := cursor
 		return page{
 			rows: len(listed), last: cursor.Done,
 			examine: func(ctx context.Context) ([]suspect, error) { return c.orphansAmong(ctx, listed) },
-			pass:    func() { c.Progress.Listing = after },
+			pass:    func() { c.Progress.Listing, c.Progress.Listed = after, c.Progress.Listed+int64(len(listed)) },
 		}, err
 	})
 }

@@ -47,7 +47,7 @@ func (reconcile) rest(ctx context.Context, w *worker) error {
 }
 
 func (w *worker) rewriteDifferences(ctx context.Context) error {
-	w.begin(w.target.Plan.Estimate())
+	w.beginScan(ctx, w.target.Plan)
 	if err := w.awaitEarlier(ctx); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func (shards) run(ctx context.Context, w *worker) error {
 		return nil
 	}
 	part := w.target.Only(w.job.Scope.Shards)
-	w.begin(part.Plan.Estimate())
+	w.beginScan(ctx, part.Plan)
 	if err := w.awaitEarlier(ctx); err != nil {
 		return err
 	}

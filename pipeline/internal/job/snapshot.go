@@ -110,7 +110,7 @@ func (s snapshot) startFollowing(ctx context.Context, w *worker) error {
 			return err
 		}
 	}
-	w.begin(w.target.Plan.Estimate())
+	w.beginScan(ctx, w.target.Plan)
 	if err := w.env.Lease.Save(ctx); err != nil {
 		return err
 	}

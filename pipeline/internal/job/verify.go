@@ -33,7 +33,7 @@ func (v verify) run(ctx context.Context, w *worker) error {
 // findDrift tells c.Found the documents that stay wrong across barriers, and stores their number.
 func (verify) findDrift(ctx context.Context, w *worker, c compare.Comparison) error {
 	index, tuning := w.target.Index, w.env.Tuning
-	w.begin(w.target.Plan.Estimate())
+	w.beginScan(ctx, w.target.Plan)
 	if w.job.Scheduled() {
 		w.ownRate, c.Uncounted = NewRateLimit(tuning.VerifyRowsPerSecond, tuning.PageSize), w.listedFailures
 	}

@@ -22,6 +22,9 @@ type worker struct {
 	target *target.Target
 	// progress is what has been read, which is ahead of what is stored.
 	progress model.JobProgress
+	// scanned is the plan whose rows are the job's total, if any, and recounted when they were last estimated.
+	scanned   model.Plan
+	recounted time.Time
 	// origin is set by a job that stands for one table's changes, and need not write what they leave as it was.
 	origin model.Origin
 	// wakeScheduler tells the scheduler that jobs behind this one may be able to start.
@@ -70,6 +73,7 @@ func (w *worker) queue(ctx context.Context, ids []string, filling bool) error {
 
 // openPage waits for room for a page of so many ids. The page must be given to the lanes with done.
 func (w *worker) openPage(ctx context.Context, ids int) (done func(), _ error) {
+	w.keepTotal(ctx)
 	if err := w.pages.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}

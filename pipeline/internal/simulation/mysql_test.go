@@ -221,7 +221,10 @@ func (p *plan) Notices() []model.Finding  { return nil }
 func (p *plan) ScansByTime() bool         { return p.table.byTime }
 func (p *plan) Columns() model.ColumnSets { return nil }
 func (p *plan) Estimate() int64           { return 0 }
-func (p *plan) SetScanning(on bool)       { p.locked(func() { p.scanning = on }) }
+
+func (p *plan) Recount(context.Context) error { return nil }
+
+func (p *plan) SetScanning(on bool) { p.locked(func() { p.scanning = on }) }
 
 func (p *plan) LoadsByTime() bool                { return p.table.byTime && !p.table.several() }
 func (p *plan) Depth() int                       { return 1 }

@@ -221,6 +221,11 @@ func (s *State) NoteProgress(id string, progress model.JobProgress) {
 	})
 }
 
+// NoteTotal records a later estimate of a job's rows.
+func (s *State) NoteTotal(id string, total int64) {
+	s.changeJob(id, func(job *model.Job) { job.Total = total })
+}
+
 // NoteWaiting records why a job does not advance, or with "" that it does.
 func (s *State) NoteWaiting(id, why string) {
 	s.changeJob(id, func(job *model.Job) { job.Waiting = why })

@@ -3,11 +3,13 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
@@ -76,6 +78,8 @@ type shard struct {
 	idPattern *regexp.Regexp
 	// shared is set if another readable shard could hold one of its ids.
 	shared bool
+	// recounted is a later estimate of its rows than the plan has, or nil.
+	recounted atomic.Pointer[int64]
 }
 
 // New plans every shard. One that does not fit is a gap, and only if none fits is that a ConfigError.
@@ -283,7 +287,7 @@ func (p *Plan) OpenTables(ctx context.Context) error {
 // Estimate implements model.Plan.
 func (p *Plan) Estimate() (rows int64) {
 	for _, s := range p.scanned {
-		rows += s.plan.Estimate()
+		rows += *cmp.Or(s.recounted.Load(), new(s.plan.Estimate()))
 	}
 	return rows
 }
