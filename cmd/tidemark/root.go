@@ -77,7 +77,7 @@ differences or failed documents remain.`,
 	root.SetVersionTemplate("tidemark {{.Version}}\n")
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "tidemark.yaml", "the configuration `FILE`")
 	root.AddCommand(
-		a.initCommand(), a.checkCommand(), a.previewCommand(), a.planCommand(), a.applyCommand(), a.dropCommand(), a.destroyCommand(),
+		a.initCommand(), a.checkCommand(), a.previewCommand(), a.explainCommand(), a.planCommand(), a.applyCommand(), a.dropCommand(), a.destroyCommand(),
 		a.runCommand(), a.waitCommand(), a.statusCommand(), a.rebuildCommand(), a.rollbackCommand(),
 		a.replayCommand(), a.verifyCommand(), a.failuresCommand(), a.jobsCommand(), a.versionCommand(),
 	)

@@ -259,7 +259,7 @@ func TestPageExplainsFailuresAndDocuments(t *testing.T) {
 	b.sees("flow", "Failed documents: 4$")
 
 	b.enter("id", "hidden")
-	b.sees("document", "(?s)This row is filtered out.*where: shown")
+	b.sees("document", "(?s)This row is filtered out.*where:\\s+shown")
 	b.enter("id", "nobody")
 	b.sees("document", "Neither side has this document")
 	b.enter("id", "  good ")

@@ -167,7 +167,11 @@ func (e *endpoints) serveDocument(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err == nil:
 		status, _ := e.monitor.status(ctx) // an error is among the causes
-		e.reply(w, http.StatusOK, present.Explain(found, status, alias, id))
+		code := http.StatusOK
+		if found.Verdict == model.Unknown {
+			code = http.StatusServiceUnavailable
+		}
+		e.reply(w, code, present.Diagnose(found, status, alias, id))
 	case model.IsError[*model.ConfigError](err):
 		e.reply(w, http.StatusBadRequest, verdict{Error: err.Error()})
 	default:

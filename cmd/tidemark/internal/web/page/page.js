@@ -27,8 +27,8 @@ function withData(made, data) {
   return made;
 }
 
-// withCode sets what stands between backticks as code.
-const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? element("code", "", part) : part));
+// withCode sets words between backticks as code. It leaves SQL's own, as in `shop`.`items` (`id`), so that they can be copied.
+const withCode = (text) => text.split(/(?<!\S)`([^`]+)`(?=[.,;:)]*(?:\s|$))/).map((part, i) => (i % 2 ? element("code", "", part) : part));
 
 // show changes only what differs, so that a selection and the focus survive a refresh.
 const show = (id, ...children) => patchChildren(withData(byId(id), { filled: "" }), element("div", "", ...children));
@@ -107,7 +107,7 @@ async function get(path) {
   const response = await fetch(path, { headers: authorization(), cache: "no-store", signal: AbortSignal.timeout(20000) });
   const body = await response.json();
   if (response.ok) return body;
-  const error = Object.assign(new Error(body.error), { status: response.status });
+  const error = Object.assign(new Error(body.error), { status: response.status, body });
   if (error.status === 401) forget(error);
   throw error;
 }
@@ -364,6 +364,23 @@ async function refresh() {
   showAge();
 }
 
+function describeLookUp(found) {
+  const side = (value, error) => (error ? "(unknown)" : value || "(none)");
+  const rows = found.fields.map((f) => ({
+    key: f.path,
+    tone: f.differs ? "differs" : "",
+    cells: [(f.differs ? "≠ " : "") + f.path, side(f.mysql, found.mysql_error), side(f.index, found.index_error)],
+  }));
+  return [
+    element("h3", found.headline.severity || "good", found.headline.text),
+    found.why && element("p", "", ...withCode(found.why)),
+    ...(found.details ?? []).flatMap(({ text, quote }) => [element("p", "", ...withCode(text)), element("pre", "", quote)]),
+    nextStep(found.next),
+    element("p", "quiet", `ID ${JSON.stringify(found.id)}, as it was at ${clock(Date.now())}. Compare again for the present.`),
+    table(["Field", "MySQL", "Index"], rows, ""),
+  ];
+}
+
 // lookUps tells the latest look-up from a slower, earlier one.
 let lookUps = 0;
 
@@ -373,17 +390,10 @@ byId("look-up").addEventListener("submit", async (event) => {
   show("document", element("p", "quiet", "Reading both sides…"));
   let answer;
   try {
-    const found = await get(`v1/document?${new URLSearchParams({ index: byId("index").value, id: byId("id").value, trim: true })}`);
-    const rows = found.fields.map((f) => ({ key: f.path, tone: f.differs ? "differs" : "", cells: [(f.differs ? "≠ " : "") + f.path, f.mysql || "(none)", f.index || "(none)"] }));
-    answer = [
-      element("h3", found.headline.severity || "good", found.headline.text),
-      found.why && element("p", "", ...withCode(found.why)),
-      nextStep(found.next),
-      element("p", "quiet", `ID ${JSON.stringify(found.id)}, as it was at ${clock(Date.now())}. Compare again for the present.`),
-      table(["Field", "MySQL", "Index"], rows, ""),
-    ];
+    answer = describeLookUp(await get(`v1/document?${new URLSearchParams({ index: byId("index").value, id: byId("id").value, trim: true })}`));
   } catch (error) {
-    answer = [element("p", "critical", error.message)];
+    // If one side cannot be read, the answer still has the other.
+    answer = error.body?.headline ? describeLookUp(error.body) : [element("p", "critical", error.message)];
   }
   if (mine === lookUps) show("document", ...answer);
 });
