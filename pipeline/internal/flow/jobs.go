@@ -76,8 +76,10 @@ func (ls *Lanes) endOnceApplied(ctx context.Context, turn *pacing.Turn) {
 	}
 	go func() {
 		defer turn.End()
-		ctx, cancel := context.WithTimeout(ctx, pacing.TurnPatience)
+		// With a deadline, a request to Kafka would fail as if the broker had not answered.
+		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
+		defer time.AfterFunc(pacing.TurnPatience, cancel).Stop()
 		if err := ls.outlet.AwaitSinks(ctx); err != nil && ctx.Err() == nil { // publishing reports what matters to it
 			ls.log.Debug("cannot ask how far the sinks are", "error", err)
 		}

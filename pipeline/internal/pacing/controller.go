@@ -28,12 +28,14 @@ const (
 	leastTimings = 3
 )
 
-// signal is something that users wait for.
+// signal is something whose time shows a queue.
 type signal int
 
 const (
 	liveChanges signal = iota
 	searches
+	// batches are the jobs' own. They show the engine's queue of writes, which through Kafka nothing else does.
+	batches
 	signals
 )
 
@@ -63,7 +65,8 @@ func (ts *timings) typical() (medians waits) {
 // controller decides the window from one step to the next. It does no I/O, and knows no clock.
 type controller struct {
 	most, window window
-	// atRest is from the last step in which jobs rested. untilRest is zero during such a step.
+	// atRest has the users' shortest waits since jobs last rested, and a batch's time when it last had no other beside it.
+	// untilRest is zero while jobs rest.
 	atRest    waits
 	untilRest int
 	// calm counts the harmless steps in a row, and hurt the painful ones.
@@ -105,10 +108,12 @@ func (c *controller) loseJobs() {
 // step takes the waits of a step with both users and jobs. A window that held no job back proves nothing of a wider one.
 func (c *controller) step(now waits, heldBack bool) {
 	if c.untilRest == 0 {
+		now[batches] = c.atRest[batches]
 		c.atRest, c.untilRest = now, stepsBetweenRests
 		return
 	}
 	c.untilRest--
+	c.learn(now)
 	switch slowdown, known := c.slowdown(now); {
 	case !known:
 	case slowdown > painful:
@@ -120,11 +125,23 @@ func (c *controller) step(now waits, heldBack bool) {
 	}
 }
 
-// slowdown is that of the signal which has suffered most.
+// learn corrects the times at rest. Merges that a job has caused go on while it rests, so those may be too long.
+func (c *controller) learn(now waits) {
+	for s, took := range now[:batches] {
+		if took > 0 {
+			c.atRest[s] = min(c.atRest[s], took)
+		}
+	}
+	if c.window <= firstWindow && now[batches] > 0 {
+		c.atRest[batches] = now[batches]
+	}
+}
+
+// slowdown is that of the signal which has suffered most. It is not known from the jobs' batches alone.
 func (c *controller) slowdown(now waits) (worst float64, known bool) {
 	for s, atRest := range c.atRest {
 		if atRest > 0 && now[s] > 0 {
-			worst, known = max(worst, float64(now[s])/float64(atRest)), true
+			worst, known = max(worst, float64(now[s])/float64(atRest)), known || signal(s) != batches
 		}
 	}
 	return worst, known

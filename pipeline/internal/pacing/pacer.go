@@ -136,6 +136,7 @@ func (p *Pacer) stop() {
 func (p *Pacer) endStep(observed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.timings[batches] = p.turns.takeLengths()
 	switch {
 	case time.Since(p.lastUsed) >= usersExpected:
 		p.controller.loseUsers()

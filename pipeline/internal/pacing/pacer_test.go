@@ -25,8 +25,10 @@ type site struct {
 
 	mu sync.Mutex
 	conditions
-	underWay, batches, requests int
-	searchCount                 int64
+	underWay, requests int
+	// busy sums the times of the batches.
+	busy        time.Duration
+	searchCount int64
 }
 
 // conditions are what a test changes as it goes.
@@ -34,6 +36,8 @@ type conditions struct {
 	unserved, noJob, writing, searching bool
 	// changesBear and searchesBear are how many batches at once leave those as fast as at rest.
 	changesBear, searchesBear int
+	// threads, if set, is how many batches the engine takes at once. More share them.
+	threads int
 	// crowded makes everything slow, whatever the job does.
 	crowded bool
 	broken  bool
@@ -106,9 +110,15 @@ func (s *site) work(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		s.locked(func() { s.underWay++ })
-		time.Sleep(batchTime)
-		s.locked(func() { s.underWay, s.batches = s.underWay-1, s.batches+1 })
+		took := batchTime
+		s.locked(func() {
+			s.underWay++
+			if s.threads > 0 && s.underWay > s.threads {
+				took = batchTime * time.Duration(s.underWay) / time.Duration(s.threads)
+			}
+		})
+		time.Sleep(took)
+		s.locked(func() { s.underWay, s.busy = s.underWay-1, s.busy+took })
 		end()
 	}
 }
@@ -132,10 +142,10 @@ func (s *site) Probe(ctx context.Context, _ string) error {
 // wantUnderWay lets time pass, and checks the mean number of batches under way in it.
 func (s *site) wantUnderWay(during time.Duration, least, most float64) {
 	s.t.Helper()
-	s.locked(func() { s.batches = 0 })
+	s.locked(func() { s.busy = 0 })
 	time.Sleep(during)
 	var mean float64
-	s.locked(func() { mean = float64(s.batches) * batchTime.Seconds() / during.Seconds() })
+	s.locked(func() { mean = s.busy.Seconds() / during.Seconds() })
 	if mean < least || mean > most {
 		s.t.Errorf("%.2f batches were under way for %s, want %g to %g", mean, during, least, most)
 	}
@@ -182,10 +192,11 @@ func TestJobThatNobodyFeelsGetsEveryLane(t *testing.T) {
 
 func TestJobKeepsToWhatUsersBear(t *testing.T) {
 	for name, c := range map[string]conditions{
-		"changes":                     {writing: true, changesBear: 1, searchesBear: lanes},
-		"searches with no changes":    {searching: true, searchesBear: 1},
-		"changes with no statistics":  {writing: true, changesBear: 1, broken: true},
-		"the searches beside changes": {writing: true, searching: true, changesBear: lanes, searchesBear: 1},
+		"changes":                  {writing: true, changesBear: 1, searchesBear: lanes},
+		"searches with no changes": {searching: true, searchesBear: 1},
+		"a queue of writes that only the job meets": {writing: true, changesBear: lanes, searchesBear: lanes, threads: 1},
+		"changes with no statistics":                {writing: true, changesBear: 1, broken: true},
+		"the searches beside changes":               {writing: true, searching: true, changesBear: lanes, searchesBear: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onSite(t, c, func(s *site) {
@@ -211,6 +222,25 @@ func TestJobRecoversFromASlownessThatIsNotItsDoing(t *testing.T) {
 		time.Sleep(20 * time.Second)
 		s.wantUnderWay(30*time.Second, 3.9, 4)
 	})
+}
+
+func TestRestThatMergesSlowedIsCorrected(t *testing.T) {
+	onSite(t, conditions{writing: true, changesBear: 1, searchesBear: 1, crowded: true}, func(s *site) {
+		for s.turns.allowsAny() {
+			time.Sleep(probeInterval)
+		}
+		for !s.turns.allowsAny() {
+			time.Sleep(time.Millisecond)
+		}
+		s.locked(func() { s.crowded = false })
+		s.wantUnderWay(50*time.Second, 0.95, 1.2)
+	})
+}
+
+func (ts *turns) allowsAny() bool {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return ts.window > 0
 }
 
 func TestJobThatAlwaysHurtsStillEnds(t *testing.T) {

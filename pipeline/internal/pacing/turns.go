@@ -25,6 +25,8 @@ type turns struct {
 	counted int
 	// lastAsked is when a job last asked for a turn, and lastWaited when one had to wait for it.
 	lastAsked, lastWaited time.Time
+	// lengths are those of the turns that have ended in this step.
+	lengths []time.Duration
 }
 
 // Turn is the right to have one batch of a job under way.
@@ -73,6 +75,13 @@ func (ts *turns) waitedWithin(d time.Duration) bool {
 	return len(ts.waiting) > 0 || time.Since(ts.lastWaited) < d
 }
 
+func (ts *turns) takeLengths() (lengths []time.Duration) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	lengths, ts.lengths = ts.lengths, nil
+	return lengths
+}
+
 func (ts *turns) admit() {
 	for len(ts.waiting) > 0 && window(ts.counted) < ts.window {
 		t := ts.waiting[0]
@@ -91,7 +100,11 @@ func (t *Turn) End() {
 	ts := t.of
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	switch took := time.Since(t.began); {
+	took := time.Since(t.began)
+	if !t.began.IsZero() && len(ts.lengths) < mostTimings {
+		ts.lengths = append(ts.lengths, took)
+	}
+	switch {
 	case t.expiry == nil:
 		ts.waiting = slices.DeleteFunc(ts.waiting, func(other *Turn) bool { return other == t })
 	case 0 < ts.window && ts.window < 1:
