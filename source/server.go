@@ -47,8 +47,8 @@ func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
 
 func (s *server) Follow(ctx context.Context, from model.Position, plans []*shard.Plan) (model.Feed, error) {
 	s.Catalog.DropUnused()
-	s.plans.DropUnused()
 	followed := shard.On(s.endpoint.name, plans)
+	s.plans.KeepOnly(followed.Plans)
 	followers := lists.Map(followed.Plans, func(p *plan.Plan) clock.Follower { return p })
 	follow := s.tail
 	if s.Polled {

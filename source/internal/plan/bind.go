@@ -106,6 +106,8 @@ func (b *binder) build(ctx context.Context) (*Plan, error) {
 		return nil, err
 	}
 	b.finishPatterns()
+	// Through this the plan would keep the binder, which is as large again. No later warning is shown anyway.
+	b.graph.Warn = func(string, string, string, ...any) {}
 	root := b.parts[0]
 	limits := render.Limits{MaxDocumentBytes: b.MaxDocumentBytes, MaxArrayLength: b.MaxArrayLength}
 	return &Plan{
@@ -229,7 +231,7 @@ func (b *binder) tryQueries(ctx context.Context) (err error) {
 }
 
 func (b *binder) tryQuery(ctx context.Context, key string, s *join.Step) error {
-	if _, err := b.resultTypes(ctx, key, s.Query(nil)); err != nil || !s.Session.Needed() {
+	if err := b.tryUnlessTwinDid(ctx, key, s.Query(nil)); err != nil || !s.Session.Needed() {
 		return err
 	}
 	return blame(key, b.Server.Consistent(ctx, func(q conn.Querier) error {

@@ -202,7 +202,7 @@ func (p *Plan) Scan(ctx context.Context, cursor watermark.Cursor, limit int) ([]
 	if !p.IDs.Plain() || !slices.Equal(key, p.Root().Table.Key) {
 		more = ", " + strings.Join(key.Select(scanner.Alias), ", ")
 	}
-	rows := make([]watermark.Row, 0, limit)
+	rows := make([]watermark.Row, 0, min(int64(limit), p.Estimate()))
 	var encoded []byte
 	err := scanner.Page(ctx, cursor, limit, more, func(row watermark.Row, cells conn.Row) {
 		if more != "" {

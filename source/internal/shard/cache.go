@@ -41,11 +41,18 @@ func (c *Cache) Renew() {
 	c.inUse = nil
 }
 
-// DropUnused frees the plans that only earlier terms have used.
-func (c *Cache) DropUnused() {
+// KeepOnly frees the plans of earlier terms, and those that were made only to try a definition.
+func (c *Cache) KeepOnly(followed []*plan.Plan) {
+	needed := map[*plan.Plan]bool{}
+	for _, p := range followed {
+		needed[p] = true
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.earlier = nil
+	for key, plans := range c.inUse {
+		c.inUse[key] = slices.DeleteFunc(plans, func(entry cached) bool { return !needed[entry.plan] })
+	}
 }
 
 // plan returns an earlier term's plan if none of its tables has changed, and otherwise what build makes.
