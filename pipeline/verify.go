@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/async"
@@ -12,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/job"
+	"github.com/tidemark/tidemark/pipeline/internal/pacing"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
@@ -128,6 +130,14 @@ func (n *Node) comparison(source model.Source, t *target.Target, shown *model.Jo
 
 func (n *Node) compare(ctx context.Context, c *compare.Comparison) error {
 	t := c.Target
+	c.Pacer = pacing.New(n.options.Lanes)
+	var pacer sync.WaitGroup
+	defer pacer.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	pacer.Go(func() {
+		_ = c.Pacer.Run(ctx, n.options.Cluster, func() []string { return []string{t.Index} }, n.options.Log) // it ends only with ctx
+	})
 	if err := n.options.Cluster.Refresh(ctx, []string{t.Index}); err != nil {
 		return err
 	}
