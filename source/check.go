@@ -75,7 +75,11 @@ func (d *Database) Check(ctx context.Context, indexes map[string]model.Definitio
 	}
 	var samples map[string][]model.Finding
 	if options.Sample {
-		samples = all.sample(ctx, plans)
+		fewest := 1 // a check of the definitions alone is for fixtures, which are few
+		if options.Following {
+			fewest = tellingFailures
+		}
+		samples = all.sample(ctx, plans, fewest)
 	}
 	for _, alias := range aliases {
 		findings = append(findings, model.Tolerate(slices.Concat(ofIndex[alias], samples[alias])...)...)

@@ -22,12 +22,15 @@ const (
 	sampleTime = 2 * time.Second
 
 	reasonsShown, idsShown = 3, 3
+	// tellingFailures is the fewest that can show a definition to be at fault, where rows are real and some may be bad.
+	tellingFailures = 5
 	// costlyRows is how many rows one document may have MySQL read before that is worth a warning.
 	costlyRows = 10_000
 )
 
 // sample builds some documents of each plan, one query at a time. It returns the findings by alias.
-func (all *servers) sample(ctx context.Context, plans map[string]*shard.Plan) map[string][]model.Finding {
+// It takes at least fewest failures to make an error.
+func (all *servers) sample(ctx context.Context, plans map[string]*shard.Plan, fewest int) map[string][]model.Finding {
 	ctx, cancel := context.WithTimeout(ctx, SampleLimit)
 	defer cancel()
 	findings := map[string][]model.Finding{}
@@ -42,15 +45,15 @@ func (all *servers) sample(ctx context.Context, plans map[string]*shard.Plan) ma
 		} else if err != nil {
 			obstacle = err.Error()
 		}
-		findings[alias] = sampleFindings(alias, sample, obstacle)
+		findings[alias] = sampleFindings(alias, sample, obstacle, fewest)
 	}
 	return findings
 }
 
 // sampleFindings is given why the sample is not complete, or "".
-func sampleFindings(alias string, sample shard.Sample, obstacle string) []model.Finding {
+func sampleFindings(alias string, sample shard.Sample, obstacle string, fewest int) []model.Finding {
 	subject := "indexes." + alias
-	findings := failureFindings(alias, sample)
+	findings := failureFindings(alias, sample, fewest)
 	seen := fmt.Sprintf("a sample of %s gives %s", plural.Of(sample.Rows, "row"), plural.Of(sample.Built, "document"))
 	switch {
 	case obstacle != "":
@@ -73,13 +76,13 @@ func sampleFindings(alias string, sample shard.Sample, obstacle string) []model.
 }
 
 // failureFindings gives the commonest reasons. If most documents fail, the definition is at fault and not some rows.
-func failureFindings(alias string, sample shard.Sample) (findings []model.Finding) {
+func failureFindings(alias string, sample shard.Sample, fewest int) (findings []model.Finding) {
 	reasons := slices.SortedFunc(maps.Keys(sample.Failed), func(a, b string) int {
 		return cmp.Or(len(sample.Failed[b])-len(sample.Failed[a]), strings.Compare(a, b))
 	})
 	idsOf := func(reason string) []string { return sample.Failed[reason] }
 	failed, severity := len(lists.FlatMap(reasons, idsOf)), model.Warning
-	if failed > sample.Built {
+	if failed > sample.Built && failed >= fewest {
 		severity = model.Problem
 	}
 	report := func(ids []string, reason string) {

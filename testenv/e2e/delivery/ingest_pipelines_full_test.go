@@ -84,6 +84,7 @@ func ingestFailsAndDrops(r *rig.Rig) {
 	r.Wait()
 	r.Equal("items", oracle)
 	r.Answers(0, "2 checked", "verify")
+	r.Answers(0, "(?s)filtered out.*ingest pipeline drops it", "explain", r.Alias("items"), "1")
 	r.Exec("SET sql_log_bin = 0; UPDATE items SET name = 'hidden' WHERE id = 3; SET sql_log_bin = 1")
 	r.Answers(0, "0 stale, 1 orphaned; repaired", "verify", "--repair")
 	r.Equal("items", oracle)
