@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -22,6 +23,10 @@ import (
 
 // maxShards bounds the memory of one index's plans, and the time that each term takes to make them.
 const maxShards = 4096
+
+// plansPerCollection keeps the plans close together in the heap. Scattered among the garbage
+// of planning, they pin several times their size, which counts against the soft limit on memory.
+const plansPerCollection = 128
 
 // Server is a server on which to look for shards.
 type Server struct {
@@ -112,7 +117,10 @@ func New(ctx context.Context, servers []Server, alias string, written model.Defi
 	if err := p.preload(ctx, found); err != nil {
 		return nil, err
 	}
-	for _, one := range found {
+	for i, one := range found {
+		if i%plansPerCollection == plansPerCollection-1 {
+			runtime.GC()
+		}
 		if err := p.add(ctx, one, written); err != nil {
 			return nil, err
 		}
