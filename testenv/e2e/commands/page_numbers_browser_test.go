@@ -57,7 +57,7 @@ func TestPageGivesTrueNumbers(t *testing.T) {
 	b = browse(r, r.Start("run").Site())
 	r.Exec("SET sql_log_bin = 0; DELETE FROM items WHERE id % 100 = 0; SET sql_log_bin = 1")
 	reconcile := r.Launch("wait", "--reconcile")
-	b.sees("running", `^reconcile of \S+_items [1-9][\d,]+ of ~[\d,]+ rows, .* s left`)
+	b.sees("running", `^reconcile of \S+_items [1-9][\d,]+ of ~[\d,]+ rows, .* s left, then a search for orphans$`)
 	b.sees("running", `8,910 rows compared; looking for orphans in [1-9][\d,]+ of ~[89],\d{3} documents, .* about \d+ s left$`)
 	b.photograph("orphans")
 	reconcile.EndsWith(0, "")

@@ -280,12 +280,12 @@ function showIndexes(indexes) {
 }
 
 function progressOf(job) {
-  const [{ done, expected, text }, pace] = [overview.progress[job.id], overview.paces[job.id]];
+  const [{ done, expected, text, then }, pace] = [overview.progress[job.id], overview.paces[job.id]];
   return element("span", "",
     expected && Object.assign(element("progress", ""), { max: expected, value: done }),
     text,
     pace?.rows_per_second && `, ${count(Math.ceil(pace.rows_per_second))} a second`,
-    pace?.seconds_left && `, about ${duration(pace.seconds_left)} left`);
+    pace?.seconds_left && `, about ${duration(pace.seconds_left)} left${then ? `, then ${then}` : ""}`);
 }
 
 // showRunning puts loads and rebuilds first, since those are what people come to watch.
