@@ -12,12 +12,8 @@ import (
 	"github.com/tidemark/tidemark/pipeline/internal/target"
 )
 
-const (
-	// maxBatchBytes bounds the vectors of the documents that are finished at once.
-	maxBatchBytes = 1 << 20
-	// loadPatience is how long a page of a load waits for the model.
-	loadPatience = 3 * time.Second
-)
+// maxBatchBytes bounds the vectors of the documents that are finished at once.
+const maxBatchBytes = 1 << 20
 
 // Attacher gives one generation's documents their vectors during a term.
 type Attacher struct {
@@ -149,28 +145,6 @@ func (d *draft) urgency(origin model.Origin) model.Urgency {
 		return model.Backfill
 	}
 	return model.Urgent
-}
-
-// AttachToLoad is for a page that is read outside the lanes. It waits for a model that keeps up, so that each document
-// is written once. The visitor must call published when the documents are.
-func (a *Attacher) AttachToLoad(ctx context.Context, ids []string, documents []model.Document,
-	visit func(ids []string, documents []model.Document, published func()) error,
-) error {
-	now, deadline := time.Now().UnixMilli(), time.Now().Add(loadPatience)
-	return a.eachBatch(ctx, ids, documents, never, func(ids []string, documents []model.Document, drafts []*draft) error {
-		held, leftOut := a.embedBefore(ctx, deadline, drafts)
-		for i, d := range drafts {
-			if d.hasText() {
-				documents[i].Body = a.layout.finish(d, d.urgency(model.Origin{}), now)
-			}
-		}
-		return visit(ids, documents, func() {
-			a.Published(held)
-			if leftOut {
-				a.leftOut.Store(true)
-			}
-		})
-	})
 }
 
 // Resume is for documents that the index has as pending. It waits for room, and each then comes out of Ready.

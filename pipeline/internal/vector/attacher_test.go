@@ -24,6 +24,8 @@ type bench struct {
 	*testing.T
 	attacher *Attacher
 	turns    chan struct{}
+	// prompt makes the model answer with no turn.
+	prompt bool
 
 	mu    sync.Mutex
 	index map[string][]byte
@@ -56,7 +58,9 @@ func (b *bench) Embed(_ context.Context, _ model.EmbeddingModel, texts []string)
 	b.mu.Lock()
 	b.sent = append(b.sent, texts...)
 	b.mu.Unlock()
-	<-b.turns
+	if !b.prompt {
+		<-b.turns
+	}
 	return []model.Embedded{{Vector: []float32{float32(len(texts[0]))}}}, nil
 }
 
@@ -82,6 +86,20 @@ func (b *bench) attach(id, title string, origin model.Origin) (body []byte) {
 	}
 	synctest.Wait()
 	return body
+}
+
+// load returns what a load would publish for a page of one document.
+func (b *bench) load(id string) (body []byte, took time.Duration) {
+	began := time.Now()
+	err := b.attacher.AttachToLoad(b.Context(), []string{id}, titled(id), func(_ []string, documents []model.Document, published func()) error {
+		body = documents[0].Body
+		published()
+		return nil
+	})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return body, time.Since(began)
 }
 
 func (b *bench) answer() {
@@ -166,24 +184,12 @@ func TestABacklogPastTheRoomIsLeftToTheIndex(t *testing.T) {
 
 func TestALoadWaitsOnlyForAModelThatKeepsUp(t *testing.T) {
 	onBench(t, func(b *bench) {
-		load := func(id string) (body []byte, took time.Duration) {
-			began := time.Now()
-			err := b.attacher.AttachToLoad(b.Context(), []string{id}, titled(id), func(_ []string, documents []model.Document, published func()) error {
-				body = documents[0].Body
-				published()
-				return nil
-			})
-			if err != nil {
-				b.Fatal(err)
-			}
-			return body, time.Since(began)
-		}
 		go func() { b.turns <- struct{}{} }()
-		prompt, _ := load("a")
+		prompt, _ := b.load("a")
 		b.expect(prompt, `{"title":"a","v":[1]}`, false)
-		late, waited := load("b")
+		late, waited := b.load("b")
 		b.expect(late, `{"title":"b"}`, true)
-		_, waitedAgain := load("c")
+		_, waitedAgain := b.load("c")
 		if waited != loadPatience || waitedAgain != 0 || !b.attacher.TakeLeftOut() {
 			b.Fatalf("pages waited %s and %s", waited, waitedAgain)
 		}
@@ -191,5 +197,55 @@ func TestALoadWaitsOnlyForAModelThatKeepsUp(t *testing.T) {
 		if held, _ := b.attacher.Ready(b.Context()); !slices.Equal(held.IDs(model.Backfill), []string{"b"}) {
 			b.Fatalf("these are ready: %v", held)
 		}
+	})
+}
+
+func TestASlowIndexDoesNotHaveALoadWrittenTwice(t *testing.T) {
+	const slow = 3 * loadPatience
+	onBench(t, func(b *bench) {
+		b.prompt, b.attacher.capacity = true, 1
+		go func() {
+			_ = b.attacher.ReleaseApplied(b.Context(), func(ctx context.Context) error { return async.Sleep(ctx, slow) }) // it ends with the test
+		}()
+		// Each document is a batch, which waits for room and then for its lane.
+		b.attacher.embedder.queueOf(b.attacher.layout[0].EmbeddingModel).length = maxBatchBytes
+		ids, batches := []string{"a", "b", "c"}, 0
+		err := b.attacher.AttachToLoad(b.Context(), ids, slices.Concat(titled("a"), titled("b"), titled("c")), func(ids []string, documents []model.Document, published func()) error {
+			for i, id := range ids {
+				b.expect(documents[i].Body, fmt.Sprintf(`{"title":%q,"v":[1]}`, id), false)
+			}
+			time.Sleep(slow)
+			published()
+			batches++
+			return nil
+		})
+		if err != nil || batches < 2 {
+			b.Fatalf("after %d batches: %v", batches, err)
+		}
+	})
+}
+
+func TestALoadWaitsOnceForSinksThatAreNotRunning(t *testing.T) {
+	onBench(t, func(b *bench) {
+		b.prompt, b.attacher.capacity = true, 1
+		b.load("a")
+		late, waited := b.load("b")
+		b.expect(late, `{"title":"b"}`, true)
+		if _, waitedAgain := b.load("c"); waited != roomPatience || waitedAgain != 0 || !b.attacher.TakeLeftOut() {
+			b.Fatalf("pages waited %s and %s", waited, waitedAgain)
+		}
+	})
+}
+
+func TestALoadDoesNotGiveUpOnAModelThatHasJustBeenAsked(t *testing.T) {
+	onBench(t, func(b *bench) {
+		b.attach("replayed", "replayed", model.Origin{})
+		go func() {
+			time.Sleep(time.Second)
+			b.turns <- struct{}{}
+			b.turns <- struct{}{}
+		}()
+		body, _ := b.load("a")
+		b.expect(body, `{"title":"a","v":[1]}`, false)
 	})
 }

@@ -28,14 +28,18 @@ type claims struct {
 	// ready wait for their lanes, and published for the index.
 	ready, published       []*claim
 	anyReady, anyPublished chan struct{}
-	// room signals that a claim was published or released.
+	// room signals that a claim was published or released, or that a page gave up on one.
 	room *async.Broadcast
+	// answered signals that a claim for which a page waits has its answers.
+	answered *async.Broadcast
+	// fullSince is when a load first found no room, if none has been made since.
+	fullSince time.Time
 }
 
 func newClaims(capacity int) claims {
 	return claims{
 		capacity: capacity, all: map[*claim]struct{}{}, bytes: map[model.Urgency]int{}, waiting: map[string]*claim{},
-		anyReady: make(chan struct{}, 1), anyPublished: make(chan struct{}, 1), room: &async.Broadcast{},
+		anyReady: make(chan struct{}, 1), anyPublished: make(chan struct{}, 1), room: &async.Broadcast{}, answered: &async.Broadcast{},
 	}
 }
 
@@ -52,12 +56,12 @@ func (h Held) IDs(urgency model.Urgency) (ids []string) {
 	return ids
 }
 
-// admit returns a claim with no texts yet, or nil if there is no room. One document always fits, however large.
+// hasRoom lets in one more document, or one batch of a load, however large.
+func (a *Attacher) hasRoom(urgency model.Urgency) bool { return a.bytes[urgency] < a.capacity }
+
+// admit returns a claim with no texts yet.
 func (a *Attacher) admit(id string, inputs []input, urgency model.Urgency) *claim {
-	if a.bytes[urgency] >= a.capacity {
-		return nil
-	}
-	c := &claim{id: id, urgency: urgency, size: bytesPerText, ready: a.noteReady}
+	c := &claim{id: id, urgency: urgency, size: bytesPerText, ready: a.noteReady, overdue: time.Now().Add(loadPatience)}
 	for _, in := range inputs {
 		c.size += bytesPerText + len(in.text) + 4*a.embedder.queueOf(in.model).length
 	}
@@ -83,6 +87,9 @@ func (a *Attacher) release(c *claim) {
 		delete(a.waiting, c.id)
 	}
 	a.bytes[c.urgency] -= c.size
+	if c.urgency == model.Backfill {
+		a.fullSince = time.Time{}
+	}
 	a.embedder.release(c)
 	a.room.Send()
 }
@@ -111,78 +118,14 @@ func (a *Attacher) resume(d *draft, urgency model.Urgency) bool {
 }
 
 func (a *Attacher) claimFor(d *draft, urgency model.Urgency) bool {
+	if !a.hasRoom(urgency) {
+		return false
+	}
 	inputs := d.missing()
 	c := a.admit(d.id, inputs, urgency)
-	if c != nil {
-		a.waiting[d.id] = c
-		a.embedder.hold(c, inputs)
-	}
-	return c != nil
-}
-
-// embedBefore gives drafts the answers that come before the deadline, and returns the claims that hold those.
-// The other drafts are left to wait as a lane's do, or are left out.
-func (a *Attacher) embedBefore(ctx context.Context, deadline time.Time, drafts []*draft) (held Held, leftOut bool) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	e, answered := a.embedder, make(chan struct{}, 1)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	await := func(signal <-chan struct{}) {
-		e.mu.Unlock()
-		defer e.mu.Lock()
-		_ = async.Await(ctx, signal) // the loops see that ctx has ended
-	}
-	// Documents that wait with no page show that the model does not keep up.
-	keepsUp := func() bool { return ctx.Err() == nil && a.progress().Failure == nil && !a.backfillWaits() }
-	var claims []*claim
-	if keepsUp() {
-		for _, d := range drafts {
-			if len(d.missing()) == 0 {
-				continue
-			}
-			for a.bytes[model.Backfill] >= a.capacity && keepsUp() {
-				await(a.room.Next())
-			}
-			inputs := d.missing()
-			c := a.admit(d.id, inputs, model.Backfill)
-			if c == nil {
-				break
-			}
-			c.ready = func(*claim) { async.Notify(answered) }
-			claims = append(claims, c)
-			e.hold(c, inputs)
-		}
-	}
-	for _, c := range claims {
-		for c.unanswered > 0 && ctx.Err() == nil {
-			await(answered)
-		}
-	}
-	for _, c := range claims {
-		switch {
-		case c.unanswered == 0:
-			held = append(held, c)
-		case a.waiting[c.id] != nil:
-			a.release(c)
-		default:
-			c.ready, a.waiting[c.id] = a.noteReady, c
-		}
-	}
-	for _, d := range drafts {
-		e.recall(d, false)
-		leftOut = leftOut || len(d.missing()) > 0 && a.waiting[d.id] == nil
-	}
-	return held, leftOut
-}
-
-func (a *Attacher) backfillWaits() bool {
-	for _, c := range a.waiting {
-		if c.urgency == model.Backfill {
-			return true
-		}
-	}
-	return false
+	a.waiting[d.id] = c
+	a.embedder.hold(c, inputs)
+	return true
 }
 
 // Ready waits for documents whose texts are answered. The caller has their lanes read them again, and then calls Published.

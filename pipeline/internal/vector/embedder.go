@@ -81,6 +81,8 @@ type claim struct {
 	unanswered int
 	ready      func(*claim)
 	published  bool
+	// overdue is when a claim that still waits shows that the model does not keep up.
+	overdue time.Time
 }
 
 // queue is the texts that wait for one model.
