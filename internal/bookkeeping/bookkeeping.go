@@ -10,6 +10,8 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 const (
@@ -83,9 +85,12 @@ func Attach(body []byte, e Entry) []byte {
 
 // Detach undoes Attach.
 func Detach(body []byte) (rest []byte, e Entry) {
+	if !bytes.Contains(body, []byte(label)) { // many times faster than a search from the end that finds nothing
+		return body, Entry{}
+	}
 	at := bytes.LastIndex(body, []byte(label))
 	// What follows a member of an inner object is more than one value.
-	if at < 0 || json.Unmarshal(body[at+len(label):len(body)-1], &e) != nil || e.isEmpty() {
+	if fastjson.Unmarshal(body[at+len(label):len(body)-1], &e) != nil || e.isEmpty() {
 		return body, Entry{}
 	}
 	return slices.Concat(bytes.TrimSuffix(body[:at], []byte(",")), []byte("}")), e

@@ -1,6 +1,6 @@
 package bookkeeping
 
-import "encoding/json"
+import "github.com/segmentio/encoding/json"
 
 // Vectors says which texts a document's vectors were made from. A text is named by a hash of it, the model
 // and the model's options. It is a stored format.

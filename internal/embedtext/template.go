@@ -2,12 +2,13 @@ package embedtext
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // Template is text with the dotted paths of fields in braces. Doubled braces stand for themselves.

@@ -1,8 +1,9 @@
 package vector
 
 import (
-	"encoding/json"
 	"slices"
+
+	"github.com/segmentio/encoding/json"
 
 	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/model"

@@ -6,10 +6,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"hash/fnv"
 	"slices"
 	"strconv"
+
+	"github.com/segmentio/encoding/json"
 
 	"github.com/tidemark/tidemark/internal/bookkeeping"
 	"github.com/tidemark/tidemark/internal/embedtext"
