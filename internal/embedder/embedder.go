@@ -25,7 +25,7 @@ type Options struct {
 	// APIKeyHeader is the header that holds the bare key. Empty sends it as a bearer token.
 	APIKeyHeader string
 	BatchSize    int
-	// MaxTextsPerSecond is zero for no limit.
+	// MaxTextsPerSecond is zero for no limit. It is for all the processes together.
 	MaxTextsPerSecond int
 	RequestTimeout    time.Duration
 	TLS               *tls.Config
@@ -77,8 +77,8 @@ func (c *Client) Embed(ctx context.Context, m model.EmbeddingModel, texts []stri
 	if err == nil && len(texts) > 0 {
 		err = remote.confirm(ctx)
 	}
-	for start := 0; err == nil && start < len(texts); start += remote.server.BatchSize {
-		end := min(len(texts), start+remote.server.BatchSize)
+	for start, end := 0, 0; err == nil && start < len(texts); start = end {
+		end = min(len(texts), start+remote.server.textsPerRequest())
 		err = remote.embed(ctx, texts[start:end], results[start:end])
 	}
 	return results, err
@@ -90,7 +90,14 @@ func (c *Client) BatchSize(m model.EmbeddingModel) int {
 	if err != nil { // Embed reports it
 		return 1
 	}
-	return remote.server.BatchSize
+	return remote.server.textsPerRequest()
+}
+
+// ShareRate implements model.Embedders.
+func (c *Client) ShareRate(processes int) {
+	for _, s := range c.servers {
+		s.processes.Store(int32(max(1, processes)))
+	}
 }
 
 // Length implements model.Embedders.

@@ -200,6 +200,21 @@ func TestRateCap(t *testing.T) {
 	})
 }
 
+func TestProcessesShareTheRateCap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, c := time.Now(), New(map[string]Options{"e": {Model: "small", BatchSize: 32, MaxTextsPerSecond: 12}})
+		c.ShareRate(3)
+		for range 6 {
+			if err := c.servers["e"].awaitTurn(t.Context(), c.BatchSize(small)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if took := time.Since(start).Round(time.Millisecond); c.BatchSize(small) != 4 || took != 5*time.Second {
+			t.Errorf("6 batches of %d took %s", c.BatchSize(small), took)
+		}
+	})
+}
+
 func TestTheKeyFollowsItsFileAndIsNeverShown(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "key")
 	o := Options{URL: "?code=hush%2B3", APIKey: "hush1", APIKeyHeader: "api-key"}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -36,7 +37,9 @@ const (
 type server struct {
 	Options
 	name string
-	pace *rate.Limiter
+	// pace has the whole cap. Each text counts against it once for each of the processes, which leaves this one its part.
+	pace      *rate.Limiter
+	processes atomic.Int32
 
 	mu        sync.Mutex
 	notBefore time.Time
@@ -52,7 +55,17 @@ func newServer(name string, o Options) *server {
 		o.BatchSize = min(o.BatchSize, o.MaxTextsPerSecond)
 		pace = rate.NewLimiter(rate.Limit(o.MaxTextsPerSecond), o.BatchSize)
 	}
-	return &server{Options: o, name: name, pace: pace, models: map[model.EmbeddingModel]*remoteModel{}}
+	s := &server{Options: o, name: name, pace: pace, models: map[model.EmbeddingModel]*remoteModel{}}
+	s.processes.Store(1)
+	return s
+}
+
+// textsPerRequest is at most what this process may send in a second.
+func (s *server) textsPerRequest() int {
+	if s.MaxTextsPerSecond == 0 {
+		return s.BatchSize
+	}
+	return max(1, min(s.BatchSize, s.MaxTextsPerSecond/int(s.processes.Load())))
 }
 
 func (s *server) model(name string, dimensions int) *remoteModel {
@@ -137,7 +150,10 @@ func (s *server) awaitTurn(ctx context.Context, texts int) error {
 			}
 			continue
 		}
-		turn := s.pace.ReserveN(time.Now(), texts)
+		var turn *rate.Reservation
+		for range s.processes.Load() { // one at a time, since none may exceed the burst
+			turn = s.pace.ReserveN(time.Now(), texts)
+		}
 		if delay := turn.Delay(); delay > 0 {
 			if err := async.Sleep(ctx, delay); err != nil {
 				turn.Cancel()

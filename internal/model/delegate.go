@@ -32,6 +32,8 @@ type Assignment struct {
 	Generations []AssignedGeneration `json:"generations"`
 	// Lenders are the live generations with embeddings, whose vectors other generations may take.
 	Lenders []Generation `json:"lenders,omitempty"`
+	// Processes counts those that capture, the leader too. They share the models' rate caps.
+	Processes int `json:"processes,omitempty"`
 	// Steps are those that are not known to be done.
 	Steps []Step `json:"steps,omitempty"`
 	// Recorded counts the entries of Outcome.Deferred that the leader has taken.

@@ -48,6 +48,8 @@ type Embedders interface {
 	Embed(ctx context.Context, m EmbeddingModel, texts []string) ([]Embedded, error)
 	// BatchSize is how many texts one request takes. Embed sends more in several, one after the other.
 	BatchSize(m EmbeddingModel) int
+	// ShareRate leaves this process its part of each rate cap, when so many call the servers.
+	ShareRate(processes int)
 	// Length is that of the model's vectors. It asks the server only if that is not known yet.
 	Length(ctx context.Context, m EmbeddingModel) (int, error)
 }

@@ -228,6 +228,7 @@ func (c *capture) prepare(ctx context.Context, source model.Source, assignment m
 		return nil, err
 	}
 	w.lanes = flow.NewLanes(c.Tuning, c.epoch, followed, flow.Outlet{Publish: publisher.Publish, Kafka: publisher}, c.Counters, c.Log)
+	c.Embedder.ShareRate(assignment.Processes)
 	attachers, err := c.Embedder.Attachers(followed, assignment.Lenders, c.Cluster)
 	if err != nil {
 		return nil, err

@@ -24,6 +24,8 @@ type Term struct {
 	Targets     target.Set
 	Publisher   model.Publisher
 	Recorder    flow.Recorder
+	// Processes counts those that capture, the leader too.
+	Processes int
 }
 
 // Link is the leader's end of one delegated server. It stands for that server's feed and lanes.
@@ -51,7 +53,7 @@ func (c *Chooser) Link(term Term, server, identity, delegate string, from model.
 	l := &Link{
 		chooser: c, term: term, server: server, delegate: delegate, position: from, awaited: map[int]func(){},
 		changed: make(chan struct{}, 1), expected: make(chan struct{}, 1), ready: make(chan struct{}, 1), ended: make(chan struct{}),
-		assignment: model.Assignment{Epoch: term.Epoch, Identity: identity, From: from, Partitions: term.Publisher.State().Ends},
+		assignment: model.Assignment{Epoch: term.Epoch, Identity: identity, From: from, Partitions: term.Publisher.State().Ends, Processes: term.Processes},
 	}
 	for _, t := range term.Targets {
 		g := t.Generation

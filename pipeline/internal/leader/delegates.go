@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/delegate"
@@ -39,6 +40,8 @@ func (t *term) follow(ctx context.Context, from model.Position, with delegate.Te
 	if d.chosen, err = t.chooser.Choose(ctx, d.separable); err != nil {
 		return nil, d, err
 	}
+	with.Processes = 1 + len(slices.Compact(slices.Sorted(maps.Values(d.chosen))))
+	t.config.Embedder.ShareRate(with.Processes)
 	feeds := map[string]model.Feed{}
 	for server, process := range d.chosen {
 		d.links[server] = t.chooser.Link(with, server, d.separable[server], process, from.On(server))

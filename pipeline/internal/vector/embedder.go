@@ -47,6 +47,13 @@ func NewEmbedder(models model.Embedders, log *slog.Logger) *Embedder {
 	return &Embedder{models: models, log: log, texts: map[int64]*text{}, queues: map[model.EmbeddingModel]*queue{}, maxIdle: maxIdleBytes}
 }
 
+// ShareRate says how many processes capture in the present term, and so share the models' rate caps.
+func (e *Embedder) ShareRate(processes int) {
+	if e.models != nil {
+		e.models.ShareRate(processes)
+	}
+}
+
 // text is queued, sent or answered. It is forgotten only when no claim has it.
 type text struct {
 	input
@@ -192,8 +199,8 @@ func (e *Embedder) keepIdle(t *text) {
 
 // call sends batches until the queue is empty. The end of a term does not cut a request off, since it is paid for.
 func (e *Embedder) call(q *queue) {
-	for size := max(1, e.models.BatchSize(q.model)); ; {
-		batch, from, pause := e.take(q, size)
+	for {
+		batch, from, pause := e.take(q, max(1, e.models.BatchSize(q.model)))
 		if pause > 0 {
 			time.Sleep(min(pause, time.Second)) // the queue may empty meanwhile
 			continue
