@@ -42,6 +42,30 @@ const (
 	maxBatchSize = 2048
 )
 
+// readEmbedders refuses one model's name at two addresses. Vectors are told apart by that name, and a server
+// with one model answers to any, so a text could get the other server's vector.
+func readEmbedders(v *value) map[string]Embedder {
+	type named struct {
+		model      string
+		dimensions int
+	}
+	type server struct{ embedder, address string }
+	first := map[named]server{}
+	return readEach(v, func(entry *value) Embedder {
+		e := readEmbedder(entry)
+		address, _, _ := strings.Cut(string(e.URL), "?")
+		switch other, taken := first[named{e.Model, e.Dimensions}]; {
+		case e.Model == "" || address == "":
+		case !taken:
+			first[named{e.Model, e.Dimensions}] = server{entry.key, address}
+		case other.address != address:
+			entry.fail("%s has a model of the same name at another address, and their vectors could not be told apart; "+
+				"if it is one model, use one embedder, and otherwise give each model a name of its own", other.embedder)
+		}
+		return e
+	})
+}
+
 func readEmbedder(v *value) Embedder {
 	s := v.section()
 	defer s.close()

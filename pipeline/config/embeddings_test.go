@@ -44,3 +44,17 @@ func TestEmbedderMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestOneModelsNameAtTwoAddressesIsRefused(t *testing.T) {
+	for other, refused := range map[string]bool{
+		`url: "localhost:2", model: m`:                true,
+		`url: "localhost:2", model: n`:                false,
+		`url: "localhost:2", model: m, dimensions: 3`: false,
+		`url: "localhost:1/v1?key=hush", model: m`:    false,
+	} {
+		_, err := withEmbedder(`url: "localhost:1"}, large: {` + other)
+		if refused != (err != nil) || refused && !strings.Contains(err.Error(), "small has a model of the same name") {
+			t.Errorf("%s gives %v", other, err)
+		}
+	}
+}

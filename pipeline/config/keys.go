@@ -30,7 +30,7 @@ func readConfig(root *section) *Config {
 	c.readDatabases(root.get("mysql").section())
 	c.Elasticsearch = readElasticsearch(root.get("elasticsearch").section())
 	c.readKafka(root.get("kafka").section())
-	c.Embedders = readEach(root.get("embedders"), readEmbedder)
+	c.Embedders = readEmbedders(root.get("embedders"))
 	c.loadIndexes(root.get("indexes"))
 	c.HTTP = readHTTP(root.get("http").section())
 	c.Log = readLog(root.get("log").section())
