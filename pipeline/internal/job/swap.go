@@ -17,6 +17,12 @@ func (w *worker) swap(ctx context.Context, check func() error) error {
 	if err := w.awaitVectors(ctx); err != nil {
 		return err
 	}
+	// That may have taken hours, and did not cover the documents that became pending meanwhile.
+	if len(w.target.Generation.Definition.Embeddings) > 0 {
+		if err := w.awaitVectors(ctx); err != nil {
+			return err
+		}
+	}
 	g, exists := holder.Snapshot().Generation(index)
 	if !exists || g.Role == model.Live {
 		return nil

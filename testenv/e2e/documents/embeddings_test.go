@@ -2,6 +2,7 @@ package documents
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,19 @@ func TestAnEditEmbedsOnlyItsPassages(t *testing.T) {
 	})
 }
 
+// untilStalled returns once a generation's model has failed for some seconds, which is more than a swap takes.
+func untilStalled(r *rig.Rig, generation int) {
+	r.Helper()
+	stalled := regexp.MustCompile(fmt.Sprintf(`(?s)"embeddings_stalled".*-%06d has documents that wait`, generation))
+	r.Until(func() error {
+		status, err := r.CLI.Run(r.Ctx, "status", "--json")
+		if err == nil && !stalled.MatchString(status.Stdout) {
+			err = fmt.Errorf("the model has not stalled: %s", status.Stdout)
+		}
+		return err
+	})
+}
+
 func TestARebuildDoesNotSwapWhileVectorsArePending(t *testing.T) {
 	rig.InModes(t, []string{"plain", "kafka"}, func(r *rig.Rig) {
 		r.Exec(titledItems + "INSERT INTO items VALUES (1, 'kettle', 1), (2, 'mug', 2)")
@@ -54,6 +68,8 @@ func TestARebuildDoesNotSwapWhileVectorsArePending(t *testing.T) {
 		model.Set(fakemodel.Fault{Model: "one"})
 		r.Configuref(config, "two")
 		rebuild := r.Launch("rebuild", r.Alias("items"))
+		untilStalled(r, 2)
+		r.ServedBy("items", 1)
 		r.UntilJob("rebuild", rig.WaitsFor("for its vectors"))
 		// The model that is away holds up no other.
 		r.Exec("UPDATE items SET title = 'jug' WHERE id = 2")
