@@ -63,6 +63,8 @@ type Inspection struct {
 	Filter string `json:"filter,omitempty"`
 	// VectorPending is set if the document waits for the model. That is no difference.
 	VectorPending bool `json:"vector_pending,omitempty"`
+	// VectorRefused is set if the model has refused one of its texts. That is none either.
+	VectorRefused bool `json:"vector_refused,omitempty"`
 }
 
 // InspectedField holds each side's value as JSON text, so that a number keeps

@@ -27,7 +27,8 @@ func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (mod
 		}
 		stored.Body = e.embeddings.Comparable(stored.Body)
 		inspection = e.inspect(wanted[0], stored)
-		inspection.VectorPending = e.entryOf(stored).Pending != 0
+		entry := e.entryOf(stored)
+		inspection.VectorPending, inspection.VectorRefused = entry.Pending != 0, entry.Failure() != ""
 		if inspection.Verdict != string(model.Outdated) || wanted[0].Body == nil || inspection.Reason != "" {
 			return nil
 		}

@@ -1,6 +1,8 @@
 package present
 
 import (
+	"strings"
+
 	"github.com/tidemark/tidemark/internal/cause"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline"
@@ -48,6 +50,9 @@ func Explain(found model.Inspection, status pipeline.Status, alias, id string) L
 		l.Headline, l.Next = Headline{cause.Notice, "This row is filtered out"}, "to index it, change the row, or change the definition and run `tidemark rebuild "+alias+"`"
 	case found.VectorPending:
 		l.Headline, l.Why = Headline{cause.Pending, "This document waits for its vector"}, "Its other fields equal MySQL. Until the model answers, it keeps the vector of its earlier text, if it had one."
+	case found.VectorRefused:
+		l.Headline, l.Why = Headline{cause.Warning, "The model refused this document's text"}, strings.TrimSuffix("Its other fields equal MySQL, but "+found.Failure, ", but ")
+		l.Next = "change the text, or put the model right and run `tidemark failures retry " + alias + "`"
 	case found.Verdict == "expired":
 		l.Headline = Headline{cause.Notice, "This document has expired, so the alias hides it"}
 	case found.Verdict == "absent":
