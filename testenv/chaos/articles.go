@@ -15,11 +15,14 @@ import (
 	"github.com/tidemark/tidemark/testenv/internal/fakemodel"
 	"github.com/tidemark/tidemark/testenv/internal/oracle"
 	"github.com/tidemark/tidemark/testenv/internal/poll"
+	"github.com/tidemark/tidemark/testenv/internal/product"
 )
 
 const (
 	minArticles, hotArticles = 200, 20
 	modelName                = "chaos"
+	// refusedArticle is the id of a row that the writer leaves to refuseText.
+	refusedArticle = "0"
 )
 
 // articles is the workload of an index with embeddings. The writer stores beside each title the vector that
@@ -29,8 +32,9 @@ type articles struct {
 	dice
 
 	model *fakemodel.Server
-	// modelBusy gives the model one fault at a time.
+	// modelBusy gives the model one fault at a time, and guards refusals.
 	modelBusy sync.Mutex
+	refusals  int
 
 	hot, cold, spent []int
 	lastID, titles   int
@@ -38,7 +42,8 @@ type articles struct {
 
 func loadArticles(ctx context.Context, server *database, model *fakemodel.Server, o options) (*articles, error) {
 	w := &articles{server: server, dice: dice{rand.New(rand.NewPCG(o.seed, 5))}, model: model, lastID: o.articles}
-	var rows []string
+	title, vector := titleAndVector("Taken")
+	rows := []string{fmt.Sprintf("(%s, 0, %s, %s)", refusedArticle, title, vector)}
 	for id := 1; id <= o.articles; id++ {
 		title, vector := w.newTitle()
 		w.spent, rows = append(w.spent, id), append(rows, fmt.Sprintf("(%d, 0, %s, %s)", id, title, vector))
@@ -59,7 +64,10 @@ func (w *articles) newTitle() (title, vector string) {
 	case 1:
 		number = w.IntN(number)
 	}
-	title = fmt.Sprint("Title ", number)
+	return titleAndVector(fmt.Sprint("Title ", number))
+}
+
+func titleAndVector(title string) (quoted, vector string) {
 	numbers, _ := json.Marshal(fakemodel.Vector(modelName, title, fakemodel.DefaultLength)) // finite numbers always encode
 	return "'" + title + "'", "'" + string(numbers) + "'"
 }
@@ -125,6 +133,7 @@ var modelFaults = []kind{
 	{"model busy", 1, onModel(fakemodel.Fault{Status: http.StatusTooManyRequests, RetryAfter: 1})},
 	{"model failing", 1, onModel(fakemodel.Fault{Status: http.StatusInternalServerError})},
 	{"model of another length", 1, onModel(fakemodel.Fault{Length: fakemodel.DefaultLength + 1})},
+	{"model refusing a text", 1, (*world).refuseText},
 }
 
 // onModel keeps a fault until a request has met it, and for a while after that.
@@ -144,4 +153,39 @@ func onModel(f fakemodel.Fault) injector {
 		})
 		return errors.Join(err, sleep(ctx, d.between(0, 2*lease)))
 	}
+}
+
+// refuseText keeps a title that the model refuses until it is listed, and its document has lost the earlier title's vector.
+func (w *world) refuseText(ctx context.Context, _ dice) error {
+	a := w.embedded
+	a.modelBusy.Lock()
+	defer a.modelBusy.Unlock()
+	a.refusals++
+	refused := fmt.Sprint("Refused ", a.refusals)
+	a.model.Set(fakemodel.Fault{Refuse: refused})
+	defer a.model.Set(fakemodel.Fault{})
+	if err := a.setRefusedArticle(ctx, refused); err != nil {
+		return err
+	}
+	err := poll.Until(ctx, func() error {
+		failures, err := w.operator.Failures(ctx)
+		if !slices.ContainsFunc(failures, func(f product.Failure) bool { return f.ID == refusedArticle && strings.Contains(f.Reason, "no vector") }) {
+			return errors.Join(err, sleep(ctx, lease/4), errors.New("the refused text is not listed as a failure"))
+		}
+		source, err := w.engine.ask(ctx, http.MethodGet, "/"+w.name+"_articles/_source/"+refusedArticle)
+		if err == nil && (!strings.Contains(string(source), refused) || strings.Contains(string(source), "vector")) {
+			err = errors.Join(sleep(ctx, lease/4), fmt.Errorf("the article with the title %q is %s", refused, source))
+		}
+		return err
+	})
+	return errors.Join(err, a.setRefusedArticle(ctx, fmt.Sprint("Taken ", a.refusals)))
+}
+
+func (w *articles) setRefusedArticle(ctx context.Context, text string) (err error) {
+	title, vector := titleAndVector(text)
+	statement := fmt.Sprintf("UPDATE articles SET revision = revision + 1, title = %s, expected = %s WHERE id = %s", title, vector, refusedArticle)
+	for broken := true; broken && err == nil; {
+		_, broken, err = w.server.attempt(ctx, []string{statement}, false)
+	}
+	return err
 }
