@@ -15,8 +15,9 @@ func TestEmbeddingsOnOtherEngines(t *testing.T) {
 		hasVectors bool
 	}{
 		{testenv.SearchOptions{Engine: "elasticsearch-9"}, true},
-		{testenv.SearchOptions{Engine: "opensearch-3", KNN: true}, true},
-		{testenv.SearchOptions{Engine: "opensearch-2"}, false},
+		{testenv.SearchOptions{Engine: "opensearch-3"}, true},
+		{testenv.SearchOptions{Engine: "opensearch-2"}, true},
+		{testenv.SearchOptions{Engine: "opensearch-2", WithoutKNN: true}, false},
 	} {
 		t.Run(c.options.Engine, func(t *testing.T) {
 			engine, err := testenv.StartSearch(t.Context(), c.options)

@@ -23,8 +23,8 @@ type SearchOptions struct {
 	// Engine is "elasticsearch-7", "elasticsearch-8", "elasticsearch-9", "opensearch-2" or "opensearch-3".
 	// Empty means TIDEMARK_TEST_ENGINE, or else elasticsearch-8.
 	Engine string
-	// KNN adds the k-NN plugin to opensearch-3. It has no native libraries, so only the engine lucene works.
-	KNN bool
+	// WithoutKNN leaves out OpenSearch's k-NN plugin. That has no native libraries, so only the engine lucene works.
+	WithoutKNN bool
 	// Settings are added to the node's settings file, and win over those set here.
 	Settings map[string]string
 	// Files are written to the node's config folder, by name.
@@ -79,7 +79,7 @@ func StartSearchCluster(ctx context.Context, each ...SearchOptions) ([]*Search, 
 			if err := s.layOut(engine, home, opts, cluster); err != nil {
 				return err
 			}
-			if each[0].KNN {
+			if engine.product == openSearch && !each[0].WithoutKNN {
 				if err := engine.addKNN(ctx, s.path("home", "plugins")); err != nil {
 					return err
 				}

@@ -70,19 +70,22 @@ func (e engine) install(ctx context.Context) (java jdk, home string, err error) 
 	return java, filepath.Join(dir, "home"), err
 }
 
-// addKNN links OpenSearch 3's k-NN plugin into a node's folder of plugins.
+// knnPlugins has the SHA-256 of the k-NN plugin for each version of OpenSearch.
+var knnPlugins = map[string]string{
+	"2.19.1": "eab8c9818865bc035212eab5068cdacae164baa09d4c152f49b736d6f6b0e85c",
+	"3.5.0":  "99fdf3ac9ef95974e276298b83a58532bf21ba13bd5fd96a4b59465b7e613309",
+}
+
+// addKNN links OpenSearch's k-NN plugin into a node's folder of plugins.
 func (e engine) addKNN(ctx context.Context, plugins string) error {
-	const plugin, sha256 = "opensearch-knn", "99fdf3ac9ef95974e276298b83a58532bf21ba13bd5fd96a4b59465b7e613309"
-	if e != engines["opensearch-3"] {
-		return fmt.Errorf("the k-NN plugin is installed only for opensearch-3, not %s %s", e.product, e.version)
-	}
+	const plugin = "opensearch-knn"
 	version := e.version + ".0"
 	dir, err := cached(ctx, plugin+"-"+version, func(dir string) error {
 		if err := runMaven(ctx, "copy", "-Dartifact=org.opensearch.plugin:"+plugin+":"+version+":zip", "-DoutputDirectory="+dir); err != nil {
 			return err
 		}
 		archive := filepath.Join(dir, plugin+"-"+version+".zip")
-		if err := checkSHA256(archive, sha256); err != nil {
+		if err := checkSHA256(archive, knnPlugins[e.version]); err != nil {
 			return err
 		}
 		return unzip(archive, ".", filepath.Join(dir, plugin))
