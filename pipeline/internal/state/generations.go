@@ -193,6 +193,9 @@ func (s *State) Follow(index, shape string) {
 	s.Unqueue(index) // a queue lasts for one term
 	s.changeGeneration(index, func(g *model.Generation) {
 		g.Wait = model.Wait{}
+		if g.Shape == "" { // the last comparison's writes may have been dropped
+			g.ReconciledTo = time.Time{}
+		}
 		switch cause := s.whyNoCatchUp(*g, shape); {
 		case g.Shape == shape:
 		case cause == "":

@@ -34,3 +34,21 @@ func TestJobGoesBackToWhatItsIndexTook(t *testing.T) {
 		})
 	}
 }
+
+func TestAReconcileWhoseWritesWereDroppedLeavesTheLag(t *testing.T) {
+	s := settled()
+	s.NoteApplied(s.Clone(), []string{items})
+	synced := s.now()
+	s.NoteSynced([]string{items}, synced)
+	s.RequestReconcile(items, "")
+	job, _ := s.BeginJob("1", 0)
+	s.NoteRepaired(job)
+	s.FinishJob("1")
+	s.NoteBlocks(map[string]model.Block{items: {Cause: "closed"}})
+	s.NoteBlocks(nil)
+	s.Follow(items, "shape")
+	s.NoteApplied(s.Clone(), []string{items})
+	if g, _ := s.Generation(items); !g.SyncedTo.Equal(synced) {
+		t.Errorf("the index counts as synced to %s, want %s", g.SyncedTo, synced)
+	}
+}
