@@ -51,6 +51,12 @@ func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
 	if err := p.checkAtStart(ctx, duties); err != nil || ctx.Err() != nil {
 		return err
 	}
+	err = p.awaitTopic(ctx, duties)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	if duties.Capture && p.config.Selects() {
 		defer async.Every(ctx, entriesInterval, p.CheckEntries)()
 	}

@@ -6,10 +6,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/retry"
+	"github.com/tidemark/tidemark/pipeline"
 )
 
-const topicCheckLimit = 5 * time.Second
+const (
+	topicCheckLimit     = 5 * time.Second
+	firstLeaderInterval = 250 * time.Millisecond
+)
 
 func (p *Pipeline) checkKafka(ctx context.Context) []model.Finding {
 	findings := p.transport.Check(ctx)
@@ -42,15 +48,51 @@ func (p *Pipeline) refuseSharedTopic(ctx context.Context) error {
 		Fix("give this one its own name, kafka.topic and kafka.group; if it replaces the other, stop those sinks first")
 }
 
-func (p *Pipeline) topicIsAnothers(ctx context.Context) (bool, error) {
-	if isNew, err := p.isNew(ctx); err != nil || !isNew {
-		return false, err
+// awaitTopic returns once a run may use the topic. The checks at its start cannot tell that while the cluster is down.
+func (p *Pipeline) awaitTopic(ctx context.Context, duties pipeline.Duties) error {
+	if p.transport == nil {
+		return nil
+	}
+	led, err := p.hasHadLeader(ctx)
+	if err != nil || led {
+		return err
+	}
+	if err := p.refuseSharedTopic(ctx); err != nil || duties.Capture {
+		return err
+	}
+	// A sink could write nothing yet, and on a topic with earlier events the first leader would take it for another pipeline's.
+	p.options.Log.Info("waiting for a leader to start the pipeline")
+	for err == nil && !led {
+		if err := async.Sleep(ctx, firstLeaderInterval); err != nil {
+			return err
+		}
+		led, err = p.hasHadLeader(ctx)
+	}
+	return err
+}
+
+// hasHadLeader waits for a cluster that is down.
+func (p *Pipeline) hasHadLeader(ctx context.Context) (bool, error) {
+	return retry.Value(ctx, p.options.Log, "read the pipeline's state", func() (bool, error) {
+		doc, _, err := p.cluster.Store.State().Load(ctx)
+		return doc.Epoch != 0, err
+	})
+}
+
+func (p *Pipeline) topicIsAnothers(ctx context.Context) (isNew bool, err error) {
+	// An error leaves the question open: a state index that another process has just created cannot be read for a moment.
+	if isNew, err := p.isNew(ctx); err == nil && !isNew {
+		return false, nil
 	}
 	if inUse, err := p.transport.InUse(ctx); err != nil || !inUse {
 		return false, err
 	}
 	// One of this pipeline's own processes may have begun meanwhile. It stores its epoch before it publishes.
-	return p.isNew(ctx)
+	err = insist(ctx, func(ctx context.Context) (err error) {
+		isNew, err = p.isNew(ctx)
+		return err
+	})
+	return isNew, err
 }
 
 // isNew reports whether the cluster has no trace of a leader. A pipeline that has only lost its state still has its generations.
