@@ -34,6 +34,8 @@ type Assignment struct {
 	Lenders []Generation `json:"lenders,omitempty"`
 	// Processes counts those that capture, the leader too. They share the models' rate caps.
 	Processes int `json:"processes,omitempty"`
+	// Served are the indexes whose users the delegate's share of a job gives way to.
+	Served []string `json:"served,omitempty"`
 	// Steps are those that are not known to be done.
 	Steps []Step `json:"steps,omitempty"`
 	// Recorded counts the entries of Outcome.Deferred that the leader has taken.

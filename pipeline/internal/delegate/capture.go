@@ -181,6 +181,7 @@ func (c *capture) follow(ctx context.Context) (err error) {
 	intake, taking := errgroup.WithContext(delivering)
 	intake.Go(func() error { return w.feed.Run(taking) })
 	intake.Go(func() error { return c.takeSteps(taking, w, intake) })
+	intake.Go(func() error { return w.lanes.Pacer.Run(taking, c.Cluster, c.served, c.Log) })
 	err = intake.Wait()
 	if delivering.Err() != nil {
 		return cmp.Or(delivery.Wait(), err)
@@ -193,6 +194,12 @@ func (c *capture) follow(ctx context.Context) (err error) {
 		return failure
 	}
 	return err
+}
+
+func (c *capture) served() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.assignment.Served
 }
 
 func (c *capture) prepare(ctx context.Context, source model.Source, assignment model.Assignment) (*work, error) {

@@ -32,7 +32,7 @@ type Config struct {
 	Database  model.Database
 	Store     model.DelegateRecords
 	Transport model.Transport
-	Cluster   model.DocumentReader
+	Cluster   model.Cluster
 	Embedder  *vector.Embedder
 	Counters  *apply.Counters
 	Log       *slog.Logger

@@ -26,6 +26,8 @@ type Term struct {
 	Recorder    flow.Recorder
 	// Processes counts those that capture, the leader too.
 	Processes int
+	// Served returns the indexes that have users.
+	Served func() []string
 }
 
 // Link is the leader's end of one delegated server. It stands for that server's feed and lanes.
@@ -104,6 +106,7 @@ func (l *Link) save(ctx context.Context) error {
 	for i, t := range l.term.Targets {
 		assignment.Generations[i].Following = t.Following.Load()
 	}
+	assignment.Served = l.term.Served()
 	if err := store.Assignment(l.server).Save(ctx, assignment, stamp); err != nil {
 		return err
 	}

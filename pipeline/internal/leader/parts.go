@@ -52,7 +52,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 		t.lease.With(func(s *state.State) { s.NoteUnlogged("there is no stored position to resume from") })
 	}
 	recorder := flow.StateRecorder{Lease: t.lease, Log: c.Log}
-	p.feed, p.delegation, err = t.follow(ctx, checkpoint, delegate.Term{Epoch: t.lease.Epoch(), Targets: targets, Publisher: outlet.Kafka, Recorder: recorder})
+	p.feed, p.delegation, err = t.follow(ctx, checkpoint, delegate.Term{Epoch: t.lease.Epoch(), Targets: targets, Publisher: outlet.Kafka, Recorder: recorder, Served: t.served})
 	if err != nil {
 		return nil, fmt.Errorf("following changes: %w", err)
 	}
@@ -84,6 +84,11 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 		StartJob: func(ctx context.Context, r model.Request) (string, error) { return job.Accept(ctx, p.jobs, r) },
 	}
 	return p, t.lease.Save(ctx)
+}
+
+func (t *term) served() (indexes []string) {
+	t.lease.With(func(s *state.State) { indexes = s.Served() })
+	return indexes
 }
 
 func (t *term) openOutlet(ctx context.Context, indexes []string) (flow.Outlet, error) {
