@@ -109,7 +109,8 @@ type Deferred struct {
 	Index           string  `json:"index"`
 	ReconcileReason string  `json:"doubt,omitempty"`
 	ReconcileShards []Shard `json:"doubted,omitempty"`
-	// Evidence goes with ReconcileReason.
+	// Trigger and Evidence go with ReconcileReason.
+	Trigger   Trigger    `json:"trigger,omitzero"`
 	Evidence  Evidence   `json:"evidence,omitempty"`
 	KeySearch *KeySearch `json:"holders,omitempty"`
 	Lookup    *Lookup    `json:"lookup,omitempty"`

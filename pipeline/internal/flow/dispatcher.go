@@ -288,7 +288,9 @@ func (d *Dispatcher) submit(ctx context.Context, b *batch, r *receipt) error {
 			}
 		}
 		if stale.ReconcileReason != "" {
-			d.recorder.Defer(model.Deferred{Index: index, ReconcileReason: stale.ReconcileReason, ReconcileShards: stale.ReconcileShards, Evidence: stale.Evidence()})
+			d.recorder.Defer(model.Deferred{
+				Index: index, ReconcileReason: stale.ReconcileReason, ReconcileShards: stale.ReconcileShards, Evidence: stale.Evidence(), Trigger: stale.ReconcileTrigger,
+			})
 		}
 		for _, keySearch := range stale.KeySearch {
 			d.recorder.Defer(model.Deferred{Index: index, KeySearch: &keySearch})

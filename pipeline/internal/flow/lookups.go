@@ -105,7 +105,8 @@ func (d *Dispatcher) resolve(ctx context.Context, q *queue, lookup model.Lookup,
 		}
 		return d.resolve(ctx, q, second, r, fenced)
 	case model.IsError[*model.RowError](err):
-		d.recorder.Defer(model.Deferred{Index: t.Index, ReconcileReason: "a lookup failed: " + err.Error(), Evidence: model.Logged})
+		trigger := model.Trigger{Table: lookup.Table, Reason: "a lookup failed: " + err.Error(), Fix: "fix the row or the SQL that fails"}
+		d.recorder.Defer(model.Deferred{Index: t.Index, ReconcileReason: trigger.Reason, Evidence: model.Logged, Trigger: trigger})
 	case err != nil && !tooLarge:
 		return err
 	case err == nil && len(ids) <= inline:

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"log/slog"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -40,7 +41,7 @@ func (r StateRecorder) Defer(d model.Deferred) {
 		default:
 			added := s.RequestShards(d.Index, model.Scope{Shards: d.ReconcileShards, Deletes: true}, d.ReconcileReason)
 			s.NoteEvidence(d.Index, d.Evidence)
-			s.NoteReconcileTrigger(d.Index, model.Trigger{Reason: d.ReconcileReason})
+			s.NoteReconcileTrigger(d.Index, cmp.Or(d.Trigger, model.Trigger{Reason: d.ReconcileReason}))
 			if added {
 				r.Log.Warn("changes cannot be traced to their documents; reconciling", "index", d.Index, "cause", d.ReconcileReason)
 			}

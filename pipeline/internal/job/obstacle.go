@@ -9,8 +9,11 @@ func (w *worker) noteObstacle(cause, fix string) {
 
 // showBusy is showWaiting for the load on MySQL, which may never fall.
 func (w *worker) showBusy(why string) {
+	const fix = "lower that load, or raise scan.max_threads_running and restart the leader"
 	w.showWaiting(why)
-	if why != "" {
-		w.noteObstacle(why, "lower that load, or raise scan.max_threads_running and restart the leader")
+	if why == "" {
+		w.env.Lease.With(func(s *state.State) { s.NoteObstaclePassed(w.job.ID, fix) })
+		return
 	}
+	w.noteObstacle(why, fix)
 }

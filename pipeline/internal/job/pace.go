@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/internal/plural"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
@@ -42,14 +42,14 @@ func (w *worker) paceAt(ctx context.Context, rows int, ownRate *rate.Limiter) er
 	}
 	for _, limit := range []*rate.Limiter{w.sharedRate, ownRate} {
 		for left := rows; limit != nil && left > 0; left -= limit.Burst() {
-			why := fmt.Sprintf("held to %.0f rows a second", float64(limit.Limit()))
+			why := "held to " + plural.Of(int(limit.Limit()), "row") + " a second"
 			if err := w.waiting(why, func() error { return limit.WaitN(ctx, min(left, limit.Burst())) }); err != nil {
 				return err
 			}
 		}
 	}
 	if time.Since(w.loadChecked) > time.Second {
-		if err := YieldWhileBusy(ctx, w.env.Source, w.env.Log, w.showWaiting); err != nil {
+		if err := YieldWhileBusy(ctx, w.env.Source, w.env.Log, w.showBusy); err != nil {
 			return err
 		}
 		w.loadChecked = time.Now()
@@ -94,7 +94,7 @@ func runPacer(ctx context.Context, env *Env) error {
 func (w *worker) backpressure(ctx context.Context) (string, error) {
 	backlog, err := w.env.Lanes.Outlet().Backlog(ctx)
 	if backlog > int64(w.env.Tuning.MaxJobBacklog) {
-		return fmt.Sprintf("the sinks lag by %d events", backlog), nil
+		return "the sinks lag by " + plural.Of(backlog, "event"), nil
 	}
 	return "", err
 }

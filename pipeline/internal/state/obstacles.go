@@ -17,6 +17,15 @@ func (s *State) NoteObstacle(id, cause, fix string) {
 	})
 }
 
+// NoteObstaclePassed forgets a job's obstacle if it has that fix. Not every part of a job counts rows.
+func (s *State) NoteObstaclePassed(id, fix string) {
+	s.changeJob(id, func(job *model.Job) {
+		if job.Obstacle.Fix == fix {
+			job.Obstacle = model.Obstacle{}
+		}
+	})
+}
+
 // Obstacle returns what still keeps a running job from advancing, or the zero value.
 func (s *State) Obstacle(job model.Job) model.Obstacle {
 	if o := job.Obstacle; job.State == model.JobRunning && job.Rows == o.Rows && s.now().Sub(o.Seen) < obstacleMemory {

@@ -76,12 +76,17 @@ func TestAnObstacleIsOnlyAsOldAsTheLastAdvance(t *testing.T) {
 			return time.Since(s.Obstacle(job).Since)
 		}
 		meetAfter(0)
+		s.NoteObstaclePassed("1", "another fix")
 		if age := meetAfter(time.Second); age != time.Second {
 			t.Errorf("met again, it is %s old", age)
 		}
 		s.NoteProgress("1", model.JobProgress{Rows: 1})
 		if age := meetAfter(time.Second); age != 0 {
 			t.Errorf("after an advance it is %s old", age)
+		}
+		s.NoteObstaclePassed("1", "wait")
+		if age := meetAfter(time.Second); age != 0 {
+			t.Errorf("after it was passed it is %s old", age)
 		}
 		if age := meetAfter(2 * obstacleMemory); age != 0 {
 			t.Errorf("after a long time without it, it is %s old", age)

@@ -42,10 +42,10 @@ func (b browser) turnsGreen() {
 
 func TestPageLeadsOutOfARenamedColumnAndABlockedRebuild(t *testing.T) {
 	rig.InModes(t, []string{"plain", "kafka"}, func(r *rig.Rig) {
-		const config = rig.AnyPort + "indexes: {items: {table: items, columns: [id, %s]}}"
+		const config = "http: {listen: '%s'}\nindexes: {items: {table: items, columns: [id, %s]}}"
 		items := r.Alias("items")
 		r.CreateItems(20)
-		r.Configuref(config, "name")
+		r.Configuref(config, "127.0.0.1:0", "name")
 		d := r.Start("run")
 		r.Wait()
 		b := browse(r, d.Site())
@@ -54,7 +54,7 @@ func TestPageLeadsOutOfARenamedColumnAndABlockedRebuild(t *testing.T) {
 		b.advice("index_suspended", ".*change the definition and run tidemark rebuild")
 		b.showsOnly("index_suspended")
 		b.photograph("suspended")
-		r.Configuref(config, "title")
+		r.Configuref(config, strings.TrimPrefix(d.Site(), "http://"), "title") // the open page outlives the restart
 		r.Tidemark("rebuild", items)
 		b.advice("file_outdated", "restart this process")
 		b.showsOnly("file_outdated")
@@ -70,8 +70,8 @@ func TestPageLeadsOutOfARenamedColumnAndABlockedRebuild(t *testing.T) {
 		b.photograph("stopped")
 		r.Answers(0, "Next: start `tidemark run`", "status")
 		d = r.Start("run")
-		b = browse(r, d.Site())
 		b.turnsGreen()
+		b.holds(`document.getElementById("unanswered").hidden`)
 
 		scan := r.TrapQuery(mysqlproxy.Rule{Match: rig.ScanQuery, Action: mysqlproxy.Hold})
 		rebuild := r.Launch("rebuild", items)

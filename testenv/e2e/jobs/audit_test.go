@@ -81,7 +81,7 @@ func TestTheAuditHoldsNothingUpAndResumes(t *testing.T) {
 	r.Tidemark("run", "--once")
 	r.Start("run")
 	r.UntilJob("repair", func(job rig.ListedJob) bool {
-		return job.ID == audit.ID && job.Rows >= audit.Rows && rig.WaitsFor("held to 1 rows a second")(job)
+		return job.ID == audit.ID && job.Rows >= audit.Rows && rig.WaitsFor("held to 1 row a second")(job)
 	})
 	r.RenameItem(1)
 	r.Wait()
