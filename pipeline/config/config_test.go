@@ -73,7 +73,8 @@ func TestDefaults(t *testing.T) {
 			PageSize: 2000, MaxJobBacklog: 10000, MaxFailures: 1000, KeepPrevious: 24 * time.Hour, StallAfter: time.Minute,
 			ExpireEvery: time.Minute, ExpireRowsPerSecond: 2000, VerifyEvery: day, VerifyRepairs: true, VerifyRowsPerSecond: 2000,
 		},
-		Indexes: map[string]model.Definition{"items": {Selection: model.Selection{Table: "items"}}},
+		Indexes:    map[string]model.Definition{"items": {Selection: model.Selection{Table: "items"}}},
+		Unexpanded: map[string]model.Definition{},
 	})
 	same(t, mustParse(t, complete("kafka:")).Kafka, nil)
 }
