@@ -62,10 +62,10 @@ type bench struct {
 	// Writers change only shop, and the data of embedded.
 	shop, large, tenth, sharded *dataset
 	flat, joined, embedded      subject
-	// embeddedTenth has a tenth of embedded's rows, and model embeds the texts of both.
-	embeddedTenth *dataset
-	model         *fakemodel.Server
-	backlog       *backlog
+	// embeddedQuarter has a quarter of embedded's rows, and model embeds the texts of both.
+	embeddedQuarter *dataset
+	model           *fakemodel.Server
+	backlog         *backlog
 	// isPinned is set during a turn in which the index has a core of its own.
 	isPinned bool
 	// Each of these is zero until the first ceiling of its kind has chosen it.
@@ -80,7 +80,7 @@ func (b *bench) open(ctx context.Context) error {
 	b.flat = subject{data: b.shop, index: flatIndex}
 	b.joined = subject{data: &dataset{rows: b.JoinedRows(), layout: joinedTables}, index: joinedIndex}
 	b.embedded = subject{data: &dataset{rows: b.Rows, layout: embeddedTable}, index: embeddedIndex}
-	b.embeddedTenth, b.model = &dataset{rows: b.Rows / 10, layout: embeddedTable}, fakemodel.StartCounting()
+	b.embeddedQuarter, b.model = &dataset{rows: b.Rows / 4, layout: embeddedTable}, fakemodel.StartCounting()
 	b.atEnd(func(context.Context) error { b.model.Close(); return nil })
 	var err error
 	if b.logs, err = filepath.Abs(filepath.Join(b.out, "logs", b.id)); err != nil {

@@ -93,7 +93,7 @@ func (b *bench) stages() [][]trial {
 			{"prices/texts", b.embedded.data, b.changePrices(&b.embedded, true)},
 		},
 		{
-			{"outage/tenth", b.embeddedTenth, b.loadInOutage(b.embeddedTenth)},
+			{"outage/quarter", b.embeddedQuarter, b.loadInOutage(b.embeddedQuarter)},
 			{"outage/ours", b.embedded.data, b.loadInOutage(b.embedded.data)},
 		},
 		{

@@ -149,7 +149,7 @@ func Scenarios(o Options) []Scenario {
 			{footprint, "Texts embedded for 1,000 changes, of which 10 are of text", textsEmbedded, "prices/texts", "", ""},
 		}},
 		{Name: "embedded-outage", ByName: true, comparisons: []comparison{
-			{footprint, "Peak memory, " + rows + " documents waiting for the model", peakMemory, "outage/ours", "outage/tenth", Count(o.Rows/10) + " documents"},
+			{footprint, "Peak memory, " + rows + " documents waiting for the model", peakMemory, "outage/ours", "outage/quarter", Count(o.Rows/4) + " documents"},
 		}},
 		{Name: "writer", ByName: true, comparisons: []comparison{
 			{costToMySQL, "Commits of a writer at full speed, beside Tidemark", rate, "writer/ours", "writer/alone", "alone"},

@@ -57,6 +57,15 @@ func shortfall(turns []Turn) string {
 // conditions says what each run was measured on.
 func (r Results) conditions(rows []row) string {
 	var paragraphs []string
+	shown := map[string]string{}
+	// ifChanged leaves out a line that the earlier tables have said.
+	ifChanged := func(name, value string) string {
+		if shown[name] == value {
+			return ""
+		}
+		shown[name] = value
+		return line(name, value)
+	}
 	for n, run := range r.Runs {
 		var names []string
 		s, o := run.Setup, run.Options
@@ -87,9 +96,9 @@ func (r Results) conditions(rows []row) string {
 			flags += fmt.Sprintf(" -ceiling-settings %q", o.CeilingSettings)
 		}
 		paragraphs = append(paragraphs, heading("Run of", run.Time.Format(time.DateOnly))+
-			line("Machine", s.Hardware)+
-			line("Build", s.Tidemark)+
-			line("Servers", strings.Join([]string{s.MySQL, s.Kafka, s.Search, s.Debezium}, "; "))+
+			ifChanged("Machine", s.Hardware)+
+			ifChanged("Build", s.Tidemark)+
+			ifChanged("Servers", strings.Join([]string{s.MySQL, s.Kafka, s.Search, s.Debezium}, "; "))+
 			line("Flags", "`"+flags+"`")+
 			line("Scenarios", strings.Join(names, ", ")))
 	}
