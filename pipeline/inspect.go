@@ -23,10 +23,10 @@ const (
 
 // Inspect compares one document of the live generation with MySQL. A change that is on its way counts
 // as a difference. If a side cannot be read, the verdict is unknown, and the other side is given alone.
-func (n *Node) Inspect(ctx context.Context, alias, id string) (model.Diagnosis, error) {
+func (n *Node) Inspect(ctx context.Context, alias, id string) (model.Inspection, error) {
 	configured, err := n.Definition(alias)
 	if err != nil {
-		return model.Diagnosis{}, err
+		return model.Inspection{}, err
 	}
 	var served liveIndex
 	indexErr := within(ctx, findLimit, func(ctx context.Context) (err error) {
@@ -56,14 +56,13 @@ func (n *Node) Inspect(ctx context.Context, alias, id string) (model.Diagnosis, 
 	})
 	fetching.Wait()
 
-	var found model.Diagnosis
+	var found model.Inspection
 	switch {
 	case refusesLogin(mysqlErr), refusesLogin(indexErr):
 		return found, errors.Join(mysqlErr, indexErr)
 	case mysqlErr == nil && indexErr == nil:
-		t.Plan = alreadyRead{document: built.Document}
 		err = within(ctx, sideLimit, func(ctx context.Context) (err error) {
-			found.Inspection, err = compare.Inspect(ctx, t, id, func() (model.Stored, error) { return stored[0], nil })
+			found, err = compare.Inspect(ctx, t, id, built.Document, stored[0])
 			return err
 		})
 		// Only an ingest pipeline comes between a document that MySQL gives and one that the index should not have.
@@ -71,7 +70,7 @@ func (n *Node) Inspect(ctx context.Context, alias, id string) (model.Diagnosis, 
 			found.Absence = &model.Absence{Exclusions: []model.Exclusion{{Kind: model.Dropped, Key: "ingest_pipeline"}}}
 		}
 	default:
-		found.Inspection, err = compare.Show(served.Definition, built.Document, stored[0])
+		found, err = compare.Show(served.Definition, built.Document, stored[0])
 		found.MySQLError, found.IndexError, found.ByFile = textOf(mysqlErr), textOf(indexErr), !known
 	}
 	if built.absence != nil {
@@ -81,16 +80,6 @@ func (n *Node) Inspect(ctx context.Context, alias, id string) (model.Diagnosis, 
 		found.Failure, err = n.failureOf(ctx, t.Index, id)
 	}
 	return found, err
-}
-
-// alreadyRead gives a comparison the one document, so that it does not wait out a fault of MySQL's.
-type alreadyRead struct {
-	model.Plan
-	document model.Document
-}
-
-func (p alreadyRead) Read(context.Context, []string) ([]model.Document, error) {
-	return []model.Document{p.document}, nil
 }
 
 // builtDocument is MySQL's side. absence is nil unless MySQL has no document.

@@ -52,7 +52,7 @@ func (a *app) explain(ctx context.Context, index, id string, asJSON bool) error 
 			return err
 		}
 	}
-	lookUp := present.Diagnose(found, status, index, id)
+	lookUp := present.Explain(found, status, index, id)
 	if asJSON {
 		err = present.JSON(a.stdout, lookUp)
 	} else {
@@ -71,7 +71,7 @@ func (a *app) explain(ctx context.Context, index, id string, asJSON bool) error 
 	return nil
 }
 
-func (a *app) printLookUp(l present.Answer) error {
+func (a *app) printLookUp(l present.LookUp) error {
 	fmt.Fprintln(a.stdout, l.Headline.Text)
 	printExplanation(a.stdout, l.Explanation)
 	if len(l.Fields) == 0 {

@@ -49,29 +49,3 @@ type Difference struct {
 	// Reason is set when the document cannot be built, or never comes out the same.
 	Reason string `json:"reason,omitempty"`
 }
-
-// Inspection is one document as MySQL and the index have it now.
-type Inspection struct {
-	// Verdict is equal, absent, expired, or a DifferenceKind.
-	Verdict string `json:"verdict"`
-	// Reason is set when the document cannot be built.
-	Reason string           `json:"reason,omitempty"`
-	Fields []InspectedField `json:"fields"`
-	// Failure is why the document is listed as a failure, if it is.
-	Failure string `json:"failure,omitempty"`
-	// Filter is the part of the definition that leaves out a row which MySQL has.
-	Filter string `json:"filter,omitempty"`
-	// VectorPending is set if the document waits for the model. That is no difference.
-	VectorPending bool `json:"vector_pending,omitempty"`
-	// VectorRefused is set if the model has refused one of its texts. That is none either.
-	VectorRefused bool `json:"vector_refused,omitempty"`
-}
-
-// InspectedField holds each side's value as JSON text, so that a number keeps
-// every digit. A side that lacks the field has "".
-type InspectedField struct {
-	Path    string `json:"path"`
-	MySQL   string `json:"mysql"`
-	Index   string `json:"index"`
-	Differs bool   `json:"differs"`
-}

@@ -41,23 +41,26 @@ func newExpectation(ctx context.Context, t *target.Target) (expectation, error) 
 
 // read visits documents as MySQL has them, and as the ingest pipelines make them.
 func (e expectation) read(ctx context.Context, page model.Page, visit func(ids []string, built, wanted []model.Document) error) error {
-	return e.target.Read(ctx, page, func(ids []string, built []model.Document) error {
-		e.embeddings.Expect(built)
-		if len(e.pipelines) == 0 {
-			return visit(ids, built, built)
+	return e.target.Read(ctx, page, func(ids []string, built []model.Document) error { return e.transform(ctx, ids, built, visit) })
+}
+
+// transform is read for documents that are built already.
+func (e expectation) transform(ctx context.Context, ids []string, built []model.Document, visit func(ids []string, built, wanted []model.Document) error) error {
+	e.embeddings.Expect(built)
+	if len(e.pipelines) == 0 {
+		return visit(ids, built, built)
+	}
+	for from := 0; from < len(ids); from += previewBatch {
+		to := min(from+previewBatch, len(ids))
+		wanted, err := e.target.Preview(ctx, e.pipelines, ids[from:to], built[from:to])
+		if err != nil {
+			return err
 		}
-		for from := 0; from < len(ids); from += previewBatch {
-			to := min(from+previewBatch, len(ids))
-			wanted, err := e.target.Preview(ctx, e.pipelines, ids[from:to], built[from:to])
-			if err != nil {
-				return err
-			}
-			if err := visit(ids[from:to], built[from:to], wanted); err != nil {
-				return err
-			}
+		if err := visit(ids[from:to], built[from:to], wanted); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // explain gives a reason to each stale document that the pipelines make differently

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"strconv"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -12,19 +11,12 @@ import (
 )
 
 // Inspect pairs the fields of one document as the index should have it, and has it.
-func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (model.Stored, error)) (inspection model.Inspection, err error) {
+func Inspect(ctx context.Context, t *target.Target, id string, document model.Document, stored model.Stored) (inspection model.Inspection, err error) {
 	e, err := newExpectation(ctx, t)
 	if err != nil {
 		return inspection, err
 	}
-	err = e.read(ctx, model.Page{IDs: []string{id}}, func(_ []string, built, wanted []model.Document) error {
-		if built[0].Unknown != "" {
-			return fmt.Errorf("cannot tell what MySQL has: %s", built[0].Unknown)
-		}
-		stored, err := fetch()
-		if err != nil {
-			return err
-		}
+	err = e.transform(ctx, []string{id}, []model.Document{document}, func(_ []string, built, wanted []model.Document) error {
 		stored.Body = e.embeddings.Comparable(stored.Body)
 		inspection = e.inspect(wanted[0], stored)
 		entry := e.entryOf(stored)
@@ -33,7 +25,7 @@ func Inspect(ctx context.Context, t *target.Target, id string, fetch func() (mod
 			return nil
 		}
 		stale := model.Difference{ID: id}
-		err = e.explain(ctx, []*model.Difference{&stale}, built, wanted)
+		err := e.explain(ctx, []*model.Difference{&stale}, built, wanted)
 		inspection.Reason = stale.Reason
 		return err
 	})

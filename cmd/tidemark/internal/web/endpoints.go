@@ -26,7 +26,7 @@ type servedNode interface {
 	Activity() map[string]pipeline.Activity
 	Work(index string) map[string]pipeline.TableWork
 	Failures(ctx context.Context, visit func(alias string, failure model.Failure) error) error
-	Inspect(ctx context.Context, alias, id string) (model.Diagnosis, error)
+	Inspect(ctx context.Context, alias, id string) (model.Inspection, error)
 }
 
 type endpoints struct {

@@ -44,8 +44,8 @@ func (v *fixedView) Failures(_ context.Context, visit func(string, model.Failure
 	}
 }
 
-func (v *fixedView) Inspect(context.Context, string, string) (model.Diagnosis, error) {
-	return model.Diagnosis{Inspection: model.Inspection{Fields: []model.InspectedField{{MySQL: rowContent}}}}, nil
+func (v *fixedView) Inspect(context.Context, string, string) (model.Inspection, error) {
+	return model.Inspection{Fields: []model.InspectedField{{MySQL: rowContent}}}, nil
 }
 
 const rowContent = "Brass Samovar"

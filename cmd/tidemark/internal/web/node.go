@@ -26,6 +26,6 @@ func (n currentNode) Failures(ctx context.Context, visit func(alias string, fail
 	return n.of.Node().Failures(ctx, visit)
 }
 
-func (n currentNode) Inspect(ctx context.Context, alias, id string) (model.Diagnosis, error) {
+func (n currentNode) Inspect(ctx context.Context, alias, id string) (model.Inspection, error) {
 	return n.of.Node().Inspect(ctx, alias, id)
 }

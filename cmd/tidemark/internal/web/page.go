@@ -171,7 +171,7 @@ func (e *endpoints) serveDocument(w http.ResponseWriter, r *http.Request) {
 		if found.Verdict == model.Unknown {
 			code = http.StatusServiceUnavailable
 		}
-		e.reply(w, code, present.Diagnose(found, status, alias, id))
+		e.reply(w, code, present.Explain(found, status, alias, id))
 	case model.IsError[*model.ConfigError](err):
 		e.reply(w, http.StatusBadRequest, verdict{Error: err.Error()})
 	default:
