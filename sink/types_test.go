@@ -95,7 +95,12 @@ func TestVectorsTakeTheEnginesType(t *testing.T) {
 	vector := func(name string, dimensions int) model.Field {
 		return model.Field{Name: name, Kind: model.FieldVector, Dimensions: dimensions}
 	}
-	g := r.generation(1, "", "")
+	settings := ""
+	// The default method builds its graph with a native library. The tests' plugin has none, and the node would die.
+	if strings.Contains(r.http("GET", "/_nodes/_local/plugins", ""), "opensearch-knn") {
+		settings = `{"index.knn.advanced.approximate_threshold":-1}`
+	}
+	g := r.generation(1, settings, "")
 	must(t, r.Cluster.Create(r.ctx, g, []model.Field{vector("v", 3), field("blob", model.FieldBinary)}))
 	fields := []model.Field{vector("v", 3), vector("later", 2)}
 	must(t, r.Cluster.AddFields(r.ctx, g, fields))
@@ -113,7 +118,7 @@ func TestVectorsTakeTheEnginesType(t *testing.T) {
 	}
 }
 
-// No engine that the tests install has the k-NN plugin.
+// The engine is a fake, so that the default suite covers this on Elasticsearch too.
 func TestKNNVectorIsOfferedWithItsSetting(t *testing.T) {
 	var accepted string
 	c := fake(t, func(_, body string) (int, string) {

@@ -15,7 +15,7 @@ func vector(r *rig.Rig, numbers ...float32) string {
 	return fmt.Sprintf("x'%x'", stored)
 }
 
-// Before MySQL 9 a BLOB holds the same bytes. The tests' OpenSearch has no vector search.
+// Before MySQL 9 a BLOB holds the same bytes. Only Elasticsearch is searched.
 func TestVectorColumn(t *testing.T) {
 	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
 		native, searchable := r.ServerIs("mysql9.0"), r.ServerIs("elasticsearch")
