@@ -118,6 +118,19 @@ func TestVectorsTakeTheEnginesType(t *testing.T) {
 	}
 }
 
+func TestVectorsThatAreNotSearchedAreReadBack(t *testing.T) {
+	r := newRig(t)
+	settings, mappings := "", `{"properties":{"v":{"type":"dense_vector","index":false}}}`
+	if node := r.http("GET", "/_nodes/_local/plugins", ""); strings.Contains(node, "opensearch") {
+		settings, mappings = `{"index.knn":false}`, ""
+	} else if strings.Contains(node, `"version":"7.`) {
+		mappings = ""
+	}
+	index := r.index(settings, mappings, model.Field{Name: "v", Kind: model.FieldVector, Dimensions: 3})
+	r.store(put(index, "1", 8, `{"v":[1,0.5,0]}`))
+	contains(t, r.http("GET", "/"+index+"/_source/1", ""), `"v":[1,0.5,0]`)
+}
+
 // The engine is a fake, so that the default suite covers this on Elasticsearch too.
 func TestKNNVectorIsOfferedWithItsSetting(t *testing.T) {
 	var accepted string

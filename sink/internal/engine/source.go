@@ -96,6 +96,9 @@ func (b Blueprint) storingSource(inherited rawjson.Object) Blueprint {
 			settings[key] = rawjson.Quoted("false")
 		}
 	}
+	if b.Settings.Text(mapping.KNNSetting) == "false" { // the vectors then stay in _source, and OpenSearch refuses to be told so
+		delete(settings, vectorSettings[mapping.KNNVector])
+	}
 	maps.Copy(settings, b.Settings)
 	b.Settings = settings
 	return b
