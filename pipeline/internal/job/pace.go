@@ -77,16 +77,9 @@ func (w *worker) keepFewPages(ctx context.Context) error {
 	return err
 }
 
-// runPacer has the pacer spare the indexes that are complete and have their alias. Nobody can rely on the others yet.
 func runPacer(ctx context.Context, env *Env) error {
 	return env.Lanes.Pacer.Run(ctx, env.Cluster, func() (served []string) {
-		env.Lease.With(func(s *state.State) {
-			for _, g := range s.Generations() {
-				if g.Role == model.Live && g.Filled && state.Halted(g) == "" {
-					served = append(served, g.Index())
-				}
-			}
-		})
+		env.Lease.With(func(s *state.State) { served = s.Served() })
 		return served
 	}, env.Log)
 }

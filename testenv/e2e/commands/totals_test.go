@@ -21,6 +21,9 @@ func growItems(r *rig.Rig, from, to int) {
 		WHERE n > %[2]d AND n <= %[3]d ORDER BY n`, rig.Digits, from, to))
 }
 
+// hasTotal is true once the leader has saved the job's start.
+func hasTotal(job rig.ListedJob) bool { return job.Total > 0 }
+
 func TestTotalsFollowATableThatGrew(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Setup{})
@@ -30,6 +33,7 @@ func TestTotalsFollowATableThatGrew(t *testing.T) {
 	held := r.TrapQuery(mysqlproxy.Rule{Match: rig.ScanQuery, Action: mysqlproxy.Hold})
 	r.Start("run")
 	r.Must(held.Await(r.Ctx, 1))
+	r.UntilJob("snapshot", hasTotal)
 	r.Answers(0, `snapshot .* 0 of ~[2-3]\d\d `, "jobs", "list")
 	held.Release()
 	r.Wait()
@@ -40,6 +44,7 @@ func TestTotalsFollowATableThatGrew(t *testing.T) {
 	held = r.TrapQuery(mysqlproxy.Rule{Match: rig.ScanQuery, Action: mysqlproxy.Hold})
 	reconcile := r.Launch("wait", "--reconcile")
 	r.Must(held.Await(r.Ctx, 1))
+	r.UntilJob("reconcile", hasTotal)
 	r.Answers(0, `reconcile .* 0 of ~([6-9]|1,[0-2])\d\d `, "jobs", "list")
 	held.Release()
 	reconcile.EndsWith(0, "")

@@ -11,7 +11,7 @@ import (
 // ListedJob is an entry of `jobs list --json`.
 type ListedJob struct {
 	ID, Kind, State, Cause, Waiting string
-	Rows                            int
+	Rows, Total                     int
 	Report                          VerifyReport
 }
 

@@ -163,7 +163,10 @@ func (r *Rig) Open(dsn string) *sql.DB {
 	config.Params = map[string]string{"time_zone": "'+00:00'"}
 	db, err := sql.Open("mysql", config.FormatDSN())
 	r.Must(err)
-	r.AtEnd(func(context.Context) error { return db.Close() })
+	r.AtEnd(func(context.Context) error {
+		db.SetMaxIdleConns(0) // one from before a restart cannot be closed cleanly
+		return db.Close()
+	})
 	return db
 }
 
