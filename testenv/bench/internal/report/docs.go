@@ -15,6 +15,7 @@ const (
 	resultsFile = "docs/benchmark.json"
 	chartFile   = "docs/ratios.svg"
 	pageFile    = "docs/performance.md"
+	methodFile  = "testenv/bench/README.md"
 	readmeFile  = "README.md"
 )
 
@@ -46,17 +47,17 @@ func (r Results) documents(root string) (map[string]string, error) {
 		return nil, fmt.Errorf("the documentation needs more results; add them with make bench ARGS='-scenarios %s'", strings.Join(missing, ","))
 	}
 	page, pageErr := fill(filepath.Join(root, pageFile), map[string]string{
-		"conditions": r.conditions(rows),
-		"speed":      table(rows, speed),
-		"latency":    table(rows, latency),
-		"everyday":   cmp.Or(r.everydayTable(rows), "Not measured.\n"),
-		"footprint":  table(rows, footprint),
-		"cpu":        cpuTable(rows),
-		"mysql":      table(rows, costToMySQL),
-		"sizing":     cmp.Or(r.sizing(rows), "Not measured.\n"),
+		"speed":     table(rows, speed),
+		"latency":   table(rows, latency),
+		"everyday":  cmp.Or(r.everydayTable(rows), "Not measured.\n"),
+		"footprint": table(rows, footprint),
+		"cpu":       cpuTable(rows),
+		"mysql":     table(rows, costToMySQL),
+		"sizing":    cmp.Or(r.sizing(rows), "Not measured.\n"),
 	})
 	readme, readmeErr := fill(filepath.Join(root, readmeFile), map[string]string{"headline": headline(rows)})
-	return map[string]string{pageFile: page, readmeFile: readme, chartFile: chart(rows)}, errors.Join(pageErr, readmeErr)
+	method, methodErr := fill(filepath.Join(root, methodFile), map[string]string{"conditions": r.conditions(rows)})
+	return map[string]string{pageFile: page, readmeFile: readme, methodFile: method, chartFile: chart(rows)}, errors.Join(pageErr, readmeErr, methodErr)
 }
 
 // fill returns a Markdown file's text with each block put between its markers.
