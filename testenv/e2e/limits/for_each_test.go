@@ -2,6 +2,7 @@ package limits
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -69,16 +70,19 @@ func checkCostOfLanguages(t *testing.T, languages int) {
 	checkSettingTakesOneTerm(r, leader)
 }
 
-// checkLookupsAreShared holds the first lookup until a later change has reached every index, so all have asked for theirs.
+// checkLookupsAreShared holds the first lookup until the leader has stored that every index waits for its own.
 func checkLookupsAreShared(r *rig.Rig, languages int) {
 	before := len(r.MySQLProxy.Queries(lookupQuery))
 	first := r.TrapQuery(mysqlproxy.Rule{Action: mysqlproxy.Hold, Match: lookupQuery, Times: 1})
 	r.Exec("UPDATE brands SET name = 'b' WHERE id = 1")
 	r.Must(first.Await(r.Context(), 1))
-	r.Exec("UPDATE products SET price = 11 WHERE id = 2")
-	for i := range languages {
-		r.UntilDocument(fmt.Sprintf("p_l%d", i), "2", `{"id": 2, "price": 11, "title": "old", "name": "b"}`)
-	}
+	r.Until(func() error {
+		_, state, err := r.Engine.Do(r.Context(), http.MethodGet, "/"+r.Pipeline()+"/_source/state", nil)
+		if waiting := strings.Count(string(state), "find the documents that a change touches"); err == nil && waiting < languages {
+			return fmt.Errorf("%d of %d indexes wait for their lookup", waiting, languages)
+		}
+		return err
+	})
 	first.Release()
 	r.Wait()
 	if lookups := len(r.MySQLProxy.Queries(lookupQuery)) - before; lookups > 2 {
