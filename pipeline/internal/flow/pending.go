@@ -110,8 +110,9 @@ func (p *Pending) await(ctx context.Context, b *backlog) error {
 	if err != nil {
 		return err
 	}
-	// A refused text is listed just after the write that ends its mark.
-	return p.awaitWritten(ctx, index)
+	// A refused text is listed just after the write that ends its mark. Once it is listed the
+	// count passes over it, so searches may have yet to see that write.
+	return p.barrier.Flush(ctx, index)
 }
 
 func (p *Pending) countAfter(ctx context.Context, b *backlog, pauses backoff.BackOff) (model.PendingMarks, error) {
