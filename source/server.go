@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -98,8 +99,9 @@ func (s *server) poll(ctx context.Context, from model.Position, followed *shard.
 }
 
 func (s *server) History(ctx context.Context, p *shard.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
+	allStale := func(why string) error { return visit(model.Changes{Stale: []model.Stale{{ReconcileReason: why}}}) }
 	if s.Polled {
-		return visit(model.Changes{Stale: []model.Stale{{ReconcileReason: "in poll mode there is no binlog to say what was deleted"}}})
+		return allStale("in poll mode there is no binlog to say what was deleted")
 	}
 	t, err := s.openTail(ctx)
 	if err != nil {
@@ -110,6 +112,9 @@ func (s *server) History(ctx context.Context, p *shard.Plan, span model.Span, fr
 		return nil
 	}
 	err = t.History(ctx, followed.Plans, span, from, func(changes model.Changes) error { return visit(followed.Regroup(changes)) })
+	if gap, found := errors.AsType[tail.GapError](err); found {
+		return allStale(string(gap))
+	}
 	if err != nil || !slices.ContainsFunc(followed.Plans, func(p *plan.Plan) bool { return p.TickInterval() > 0 }) {
 		return err
 	}

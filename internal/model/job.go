@@ -115,6 +115,8 @@ type JobProgress struct {
 	// Listed counts the documents that a comparison's search for orphans has passed, and ToList estimates where that ends.
 	Listed int64 `json:"listed,omitempty"`
 	ToList int64 `json:"to_list,omitempty"`
+	// Shards are those whose changes a catch-up cannot trace. It compares them last. Like Ranges, they are shared.
+	Shards []Shard `json:"shards,omitempty"`
 	// Reconciling is set once a replay or a catch-up has had to fall back on a full pass.
 	Reconciling bool   `json:"reconciling,omitempty"`
 	Report      Report `json:"report,omitzero"`

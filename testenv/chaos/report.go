@@ -114,6 +114,9 @@ func (r *report) noteDDL(took time.Duration) {
 	r.longestDDL = max(r.longestDDL, took)
 }
 
+// onlySpareShard is the outcome of a catch-up that compared no other shard, as the job for that shard does.
+var onlySpareShard = regexp.MustCompile(`^reconciled \S+\.` + spareShard + `, because `)
+
 // outageCauses are in the cause of a reconcile that a server's outage called for.
 var outageCauses = regexp.MustCompile(`while it was down|the server changed while`)
 
@@ -132,7 +135,7 @@ func (r *report) endRound(jobs []job, lastJob int, compared []string, reconcileD
 		case j.Kind == "reconcile", j.Kind == "shards" && !strings.Contains(j.Cause, spareShard):
 			r.reconciles[j.Cause]++
 			doubt = doubt || !reconcileDue && !outageCauses.MatchString(j.Cause)
-		case strings.Contains(j.Outcome, "reconciled"):
+		case strings.Contains(j.Outcome, "reconciled") && !onlySpareShard.MatchString(j.Outcome):
 			r.reconciles[j.Kind+" "+j.Outcome]++
 		case j.Kind == "rebuild" && !j.Ended.IsZero():
 			r.rebuildTime += j.Ended.Sub(j.Created)

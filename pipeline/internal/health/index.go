@@ -31,12 +31,16 @@ func (j judge) ofIndex(alias string) (causes []cause.Cause) {
 	if swap, open := j.State.OpenSwap(alias); open {
 		for i := range causes {
 			if causes[i].Code == cause.IndexSuspended { // another rebuild would be refused
-				causes[i].Next = "let " + nameOf(swap) + " replace it; `tidemark jobs list` shows its progress"
+				causes[i].Next = awaitSwap(swap)
 			}
 		}
 	}
 	causes = append(causes, j.ofDocuments(g)...)
 	return append(causes, j.ofDefinition(g)...)
+}
+
+func awaitSwap(swap model.Job) string {
+	return "let " + nameOf(swap) + " replace it; `tidemark jobs list` shows its progress"
 }
 
 func (j judge) ofDocuments(g model.Generation) (causes []cause.Cause) {
@@ -73,7 +77,7 @@ func (j judge) ofDefinition(g model.Generation) (causes []cause.Cause) {
 	outgrown := fmt.Sprintf("searches of %s may be wrong: %s", g.Index(), g.Outgrown)
 	switch {
 	case g.Outgrown != "" && swapping:
-		causes = append(causes, cause.New(cause.MappingOutgrown, swap.Created, outgrown, "let "+nameOf(swap)+" replace it; `tidemark jobs list` shows its progress"))
+		causes = append(causes, cause.New(cause.MappingOutgrown, swap.Created, outgrown, awaitSwap(swap)))
 	case g.Outgrown != "":
 		causes = append(causes, cause.New(cause.MappingOutgrown, time.Time{}, outgrown, rebuild))
 	case configured.RebuildReason != "" && (!swapping || swap.Kind != model.JobRebuild):

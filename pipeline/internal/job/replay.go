@@ -7,7 +7,6 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
-	"github.com/tidemark/tidemark/pipeline/internal/target"
 	"github.com/tidemark/tidemark/watermark"
 )
 
@@ -38,7 +37,8 @@ func (replay) byKeys(ctx context.Context, w *worker) error {
 	}
 	// The log goes first: if it has a gap, the reconcile makes the scan needless.
 	if cursor.Phase == "" {
-		if err := w.rewriteLogged(ctx, *w.job.Span); err != nil {
+		rewrite := func(stale model.Stale) error { return w.target.EachStale(ctx, stale, w.rewriter(ctx)) }
+		if err := w.eachLogged(ctx, *w.job.Span, rewrite); err != nil {
 			return err
 		}
 	}
@@ -62,16 +62,11 @@ func WithOverlap(span model.Span, windows watermark.Windows) model.Span {
 	return model.Span{From: span.From.Add(-windows.Overlap), To: span.To.Add(windows.Overlap)}
 }
 
-// rewriteLogged rewrites what the logged changes of span touch, from the job's position in the log.
-func (w *worker) rewriteLogged(ctx context.Context, span model.Span) error {
-	rewrite := func(changes model.Changes) error {
+// eachLogged visits what the logged changes of span touch, from the job's position in the log.
+func (w *worker) eachLogged(ctx context.Context, span model.Span, visit func(model.Stale) error) error {
+	pass := func(changes model.Changes) error {
 		for _, stale := range changes.Stale {
-			err := w.target.EachStale(ctx, stale, w.rewriter(ctx))
-			// The changes of a replay were applied before, so they explain nothing that is left.
-			if model.IsError[target.Untraceable](err) && w.job.Kind == model.JobCatchUp {
-				w.env.Lease.With(func(s *state.State) { s.NoteEvidenceOf(w.job.ID, stale.Evidence()) })
-			}
-			if err != nil {
+			if err := visit(stale); err != nil {
 				return err
 			}
 		}
@@ -82,7 +77,7 @@ func (w *worker) rewriteLogged(ctx context.Context, span model.Span) error {
 	var stopped error
 	err := retry.Do(ctx, w.env.Log, "read the changes of that time", func() error {
 		err := w.env.Source.History(ctx, w.target.Plan, span, w.progress.History, func(changes model.Changes) error {
-			stopped = rewrite(changes)
+			stopped = pass(changes)
 			return stopped
 		})
 		if stopped != nil {

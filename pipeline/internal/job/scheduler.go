@@ -105,10 +105,10 @@ func (sc *Scheduler) run(ctx, draining context.Context, job model.Job) error {
 		log.Info("job started", "cause", job.Cause)
 	}
 	w := newWorker(sc.env, job, sc.sharedRate, func() { async.Notify(sc.wake) })
-	var err error
-	if known {
+	err := w.awaitServers(ctx)
+	if err == nil && known {
 		err = k.run(ctx, w)
-	} else {
+	} else if err == nil {
 		err = fmt.Errorf("this release does not know jobs of kind %q; run the release that stored it", job.Kind)
 	}
 	if w.drain(draining) != nil || ctx.Err() != nil {

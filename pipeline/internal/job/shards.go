@@ -2,7 +2,10 @@ package job
 
 import (
 	"context"
+	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
+	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
@@ -20,13 +23,28 @@ func (shards) run(ctx context.Context, w *worker) error {
 	if w.job.Scope == nil { // it ended meanwhile
 		return nil
 	}
-	part := w.target.Only(w.job.Scope.Shards)
+	return w.compareShards(ctx, *w.job.Scope)
+}
+
+func (w *worker) compareShards(ctx context.Context, scope model.Scope) error {
+	part := w.target.Only(scope.Shards)
 	w.beginScan(ctx, part.Plan)
 	if err := w.awaitEarlier(ctx); err != nil {
 		return err
 	}
-	w.progress.Listing.Done = w.progress.Listing.Done || !w.job.Scope.Deletes
+	w.progress.Listing.Done = w.progress.Listing.Done || !scope.Deletes
 	return w.compare(ctx, compare.Comparison{Target: part, Found: w.submit, FindUnseen: true})
+}
+
+// awaitServers gives those that are down some time. The term ends if one returns.
+func (w *worker) awaitServers(ctx context.Context) error {
+	var left time.Duration
+	var why string
+	w.env.Lease.With(func(s *state.State) { left, why = s.WaitForServers(w.job) })
+	if left == 0 || w.env.ShortLived {
+		return nil
+	}
+	return w.waiting(why, func() error { return async.Sleep(ctx, left) })
 }
 
 // listDuplicates has the lanes read, from every shard, the ids that a fill read from one alone though several hold them.

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
@@ -305,7 +304,7 @@ func (s *State) AdmitJobs(running []string, intake func(index string) Intake) (a
 		case intake(job.Generation) == NotFollowed:
 			job.Waiting = "its generation is not being followed"
 		case g != nil && needsServers(*job, g.Gaps):
-			job.Waiting = "for MySQL server " + strings.Join(g.Gaps.Down, ", ") + ", which is down"
+			job.Waiting = forServers(g.Gaps)
 		case g != nil && g.MassDelete != nil && s.traits(job.Kind).Removes:
 			job.Waiting = "behind job " + g.MassDelete.Job
 		case taken[place] != "":

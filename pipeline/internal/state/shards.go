@@ -3,12 +3,18 @@ package state
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
 
-// Past so many shards in a job's scope, a reconcile is cheaper to store.
-const maxScope = 256
+const (
+	// Past so many shards in a job's scope, a reconcile is cheaper to store.
+	maxScope = 256
+	// serverPatience outlasts a restart or a failover. Passing over a server costs a comparison of its shards, which can take hours.
+	serverPatience = time.Minute
+)
 
 // FollowShards records a generation's shards and gaps, and adds the job for those that have come, gone or changed since last.
 func (s *State) FollowShards(index string, last, now model.Roster, gaps model.Gaps) {
@@ -68,6 +74,39 @@ func needsServers(j model.Job, gaps model.Gaps) bool {
 	return gaps.AllDown || j.Request != "" && len(gaps.Down) > 0 && gaps.Unreadable == ""
 }
 
+// WaitForServers returns how much longer a job should wait for the servers that are down, before it passes over them.
+func (s *State) WaitForServers(job model.Job) (left time.Duration, why string) {
+	g := s.generation(job.Generation)
+	if g == nil || g.Missed || !s.wouldPassOver(job, g.Gaps.Down) {
+		return 0, ""
+	}
+	now := s.now()
+	since := now
+	if known := s.doc.Health.Servers; known != nil {
+		for _, h := range *known {
+			if h.Down != "" && slices.Contains(g.Gaps.Down, h.Name) {
+				since = earliest(since, h.Since)
+			}
+		}
+	}
+	return max(0, serverPatience-now.Sub(since)), forServers(g.Gaps)
+}
+
+// wouldPassOver leaves out a fill that has not begun, since nothing is served until it does.
+func (s *State) wouldPassOver(job model.Job, down []string) bool {
+	switch {
+	case job.Lookup != nil, job.KeySearch != nil, job.Kind == model.JobExpire, s.traits(job.Kind).Fills && !job.Started:
+		return false
+	case job.Scope != nil:
+		return slices.ContainsFunc(job.Scope.Shards, func(shard model.Shard) bool { return slices.Contains(down, shard.Server) })
+	}
+	return len(down) > 0
+}
+
+func forServers(gaps model.Gaps) string {
+	return "for MySQL server " + strings.Join(gaps.Down, ", ") + ", which is down"
+}
+
 // NoteMissed records that work on a generation has passed over a server that is down.
 func (s *State) NoteMissed(index string) {
 	s.changeGeneration(index, func(g *model.Generation) { g.Missed = true })
@@ -79,19 +118,14 @@ func (s *State) RequestShards(index string, scope model.Scope, cause string) boo
 	if g == nil || s.fullPassAhead(index) {
 		return false
 	}
-	merged := model.Scope{Deletes: scope.Deletes}
+	var earlier model.Scope
 	queued := s.openJob(index, func(j model.Job) bool { return !j.Started && j.Scope != nil })
 	if queued != nil {
-		merged = model.Scope{Shards: slices.Clone(queued.Scope.Shards), Deletes: scope.Deletes || queued.Scope.Deletes}
+		earlier = *queued.Scope
 	}
-	for _, shard := range scope.Shards {
-		shard.Shape = ""
-		if len(merged.Shards) <= maxScope && !slices.ContainsFunc(merged.Shards, func(known model.Shard) bool { return known.Covers(shard) }) {
-			merged.Shards = append(merged.Shards, shard)
-		}
-	}
+	merged := model.Scope{Shards: JoinShards(earlier.Shards, scope.Shards), Deletes: scope.Deletes || earlier.Deletes}
 	switch {
-	case len(scope.Shards) == 0 || len(merged.Shards) > maxScope:
+	case merged.Shards == nil:
 		return s.RequestReconcile(index, cause)
 	case queued != nil:
 		queued.Scope = &merged
@@ -99,6 +133,24 @@ func (s *State) RequestShards(index string, scope model.Scope, cause string) boo
 	}
 	s.addJob(*g, model.Job{Kind: model.JobShards, Cause: cause, Scope: &merged})
 	return true
+}
+
+// JoinShards returns a new list of both. It is nil if the whole index must be compared: more names none, or they are too many.
+func JoinShards(known, more []model.Shard) []model.Shard {
+	if len(more) == 0 {
+		return nil
+	}
+	joined := slices.Clone(known)
+	for _, shard := range more {
+		shard.Shape = ""
+		if !slices.ContainsFunc(joined, func(other model.Shard) bool { return other.Covers(shard) }) {
+			joined = append(joined, shard)
+		}
+		if len(joined) > maxScope {
+			return nil
+		}
+	}
+	return joined
 }
 
 // AwaitsServer reports whether a generation is whole but for servers that are down. It catches up by itself once they answer.

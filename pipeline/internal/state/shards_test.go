@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/model"
 )
@@ -109,6 +110,35 @@ func TestJobWaitsForAServerUnlessPassingOverItHelps(t *testing.T) {
 		}
 		if !slices.Equal(kinds, c.want) {
 			t.Errorf("%s: %v start, want %v", name, kinds, c.want)
+		}
+	}
+}
+
+func TestJobGivesAServerAMinuteToReturn(t *testing.T) {
+	on := func(server string) *model.Scope { return &model.Scope{Shards: []model.Shard{{Server: server}}} }
+	for name, c := range map[string]struct {
+		job    model.Job
+		down   time.Duration
+		missed bool
+		want   time.Duration
+	}{
+		"a catch-up":                     {job: model.Job{Kind: model.JobCatchUp}, down: 10 * time.Second, want: 50 * time.Second},
+		"a long outage":                  {job: model.Job{Kind: model.JobCatchUp}, down: time.Hour},
+		"a comparison is due anyway":     {job: model.Job{Kind: model.JobCatchUp}, missed: true},
+		"the shards of that server":      {job: model.Job{Kind: model.JobShards, Scope: on("eu")}, want: time.Minute},
+		"the shards of another":          {job: model.Job{Kind: model.JobShards, Scope: on("us")}},
+		"a fan-out":                      {job: model.Job{Kind: model.JobFanOut, Lookup: &model.Lookup{}}},
+		"a load that is under way":       {job: model.Job{Kind: model.JobSnapshot, Started: true}, want: time.Minute},
+		"a load that has not even begun": {job: model.Job{Kind: model.JobSnapshot}},
+	} {
+		s := settled()
+		now := s.now()
+		s.now = func() time.Time { return now }
+		s.generation(items).Gaps.Down, s.generation(items).Missed = []string{"eu"}, c.missed
+		s.NoteServers(model.ServersHealth{{Name: "eu", Down: "no answer", Since: now.Add(-c.down)}, {Name: "us"}})
+		c.job.Generation = items
+		if left, _ := s.WaitForServers(c.job); left != c.want {
+			t.Errorf("%s: it waits %s, want %s", name, left, c.want)
 		}
 	}
 }

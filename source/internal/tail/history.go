@@ -12,10 +12,14 @@ import (
 	"github.com/tidemark/tidemark/watermark"
 )
 
+// GapError says why the log cannot give the changes of a past time, for any of the plans.
+type GapError string
+
+func (e GapError) Error() string { return string(e) }
+
 // History visits the changes of a past time. It reads on to the log's end,
 // because only that shows whether the columns were then as they are now.
 func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span model.Span, from model.Position, visit func(model.Changes) error) error {
-	gap := func(cause string) error { return visit(model.Changes{Stale: []model.Stale{{ReconcileReason: cause}}}) }
 	head, _, err := t.binlog.Head(ctx)
 	if err != nil {
 		return err
@@ -26,7 +30,7 @@ func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span model.Span,
 			return err
 		}
 		if file == "" {
-			return gap("the binlog reaches back only to " + oldest.UTC().Format(time.RFC3339))
+			return GapError("the binlog reaches back only to " + oldest.UTC().Format(time.RFC3339))
 		}
 		from = model.Position{Server: t.server.Identity, Coordinates: watermark.Coordinates{File: file, Offset: binlog.FirstOffset}}
 	}
@@ -37,7 +41,7 @@ func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span model.Span,
 	r.span = &span
 	err = (&pastReader{reader: r, head: head, visit: visit}).run(ctx)
 	if errors.Is(err, binlog.ErrUnreadable) {
-		return gap(err.Error())
+		return GapError(err.Error())
 	}
 	return err
 }
