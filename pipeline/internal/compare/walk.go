@@ -18,7 +18,7 @@ const pagesAtOnce = 3
 const rowsBesideUsers = 250
 
 func (c *Comparison) mostRows() int {
-	if c.Pacer != nil && c.Pacer.Limiting() {
+	if c.Pacer != nil && c.Pacer.HasUsers() {
 		return rowsBesideUsers
 	}
 	return math.MaxInt

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// While jobs are held back, a batch has so many ids. A live change of the same lane waits for it,
-	// so it is smaller for an index that is served.
+	// Beside a served index, a batch has so many ids. A live change of the same lane waits for it,
+	// so it is smaller for that index itself while there are users.
 	heldBatch       = 500
 	heldServedBatch = 200
 	// unservedLinger is how long the live changes of an index that is not served gather while its job is held back.
@@ -31,13 +31,13 @@ func (ls *Lanes) serveJob(ctx context.Context, l *lane, liveIDs int) error {
 	defer end()
 	turn, limit := l.turn, target.MaxRead
 	l.turn = nil
-	if !ls.Pacer.Limiting() {
+	if !ls.Pacer.Bounded() {
 		defer turn.End()
 		return ls.publishPages(ctx, l, l.takePages(limit))
 	}
 	defer ls.endOnceApplied(ctx, turn)
 	limit = heldBatch
-	if served {
+	if served && ls.Pacer.HasUsers() {
 		limit = heldServedBatch
 	}
 	// The batch keeps up with the live ids, so that a backlog of them does not starve the job.

@@ -63,7 +63,7 @@ func (w *worker) paceAt(ctx context.Context, rows int, ownRate *rate.Limiter) er
 // keepFewPages is for a job whose batches must wait for their turns. A pause, a stop and the heartbeat wait for the pages in flight.
 func (w *worker) keepFewPages(ctx context.Context) error {
 	pacer := w.env.Lanes.Pacer
-	if !pacer.Limiting() {
+	if !pacer.HasUsers() {
 		return nil
 	}
 	if pacer.HeldBack() {

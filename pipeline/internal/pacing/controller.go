@@ -88,12 +88,11 @@ func (c *controller) allowed() window {
 	return c.window
 }
 
-// meetUsers is for each sign of them. It returns allowed.
-func (c *controller) meetUsers() window {
+// meetUsers is for each sign of them.
+func (c *controller) meetUsers() {
 	if c.window == unlimited {
 		c.window = firstWindow
 	}
-	return c.allowed()
 }
 
 // loseUsers is for a step with nobody to spare.

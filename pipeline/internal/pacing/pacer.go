@@ -66,8 +66,15 @@ func (p *Pacer) Take(ctx context.Context) (end func(), _ error) {
 	return turn.End, nil
 }
 
-// Limiting reports whether there are users, so that jobs should work in small batches.
-func (p *Pacer) Limiting() bool { return p.turns.limited() }
+// Bounded reports whether an index is served. Its users may come at any moment, so jobs must never have much under way.
+func (p *Pacer) Bounded() bool { return p.turns.limited() }
+
+// HasUsers reports whether a served index was changed or searched lately.
+func (p *Pacer) HasUsers() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.controller.window != unlimited
+}
 
 // HeldBack reports whether a job has had to wait for a turn in the last step.
 func (p *Pacer) HeldBack() bool { return p.turns.waitedWithin(step) }
@@ -95,7 +102,17 @@ func (p *Pacer) NoteLive(index string, ids int, took time.Duration) {
 // noteUse is called under mu. Jobs give way at once, without waiting for the step to end.
 func (p *Pacer) noteUse() {
 	p.lastUsed = time.Now()
-	p.turns.resize(p.controller.meetUsers())
+	p.controller.meetUsers()
+	p.resize()
+}
+
+// resize is called under mu.
+func (p *Pacer) resize() {
+	allowed := p.controller.allowed()
+	if len(p.served) > 0 {
+		allowed = min(allowed, p.controller.most)
+	}
+	p.turns.resize(allowed)
 }
 
 // Run adjusts the window until ctx ends. It asks the cluster nothing unless a job is at work beside a served index.
@@ -106,6 +123,7 @@ func (p *Pacer) Run(ctx context.Context, cluster model.SearchWatcher, served fun
 		indexes := served()
 		p.mu.Lock()
 		p.served, p.timings = indexes, timings{}
+		p.resize()
 		p.mu.Unlock()
 		if len(indexes) > 0 && p.turns.askedWithin(jobsExpected) {
 			w.observe(ctx, indexes)
@@ -129,7 +147,8 @@ func (p *Pacer) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.served = nil
-	p.turns.resize(unlimited)
+	p.controller.loseUsers()
+	p.resize()
 }
 
 // endStep sets the window for the next step. observed says that jobs were at work in this one.
@@ -145,5 +164,5 @@ func (p *Pacer) endStep(observed bool) {
 	default:
 		p.controller.loseJobs()
 	}
-	p.turns.resize(p.controller.allowed())
+	p.resize()
 }

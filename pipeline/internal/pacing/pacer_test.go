@@ -163,10 +163,37 @@ func (s *site) wantNoRequests() {
 func TestJobWithNoUsersIsNotHeldBack(t *testing.T) {
 	onSite(t, conditions{}, func(s *site) {
 		s.wantUnderWay(3*time.Minute, 3.99, 4)
-		if s.Limiting() || s.HeldBack() {
+		if s.HasUsers() || s.HeldBack() {
 			t.Error("the job is said to be held back")
 		}
 	})
+}
+
+func TestFirstUserMeetsABoundedQueue(t *testing.T) {
+	for name, c := range map[string]struct {
+		conditions
+		want int
+	}{
+		"beside a served index": {conditions{noJob: true}, 2 * lanes},
+		"in a first load":       {conditions{noJob: true, unserved: true}, 10 * lanes},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onSite(t, c.conditions, func(s *site) {
+				time.Sleep(time.Minute)
+				underWay := 0
+				for range 10 * lanes {
+					turn := s.Ask()
+					defer turn.End()
+					if begun(turn) {
+						underWay++
+					}
+				}
+				if underWay != c.want {
+					t.Errorf("%d batches are under way, want %d", underWay, c.want)
+				}
+			})
+		})
+	}
 }
 
 func TestFirstLoadIsNotHeldBackByItsOwnChanges(t *testing.T) {

@@ -26,13 +26,13 @@ func (w *watch) observe(ctx context.Context, served []string) {
 	length := step
 	if !w.warm {
 		w.countSearches(ctx, served)
-		if !w.Limiting() {
+		if !w.HasUsers() {
 			length = firstLook
 		}
 	}
 	w.warm = true
 	for end := time.Now().Add(length); time.Now().Before(end) && async.Sleep(ctx, probeInterval) == nil; {
-		if w.Limiting() {
+		if w.HasUsers() {
 			w.probe(ctx, served[0])
 		}
 	}
