@@ -129,6 +129,8 @@ type Generation struct {
 
 	// InDoubtUntil is how long a write that nobody knows of may yet land.
 	InDoubtUntil time.Time `json:"in_doubt_until,omitzero"`
+	// InDoubtEpoch is the latest that such a write can have.
+	InDoubtEpoch watermark.Epoch `json:"in_doubt_epoch,omitempty"`
 	// Work is what changes have cost it. It is shared between copies: replace it, never change it.
 	Work *Work `json:"work,omitempty"`
 	// Series are the latest runs of jobs that its tables caused. They are shared between copies: replace them, never change them.

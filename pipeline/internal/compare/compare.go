@@ -46,6 +46,8 @@ type Comparison struct {
 	Uncounted func(context.Context) (map[string]bool, error)
 	// FindUnseen adds to those, uncounted, the documents that may be wrong in a field that is not compared.
 	FindUnseen bool
+	// AtRisk, if set, adds in the same way the documents that are right, but that a write on its way would make wrong.
+	AtRisk func(id string, stored watermark.Version) bool
 	// ByField counts the stale documents by field as they are first seen, so it does not go with Barrier.
 	ByField bool
 	Log     *slog.Logger
@@ -62,7 +64,7 @@ type suspect struct {
 	model.Difference
 	wanted  uint64
 	version watermark.Version
-	// unseen marks one that is only found under FindUnseen.
+	// unseen marks one that is only found under FindUnseen or AtRisk.
 	unseen bool
 	// rowless marks an orphan that MySQL has no document for. The scan finds one that a pipeline drops.
 	rowless bool
@@ -135,7 +137,8 @@ func (c *Comparison) look(ctx context.Context, page model.Page) (suspects []susp
 			if justScanned && !rowless {
 				c.census.noteRow(stored)
 			}
-			if wrong || c.FindUnseen && c.expected.mayHideChange(built[i].Body, wanted[i].Body, stored.Body) {
+			atRisk := c.AtRisk != nil && wanted[i].Body != nil && stored.Body != nil && c.AtRisk(ids[i], stored.Version)
+			if wrong || atRisk || c.FindUnseen && c.expected.mayHideChange(built[i].Body, wanted[i].Body, stored.Body) {
 				found = append(found, suspect{
 					Difference: difference, wanted: maphash.Bytes(c.seed, built[i].Body), version: stored.Version,
 					unseen: !wrong, rowless: rowless,

@@ -51,11 +51,18 @@ func (w *worker) rewriteDifferences(ctx context.Context) error {
 	if err := w.awaitEarlier(ctx); err != nil {
 		return err
 	}
-	if err := w.compare(ctx, compare.Comparison{Found: w.submit, FindUnseen: true}); err != nil {
+	if err := w.compare(ctx, w.inPlaceOfChanges(w.target)); err != nil {
 		return err
 	}
 	w.env.Lease.With(func(s *state.State) { s.NoteRepaired(w.job) })
 	return nil
+}
+
+// inPlaceOfChanges returns a comparison that stands for changes whose ids are unknown. One of those may
+// have undone a write that is still on its way, so being right now is not always enough.
+func (w *worker) inPlaceOfChanges(of *target.Target) compare.Comparison {
+	w.env.Lease.With(func(s *state.State) { s.NoteComparedInDoubt(of.Index) })
+	return compare.Comparison{Target: of, Found: w.submit, FindUnseen: true, AtRisk: w.env.Lease.Snapshot().AtRiskOfLateWrite(of.Index)}
 }
 
 // compare runs a comparison of the job's generation, from and into the job's progress.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/model"
-	"github.com/tidemark/tidemark/pipeline/internal/compare"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
@@ -33,7 +32,7 @@ func (w *worker) compareShards(ctx context.Context, scope model.Scope) error {
 		return err
 	}
 	w.progress.Listing.Done = w.progress.Listing.Done || !scope.Deletes
-	return w.compare(ctx, compare.Comparison{Target: part, Found: w.submit, FindUnseen: true})
+	return w.compare(ctx, w.inPlaceOfChanges(part))
 }
 
 // awaitServers gives those that are down some time. The term ends if one returns.

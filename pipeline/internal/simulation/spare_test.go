@@ -184,6 +184,50 @@ func TestSparingLeavesNoLateWriteToWin(t *testing.T) {
 	}
 }
 
+func TestSparingByAReconcileLeavesNoLateWriteToWin(t *testing.T) {
+	for op, change := range map[string]row{"put": {exists: true, Brand: 2}, "delete": {}} {
+		for loss, lose := range map[string]func(*story){
+			"binlog": func(s *story) { s.table.purged = s.table.visible },
+			"state":  func(s *story) { s.store.restore(store{failures: map[documentKey]model.Failure{}}) },
+		} {
+			t.Run(op+"/"+loss, func(t *testing.T) {
+				inBothModes(t, func(s *story) {
+					s.lead()
+					late := s.cutOff(func() { s.putJoined("a", change, 0) })
+					s.locked(func() {
+						s.leader.kill()
+						s.undo("a", 0)
+					})
+					time.Sleep(time.Second) // the commit becomes visible
+					s.locked(func() { lose(s) })
+					s.lead()
+					s.sync()
+					s.locked(late.land)
+					s.locked(func() { s.checkEqual(s.cluster.aliased[alias]) })
+				})
+			})
+		}
+	}
+}
+
+func TestSparingOfARowThatCameAndWentInAGapIsMadeUp(t *testing.T) {
+	tell(t, func(s *story) {
+		s.lead()
+		late := s.cutOff(func() { s.putJoined("new", row{exists: true}, 0) })
+		s.locked(func() {
+			s.leader.kill()
+			s.undo("new", 0)
+		})
+		time.Sleep(time.Second) // the commit becomes visible
+		s.locked(func() { s.table.purged = s.table.visible })
+		s.lead()
+		s.sync()
+		s.locked(late.land)
+		time.Sleep(model.LateWriteLimit + time.Minute)
+		s.locked(func() { s.checkEqual(s.cluster.aliased[alias]) })
+	})
+}
+
 func TestSparingResumesOnceNoWriteCanLand(t *testing.T) {
 	tell(t, func(s *story) {
 		s.lead()
