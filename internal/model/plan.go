@@ -86,6 +86,9 @@ type Shards interface {
 	Only(shards []Shard) Plan
 	// ServerOf returns a server with a readable shard that could hold the id, or "".
 	ServerOf(id string) string
+	// MayBeDown reports whether a server that is down could hold the id. Reading such an id passes over
+	// that server, so a check that will be repeated leaves it out.
+	MayBeDown(id string) bool
 	// SharesIDs reports whether two shards could hold one id.
 	SharesIDs() bool
 	// ScansIDsOnce reports whether a scan by key gives no id twice, whatever is written meanwhile.

@@ -60,7 +60,7 @@ func (b *Barrier) deleteRevived(ctx context.Context, reported []model.LateWrites
 		if t == nil || !t.Following.Load() {
 			continue
 		}
-		for ids := range slices.Chunk(w.IDs, b.PageSize) {
+		for ids := range slices.Chunk(slices.DeleteFunc(slices.Clone(w.IDs), t.Plan.MayBeDown), b.PageSize) {
 			revived, err := retry.Value(ctx, b.Log, "look for deleted documents that came back", func() ([]string, error) {
 				return b.revivedAmong(ctx, t, ids)
 			})

@@ -81,7 +81,7 @@ func (b *Barrier) raisedFailures(ctx context.Context, indexes, only []string) (m
 		}
 		err := b.Store.Failures(ctx, index, func(page []model.Failure) error {
 			for _, failure := range page {
-				if RaisedByMySQL(failure) && (len(only) == 0 || slices.Contains(only, failure.ID)) {
+				if RaisedByMySQL(failure) && !t.Plan.MayBeDown(failure.ID) && (len(only) == 0 || slices.Contains(only, failure.ID)) {
 					failed[t] = append(failed[t], failure.ID)
 				}
 			}

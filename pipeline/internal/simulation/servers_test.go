@@ -147,6 +147,8 @@ func (p *plan) ServerOf(id string) string {
 	return p.table.serverOf(id)
 }
 
+func (p *plan) MayBeDown(id string) bool { return p.isDown(id) }
+
 func (p *plan) Gaps() model.Gaps { return model.Gaps{Down: p.down} }
 func (p *plan) OnMiss(do func()) { p.onMiss = do }
 
@@ -241,8 +243,29 @@ func TestCatchUpPassesOverAServerThatIsDown(t *testing.T) {
 		s.set("a", row{exists: true, Brand: 2})
 		s.must(s.waitFor(s.ctx, s.client, secondAlias))
 		s.must(s.until(s.ctx, s.hasCatchUp))
-		s.locked(func() { s.takeDown("us", time.Minute) })
+		s.locked(func() { s.takeDown("us", 80*time.Second) }) // longer than the job waits
 		s.must(s.wait(s.ctx, s.client))
+	})
+}
+
+func TestWatchingForLateWritesPassesOverNoServer(t *testing.T) {
+	tell(t, func(s *story) {
+		s.table.servers = twoServers
+		s.client = s.connect("client")
+		s.lead()
+		s.stopLeader()
+		s.store.state.LateWrites = []model.LateWrites{{Index: s.cluster.aliased[alias], IDs: []string{"a"}, Until: time.Now().Add(time.Hour)}}
+		s.lead()
+		s.locked(func() { s.takeDown("us", 20*time.Second) })
+		time.Sleep(30 * time.Second)
+		s.sync()
+		s.locked(func() {
+			for _, job := range s.store.state.Jobs {
+				if job.Kind != model.JobSnapshot {
+					s.violate("the log had every change, and yet there was a %s job: %s", job.Kind, job.Cause)
+				}
+			}
+		})
 	})
 }
 

@@ -30,7 +30,8 @@ func (s *State) AddLateWrites(w model.LateWrites) {
 }
 
 // PruneLateWrites follows a check, begun at a time, of the reports in checked. It
-// drops those that had ended by then, and the ids of those that do not fit.
+// drops those that had ended by then, and the ids of those that do not fit. The check leaves
+// out the ids of a server that is down, so none ends meanwhile.
 func (s *State) PruneLateWrites(checked []model.LateWrites, began time.Time) {
 	var kept []model.LateWrites
 	room := maxLateWriteBytes
@@ -42,7 +43,7 @@ func (s *State) PruneLateWrites(checked []model.LateWrites, began time.Time) {
 			room -= len(id) + len(`"",`)
 		}
 		g, exists := s.Generation(w.Index)
-		switch ended := wasChecked && w.Until.Before(began); {
+		switch ended := wasChecked && w.Until.Before(began) && len(g.Gaps.Down) == 0; {
 		case ended && (len(w.IDs) == 0 || exists && Halted(g) != ""):
 			s.RequestReconcile(w.Index, "writes may have landed late")
 		case ended:

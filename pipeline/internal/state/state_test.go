@@ -328,6 +328,12 @@ func TestLateWritesEndAndStayBounded(t *testing.T) {
 	if len(s.LateWrites()) != 1 || len(s.LateWrites()[0].IDs) != 2 {
 		t.Fatalf("an id that nobody checked must stay: %+v", s.LateWrites())
 	}
+	s.generation(items).Gaps.Down = []string{"eu"}
+	s.PruneLateWrites(s.LateWrites(), now.Add(time.Hour))
+	if len(s.LateWrites()) != 1 {
+		t.Fatal("a report has ended while a server was down")
+	}
+	s.generation(items).Gaps.Down = nil
 	s.PruneLateWrites(s.LateWrites(), now.Add(time.Hour))
 	if len(s.LateWrites()) != 0 || describe(s) != "" {
 		t.Fatalf("a report that has ended left %+v and %s", s.LateWrites(), describe(s))

@@ -199,6 +199,12 @@ func (p *Plan) gapFor(id string) *shard {
 	return gap
 }
 
+// MayBeDown implements model.Plan.
+func (p *Plan) MayBeDown(id string) bool {
+	gap := p.owners.gapFor(id)
+	return gap != nil && gap.down
+}
+
 func (s *shard) whyUnknown() string {
 	if s.down {
 		return "server " + s.Server + " may hold it, and is down"
