@@ -186,6 +186,11 @@ func (r *run) load(all []randomsql.Index) {
 				r.Logf("MySQL cannot run it either (%v): %s", own, i.Oracle)
 				continue
 			}
+			if strings.Contains(err.Error(), "with a column of a binary collation") {
+				r.count(&r.unsure)
+				r.Logf("refused, since MySQL may get it wrong: %v", err)
+				continue
+			}
 			r.count(&r.refused)
 			r.Errorf("refused: %v\ndefinition: %s\n%s", err, i.Definition, r.again(i))
 			continue

@@ -154,9 +154,9 @@ func (g *generator) shape(in include, keyed, ancestors bool) value {
 		if in.Many {
 			entry = array(element.json, rows+same, order)
 		}
-		element.json = keyedObject(outerKey, entry, realias(rows, alias, outer))
+		element.json = keyedObject(outerKey, entry, outer, realias(rows, alias, outer))
 	case keyed:
-		element.json = keyedObject(key, element.json, rows)
+		element.json = keyedObject(key, element.json, alias, rows)
 	case in.Many:
 		element.json = array(element.json, rows, order)
 	default:
@@ -166,8 +166,9 @@ func (g *generator) shape(in include, keyed, ancestors bool) value {
 	return element
 }
 
-func keyedObject(key, json, rows string) string {
-	return fmt.Sprintf("CONCAT('{', COALESCE((SELECT GROUP_CONCAT(CONCAT(%s, ':', %s))%s), ''), '}')", key, json, rows)
+// keyedObject orders by a column of its own rows, because an aggregate of only outer columns belongs to the outer query.
+func keyedObject(key, json, alias, rows string) string {
+	return fmt.Sprintf("CONCAT('{', COALESCE((SELECT GROUP_CONCAT(CONCAT(%s, ':', %s) ORDER BY %s.hidden)%s), ''), '}')", key, json, alias, rows)
 }
 
 // element returns what stands for one row: its object, one of that's fields, or a value of its own.
