@@ -51,7 +51,7 @@ func TestHistoryJudgesByTheEnginesOrder(t *testing.T) {
 }
 
 func TestFullPlanHasEveryKind(t *testing.T) {
-	rounds, err := planRounds(options{seed: 7, faults: 336, faultsPerRound: 28, orders: minOrders, kafka: true, clusters: true, replica: true})
+	rounds, err := planRounds(options{seed: 7, faults: 1008, faultsPerRound: 42, orders: minOrders, kafka: true, clusters: true, replica: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +64,7 @@ func TestFullPlanHasEveryKind(t *testing.T) {
 			t.Errorf("no fault is %q", k.name)
 		}
 	}
-	if total(counts) != 336 {
-		t.Errorf("%d faults are planned, want 336", total(counts))
+	if total(counts) != 1008 {
+		t.Errorf("%d faults are planned, want 1008", total(counts))
 	}
 }

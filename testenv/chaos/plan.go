@@ -109,10 +109,13 @@ func (d *deck) draw() kind {
 	return card
 }
 
+// cycle is the number of rounds after which the costly faults repeat their places.
+const cycle = 8
+
 // slot is the place in a round of a costly fault, and the deck that it comes from.
 type slot struct {
 	*deck
-	// The slot is used in the rounds whose number, modulo three, is listed.
+	// The slot is used in the rounds whose number, modulo cycle, is listed.
 	rounds []int
 	// at is how far into the round it comes, from 0 to 1.
 	at float64
@@ -124,7 +127,7 @@ func planRounds(o options) ([][]fault, error) {
 	d := dice{rand.New(rand.NewPCG(o.seed, 2))}
 	deckOf := func(kinds []kind) *deck { return &deck{dice: d, all: kinds} }
 	common := deckOf(slices.Concat(everyday, mistakes))
-	slots := []slot{{deckOf(fullPasses), []int{1}, 0}, {deckOf(mysqlRestarts), []int{0}, 0.5}}
+	slots := []slot{{deckOf(fullPasses), []int{1}, 0}, {deckOf(mysqlRestarts), []int{0, 5}, 0.5}}
 	if o.orders > 0 {
 		common.all = slices.Concat(common.all, shardChanges)
 	}
@@ -132,15 +135,14 @@ func planRounds(o options) ([][]fault, error) {
 		common.all = slices.Concat(common.all, modelFaults)
 	}
 	if o.replica {
-		both := deckOf(failovers)
-		slots = append(slots, slot{both, []int{0, 1, 2}, 0.2}, slot{both, []int{0, 1, 2}, 0.7})
+		slots = append(slots, slot{deckOf(failovers), []int{0, 1, 2, 3, 4, 5, 6, 7}, 0.3})
 	}
 	if o.clusters {
-		slots = append(slots, slot{deckOf(engineRestarts), []int{0, 2}, 0.02})
+		slots = append(slots, slot{deckOf(engineRestarts), []int{0, 3, 6}, 0.02})
 	}
 	if o.clusters && o.kafka {
 		common.all = slices.Concat(common.all, kafkaFaults)
-		slots = append(slots, slot{deckOf(kafkaRestarts), []int{0, 1, 2}, 0.4})
+		slots = append(slots, slot{deckOf(kafkaRestarts), []int{1, 2, 4, 7}, 0.4})
 	}
 	if len(o.only) > 0 {
 		known := common.all
@@ -163,7 +165,7 @@ func planRounds(o options) ([][]fault, error) {
 		for i := range faults {
 			from := common
 			if at := slices.IndexFunc(slots, func(s slot) bool {
-				return i == int(s.at*float64(len(faults))) && slices.Contains(s.rounds, len(rounds)%3)
+				return i == int(s.at*float64(len(faults))) && slices.Contains(s.rounds, len(rounds)%cycle)
 			}); at >= 0 {
 				from = slots[at].deck
 			}
