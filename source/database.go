@@ -21,7 +21,6 @@ import (
 	"github.com/tidemark/tidemark/source/internal/replica"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/shard"
-	"github.com/tidemark/tidemark/source/internal/tail"
 	"github.com/tidemark/tidemark/source/internal/zone"
 )
 
@@ -41,7 +40,6 @@ type endpoint struct {
 	// announced keeps poll mode's limits from being logged in every term.
 	announced sync.Once
 
-	executed tail.Executed
 	// closed is the server that was last connected and closed, until the next takes over its plans.
 	closed atomic.Pointer[server]
 
@@ -183,7 +181,7 @@ func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last
 	if err != nil || has == nil {
 		return err
 	}
-	for _, text := range []string{last.GTIDs, e.executed.GTIDs()} {
+	for _, text := range []string{last.GTIDs, last.LastRead.Executed.GTIDs} {
 		needed, err := binlog.ParseGTIDs(server, text)
 		if err != nil || !has.Contains(needed) {
 			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index reflects %s; "+
@@ -202,7 +200,7 @@ func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last
 // that was kept, but under semi-sync none that the replica lacks. The answer stays the same until the
 // position moves, or a replica that is always a little behind would never be accepted.
 func (e *endpoint) received(ctx context.Context, server *conn.Server, last model.Position, has *binlog.GTIDSet) (*binlog.GTIDSet, error) {
-	now, err := replica.Received(ctx, server, last.Server, last.GTIDs, e.executed.GTIDs())
+	now, err := replica.Received(ctx, server, last.Server, last.GTIDs, last.LastRead.Executed.GTIDs)
 	if err != nil {
 		return nil, err
 	}

@@ -142,7 +142,6 @@ func (all *servers) Follow(ctx context.Context, from model.Position, plans []mod
 		name := s.endpoint.name
 		if delegated[name] != nil {
 			feeds[name] = delegated[name]
-			s.endpoint.executed.Forget()
 			return nil
 		}
 		feeds[name], err = s.Follow(ctx, from.On(name), ownPlans(plans...))
@@ -169,6 +168,16 @@ func (all *servers) History(ctx context.Context, of model.Plan, span model.Span,
 			return visit(changes)
 		})
 	})
+}
+
+func (all *servers) Executed(ctx context.Context) map[string]model.Executed {
+	executed := map[string]model.Executed{}
+	for _, s := range all.up {
+		if s.feed != nil {
+			executed[s.endpoint.name] = s.feed.Executed(ctx)
+		}
+	}
+	return executed
 }
 
 func (all *servers) CheckSchema(ctx context.Context) error {

@@ -32,6 +32,8 @@ type server struct {
 	basis string
 	// connectedAt is where the binlog ended before any table was loaded, or zero.
 	connectedAt watermark.Coordinates
+	// feed is nil unless this process follows its binlog.
+	feed *tail.Feed
 }
 
 func (s *server) Retention(ctx context.Context) (time.Duration, error) {
@@ -43,7 +45,7 @@ func (s *server) Retention(ctx context.Context) (time.Duration, error) {
 }
 
 func (s *server) openTail(ctx context.Context) (*tail.Tail, error) {
-	return tail.Open(ctx, s.Server, s.Catalog, s.endpoint.options.Log, &s.endpoint.executed)
+	return tail.Open(ctx, s.Server, s.Catalog, s.endpoint.options.Log)
 }
 
 func (s *server) Follow(ctx context.Context, from model.Position, plans []*shard.Plan) (model.Feed, error) {
@@ -73,11 +75,10 @@ func (s *server) tail(ctx context.Context, from model.Position, followed *shard.
 		return nil, err
 	}
 	t.OnStatement = followed.NoteStatement
-	feed, err := t.Follow(ctx, from, s.connectedAt, followed.Plans)
-	if err != nil {
+	if s.feed, err = t.Follow(ctx, from, s.connectedAt, followed.Plans); err != nil {
 		return nil, err
 	}
-	return binlogFeed{feed}, nil
+	return binlogFeed{s.feed}, nil
 }
 
 // binlogFeed reads through the dump that is kept for it.

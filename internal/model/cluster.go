@@ -51,6 +51,8 @@ type DocumentReader interface {
 	// TakeCensus refreshes the index and counts its documents, in ranges of at least leastWidth
 	// numbers. It counts nothing if there would be just one, or the engine hides its shards.
 	TakeCensus(ctx context.Context, index string, leastWidth int) (Census, error)
+	// NextSequence returns a number such that the next refresh shows every write below it. It is 0 if the engine hides its shards.
+	NextSequence(ctx context.Context, index string) (int64, error)
 	// CountPending sums up the documents that wait for a vector, as of the last refresh, but for some ids.
 	CountPending(ctx context.Context, index string, except []string) (PendingMarks, error)
 	Refresh(ctx context.Context, indexes []string) error

@@ -43,6 +43,8 @@ type Source interface {
 	// History visits the changes to plan that were committed in span, in order.
 	// It resumes at from, unless that is zero.
 	History(ctx context.Context, plan Plan, span Span, from Position, visit func(Changes) error) error
+	// Executed returns, by name, what each server that Follow has read has executed. One that no longer answers has the last set that was seen.
+	Executed(ctx context.Context) map[string]Executed
 	// CheckSchema returns ErrReplan if a table that was planned for has changed.
 	CheckSchema(ctx context.Context) error
 	// Retention is how long the changes can be read again; zero is no known limit.
@@ -224,6 +226,10 @@ const (
 type Position struct {
 	// Server identifies the server that the coordinates belong to.
 	Server string `json:"server,omitempty"`
+	// Follows is set once a failover has lost nothing. See FirstServer.
+	Follows string `json:"follows,omitempty"`
+	// LastRead is set only in a position that is resumed from.
+	LastRead LastRead `json:"last_read,omitzero"`
 	watermark.Coordinates
 	// FileCreated tells the file from a namesake written after a binlog reset.
 	FileCreated uint32 `json:"file_created,omitempty"`

@@ -23,6 +23,8 @@ type State struct {
 	Databases Databases `json:"databases,omitzero"`
 	// Checkpoint has nothing unacknowledged before it.
 	Checkpoint Position `json:"checkpoint"`
+	// LastReads is by server's name. It is shared between copies: replace it, never change it.
+	LastReads map[string]LastRead `json:"last_reads,omitempty"`
 	// Applied is a position before which every followed index has taken every change.
 	// With Kafka it is behind the checkpoint.
 	Applied     Position       `json:"applied,omitzero"`
@@ -185,11 +187,21 @@ type Resume struct {
 const LateWriteLimit = 15 * time.Minute
 
 // LateWrites names documents that a put still on its way can bring back, until a
-// time. If the ids were too many to keep it has none, and ends in a reconcile.
+// time. If the ids are unknown, or were too many to keep, it has none, and ends in a reconcile.
 type LateWrites struct {
 	Index string    `json:"index"`
 	IDs   []string  `json:"ids,omitempty"`
 	Until time.Time `json:"until"`
+	// Unnamed is set if the ids are unknown.
+	Unnamed UnnamedWrites `json:"unnamed,omitzero"`
+}
+
+// UnnamedWrites tells how to find late writes in the index itself.
+type UnnamedWrites struct {
+	// Before is an epoch above theirs.
+	Before watermark.Epoch `json:"before"`
+	// Sequence is the first sequence number that has not been searched for them.
+	Sequence int64 `json:"sequence"`
 }
 
 // Drift counts the documents that were wrong though no change was on its way.

@@ -48,6 +48,8 @@ type Comparison struct {
 	FindUnseen bool
 	// AtRisk, if set, adds in the same way the documents that are right, but that a write on its way would make wrong.
 	AtRisk func(id string, stored watermark.Version) bool
+	// BeforeListing, if set, is called between the walks through the table and the index.
+	BeforeListing func(context.Context) error
 	// ByField counts the stale documents by field as they are first seen, so it does not go with Barrier.
 	ByField bool
 	Log     *slog.Logger
@@ -85,6 +87,11 @@ func (c *Comparison) Run(ctx context.Context) (err error) {
 	}
 	if err := c.walkTable(ctx); err != nil {
 		return err
+	}
+	if c.BeforeListing != nil {
+		if err := c.BeforeListing(ctx); err != nil {
+			return err
+		}
 	}
 	if err := c.walkIndex(ctx); err != nil {
 		return err

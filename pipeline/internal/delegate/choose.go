@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
+	"github.com/tidemark/tidemark/pipeline/internal/flow"
 	"github.com/tidemark/tidemark/pipeline/internal/vector"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -35,6 +36,7 @@ type Config struct {
 	Cluster   model.Cluster
 	Embedder  *vector.Embedder
 	Counters  *apply.Counters
+	LastReads *flow.LastReads
 	Log       *slog.Logger
 }
 

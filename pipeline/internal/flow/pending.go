@@ -62,10 +62,6 @@ func (p *Pending) Run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	for _, b := range p.backlogs {
 		tasks.Go(func() error { return p.watch(ctx, b) })
-		// No row could be read, and trying would cost a comparison when the servers return.
-		if b.target.Plan.Gaps().AllDown {
-			continue
-		}
 		for _, urgency := range urgencies {
 			tasks.Go(func() error { return p.sweepWhenFound(ctx, b, urgency) })
 		}
@@ -262,7 +258,8 @@ func (p *Pending) sweep(ctx context.Context, b *backlog, urgency model.Urgency) 
 	err = t.EachListed(ctx, model.Filter{Pending: urgency}, &model.ListCursor{}, func(ids []string) error {
 		ids = slices.DeleteFunc(b.vectors.Unclaimed(ids), func(id string) bool {
 			_, listed := slices.BinarySearch(failed, id)
-			return listed
+			// Trying an id of a server that is down would cost a comparison when that returns.
+			return listed || t.Plan.MayBeDown(id)
 		})
 		if len(ids) == 0 {
 			return nil
@@ -295,7 +292,7 @@ func (p *Pending) reconcileIfKept(ctx context.Context, t *target.Target, rowless
 	if err := p.awaitWritten(ctx, t.Index); err != nil {
 		return err
 	}
-	kept, err := retry.Value(ctx, b.Log, "look for pending documents with no row", func() ([]string, error) { return b.revivedAmong(ctx, t, rowless) })
+	kept, err := retry.Value(ctx, b.Log, "look for pending documents with no row", func() ([]string, error) { return b.revivedAmong(ctx, t, rowless, anyVersion) })
 	if len(kept) > 0 {
 		b.Lease.With(func(s *state.State) { s.RequestReconcile(t.Index, "documents that wait for a vector have no row") })
 	}

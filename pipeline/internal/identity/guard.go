@@ -180,7 +180,7 @@ func (g *Guard) BeginTerm(ctx context.Context, s *state.State, forget bool) (mod
 		s.ForgetPosition()
 	}
 	g.Database.LeaveOut(record.Removed)
-	source, err := g.Database.Connect(ctx, s.Checkpoint())
+	source, err := g.Database.Connect(ctx, s.ResumePosition())
 	if refusal, answered := errors.AsType[*model.RefusalError](err); answered && !refusal.Login {
 		// Connect would wait for ever for an unrelated server to catch up.
 		if mismatch := g.compare(record, doc.Checkpoint, g.ask(ctx, record)).Refusal(); mismatch != nil {

@@ -61,8 +61,25 @@ func (w *worker) rewriteDifferences(ctx context.Context) error {
 // inPlaceOfChanges returns a comparison that stands for changes whose ids are unknown. One of those may
 // have undone a write that is still on its way, so being right now is not always enough.
 func (w *worker) inPlaceOfChanges(of *target.Target) compare.Comparison {
-	w.env.Lease.With(func(s *state.State) { s.NoteComparedInDoubt(of.Index) })
-	return compare.Comparison{Target: of, Found: w.submit, FindUnseen: true, AtRisk: w.env.Lease.Snapshot().AtRiskOfLateWrite(of.Index)}
+	return compare.Comparison{
+		Target: of, Found: w.submit, FindUnseen: true,
+		AtRisk: w.env.Lease.Snapshot().AtRiskOfLateWrite(of.Index), BeforeListing: w.watchForUnnamedWrites,
+	}
+}
+
+// watchForUnnamedWrites leaves to the barrier the late writes that the listing of orphans will not show.
+func (w *worker) watchForUnnamedWrites(ctx context.Context) (err error) {
+	if !w.env.Lease.Snapshot().InDoubt(w.target.Index) {
+		return nil
+	}
+	var listed int64
+	if w.progress.Listing == (model.ListCursor{}) {
+		if listed, err = w.target.RefreshUpTo(ctx); err != nil {
+			return err
+		}
+	}
+	w.env.Lease.With(func(s *state.State) { s.NoteComparedInDoubt(w.target.Index, listed) })
+	return nil
 }
 
 // compare runs a comparison of the job's generation, from and into the job's progress.

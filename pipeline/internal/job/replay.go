@@ -73,6 +73,7 @@ func (w *worker) eachLogged(ctx context.Context, span model.Span, visit func(mod
 		w.progress.History = changes.Position
 		return w.submit(ctx, nil)
 	}
+	w.progress.History = w.progress.History.MovedTo(w.env.Lease.Snapshot().Checkpoint())
 	// Only the log's own errors are worth another try.
 	var stopped error
 	err := retry.Do(ctx, w.env.Log, "read the changes of that time", func() error {

@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
 	"github.com/tidemark/tidemark/pipeline/internal/delegate"
+	"github.com/tidemark/tidemark/pipeline/internal/flow"
 	"github.com/tidemark/tidemark/pipeline/internal/generation"
 	"github.com/tidemark/tidemark/pipeline/internal/identity"
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
@@ -51,15 +52,17 @@ type Leader struct {
 	campaigning *semaphore.Weighted
 	candidate   *lease.Candidate
 	// chooser is nil unless capture can be spread.
-	chooser *delegate.Chooser
+	chooser   *delegate.Chooser
+	lastReads *flow.LastReads
 	// tookOver is when the process last took a lease that its owner had not given up.
 	tookOver time.Time
 }
 
 // New returns a leader that does nothing until it campaigns.
 func New(c Config) *Leader {
+	lastReads := &flow.LastReads{}
 	return &Leader{
-		config: c, campaigning: semaphore.NewWeighted(1), chooser: newChooser(c),
+		config: c, campaigning: semaphore.NewWeighted(1), chooser: newChooser(c, lastReads), lastReads: lastReads,
 		candidate: &lease.Candidate{ID: c.ID, Duration: c.Tuning.Lease, Store: c.Store, Traits: job.Traits, Admit: c.Guard.AdmitCandidate, Log: c.Log},
 	}
 }
@@ -145,6 +148,7 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	if err != nil {
 		return nil, err
 	}
+	vacancy.State.NoteStoppedReading(l.lastReads.ByServer())
 	source, err := config.Guard.BeginTerm(ctx, vacancy.State, c.ForgetPosition)
 	if err != nil {
 		l.reportMySQL(ctx, c, vacancy, err)
@@ -183,7 +187,7 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 		return nil, errSlowLease
 	}
 	return &term{
-		config: config, lease: holder, source: source, chooser: l.chooser,
+		config: config, lease: holder, source: source, chooser: l.chooser, lastReads: l.lastReads,
 		localSink: c.LocalSink, adopting: c.Adopting, shortLived: c.Quiet, tookOver: l.tookOver,
 	}, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/delegate"
+	"github.com/tidemark/tidemark/pipeline/internal/flow"
 	"github.com/tidemark/tidemark/pipeline/internal/lease"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/watermark"
@@ -28,6 +29,7 @@ type term struct {
 	lease      *lease.Holder
 	source     model.Source
 	chooser    *delegate.Chooser
+	lastReads  *flow.LastReads
 	localSink  bool
 	adopting   bool
 	shortLived bool
@@ -88,6 +90,8 @@ func (t *term) run(ctx context.Context) error {
 	if p == nil || !p.lanes.Interrupted() {
 		t.lease.With((*state.State).NoteSettled)
 	}
+	t.lastReads.Keep(ctx, t.lease.Epoch(), t.source)
+	t.lease.With(func(s *state.State) { s.NoteStoppedReading(t.lastReads.ByServer()) })
 	if err := t.source.Close(); err != nil {
 		t.config.Log.Warn("closing the connections to MySQL", "error", err)
 	}

@@ -217,6 +217,11 @@ func (c clusterClient) TakeCensus(ctx context.Context, name string, width int) (
 	return census, err
 }
 
+func (c clusterClient) NextSequence(ctx context.Context, name string) (next int64, err error) {
+	err = c.on(ctx, "NextSequence", name, func(in *index) error { next = in.sequence + 1; return nil })
+	return next, err
+}
+
 func (c clusterClient) Refresh(ctx context.Context, names []string) error {
 	for _, name := range names {
 		if err := c.on(ctx, "Refresh", name, func(in *index) error { in.searchable = maps.Clone(in.documents); return nil }); err != nil {

@@ -76,6 +76,8 @@ func (s *source) Identify(ctx context.Context) ([]model.Identification, error) {
 	return database{s.process}.Identify(ctx), nil
 }
 
+func (*source) Executed(context.Context) map[string]model.Executed { return nil }
+
 func (s *source) Separable([]model.Plan) map[string]string {
 	identities := map[string]string{}
 	for _, server := range s.up {

@@ -211,21 +211,28 @@ func TestSparingByAReconcileLeavesNoLateWriteToWin(t *testing.T) {
 }
 
 func TestSparingOfARowThatCameAndWentInAGapIsMadeUp(t *testing.T) {
-	tell(t, func(s *story) {
-		s.lead()
-		late := s.cutOff(func() { s.putJoined("new", row{exists: true}, 0) })
-		s.locked(func() {
-			s.leader.kill()
-			s.undo("new", 0)
+	for name, then := range map[string]func(*story){
+		"by a wait":          (*story).sync,
+		"when none can land": func(*story) { time.Sleep(model.LateWriteLimit + time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.lead()
+				late := s.cutOff(func() { s.putJoined("new", row{exists: true}, 0) })
+				s.locked(func() {
+					s.leader.kill()
+					s.undo("new", 0)
+				})
+				time.Sleep(time.Second) // the commit becomes visible
+				s.locked(func() { s.table.purged = s.table.visible })
+				s.lead()
+				s.sync()
+				s.locked(late.land)
+				then(s)
+				s.locked(func() { s.checkEqual(s.cluster.aliased[alias]) })
+			})
 		})
-		time.Sleep(time.Second) // the commit becomes visible
-		s.locked(func() { s.table.purged = s.table.visible })
-		s.lead()
-		s.sync()
-		s.locked(late.land)
-		time.Sleep(model.LateWriteLimit + time.Minute)
-		s.locked(func() { s.checkEqual(s.cluster.aliased[alias]) })
-	})
+	}
 }
 
 func TestSparingResumesOnceNoWriteCanLand(t *testing.T) {

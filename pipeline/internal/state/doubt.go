@@ -40,14 +40,23 @@ func (s *State) doubt(g *model.Generation) {
 	g.InDoubtUntil, g.InDoubtEpoch = s.now().Add(model.LateWriteLimit), s.doc.Epoch
 }
 
+// InDoubt reports whether writes that nobody can name may still land in an index.
+func (s *State) InDoubt(index string) bool {
+	g, _ := s.Generation(index)
+	return s.now().Before(g.InDoubtUntil)
+}
+
+// safeFrom is the first epoch whose writes pass all those that put g in doubt.
+func (s *State) safeFrom(g model.Generation) watermark.Epoch {
+	return min(g.InDoubtEpoch+1, s.doc.Epoch)
+}
+
 // AtRiskOfLateWrite returns a test for the documents of an index whose version a write on its way may beat.
-// A write of the present term passes all that earlier ones left.
 func (s *State) AtRiskOfLateWrite(index string) func(id string, stored watermark.Version) bool {
 	reported := map[string]bool{}
-	g, _ := s.Generation(index)
 	var safeFrom watermark.Epoch
-	if s.now().Before(g.InDoubtUntil) {
-		safeFrom = min(g.InDoubtEpoch+1, s.doc.Epoch)
+	if g, _ := s.Generation(index); s.InDoubt(index) {
+		safeFrom = s.safeFrom(g)
 	}
 	for _, w := range s.doc.LateWrites {
 		for i := 0; w.Index == index && i < len(w.IDs); i++ {
@@ -57,14 +66,25 @@ func (s *State) AtRiskOfLateWrite(index string) func(id string, stored watermark
 	return func(id string, stored watermark.Version) bool { return reported[id] || stored.Epoch() < safeFrom }
 }
 
-// NoteComparedInDoubt has an index compared again once no write can land. A late put may be for a row
-// that came and went in the changes that the comparison stands for, and nothing names that id.
-func (s *State) NoteComparedInDoubt(index string) {
+// NoteComparedInDoubt has an index searched for late writes from a sequence number on, and compared again once none can
+// land. A late put may be for a row that came and went in the changes that the comparison stands for, and nothing names that id.
+func (s *State) NoteComparedInDoubt(index string, sequence int64) {
 	g, _ := s.Generation(index)
 	noted := slices.ContainsFunc(s.doc.LateWrites, func(w model.LateWrites) bool {
-		return w.Index == index && len(w.IDs) == 0 && !w.Until.Before(g.InDoubtUntil)
+		return w.Index == index && w.Unnamed.Before != 0 && !w.Until.Before(g.InDoubtUntil)
 	})
-	if s.now().Before(g.InDoubtUntil) && !noted {
-		s.doc.LateWrites = append(slices.Clip(s.doc.LateWrites), model.LateWrites{Index: index, Until: g.InDoubtUntil})
+	if !noted {
+		unnamed := model.UnnamedWrites{Before: s.safeFrom(g), Sequence: sequence}
+		s.doc.LateWrites = append(slices.Clip(s.doc.LateWrites), model.LateWrites{Index: index, Until: g.InDoubtUntil, Unnamed: unnamed})
+	}
+}
+
+// NoteSearchedUpTo records that none of a report's unnamed writes is left below a sequence number.
+func (s *State) NoteSearchedUpTo(report model.LateWrites, sequence int64) {
+	s.doc.LateWrites = slices.Clone(s.doc.LateWrites)
+	for i, w := range s.doc.LateWrites {
+		if w.Index == report.Index && w.Unnamed == report.Unnamed {
+			s.doc.LateWrites[i].Unnamed.Sequence = max(w.Unnamed.Sequence, sequence)
+		}
 	}
 }

@@ -47,7 +47,7 @@ func (s *State) PruneLateWrites(checked []model.LateWrites, began time.Time) {
 		case ended && (len(w.IDs) == 0 || exists && Halted(g) != ""):
 			s.RequestReconcile(w.Index, "writes may have landed late")
 		case ended:
-		case wasChecked && room < 0:
+		case wasChecked && room < 0 && len(w.IDs) > 0:
 			kept = append(kept, model.LateWrites{Index: w.Index, Until: w.Until})
 		default:
 			kept = append(kept, w)

@@ -41,7 +41,7 @@ func (s *State) Document() model.State {
 	return doc
 }
 
-// Checkpoint is the position that a new term resumes from.
+// Checkpoint is the position that has nothing unacknowledged before it.
 func (s *State) Checkpoint() model.Position { return s.doc.Checkpoint }
 
 // Transport is what is known of Kafka.
@@ -119,7 +119,7 @@ func (s *State) NoteStoreIdentity(identity string) {
 // Confirm moves the checkpoint, and follows the renames of columns that it passes.
 func (s *State) Confirm(position model.Position) {
 	s.followRenames(position.RenamesSince(s.doc.Checkpoint))
-	s.doc.Checkpoint = position
+	s.doc.Checkpoint = position.WithLastReads(nil)
 }
 
 // ForgetPosition makes the feed start at the server's present.

@@ -64,6 +64,15 @@ func (t *Target) TakeCensus(ctx context.Context) (model.Census, error) {
 	return t.cluster.TakeCensus(ctx, t.Index, t.pageSize)
 }
 
+// RefreshUpTo refreshes the index, and returns a sequence number below which listings then show every write.
+func (t *Target) RefreshUpTo(ctx context.Context) (int64, error) {
+	next, err := t.cluster.NextSequence(ctx, t.Index)
+	if err != nil && ctx.Err() == nil {
+		t.log.Info("the search for late writes will list more documents", "cause", err)
+	}
+	return next, retry.Do(ctx, t.log, "refresh the index", func() error { return t.cluster.Refresh(ctx, []string{t.Index}) })
+}
+
 // EachListed visits the ids after cursor that match filter in the index, a page at a time.
 func (t *Target) EachListed(ctx context.Context, filter model.Filter, cursor *model.ListCursor, visit func([]string) error) error {
 	for !cursor.Done {

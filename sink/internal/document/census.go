@@ -37,23 +37,37 @@ func (c *Client) TakeCensus(ctx context.Context, index string, leastWidth int) (
 	return census, nil
 }
 
-func (c *Client) takeCensus(ctx context.Context, index string, leastWidth int64) (census model.Census, _ error) {
+// NextSequence implements model.DocumentReader.
+func (c *Client) NextSequence(ctx context.Context, index string) (int64, error) {
+	next, _, err := c.nextSequence(ctx, index)
+	if err != nil {
+		return 0, rest.Wrap(err, "read the sequence numbers of %s", index)
+	}
+	return next, nil
+}
+
+func (c *Client) nextSequence(ctx context.Context, index string) (next int64, primaries []shardCopy, _ error) {
 	settings, err := c.engine.ActualSettings(ctx, index)
 	shards := settings.Number(engine.ShardCount, 0)
 	if err != nil || shards == 0 { // Serverless hides its shards
-		return census, err
+		return 0, nil, err
 	}
-	before, err := c.primaries(ctx, index, shards)
-	if err != nil {
-		return census, err
+	if primaries, err = c.primaries(ctx, index, shards); err != nil {
+		return 0, nil, err
 	}
-	census.End = math.MaxInt64
-	for _, primary := range before {
-		census.End = min(census.End, primary.Sequence.Replicated+1)
+	next = math.MaxInt64
+	for _, primary := range primaries {
+		next = min(next, primary.Sequence.Replicated+1)
 	}
-	if census.End <= leastWidth {
-		return model.Census{}, nil
+	return next, primaries, nil
+}
+
+func (c *Client) takeCensus(ctx context.Context, index string, leastWidth int64) (model.Census, error) {
+	end, before, err := c.nextSequence(ctx, index)
+	if err != nil || end <= leastWidth {
+		return model.Census{}, err
 	}
+	census := model.Census{End: end}
 	census.Width = max(leastWidth, census.End/maxCensusRanges+1)
 	if err := c.Refresh(ctx, []string{index}); err != nil {
 		return census, err

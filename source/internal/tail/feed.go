@@ -46,6 +46,8 @@ type Feed struct {
 	// replicated is MariaDB's gtid_slave_pos when it was last accounted for.
 	replicated string
 	proof      proof
+	// executed has the last GTID set that the server was seen to have.
+	executed model.Executed
 
 	statusChecks statusChecks
 }
@@ -58,7 +60,7 @@ type waiter struct {
 // Follow prepares to read on from a position. loadedAfter is where the log ended before the
 // catalog was loaded, or zero. The position must not be later than that.
 func (t *Tail) Follow(ctx context.Context, from model.Position, loadedAfter watermark.Coordinates, plans []*plan.Plan) (*Feed, error) {
-	resumed, statuses, replicated := from.Server != "", from.Statuses, from.Replicated
+	last, resumed, statuses, replicated := from.Server, from.Server != "", from.Statuses, from.Replicated
 	if from.Server != t.server.Identity {
 		statuses = nil
 	}
@@ -76,7 +78,11 @@ func (t *Tail) Follow(ctx context.Context, from model.Position, loadedAfter wate
 	if err := r.startStatuses(ctx, statuses); err != nil {
 		return nil, err
 	}
-	if r.planned, _, err = t.binlog.Head(ctx); err != nil {
+	executed := model.Executed{Servers: []string{t.server.Identity}}
+	if resumed && gap == "" && last != t.server.Identity {
+		executed.Servers = append(executed.Servers, last)
+	}
+	if r.planned, executed.GTIDs, err = t.binlog.Head(ctx); err != nil {
 		return nil, err
 	}
 	r.loadedAfter = loadedAfter
@@ -87,7 +93,7 @@ func (t *Tail) Follow(ctx context.Context, from model.Position, loadedAfter wate
 			return nil, err
 		}
 	}
-	f := &Feed{Tail: t, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+	f := &Feed{Tail: t, reader: r, executed: executed, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 	f.statusChecks.turn = make(chan struct{}, 1)
 	if gap != "" {
 		r.reconcileAll(gap)
@@ -258,11 +264,9 @@ func (f *Feed) reachEnd(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if f.usesGTIDs {
-		f.executed.gtids.Store(&executed)
-	}
 	w := waiter{at: head, reached: make(chan struct{})}
 	f.mu.Lock()
+	f.executed.GTIDs = executed
 	f.waiters = append(f.waiters, w)
 	f.wake()
 	f.mu.Unlock()
@@ -284,4 +288,19 @@ func (f *Feed) Settle(ctx context.Context) error {
 	fence := f.fence()
 	f.mu.Unlock()
 	return fence(ctx)
+}
+
+// Executed returns what the server has executed, or if it no longer answers, what it was last seen to have.
+// That is zero without MySQL's GTIDs.
+func (f *Feed) Executed(ctx context.Context) model.Executed {
+	if !f.usesGTIDs || f.server.MariaDB {
+		return model.Executed{}
+	}
+	_, now, err := f.binlog.Head(ctx)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err == nil {
+		f.executed.GTIDs = now
+	}
+	return f.executed
 }

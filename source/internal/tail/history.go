@@ -24,7 +24,7 @@ func (t *Tail) History(ctx context.Context, plans []*plan.Plan, span model.Span,
 	if err != nil {
 		return err
 	}
-	if from.Server != t.server.Identity || from.File == "" {
+	if from.Server != t.server.Identity || from.File == "" && (!from.UsesGTIDs || !t.usesGTIDs) {
 		file, oldest, err := t.fileAt(ctx, span.From)
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -22,11 +23,10 @@ type Tail struct {
 	// OnStatement, if set, is told each statement that is read.
 	OnStatement func(*ddl.Statement)
 
-	server   *conn.Server
-	catalog  *schema.Catalog
-	binlog   *binlog.Log
-	log      *slog.Logger
-	executed *Executed
+	server  *conn.Server
+	catalog *schema.Catalog
+	binlog  *binlog.Log
+	log     *slog.Logger
 
 	usesGTIDs bool
 	// mixesGTIDs is set in the modes between OFF and ON, where some transactions have one.
@@ -37,24 +37,9 @@ type Tail struct {
 	hidesXA atomic.Bool
 }
 
-// Executed is the last GTID set that this process saw a server have. Documents were
-// read from a state that new, though the checkpoint may be older.
-type Executed struct{ gtids atomic.Pointer[string] }
-
-// GTIDs returns the set, or "" if none was seen.
-func (e *Executed) GTIDs() string {
-	if gtids := e.gtids.Load(); gtids != nil {
-		return *gtids
-	}
-	return ""
-}
-
-// Forget is for when another process reads the server, and so sees later sets.
-func (e *Executed) Forget() { e.gtids.Store(nil) }
-
 // Open checks that the server has a log which the account may read.
-func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log *slog.Logger, executed *Executed) (*Tail, error) {
-	t := &Tail{server: server, catalog: catalog, log: log, executed: executed}
+func Open(ctx context.Context, server *conn.Server, catalog *schema.Catalog, log *slog.Logger) (*Tail, error) {
+	t := &Tail{server: server, catalog: catalog, log: log}
 	var err error
 	t.binlog, err = binlog.OpenLog(ctx, server)
 	switch {
@@ -123,13 +108,17 @@ func (t *Tail) resume(ctx context.Context, from model.Position) (_ model.Positio
 	case same && from.File != "":
 		return from, "", nil
 	case from.UsesGTIDs && t.usesGTIDs:
-		if !same {
-			t.log.Info("the server has changed; resuming by GTID", "was", from.Server, "now", t.server.Identity)
+		next := model.Position{Server: t.server.Identity, Follows: from.Follows, UsesGTIDs: true, GTIDs: from.GTIDs, Layouts: from.Layouts}
+		if same {
+			return next, "", nil
 		}
-		if !same && t.executed.GTIDs() == "" {
-			gap = "the server changed while this process was not reading, so documents may show transactions that the failover lost"
+		t.log.Info("the server has changed; resuming by GTID", "was", from.Server, "now", t.server.Identity)
+		next.Follows = from.FirstServer()
+		// The caller has made sure that this server has all of that set.
+		if !slices.Contains(from.LastRead.Executed.Servers, from.Server) {
+			next.Follows, gap = "", "the server changed while it was unknown how much of it had been read, so documents may show transactions that the failover lost"
 		}
-		return model.Position{Server: t.server.Identity, UsesGTIDs: true, GTIDs: from.GTIDs, Layouts: from.Layouts}, gap, nil
+		return next, gap, nil
 	case same:
 		gap = "changes were not being read from the binlog"
 	case t.server.Galera:

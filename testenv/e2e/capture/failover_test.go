@@ -80,14 +80,14 @@ func TestFailover(t *testing.T) {
 		untilReplicated(r, second)
 		d = r.Start("run")
 	})
-	survives(r, "failover while nothing runs", aReconcile, func() {
+	survives(r, "failover while nothing runs", afterFailover, func() {
 		d.MustStop()
 		address.LeadTo(primary.Addr())
 		d = r.Start("run")
 		r.Wait()
 		address.LeadTo(replica.Addr())
 	})
-	// The prepared transaction holds the checkpoint before the change, so only the relay log tells of that.
+	// The prepared transaction holds the checkpoint before the change, and the process dies, so only the relay log tells of that.
 	if r.ServerIs("mysql") {
 		survives(r, "failover to a replica that is behind, with a new process", aReconcile, func() {
 			address.LeadTo(primary.Addr())
@@ -100,7 +100,7 @@ func TestFailover(t *testing.T) {
 			shown := itemDocument(r, 8)
 			r.UntilDocument("items", "8", shown)
 			untilReceived(r, second)
-			d.MustStop()
+			d.MustKill()
 			address.LeadTo(replica.Addr())
 			d = r.Start("run")
 			d.UntilLogged("is behind the last one", 1)

@@ -46,12 +46,13 @@ type Generation struct {
 
 // Job is a piece of long work, running or finished.
 type Job struct {
-	ID    string `json:"id"`
-	Kind  string `json:"kind"`
-	Index string `json:"index"`
-	State string `json:"state"`
-	Rows  int    `json:"rows"`
-	Total int    `json:"total"`
+	ID      string `json:"id"`
+	Kind    string `json:"kind"`
+	Index   string `json:"index"`
+	State   string `json:"state"`
+	Rows    int    `json:"rows"`
+	Total   int    `json:"total"`
+	Outcome string `json:"outcome"`
 	// Cursor is opaque: tests only ask whether it moved.
 	Cursor json.RawMessage `json:"cursor"`
 }
