@@ -217,7 +217,7 @@ func (c *Check) emptied(e *Entry, d difference) bool {
 	switch {
 	case c.restarted(): // the counters and times are gone, and either of these alone may come of the restart
 		return d.idFell && d.halved
-	case d.timeStood && e.table.Partitioning() == "" && !c.altered(): // a TRUNCATE resets that time, whatever the estimate says
+	case d.timeStood && e.truncateMovesTime && e.table.Partitioning() == "" && !c.altered(): // whatever the estimate says
 		return false
 	case c.truncated() || c.altered() && e.table.Partitioning() != "":
 		// InnoDB also revises its estimate by itself, so that counts only where the times can miss a change.

@@ -88,6 +88,18 @@ func TestOnlyWhatTheLogDoesNotExplainIsFound(t *testing.T) {
 	}
 }
 
+func TestATruncateIsFoundWhereItKeepsTheTimeOfTheLastWrite(t *testing.T) {
+	for name, server := range map[string]*conn.Server{"MariaDB": {MariaDB: true}, "MySQL 5.7": {MySQL57: true}} {
+		status := model.TableStatus{Created: 100, Updated: 200, Rows: 50}
+		tracker := NewTracker(server, []*schema.Table{items}, nil)
+		tracker.Adopt(Counters{}, reading(1000, status, items))
+		status.Rows = 0
+		if found := check(tracker, Counters{DDLCounts: model.DDLCounts{Truncates: 1}}, reading(1010, status, items)); len(found) != 1 {
+			t.Errorf("%s: found %v", name, found)
+		}
+	}
+}
+
 // A neighbour truncates a temporary table during every check, and the log is read on while the server is asked.
 func TestWritesAfterTheReadingAreNoSignOfATruncate(t *testing.T) {
 	tracker := NewTracker(&conn.Server{}, []*schema.Table{items}, nil)

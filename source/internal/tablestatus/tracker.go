@@ -43,6 +43,8 @@ type Entry struct {
 	status  model.TableStatus
 	// timed is whether the server moves UPDATE_TIME with every write.
 	timed bool
+	// truncateMovesTime is whether a TRUNCATE changes UPDATE_TIME too. MariaDB and MySQL 5.7 keep it.
+	truncateMovesTime bool
 	// dependent is whether changes that are logged under another followed table's name may be to its rows.
 	dependent bool
 	// redefined is the tracker's count at the table's last logged DDL.
@@ -73,7 +75,8 @@ func NewTracker(server *conn.Server, tables []*schema.Table, stored *model.Table
 		})
 		t.entries[table.Name] = &Entry{
 			tracker: t, table: table, status: status, dependent: cascades || table.Mergeable(),
-			timed: table.Mergeable() || table.Transactional && (!server.MySQL57 || table.Partitioning() == ""),
+			truncateMovesTime: !server.MariaDB && !server.MySQL57,
+			timed:             table.Mergeable() || table.Transactional && (!server.MySQL57 || table.Partitioning() == ""),
 		}
 		t.indirect = t.indirect || status.Indirect != 0
 	}
