@@ -296,11 +296,11 @@ func (f *Feed) Executed(ctx context.Context) model.Executed {
 	if !f.usesGTIDs || f.server.MariaDB {
 		return model.Executed{}
 	}
-	_, now, err := f.binlog.Head(ctx)
+	now, err := binlog.Executed(ctx, f.server)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err == nil {
-		f.executed.GTIDs = now
+	if err == nil && now != nil {
+		f.executed.GTIDs = now.String()
 	}
 	return f.executed
 }
