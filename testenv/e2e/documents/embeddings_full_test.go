@@ -20,8 +20,8 @@ import (
 func TestABacklogLargerThanMemoryIsEmbeddedOnceAndAfterLiveTexts(t *testing.T) {
 	rig.InModes(t, []string{"plain", "kafka"}, func(r *rig.Rig) {
 		const rows = 3000
-		r.Exec(titledItems + `SET cte_max_recursion_depth = 10000; INSERT INTO items
-			WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000) SELECT i, CONCAT(i, REPEAT('.', 10000)), 1 FROM n`)
+		r.Exec(titledItems + `INSERT INTO items WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+			SELECT i + base, CONCAT(i + base, REPEAT('.', 10000)), 1 FROM n, (SELECT 0 AS base UNION SELECT 1000 UNION SELECT 2000) AS thousands`)
 		model := r.Model()
 		r.Configuref(smallEmbedder+"indexes: {items: {table: items, "+titleVector+"}}", "one")
 		r.Start("run")

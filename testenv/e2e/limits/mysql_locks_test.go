@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -70,7 +72,9 @@ func TestLockedTableHoldsUpNoOther(t *testing.T) {
 		untilProduct(r, "INFO LIKE '%tidemark:open%'")
 		reads := len(r.MySQLProxy.Queries(rig.ReadQuery))
 		r.Answers(1, "not synced", "wait", "--timeout", "2s")
-		if again := r.MySQLProxy.Queries(rig.ReadQuery)[reads:]; len(again) > 0 {
+		// Planning for the new column may try a query on no rows, outside any transaction.
+		trial := func(query string) bool { return strings.HasSuffix(query, "WHERE FALSE") }
+		if again := slices.DeleteFunc(r.MySQLProxy.Queries(rig.ReadQuery)[reads:], trial); len(again) > 0 {
 			r.Failf("read while a table was known to be locked: %s", again[0])
 		}
 		execOn(r, locker, "UNLOCK TABLES")
