@@ -181,7 +181,7 @@ func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last
 	if err != nil || has == nil {
 		return err
 	}
-	for _, text := range []string{last.GTIDs, last.LastRead.Executed.GTIDs} {
+	for _, text := range []string{last.GTIDs, last.LastRead.GTIDs} {
 		needed, err := binlog.ParseGTIDs(server, text)
 		if err != nil || !has.Contains(needed) {
 			return errors.Join(err, fmt.Errorf("the server now at %s is behind the last one: it has %s, and the index reflects %s; "+
@@ -200,7 +200,7 @@ func (e *endpoint) refuseIfBehind(ctx context.Context, server *conn.Server, last
 // that was kept, but under semi-sync none that the replica lacks. The answer stays the same until the
 // position moves, or a replica that is always a little behind would never be accepted.
 func (e *endpoint) received(ctx context.Context, server *conn.Server, last model.Position, has *binlog.GTIDSet) (*binlog.GTIDSet, error) {
-	now, err := replica.Received(ctx, server, last.Server, last.GTIDs, last.LastRead.Executed.GTIDs)
+	now, err := replica.Received(ctx, server, last.Server, last.GTIDs, last.LastRead.GTIDs)
 	if err != nil {
 		return nil, err
 	}

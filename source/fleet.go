@@ -170,16 +170,6 @@ func (all *servers) History(ctx context.Context, of model.Plan, span model.Span,
 	})
 }
 
-func (all *servers) Executed(ctx context.Context) map[string]model.Executed {
-	executed := map[string]model.Executed{}
-	for _, s := range all.up {
-		if s.feed != nil {
-			executed[s.endpoint.name] = s.feed.Executed(ctx)
-		}
-	}
-	return executed
-}
-
 func (all *servers) CheckSchema(ctx context.Context) error {
 	return all.each(func(s *server) error { return s.Catalog.Check(ctx) })
 }

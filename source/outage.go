@@ -94,7 +94,7 @@ func (f watchedFeed) Run(ctx context.Context) error {
 func (s *server) checkAnswers(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, answerPatience)
 	defer cancel()
-	if _, err := s.Server.Now(limited); err == nil || model.EndsTerm(err) {
+	if err := s.readGTIDs(limited); err == nil || model.EndsTerm(err) {
 		return err
 	}
 	// Our own connections may only be busy.

@@ -32,8 +32,7 @@ type server struct {
 	basis string
 	// connectedAt is where the binlog ended before any table was loaded, or zero.
 	connectedAt watermark.Coordinates
-	// feed is nil unless this process follows its binlog.
-	feed *tail.Feed
+	lastRead    lastRead
 }
 
 func (s *server) Retention(ctx context.Context) (time.Duration, error) {
@@ -74,11 +73,12 @@ func (s *server) tail(ctx context.Context, from model.Position, followed *shard.
 	if err != nil {
 		return nil, err
 	}
-	t.OnStatement = followed.NoteStatement
-	if s.feed, err = t.Follow(ctx, from, s.connectedAt, followed.Plans); err != nil {
+	t.OnStatement, t.OnExecuted = followed.NoteStatement, s.lastRead.note
+	feed, err := t.Follow(ctx, from, s.connectedAt, followed.Plans)
+	if err != nil {
 		return nil, err
 	}
-	return binlogFeed{s.feed}, nil
+	return binlogFeed{feed}, nil
 }
 
 // binlogFeed reads through the dump that is kept for it.

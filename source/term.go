@@ -16,6 +16,10 @@ func (s *server) beginTerm(ctx context.Context, last model.Position) error {
 	if err := s.noteLogEnd(ctx, last); err != nil {
 		return err
 	}
+	s.lastRead.begin(s.Server.Identity, last)
+	if err := s.readGTIDs(ctx); err != nil {
+		return err
+	}
 	grants, err := conn.Rows(ctx, s.Server, "SHOW GRANTS")
 	if err != nil { // as with --skip-grant-tables
 		s.endpoint.options.Log.Debug("planning every table again, since the user's grants cannot be compared", "error", err)

@@ -3,24 +3,22 @@ package model
 import (
 	"cmp"
 	"maps"
-
-	"github.com/tidemark/tidemark/watermark"
 )
 
 // LastRead says how new the rows may be that documents show of one server. Reads see rows
 // that are newer than the checkpoint, so only this tells whether a failover has lost any.
 type LastRead struct {
-	// Epoch is the last term in which a process read the server.
-	Epoch watermark.Epoch `json:"epoch"`
-	// Executed is zero until that process has stopped reading, and has said so.
-	Executed Executed `json:"executed,omitzero"`
+	// Server is the identity of the server that was last read.
+	Server string `json:"server"`
+	// GTIDs is what it had executed when reading stopped. It is empty until a leader has said so.
+	GTIDs string `json:"gtid_set,omitempty"`
+	// Includes is the checkpoint's server, if that is an earlier one and Server has all that was read of it.
+	Includes string `json:"includes,omitempty"`
 }
 
-// Executed is the GTID set that a server had when a process last read it.
-type Executed struct {
-	GTIDs string `json:"gtid_set"`
-	// Servers are the identities whose reads the set covers: that server, and the one before if the failover lost nothing.
-	Servers []string `json:"servers"`
+// Covers reports whether a server that has GTIDs thereby has all that was read of an earlier one.
+func (r LastRead) Covers(earlier, server string) bool {
+	return (r.Server == earlier || r.Includes == earlier) && (r.GTIDs != "" || r.Server == server)
 }
 
 // WithLastReads returns the position with the LastRead of each server, by name.

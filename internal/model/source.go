@@ -43,8 +43,10 @@ type Source interface {
 	// History visits the changes to plan that were committed in span, in order.
 	// It resumes at from, unless that is zero.
 	History(ctx context.Context, plan Plan, span Span, from Position, visit func(Changes) error) error
-	// Executed returns, by name, what each server that Follow has read has executed. One that no longer answers has the last set that was seen.
-	Executed(ctx context.Context) map[string]Executed
+	// LastReads has, by name, the GTID set that each server which is up was last seen to have.
+	LastReads() map[string]LastRead
+	// ReadGTIDs brings those up to date, for the servers that still answer.
+	ReadGTIDs(ctx context.Context)
 	// CheckSchema returns ErrReplan if a table that was planned for has changed.
 	CheckSchema(ctx context.Context) error
 	// Retention is how long the changes can be read again; zero is no known limit.

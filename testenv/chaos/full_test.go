@@ -19,7 +19,7 @@ var (
 	seedsFlag     = flag.Int("seeds", 3, "how many seeds to run, one after another")
 	mariaDBFlag   = flag.Int("mariadb-seeds", 1, "how many further seeds to run on MariaDB, with constant rotation of the binlog and no replica")
 	faultsFlag    = flag.Int("faults", 336, "how many faults to inject for each seed")
-	roundFlag     = flag.Int("round", 42, "how many faults come between two quiet points")
+	roundFlag     = flag.Int("round", 28, "how many faults come between two quiet points")
 	writesFlag    = flag.Int("writes", 60_000, "how many row changes to commit for each seed, at least")
 	productsFlag  = flag.Int("products", 2000, "the size of the catalogue")
 	processesFlag = flag.Int("processes", 3, "how many processes to run")

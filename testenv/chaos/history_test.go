@@ -51,7 +51,7 @@ func TestHistoryJudgesByTheEnginesOrder(t *testing.T) {
 }
 
 func TestFullPlanHasEveryKind(t *testing.T) {
-	rounds, err := planRounds(options{seed: 7, faults: 1008, faultsPerRound: 42, orders: minOrders, kafka: true, clusters: true, replica: true})
+	rounds, err := planRounds(options{seed: 7, faults: 1008, faultsPerRound: 28, orders: minOrders, kafka: true, clusters: true, replica: true})
 	if err != nil {
 		t.Fatal(err)
 	}

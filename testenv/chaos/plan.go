@@ -110,7 +110,7 @@ func (d *deck) draw() kind {
 }
 
 // cycle is the number of rounds after which the costly faults repeat their places.
-const cycle = 8
+const cycle = 12
 
 // slot is the place in a round of a costly fault, and the deck that it comes from.
 type slot struct {
@@ -127,7 +127,7 @@ func planRounds(o options) ([][]fault, error) {
 	d := dice{rand.New(rand.NewPCG(o.seed, 2))}
 	deckOf := func(kinds []kind) *deck { return &deck{dice: d, all: kinds} }
 	common := deckOf(slices.Concat(everyday, mistakes))
-	slots := []slot{{deckOf(fullPasses), []int{1}, 0}, {deckOf(mysqlRestarts), []int{0, 5}, 0.5}}
+	slots := []slot{{deckOf(fullPasses), []int{1}, 0}, {deckOf(mysqlRestarts), []int{0, 7}, 0.5}}
 	if o.orders > 0 {
 		common.all = slices.Concat(common.all, shardChanges)
 	}
@@ -135,14 +135,14 @@ func planRounds(o options) ([][]fault, error) {
 		common.all = slices.Concat(common.all, modelFaults)
 	}
 	if o.replica {
-		slots = append(slots, slot{deckOf(failovers), []int{0, 1, 2, 3, 4, 5, 6, 7}, 0.3})
+		slots = append(slots, slot{deckOf(failovers), []int{0, 2, 3, 5, 6, 8, 9, 11}, 0.3})
 	}
 	if o.clusters {
-		slots = append(slots, slot{deckOf(engineRestarts), []int{0, 3, 6}, 0.02})
+		slots = append(slots, slot{deckOf(engineRestarts), []int{0, 4, 8}, 0.02})
 	}
 	if o.clusters && o.kafka {
 		common.all = slices.Concat(common.all, kafkaFaults)
-		slots = append(slots, slot{deckOf(kafkaRestarts), []int{1, 2, 4, 7}, 0.4})
+		slots = append(slots, slot{deckOf(kafkaRestarts), []int{1, 4, 7, 10}, 0.4})
 	}
 	if len(o.only) > 0 {
 		known := common.all

@@ -159,15 +159,11 @@ func (c *capture) follow(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if own := c.LastReads.ByServer()[c.server]; own.Epoch == assignment.From.LastRead.Epoch {
-		assignment.From.LastRead = own
-	}
 	source, err := c.Database.ConnectTo(ctx, c.server, assignment.Identity, assignment.From)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
-	defer c.LastReads.Keep(ctx, c.epoch, source)
 	w, err := c.prepare(ctx, source, assignment)
 	if err != nil {
 		return err

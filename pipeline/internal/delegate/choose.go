@@ -17,7 +17,6 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
-	"github.com/tidemark/tidemark/pipeline/internal/flow"
 	"github.com/tidemark/tidemark/pipeline/internal/vector"
 	"github.com/tidemark/tidemark/watermark"
 )
@@ -36,7 +35,6 @@ type Config struct {
 	Cluster   model.Cluster
 	Embedder  *vector.Embedder
 	Counters  *apply.Counters
-	LastReads *flow.LastReads
 	Log       *slog.Logger
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/tidemark/tidemark/internal/retry"
 	"github.com/tidemark/tidemark/pipeline/internal/apply"
 	"github.com/tidemark/tidemark/pipeline/internal/delegate"
-	"github.com/tidemark/tidemark/pipeline/internal/flow"
 	"github.com/tidemark/tidemark/pipeline/internal/generation"
 	"github.com/tidemark/tidemark/pipeline/internal/identity"
 	"github.com/tidemark/tidemark/pipeline/internal/inbox"
@@ -52,17 +51,22 @@ type Leader struct {
 	campaigning *semaphore.Weighted
 	candidate   *lease.Candidate
 	// chooser is nil unless capture can be spread.
-	chooser   *delegate.Chooser
-	lastReads *flow.LastReads
+	chooser *delegate.Chooser
+	// lastReads is what this process's last term saw of the servers, which it may have failed to store.
+	lastReads termReads
 	// tookOver is when the process last took a lease that its owner had not given up.
 	tookOver time.Time
 }
 
+type termReads struct {
+	epoch   watermark.Epoch
+	servers map[string]model.LastRead
+}
+
 // New returns a leader that does nothing until it campaigns.
 func New(c Config) *Leader {
-	lastReads := &flow.LastReads{}
 	return &Leader{
-		config: c, campaigning: semaphore.NewWeighted(1), chooser: newChooser(c, lastReads), lastReads: lastReads,
+		config: c, campaigning: semaphore.NewWeighted(1), chooser: newChooser(c),
 		candidate: &lease.Candidate{ID: c.ID, Duration: c.Tuning.Lease, Store: c.Store, Traits: job.Traits, Admit: c.Guard.AdmitCandidate, Log: c.Log},
 	}
 }
@@ -107,6 +111,7 @@ func (l *Leader) Run(ctx context.Context, c Campaign) error {
 			last, c.ForgetPosition = t.lease, false
 			c.Elected()
 			err = t.run(ctx)
+			l.lastReads = termReads{t.lease.Epoch(), t.source.LastReads()}
 		}
 		if ctx.Err() != nil || model.NeedsOperator(err) {
 			if !model.NeedsOperator(err) {
@@ -148,7 +153,7 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 	if err != nil {
 		return nil, err
 	}
-	vacancy.State.NoteStoppedReading(l.lastReads.ByServer())
+	vacancy.State.NoteStoppedReading(l.lastReads.epoch, l.lastReads.servers)
 	source, err := config.Guard.BeginTerm(ctx, vacancy.State, c.ForgetPosition)
 	if err != nil {
 		l.reportMySQL(ctx, c, vacancy, err)
@@ -187,7 +192,7 @@ func (l *Leader) beginTerm(ctx context.Context, c Campaign) (_ *term, err error)
 		return nil, errSlowLease
 	}
 	return &term{
-		config: config, lease: holder, source: source, chooser: l.chooser, lastReads: l.lastReads,
+		config: config, lease: holder, source: source, chooser: l.chooser,
 		localSink: c.LocalSink, adopting: c.Adopting, shortLived: c.Quiet, tookOver: l.tookOver,
 	}, nil
 }

@@ -11,13 +11,13 @@ import (
 )
 
 // newChooser returns nil unless capture can be spread.
-func newChooser(c Config, lastReads *flow.LastReads) *delegate.Chooser {
+func newChooser(c Config) *delegate.Chooser {
 	if c.Transport == nil || len(c.Database.Configured()) < 2 {
 		return nil
 	}
 	return &delegate.Chooser{Config: delegate.Config{
 		ID: c.ID, Tuning: c.Tuning, Database: c.Database, Store: c.Store, Transport: c.Transport, Counters: c.Sinks.Counters, Log: c.Log,
-		Cluster: c.Cluster, Embedder: c.Embedder, LastReads: lastReads,
+		Cluster: c.Cluster, Embedder: c.Embedder,
 	}}
 }
 

@@ -56,7 +56,7 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 	if err != nil {
 		return nil, fmt.Errorf("following changes: %w", err)
 	}
-	t.lease.With(func(s *state.State) { s.NoteReading(t.serversUp()) })
+	t.lease.With(func(s *state.State) { s.NoteReading(t.source.LastReads()) })
 	p.lanes = flow.NewLanes(c.Tuning, t.lease.Epoch(), targets, outlet, c.Sinks.Counters, c.Log)
 	p.lanes.Remote = p.delegation.lanes()
 	attachers, err := c.Embedder.Attachers(targets, t.lease.Snapshot().Generations(), c.Cluster)
@@ -85,20 +85,6 @@ func (t *term) assemble(ctx context.Context) (*parts, error) {
 		StartJob: func(ctx context.Context, r model.Request) (string, error) { return job.Accept(ctx, p.jobs, r) },
 	}
 	return p, t.lease.Save(ctx)
-}
-
-// serversUp has the empty name for the server of mysql.url.
-func (t *term) serversUp() (names []string) {
-	servers := t.source.Servers()
-	if len(servers) == 0 {
-		return []string{""}
-	}
-	for _, server := range servers {
-		if server.Down == "" {
-			names = append(names, server.Name)
-		}
-	}
-	return names
 }
 
 func (t *term) served() (indexes []string) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/pipeline/internal/delegate"
-	"github.com/tidemark/tidemark/pipeline/internal/flow"
 	"github.com/tidemark/tidemark/pipeline/internal/lease"
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 	"github.com/tidemark/tidemark/watermark"
@@ -29,7 +28,6 @@ type term struct {
 	lease      *lease.Holder
 	source     model.Source
 	chooser    *delegate.Chooser
-	lastReads  *flow.LastReads
 	localSink  bool
 	adopting   bool
 	shortLived bool
@@ -90,12 +88,22 @@ func (t *term) run(ctx context.Context) error {
 	if p == nil || !p.lanes.Interrupted() {
 		t.lease.With((*state.State).NoteSettled)
 	}
-	t.lastReads.Keep(ctx, t.lease.Epoch(), t.source)
-	t.lease.With(func(s *state.State) { s.NoteStoppedReading(t.lastReads.ByServer()) })
+	t.noteStoppedReading(ctx)
 	if err := t.source.Close(); err != nil {
 		t.config.Log.Warn("closing the connections to MySQL", "error", err)
 	}
 	return cause
+}
+
+// lastLookPatience keeps a silent server from holding up the next term.
+const lastLookPatience = 500 * time.Millisecond
+
+func (t *term) noteStoppedReading(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLookPatience)
+	defer cancel()
+	t.source.ReadGTIDs(ctx)
+	epoch, servers := t.lease.Epoch(), t.source.LastReads()
+	t.lease.With(func(s *state.State) { s.NoteStoppedReading(epoch, servers) })
 }
 
 func (t *term) drain(stopping bool, p *parts, intake, delivery group) {

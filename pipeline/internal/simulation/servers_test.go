@@ -76,7 +76,9 @@ func (s *source) Identify(ctx context.Context) ([]model.Identification, error) {
 	return database{s.process}.Identify(ctx), nil
 }
 
-func (*source) Executed(context.Context) map[string]model.Executed { return nil }
+func (*source) LastReads() map[string]model.LastRead { return nil }
+
+func (*source) ReadGTIDs(context.Context) {}
 
 func (s *source) Separable([]model.Plan) map[string]string {
 	identities := map[string]string{}

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/tidemark/tidemark/internal/model"
+	"github.com/tidemark/tidemark/watermark"
 )
 
 // ResumePosition is the checkpoint, with all that is needed to judge a server that has taken another's place.
@@ -12,22 +13,22 @@ func (s *State) ResumePosition() model.Position {
 }
 
 // NoteReading must be stored before any process reads a document of this term from the servers.
-func (s *State) NoteReading(servers []string) {
-	reads := map[string]model.LastRead{}
-	maps.Copy(reads, s.doc.LastReads)
-	for _, name := range servers {
-		reads[name] = model.LastRead{Epoch: s.doc.Epoch}
+func (s *State) NoteReading(servers map[string]model.LastRead) {
+	unfinished := map[string]model.LastRead{}
+	for name, read := range servers {
+		read.GTIDs = ""
+		unfinished[name] = read
 	}
-	s.doc.LastReads = reads
+	s.NoteStoppedReading(s.doc.Epoch, unfinished)
 }
 
-// NoteStoppedReading takes what a process last saw of each server, unless a later term has read that.
-func (s *State) NoteStoppedReading(seen map[string]model.LastRead) {
-	reads := maps.Clone(s.doc.LastReads)
-	for name, stored := range reads {
-		if seen[name].Epoch == stored.Epoch {
-			reads[name] = seen[name]
-		}
+// NoteStoppedReading takes what the leader of an epoch last saw of the servers, unless another term has begun since.
+func (s *State) NoteStoppedReading(epoch watermark.Epoch, servers map[string]model.LastRead) {
+	if epoch != s.doc.Epoch {
+		return
 	}
+	reads := map[string]model.LastRead{}
+	maps.Copy(reads, s.doc.LastReads)
+	maps.Copy(reads, servers)
 	s.doc.LastReads = reads
 }

@@ -46,8 +46,6 @@ type Feed struct {
 	// replicated is MariaDB's gtid_slave_pos when it was last accounted for.
 	replicated string
 	proof      proof
-	// executed has the last GTID set that the server was seen to have.
-	executed model.Executed
 
 	statusChecks statusChecks
 }
@@ -60,7 +58,7 @@ type waiter struct {
 // Follow prepares to read on from a position. loadedAfter is where the log ended before the
 // catalog was loaded, or zero. The position must not be later than that.
 func (t *Tail) Follow(ctx context.Context, from model.Position, loadedAfter watermark.Coordinates, plans []*plan.Plan) (*Feed, error) {
-	last, resumed, statuses, replicated := from.Server, from.Server != "", from.Statuses, from.Replicated
+	resumed, statuses, replicated := from.Server != "", from.Statuses, from.Replicated
 	if from.Server != t.server.Identity {
 		statuses = nil
 	}
@@ -78,11 +76,7 @@ func (t *Tail) Follow(ctx context.Context, from model.Position, loadedAfter wate
 	if err := r.startStatuses(ctx, statuses); err != nil {
 		return nil, err
 	}
-	executed := model.Executed{Servers: []string{t.server.Identity}}
-	if resumed && gap == "" && last != t.server.Identity {
-		executed.Servers = append(executed.Servers, last)
-	}
-	if r.planned, executed.GTIDs, err = t.binlog.Head(ctx); err != nil {
+	if r.planned, _, err = t.binlog.Head(ctx); err != nil {
 		return nil, err
 	}
 	r.loadedAfter = loadedAfter
@@ -93,7 +87,7 @@ func (t *Tail) Follow(ctx context.Context, from model.Position, loadedAfter wate
 			return nil, err
 		}
 	}
-	f := &Feed{Tail: t, reader: r, executed: executed, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+	f := &Feed{Tail: t, reader: r, ready: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 	f.statusChecks.turn = make(chan struct{}, 1)
 	if gap != "" {
 		r.reconcileAll(gap)
@@ -264,9 +258,11 @@ func (f *Feed) reachEnd(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	if f.usesGTIDs && f.OnExecuted != nil {
+		f.OnExecuted(executed)
+	}
 	w := waiter{at: head, reached: make(chan struct{})}
 	f.mu.Lock()
-	f.executed.GTIDs = executed
 	f.waiters = append(f.waiters, w)
 	f.wake()
 	f.mu.Unlock()
@@ -288,19 +284,4 @@ func (f *Feed) Settle(ctx context.Context) error {
 	fence := f.fence()
 	f.mu.Unlock()
 	return fence(ctx)
-}
-
-// Executed returns what the server has executed, or if it no longer answers, what it was last seen to have.
-// That is zero without MySQL's GTIDs.
-func (f *Feed) Executed(ctx context.Context) model.Executed {
-	if !f.usesGTIDs || f.server.MariaDB {
-		return model.Executed{}
-	}
-	now, err := binlog.Executed(ctx, f.server)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err == nil && now != nil {
-		f.executed.GTIDs = now.String()
-	}
-	return f.executed
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -22,6 +21,8 @@ import (
 type Tail struct {
 	// OnStatement, if set, is told each statement that is read.
 	OnStatement func(*ddl.Statement)
+	// OnExecuted, if set, is told MySQL's GTID set whenever the log's end is asked for.
+	OnExecuted func(gtids string)
 
 	server  *conn.Server
 	catalog *schema.Catalog
@@ -114,8 +115,8 @@ func (t *Tail) resume(ctx context.Context, from model.Position) (_ model.Positio
 		}
 		t.log.Info("the server has changed; resuming by GTID", "was", from.Server, "now", t.server.Identity)
 		next.Follows = from.FirstServer()
-		// The caller has made sure that this server has all of that set.
-		if !slices.Contains(from.LastRead.Executed.Servers, from.Server) {
+		// The caller has made sure that this server has the GTIDs of LastRead.
+		if !from.LastRead.Covers(from.Server, t.server.Identity) {
 			next.Follows, gap = "", "the server changed while it was unknown how much of it had been read, so documents may show transactions that the failover lost"
 		}
 		return next, gap, nil
