@@ -170,6 +170,7 @@ func (r openSearchRequest) Do(ctx context.Context, transport esapi.Transport) (*
 }
 
 // openSearchMajor returns OpenSearch's major version, or 0 for another engine.
+// Elasticsearch 7.10 counts as 1, which is a fork of it.
 func (c *Client) openSearchMajor(ctx context.Context) (int, error) {
 	var reply struct {
 		Version struct {
@@ -179,6 +180,9 @@ func (c *Client) openSearchMajor(ctx context.Context) (int, error) {
 	err := c.Call(ctx, esapi.InfoRequest{}, &reply)
 	if rest.HasStatus(err, http.StatusMethodNotAllowed) { // Elasticsearch's minimal build
 		return 0, nil
+	}
+	if err == nil && strings.HasPrefix(reply.Version.Number, "7.10.") {
+		return 1, nil
 	}
 	if err != nil || reply.Version.Distribution != "opensearch" {
 		return 0, err
