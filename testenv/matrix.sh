@@ -22,9 +22,10 @@ rows=(
 # Many cases are written in SQL that MySQL 5.7 lacks, so it runs these.
 cases57='^Test(MySQL57|CommitHeldBySemiSync|SplittingProxy)|^TestScripts$/^(tail|statement|shards|shards_moves|shaped_includes)$'
 
-# Elasticsearch 7 cannot search vectors, so Tidemark refuses embeddings there.
-embeddingCases=$(sed -n 's/^func \(Test[A-Za-z]*\)(.*/^\1$|/p' testenv/e2e/{documents,manual}/embeddings*_test.go | tr -d '\n')
-embeddingCases+='^TestScripts/^(embeddings_|wait_ids_vectors|check_embedders)'
+# The build of Elasticsearch 7 has no vectors, flattened fields, data streams or synthetic _source.
+skipped7=$(sed -n 's/^func \(Test[A-Za-z]*\)(.*/^\1$|/p' testenv/e2e/{documents,manual}/embeddings*_test.go | tr -d '\n')
+skipped7+='Scripts/^(embeddings_|wait_ids_vectors|check_embedders|keys_from_data)'
+skipped7+='|DataStreamTemplate|^TestTemplates/^data_stream$|^TestSourceIsStoredAsItWasWritten$|^TestDocsRecipes$/^wordpress$'
 
 if ! picked=$(printf '%s\n' "${rows[@]}" | grep -E -e "${ROWS:-.}"); then
 	echo "ROWS=${ROWS:-} matches none of: ${rows[*]}" >&2
@@ -56,7 +57,7 @@ for row in $picked; do
 	*) own=(-tags full) ;;
 	esac
 	if [ "$engine" = elasticsearch-7 ]; then
-		own+=(-skip "$embeddingCases")
+		own+=(-skip "$skipped7")
 	fi
 	TIDEMARK_TEST_MYSQL_VERSION=$mysql TIDEMARK_TEST_GTID=$gtid TIDEMARK_TEST_ENGINE=$engine \
 		go run ./testenv/cmd/testenv exec -- go test -count=1 -timeout 45m -v ./testenv/e2e/... "${own[@]}" "$@" >"$log" 2>&1

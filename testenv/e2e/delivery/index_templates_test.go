@@ -39,8 +39,8 @@ func TestTemplatesCannotLoseOrDoubleDocuments(t *testing.T) {
 			r.Start("run")
 			r.Wait()
 			writeIndex := `(,"is_write_index":true)`
-			if api == "_template" && !r.ServerIs("elasticsearch") {
-				writeIndex += "?" // OpenSearch does not store it in a legacy template
+			if api == "_template" && !r.ServerIs("elasticsearch8") {
+				writeIndex += "?" // the others do not store it in a legacy template
 			}
 			onlyOn := func(generation int) {
 				r.Helper()
@@ -100,14 +100,15 @@ func TestOwnAsyncDurabilityIsKeptWithAWarning(t *testing.T) {
 func TestTemplatesThatCannotBeOverriddenAreRefused(t *testing.T) {
 	t.Parallel()
 	const trimmed = `"mappings": {"_source": {"includes": ["id"]}}`
+	const likeOpenSearch = `"opensearch"|"number" : "7\.10\.`
 	for name, c := range map[string]struct {
 		api, body, effect string
 		// overriddenOn matches the answer to GET / of the engines that let it be overridden.
 		overriddenOn string
 	}{
 		"data stream":    {"_index_template", `"data_stream": {}`, "-000001 a data stream", ""},
-		"routing":        {"_index_template", `"template": {"mappings": {"_routing": {"required": true}}}`, "-000001 require a routing", `"opensearch"`},
-		"trimmed":        {"_index_template", `"template": {` + trimmed + `}`, "-000001, which Tidemark reads back", `"opensearch"`},
+		"routing":        {"_index_template", `"template": {"mappings": {"_routing": {"required": true}}}`, "-000001 require a routing", likeOpenSearch},
+		"trimmed":        {"_index_template", `"template": {` + trimmed + `}`, "-000001, which Tidemark reads back", likeOpenSearch},
 		"legacy trimmed": {"_template", trimmed, "-000001, which Tidemark reads back", `"opensearch",\s*"number" : "[3-9]`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -134,7 +135,7 @@ func TestTemplatesThatCannotBeOverriddenAreRefused(t *testing.T) {
 func TestSourceIsStoredAsItWasWritten(t *testing.T) {
 	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
 		settings := []string{`"index.derived_source.enabled": true`}
-		if r.ServerIs("elasticsearch") {
+		if r.ServerIs("elasticsearch8") {
 			settings = []string{`"index.mapping.source.mode": "synthetic"`, `"index.mode": "logsdb"`}
 		}
 		r.Exec("CREATE TABLE items (id INT PRIMARY KEY, note INT, seen DATETIME); INSERT INTO items VALUES (1, NULL, '2024-01-02 03:04:05')")

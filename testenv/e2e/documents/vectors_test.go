@@ -18,7 +18,7 @@ func vector(r *rig.Rig, numbers ...float32) string {
 // Before MySQL 9 a BLOB holds the same bytes. Only Elasticsearch is searched.
 func TestVectorColumn(t *testing.T) {
 	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
-		native, searchable := r.ServerIs("mysql9.0"), r.ServerIs("elasticsearch")
+		native, searchable := r.ServerIs("mysql9.0"), r.ServerIs("elasticsearch8")
 		column, mappings := "VECTOR(3)", ""
 		if !native {
 			column = "BLOB"

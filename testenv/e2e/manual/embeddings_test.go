@@ -30,7 +30,7 @@ func TestDocsEmbeddingsFindAKettleByWhatItIsFor(t *testing.T) {
 	configureExample(r, completeExample(t, strings.ReplaceAll(p.blocks[1].text, shownURL, ollama.URL())))
 	_, node, err := r.Engine.Do(r.Ctx, http.MethodGet, "/_nodes/_local/plugins", nil)
 	r.Must(err)
-	elasticsearch := r.ServerIs("elasticsearch")
+	elasticsearch := r.ServerIs("elasticsearch8")
 	if elasticsearch && strings.Contains(string(node), `"version":"7.`) || !elasticsearch && !strings.Contains(string(node), "opensearch-knn") {
 		r.Check(2, "cannot search vectors")
 		return

@@ -35,7 +35,7 @@ func (r *Rig) WithoutMissingTypes(config string) string {
 	if !strings.Contains(string(modules), `"parent-join"`) {
 		config = regexp.MustCompile(`type: join, relations: \{[^}]*\}`).ReplaceAllString(config, "type: object, enabled: false")
 	}
-	if !r.ServerIs("elasticsearch") {
+	if !r.ServerIs("elasticsearch8") {
 		config = regexp.MustCompile(`type: dense_vector[^}]*`).ReplaceAllString(config, "type: float")
 	}
 	return config

@@ -11,16 +11,16 @@ import (
 )
 
 // ServerIs says whether the case's MySQL is "mariadb", "mysql", or at least a
-// version, as in "mysql8.4". A leading "!" reverses the answer.
+// version, as in "mysql8.4"; or whether its engine is "elasticsearch8" or later. A leading "!" reverses the answer.
 func (r *Rig) ServerIs(kind string) bool {
 	r.Helper()
 	if opposite, ok := strings.CutPrefix(kind, "!"); ok {
 		return !r.ServerIs(opposite)
 	}
-	if kind == "elasticsearch" {
+	if kind == "elasticsearch8" {
 		_, nodes, err := r.Engine.Do(r.Ctx, http.MethodGet, "/_nodes/_local/plugins", nil)
 		r.Must(err)
-		return !strings.Contains(string(nodes), "opensearch_version")
+		return !strings.Contains(string(nodes), "opensearch_version") && !strings.Contains(string(nodes), `"version":"7.10.`)
 	}
 	var version string
 	r.Must(r.DB.QueryRowContext(r.Ctx, "SELECT VERSION()").Scan(&version))
