@@ -9,10 +9,10 @@ func TestRefreshWaitsForTheReplicasThatLackIt(t *testing.T) {
 	const (
 		behind = `{"shardId":"[i][0]","checkpoints_behind":"2","current_lag":"60000"}`
 		level  = `{"shardId":"[i][1]","checkpoints_behind":"0","current_lag":"0"}`
-		// This one lacks only a refresh that came after ours.
-		busy = `{"shardId":"[i][0]","checkpoints_behind":"1","current_lag":"0"}`
+		// The primary has yet to tell this one of the refresh.
+		untold = `{"shardId":"[i][0]","checkpoints_behind":"1","current_lag":"0"}`
 	)
-	answers := []string{behind + "," + level, level + "," + behind, busy + "," + level}
+	answers := []string{behind + "," + level, level + "," + behind, untold + "," + level, level}
 	c := fake(t, func(path, _ string) (int, string) {
 		switch {
 		case strings.Contains(path, "/_settings"):

@@ -338,9 +338,15 @@ func (c *Client) replicaBehind(ctx context.Context, indexes []string, age time.D
 		query: url.Values{"format": {"json"}, "time": {"ms"}},
 	}, &replicas)
 	for _, r := range replicas {
-		if r.Checkpoints > 0 && r.LagMillis >= age.Milliseconds() {
+		if r.Checkpoints > 0 && mayLackRefresh(time.Duration(r.LagMillis)*time.Millisecond, age) {
 			return fmt.Sprintf("%s on %s", r.Shard, r.Node), err
 		}
 	}
 	return "", err
 }
+
+// publishDelay is how long after a refresh a busy primary may take to tell its replicas.
+const publishDelay = 3 * time.Second
+
+// mayLackRefresh judges a replica that is behind. Its lag counts from when it was told, and is zero until then.
+func mayLackRefresh(lag, age time.Duration) bool { return lag == 0 || lag+publishDelay >= age }
