@@ -25,7 +25,7 @@ var sparingMutants = []sparingMutant{
 	{"no doubt after events are lost", "state/state.go", "RequestReconcileAll(cause)\n\ts.doubtAll()", "RequestReconcileAll(cause)"},
 	{"no doubt of a reported write", "apply/spare.go", "if w.Index == index {", "if false {"},
 	{"a reconcile spares in doubt", "compare/compare.go", "wrong || atRisk ||", "wrong || atRisk && false ||"},
-	{"no comparison once doubt ends", "state/doubt.go", "&& !noted {", "&& !noted && false {"},
+	{"no comparison once doubt ends", "state/doubt.go", "if !noted {", "if !noted && false {"},
 	{"a redelivered event is spared", "apply/spare.go", " && !e.Redelivered }", " }"},
 	{"a dropped event is not forgotten", "apply/sink.go", "s.sparer.memory.forget(e)", ""},
 	{"an event that overtakes another is spared", "apply/sink.go", "overtake(latest[i], e)", "e"},
