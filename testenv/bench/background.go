@@ -67,7 +67,10 @@ func (b *bench) beside(way route, h habits, work background) turnFunc {
 		p := *standing
 		p.auditEvery = &work.auditEvery
 		f, err := p.follow(ctx, turn, way)
-		if err := errors.Join(err, b.settle(ctx)); err != nil {
+		if err != nil {
+			return sample{}, err
+		}
+		if err := errors.Join(b.warmSearches(ctx, f.index), b.settle(ctx)); err != nil {
 			return sample{}, err
 		}
 		group, timing := errgroup.WithContext(ctx)

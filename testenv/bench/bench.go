@@ -68,6 +68,8 @@ type bench struct {
 	backlog         *backlog
 	// isPinned is set during a turn in which the index has a core of its own.
 	isPinned bool
+	// searchesAreWarm is set once the engine has answered warmUpSearches.
+	searchesAreWarm bool
 	// Each of these is zero until the first ceiling of its kind has chosen it.
 	sharedShape, pinnedShape shape
 	worker                   *worker

@@ -101,6 +101,24 @@ func (u *users) search(ctx context.Context) error {
 	}
 }
 
+// warmUpSearches is more calls than Java needs to optimise a method.
+const warmUpSearches = 20_000
+
+// warmSearches keeps the engine's compiler out of the turns. Loads do not warm its code for searches.
+func (b *bench) warmSearches(ctx context.Context, index string) error {
+	if b.searchesAreWarm {
+		return nil
+	}
+	progress("warming the engine's searches")
+	for n := range warmUpSearches {
+		if err := b.searchShop(ctx, index, n); err != nil {
+			return err
+		}
+	}
+	b.searchesAreWarm = true
+	return nil
+}
+
 var searchedTitles = []string{"oak chair", "merino blanket", "copper kettle", "canvas tent", "titanium flask", "leather backpack", "bamboo stool"}
 
 // searchShop asks for the first page of products with two words in their title, under a price.
