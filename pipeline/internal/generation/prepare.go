@@ -17,7 +17,7 @@ import (
 // Prepare makes the state, the cluster and the schema agree, and returns the generations to follow.
 func (m *Manager) Prepare(ctx context.Context) (target.Set, error) {
 	m.began, m.columns = m.Lease.Snapshot(), map[string]model.ColumnSets{}
-	m.locked = map[string]model.Block{}
+	m.locked = storedLocks(m.began)
 	m.listed = m.began.Listed(m.Indexes, m.Started)
 	aliases := m.Aliases()
 	m.Lease.With(func(s *state.State) { s.NoteListed(aliases) })
@@ -31,6 +31,7 @@ func (m *Manager) Prepare(ctx context.Context) (target.Set, error) {
 			return nil, err
 		}
 	}
+	m.forgetEndedLocks(ctx)
 	if err := m.findBlocks(ctx); err != nil {
 		return nil, err
 	}

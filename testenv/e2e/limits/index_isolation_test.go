@@ -100,6 +100,28 @@ func TestLockHoldsUpOnlyItsIndex(t *testing.T) {
 	})
 }
 
+// With no other index to follow, each term ends on the lock, and the next meets it again.
+func TestLockThatOutlastsTermsIsOneBlock(t *testing.T) {
+	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
+		createTagged(r)
+		r.Configure(taggedIndex)
+		r.Tidemark("run", "--once")
+
+		locker := lockTable(r, "p")
+		execOn(r, locker, "INSERT INTO p (id) VALUES (99)")
+		d := r.Start("run")
+		d.UntilLogged("a table is locked", 4)
+		if strings.Contains(d.Log(), "takes writes again") || strings.Count(d.Log(), "an index takes no writes") != 1 {
+			r.Failf("want one block, which has not ended:\n%s", d.Log())
+		}
+
+		execOn(r, locker, "UNLOCK TABLES")
+		r.Wait()
+		d.UntilLogged("takes writes again", 1)
+		r.UntilDocument("p", "99", `{"id": 99, "tags": []}`)
+	})
+}
+
 func TestSlowLookupHoldsUpOnlyItsChange(t *testing.T) {
 	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
 		createNeighbours(r, 20)
