@@ -22,10 +22,10 @@ rows=(
 # Many cases are written in SQL that MySQL 5.7 lacks, so it runs these.
 cases57='^Test(MySQL57|CommitHeldBySemiSync|SplittingProxy)|^TestScripts$/^(tail|statement|shards|shards_moves|shaped_includes)$'
 
-# The build of Elasticsearch 7 has no vectors, flattened fields, data streams or synthetic _source.
+# The build of Elasticsearch 7 has no vectors, flattened fields or data streams.
 skipped7=$(sed -n 's/^func \(Test[A-Za-z]*\)(.*/^\1$|/p' testenv/e2e/{documents,manual}/embeddings*_test.go | tr -d '\n')
 skipped7+='Scripts/^(embeddings_|wait_ids_vectors|check_embedders|keys_from_data)'
-skipped7+='|DataStreamTemplate|^TestTemplates/^data_stream$|^TestSourceIsStoredAsItWasWritten$|^TestDocsRecipes$/^wordpress$'
+skipped7+='|DataStreamTemplate|^TestTemplates/^data_stream$|^TestDocsRecipes$/^wordpress$'
 
 if ! picked=$(printf '%s\n' "${rows[@]}" | grep -E -e "${ROWS:-.}"); then
 	echo "ROWS=${ROWS:-} matches none of: ${rows[*]}" >&2

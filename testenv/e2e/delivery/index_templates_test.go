@@ -146,7 +146,9 @@ func TestSourceIsStoredAsItWasWritten(t *testing.T) {
 		}
 		r.Configure("indexes: {items: {table: items}}")
 		for i, setting := range settings {
-			template(r, "_index_template", `"template": {"settings": {`+setting+`}}`)
+			if r.ServerIs("elasticsearch8") || r.ServerIs("opensearch3") { // earlier engines always store _source
+				template(r, "_index_template", `"template": {"settings": {`+setting+`}}`)
+			}
 			r.Answers(0, "", "check")
 			if i == 0 {
 				r.Tidemark("run", "--once")

@@ -11,16 +11,19 @@ import (
 )
 
 // ServerIs says whether the case's MySQL is "mariadb", "mysql", or at least a
-// version, as in "mysql8.4"; or whether its engine is "elasticsearch8" or later. A leading "!" reverses the answer.
+// version, as in "mysql8.4"; or whether its engine is "elasticsearch8" or later, or "opensearch3".
+// A leading "!" reverses the answer.
 func (r *Rig) ServerIs(kind string) bool {
 	r.Helper()
 	if opposite, ok := strings.CutPrefix(kind, "!"); ok {
 		return !r.ServerIs(opposite)
 	}
-	if kind == "elasticsearch8" {
-		_, nodes, err := r.Engine.Do(r.Ctx, http.MethodGet, "/_nodes/_local/plugins", nil)
-		r.Must(err)
-		return !strings.Contains(string(nodes), "opensearch_version") && !strings.Contains(string(nodes), `"version":"7.10.`)
+	switch kind {
+	case "elasticsearch8":
+		node := r.describeNode()
+		return !strings.Contains(node, "opensearch_version") && !strings.Contains(node, `"version":"7.10.`)
+	case "opensearch3":
+		return strings.Contains(r.describeNode(), `"opensearch_version":"3.`)
 	}
 	var version string
 	r.Must(r.DB.QueryRowContext(r.Ctx, "SELECT VERSION()").Scan(&version))
@@ -38,6 +41,13 @@ func (r *Rig) ServerIs(kind string) bool {
 	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
 	r.Must(err)
 	return !mariaDB && (major > leastMajor || major == leastMajor && minor >= leastMinor)
+}
+
+func (r *Rig) describeNode() string {
+	r.Helper()
+	_, node, err := r.Engine.Do(r.Ctx, http.MethodGet, "/_nodes/_local/plugins", nil)
+	r.Must(err)
+	return string(node)
 }
 
 // PrivateMySQL is for a case that stops a server, changes its settings, or
