@@ -77,6 +77,9 @@ func New(parts []Part) (t Template, _ error) {
 		}
 	}
 	for i, part := range t.parts {
+		if !utf8.ValidString(part.Text) {
+			return t, fmt.Errorf("%q is not UTF-8 text", part.Text)
+		}
 		if end := t.endOf(i); part.Column != nil && (end == '\\' || unicode.IsDigit(end)) {
 			return t, fmt.Errorf("%q cannot mark the end of %s", end, part.Column.Name)
 		}
@@ -132,10 +135,13 @@ func (o Outline) endsLike(longer Outline) bool {
 // Plain reports whether an id is its key's own encoding.
 func (t Template) Plain() bool { return t.parts == nil }
 
-// endOf returns the character that ends the value at i, or zero for the last value.
+// noEnd equals no character, not even NUL.
+const noEnd rune = -1
+
+// endOf returns the character that ends the value at i, or noEnd for the last value.
 func (t Template) endOf(i int) rune {
 	if i+2 >= len(t.parts) {
-		return 0
+		return noEnd
 	}
 	end, _ := utf8.DecodeRuneInString(t.parts[i+1].Text)
 	return end
@@ -206,7 +212,7 @@ func (t Template) ID(encoded string) string {
 		value = part.spell(value)
 		for at, unescaped := 0, part.unescaped(value); at < len(value); {
 			r, size := utf8.DecodeRuneInString(value[at:])
-			if len(t.Key) > 1 && at >= unescaped && (r == ':' || r == '\\' || r == end && end != 0) {
+			if len(t.Key) > 1 && at >= unescaped && (r == ':' || r == '\\' || r == end) {
 				id.WriteByte('\\')
 			}
 			id.WriteString(value[at : at+size])
@@ -247,7 +253,7 @@ func cut(text string, unescaped int, end rune) (_, rest string) {
 	value := []byte(text[:at])
 	for escaped := false; at < len(text); {
 		r, size := utf8.DecodeRuneInString(text[at:])
-		if r == end && end != 0 && !escaped {
+		if r == end && !escaped {
 			break
 		}
 		escaped = r == '\\' && !escaped

@@ -59,6 +59,8 @@ func TestTemplatesThatCannotBeReadBack(t *testing.T) {
 func FuzzRoundTrip(f *testing.F) {
 	f.Add("-", `x-\`, "-:é")
 	f.Add("é_", "é", "\xff")
+	f.Add("\x00", "a\x00b", "c")
+	f.Add("\x97", "a\xcd", "b")
 	f.Fuzz(func(t *testing.T, between, a, b string) {
 		ids, err := template("p" + between + "{a}" + between + "{b}" + between)
 		if err != nil || strings.ContainsAny(between, "{}") {
