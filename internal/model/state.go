@@ -168,6 +168,8 @@ type Block struct {
 	Since time.Time `json:"since,omitzero"`
 	// Until is set if only a write can tell whether the block is over. It is when to try one.
 	Until time.Time `json:"until,omitzero"`
+	// TableLocked is set if the cause is a lock in MySQL, of which the cluster knows nothing.
+	TableLocked bool `json:"table_locked,omitempty"`
 }
 
 // Wait is a request that has yet to succeed.

@@ -9,14 +9,11 @@ import (
 	"github.com/tidemark/tidemark/pipeline/internal/state"
 )
 
-// lockFix also tells a stored block for a lock in MySQL from those of the cluster.
-const lockFix = "end the session that holds the lock"
-
 // storedLocks returns the blocks that an earlier term recorded for locks. A lock outlasts the term that it ends.
 func storedLocks(s *state.State) map[string]model.Block {
 	locked := map[string]model.Block{}
 	for _, g := range s.Generations() {
-		if g.Block.Fix == lockFix {
+		if g.Block.TableLocked {
 			locked[g.Index()] = g.Block
 		}
 	}
@@ -48,7 +45,7 @@ func (m *Manager) forgetEndedLocks(ctx context.Context) {
 // skipLocked treats a generation that cannot be planned for a lock as blocked. It
 // returns the lock's error if no other generation could go on.
 func (m *Manager) skipLocked(ctx context.Context, g model.Generation, lock error) error {
-	m.locked[g.Index()] = model.Block{Cause: lock.Error(), Fix: lockFix}
+	m.locked[g.Index()] = model.Block{Cause: lock.Error(), Fix: "end the session that holds the lock", TableLocked: true}
 	if err := m.findBlocks(ctx); err != nil {
 		return err
 	}

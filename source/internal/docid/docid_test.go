@@ -48,7 +48,10 @@ func TestIDs(t *testing.T) {
 }
 
 func TestTemplatesThatCannotBeReadBack(t *testing.T) {
-	for text, want := range map[string]string{"{a}{b}": "nothing parts", "{n}0{a}": "cannot mark the end", "{a}-{a}": "twice", "{a": "no partner", "x{}": "no partner"} {
+	for text, want := range map[string]string{
+		"{a}{b}": "nothing parts", "{n}0{a}": "cannot mark the end", "{a}-{a}": "twice",
+		"{a": "no partner", "x{}": "no partner", "{a}\x97{b}": "not UTF-8",
+	} {
 		if _, err := template(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
