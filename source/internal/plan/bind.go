@@ -29,6 +29,8 @@ type binder struct {
 	graph    *watch.Graph
 	analyser *statement.Analyser
 	parts    []*part
+	// opened are the tables that were found not to be locked.
+	opened []schema.Name
 	// statements are the texts that read tables themselves, or convert between time zones.
 	statements []string
 	// hasSQL is set if the definition has any SQL of the user's.

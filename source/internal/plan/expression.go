@@ -107,6 +107,9 @@ func onWallClock(c *schema.Column) bool { return c.Kind == schema.Datetime || c.
 
 // resultTypes has MySQL check a query. It may know a name that we do not, and whose changes would be missed.
 func (b *binder) resultTypes(ctx context.Context, key, query string, unknown ...string) ([]string, error) {
+	if err := b.openNewTables(ctx); err != nil {
+		return nil, blame(key, err)
+	}
 	types, err := b.Server.ResultTypes(ctx, sqltext.WithNoKeys(query))
 	if err == nil && len(unknown) > 0 {
 		return nil, model.Mistake(key, "Tidemark cannot tell which column %q is", unknown[0]).Fix("write it as table.column")

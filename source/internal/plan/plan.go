@@ -5,7 +5,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -15,7 +14,6 @@ import (
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/internal/variables"
 	"github.com/tidemark/tidemark/source/internal/conn"
-	"github.com/tidemark/tidemark/source/internal/hiddenkey"
 	"github.com/tidemark/tidemark/source/internal/join"
 	"github.com/tidemark/tidemark/source/internal/schema"
 	"github.com/tidemark/tidemark/source/internal/watch"
@@ -230,20 +228,4 @@ func (p *Plan) Queries(id string) (queries []string) {
 	keys, _ := p.keysOf([]string{id})
 	p.reader.Root.Each(func(s *join.Step) { queries, keys = append(queries, p.hider.Text(s.Query(keys))), nil })
 	return queries
-}
-
-// OpenTables fails if one of the tables that documents are read from is locked.
-// It opens each alone, so it holds none while it waits for another.
-func (p *Plan) OpenTables(ctx context.Context) error {
-	tables := lists.Map(p.Uses, func(u *watch.Use) *schema.Table { return u.Table })
-	if hidden := p.reader.HiddenKeys; hidden != nil {
-		tables = append(tables, lists.Map(hidden.Parents, func(parent *hiddenkey.Parent) *schema.Table { return parent.Table })...)
-	}
-	for _, t := range tables {
-		query := "SELECT /* tidemark:open */ 1 FROM " + t.Name.SQL() + " LIMIT 0"
-		if err := p.Server.Query(ctx, query, func(conn.Row) error { return nil }); err != nil {
-			return fmt.Errorf("waiting for table %s: %w", t.Name, err)
-		}
-	}
-	return nil
 }

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -55,7 +53,7 @@ func TestLockedTableHoldsUpNoOther(t *testing.T) {
 	rig.InModes(t, []string{"plain"}, func(r *rig.Rig) {
 		createTagged(r)
 		r.Configure(taggedIndex)
-		r.Start("run")
+		d := r.Start("run")
 		r.Wait()
 
 		locker := r.Session()
@@ -68,13 +66,12 @@ func TestLockedTableHoldsUpNoOther(t *testing.T) {
 		untilProduct(r, "STATE = 'Waiting for table metadata lock'")
 		alters(r, "p")
 
-		// From now on the product waits for tag alone.
+		// From now on the product waits for tag alone, also when it plans for the new column.
 		untilProduct(r, "INFO LIKE '%tidemark:open%'")
 		reads := len(r.MySQLProxy.Queries(rig.ReadQuery))
-		r.Answers(1, "not synced", "wait", "--timeout", "2s")
-		// Planning for the new column may try a query on no rows, outside any transaction.
-		trial := func(query string) bool { return strings.HasSuffix(query, "WHERE FALSE") }
-		if again := slices.DeleteFunc(r.MySQLProxy.Queries(rig.ReadQuery)[reads:], trial); len(again) > 0 {
+		d.UntilLogged("an index takes no writes", 1)
+		r.Answers(1, "waiting for table [^ ]+.tag", "wait", "--timeout", "2s")
+		if again := r.MySQLProxy.Queries(rig.ReadQuery)[reads:]; len(again) > 0 {
 			r.Failf("read while a table was known to be locked: %s", again[0])
 		}
 		execOn(r, locker, "UNLOCK TABLES")
