@@ -7,7 +7,6 @@ import (
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/source/internal/schema"
-	"github.com/tidemark/tidemark/source/internal/watch"
 )
 
 // Columns implements pipeline.Plan.
@@ -50,7 +49,7 @@ func (b *binder) keptColumns(p *part, selection model.Selection) (_ model.Column
 func (b *binder) tablesOf(p *part) []string {
 	tables := []*schema.Table{p.table}
 	if p.statement != nil {
-		tables = lists.Map(p.statement.Uses, func(u *watch.Use) *schema.Table { return u.Table })
+		tables = tablesOf(p.statement.Uses)
 	}
 	names := lists.Map(tables, func(t *schema.Table) string { return t.Name.String() })
 	if b.Shard.Family != "" {

@@ -70,7 +70,7 @@ func TestLockedTableHoldsUpNoOther(t *testing.T) {
 		untilProduct(r, "INFO LIKE '%tidemark:open%'")
 		reads := len(r.MySQLProxy.Queries(rig.ReadQuery))
 		d.UntilLogged("an index takes no writes", 1)
-		r.Answers(1, "waiting for table [^ ]+.tag", "wait", "--timeout", "2s")
+		r.Answers(1, "not synced.*waiting for table [^ ]+.tag", "wait", "--timeout", "2s")
 		if again := r.MySQLProxy.Queries(rig.ReadQuery)[reads:]; len(again) > 0 {
 			r.Failf("read while a table was known to be locked: %s", again[0])
 		}
