@@ -12,11 +12,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/internal/lists"
 	"github.com/tidemark/tidemark/internal/model"
 	"github.com/tidemark/tidemark/sink/internal/rawjson"
@@ -24,7 +22,7 @@ import (
 )
 
 // This file has what only some engines need: Elastic Serverless and other managed clusters, and
-// OpenSearch with its ISM policies and segment replication. Their field types are in mapping/types.go.
+// OpenSearch with its ISM policies. Their field types are in mapping/types.go.
 
 var (
 	// Elastic Serverless names the settings that it keeps to itself.
@@ -270,83 +268,3 @@ func (c *Client) detachPolicy(ctx context.Context, name, policy string) error {
 	}
 	return nil
 }
-
-// Under OpenSearch's segment replication a refresh covers only the primaries, and replicas copy
-// the result later. So Tidemark's own searches go to the primaries, and Refresh waits for
-// the replicas, which answer the application's. A real-time GET goes to the primary by itself.
-const (
-	replicationType = "index.replication.type"
-	PrimariesOnly   = "_primary"
-)
-
-func CopiesSegments(settings rawjson.Object) bool {
-	return strings.EqualFold(settings.Text(replicationType), "segment")
-}
-
-// segmentReplicated returns those of the indexes that have segment replication.
-func (c *Client) segmentReplicated(ctx context.Context, indexes ...string) ([]string, error) {
-	var found map[string]struct{ Settings rawjson.Object }
-	request := esapi.IndicesGetSettingsRequest{Index: rest.InPath(indexes...), Name: []string{replicationType}, FlatSettings: new(true)}
-	if err := c.Call(ctx, request, &found); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(index string) bool { return !CopiesSegments(found[index].Settings) }), nil
-}
-
-// FreshCopies returns the preference under which a search of the index sees its last refresh.
-func (c *Client) FreshCopies(ctx context.Context, index string) (string, error) {
-	lagging, err := c.segmentReplicated(ctx, index)
-	if len(lagging) == 0 {
-		return "", err
-	}
-	return PrimariesOnly, nil
-}
-
-// AwaitReplicas follows a refresh, and returns once the replicas show what the primaries showed then.
-func (c *Client) AwaitReplicas(ctx context.Context, indexes []string) error {
-	refreshed, warned := time.Now(), false
-	lagging, err := c.segmentReplicated(ctx, indexes...)
-	if err != nil || len(lagging) == 0 {
-		return err
-	}
-	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
-		behind, err := c.replicaBehind(ctx, lagging, time.Since(refreshed))
-		if err != nil || behind == "" {
-			return err
-		}
-		if !warned && time.Since(refreshed) > c.ServerWait() {
-			c.Log.Warn("waiting for a replica to copy its primary's segments; see GET _cat/segment_replication", "replica", behind)
-			warned = true
-		}
-		if err := async.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
-}
-
-// replicaBehind names a replica that lacks a refresh of at least that age, or returns "".
-// Under steady writes a replica may never have the very latest.
-func (c *Client) replicaBehind(ctx context.Context, indexes []string, age time.Duration) (string, error) {
-	var replicas []struct {
-		Shard       string `json:"shardId"`
-		Node        string `json:"target_node"`
-		Checkpoints int    `json:"checkpoints_behind,string"`
-		LagMillis   int64  `json:"current_lag,string"`
-	}
-	err := c.Call(ctx, openSearchRequest{
-		method: http.MethodGet, path: "/_cat/segment_replication/" + strings.Join(indexes, ","),
-		query: url.Values{"format": {"json"}, "time": {"ms"}},
-	}, &replicas)
-	for _, r := range replicas {
-		if r.Checkpoints > 0 && mayLackRefresh(time.Duration(r.LagMillis)*time.Millisecond, age) {
-			return fmt.Sprintf("%s on %s", r.Shard, r.Node), err
-		}
-	}
-	return "", err
-}
-
-// publishDelay is how long after a refresh a busy primary may take to tell its replicas.
-const publishDelay = 3 * time.Second
-
-// mayLackRefresh judges a replica that is behind. Its lag counts from when it was told, and is zero until then.
-func mayLackRefresh(lag, age time.Duration) bool { return lag == 0 || lag+publishDelay >= age }

@@ -1,5 +1,5 @@
 // Package engine creates, reads and changes any index, whichever pipeline it belongs to.
-// What only some engines need is in differences.go.
+// What only some engines need is in differences.go, and segment replication in replicas.go.
 package engine
 
 import (

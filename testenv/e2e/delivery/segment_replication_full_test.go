@@ -3,11 +3,19 @@
 package delivery
 
 import (
+	"context"
 	"fmt"
+	"net/http/httptest"
+	"net/url"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/tidemark/tidemark/internal/async"
 	"github.com/tidemark/tidemark/testenv"
 	"github.com/tidemark/tidemark/testenv/e2e/internal/rig"
+	"github.com/tidemark/tidemark/testenv/internal/searchproxy"
 )
 
 // Under segment replication a refresh reaches only the primaries. The nodes copy slowly, so a replica is always behind.
@@ -34,6 +42,8 @@ func TestSegmentReplication(t *testing.T) {
 			r.EngineSays(fmt.Sprintf(`"count":%d\b`, documents), "GET", "/"+r.Alias("items")+"/_count?preference="+copies, "")
 		}
 	}
+	var omitReplicas atomic.Bool
+	behind(r, func(engine *url.URL) *httptest.Server { return searchproxy.OmittingReplicas(engine, &omitReplicas) })
 	r.Exec("CREATE TABLE items (id INT PRIMARY KEY, name VARCHAR(40))")
 	r.Configure("indexes: {items: {table: items, mappings: {properties: {name: {type: long}}}}}")
 	r.Start("run")
@@ -56,5 +66,33 @@ func TestSegmentReplication(t *testing.T) {
 		r.Answers(3, "failed", "wait")
 		r.Exec("DELETE FROM items")
 		r.Wait()
+	}
+
+	// Under load the statistics show no replica behind for a moment while one is. Here that moment lasts.
+	omitReplicas.Store(true)
+	r.Exec(fill)
+	r.Wait()
+	everyCopyHas(200)
+	r.Exec("DELETE FROM items WHERE id = 1")
+	r.Wait()
+	everyCopyHas(199)
+	omitReplicas.Store(false)
+
+	// Under steady writes a replica never has the latest refresh, and wait still returns.
+	writing, stop := context.WithCancel(t.Context())
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	defer stop()
+	writer.Go(func() {
+		for async.Sleep(writing, 20*time.Millisecond) == nil {
+			if _, err := r.DB.Exec("UPDATE items SET name = name + 1 WHERE id = 0"); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	for id := 2; id <= 4; id++ {
+		r.Exec(fmt.Sprintf("DELETE FROM items WHERE id = %d", id))
+		r.Wait()
+		everyCopyHas(200 - id)
 	}
 }

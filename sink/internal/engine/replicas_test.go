@@ -10,9 +10,9 @@ func TestAReplicaThatLacksOnlyLaterRefreshesIsNotWaitedFor(t *testing.T) {
 		lag   time.Duration
 		lacks bool
 	}{
-		"it has not been told yet":   {0, true},
-		"it was told a second later": {59 * time.Second, true},
-		"it lacks a recent one":      {time.Second, false},
+		"its lag is unknown":           {0, true},
+		"its lag began a second later": {59 * time.Second, true},
+		"it lacks a recent one":        {time.Second, false},
 	} {
 		if got := mayLackRefresh(c.lag, time.Minute); got != c.lacks {
 			t.Errorf("%s: got %t", name, got)
