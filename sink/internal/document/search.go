@@ -135,19 +135,8 @@ func (c *Client) Count(ctx context.Context, index string) (int64, error) {
 
 // Refresh implements model.DocumentReader.
 func (c *Client) Refresh(ctx context.Context, indexes []string) error {
-	// One at a time: a joint answer would hide an index with no shard running.
-	for _, index := range indexes {
-		var reply struct {
-			Shards rest.ShardReport `json:"_shards"`
-		}
-		err := c.engine.Call(ctx, esapi.IndicesRefreshRequest{Index: rest.InPath(index)}, &reply)
-		// The total includes unassigned replicas. A copy refreshes when it starts.
-		if err == nil && (reply.Shards.Failed > 0 || reply.Shards.Successful == 0) {
-			err = reply.Shards.Shortfall()
-		}
-		if err != nil {
-			return rest.Wrap(err, "refresh %s", index)
-		}
+	if err := c.engine.RefreshEach(ctx, indexes); err != nil {
+		return err
 	}
 	for _, batch := range rest.FittingPath(indexes) {
 		if err := c.engine.AwaitReplicas(ctx, batch); err != nil {

@@ -141,3 +141,22 @@ func (c *Client) awaitHealth(ctx context.Context, index, status string) (h healt
 	}
 	return h, err
 }
+
+// RefreshEach refreshes the indexes. Under segment replication that covers only their primaries.
+func (c *Client) RefreshEach(ctx context.Context, indexes []string) error {
+	// One at a time: a joint answer would hide an index with no shard running.
+	for _, index := range indexes {
+		var reply struct {
+			Shards rest.ShardReport `json:"_shards"`
+		}
+		err := c.Call(ctx, esapi.IndicesRefreshRequest{Index: rest.InPath(index)}, &reply)
+		// The total includes unassigned replicas. A copy refreshes when it starts.
+		if err == nil && (reply.Shards.Failed > 0 || reply.Shards.Successful == 0) {
+			err = reply.Shards.Shortfall()
+		}
+		if err != nil {
+			return rest.Wrap(err, "refresh %s", index)
+		}
+	}
+	return nil
+}

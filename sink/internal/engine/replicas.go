@@ -72,7 +72,7 @@ func (c *Client) AwaitReplicas(ctx context.Context, indexes []string) error {
 	return c.pollReplicas(ctx, func(lastPause time.Duration) (string, error) {
 		if lastPause == longestReplicaPause {
 			// A replica can search a merged segment that its primary shows only after another refresh.
-			if err := c.Call(ctx, esapi.IndicesRefreshRequest{Index: rest.InPath(indexes...)}, &struct{}{}); err != nil {
+			if err := c.RefreshEach(ctx, indexes); err != nil {
 				return "", err
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -79,17 +78,12 @@ func TestSegmentReplication(t *testing.T) {
 	omitReplicas.Store(false)
 
 	// Under steady writes a replica never has the latest refresh, and wait still returns.
-	writing, stop := context.WithCancel(t.Context())
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	defer stop()
-	writer.Go(func() {
-		for async.Sleep(writing, 20*time.Millisecond) == nil {
-			if _, err := r.DB.Exec("UPDATE items SET name = name + 1 WHERE id = 0"); err != nil {
-				t.Error(err)
-			}
+	stopWriting := async.Every(t.Context(), 20*time.Millisecond, func(context.Context) {
+		if _, err := r.DB.Exec("UPDATE items SET name = name + 1 WHERE id = 0"); err != nil {
+			t.Error(err)
 		}
 	})
+	defer stopWriting()
 	for id := 2; id <= 4; id++ {
 		r.Exec(fmt.Sprintf("DELETE FROM items WHERE id = %d", id))
 		r.Wait()
